@@ -1,0 +1,24 @@
+ACLOCAL_AMFLAGS = -I m4
+
+AM_CPPFLAGS = -include config.h -I$(top_srcdir) -I$(top_srcdir)/reader \
+	-DJS_CONFIG_DIR='"$(sysconfdir)/jobstats"' -DJS_BIN_DIR='"$(bindir)"' \
+	$(MSGPACK_CFLAGS) $(DEFLATE_CFLAGS) $(INIH_CFLAGS) $(ZLIB_CFLAGS) $(ARCHIVE_CFLAGS) \
+	$(PCRE2_CFLAGS) $(CUNIT_CFLAGS)
+AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
+	-Wvla -fstack-protector-strong -fno-semantic-interposition $(WERROR)
+AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro
+
+bin_PROGRAMS =
+check_PROGRAMS =
+EXTRA_PROGRAMS =
+lib_LTLIBRARIES =
+noinst_LTLIBRARIES =
+check_LTLIBRARIES =
+TESTS =
+CLEANFILES = $(EXTRA_PROGRAMS)
+EXTRA_DIST = README.md docs scripts
+
+include base/local.mk
+include schemas/local.mk
+include record/local.mk
+include tests/local.mk

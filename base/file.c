@@ -1,0 +1,78 @@
+#include "base/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+int bytes_reserve(struct bytes *bytes, size_t size)
+{
+    if (bytes->data && size <= bytes->capacity)
+        return 0;
+    size_t capacity = size + size / 4;
+    char *data = realloc(bytes->data, capacity + BYTES_PADDING);
+    if (!data)
+        return -ENOMEM;
+    bytes->data = data;
+    bytes->capacity = capacity;
+    return 0;
+}
+
+void bytes_finish(struct bytes *bytes, size_t size)
+{
+    bytes->size = size;
+    memset(bytes->data + size, 0, BYTES_PADDING);
+}
+
+static int read_regular(int fd, size_t limit, struct bytes *out)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0)
+        return -errno;
+    if (!S_ISREG(status.st_mode))
+        return S_ISDIR(status.st_mode) ? -EISDIR : -EINVAL;
+    size_t size = (size_t)status.st_size, done = 0;
+    if (size > limit)
+        return -EFBIG;
+    if (bytes_reserve(out, size) < 0)
+        return -ENOMEM;
+    while (done < size) {
+        ssize_t got = read(fd, out->data + done, size - done);
+        if (got == 0)
+            break;
+        if (got > 0)
+            done += (size_t)got;
+        else if (errno != EINTR)
+            return -errno;
+    }
+    bytes_finish(out, done);
+    return 0;
+}
+
+int file_read(const char *path, size_t limit, struct bytes *out)
+{
+    /* O_NONBLOCK: opening a FIFO must not hang. */
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    if (fd < 0)
+        return -errno;
+    int result = read_regular(fd, limit, out);
+    close(fd);
+    return result;
+}
+
+int file_write_all(int fd, const void *data, size_t size)
+{
+    const char *next = data;
+    while (size) {
+        ssize_t written = write(fd, next, size);
+        if (written < 0 && errno == EINTR)
+            continue;
+        if (written <= 0)
+            return written ? -errno : -EIO;
+        next += written;
+        size -= (size_t)written;
+    }
+    return 0;
+}

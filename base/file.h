@@ -1,0 +1,30 @@
+/* Whole files in memory. */
+#ifndef BASE_FILE_H
+#define BASE_FILE_H
+
+#include <stddef.h>
+
+/* Zero bytes that follow the contents, so that parsers may read a word past the end. */
+enum {
+    BYTES_PADDING = 32
+};
+
+/* A reusable buffer. A zeroed one is empty; free(data) releases it. */
+struct bytes {
+    char *data;
+    size_t size, capacity;
+};
+
+/* Makes room for `size` bytes and the padding, keeping the contents. 0 or -ENOMEM. */
+int bytes_reserve(struct bytes *bytes, size_t size);
+
+/* Sets the size, which must have been reserved, and writes the padding. */
+void bytes_finish(struct bytes *bytes, size_t size);
+
+/* Reads a regular file. 0, -EFBIG if it is over `limit`, or another -errno. */
+int file_read(const char *path, size_t limit, struct bytes *out);
+
+/* Writes all of it, through short writes and signals. 0 or -errno. */
+int file_write_all(int fd, const void *data, size_t size);
+
+#endif

@@ -1,0 +1,151 @@
+#include "base/inifile.h"
+
+#include <ini.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#include "base/file.h"
+
+/* inih would split a longer line, and cut a longer section name, without a word. */
+enum {
+    LONGEST_LINE = 190,
+    LONGEST_SECTION = 49,
+    LONGEST_VALUE = 4096,
+    LARGEST_FILE = 4 << 20
+};
+
+struct parse {
+    const char *next;
+    struct ini_entry entry;
+    ini_entry_fn *take;
+    void *context;
+    struct js_error *error;
+    int result;
+};
+
+static size_t trimmed_length(const char *line, size_t length)
+{
+    while (length && strchr(" \t\r", line[length - 1]))
+        length--;
+    return length;
+}
+
+/* The next line without the space around it. */
+static const char *take_line(struct parse *parse, size_t *length)
+{
+    const char *line = parse->next + strspn(parse->next, " \t");
+    const char *end = strchrnul(line, '\n');
+    parse->next = *end ? end + 1 : end;
+    parse->entry.line++;
+    *length = trimmed_length(line, (size_t)(end - line));
+    return line;
+}
+
+static char *feed_line(char *out, int room, void *stream)
+{
+    struct parse *parse = stream;
+    if (!*parse->next || parse->result)
+        return NULL;
+    size_t length;
+    const char *line = take_line(parse, &length);
+    if (*line == '#' || *line == ';')
+        length = 0;
+    if (*line == '[')
+        parse->entry.opens_section = true;
+    size_t longest = *line == '[' ? LONGEST_SECTION + 2 : LONGEST_LINE;
+    size_t counted = *line == '[' ? strcspn(line, "]\n") + 1 : length;
+    if (counted > longest || length + 2 > (size_t)room) {
+        parse->result = error_set(parse->error, EINVAL, "%s:%d: the line is over %zu characters%s",
+                                  parse->entry.file, parse->entry.line, longest,
+                                  *line == '[' ? "" : "; break it with a backslash");
+        return NULL;
+    }
+    memcpy(out, line, length);
+    out[length] = '\n';
+    out[length + 1] = '\0';
+    return out;
+}
+
+static int join_lines(struct parse *parse, const char *value, char joined[LONGEST_VALUE])
+{
+    size_t used = 0, length = strlen(value);
+    for (;;) {
+        if (used + length >= LONGEST_VALUE)
+            return error_set(parse->error, EINVAL, "the value is over %d characters",
+                             LONGEST_VALUE - 1);
+        memcpy(joined + used, value, length);
+        used += length;
+        if (!length || joined[used - 1] != '\\')
+            break;
+        used--;
+        value = take_line(parse, &length);
+    }
+    joined[used] = '\0';
+    return 0;
+}
+
+static int handle_entry(void *user, const char *section, const char *name, const char *value)
+{
+    struct parse *parse = user;
+    char joined[LONGEST_VALUE];
+    struct ini_entry entry = parse->entry;
+    entry.section = section;
+    entry.name = name;
+    entry.value = joined;
+    parse->entry.opens_section = false;
+    parse->result = join_lines(parse, value, joined);
+    if (!parse->result)
+        parse->result = parse->take(parse->context, &entry, parse->error);
+    if (parse->result)
+        error_format(parse->error, -parse->result, "%s:%d: %s: %s", entry.file, entry.line, name,
+                     parse->error->message);
+    return 1;
+}
+
+/* inih counts the lines that it was fed, which leaves out continuations. */
+static int true_line(const char *text, int fed_line)
+{
+    struct parse parse = {.next = text};
+    for (int fed = 1; fed < fed_line && *parse.next; fed++) {
+        size_t length;
+        const char *line = take_line(&parse, &length);
+        while (length && *line != '#' && *line != ';' && line[length - 1] == '\\')
+            line = take_line(&parse, &length);
+    }
+    return parse.entry.line + 1;
+}
+
+int inifile_parse(const char *file, const char *text, ini_entry_fn *take, void *context,
+                  struct js_error *error)
+{
+    struct js_error unwanted;
+    if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
+        text += 3;
+    struct parse parse = {.next = text,
+                          .entry = {.file = file},
+                          .take = take,
+                          .context = context,
+                          .error = error ? error : &unwanted};
+    int bad_line = ini_parse_stream(feed_line, &parse, handle_entry, &parse);
+    if (bad_line > 0)
+        return error_set(error, EINVAL, "%s:%d: expected [section] or key = value", file,
+                         true_line(text, bad_line));
+    return bad_line < 0 ? error_no_memory(error) : parse.result;
+}
+
+int inifile_read(const char *path, ini_entry_fn *take, void *context, struct js_error *error)
+{
+    struct bytes text = {0};
+    int result = file_read(path, LARGEST_FILE, &text);
+    if (result < 0) {
+        errno = -result;
+        result = error_from_errno(error, path);
+    } else if (strlen(text.data) != text.size) {
+        result = error_set(error, EINVAL, "%s: holds NUL bytes; save it as UTF-8 text", path);
+    } else {
+        result = inifile_parse(path, text.data, take, context, error);
+    }
+    free(text.data);
+    return result;
+}

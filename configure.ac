@@ -1,0 +1,31 @@
+AC_INIT([jobstats], [0.1.0])
+AC_CONFIG_AUX_DIR([build-aux])
+AC_CONFIG_MACRO_DIRS([m4])
+AC_CONFIG_HEADERS([config.h])
+AM_INIT_AUTOMAKE([foreign subdir-objects tar-pax -Wall])
+AM_SILENT_RULES([yes])
+
+AC_PROG_CC
+AC_USE_SYSTEM_EXTENSIONS
+AC_SYS_LARGEFILE
+AM_PROG_AR
+LT_INIT([disable-static])
+PKG_PROG_PKG_CONFIG
+PKG_INSTALLDIR
+
+# msgpack-c changed its pkg-config name in version 6.
+PKG_CHECK_MODULES([MSGPACK], [msgpack-c], [], [PKG_CHECK_MODULES([MSGPACK], [msgpack])])
+PKG_CHECK_MODULES([DEFLATE], [libdeflate])
+PKG_CHECK_MODULES([INIH], [inih])
+PKG_CHECK_MODULES([ZLIB], [zlib])
+PKG_CHECK_MODULES([ARCHIVE], [libarchive])
+PKG_CHECK_MODULES([PCRE2], [libpcre2-8])
+AC_CHECK_LIB([pfm], [pfm_initialize], [AC_SUBST([PFM_LIBS], [-lpfm])],
+    [AC_MSG_ERROR([libpfm4 was not found; scripts/setup installs it])])
+PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_WARN([CUnit was not found; make check needs it])])
+
+AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
+AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
+
+AC_CONFIG_FILES([Makefile])
+AC_OUTPUT
