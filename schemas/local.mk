@@ -1,0 +1,12 @@
+# Keep one file a line. Within a group, files are read in this order.
+builtin_schemas =
+builtin_schemas += schemas/types/os.ini
+builtin_schemas += schemas/types/job.ini
+builtin_schemas += schemas/types/hw_core.ini
+
+schemas/builtin.c: $(builtin_schemas) $(srcdir)/build-aux/embed-schemas Makefile
+	$(AM_V_GEN)$(MKDIR_P) schemas && \
+	$(SHELL) $(srcdir)/build-aux/embed-schemas $(srcdir) $(builtin_schemas) >$@.tmp && mv $@.tmp $@
+
+CLEANFILES += schemas/builtin.c
+EXTRA_DIST += $(builtin_schemas) build-aux/embed-schemas
