@@ -1,0 +1,71 @@
+"""Fixtures for tests that use the installed programs, as their users do."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+
+SOURCE = Path(__file__).resolve().parents[2]
+
+
+class Program:
+    def __init__(self, path):
+        self.path = str(path)
+
+    def __call__(self, *args, status=0, **options):
+        """Runs it to its end. `status` is the exit status expected, or None for any."""
+        options.setdefault("timeout", 120)
+        done = subprocess.run(
+            [self.path, *map(str, args)],
+            capture_output=True,
+            text=True,
+            errors="replace",
+            **options,
+        )
+        assert status is None or done.returncode == status, done.stderr
+        assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
+        return done
+
+
+@pytest.fixture(scope="session")
+def build():
+    """The build folder, which also holds the tests' helper programs."""
+    return Path(os.environ.get("JOBSTATS_TEST_BUILD", SOURCE / "build"))
+
+
+@pytest.fixture(scope="session")
+def prefix(build):
+    """Where scripts/build installed the programs."""
+    return build / "install"
+
+
+@pytest.fixture(scope="session")
+def jobstats(prefix):
+    return Program(prefix / "bin/jobstats")
+
+
+@pytest.fixture(scope="session")
+def jobstatsd(prefix):
+    return Program(prefix / "bin/jobstatsd")
+
+
+@pytest.fixture(scope="session")
+def data():
+    """Public data that the project may not hold a copy of."""
+    folder = Path(os.environ.get("JOBSTATS_TEST_DATA", SOURCE.parent / "shared/data"))
+    if not folder.is_dir():
+        missing = f"the public test data is not in {folder}; set JOBSTATS_TEST_DATA"
+        if os.environ.get("CI"):
+            pytest.fail(missing)
+        pytest.skip(missing)
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def private_environment(monkeypatch, tmp_path_factory):
+    """Keeps the tester's own archive, cache and time zone out of the results."""
+    monkeypatch.delenv("JOBSTATS_ARCHIVE", raising=False)
+    monkeypatch.delenv("JOBSTATS_CONFIG", raising=False)
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
+    monkeypatch.setenv("TZ", "UTC")
