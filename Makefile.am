@@ -21,4 +21,5 @@ EXTRA_DIST = README.md docs scripts
 include base/local.mk
 include schemas/local.mk
 include record/local.mk
+include daemon/local.mk
 include tests/local.mk
