@@ -2,6 +2,7 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) -I$(top_srcdir)/reader \
 	-DJS_CONFIG_DIR='"$(sysconfdir)/jobstats"' -DJS_BIN_DIR='"$(bindir)"' \
+	-DJS_SPOOL_DIR='"$(spooldir)"' \
 	$(MSGPACK_CFLAGS) $(DEFLATE_CFLAGS) $(INIH_CFLAGS) $(ZLIB_CFLAGS) $(ARCHIVE_CFLAGS) \
 	$(PCRE2_CFLAGS) $(CUNIT_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
@@ -22,4 +23,5 @@ include base/local.mk
 include schemas/local.mk
 include record/local.mk
 include daemon/local.mk
+include etc/local.mk
 include tests/local.mk

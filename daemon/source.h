@@ -11,6 +11,7 @@
 #define DAEMON_SOURCE_H
 
 #include <limits.h>
+#include <string.h>
 #include <sys/types.h>
 
 #include "base/error.h"

@@ -1,2 +1,13 @@
 /* Every source, in the order of the records. Define SOURCE(descriptor) before including this. */
+SOURCE(job_file_source)
 SOURCE(cpu_source)
+SOURCE(mem_source)
+SOURCE(numa_source)
+SOURCE(vm_source)
+SOURCE(block_source)
+SOURCE(net_source)
+SOURCE(ps_source)
+SOURCE(vfs_source)
+SOURCE(tmpfs_source)
+SOURCE(sysv_shm_source)
+SOURCE(pressure_source)

@@ -8,6 +8,13 @@
 #include "daemon/source_list.h"
 #undef SOURCE
 
+enum {
+#define SOURCE(descriptor) INDEX_OF_##descriptor,
+#include "daemon/source_list.h"
+#undef SOURCE
+    N_SOURCES
+};
+
 /* It ends with NULL. */
 extern const struct source_class *const source_classes[];
 

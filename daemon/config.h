@@ -1,0 +1,53 @@
+/* jobstats.conf, and the options that override it. See docs/daemon.md. */
+#ifndef DAEMON_CONFIG_H
+#define DAEMON_CONFIG_H
+
+#include <sys/types.h>
+
+#include "daemon/sources.h"
+
+/* From the command line. */
+struct config_options {
+    const char *file; /* NULL: $JOBSTATS_CONFIG, else the installed file, which may be missing */
+    ARRAY(struct rec_fact) overrides; /* keys of [daemon] */
+};
+
+struct source_config {
+    bool enabled;
+    const char *include, *exclude; /* NULL if not stated */
+    ARRAY(struct rec_fact) settings;
+};
+
+struct spool_limits {
+    uint64_t rotate_size;
+    uint64_t max_size; /* 0: no cap */
+    int64_t min_free;  /* -1: it follows from the size of the file system */
+    mode_t mode;       /* of records */
+};
+
+struct config {
+    const char *file; /* NULL if none was read */
+    const char *dir;
+    const char *spool, *hostname;
+    const char *root; /* "" for the real one; never with a slash at its end */
+    bool states_hostname;
+    bool exclusive;
+    int64_t interval;
+    struct spool_limits limits;
+    struct source_config sources[N_SOURCES];
+    struct arena memory;
+};
+
+/* Free it even after a failure. */
+int config_load(struct config *config, const struct config_options *options,
+                struct js_error *error);
+void config_free(struct config *config);
+
+/* As config_load, but passes over what is wrong in the file. Good enough to find a daemon by. */
+int config_locate(struct config *config, const struct config_options *options,
+                  struct js_error *error);
+
+/* Vets the overrides alone, so that wrong usage can be told from a bad file. */
+int config_check_options(const struct config_options *options, struct js_error *error);
+
+#endif

@@ -1,0 +1,250 @@
+#include "daemon/service.h"
+
+#include <fcntl.h>
+#include <malloc.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/epoll.h>
+#include <sys/signalfd.h>
+#include <sys/timerfd.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "daemon/clock.h"
+#include "daemon/control.h"
+#include "daemon/log.h"
+#include "daemon/notify.h"
+#include "daemon/socket.h"
+
+#define LOCK_PATIENCE (3 * NS_PER_SECOND)
+#define OPEN_PATIENCE (500 * NS_PER_MS)
+#define CLOSE_PATIENCE NS_PER_SECOND
+#define LEAST_READ_PATIENCE (200 * NS_PER_MS)
+#define MOST_READ_PATIENCE (2 * NS_PER_SECOND)
+
+/* In the order in which they are served. */
+enum event {
+    EVENT_TASK_DONE,
+    EVENT_TICK,
+    EVENT_WATCH,
+    EVENT_REQUEST,
+    EVENT_SIGNAL,
+    N_EVENTS
+};
+
+struct service {
+    const struct service_options *options;
+    struct config config;
+    struct spool spool;
+    struct sampler *sampler;
+    struct control control;
+    struct notify notify;
+    int events, timer, signals;
+    bool stopping;
+};
+
+/* The timer stays on multiples of the interval, and tells when the clock is set. */
+static int arm_timer(struct service *service)
+{
+    int64_t interval = service->config.interval;
+    struct itimerspec schedule = {.it_interval = clock_timespec(interval),
+                                  .it_value =
+                                      clock_timespec((clock_wall() / interval + 1) * interval)};
+    return timerfd_settime(service->timer, TFD_TIMER_ABSTIME | TFD_TIMER_CANCEL_ON_SET, &schedule,
+                           NULL);
+}
+
+static void tick(struct service *service)
+{
+    uint64_t ticks;
+    if (read(service->timer, &ticks, sizeof ticks) < 0) {
+        if (errno == ECANCELED)
+            arm_timer(service);
+        return;
+    }
+    service->sampler->tally.missed += ticks - 1;
+    service->sampler->jobs.unsaved |= ticks > 1;
+    int64_t patience = service->config.interval / 2;
+    patience = patience < LEAST_READ_PATIENCE  ? LEAST_READ_PATIENCE
+               : patience > MOST_READ_PATIENCE ? MOST_READ_PATIENCE
+                                               : patience;
+    struct js_error error;
+    sampler_sample(service->sampler, patience, service->control.ready, &error);
+}
+
+static int check_reloadable(const struct config *old, const struct config *new,
+                            struct js_error *error)
+{
+    const char *fixed = !text_equal(old->spool, new->spool)         ? "spool"
+                        : !text_equal(old->root, new->root)         ? "root"
+                        : !text_equal(old->hostname, new->hostname) ? "hostname"
+                                                                    : NULL;
+    return fixed ? error_set(error, EINVAL, "a new %s needs a restart", fixed) : 0;
+}
+
+static void reload(struct service *service)
+{
+    struct config fresh;
+    struct js_error error;
+    notify_send(&service->notify, "RELOADING=1");
+    if (config_load(&fresh, service->options->config, &error) < 0 ||
+        check_reloadable(&service->config, &fresh, &error) < 0) {
+        log_line("%s; the old config stays in force", error.message);
+        config_free(&fresh);
+    } else {
+        config_free(&service->config);
+        service->config = fresh;
+        sampler_reconfigure(service->sampler);
+        arm_timer(service);
+        log_line("config reloaded");
+    }
+    notify_send(&service->notify, "READY=1");
+}
+
+static void take_signal(struct service *service)
+{
+    struct signalfd_siginfo signal;
+    if (read(service->signals, &signal, sizeof signal) != sizeof signal)
+        return;
+    if (signal.ssi_signo == SIGHUP)
+        reload(service);
+    else
+        service->stopping = true;
+}
+
+/* Does what is due, and returns how many milliseconds the loop may then sleep. */
+static int do_due_work(struct service *service)
+{
+    struct sampler *sampler = service->sampler;
+    struct js_error error;
+    int64_t wake = crew_poll(&sampler->crew), alive = notify_alive(&service->notify);
+    if (sampler->crew.wants_sample || jobs_need_sample(&sampler->jobs)) {
+        sampler_sample(sampler, PROMPT_PATIENCE, -1, &error);
+        return 0;
+    }
+    if (!wake || (alive && alive < wake))
+        wake = alive;
+    return wake ? clock_ms_until(wake) : -1;
+}
+
+static void serve(struct service *service)
+{
+    struct crew *crew = &service->sampler->crew;
+    while (!service->stopping) {
+        struct epoll_event events[N_EVENTS];
+        bool happened[N_EVENTS] = {0};
+        int count = epoll_wait(service->events, events, N_EVENTS, do_due_work(service));
+        for (int i = 0; i < count; i++)
+            happened[events[i].data.u32] = true;
+        if (happened[EVENT_TASK_DONE])
+            crew_collect(crew);
+        if (happened[EVENT_TICK])
+            tick(service);
+        if (happened[EVENT_WATCH])
+            crew_serve_watches(crew);
+        if (happened[EVENT_REQUEST])
+            control_serve(&service->control);
+        if (happened[EVENT_SIGNAL])
+            take_signal(service);
+    }
+}
+
+static int open_events(struct service *service, const sigset_t *signals, struct js_error *error)
+{
+    service->events = epoll_create1(EPOLL_CLOEXEC);
+    service->timer = timerfd_create(CLOCK_REALTIME, TFD_NONBLOCK | TFD_CLOEXEC);
+    service->signals = signalfd(-1, signals, SFD_NONBLOCK | SFD_CLOEXEC);
+    const int fds[N_EVENTS] = {[EVENT_TASK_DONE] = service->sampler->crew.done_fd,
+                               [EVENT_TICK] = service->timer,
+                               [EVENT_WATCH] = service->sampler->crew.watch_fd,
+                               [EVENT_REQUEST] = service->control.ready,
+                               [EVENT_SIGNAL] = service->signals};
+    for (uint32_t i = 0; i < N_EVENTS; i++) {
+        struct epoll_event event = {EPOLLIN, {.u32 = i}};
+        if (epoll_ctl(service->events, EPOLL_CTL_ADD, fds[i], &event) < 0)
+            return error_from_errno(error, "cannot start");
+    }
+    return 0;
+}
+
+/* A verb that works alone holds the lock for a moment; a daemon for good, and it listens. */
+static int claim_spool(struct service *service, struct js_error *error)
+{
+    int result = spool_open(&service->spool, &service->config, true, error);
+    int64_t deadline = clock_steady() + LOCK_PATIENCE;
+    while (!result && (result = spool_lock(&service->spool, error)) == -EWOULDBLOCK) {
+        int other = socket_connect(&service->spool, false);
+        if (other >= 0)
+            close(other);
+        if (other != -ECONNREFUSED || clock_steady() > deadline)
+            return error_set(error, EALREADY, "another jobstatsd is already running on %s",
+                             service->spool.path);
+        usleep(10000);
+        result = 0;
+    }
+    return result;
+}
+
+/* The working folder stays, since the config's path may be relative. */
+static int detach(struct js_error *error)
+{
+    if (daemon(1, 0) < 0)
+        return error_from_errno(error, "cannot detach");
+    log_to_syslog();
+    return 0;
+}
+
+static int start_and_serve(struct service *service, const sigset_t *signals, struct js_error *error)
+{
+    int result = control_open(&service->control, service->sampler, error);
+    if (!result && service->options->background)
+        result = detach(error);
+    if (!result)
+        result = open_events(service, signals, error);
+    if (!result) {
+        crew_tend(&service->sampler->crew);
+        crew_wait(&service->sampler->crew, OPEN_PATIENCE);
+        malloc_trim(0);
+        arm_timer(service);
+        notify_open(&service->notify);
+        notify_send(&service->notify, "READY=1");
+        serve(service);
+        notify_send(&service->notify, "STOPPING=1");
+        notify_close(&service->notify);
+    }
+    control_close(&service->control);
+    return result;
+}
+
+int service_run(const struct service_options *options)
+{
+    sigset_t signals;
+    sigemptyset(&signals);
+    sigaddset(&signals, SIGHUP);
+    sigaddset(&signals, SIGINT);
+    sigaddset(&signals, SIGTERM);
+    sigprocmask(SIG_BLOCK, &signals, NULL);
+
+    struct service service = {.options = options, .spool = SPOOL_CLOSED};
+    struct sampler_setup setup = {&service.config, &service.spool, false, options->command_pid};
+    struct js_error error;
+    int result = config_load(&service.config, options->config, &error);
+    if (!result)
+        result = claim_spool(&service, &error);
+    if (!result)
+        result = sampler_new(&service.sampler, setup, &error);
+    if (!result)
+        result = start_and_serve(&service, &signals, &error);
+    if (result == -EALREADY && options->background)
+        result = 0;
+    if (result < 0)
+        log_line("%s", error.message);
+
+    /* A thread that hangs in the kernel would keep the lock from the next daemon. */
+    spool_unlock(&service.spool);
+    if (service.sampler && !sampler_free(service.sampler, CLOSE_PATIENCE))
+        _exit(result < 0);
+    spool_close(&service.spool);
+    config_free(&service.config);
+    return result < 0;
+}

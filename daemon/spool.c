@@ -1,0 +1,347 @@
+#include "daemon/spool.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <unistd.h>
+
+#include "daemon/clock.h"
+#include "daemon/scan.h"
+
+#define SECONDS_PER_DAY 86400
+#define CHECK_PERIOD (5 * NS_PER_SECOND)
+#define DEFAULT_FLOOR (UINT64_C(256) << 20)
+
+static int failure(const struct spool *spool, const char *name, struct js_error *error)
+{
+    int code = errno;
+    error_format(error, code, "%s%s%s: %s", spool->path, *name ? "/" : "", name,
+                 code == ELOOP    ? "is a link, which is not followed"
+                 : code == EMLINK ? "is not a plain file with one name"
+                                  : strerror(code));
+    return code > 0 ? -code : -EIO;
+}
+
+/* Anyone may pass through, to reach the socket; those who may read the records may list them. */
+static mode_t folder_mode(const struct spool *spool)
+{
+    return spool->limits.mode | 0111;
+}
+
+static int make_folders(const char *path, mode_t mode)
+{
+    char partial[PATH_MAX];
+    if (snprintf(partial, sizeof partial, "%s", path) >= (int)sizeof partial) {
+        errno = ENAMETOOLONG;
+        return -1;
+    }
+    for (char *slash = partial; (slash = strchr(slash + 1, '/')) && slash[1];) {
+        *slash = '\0';
+        mkdir(partial, 0755);
+        *slash = '/';
+    }
+    return mkdir(path, mode) < 0 && errno != EEXIST ? -1 : 0;
+}
+
+/* What root makes in the spool of a daemon that is not root must stay that daemon's. */
+static bool hand_over(const struct spool *spool, int fd, const char *name)
+{
+    return spool->owner == geteuid() ||
+           fchownat(fd, name, spool->owner, spool->group, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+static int check_folder(struct spool *spool, struct js_error *error)
+{
+    struct stat status;
+    if (fstat(spool->folder, &status) < 0)
+        return failure(spool, "", error);
+    if (status.st_uid != geteuid() && status.st_uid != spool->owner)
+        return error_set(error, EPERM, "%s belongs to another user (uid %u)", spool->path,
+                         (unsigned)status.st_uid);
+    spool->owner = status.st_uid;
+    return 0;
+}
+
+int spool_open(struct spool *spool, const struct config *config, bool create,
+               struct js_error *error)
+{
+    *spool = (struct spool){.folder = -1, .lock = -1, .file = -1, .limits = config->limits};
+    snprintf(spool->path, sizeof spool->path, "%s/%s", config->spool, config->hostname);
+    spool->top = open(config->spool, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    if (spool->top < 0 && errno == ENOENT && create &&
+        make_folders(config->spool, folder_mode(spool)) == 0)
+        spool->top = open(config->spool, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    struct stat top, host;
+    if (spool->top < 0 || fstat(spool->top, &top) < 0)
+        return errno == ENOENT && !create ? 0 : error_from_errno(error, config->spool);
+    spool->owner = geteuid() == 0 ? top.st_uid : geteuid();
+    spool->group = top.st_gid;
+
+    if (create && mkdirat(spool->top, config->hostname, folder_mode(spool)) == 0)
+        hand_over(spool, spool->top, config->hostname);
+    else if (create && errno != EEXIST)
+        return failure(spool, "", error);
+    spool->folder =
+        openat(spool->top, config->hostname, O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (spool->folder >= 0)
+        return create ? check_folder(spool, error) : 0;
+    if (errno == ENOTDIR && !fstatat(spool->top, config->hostname, &host, AT_SYMLINK_NOFOLLOW))
+        errno = S_ISLNK(host.st_mode) ? ELOOP : ENOTDIR;
+    return errno == ENOENT && !create ? 0 : failure(spool, "", error);
+}
+
+static void shut(int *fd)
+{
+    if (*fd >= 0)
+        close(*fd);
+    *fd = -1;
+}
+
+void spool_close(struct spool *spool)
+{
+    shut(&spool->file);
+    shut(&spool->lock);
+    shut(&spool->folder);
+    shut(&spool->top);
+}
+
+/* Opens a regular file that has no other name, which could lie outside the spool. */
+static int open_plain(const struct spool *spool, const char *name, int flags, mode_t mode,
+                      struct stat *status)
+{
+    int fd =
+        openat(spool->folder, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, mode);
+    if (fd < 0)
+        return -1;
+    if (fstat(fd, status) < 0 || !S_ISREG(status->st_mode) || status->st_nlink != 1) {
+        close(fd);
+        errno = EMLINK;
+        return -1;
+    }
+    if (flags & O_CREAT)
+        hand_over(spool, fd, "");
+    return fd;
+}
+
+int spool_lock(struct spool *spool, struct js_error *error)
+{
+    struct stat status;
+    if (spool->lock < 0)
+        spool->lock = open_plain(spool, ".lock", O_RDWR | O_CREAT, 0600, &status);
+    if (spool->lock < 0 || flock(spool->lock, LOCK_EX | LOCK_NB) < 0)
+        return failure(spool, ".lock", error);
+    return 0;
+}
+
+void spool_unlock(struct spool *spool)
+{
+    if (spool->lock >= 0)
+        flock(spool->lock, LOCK_UN);
+}
+
+int spool_load(const struct spool *spool, const char *name, struct bytes *out)
+{
+    struct stat status;
+    int fd = open_plain(spool, name, O_RDONLY, 0, &status);
+    if (fd < 0)
+        return -errno;
+    size_t size = (size_t)status.st_size;
+    int result = size > 256 << 20 ? -EFBIG : bytes_reserve(out, size);
+    if (!result && read(fd, out->data, size) != (ssize_t)size)
+        result = -EIO;
+    if (!result)
+        bytes_finish(out, size);
+    close(fd);
+    return result;
+}
+
+int spool_save(const struct spool *spool, const char *name, const void *data, size_t size,
+               struct js_error *error)
+{
+    static const char draft[] = ".draft";
+    struct stat status;
+    unlinkat(spool->folder, draft, 0);
+    int fd = open_plain(spool, draft, O_WRONLY | O_CREAT | O_EXCL, 0600, &status);
+    int result = fd < 0 ? -errno : file_write_all(fd, data, size);
+    if (fd >= 0 && close(fd) < 0 && !result)
+        result = -errno;
+    if (!result && renameat(spool->folder, draft, spool->folder, name) < 0)
+        result = -errno;
+    if (!result)
+        return 0;
+    unlinkat(spool->folder, draft, 0);
+    errno = -result;
+    return failure(spool, name, error);
+}
+
+/* ---- The cap ---- */
+
+struct stored {
+    uint64_t start, size;
+    char name[48];
+};
+
+static int oldest_first(const void *a, const void *b)
+{
+    return ORDER(((const struct stored *)a)->start, ((const struct stored *)b)->start);
+}
+
+static bool is_record(const struct spool *spool, const char *name, struct stored *stored)
+{
+    struct stat status;
+    const char *rest = name;
+    if (strlen(name) >= sizeof stored->name || !scan_u64(&rest, &stored->start) ||
+        !scan_literal(&rest, ".js") ||
+        fstatat(spool->folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
+        return false;
+    stored->size = (uint64_t)status.st_size;
+    memcpy(stored->name, name, strlen(name) + 1);
+    return true;
+}
+
+/* Adds up the records, and deletes the oldest until `coming` more bytes fit under the cap. */
+static void trim(struct spool *spool, size_t coming)
+{
+    int fd = openat(spool->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        shut(&fd);
+        return;
+    }
+    ARRAY(struct stored) files = {0};
+    spool->total = 0;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        struct stored stored;
+        if (is_record(spool, entry->d_name, &stored) && ARRAY_PUSH(files, stored))
+            spool->total += stored.size;
+    }
+    closedir(listing);
+    ARRAY_SORT(files, oldest_first);
+    uint64_t cap = spool->limits.max_size;
+    for (size_t i = 0; i < files.count && cap && spool->total + coming > cap; i++) {
+        if (files.items[i].start != (uint64_t)spool->start &&
+            unlinkat(spool->folder, files.items[i].name, 0) == 0) {
+            spool->total -= files.items[i].size;
+            spool->deleted++;
+        }
+    }
+    free(files.items);
+}
+
+/* ---- The live file ---- */
+
+static char *name_of(char out[32], int64_t start)
+{
+    snprintf(out, 32, "%" PRId64 REC_LIVE_SUFFIX, start);
+    return out;
+}
+
+void spool_resume(struct spool *spool, int64_t start)
+{
+    char name[32];
+    struct stat status;
+    spool->file = open_plain(spool, name_of(name, start), O_WRONLY | O_APPEND, 0, &status);
+    if (spool->file < 0)
+        return;
+    spool->start = start;
+    spool->day = start / SECONDS_PER_DAY;
+    spool->size = (uint64_t)status.st_size;
+    trim(spool, 0);
+}
+
+/* A name that is taken, by a rotation within this second or by anything else, is passed over. */
+static int start_file(struct spool *spool, int64_t second, struct js_error *error)
+{
+    char name[32];
+    struct stat status;
+    int fd;
+    int64_t start =
+        spool->start >= second && spool->start < second + 3600 ? spool->start + 1 : second;
+    while ((fd = open_plain(spool, name_of(name, start), O_WRONLY | O_APPEND | O_CREAT | O_EXCL,
+                            spool->limits.mode, &status)) < 0) {
+        if (errno != EEXIST)
+            return failure(spool, name, error);
+        start++;
+    }
+    shut(&spool->file);
+    spool->file = fd;
+    spool->start = start;
+    spool->day = second / SECONDS_PER_DAY;
+    spool->size = 0;
+    trim(spool, 0);
+    return 1;
+}
+
+int spool_space(int fd, const struct spool_limits *limits, struct spool_space *space)
+{
+    struct statvfs system;
+    if (fstatvfs(fd, &system) < 0)
+        return -errno;
+    uint64_t twentieth = (uint64_t)system.f_blocks * system.f_frsize / 20;
+    space->free = system.f_blocks ? (uint64_t)system.f_bavail * system.f_frsize : UINT64_MAX;
+    space->floor = limits->min_free >= 0       ? (uint64_t)limits->min_free
+                   : twentieth < DEFAULT_FLOOR ? twentieth
+                                               : DEFAULT_FLOOR;
+    return 0;
+}
+
+static int check(struct spool *spool, struct js_error *error)
+{
+    int64_t now = clock_steady();
+    if (spool->checked && now < spool->checked + CHECK_PERIOD)
+        return 0;
+    struct stat status;
+    if (spool->file >= 0 && (fstat(spool->file, &status) < 0 || !status.st_nlink))
+        shut(&spool->file);
+    struct spool_space space = {0};
+    if (spool_space(spool->folder, &spool->limits, &space) == 0 && space.free < space.floor)
+        return error_set(error, ENOSPC, "%s: free space is under min_free (%" PRIu64 " bytes)",
+                         spool->path, space.floor);
+    spool->checked = now;
+    return 0;
+}
+
+int spool_prepare(struct spool *spool, int64_t wall, bool rotate, struct js_error *error)
+{
+    int result = check(spool, error);
+    if (result < 0)
+        return result;
+    /* The cap can only be kept by deleting files that are finished. */
+    uint64_t largest = spool->limits.rotate_size, quarter = spool->limits.max_size / 4;
+    if (quarter && quarter < largest)
+        largest = quarter;
+    int64_t second = wall / NS_PER_SECOND;
+    if (rotate || spool->file < 0 || second / SECONDS_PER_DAY != spool->day ||
+        spool->size >= largest)
+        return start_file(spool, second, error);
+    return 0;
+}
+
+int spool_append(struct spool *spool, const void *data, size_t size, struct js_error *error)
+{
+    if (spool->limits.max_size && spool->total + size > spool->limits.max_size)
+        trim(spool, size);
+    int result = file_write_all(spool->file, data, size);
+    if (!result) {
+        spool->size += size;
+        spool->total += size;
+        return 0;
+    }
+    char name[32];
+    name_of(name, spool->start);
+    if (!spool->size)
+        unlinkat(spool->folder, name, 0);
+    if (!spool->size || ftruncate(spool->file, (off_t)spool->size) < 0 ||
+        (result != -ENOSPC && result != -EDQUOT))
+        shut(&spool->file);
+    if (!spool->size)
+        spool->start = 0;
+    spool->checked = 0;
+    errno = -result;
+    return failure(spool, name, error);
+}

@@ -1,0 +1,25 @@
+spooldir = $(localstatedir)/spool/jobstats
+systemdunitdir = $(prefix)/lib/systemd/system
+
+# Files NAME.in, with the install's folders filled in.
+configured_files = etc/jobstats.conf etc/jobstats.cron etc/jobstatsd.service
+
+$(configured_files): $(configured_files:=.in) Makefile
+	$(AM_V_GEN)$(MKDIR_P) etc && sed -e 's|@bindir[@]|$(bindir)|g' -e 's|@docdir[@]|$(docdir)|g' \
+		-e 's|@spooldir[@]|$(spooldir)|g' $(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
+
+systemdunit_DATA = etc/jobstatsd.service
+examplesdir = $(pkgdatadir)
+examples_DATA = etc/jobstats.conf etc/jobstats.cron
+CLEANFILES += $(configured_files)
+EXTRA_DIST += $(configured_files:=.in)
+
+# A site's own config and its records are never overwritten or removed.
+site_config = $(DESTDIR)$(sysconfdir)/jobstats/jobstats.conf
+install-data-local: etc/jobstats.conf
+	$(MKDIR_P) '$(DESTDIR)$(sysconfdir)/jobstats'
+	test -e '$(site_config)' || $(INSTALL_DATA) etc/jobstats.conf '$(site_config)'
+	test -d '$(DESTDIR)$(spooldir)' || $(INSTALL) -d -m 751 '$(DESTDIR)$(spooldir)'
+
+uninstall-local: etc/jobstats.conf
+	if cmp -s etc/jobstats.conf '$(site_config)'; then rm '$(site_config)'; fi
