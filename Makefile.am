@@ -25,3 +25,5 @@ include record/local.mk
 include daemon/local.mk
 include etc/local.mk
 include tests/local.mk
+include daemon/hardware.mk
+include tests/hardware/local.mk

@@ -20,7 +20,9 @@ PKG_CHECK_MODULES([INIH], [inih])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([ARCHIVE], [libarchive])
 PKG_CHECK_MODULES([PCRE2], [libpcre2-8])
-AC_CHECK_LIB([pfm], [pfm_initialize], [AC_SUBST([PFM_LIBS], [-lpfm])],
+# The daemon loads libpfm at run time.
+AC_SEARCH_LIBS([dlopen], [dl])
+AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],
     [AC_MSG_ERROR([libpfm4 was not found; scripts/setup installs it])])
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_WARN([CUnit was not found; make check needs it])])
 

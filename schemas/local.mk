@@ -3,6 +3,14 @@ builtin_schemas =
 builtin_schemas += schemas/types/os.ini
 builtin_schemas += schemas/types/job.ini
 builtin_schemas += schemas/types/hw_core.ini
+builtin_schemas += schemas/types/hardware.ini
+builtin_schemas += schemas/types/filesystems.ini
+builtin_schemas += schemas/events/common.ini
+builtin_schemas += schemas/events/amd.ini
+builtin_schemas += schemas/events/intel.ini
+builtin_schemas += schemas/events/arm.ini
+builtin_schemas += schemas/events/power.ini
+builtin_schemas += schemas/imc/controllers.ini
 
 schemas/builtin.c: $(builtin_schemas) $(srcdir)/build-aux/embed-schemas Makefile
 	$(AM_V_GEN)$(MKDIR_P) schemas && \

@@ -1,0 +1,193 @@
+/* NVIDIA GPUs through NVML, which comes with the driver and is loaded at run time. */
+#include <dlfcn.h>
+#include <stddef.h>
+#include <stdlib.h>
+
+#include "daemon/gpu/gpu.h"
+#include "daemon/gpu/nvml.h"
+
+typedef int list_processes_fn(void *device, unsigned *count, struct nvml_process *processes);
+
+struct nvidia {
+    void *library;
+    bool started;
+    ARRAY(struct nvml_process) processes;
+
+    int (*init)(void);
+    int (*shutdown)(void);
+    const char *(*explain)(int code);
+    int (*count)(unsigned *count);
+    int (*handle)(unsigned index, void **device);
+    int (*uuid)(void *device, char *text, unsigned size);
+    int (*minor)(void *device, unsigned *minor);
+
+    /* An old driver may lack any of these. */
+    int (*utilization)(void *device, struct nvml_utilization *rates);
+    int (*memory)(void *device, struct nvml_memory *memory);
+    int (*memory_v2)(void *device, struct nvml_memory_v2 *memory);
+    int (*power)(void *device, unsigned *milliwatts);
+    int (*energy)(void *device, unsigned long long *millijoules);
+    int (*temperature)(void *device, int sensor, unsigned *celsius);
+    int (*mig_mode)(void *device, unsigned *current, unsigned *pending);
+    int (*most_slices)(void *device, unsigned *count);
+    int (*slice)(void *device, unsigned index, void **slice);
+    list_processes_fn *computing, *drawing;
+};
+
+/* The _v3 process lists are not used: one driver release changed their layout. */
+static void find_functions(struct nvidia *nvml)
+{
+    nvml->init = dlsym(nvml->library, "nvmlInit_v2");
+    nvml->shutdown = dlsym(nvml->library, "nvmlShutdown");
+    nvml->explain = dlsym(nvml->library, "nvmlErrorString");
+    nvml->count = dlsym(nvml->library, "nvmlDeviceGetCount_v2");
+    nvml->handle = dlsym(nvml->library, "nvmlDeviceGetHandleByIndex_v2");
+    nvml->uuid = dlsym(nvml->library, "nvmlDeviceGetUUID");
+    nvml->minor = dlsym(nvml->library, "nvmlDeviceGetMinorNumber");
+    nvml->utilization = dlsym(nvml->library, "nvmlDeviceGetUtilizationRates");
+    nvml->memory = dlsym(nvml->library, "nvmlDeviceGetMemoryInfo");
+    nvml->memory_v2 = dlsym(nvml->library, "nvmlDeviceGetMemoryInfo_v2");
+    nvml->power = dlsym(nvml->library, "nvmlDeviceGetPowerUsage");
+    nvml->energy = dlsym(nvml->library, "nvmlDeviceGetTotalEnergyConsumption");
+    nvml->temperature = dlsym(nvml->library, "nvmlDeviceGetTemperature");
+    nvml->mig_mode = dlsym(nvml->library, "nvmlDeviceGetMigMode");
+    nvml->most_slices = dlsym(nvml->library, "nvmlDeviceGetMaxMigDeviceCount");
+    nvml->slice = dlsym(nvml->library, "nvmlDeviceGetMigDeviceHandleByIndex");
+    nvml->computing = dlsym(nvml->library, "nvmlDeviceGetComputeRunningProcesses_v2");
+    nvml->drawing = dlsym(nvml->library, "nvmlDeviceGetGraphicsRunningProcesses_v2");
+}
+
+static int start(struct nvidia *nvml, struct source *source)
+{
+    const char *name = source_setting(source, "nvml", "libnvidia-ml.so.1");
+    nvml->library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
+    if (!nvml->library)
+        return source_absent(source, "no AMD GPU, and no NVML: %s", dlerror());
+    find_functions(nvml);
+    if (!nvml->init || !nvml->shutdown || !nvml->count || !nvml->handle || !nvml->uuid ||
+        !nvml->minor)
+        return source_fail(source, ENOSYS, "%s is not NVML, or is too old", name);
+    int code = nvml->init();
+    if (code != NVML_SUCCESS)
+        return source_fail(source, code == NVML_DRIVER_NOT_LOADED ? SOURCE_ABSENT : EIO,
+                           "NVML does not start: %s (%d)",
+                           nvml->explain ? nvml->explain(code) : "error", code);
+    nvml->started = true;
+    return 0;
+}
+
+struct nvidia *nvidia_open(struct source *source)
+{
+    struct nvidia *nvml = calloc(1, sizeof *nvml);
+    if ((nvml ? start(nvml, source) : source_no_memory(source)) == 0)
+        return nvml;
+    nvidia_close(nvml);
+    return NULL;
+}
+
+void nvidia_close(struct nvidia *nvml)
+{
+    if (!nvml)
+        return;
+    if (nvml->started)
+        nvml->shutdown();
+    if (nvml->library)
+        dlclose(nvml->library);
+    free(nvml->processes.items);
+    free(nvml);
+}
+
+static int find_slices(const struct nvidia *nvml, const struct gpu *parent, struct gpus *gpus)
+{
+    unsigned most;
+    if (!nvml->most_slices || !nvml->slice || nvml->most_slices(parent->handle, &most))
+        return 0;
+    for (unsigned i = 0; i < most && gpus->list.count < GPU_MAX; i++) {
+        struct gpu slice = {.major = parent->major,
+                            .minor = parent->minor,
+                            .index = parent->index,
+                            .is_slice = true};
+        if (nvml->slice(parent->handle, i, &slice.handle) == NVML_SUCCESS &&
+            nvml->uuid(slice.handle, slice.name, sizeof slice.name) == NVML_SUCCESS &&
+            !ARRAY_PUSH(gpus->list, slice))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int nvidia_find(struct nvidia *nvml, struct source *source, struct gpus *gpus)
+{
+    unsigned count = 0;
+    if (nvml->count(&count) != NVML_SUCCESS)
+        source_warn(source, "NVML cannot count the GPUs");
+    for (unsigned index = 0; index < count && gpus->list.count < GPU_MAX; index++) {
+        struct gpu gpu = {.major = NVIDIA_MAJOR, .index = index};
+        unsigned mode = 0, pending;
+        if (nvml->handle(index, &gpu.handle) || nvml->uuid(gpu.handle, gpu.name, sizeof gpu.name) ||
+            nvml->minor(gpu.handle, &gpu.minor)) {
+            source_warn(source, "the GPU with NVML index %u does not answer", index);
+            gpus->has_gaps = true;
+            continue;
+        }
+        gpu.is_sliced = nvml->mig_mode && nvml->mig_mode(gpu.handle, &mode, &pending) == 0 && mode;
+        if (!ARRAY_PUSH(gpus->list, gpu) || (gpu.is_sliced && find_slices(nvml, &gpu, gpus) < 0))
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+static void read_memory(const struct nvidia *nvml, const struct gpu *gpu, struct rec_row row)
+{
+    struct nvml_memory_v2 exact = {.version = NVML_MEMORY_V2};
+    struct nvml_memory memory;
+    if (nvml->memory_v2 && nvml->memory_v2(gpu->handle, &exact) == NVML_SUCCESS)
+        memory = (struct nvml_memory){.total = exact.total, .used = exact.used};
+    else if (!nvml->memory || nvml->memory(gpu->handle, &memory) != NVML_SUCCESS)
+        return;
+    rec_row_set(row, GPU_MEMORY_USED, memory.used);
+    rec_row_set(row, GPU_MEMORY_TOTAL, memory.total);
+}
+
+void nvidia_read(const struct nvidia *nvml, const struct gpu *gpu, struct rec_row row)
+{
+    struct nvml_utilization rates;
+    unsigned long long millijoules;
+    unsigned value;
+    read_memory(nvml, gpu, row);
+    if (gpu->is_slice)
+        return; /* the rest is measured for the whole board, or not at all */
+    if (!gpu->is_sliced && nvml->utilization && nvml->utilization(gpu->handle, &rates) == 0) {
+        rec_row_set(row, GPU_UTILIZATION, rates.gpu);
+        rec_row_set(row, GPU_MEMORY_UTILIZATION, rates.memory);
+    }
+    if (nvml->power && nvml->power(gpu->handle, &value) == NVML_SUCCESS)
+        rec_row_set(row, GPU_POWER, value);
+    if (nvml->energy && nvml->energy(gpu->handle, &millijoules) == NVML_SUCCESS)
+        rec_row_set(row, GPU_ENERGY, millijoules);
+    if (nvml->temperature && nvml->temperature(gpu->handle, 0, &value) == NVML_SUCCESS)
+        rec_row_set(row, GPU_TEMPERATURE, value);
+}
+
+static int add_users(struct nvidia *nvml, list_processes_fn *list, struct gpus *gpus, size_t gpu)
+{
+    unsigned count = 0;
+    int code = NVML_INSUFFICIENT_SIZE;
+    for (int tries = 0; list && tries < 3 && code == NVML_INSUFFICIENT_SIZE; tries++) {
+        if (!ARRAY_RESERVE(nvml->processes, (size_t)count + 64))
+            return -ENOMEM;
+        count = (unsigned)nvml->processes.capacity;
+        code = list(gpus->list.items[gpu].handle, &count, nvml->processes.items);
+    }
+    for (unsigned i = 0; code == NVML_SUCCESS && i < count; i++)
+        if (!ARRAY_PUSH(gpus->uses, (struct gpu_use){(pid_t)nvml->processes.items[i].pid, gpu}))
+            return -ENOMEM;
+    return 0;
+}
+
+int nvidia_users(struct nvidia *nvml, struct gpus *gpus, size_t gpu)
+{
+    if (gpus->list.items[gpu].is_sliced)
+        return 0;
+    int result = add_users(nvml, nvml->computing, gpus, gpu);
+    return result < 0 ? result : add_users(nvml, nvml->drawing, gpus, gpu);
+}

@@ -1,0 +1,20 @@
+# The sources that read hardware and file-system clients, and their parts.
+daemon_libdaemon_la_SOURCES += daemon/gpu/amd.c
+daemon_libdaemon_la_SOURCES += daemon/gpu/charge.c
+daemon_libdaemon_la_SOURCES += daemon/gpu/gpu.h
+daemon_libdaemon_la_SOURCES += daemon/gpu/nvidia.c daemon/gpu/nvml.h
+daemon_libdaemon_la_SOURCES += daemon/perf/events.c daemon/perf/events.h
+daemon_libdaemon_la_SOURCES += daemon/perf/group.c daemon/perf/group.h
+daemon_libdaemon_la_SOURCES += daemon/perf/libpfm.c daemon/perf/libpfm.h
+daemon_libdaemon_la_SOURCES += daemon/perf/meter.c daemon/perf/meter.h
+daemon_libdaemon_la_SOURCES += daemon/perf/plan.c daemon/perf/plan.h
+daemon_libdaemon_la_SOURCES += daemon/perf/pmu.c daemon/perf/pmu.h
+daemon_libdaemon_la_SOURCES += daemon/perf/plan_type.c
+daemon_libdaemon_la_SOURCES += daemon/sources/energy.c
+daemon_libdaemon_la_SOURCES += daemon/sources/gpu.c
+daemon_libdaemon_la_SOURCES += daemon/sources/hw_core.c
+daemon_libdaemon_la_SOURCES += daemon/sources/ib.c
+daemon_libdaemon_la_SOURCES += daemon/sources/imc.c
+daemon_libdaemon_la_SOURCES += daemon/sources/lnet.c
+daemon_libdaemon_la_SOURCES += daemon/sources/lustre.c
+daemon_libdaemon_la_SOURCES += daemon/sources/nfs.c

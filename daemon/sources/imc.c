@@ -1,0 +1,243 @@
+/* Traffic of the memory controllers: the PMUs that schemas/imc names, as the kernel describes them.
+ */
+#include <stdlib.h>
+
+#include "base/cpulist.h"
+#include "base/text.h"
+#include "daemon/perf/events.h"
+#include "daemon/perf/meter.h"
+#include "daemon/perf/pmu.h"
+#include "daemon/sources.h"
+#include "record/schema_files.h"
+
+enum {
+    READ,
+    WRITE,
+    MIXED,
+    ENABLED,
+    RUNNING,
+    N_KEYS,
+    N_DIRECTIONS = ENABLED,
+    CACHE_LINE = 64,
+};
+
+static const char *const directions[N_DIRECTIONS] = {"read=", "write=", "mixed="};
+static const char *const keys[N_KEYS] = {"read_bytes", "write_bytes", "mixed_bytes", "enabled",
+                                         "running"};
+
+struct channel {
+    const char *device;
+    int cpu;
+    size_t n_events;
+    struct perf_code codes[N_DIRECTIONS];
+    size_t keys[N_DIRECTIONS];
+    uint64_t bytes_per_count[N_DIRECTIONS];
+    struct perf_meter meter;
+};
+
+struct imc {
+    struct rec_rows *table;
+    ARRAY(struct channel) channels;
+};
+
+struct search {
+    struct source *source;
+    struct imc *imc;
+    struct source_paths pmus;
+    char cpu_id[CPU_ID_SIZE];
+    const char *wanted_pmus, *wanted_ids; /* of the section that is being read */
+};
+
+/* A named event comes with a scale, such as 6.103515625e-5, in the unit MiB. */
+static uint64_t bytes_per_count(struct source *source, const char *pmu, const char *event)
+{
+    double scale = 0;
+    const char *text = source_read(source, PMU_FOLDER "/%s/events/%s.unit", pmu, event);
+    if (text && text_starts(text, "MiB") &&
+        (text = source_read(source, PMU_FOLDER "/%s/events/%s.scale", pmu, event)))
+        text_scan_double(text, &scale);
+    double bytes = scale * (1 << 20) + 0.5;
+    return bytes >= 1 && bytes < 1e9 ? (uint64_t)bytes : CACHE_LINE;
+}
+
+/* It is opened on one CPU of each socket, which the kernel names. */
+static int add_channel(struct search *search, const char *pmu, const char *name,
+                       const char *const events[N_DIRECTIONS], struct js_error *error)
+{
+    struct source *source = search->source;
+    struct channel channel = {0};
+    for (size_t key = 0; key < N_DIRECTIONS; key++) {
+        if (!events[key])
+            continue;
+        int result = pmu_encode(source, pmu, events[key], &channel.codes[channel.n_events]);
+        if (result < 0)
+            return result == -ENOENT
+                       ? 0
+                       : error_set(error, -result, "%s", source_error(source)->message);
+        channel.bytes_per_count[channel.n_events] = bytes_per_count(source, pmu, events[key]);
+        channel.keys[channel.n_events++] = key;
+    }
+    struct cpulist cpus = {0};
+    const char *list = source_read(source, PMU_FOLDER "/%s/cpumask", pmu);
+    if (!list || !cpulist_parse(&cpus, list))
+        return 0;
+    for (channel.cpu = 0; channel.cpu < CPULIST_MAX; channel.cpu++) {
+        if (!cpulist_has(&cpus, (size_t)channel.cpu))
+            continue;
+        channel.device = arena_printf(source_arena(source), "%d/%s/%s", channel.cpu, pmu, name);
+        if (!channel.device ||
+            (source_wants(source, channel.device) && !ARRAY_PUSH(search->imc->channels, channel)))
+            return error_no_memory(error);
+    }
+    return 0;
+}
+
+/*     channel 0 = read=cas_count_read write=cas_count_write */
+static int read_channel(struct search *search, const char *name, char *words,
+                        struct js_error *error)
+{
+    const char *events[N_DIRECTIONS] = {0};
+    char *rest;
+    if (!*words || !search->wanted_pmus)
+        return error_set(error, EINVAL, "a channel needs events, and pmus = PATTERN before it");
+    for (char *word = strtok_r(words, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest)) {
+        size_t key = 0;
+        while (key < N_DIRECTIONS && !text_starts(word, directions[key]))
+            key++;
+        if (key == N_DIRECTIONS)
+            return error_set(error, EINVAL,
+                             "'%s' does not start with read=, write= or mixed=", word);
+        events[key] = word + strlen(directions[key]);
+    }
+    int result = 0;
+    for (size_t i = 0; result == 0 && i < search->pmus.count; i++) {
+        const char *pmu = strrchr(search->pmus.items[i], '/') + 1;
+        if (catalog_matches(search->wanted_pmus, pmu) &&
+            catalog_matches(search->wanted_ids, search->cpu_id))
+            result = add_channel(search, pmu, name, events, error);
+    }
+    return result;
+}
+
+static int read_entry(void *context, const struct ini_entry *entry, struct js_error *error)
+{
+    struct search *search = context;
+    if (!schema_section_name(entry, "controller"))
+        return error_set(error, EINVAL, "it must stand under a line such as [controller intel]");
+    if (entry->opens_section) {
+        search->wanted_pmus = NULL;
+        search->wanted_ids = "*";
+    }
+    char *value = arena_strdup(source_arena(search->source), entry->value);
+    if (!value)
+        return error_no_memory(error);
+    if (text_starts(entry->name, "channel "))
+        return read_channel(search, strrchr(entry->name, ' ') + 1, value, error);
+    if (text_equal(entry->name, "pmus"))
+        search->wanted_pmus = value;
+    else if (text_equal(entry->name, "ids"))
+        search->wanted_ids = value;
+    else
+        return error_set(error, EINVAL, "expected pmus, ids or 'channel NAME'");
+    return 0;
+}
+
+static struct rec_rows *declare_table(struct source *source)
+{
+    static const struct rec_fact facts[] = {
+        {"enabled", "enabled"}, {"running", "running"}, {"bound", "estimate"}};
+    struct rec_key columns[N_KEYS];
+    for (size_t key = 0; key < N_KEYS; key++)
+        columns[key] = (struct rec_key){
+            .name = keys[key],
+            .kind = REC_COUNTER,
+            .width = 64,
+            .scale = 1,
+            .unit = key < N_DIRECTIONS ? "B" : "ns",
+            .facts = {facts, key < N_DIRECTIONS ? 2 + (key == MIXED) : 0},
+        };
+    return source_table_of(source,
+                           &(struct rec_type){.name = "imc", .keys = columns, .n_keys = N_KEYS});
+}
+
+static int open_channel(struct channel *channel)
+{
+    return perf_meter_open(&channel->meter, channel->codes, channel->n_events,
+                           (struct perf_target){.cpu = channel->cpu});
+}
+
+static int imc_open(struct source *source, void *state)
+{
+    struct imc *imc = state;
+    if (!source_is_live(source) || source_is_one_shot(source))
+        return source_absent(source, "counters need a daemon that runs on the node itself");
+    struct search search = {.source = source, .imc = imc};
+    struct js_error error;
+    cpu_id_read(search.cpu_id);
+    if (source_glob(source, &search.pmus, PMU_FOLDER "/*") < 0)
+        return source_no_memory(source);
+    int result = schema_files_read("imc", source_config_dir(source), read_entry, &search, &error);
+    if (result < 0)
+        return source_fail(source, -result, "%s", error.message);
+    if (!imc->channels.count)
+        return source_absent(source, "the kernel has no PMU for the memory controllers");
+    for (size_t i = 0; i < imc->channels.count; i++)
+        if ((result = open_channel(&imc->channels.items[i])) < 0)
+            return source_fail(source, source_command_pid(source) ? SOURCE_ABSENT : -result,
+                               "%s: %s", imc->channels.items[i].device, perf_explain(-result));
+    source_mark(source, REC_MARK_PROGRAMMED, "imc", "%s", "");
+    imc->table = declare_table(source);
+    return imc->table ? 0 : -ENOMEM;
+}
+
+static void count_channel(struct source *source, struct channel *channel, bool stand_aside,
+                          struct rec_row row)
+{
+    struct perf_reading reading;
+    if (!channel->meter.group.count ||
+        perf_meter_read(&channel->meter, stand_aside, &reading) < 0) {
+        perf_group_close(&channel->meter.group);
+        if (open_channel(channel) < 0 ||
+            perf_meter_read(&channel->meter, stand_aside, &reading) < 0)
+            return;
+        source_mark(source, REC_MARK_PROGRAMMED, "imc", "%s", channel->device);
+    }
+    for (size_t i = 0; i < channel->n_events; i++)
+        rec_row_set(row, channel->keys[i], reading.values[i] * channel->bytes_per_count[i]);
+    rec_row_set(row, ENABLED, reading.enabled);
+    rec_row_set(row, RUNNING, reading.running);
+}
+
+static int imc_read(struct source *source, void *state)
+{
+    struct imc *imc = state;
+    struct source_jobs jobs = source_jobs(source);
+    bool stand_aside = false;
+    for (size_t i = 0; i < jobs.count; i++)
+        stand_aside |= pmu_wanted_by(&jobs.items[i]);
+    for (size_t i = 0; i < imc->channels.count; i++) {
+        struct rec_row row;
+        if (source_row(source, imc->table, imc->channels.items[i].device, &row))
+            count_channel(source, &imc->channels.items[i], stand_aside, row);
+    }
+    return 0;
+}
+
+static void imc_close(struct source *source, void *state)
+{
+    (void)source;
+    struct imc *imc = state;
+    for (size_t i = 0; i < imc->channels.count; i++)
+        perf_group_close(&imc->channels.items[i].meter.group);
+    free(imc->channels.items);
+}
+
+const struct source_class imc_source = {
+    .name = "imc",
+    .about = "traffic of the memory controllers",
+    .state_size = sizeof(struct imc),
+    .may_block = true,
+    .open = imc_open,
+    .read = imc_read,
+    .close = imc_close,
+};

@@ -1,0 +1,11 @@
+check_PROGRAMS += tests/helper-events
+tests_helper_events_SOURCES = tests/hardware/events.c
+tests_helper_events_LDADD = daemon/libdaemon.la
+
+# -rpath makes libtool build a shared library though it is never installed.
+check_LTLIBRARIES += tests/libmock-nvml.la
+tests_libmock_nvml_la_SOURCES = tests/hardware/nvml.c
+tests_libmock_nvml_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
+
+# The tests build these for an arm64 guest.
+EXTRA_DIST += tests/hardware/pmu_user.c tests/hardware/guest-init
