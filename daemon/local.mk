@@ -51,3 +51,7 @@ daemon_libdaemon_la_SOURCES += daemon/sources/cpu.c
 # A linked library's relocated data is resident even if no source uses it, and the daemon is meant
 # to fit in 4 MiB. Load a large one (libpfm, NVML) with dlopen, in the source's open.
 daemon_libdaemon_la_LIBADD = record/librecord.la $(PCRE2_LIBS)
+
+check_LTLIBRARIES += tests/helper-shim.la
+tests_helper_shim_la_SOURCES = tests/daemon/shim.c
+tests_helper_shim_la_LDFLAGS = -module -avoid-version -rpath /nowhere

@@ -61,8 +61,8 @@ static int check_folder(struct spool *spool, struct js_error *error)
     if (fstat(spool->folder, &status) < 0)
         return failure(spool, "", error);
     if (status.st_uid != geteuid() && status.st_uid != spool->owner)
-        return error_set(error, EPERM, "%s belongs to another user (uid %u)", spool->path,
-                         (unsigned)status.st_uid);
+        return error_set(error, EPERM, "permission denied: %s belongs to another user (uid %u)",
+                         spool->path, (unsigned)status.st_uid);
     spool->owner = status.st_uid;
     return 0;
 }

@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from sampled_node import SampledNode
 
 SOURCE = Path(__file__).resolve().parents[2]
 
@@ -48,6 +49,14 @@ def jobstats(prefix):
 @pytest.fixture(scope="session")
 def jobstatsd(prefix):
     return Program(prefix / "bin/jobstatsd")
+
+
+@pytest.fixture
+def node(jobstatsd, tmp_path, build):
+    """A spool and a config of its own. Its daemons are stopped after the test."""
+    made = SampledNode(jobstatsd, tmp_path, build)
+    yield made
+    made.stop()
 
 
 @pytest.fixture(scope="session")

@@ -1,0 +1,97 @@
+"""A second reader of sound live files, from docs/formats.md: what the daemon wrote, uncorrected."""
+
+import zlib
+from dataclasses import dataclass
+
+import msgpack
+
+
+@dataclass
+class Sample:
+    path: object
+    header: dict
+    time: float
+    jobs: dict  # id -> facts
+    marks: list  # (kind, subject, text)
+    values: dict  # type -> device -> key -> value; what is absent is left out
+
+    def marked(self, kind):
+        return [(subject, text) for k, subject, text in self.marks if k == kind]
+
+
+class Bytes:
+    def __init__(self, data):
+        self.data, self.at = data, 0
+
+    def take(self, size):
+        self.at += size
+        return self.data[self.at - size : self.at]
+
+    def varint(self):
+        value = shift = 0
+        while True:
+            byte = self.take(1)[0]
+            value |= (byte & 0x7F) << shift
+            shift += 7
+            if byte < 0x80:
+                return value
+
+
+class Table:
+    def __init__(self, name, keys):
+        self.name, self.keys = name, [key[0] for key in keys]
+
+    def set_devices(self, devices):
+        self.cells = [(device, key) for device in devices for key in self.keys]
+        self.devices = devices
+        self.values = [0] * len(self.cells)
+        self.present = [True] * len(self.cells)
+
+    def decode(self, section):
+        cell = -1
+        for _ in range(section.varint()):
+            cell += section.varint() + 1
+            self.present[cell] = not self.present[cell]
+        changed = int.from_bytes(section.take((len(self.cells) + 7) // 8), "little")
+        rows = {device: {} for device in self.devices}
+        for cell, (device, key) in enumerate(self.cells):
+            if changed >> cell & 1:
+                z = section.varint()
+                self.values[cell] = (self.values[cell] + ((z >> 1) ^ -(z & 1))) % 2**64
+            if self.present[cell]:
+                rows[device][key] = self.values[cell]
+        return rows
+
+
+def frames(data):
+    at = 0
+    while at + 16 <= len(data):
+        size = data[at + 7 : at + 11]
+        body = data[at + 16 : at + 16 + int.from_bytes(size, "big")]
+        assert data[at : at + 6] == bytes.fromhex("94ce4a5300f5"), f"no frame at byte {at}"
+        if len(body) < int.from_bytes(size, "big"):
+            return  # it is being written
+        assert zlib.crc32(size + body).to_bytes(4, "big") == data[at + 12 : at + 16]
+        yield msgpack.unpackb(body, unicode_errors="surrogateescape")
+        at += 16 + len(body)
+
+
+def read(path):
+    for kind, *body in frames(path.read_bytes()):
+        if kind == 0:
+            header = dict(zip(("host", "boot_id", "interval", "facts"), body[3:], strict=True))
+            tables, facts = [], {}
+        elif kind == 1:
+            tables.append(Table(body[1], body[2]))
+        elif kind == 2:
+            tables[body[1]].set_devices(body[2])
+        elif kind == 3:
+            facts = body[0]
+        elif kind == 4:
+            _, wall, _, jobs, marks, packed = body
+            sections, values = Bytes(packed), {}
+            for table in tables:
+                if size := sections.varint():
+                    values[table.name] = table.decode(Bytes(sections.take(size)))
+            jobs = {job: facts.get(job, {}) for job in jobs}
+            yield Sample(path, header, wall / 1e9, jobs, [tuple(m) for m in marks], values)

@@ -1,0 +1,103 @@
+"""A node under test: a spool, a config file, perhaps a made-up /proc, and daemons on them."""
+
+import os
+import signal
+import subprocess
+import time
+
+import live_file
+
+OS_SOURCES = "cpu,mem,numa,vm,block,net,ps,vfs,tmpfs,sysv_shm,pressure"
+SANITIZED = bool(os.environ.get("JOBSTATS_TEST_SANITIZED"))
+
+
+def eventually(condition, timeout=20):
+    """Returns the condition's first true result."""
+    deadline = time.monotonic() + timeout
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "it never came true"
+        time.sleep(0.02)
+    return result
+
+
+def proc_stat(users):
+    """/proc/stat for a mapping of CPU number to user time."""
+    lines = [f"cpu{cpu} {user} 2 3 4 5 6 7 8 0 0\n" for cpu, user in users.items()]
+    return f"cpu  1 2 3 4 5 6 7 8 0 0\n{''.join(lines)}intr 0\nctxt 77\nprocesses 88\n"
+
+
+class SampledNode:
+    def __init__(self, jobstatsd, folder, build):
+        self.jobstatsd, self.build = jobstatsd, build
+        self.spool = folder / "spool"
+        self.config = folder / "jobstats.conf"
+        self.root = folder / "root"
+        self.log = folder / "log"
+        self.config.write_text("")
+        self.options = {"hostname": "n01", "sources": "cpu"}
+        self.daemons = []
+
+    @property
+    def folder(self):
+        return self.spool / "n01"
+
+    def arguments(self, **options):
+        options = {"config": self.config, "spool": self.spool, **self.options, **options}
+        return [f"--{name}={value}" for name, value in options.items() if value is not None]
+
+    def put(self, path, text):
+        """Replaces a file of the made-up machine, which the node then uses."""
+        self.options["root"] = self.root
+        file = self.root / path
+        file.parent.mkdir(parents=True, exist_ok=True)
+        file.with_name("new").write_text(text)
+        file.with_name("new").rename(file)
+        return file
+
+    def shimmed(self, **variables):
+        """An environment with tests/daemon/shim.c preloaded."""
+        shim = self.build / "tests/.libs/helper-shim.so"
+        assert shim.exists(), "run make check first"
+        variables = {name: str(value) for name, value in variables.items()}
+        asan = "verify_asan_link_order=0"
+        return {**os.environ, "LD_PRELOAD": str(shim), "ASAN_OPTIONS": asan, **variables}
+
+    def __call__(self, *words, **how):
+        return self.jobstatsd(*self.arguments(), *words, **how)
+
+    def start(self, interval=3600, **how):
+        command = [self.jobstatsd.path, *self.arguments(interval=interval)]
+        with self.log.open("a") as log:
+            daemon = subprocess.Popen(command, stderr=log, **how)
+        self.daemons.append(daemon)
+        eventually(lambda: f"pid {daemon.pid}," in self("status", status=None).stdout)
+        return daemon
+
+    def stop(self):
+        for daemon in self.daemons:
+            if daemon.poll() is None:
+                daemon.send_signal(signal.SIGCONT)
+                daemon.terminate()
+                assert daemon.wait(timeout=20) == 0, self.log.read_text()
+            assert daemon.returncode in (0, -signal.SIGKILL), self.log.read_text()
+        self.daemons = []
+
+    def files(self):
+        return sorted(path for path in self.folder.glob("*.jsl") if path.is_file())
+
+    def samples(self):
+        return [sample for file in self.files() for sample in live_file.read(file)]
+
+    def collect(self):
+        self("collect")
+        return self.samples()[-1]
+
+    def await_samples(self, count):
+        """Waits for so many more, and returns them."""
+        before = len(self.samples())
+        eventually(lambda: len(self.samples()) >= before + count)
+        return self.samples()[before:]
+
+    def status_of(self, source):
+        lines = self("status").stdout.splitlines()
+        return next(line for line in lines if line.startswith(source + " "))
