@@ -32,6 +32,7 @@ static const char help[] =
     "  --root DIR           where proc/ and sys/ are found\n"
     "  --hostname NAME      the name to record\n"
     "  --set NAME=VALUE     with begin and end: a fact about the job, such as user=ada\n"
+    "  --set counters=off   with mark: leave the hardware counters to the job, until counters=on\n"
     "  --job JOB            with mark: the job that it is for\n"
     "  --background         detach and log to syslog, unless a daemon is running already\n"
     "  -h, --help, --version\n"

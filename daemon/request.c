@@ -14,11 +14,21 @@ enum verb verb_named(const char *name)
     return verb;
 }
 
+/* The one fact that a job's own user may set. */
+static bool switches_counters(const struct request *request)
+{
+    const struct rec_fact *fact = request->facts;
+    return request->verb == VERB_MARK && request->n_facts == 1 &&
+           text_equal(fact->name, "counters") &&
+           (text_equal(fact->value, "off") || text_equal(fact->value, "on"));
+}
+
 int request_check(const struct request *request, struct js_error *error)
 {
     bool names_job = request->verb == VERB_BEGIN || request->verb == VERB_END;
-    if (request->n_facts && !names_job)
-        return error_set(error, EINVAL, "--set goes with begin and end");
+    if (request->n_facts && !names_job && !switches_counters(request))
+        return error_set(error, EINVAL,
+                         "--set goes with begin and end; mark takes only counters=off or on");
     if (*request->job && !names_job && request->verb != VERB_MARK)
         return error_set(error, EINVAL, "--job goes with mark");
     if (request->verb == VERB_MARK && (!*request->text || strlen(request->text) > REQUEST_MAX_TEXT))

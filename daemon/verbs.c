@@ -93,6 +93,11 @@ static int mark(struct sampler *sampler, const struct request *request, struct u
     } else if (!job) {
         job = jobs_find(&sampler->jobs, request->likely_job);
     }
+    if (request->n_facts && !job)
+        return error_set(error, EINVAL, "say with --job which job the counters are for");
+    if (request->n_facts &&
+        !jobs_set_fact(&sampler->jobs, job, request->facts->name, request->facts->value))
+        return error_no_memory(error);
     struct rec_mark text = {REC_MARK_TEXT, job ? job->id : "", request->text};
     return marks_add(&sampler->marks, text, NULL) ? 0 : error_no_memory(error);
 }

@@ -10,6 +10,7 @@
 /* A turn lasts one tick of the kernel's clock, which is at most 10 ms. */
 #define SEVERAL_TICKS (NS_PER_SECOND / 20)
 #define MANY_TURNS (NS_PER_SECOND / 2)
+#define MOST_GROUPS 64
 
 static int64_t now(void)
 {
@@ -49,8 +50,8 @@ int perf_meter_read(struct perf_meter *meter, bool stand_aside, struct perf_read
     } else if (meter->on_cpu && reading->enabled == meter->enabled && elapsed > SEVERAL_TICKS) {
         return -ENODEV; /* frozen: its CPU has been offline */
     }
-    bool ran = reading->running != meter->running;
-    meter->waited = ran || stand_aside ? 0 : meter->waited + reading->enabled - meter->enabled;
+    uint64_t wanted = reading->enabled - meter->enabled, got = reading->running - meter->running;
+    meter->waited = stand_aside || got > wanted / MOST_GROUPS ? 0 : meter->waited + wanted;
     meter->enabled = reading->enabled;
     meter->running = reading->running;
     meter->stands_aside = stand_aside;

@@ -10,7 +10,7 @@ struct perf_meter {
     bool on_cpu, stands_aside;
     int64_t read_at;
     uint64_t enabled, running; /* as the kernel last gave them */
-    uint64_t waited;           /* enabled time since the group last ran */
+    uint64_t waited;           /* enabled time since the group last had its share */
     uint64_t stood_aside;
 };
 

@@ -20,6 +20,7 @@ struct place {
 struct hw_core {
     struct plan plan;
     struct layout layout;
+    size_t first_n_groups;
     struct rec_rows *table;
     ARRAY(struct place) places; /* by CPU number */
     struct source_file *online;
@@ -107,7 +108,7 @@ static int repack(struct hw_core *hw, struct source *source)
     if (cpu < 0 || !plan_pack(&hw->plan, target_of(hw, source, cpu), &layout) ||
         memcmp(layout.group_of, hw->layout.group_of, sizeof layout.group_of) == 0)
         return 0;
-    hw->squeezed_cpu = hw->starved_cpu >= 0 || layout.n_groups > 1 ? cpu : -1;
+    hw->squeezed_cpu = hw->starved_cpu >= 0 || layout.n_groups > hw->first_n_groups ? cpu : -1;
     return adopt_layout(hw, source, &layout);
 }
 
@@ -146,9 +147,12 @@ static void find_given_up(struct source *source, struct cpulist *cpus)
         const char *list = rec_fact(jobs.items[i].facts, "cpus");
         if (!list || !cpulist_parse(cpus, list))
             memset(cpus, 0xff, sizeof *cpus);
-        if (jobs.items[i].begins)
-            source_mark(source, REC_MARK_NOTE, jobs.items[i].id,
-                        "the job asked for the hardware counters, so they are not counted for it");
+        if (rec_fact(jobs.items[i].facts, ".counters_noted"))
+            continue;
+        source_job_fact(source, jobs.items[i].id, ".counters_noted", "yes");
+        source_mark(
+            source, REC_MARK_NOTE, jobs.items[i].id,
+            "the job asked for the hardware counters, and is not counted while it has them");
     }
 }
 
@@ -251,6 +255,7 @@ static int hw_core_open(struct source *source, void *state)
     hw->squeezed_cpu = plan_pack(&hw->plan, target, &layout) ? -1 : cpu;
     if ((result = adopt_layout(hw, source, &layout)) < 0)
         return result;
+    hw->first_n_groups = layout.n_groups;
     tell_problems(hw, source);
     if (target.pid && layout.n_groups && (result = open_place(hw, hw->places.items, target)) < 0)
         return source_fail(source, -result, "cannot count the command: %s", perf_explain(-result));

@@ -1,6 +1,7 @@
 """Builds our programs for other processors, against Debian's libraries for them."""
 
 import os
+import re
 import shutil
 import subprocess
 from concurrent.futures import ThreadPoolExecutor
@@ -71,7 +72,8 @@ def compile_program(arch, build, output, patterns, static_libraries):
     sources.append(build / "schemas/builtin.c")
     objects = [output.with_name(f"{output.name}-{i}.o") for i in range(len(sources))]
     flags = ["-std=c11", "-include", build / "config.h", "-I", SOURCE, "-idirafter", "/usr/include"]
-    flags += ['-DJS_CONFIG_DIR="/etc/jobstats"', '-DJS_BIN_DIR="/bin"', "-c"]
+    folders = re.findall(r"-D(JS_\w+)=", (SOURCE / "Makefile.am").read_text())
+    flags += [f'-D{name}="/tmp"' for name in folders] + ["-c"]
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda c, o: run(compiler, *flags, c, "-o", o), sources, objects))
     archives = [libraries(arch) / f"lib{name}.a" for name in static_libraries]

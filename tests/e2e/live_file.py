@@ -14,6 +14,7 @@ class Sample:
     jobs: dict  # id -> facts
     marks: list  # (kind, subject, text)
     values: dict  # type -> device -> key -> value; what is absent is left out
+    types: dict  # type -> Table
 
     def marked(self, kind):
         return [(subject, text) for k, subject, text in self.marks if k == kind]
@@ -38,8 +39,10 @@ class Bytes:
 
 
 class Table:
-    def __init__(self, name, keys):
+    def __init__(self, name, keys, facts):
         self.name, self.keys = name, [key[0] for key in keys]
+        self.facts = facts
+        self.key_facts = {key[0]: key[5] if len(key) > 5 else {} for key in keys}
 
     def set_devices(self, devices):
         self.cells = [(device, key) for device in devices for key in self.keys]
@@ -82,7 +85,7 @@ def read(path):
             header = dict(zip(("host", "boot_id", "interval", "facts"), body[3:], strict=True))
             tables, facts = [], {}
         elif kind == 1:
-            tables.append(Table(body[1], body[2]))
+            tables.append(Table(*body[1:4]))
         elif kind == 2:
             tables[body[1]].set_devices(body[2])
         elif kind == 3:
@@ -94,4 +97,5 @@ def read(path):
                 if size := sections.varint():
                     values[table.name] = table.decode(Bytes(sections.take(size)))
             jobs = {job: facts.get(job, {}) for job in jobs}
-            yield Sample(path, header, wall / 1e9, jobs, [tuple(m) for m in marks], values)
+            marks, types = [tuple(m) for m in marks], {table.name: table for table in tables}
+            yield Sample(path, header, wall / 1e9, jobs, marks, values, types)
