@@ -10,6 +10,7 @@ daemon_libdaemon_la_SOURCES += daemon/client.c daemon/client.h
 daemon_libdaemon_la_SOURCES += daemon/config.c daemon/config.h
 daemon_libdaemon_la_SOURCES += daemon/control.c daemon/control.h
 daemon_libdaemon_la_SOURCES += daemon/crew.c daemon/crew.h
+daemon_libdaemon_la_SOURCES += daemon/doctor.c daemon/doctor.h daemon/doctor_scheduler.c
 daemon_libdaemon_la_SOURCES += daemon/filter.c daemon/filter.h
 daemon_libdaemon_la_SOURCES += daemon/host.c daemon/host.h
 daemon_libdaemon_la_SOURCES += daemon/jobs.c daemon/jobs.h
@@ -55,3 +56,8 @@ daemon_libdaemon_la_LIBADD = record/librecord.la $(PCRE2_LIBS)
 check_LTLIBRARIES += tests/helper-shim.la
 tests_helper_shim_la_SOURCES = tests/daemon/shim.c
 tests_helper_shim_la_LDFLAGS = -module -avoid-version -rpath /nowhere
+
+EXTRA_PROGRAMS += bench/read-files
+bench_read_files_SOURCES = bench/read_files.c
+EXTRA_DIST += bench/daemon_cost.py
+EXTRA_DIST += tests/daemon/boot-systemd

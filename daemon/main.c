@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "daemon/client.h"
 #include "daemon/clock.h"
+#include "daemon/doctor.h"
 #include "daemon/log.h"
 #include "daemon/service.h"
 
@@ -24,6 +25,7 @@ static const char help[] =
     "  mark TEXT            take a sample, and label it\n"
     "  rotate               start a new file\n"
     "  status               show the open jobs, and each source's state, cost and last error\n"
+    "  doctor               check this host; `jobstats doctor` shows the result more readably\n"
     "\n"
     "  --config FILE        default: $JOBSTATS_CONFIG, else " JS_CONFIG_DIR "/jobstats.conf\n"
     "  --spool DIR          where records go; default: " JS_SPOOL_DIR "\n"
@@ -202,6 +204,15 @@ static void prepare_process(void)
     }
 }
 
+static int run(const struct command_line *line)
+{
+    if (!line->has_verb)
+        return service_run(&line->service);
+    if (line->request.verb == VERB_DOCTOR)
+        return doctor_run(&line->config);
+    return client_run(&line->config, &line->request);
+}
+
 int main(int argc, char **argv)
 {
     static struct command_line line = {.request = {.job = "", .text = ""}};
@@ -215,8 +226,7 @@ int main(int argc, char **argv)
         log_line("%s; see jobstatsd --help", error.message);
         status = 2;
     } else if (!line.answered) {
-        status =
-            line.has_verb ? client_run(&line.config, &line.request) : service_run(&line.service);
+        status = run(&line);
     }
     free(line.config.overrides.items);
     return fflush(stdout) != 0 && !status ? 1 : status;

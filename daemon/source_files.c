@@ -12,6 +12,7 @@
 
 enum {
     FIRST_BUFFER = 8192,
+    LONGEST_SHORT_LINE = 512,
     LARGEST_FILE = 64 << 20,
     KERNEL_PAGE = 4096, /* the least that it can be */
 };
@@ -190,9 +191,12 @@ static void shut(struct source_file *file)
 
 static int read_kept(struct source_file *file, struct bytes *out)
 {
-    /* Binary sysfs attributes, such as lists of CPUs, come a page at a time. */
-    size_t enough = file->is_sysfs ? KERNEL_PAGE : file->kind == SOURCE_FILE_WHOLE ? SIZE_MAX : 0;
-    int code = read_text(file->fd, true, enough, out);
+    /* The kernel fills a page with lines until the next one does not fit. */
+    static const size_t enough[] = {[SOURCE_FILE_LINES] = 0,
+                                    [SOURCE_FILE_SHORT_LINES] = KERNEL_PAGE - LONGEST_SHORT_LINE,
+                                    [SOURCE_FILE_WHOLE] = SIZE_MAX};
+    /* Binary sysfs attributes, such as lists of CPUs, come in full pages. */
+    int code = read_text(file->fd, true, file->is_sysfs ? KERNEL_PAGE : enough[file->kind], out);
     if (code)
         shut(file);
     return code;

@@ -16,7 +16,7 @@ static int vm_open(struct source *source, void *state)
 {
     struct vm *vm = state;
     vm->table = source_table(source, "vm", NULL, 0);
-    vm->file = source_file(source, SOURCE_FILE_LINES, "/proc/vmstat");
+    vm->file = source_file(source, SOURCE_FILE_SHORT_LINES, "/proc/vmstat");
     return vm->table && vm->file ? 0 : -EINVAL;
 }
 

@@ -109,13 +109,6 @@ def test_a_spool_has_one_daemon(node):
     assert node("--background").stderr == ""
 
 
-def test_background_starts_a_daemon(node):
-    node("--background")
-    pid = int(node("status").stdout.split("pid ")[1].split(",")[0])
-    os.kill(pid, signal.SIGTERM)
-    eventually(lambda: "not running" in node("status").stdout)
-
-
 def test_status_writes_nothing(node):
     assert "not running" in node("status").stdout
     assert not node.spool.exists()

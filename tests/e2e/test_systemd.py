@@ -1,0 +1,142 @@
+"""The shipped unit under a real systemd, in namespaces of its own; and the cron file."""
+
+import os
+import shutil
+import signal
+import subprocess
+from pathlib import Path
+
+import live_file
+import pytest
+from conftest import SOURCE
+from sampled_node import eventually
+
+as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+UNIT = "lib/systemd/system/jobstatsd.service"
+
+
+@pytest.fixture
+def own_cgroup():
+    mounts = [line.split() for line in Path("/proc/mounts").read_text().splitlines()]
+    top = next(mount[1] for mount in mounts if mount[2] == "cgroup2")
+    ours = Path("/proc/self/cgroup").read_text().split("0::")[1].splitlines()[0]
+    folder = Path(f"{top}{ours}/jobstats-systemd-{os.getpid()}")
+    folder.mkdir()
+    yield folder
+    eventually(lambda: "populated 0" in (folder / "cgroup.events").read_text())
+    for path, _, _ in os.walk(folder, topdown=False):
+        os.rmdir(path)
+
+
+class Machine:
+    def __init__(self, outer_pid, prefix, folder):
+        self.enter = ["nsenter", "-t", str(outer_pid), "-a"]
+        self.daemon = prefix / "bin/jobstatsd"
+        self.records, self.config = folder / "records", folder / "jobstats.conf"
+
+    def __call__(self, *command, check=True):
+        done = subprocess.run([*self.enter, *command], capture_output=True, text=True, timeout=60)
+        assert not check or done.returncode == 0, done.stderr
+        return done.stdout.strip()
+
+    def show(self, name):
+        return self("systemctl", "show", "-P", name, "jobstatsd")
+
+    def latest(self):
+        self(self.daemon, "collect")
+        return list(live_file.read(max(self.records.glob("*/*.jsl"))))[-1]
+
+    def await_restart(self, old_pid):
+        eventually(lambda: self.show("MainPID") not in ("0", old_pid), timeout=40)
+        eventually(lambda: self.show("SubState") == "running")
+
+
+@pytest.fixture
+def machine(prefix, tmp_path, own_cgroup):
+    units = tmp_path / "units"
+    (units / "jobstatsd.service.d").mkdir(parents=True)
+    (tmp_path / "records").mkdir()
+    (tmp_path / "jobstats.conf").write_text("[daemon]\ninterval = 0.5\n")
+    for target in ("basic", "sysinit", "shutdown"):
+        (units / f"{target}.target").write_text("[Unit]\nDefaultDependencies=no\n")
+    shutil.copy(prefix / UNIT, units)
+    (units / "jobstatsd.service.d/test.conf").write_text(
+        "[Service]\nWatchdogSec=3\nRestartSec=0.1\nTimeoutAbortSec=1\nStandardOutput=null\n"
+        f"Environment=JOBSTATS_CONFIG={tmp_path}/jobstats.conf\n"
+    )
+    command = [
+        *("sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', own_cgroup),
+        *"unshare -m -n -u -i -C -p -f --kill-child --mount-proc".split(),
+        *(SOURCE / "tests/daemon/boot-systemd", units, tmp_path / "records"),
+        prefix / "var/spool/jobstats",
+    ]
+    with subprocess.Popen(command) as outer:
+        try:
+            first = eventually(lambda: subprocess.getoutput(f"ps -o pid= --ppid {outer.pid}"))
+            eventually(lambda: Path(f"/proc/{int(first)}/comm").read_text() == "systemd\n")
+            made = Machine(int(first), prefix, tmp_path)
+            eventually(lambda: made("systemctl", "is-system-running", check=False) == "running")
+            yield made
+        finally:
+            outer.kill()
+
+
+@pytest.mark.system
+@as_root
+def test_the_unit_runs_reloads_and_comes_back(machine):
+    machine("systemctl", "start", "jobstatsd")
+    pid = machine.show("MainPID")
+    process = machine("cat", f"/proc/{pid}/status")
+    assert "Seccomp:\t2" in process
+    assert f"CapEff:\t{1 << 38 | 1 << 19 | 1 << 2:016x}" in process
+    machine(machine.daemon, "begin", "1")
+    assert {"cpu", "mem", "net", "block", "vm", "hw_core"} <= set(machine.latest().values)
+    status = machine(machine.daemon, "status")
+    assert f"pid {pid}," in status and "failing" not in status
+
+    machine.config.write_text("[daemon]\ninterval = 0.25\n")
+    machine("systemctl", "reload", "jobstatsd")
+    eventually(lambda: machine.latest().header["interval"] == 250_000_000)
+    fed = machine.show("WatchdogTimestampMonotonic")
+    eventually(lambda: machine.show("WatchdogTimestampMonotonic") != fed)
+    assert machine.show("MainPID") == pid
+
+    for harm in (signal.SIGKILL, signal.SIGSTOP):  # the second is for the watchdog to notice
+        machine("kill", f"-{harm.value}", pid)
+        machine.await_restart(pid)
+        pid = machine.show("MainPID")
+        assert list(machine.latest().jobs) == ["1"]
+
+    assert machine.show("NRestarts") == "2"
+    machine("systemctl", "stop", "jobstatsd")
+    assert machine.show("ActiveState") == "inactive"
+
+
+@pytest.mark.system
+def test_systemd_finds_the_unit_sound_and_hardened(prefix):
+    for words in ("verify --recursive-errors=no", "security --offline=true --threshold=35"):
+        done = subprocess.run(
+            ["systemd-analyze", *words.split(), prefix / UNIT], capture_output=True, text=True
+        )
+        assert done.returncode == 0, done.stdout + done.stderr
+
+
+def test_both_lines_of_the_cron_file(node, prefix):
+    lines = (prefix / "share/jobstats/jobstats.cron").read_text().splitlines()
+    keep_up, collect = [line.split(" root ")[1] for line in lines if " root " in line]
+    node.config.write_text(f"[daemon]\nspool = {node.spool}\nhostname = n01\n")
+
+    def cron(command):
+        environment = {"PATH": "/usr/bin:/bin", "JOBSTATS_CONFIG": node.config}
+        done = subprocess.run(command, shell=True, env=environment, capture_output=True, timeout=60)
+        assert (done.returncode, done.stdout, done.stderr) == (0, b"", b"")
+        return node("status").stdout.split(", for")[0]
+
+    assert "not running" in cron(collect)
+    assert node.samples()[0].header["interval"] == 600 * 10**9
+    first = cron(keep_up)
+    try:
+        assert cron(keep_up) == first
+    finally:
+        os.kill(int(first.split()[-1]), signal.SIGTERM)
+    eventually(lambda: "not running" in node("status").stdout)
