@@ -1,0 +1,133 @@
+#include "reader/archive.h"
+
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "reader/pool.h"
+
+/* A type of the catalog, as the public header shows it. */
+struct described_type {
+    struct js_type type;
+    struct js_key *keys;
+};
+
+const char *js_version(void)
+{
+    return PACKAGE_VERSION;
+}
+
+static int read_options(struct js_archive *archive, const char *const *options,
+                        const char **config_dir, struct js_error *error)
+{
+    for (; options && options[0]; options += 2) {
+        const char *name = options[0], *value = options[1];
+        uint64_t count;
+        if (!value)
+            return error_set(error, EINVAL, "the option '%s' has no value", name);
+        if (text_equal(name, "config_dir"))
+            *config_dir = value;
+        else if (!text_equal(name, "threads"))
+            return error_set(error, EINVAL, "there is no option '%s'", name);
+        else if (text_to_u64(value, &count) && count >= 1 && count <= POOL_MOST_THREADS)
+            archive->n_threads = count;
+        else
+            return error_set(error, EINVAL, "threads must be from 1 to %d, not '%s'",
+                             POOL_MOST_THREADS, value);
+    }
+    return 0;
+}
+
+static bool describe_types(struct js_archive *archive)
+{
+    for (size_t i = 0; i < archive->types.types.count; i++) {
+        const struct catalog_type *type = &archive->types.types.items[i];
+        struct described_type described = {
+            {type->name, type->about, type->device_about, 0},
+            arena_alloc(&archive->memory, type->keys.count, sizeof *described.keys)};
+        if (!described.keys)
+            return false;
+        for (size_t j = 0; j < type->keys.count; j++) {
+            const struct catalog_key *key = &type->keys.items[j];
+            if (key->key.kind != REC_CONTROL)
+                described.keys[described.type.n_keys++] = (struct js_key){
+                    key->key.name, key->key.kind == REC_COUNTER ? JS_COUNTER : JS_GAUGE,
+                    key->key.unit, key->about, key->key.width};
+        }
+        if (!ARRAY_PUSH(archive->described, described))
+            return false;
+    }
+    return true;
+}
+
+static int fill_archive(struct js_archive *archive, const char *path, const char *const *options,
+                        struct js_error *error)
+{
+    const char *config_dir = JS_CONFIG_DIR;
+    struct stat status;
+    int result = read_options(archive, options, &config_dir, error);
+    if (!result && path && stat(path, &status) < 0)
+        result = error_from_errno(error, path);
+    if (!result)
+        result = catalog_load(&archive->types, "types", config_dir, error);
+    if (!result)
+        result = catalog_load(&archive->tacc_types, "tacc", config_dir, error);
+    if (!result)
+        result = definitions_load(&archive->definitions, config_dir, error);
+    if (!result && (!describe_types(archive) ||
+                    (path && !(archive->path = arena_strdup(&archive->memory, path)))))
+        result = error_no_memory(error);
+    return result;
+}
+
+int js_archive_open(const char *path, const char *const *options, struct js_archive **archive,
+                    struct js_error *error)
+{
+    struct js_archive *made = calloc(1, sizeof *made);
+    if (!made)
+        return error_no_memory(error);
+    made->references = 1;
+    made->n_threads = pool_default_threads();
+    int result = fill_archive(made, path, options, error);
+    if (result < 0)
+        js_archive_unref(made);
+    else
+        *archive = made;
+    return result;
+}
+
+struct js_archive *archive_ref(struct js_archive *archive)
+{
+    archive->references++;
+    return archive;
+}
+
+void js_archive_unref(struct js_archive *archive)
+{
+    if (!archive || --archive->references)
+        return;
+    catalog_free(&archive->types);
+    catalog_free(&archive->tacc_types);
+    definitions_free(&archive->definitions);
+    free(archive->described.items);
+    arena_free(&archive->memory);
+    free(archive);
+}
+
+const struct js_type *js_archive_type(const struct js_archive *archive, size_t index)
+{
+    return index < archive->described.count ? &archive->described.items[index].type : NULL;
+}
+
+const struct js_key *js_archive_key(const struct js_archive *archive, size_t type, size_t index)
+{
+    if (type >= archive->described.count || index >= archive->described.items[type].type.n_keys)
+        return NULL;
+    return &archive->described.items[type].keys[index];
+}
+
+const struct js_metric_definition *js_archive_metric(const struct js_archive *archive, size_t index)
+{
+    const struct definitions *definitions = &archive->definitions;
+    return index < definitions->metrics.count ? &definitions->metrics.items[index].public : NULL;
+}

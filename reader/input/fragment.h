@@ -1,0 +1,49 @@
+/* Raw samples of one job from one file, kept in memory. It is not changed once filled. */
+#ifndef READER_INPUT_FRAGMENT_H
+#define READER_INPUT_FRAGMENT_H
+
+#include "reader/input/input.h"
+
+/* A type with a list of devices. Samples share one for as long as both stay the same. */
+struct shape {
+    const struct rec_type *type;
+    const char *const *devices;
+    size_t n_devices;
+    bool from_tacc;
+};
+
+struct block {
+    const struct shape *shape;
+    const uint64_t *values; /* [device * n_keys + key] */
+    const uint8_t *present; /* likewise; NULL if all are */
+};
+
+struct kept_sample {
+    struct instant at;
+    const struct block *blocks;
+    size_t n_blocks;
+    const struct rec_mark *marks;
+    size_t n_marks;
+    bool has_other_jobs;
+};
+
+struct fragment {
+    ARRAY(struct kept_sample) samples;
+    ARRAY(const struct rec_type *) incomplete_types; /* those whose facts say what is missing */
+    struct problems problems;
+    struct arena memory;
+
+    ARRAY(struct fragment_slot) slots;
+    unsigned generation;
+};
+
+/* Keeps the input's current sample, with the tables that were read. 0 or -ENOMEM. */
+int fragment_add(struct fragment *fragment, const struct input *input, const char *job);
+void fragment_free(struct fragment *fragment); /* frees the pointer too */
+
+size_t kept_sample_size(const struct kept_sample *sample); /* in cells */
+
+/* Whether nothing in two samples of one instant shows that they are not copies. */
+bool kept_samples_agree(const struct kept_sample *a, const struct kept_sample *b);
+
+#endif

@@ -1,0 +1,107 @@
+#include "reader/input/input.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <stdio.h>
+
+#include "base/names.h"
+#include "base/text.h"
+
+enum {
+    MOST_COMPLAINTS = 20
+};
+
+static const struct input_format *const formats[] = {&tacc_format, &live_format};
+
+static void take_complaint(void *context, enum rec_fault fault, uint64_t position,
+                           const char *cause)
+{
+    static const enum js_problem_kind kinds[] = {
+        [REC_DAMAGED] = JS_PROBLEM_DAMAGED,
+        [REC_CUT_SHORT] = JS_PROBLEM_CUT_SHORT,
+        [REC_UNSUPPORTED] = JS_PROBLEM_UNREADABLE,
+        [REC_ODD] = JS_PROBLEM_ODD,
+    };
+    struct input *input = context;
+    if (!input->problems || ++input->n_complaints > MOST_COMPLAINTS + 1)
+        return;
+    char place[48];
+    snprintf(place, sizeof place, "%s %llu", input->format->position_unit,
+             (unsigned long long)position);
+    problems_add(input->problems, kinds[fault], input->name, place, "%s%s", cause,
+                 input->n_complaints > MOST_COMPLAINTS ? "; later faults are not listed" : "");
+}
+
+static void report_unknown(const struct contents *contents, struct problems *problems)
+{
+    const char *slash = strrchr(contents->name, '/');
+    bool named_as_samples = isdigit((unsigned char)(slash ? slash[1] : *contents->name));
+    if (!contents->size)
+        problems_add(problems, named_as_samples ? JS_PROBLEM_CUT_SHORT : JS_PROBLEM_FOREIGN,
+                     contents->name, "byte 0", "the file is empty");
+    else
+        problems_add(problems, named_as_samples ? JS_PROBLEM_DAMAGED : JS_PROBLEM_FOREIGN,
+                     contents->name, "byte 0", "not a jobstats or TACC Stats file");
+}
+
+int input_open(struct input *input, const struct contents *contents, struct problems *problems)
+{
+    *input = (struct input){.name = contents->name, .problems = problems};
+    for (size_t i = 0; i < COUNT_OF(formats) && !input->format; i++)
+        if (formats[i]->recognise(contents))
+            input->format = formats[i];
+    /* Text whose first line is damaged may still have a sound header further on. */
+    if (!input->format && memmem(contents->data, contents->size, "\n$hostname ", 11))
+        input->format = &tacc_format;
+    if (!input->format) {
+        if (problems && !contents->incomplete)
+            report_unknown(contents, problems);
+        return 0;
+    }
+    input->parser = input->format->open(contents, (struct rec_complaints){take_complaint, input});
+    return input->parser ? 1 : -ENOMEM;
+}
+
+void input_close(struct input *input)
+{
+    if (input->parser)
+        input->format->close(input->parser);
+    input->parser = NULL;
+}
+
+static void note_header(struct input *input, const struct rec_header *header)
+{
+    const char *booted = rec_fact(header->facts, "booted");
+    uint64_t seconds;
+    input->boot = *header->boot_id ? names_hash(header->boot_id) | 1 : 0;
+    input->booted =
+        booted && text_to_u64(booted, &seconds) && seconds < REC_MAX_TIME / NS_PER_SECOND
+            ? (int64_t)seconds * NS_PER_SECOND
+            : 0;
+}
+
+int input_next(struct input *input)
+{
+    int result = input->format->next(input->parser, &input->sample);
+    if (result <= 0)
+        return result;
+    const struct rec_sample *sample = input->sample;
+    unsigned generation = input->format->generation(input->parser);
+    if (generation != input->generation)
+        note_header(input, sample->header);
+    input->generation = generation;
+    input->at = (struct instant){sample->wall, 0, 0, input->booted};
+    if (sample->monotonic)
+        input->at = (struct instant){sample->wall, sample->monotonic, input->boot,
+                                     sample->wall - sample->monotonic};
+    return 1;
+}
+
+int input_values(struct input *input, const char *type, struct problems *problems)
+{
+    struct problems *usual = input->problems;
+    input->problems = problems;
+    int result = input->format->values(input->parser, type);
+    input->problems = usual;
+    return result;
+}

@@ -1,0 +1,47 @@
+/* The samples of a file, whatever its format. */
+#ifndef READER_INPUT_INPUT_H
+#define READER_INPUT_INPUT_H
+
+#include "reader/input/instant.h"
+#include "reader/input/loader.h"
+#include "record/rows.h"
+
+/* The functions mean what those of record/parser.h do. */
+struct input_format {
+    const char *position_unit;
+    bool (*recognise)(const struct contents *contents);
+    void *(*open)(const struct contents *contents, struct rec_complaints complaints);
+    int (*next)(void *parser, const struct rec_sample **sample);
+    int (*values)(void *parser, const char *type);
+    unsigned (*generation)(const void *parser);
+    void (*close)(void *parser);
+};
+
+extern const struct input_format live_format, tacc_format;
+
+struct input {
+    const struct rec_sample *sample;
+    struct instant at;
+    unsigned generation; /* changes when the header or a type does */
+
+    const struct input_format *format;
+    void *parser;
+    const char *name;
+    struct problems *problems;
+    size_t n_complaints;
+    uint64_t boot;
+    int64_t booted;
+};
+
+/* 1 if it is open; 0 if it holds no samples, which is reported; or -ENOMEM. It must not be moved
+ * while open. `problems` may be NULL, here and below. */
+int input_open(struct input *input, const struct contents *contents, struct problems *problems);
+void input_close(struct input *input);
+
+/* 1: input->sample is the next one, with no values yet. 0: the end. Otherwise -ENOMEM. */
+int input_next(struct input *input);
+
+/* Reads the sample's values of one type, or of all for NULL. 0 or -ENOMEM. */
+int input_values(struct input *input, const char *type, struct problems *problems);
+
+#endif

@@ -1,0 +1,31 @@
+/* Brings a file's contents into memory, through gzip if need be. It reuses its buffers. */
+#ifndef READER_INPUT_LOADER_H
+#define READER_INPUT_LOADER_H
+
+#include <stdbool.h>
+
+#include "base/file.h"
+#include "reader/problems.h"
+
+#define LARGEST_CONTENTS ((size_t)2 << 30)
+
+/* A zeroed one is ready. */
+struct loader {
+    struct bytes stored, inflated;
+    struct libdeflate_decompressor *decompressor;
+};
+
+/* Followed by BYTES_PADDING readable bytes, and valid until the loader is used again. */
+struct contents {
+    const char *name;
+    const char *data;
+    size_t size;
+    bool incomplete; /* the rest was lost in compression, and that has been reported */
+};
+
+/* Gives the sound contents of what is in loader->stored, and reports the rest. 0 or -ENOMEM. */
+int loader_unwrap(struct loader *loader, const char *name, struct contents *contents,
+                  struct problems *problems);
+void loader_free(struct loader *loader);
+
+#endif

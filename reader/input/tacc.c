@@ -1,0 +1,416 @@
+/* TACC Stats' text files, versions 1.0 to 3.0, as an input.
+ *
+ *     $tacc_stats 1.0.5
+ *     $hostname c401-101.example.edu
+ *     !cpu user,E,U=cs idle,E,U=cs
+ *
+ *     1380663072 1835740
+ *     %begin 1835740
+ *     cpu 11 28525379 1230719
+ */
+#include <errno.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "reader/input/input.h"
+#include "reader/input/tacc_types.h"
+
+#define DAY (86400 * NS_PER_SECOND)
+
+enum {
+    LONGEST_LINE = 1 << 20,
+    MOST_FACTS = 64
+};
+
+struct line {
+    const char *start, *end; /* without the line ending, or spaces before it */
+    const char *next;
+};
+
+struct tacc {
+    const char *at, *end;
+    uint64_t line_number; /* of `at` */
+    bool cut_short, after_blank, in_header, skipping;
+    struct rec_complaints complaints;
+    unsigned generation;
+
+    struct tacc_types types;
+    struct arena header_memory, sample_memory;
+    struct rec_header header;
+    struct rec_fact facts[MOST_FACTS + 1];
+    ARRAY(int64_t) times; /* of this header's samples, rising */
+    int64_t last_wall;
+
+    struct rec_sample sample;
+    ARRAY(struct rec_job) jobs;
+    ARRAY(struct rec_mark) marks;
+    const char *values_start, *values_end;
+    uint64_t values_line;
+};
+
+static bool is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
+static struct line line_at(const char *start, const char *limit)
+{
+    const char *end = memchr(start, '\n', (size_t)(limit - start));
+    struct line line = {start, end ? end : limit, end ? end + 1 : limit};
+    while (line.end > start && (line.end[-1] == ' ' || line.end[-1] == '\r'))
+        line.end--;
+    return line;
+}
+
+static char *copy_line(struct arena *arena, struct line line, size_t skipped)
+{
+    size_t length = (size_t)(line.end - line.start) - skipped;
+    return arena_strndup(arena, line.start + skipped,
+                         length < LONGEST_LINE ? length : LONGEST_LINE);
+}
+
+static const char *after_byte_order_mark(const struct contents *contents)
+{
+    return contents->data + (text_starts(contents->data, "\xef\xbb\xbf") ? 3 : 0);
+}
+
+static bool recognise(const struct contents *contents)
+{
+    const char *text = after_byte_order_mark(contents);
+    text += strspn(text, " \r\n");
+    return text_starts(text, "$tacc_stats") || text_starts(text, "$hpcperfstats") ||
+           text_starts(text, "$hostname ");
+}
+
+/* Where the record that a cut runs through starts. */
+static const char *start_of_last_record(const char *start, const char *end)
+{
+    for (const char *at = end; (at = memrchr(start, '\n', (size_t)(at - start)));) {
+        bool follows_blank = at > start && at[-1] == '\n';
+        if (is_digit(at[1]) || at[1] == '$' || at[1] == '!' || follows_blank)
+            return at + 1;
+    }
+    return start;
+}
+
+static void *open_parser(const struct contents *contents, struct rec_complaints complaints)
+{
+    struct tacc *tacc = malloc(sizeof *tacc);
+    if (!tacc)
+        return NULL;
+    *tacc = (struct tacc){.at = after_byte_order_mark(contents),
+                          .end = contents->data + contents->size,
+                          .line_number = 1,
+                          .complaints = complaints,
+                          .header = {.boot_id = ""}};
+    tacc->cut_short = tacc->end[-1] != '\n' && !contents->incomplete;
+    if (tacc->cut_short || contents->incomplete)
+        tacc->end = start_of_last_record(tacc->at, tacc->end);
+    return tacc;
+}
+
+static void close_parser(void *parser)
+{
+    struct tacc *tacc = parser;
+    tacc_types_free(&tacc->types);
+    arena_free(&tacc->header_memory);
+    arena_free(&tacc->sample_memory);
+    free(tacc->times.items);
+    free(tacc->jobs.items);
+    free(tacc->marks.items);
+    free(tacc);
+}
+
+static void start_header(struct tacc *tacc)
+{
+    arena_reset(&tacc->header_memory);
+    tacc->header = (struct rec_header){.boot_id = "", .facts = {tacc->facts, 1}};
+    tacc->facts[0] = (struct rec_fact){"format", "tacc_stats"};
+    tacc->times.count = 0;
+    tacc->in_header = true;
+    tacc->generation++;
+}
+
+static int read_property(struct tacc *tacc, struct line line)
+{
+    bool is_version =
+        text_starts(line.start, "$tacc_stats") || text_starts(line.start, "$hpcperfstats");
+    if (!tacc->generation ||
+        (!tacc->in_header && (is_version || text_starts(line.start, "$hostname "))))
+        start_header(tacc);
+    char *value = copy_line(&tacc->header_memory, line, 1);
+    if (!value)
+        return -ENOMEM;
+    const char *name = strsep(&value, " ");
+    if (!value || !*value)
+        return 0;
+    if (text_equal(name, "hostname") && strlen(value) <= REC_MAX_NAME)
+        tacc->header.host = value;
+    else if (tacc->header.facts.count < MOST_FACTS && strlen(name) <= REC_MAX_NAME)
+        tacc->facts[tacc->header.facts.count++] =
+            (struct rec_fact){is_version ? "version" : name, value};
+    tacc->generation++;
+    return 0;
+}
+
+/* $uptime is that of the first sample after it. */
+static int finish_header(struct tacc *tacc, int64_t wall, const char *host)
+{
+    const char *uptime = rec_fact(tacc->header.facts, "uptime");
+    double seconds;
+    tacc->in_header = false;
+    if (!tacc->header.host && host && strlen(host) <= REC_MAX_NAME &&
+        !(tacc->header.host = arena_strdup(&tacc->header_memory, host)))
+        return -ENOMEM;
+    int64_t now = wall / NS_PER_SECOND;
+    if (!uptime || !text_to_double(uptime, &seconds) || seconds <= 0 || seconds >= (double)now)
+        return 0;
+    const char *booted =
+        arena_printf(&tacc->header_memory, "%lld", (long long)now - (long long)seconds);
+    if (!booted)
+        return -ENOMEM;
+    tacc->facts[tacc->header.facts.count++] = (struct rec_fact){"booted", booted};
+    return 0;
+}
+
+/* To the microsecond, which leaves the nanoseconds free to order samples of equal time. */
+static bool parse_time(const char *text, int64_t *time)
+{
+    int64_t seconds = 0, fraction = 0;
+    for (; is_digit(*text) && seconds < REC_MAX_TIME / NS_PER_SECOND; text++)
+        seconds = seconds * 10 + (*text - '0');
+    if (*text == '.')
+        for (int64_t place = NS_PER_SECOND / 10; is_digit(*++text); place /= 10)
+            fraction += place >= 1000 ? (*text - '0') * place : 0;
+    if (*text || seconds >= REC_MAX_TIME / NS_PER_SECOND)
+        return false;
+    *time = seconds * NS_PER_SECOND + fraction;
+    return true;
+}
+
+static bool is_job(const char *id)
+{
+    return id && *id && !text_equal(id, "0") && !text_equal(id, "-") && strlen(id) <= REC_MAX_NAME;
+}
+
+/* 1 if it is "TIME JOBS [HOST]", 0 if not, or -ENOMEM. */
+static int read_time_line(struct tacc *tacc, struct line line)
+{
+    arena_reset(&tacc->sample_memory);
+    char *text = copy_line(&tacc->sample_memory, line, 0), *rest;
+    if (!text)
+        return -ENOMEM;
+    int64_t wall;
+    const char *time = strtok_r(text, " ", &rest);
+    char *jobs = strtok_r(NULL, " ", &rest);
+    const char *host = strtok_r(NULL, " ", &rest);
+    if (!time || !parse_time(time, &wall) || strtok_r(NULL, " ", &rest))
+        return 0;
+    /* With no blank line before it, it may be the tail of a broken line of values. */
+    if (!tacc->after_blank && !tacc->in_header && llabs(wall - tacc->last_wall) > DAY)
+        return 0;
+    if (tacc->in_header && finish_header(tacc, wall, host) < 0)
+        return -ENOMEM;
+    tacc->jobs.count = tacc->marks.count = 0;
+    for (const char *id; (id = strsep(&jobs, ",")) && tacc->jobs.count < REC_MAX_JOBS;)
+        if (is_job(id) && !ARRAY_PUSH(tacc->jobs, (struct rec_job){.id = id}))
+            return -ENOMEM;
+    tacc->sample.wall = wall;
+    return 1;
+}
+
+static bool add_mark(struct tacc *tacc, const char *kind, const char *subject, const char *text)
+{
+    return ARRAY_PUSH(tacc->marks, (struct rec_mark){kind, subject, text});
+}
+
+static bool read_mark(struct tacc *tacc, struct line line)
+{
+    char *text = copy_line(&tacc->sample_memory, line, 1), *rest;
+    if (!text)
+        return false;
+    text += strspn(text, " ");
+    bool begins = text_starts(text, "begin ");
+    if (begins || text_starts(text, "end ")) {
+        const char *job = strtok_r(strchr(text, ' '), " ", &rest);
+        return (!is_job(job) || add_mark(tacc, begins ? REC_MARK_BEGIN : REC_MARK_END, job, "")) &&
+               (!begins || add_mark(tacc, REC_MARK_PROGRAMMED, "", ""));
+    }
+    if (text_equal(text, "rotate")) {
+        const char *version = rec_fact(tacc->header.facts, "version");
+        bool programs = version && text_equal(version, "2.2.1");
+        return add_mark(tacc, REC_MARK_ROTATE, "", "") &&
+               (!programs || add_mark(tacc, REC_MARK_PROGRAMMED, "", ""));
+    }
+    return text_starts(text, "procdump") || add_mark(tacc, REC_MARK_TEXT, "", text);
+}
+
+/* Passes over the rest of a record, taking its marks. */
+static int find_end_of_record(struct tacc *tacc)
+{
+    tacc->values_start = tacc->at;
+    tacc->values_line = tacc->line_number;
+    for (; tacc->at < tacc->end; tacc->line_number++) {
+        char first = *tacc->at;
+        if (first == '$' || first == '!' || is_digit(first) || (unsigned char)first < ' ')
+            break;
+        struct line line = line_at(tacc->at, tacc->end);
+        if (line.end == line.start)
+            break;
+        if ((first == '%' || first == '^') && !read_mark(tacc, line))
+            return -ENOMEM;
+        tacc->at = line.next;
+    }
+    tacc->values_end = tacc->at;
+    return 0;
+}
+
+static int by_time(const void *left, const void *right)
+{
+    return ORDER(*(const int64_t *)left, *(const int64_t *)right);
+}
+
+/* These files have no monotonic clock. 1 to use the sample, 0 to pass over it, or -ENOMEM. */
+static int place_in_time(struct tacc *tacc, uint64_t line_number)
+{
+    int64_t wall = tacc->sample.wall;
+    int64_t latest = tacc->times.count ? tacc->times.items[tacc->times.count - 1] : -1;
+    if (wall < latest) {
+        if (bsearch(&wall, tacc->times.items, tacc->times.count, sizeof wall, by_time))
+            return 0; /* the same record again */
+        rec_complain(&tacc->complaints, REC_ODD, line_number, "the time goes back by %lld s",
+                     (long long)((latest - wall) / NS_PER_SECOND));
+        if (latest - wall > DAY) /* more likely a wrong digit before than a clock step now */
+            tacc->times.count = 0;
+        else if (!tacc->marks.count)
+            return 0;
+    }
+    if (tacc->times.count && wall <= latest)
+        tacc->sample.wall = tacc->last_wall + 1;
+    else if (!ARRAY_PUSH(tacc->times, wall))
+        return -ENOMEM;
+    tacc->last_wall = tacc->sample.wall;
+    return 1;
+}
+
+static void skip_damage(struct tacc *tacc, uint64_t line_number, const char *cause)
+{
+    if (!tacc->skipping)
+        rec_complain(&tacc->complaints, REC_DAMAGED, line_number, "%s", cause);
+    tacc->skipping = true;
+}
+
+static int read_record(struct tacc *tacc, struct line line, uint64_t line_number)
+{
+    int result = read_time_line(tacc, line);
+    if (result == 0)
+        skip_damage(tacc, line_number,
+                    "expected a time and a job; lines are lost up to the next record");
+    if (result <= 0 || (result = find_end_of_record(tacc)) < 0)
+        return result;
+    if (!tacc->header.host) {
+        skip_damage(tacc, line_number, "no $hostname line says whose samples these are");
+        return 0;
+    }
+    tacc->skipping = false;
+    return place_in_time(tacc, line_number);
+}
+
+static int read_line(struct tacc *tacc, struct line line, uint64_t line_number)
+{
+    char first = *line.start;
+    if (first == '$')
+        return read_property(tacc, line);
+    if (is_digit(first))
+        return read_record(tacc, line, line_number);
+    if (first == '!') {
+        if (!tacc->generation)
+            start_header(tacc);
+        tacc->generation++;
+        int result = tacc_types_declare(&tacc->types, line.start + 1, line.end);
+        if (result == -EBADMSG)
+            rec_complain(&tacc->complaints, REC_DAMAGED, line_number, "%s", tacc->types.fault);
+        return result == -EBADMSG ? 0 : result;
+    }
+    if (first != '#' && first != '@' && first != '%' && first != '^')
+        skip_damage(tacc, line_number,
+                    "the line belongs to no record; lines are lost up to the next one");
+    return 0;
+}
+
+static int next(void *parser, const struct rec_sample **sample)
+{
+    struct tacc *tacc = parser;
+    int result = 0;
+    while (!result && tacc->at < tacc->end) {
+        struct line line = line_at(tacc->at, tacc->end);
+        tacc->at = line.next;
+        uint64_t line_number = tacc->line_number++;
+        if (line.end > line.start)
+            result = read_line(tacc, line, line_number);
+        tacc->after_blank = line.end == line.start;
+    }
+    if (!result && tacc->cut_short) {
+        rec_complain(&tacc->complaints, REC_CUT_SHORT, tacc->line_number,
+                     "the last record is cut short");
+        tacc->cut_short = false;
+    }
+    tacc->sample = (struct rec_sample){.header = &tacc->header,
+                                       .wall = tacc->sample.wall,
+                                       .jobs = tacc->jobs.items,
+                                       .n_jobs = tacc->jobs.count,
+                                       .marks = tacc->marks.items,
+                                       .n_marks = tacc->marks.count,
+                                       .tables = tacc->types.tables.items,
+                                       .n_tables = tacc->types.tables.count};
+    for (size_t i = 0; i < tacc->sample.n_tables; i++)
+        rec_rows_begin(tacc->sample.tables[i]);
+    *sample = &tacc->sample;
+    return result;
+}
+
+static int values(void *parser, const char *type)
+{
+    struct tacc *tacc = parser;
+    size_t type_length = type ? strlen(type) : 0;
+    uint64_t line_number = tacc->values_line;
+    for (size_t i = 0; i < tacc->sample.n_tables; i++)
+        rec_rows_begin(tacc->sample.tables[i]);
+    for (const char *at = tacc->values_start; at < tacc->values_end; line_number++) {
+        struct line line = line_at(at, tacc->values_end);
+        char first = *at;
+        at = line.next;
+        if (first == '%' || first == '^' || first == '#' || first == '@' ||
+            (type &&
+             (strncmp(line.start, type, type_length) != 0 || line.start[type_length] != ' ')))
+            continue;
+        int result = tacc_types_add_row(&tacc->types, line.start, line.end);
+        if (result == -ENOMEM)
+            return result;
+        if (result < 0)
+            rec_complain(&tacc->complaints, REC_DAMAGED, line_number, "%s", tacc->types.fault);
+        /* A hole may have swallowed a time line, and what follows would belong to a later one. */
+        if (result < 0 && memchr(line.start, '\0', (size_t)(line.end - line.start)))
+            break;
+    }
+    for (size_t i = 0; i < tacc->sample.n_tables; i++)
+        if (tacc->sample.tables[i]->filled)
+            rec_rows_end(tacc->sample.tables[i]);
+    return 0;
+}
+
+static unsigned generation(const void *parser)
+{
+    return ((const struct tacc *)parser)->generation;
+}
+
+const struct input_format tacc_format = {
+    .position_unit = "line",
+    .recognise = recognise,
+    .open = open_parser,
+    .next = next,
+    .values = values,
+    .generation = generation,
+    .close = close_parser,
+};

@@ -1,0 +1,106 @@
+#include "reader/jobs/outline.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/text.h"
+
+/* How late an epilog may run, and how long a running job's samples may take to arrive. */
+#define GRACE (300 * NS_PER_SECOND)
+
+static int by_host_and_start(const void *left, const void *right)
+{
+    const struct span *a = left, *b = right;
+    int order = strverscmp(a->info.name, b->info.name);
+    return order ? order : ORDER(a->info.start, b->info.start);
+}
+
+static int by_interval(const void *left, const void *right)
+{
+    return ORDER(((const struct span *)left)->interval, ((const struct span *)right)->interval);
+}
+
+static int64_t median_interval(struct span *spans, size_t count)
+{
+    size_t unknown = 0;
+    array_sort(spans, count, sizeof *spans, by_interval);
+    while (unknown < count && !spans[unknown].interval)
+        unknown++;
+    return unknown < count ? spans[unknown + (count - unknown) / 2].interval : 0;
+}
+
+/* A node on which no step ran gets an epilog but no prolog, perhaps after the others have ended. */
+static bool belongs(const struct span *span, const struct js_run_info *run)
+{
+    bool only_an_end = !span->info.has_begin && span->info.start == span->info.end;
+    return span->info.start < run->end || span->info.start == run->start ||
+           (only_an_end && span->info.start - run->end < GRACE);
+}
+
+/* Makes a run of the first spans. Returns how many it took. */
+static size_t outline_run(struct span *spans, size_t available, struct outline *outline)
+{
+    struct js_run_info *run = &outline->info;
+    *outline = (struct outline){
+        .info = {.job = spans->job, .start = spans->info.start, .end = spans->info.end},
+        .spans = spans};
+    size_t count = 1;
+    for (;
+         count < available && text_equal(spans[count].job, run->job) && belongs(&spans[count], run);
+         count++)
+        if (spans[count].info.end > run->end)
+            run->end = spans[count].info.end;
+    run->interval = median_interval(spans, count);
+
+    array_sort(spans, count, sizeof *spans, by_host_and_start);
+    for (size_t i = 0; i < count; i++) {
+        if (run->n_hosts && text_equal(spans[run->n_hosts - 1].info.name, spans[i].info.name))
+            span_absorb(&spans[run->n_hosts - 1], &spans[i]);
+        else
+            spans[run->n_hosts++] = spans[i];
+    }
+    int64_t now = (int64_t)time(NULL) * NS_PER_SECOND;
+    for (size_t i = 0; i < run->n_hosts; i++) {
+        struct span *span = &spans[i];
+        if (!span->interval)
+            span->interval = run->interval;
+        run->running |= span->open && (now - span->last.wall - GRACE) / 2 < span->interval;
+    }
+    return count;
+}
+
+static void number_runs(struct outlines *outlines)
+{
+    struct outline *list = outlines->list.items;
+    for (size_t i = 0; i < outlines->list.count; i++)
+        list[i].info.number = i && text_equal(list[i].info.job, list[i - 1].info.job)
+                                  ? list[i - 1].info.number + 1
+                                  : 1;
+    for (size_t i = outlines->list.count; i-- > 0;) {
+        bool is_last = i + 1 == outlines->list.count || list[i + 1].info.number == 1;
+        list[i].info.n_runs = is_last ? list[i].info.number : list[i + 1].info.n_runs;
+    }
+}
+
+int outlines_find(const struct inventory *inventory, const char *job, struct outlines *outlines)
+{
+    if (spans_find(inventory, job, &outlines->spans) < 0)
+        return -ENOMEM;
+    for (size_t next = 0; next < outlines->spans.list.count;) {
+        struct outline outline;
+        next += outline_run(outlines->spans.list.items + next, outlines->spans.list.count - next,
+                            &outline);
+        if (!ARRAY_PUSH(outlines->list, outline))
+            return -ENOMEM;
+    }
+    number_runs(outlines);
+    return 0;
+}
+
+void outlines_free(struct outlines *outlines)
+{
+    free(outlines->list.items);
+    free(outlines->spans.list.items);
+    *outlines = (struct outlines){0};
+}

@@ -1,0 +1,153 @@
+#include "reader/jobs/run.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "reader/archive.h"
+
+#define DAY (86400 * NS_PER_SECOND)
+
+bool span_overlaps(const struct span *span, const struct chapter *chapter)
+{
+    return instant_order(chapter->first, span->last) <= 0 &&
+           instant_order(chapter->last, span->first) >= 0;
+}
+
+static int by_name(const void *name, const void *span)
+{
+    return strverscmp(name, ((const struct span *)span)->info.name);
+}
+
+static const struct span *span_of(const struct js_run *run, const char *host)
+{
+    return bsearch(host, run->spans, run->info.n_hosts, sizeof *run->spans, by_name);
+}
+
+/* Of a file that gave no samples, only its name can say when it is from. */
+static bool name_is_far_from(const struct js_run *run, const char *path)
+{
+    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
+    if (strspn(name, "0123456789") != 10)
+        return false;
+    long long start = strtoll(name, NULL, 10);
+    return start > run->info.end / NS_PER_SECOND ||
+           start < (run->info.start - 2 * DAY) / NS_PER_SECOND;
+}
+
+/* Whether the source's problems could bear on the run. What is lost may lie past its last sample.
+ */
+static bool concerns(const struct js_run *run, const struct source *source)
+{
+    bool loses_data = problems_lose_data(&source->problems);
+    for (size_t i = 0; i < source->chapters.count; i++) {
+        const struct chapter *chapter = source->chapters.items[i];
+        const struct span *span = span_of(run, chapter->host);
+        if (span && span_overlaps(span, chapter))
+            return true;
+        bool is_last = i + 1 == source->chapters.count;
+        bool cut_before = is_last && chapter->last.wall < run->info.end &&
+                          chapter->last.wall > run->info.start - DAY;
+        bool cut_after = !i && chapter->first.wall > run->info.start &&
+                         chapter->first.wall < run->info.end + DAY;
+        if (loses_data && span &&
+            ((cut_before && !span->info.has_begin) || (cut_after && !span->info.has_end)))
+            return true;
+    }
+    return !source->chapters.count && !name_is_far_from(run, source->name);
+}
+
+int run_new(struct js_archive *archive, struct inventory *inventory, const struct outline *outline,
+            struct js_run **run, struct js_error *error)
+{
+    struct js_run *made = malloc(sizeof *made);
+    if (!made)
+        return error_no_memory(error);
+    *made = (struct js_run){.references = 1,
+                            .archive = archive_ref(archive),
+                            .inventory = inventory_ref(inventory),
+                            .info = outline->info,
+                            .spans = calloc(outline->info.n_hosts, sizeof *made->spans),
+                            .siblings = calloc(outline->info.n_runs, sizeof *made->siblings),
+                            .times_lock = PTHREAD_MUTEX_INITIALIZER,
+                            .spill = SPILL_INITIALIZER};
+    if (made->spans && made->siblings) {
+        memcpy(made->spans, outline->spans, made->info.n_hosts * sizeof *made->spans);
+        const struct outline *first = outline - (made->info.number - 1);
+        for (size_t i = 0; i < made->info.n_runs; i++)
+            made->siblings[i] = first[i].info;
+        for (size_t i = 0; i < inventory->troubled.count; i++)
+            if (concerns(made, inventory->troubled.items[i]))
+                problems_append(&made->problems, &inventory->troubled.items[i]->problems);
+    }
+    if (!made->spans || !made->siblings || made->problems.out_of_memory) {
+        js_run_unref(made);
+        return error_no_memory(error);
+    }
+    *run = made;
+    return 0;
+}
+
+struct js_run *run_ref(struct js_run *run)
+{
+    run->references++;
+    return run;
+}
+
+void js_run_unref(struct js_run *run)
+{
+    if (!run || --run->references)
+        return;
+    for (size_t i = 0; i < COUNT_OF(run->times); i++)
+        free(run->times[i].items);
+    pthread_mutex_destroy(&run->times_lock);
+    spill_free(&run->spill);
+    problems_free(&run->problems);
+    free(run->spans);
+    free(run->siblings);
+    inventory_unref(run->inventory);
+    js_archive_unref(run->archive);
+    free(run);
+}
+
+const struct js_run_info *js_run_get_info(const struct js_run *run)
+{
+    return &run->info;
+}
+
+const struct js_run_info *js_run_sibling(const struct js_run *run, size_t index)
+{
+    return index < run->info.n_runs ? &run->siblings[index] : NULL;
+}
+
+const struct js_host_info *js_run_host(const struct js_run *run, size_t index)
+{
+    return index < run->info.n_hosts ? &run->spans[index].info : NULL;
+}
+
+const struct js_problem *js_run_problem(const struct js_run *run, size_t index)
+{
+    return problems_get(&run->problems, index);
+}
+
+const char *js_run_fact(const struct js_run *run, const char *name)
+{
+    const char *value = NULL;
+    for (size_t i = 0; i < run->info.n_hosts && !value; i++)
+        value = rec_fact(run->spans[i].facts, name);
+    return value;
+}
+
+int js_run_find_host(const struct js_run *run, const char *name, struct js_error *error)
+{
+    char short_name[REC_MAX_NAME + 1], nearest[700];
+    snprintf(short_name, sizeof short_name, "%.*s", (int)short_name_length(name), name);
+    const struct span *span = span_of(run, name);
+    if (span || (span = span_of(run, short_name)))
+        return (int)(span - run->spans);
+    struct suggestions suggestions = {.wanted = name};
+    for (size_t i = 0; i < run->info.n_hosts; i++)
+        suggestions_offer(&suggestions, run->spans[i].info.name);
+    return error_set(error, ENOENT, "job %s has no host '%s'%s", run->info.job, name,
+                     suggestions_format(&suggestions, nearest, sizeof nearest));
+}

@@ -1,0 +1,33 @@
+#ifndef READER_JOBS_RUN_H
+#define READER_JOBS_RUN_H
+
+#include <pthread.h>
+
+#include "reader/jobs/outline.h"
+#include "reader/jobs/spill.h"
+
+struct js_run {
+    atomic_size_t references;
+    struct js_archive *archive;
+    struct inventory *inventory;
+    struct js_run_info info;
+    struct span *spans; /* one for each host */
+    struct js_run_info *siblings;
+    struct problems problems;
+
+    pthread_mutex_t times_lock;
+    struct {
+        int64_t *items;
+        size_t count;
+    } times[JS_ALIGN_NONE]; /* made when first needed */
+    struct spill spill;
+};
+
+/* `outline` must lie among its siblings, as struct outlines holds them. */
+int run_new(struct js_archive *archive, struct inventory *inventory, const struct outline *outline,
+            struct js_run **run, struct js_error *error);
+struct js_run *run_ref(struct js_run *run);
+
+bool span_overlaps(const struct span *span, const struct chapter *chapter);
+
+#endif

@@ -1,0 +1,289 @@
+#include "reader/jobs/scan.h"
+
+#include <errno.h>
+#include <stdlib.h>
+#include <time.h>
+
+#include "base/text.h"
+
+#define LONGEST_PAUSE (86400 * NS_PER_SECOND)
+
+struct step {
+    struct instant from, to;
+    bool periodic; /* neither sample was taken for a mark */
+};
+
+struct scan {
+    struct source *source;
+    const struct scan_options *options;
+    struct input input;
+    struct chapter *chapter;
+    ARRAY(size_t) open; /* of the chapter's stretches */
+    ARRAY(struct step) steps;
+    bool was_marked;
+};
+
+struct source *source_new(const char *path, const char *folder, size_t member,
+                          const char *member_name)
+{
+    struct source *source = calloc(1, sizeof *source);
+    if (!source)
+        return NULL;
+    struct arena *memory = &source->memory;
+    source->member = member;
+    source->path = arena_strdup(memory, path);
+    source->name = member_name ? arena_printf(memory, "%s(%s)", path, member_name) : source->path;
+    source->folder = folder ? arena_strdup(memory, folder) : NULL;
+    if (source->path && source->name && (source->folder || !folder))
+        return source;
+    source_free(source);
+    return NULL;
+}
+
+void source_free(struct source *source)
+{
+    if (!source)
+        return;
+    for (size_t i = 0; i < source->chapters.count; i++) {
+        struct chapter *chapter = source->chapters.items[i];
+        for (size_t j = 0; j < chapter->stretches.count; j++)
+            fragment_free(chapter->stretches.items[j].fragment);
+        free(chapter->stretches.items);
+    }
+    free(source->chapters.items);
+    problems_free(&source->problems);
+    arena_free(&source->memory);
+    free(source);
+}
+
+void problems_add_gap(struct problems *problems, const char *file, struct instant from,
+                      struct instant to)
+{
+    char when[32] = "";
+    time_t seconds = from.wall / NS_PER_SECOND;
+    struct tm utc;
+    if (gmtime_r(&seconds, &utc))
+        strftime(when, sizeof when, "%Y-%m-%d %H:%M:%S", &utc);
+    problems_add(problems, JS_PROBLEM_GAP, file, "", "no samples for %.1f s after %s UTC",
+                 (double)instant_elapsed(from, to) / 1e9, when);
+}
+
+static int64_t length_of(const struct step *step)
+{
+    return instant_elapsed(step->from, step->to);
+}
+
+static int periodic_first_by_length(const void *left, const void *right)
+{
+    const struct step *a = left, *b = right;
+    return a->periodic != b->periodic ? b->periodic - a->periodic
+                                      : ORDER(length_of(a), length_of(b));
+}
+
+static int by_start(const void *left, const void *right)
+{
+    return instant_order(((const struct step *)left)->from, ((const struct step *)right)->from);
+}
+
+/* Samples from cron come a few seconds late, so a spacing near a round figure means that figure. */
+static int64_t round_interval(int64_t spacing)
+{
+    static const int64_t units[] = {300000, 60000, 10000, 1000, 100, 1};
+    for (size_t i = 0; i < COUNT_OF(units); i++) {
+        int64_t unit = units[i] * 1000000, rounded = (spacing + unit / 2) / unit * unit;
+        if (rounded && llabs(rounded - spacing) <= spacing / 25)
+            return rounded;
+    }
+    return 0;
+}
+
+static int64_t infer_interval(struct scan *scan)
+{
+    size_t n_periodic = 0;
+    if (!scan->steps.count)
+        return 0;
+    ARRAY_SORT(scan->steps, periodic_first_by_length);
+    while (n_periodic < scan->steps.count && scan->steps.items[n_periodic].periodic)
+        n_periodic++;
+    if (n_periodic)
+        return round_interval(length_of(&scan->steps.items[(n_periodic - 1) / 2]));
+    return round_interval(length_of(&scan->steps.items[scan->steps.count - 1]));
+}
+
+static void finish_chapter(struct scan *scan)
+{
+    struct chapter *chapter = scan->chapter;
+    if (chapter && !chapter->interval)
+        chapter->interval = infer_interval(scan);
+    if (chapter && scan->options->thorough) {
+        ARRAY_SORT(scan->steps, by_start);
+        for (size_t i = 0; i < scan->steps.count; i++) {
+            const struct step *step = &scan->steps.items[i];
+            if (spacing_is_gap(length_of(step), chapter->interval))
+                problems_add_gap(&scan->source->problems, scan->source->name, step->from, step->to);
+        }
+    }
+    scan->open.count = scan->steps.count = 0;
+}
+
+static bool continues_chapter(const struct chapter *chapter, const struct input *input)
+{
+    const struct rec_header *header = input->sample->header;
+    if (!chapter || !text_equal(chapter->full_name, header->host) ||
+        (header->interval && header->interval != chapter->interval))
+        return false;
+    int64_t elapsed = instant_elapsed(chapter->last, input->at);
+    return elapsed >= 0 && elapsed < LONGEST_PAUSE && !instant_rebooted(chapter->last, input->at);
+}
+
+static int enter_sample(struct scan *scan)
+{
+    const struct input *input = &scan->input;
+    struct chapter *chapter = scan->chapter;
+    bool marked = input->sample->n_marks;
+    if (continues_chapter(chapter, input)) {
+        struct step step = {chapter->last, input->at, !marked && !scan->was_marked};
+        if ((!chapter->interval || scan->options->thorough) && !ARRAY_PUSH(scan->steps, step))
+            return -ENOMEM;
+    } else {
+        finish_chapter(scan);
+        struct arena *memory = &scan->source->memory;
+        const char *name = arena_strdup(memory, input->sample->header->host);
+        scan->chapter = chapter = arena_alloc(memory, 1, sizeof *chapter);
+        if (!chapter || !name || !ARRAY_PUSH(scan->source->chapters, chapter))
+            return -ENOMEM;
+        *chapter = (struct chapter){.source = scan->source,
+                                    .full_name = name,
+                                    .first = input->at,
+                                    .interval = input->sample->header->interval};
+    }
+    chapter->last = input->at;
+    chapter->n_samples++;
+    scan->was_marked = marked;
+    return 0;
+}
+
+static struct stretch *open_stretch_at(const struct scan *scan, size_t index)
+{
+    return &scan->chapter->stretches.items[scan->open.items[index]];
+}
+
+/* The job's open stretch, which now reaches this sample. NULL if memory ran out. */
+static struct stretch *extend_stretch(struct scan *scan, const char *job, bool leads)
+{
+    struct chapter *chapter = scan->chapter;
+    for (size_t i = 0; i < scan->open.count; i++) {
+        struct stretch *stretch = open_stretch_at(scan, i);
+        if (!stretch->ended && text_equal(stretch->job, job)) {
+            stretch->last = chapter->last;
+            return stretch;
+        }
+    }
+    struct stretch stretch = {.job = arena_strdup(&scan->source->memory, job),
+                              .chapter = chapter,
+                              .first = chapter->last,
+                              .last = chapter->last,
+                              .leads = leads};
+    if (!stretch.job || !ARRAY_PUSH(scan->open, chapter->stretches.count) ||
+        !ARRAY_PUSH(chapter->stretches, stretch))
+        return NULL;
+    return &chapter->stretches.items[chapter->stretches.count - 1];
+}
+
+static int follow_jobs(struct scan *scan)
+{
+    const struct rec_sample *sample = scan->input.sample;
+    bool leads = !scan->chapter->stretches.count;
+    for (size_t i = 0; i < sample->n_jobs; i++) {
+        const struct rec_job *job = &sample->jobs[i];
+        struct stretch *stretch = extend_stretch(scan, job->id, leads);
+        if (!stretch)
+            return -ENOMEM;
+        stretch->carried = true;
+        if (job->facts.count && !rec_facts_equal(stretch->facts, job->facts) &&
+            !rec_facts_copy(&scan->source->memory, job->facts, &stretch->facts))
+            return -ENOMEM;
+    }
+    for (size_t i = 0; i < sample->n_marks && scan->open.count < 2 * REC_MAX_JOBS; i++) {
+        const struct rec_mark *mark = &sample->marks[i];
+        bool begins = text_equal(mark->kind, REC_MARK_BEGIN);
+        if (!*mark->subject || (!begins && !text_equal(mark->kind, REC_MARK_END)))
+            continue;
+        struct stretch *stretch = extend_stretch(scan, mark->subject, leads);
+        if (!stretch)
+            return -ENOMEM;
+        if (begins && !stretch->begun)
+            stretch->begin = stretch->last;
+        stretch->begun |= begins;
+        stretch->ended = !begins;
+    }
+    return 0;
+}
+
+static int keep_sample(struct scan *scan, struct stretch *stretch)
+{
+    atomic_llong *budget = scan->options->keep_budget;
+    if (!stretch->fragment && instant_order(stretch->first, stretch->last) == 0 && *budget > 0 &&
+        !(stretch->fragment = calloc(1, sizeof *stretch->fragment)))
+        return -ENOMEM;
+    struct fragment *fragment = stretch->fragment;
+    if (!fragment)
+        return 0;
+    size_t before = fragment->memory.bytes;
+    int result = input_values(&scan->input, NULL, &fragment->problems);
+    if (!result)
+        result = fragment_add(fragment, &scan->input, stretch->job);
+    if ((*budget -= (long long)(fragment->memory.bytes - before)) <= 0) {
+        fragment_free(fragment);
+        stretch->fragment = NULL;
+    }
+    return result;
+}
+
+static int take_sample(struct scan *scan)
+{
+    int result = enter_sample(scan);
+    if (result < 0)
+        return result;
+    struct chapter *chapter = scan->chapter;
+    size_t n_before = chapter->stretches.count, n_open = 0;
+    if ((result = follow_jobs(scan)) < 0)
+        return result;
+    if (!chapter->stretches.count) {
+        chapter->starts_idle = true;
+        chapter->idle_until = chapter->last;
+    }
+    for (size_t i = 0; i < scan->open.count && !result; i++) {
+        struct stretch *stretch = open_stretch_at(scan, i);
+        /* A job that only a mark names lasts until another one appears. */
+        if (!stretch->carried && chapter->stretches.count == n_before)
+            stretch->last = chapter->last;
+        if (instant_order(stretch->last, chapter->last) != 0)
+            continue;
+        if (scan->options->keep_job && text_equal(scan->options->keep_job, stretch->job))
+            result = keep_sample(scan, stretch);
+        if (!stretch->ended)
+            scan->open.items[n_open++] = scan->open.items[i];
+    }
+    scan->open.count = n_open;
+    if (!result && scan->options->thorough)
+        result = input_values(&scan->input, NULL, &scan->source->problems);
+    return result;
+}
+
+int source_scan(struct source *source, struct loader *loader, const struct scan_options *options)
+{
+    struct scan scan = {.source = source, .options = options};
+    struct contents contents;
+    int result = loader_unwrap(loader, source->name, &contents, &source->problems);
+    if (!result)
+        result = input_open(&scan.input, &contents, &source->problems);
+    while (result > 0 && (result = input_next(&scan.input)) > 0)
+        result = take_sample(&scan) < 0 ? -ENOMEM : 1;
+    if (!result)
+        finish_chapter(&scan);
+    input_close(&scan.input);
+    free(scan.open.items);
+    free(scan.steps.items);
+    return source->problems.out_of_memory ? -ENOMEM : result;
+}

@@ -1,0 +1,65 @@
+/* What one pass over a file finds: whose samples it holds, and of which jobs. */
+#ifndef READER_JOBS_SCAN_H
+#define READER_JOBS_SCAN_H
+
+#include <stdatomic.h>
+
+#include "reader/input/fragment.h"
+
+/* Consecutive samples of a chapter that belong to one job. */
+struct stretch {
+    const char *job;
+    const struct chapter *chapter;
+    struct instant first, last;
+    struct instant begin; /* its first begin mark, if `begun` */
+    bool begun, ended;
+    bool carried; /* a sample lists it, and not only a mark */
+    bool leads;   /* no job came before it in the chapter */
+    struct rec_facts facts;
+    struct fragment *fragment; /* its samples, if they were kept */
+};
+
+/* Consecutive samples of a file with one host and one boot, in order of time. */
+struct chapter {
+    const struct source *source;
+    const char *full_name;
+    const char *host; /* the name that it is known by, which the inventory settles */
+    struct instant first, last;
+    bool starts_idle;
+    struct instant idle_until; /* if so, the last sample before any job */
+    int64_t interval;          /* 0 if unknown */
+    size_t n_samples;
+    ARRAY(struct stretch) stretches;
+};
+
+/* A file, or a member of a tar file. */
+struct source {
+    const char *path;
+    size_t member;      /* from 1; 0 for a whole file */
+    const char *name;   /* for messages */
+    const char *folder; /* the host folder that it lies in, or NULL */
+    ARRAY(struct chapter *) chapters;
+    struct problems problems;
+    struct arena memory;
+};
+
+struct scan_options {
+    /* Keeping one job's samples saves inflating its files twice. */
+    const char *keep_job;
+    atomic_llong *keep_budget; /* bytes that may yet be kept */
+    bool thorough;             /* read every value, and report gaps */
+};
+
+/* NULL if memory ran out. `member_name` is NULL for a whole file. */
+struct source *source_new(const char *path, const char *folder, size_t member,
+                          const char *member_name);
+void source_free(struct source *source);
+
+/* Fills in the source from what is in loader->stored. 0 or -ENOMEM. */
+int source_scan(struct source *source, struct loader *loader, const struct scan_options *options);
+
+/* Reports that a host has no samples between two instants. */
+void problems_add_gap(struct problems *problems, const char *file, struct instant from,
+                      struct instant to);
+
+#endif

@@ -1,0 +1,352 @@
+/*
+ * libjobstats: reads jobs from an archive of jobstats or TACC Stats files.
+ *
+ *     archive -> run -> host -> table (one type) -> series (one device and key)
+ *                    -> summary (metrics and data quality)
+ *
+ * Errors. A function that returns int gives 0 or more on success. Otherwise it gives -errno and
+ * fills *error, which may be NULL. -ENOENT is "not found". The library never prints or exits.
+ *
+ * Ownership. What you get through a pointer to a non-const pointer is yours: release it with its
+ * _unref or _free function, which accepts NULL. Objects keep alive what they need, so the order
+ * does not matter. Everything const is borrowed from the object that gave it, and lasts as long.
+ * Getters that take an index give NULL past the end.
+ *
+ * Threads. An archive or a run may be used by several threads at once, anything else by one.
+ *
+ * Compatibility. Later versions add members to the end of structs, and values to enums. So do not
+ * allocate the library's structs (but for js_error) or step through them as arrays.
+ *
+ * Times are nanoseconds since the epoch. Text comes from files as it is: escape it for display.
+ */
+#ifndef JOBSTATS_H
+#define JOBSTATS_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#ifndef JS_ERROR_DEFINED
+#define JS_ERROR_DEFINED
+struct js_error {
+    int code; /* an errno value */
+    char message[1024];
+};
+#endif
+
+const char *js_version(void);
+
+/* ---- Archives ---- */
+
+struct js_archive;
+
+/*
+ * `path` is a folder of hosts, a folder that holds archive/, or one file. NULL gives an archive
+ * with no files, for asking about schemas. `options` is NULL, or names and values in turn, ending
+ * with NULL:
+ *
+ *     "threads"      how many to use; by default, one for each CPU
+ *     "config_dir"   whose schemas/ adds to the built-in ones; by default SYSCONFDIR/jobstats
+ */
+int js_archive_open(const char *path, const char *const *options, struct js_archive **archive,
+                    struct js_error *error);
+void js_archive_unref(struct js_archive *archive);
+
+/* ---- Problems in files. They are never errors: what is sound is used. ---- */
+
+enum js_problem_kind {
+    JS_PROBLEM_DAMAGED,    /* part of the file is lost */
+    JS_PROBLEM_CUT_SHORT,  /* its last record is, or it is empty */
+    JS_PROBLEM_UNREADABLE, /* no permission, past a limit, or of a newer format */
+    JS_PROBLEM_FOREIGN,    /* not a file of samples */
+    JS_PROBLEM_STRAY,      /* it lies in another host's folder */
+    JS_PROBLEM_GAP,        /* samples are missing */
+    JS_PROBLEM_ODD,        /* something else that is worth knowing */
+};
+
+struct js_problem {
+    enum js_problem_kind kind;
+    bool loses_data;
+    const char *file;  /* for a member of a tar file, "TAR(MEMBER)" */
+    const char *place; /* "line 12", "byte 4096", or "" */
+    const char *cause;
+};
+
+const char *js_problem_kind_name(enum js_problem_kind kind);
+
+struct js_check;
+
+struct js_check_info {
+    size_t n_files, n_damaged_files, n_hosts, n_samples, n_problems;
+};
+
+/* Reads every value of every file. */
+int js_archive_check(struct js_archive *archive, struct js_check **check, struct js_error *error);
+const struct js_check_info *js_check_get_info(const struct js_check *check);
+const struct js_problem *js_check_problem(const struct js_check *check, size_t index);
+void js_check_free(struct js_check *check);
+
+/* ---- Runs. A job that was requeued, or whose id was reused, has several. ---- */
+
+struct js_run;
+
+struct js_run_info {
+    const char *job;
+    size_t number, n_runs; /* it is JOB@number, counting from 1 */
+    int64_t start, end;
+    int64_t interval; /* between samples; 0 if unknown */
+    size_t n_hosts;
+    bool running;
+};
+
+struct js_host_info {
+    const char *name; /* short, unless two hosts would then share it */
+    const char *full_name;
+    int64_t start, end;
+    bool has_begin, has_end; /* whether marks say so */
+};
+
+/* `job` is an id, for its latest run, or ID@N. */
+int js_archive_find(struct js_archive *archive, const char *job, struct js_run **run,
+                    struct js_error *error);
+void js_run_unref(struct js_run *run);
+
+const struct js_run_info *js_run_get_info(const struct js_run *run);
+const struct js_run_info *js_run_sibling(const struct js_run *run, size_t index); /* all its runs */
+const struct js_host_info *js_run_host(const struct js_run *run, size_t index);   /* by name */
+const struct js_problem *js_run_problem(const struct js_run *run, size_t index);
+
+/* What the scheduler said: "user", "account", "partition", "name", ... NULL if it did not. */
+const char *js_run_fact(const struct js_run *run, const char *name);
+
+/* The index of the host with this short or full name. */
+int js_run_find_host(const struct js_run *run, const char *name, struct js_error *error);
+
+struct js_list;
+
+/* Every run, by start time. */
+int js_archive_list(struct js_archive *archive, struct js_list **list, struct js_error *error);
+/* 1: *run is set. 0: there are no more. */
+int js_list_next(struct js_list *list, struct js_run **run, struct js_error *error);
+const struct js_problem *js_list_problem(const struct js_list *list, size_t index);
+void js_list_free(struct js_list *list);
+
+/* ---- Hosts' values. docs/correction.md gives the rules. ---- */
+
+enum js_align {
+    JS_ALIGN_LINEAR,  /* shared times on multiples of the interval; counters are interpolated */
+    JS_ALIGN_NEAREST, /* shared times of one host; each row is the nearest sample */
+    JS_ALIGN_NONE,    /* each host's own times */
+};
+
+enum js_kind {
+    JS_GAUGE,
+    JS_COUNTER
+};
+
+enum js_state {
+    JS_ABSENT, /* the value is stored as 0, and means nothing */
+    JS_PRESENT,
+    JS_PRESENT_AFTER_UNKNOWN, /* a counter missed an unknown amount since the value before */
+};
+
+/* How a figure stands to the truth. The first two are bits, and the third is both. */
+enum js_bound {
+    JS_EXACT,
+    JS_LOWER_BOUND,
+    JS_UPPER_BOUND,
+    JS_ESTIMATE
+};
+
+enum js_correction {
+    JS_WRAP,
+    JS_RESET,
+    JS_DIP,
+    JS_DROPOUT,
+    JS_SATURATED,
+    JS_REPROGRAMMED,
+    JS_UNSEEN_WRAP, /* a gap was long enough to hide a wrap */
+    JS_TOO_FAST,    /* counted as read, though faster than the hardware can go */
+    JS_OVERFLOW,    /* too large for 64 bits in its unit, so absent */
+    JS_MULTIPLEXED, /* scaled up from part of the interval */
+    JS_UNSCHEDULED, /* the kernel never ran the counter in the interval */
+    JS_MAX_CORRECTIONS = 32
+};
+
+/* NULL for a number that is not in use. */
+const char *js_correction_name(enum js_correction correction);
+
+struct js_key {
+    const char *name;
+    enum js_kind kind;
+    const char *unit;  /* "" for a plain count */
+    const char *about; /* "" if unknown */
+    unsigned width;    /* of the raw counter, in bits */
+};
+
+struct js_series {
+    const uint64_t *values; /* one for each time. A counter starts at 0 and never falls. */
+    const uint8_t *states;  /* enum js_state, likewise */
+    bool has_values;
+    uint64_t total;       /* of a counter; like the rest, it does not depend on the alignment */
+    double seconds;       /* the time that the total is known for */
+    double coverage;      /* the share of its enabled time that a hardware counter ran; else 1 */
+    enum js_bound bound;  /* of the total */
+    uint32_t corrections; /* bit N is set if correction N was made */
+};
+
+struct js_table;
+
+struct js_table_info {
+    const char *type, *about, *device_about;
+    size_t n_devices, n_keys, n_times;
+    const int64_t *times;
+    bool shared; /* other jobs ran on the host, and these values include theirs */
+    uint64_t corrections[JS_MAX_CORRECTIONS];
+};
+
+struct js_mark {
+    int64_t time;
+    const char *host;
+    const char *kind; /* "text" from a user, or "note" from the sampler */
+    const char *text;
+};
+
+struct js_host;
+
+/* The times that all hosts share under JS_ALIGN_LINEAR or JS_ALIGN_NEAREST. */
+int js_run_times(struct js_run *run, enum js_align align, const int64_t **times, size_t *n_times,
+                 struct js_error *error);
+
+/* Reads one host: all types, or only `type` if that is not NULL, which is faster. */
+int js_host_read(struct js_run *run, size_t index, enum js_align align, const char *type,
+                 struct js_host **host, struct js_error *error);
+void js_host_free(struct js_host *host);
+
+/* Returns 0 to go on, or -errno to stop. The host is freed after the call. */
+typedef int js_host_fn(void *context, struct js_host *host, struct js_error *error);
+
+/* Reads all hosts on all cores, holding a few at a time. The calls come one at a time and in
+ * order, but from any thread. The first failure, the library's or yours, is returned. */
+int js_run_each_host(struct js_run *run, enum js_align align, const char *type, js_host_fn *take,
+                     void *context, struct js_error *error);
+
+const struct js_host_info *js_host_get_info(const struct js_host *host);
+const int64_t *js_host_times(const struct js_host *host, size_t *n_times);
+const char *js_host_type(const struct js_host *host, size_t index); /* by name */
+const struct js_mark *js_host_mark(const struct js_host *host, size_t index);
+/* Damage among the values that were read, which js_run_problem does not know of. */
+const struct js_problem *js_host_problem(const struct js_host *host, size_t index);
+
+/* Why the sampler could not record a key (or any key, for NULL) of a type. NULL if unknown. */
+const char *js_host_why_missing(const struct js_host *host, const char *type, const char *key);
+
+/* Corrects and aligns a type when it is first asked for. */
+int js_host_table(struct js_host *host, const char *type, const struct js_table **table,
+                  struct js_error *error);
+
+const struct js_table_info *js_table_get_info(const struct js_table *table);
+const char *js_table_device(const struct js_table *table, size_t index); /* in natural order */
+const struct js_key *js_table_key(const struct js_table *table, size_t index);
+
+/* These give an index. */
+int js_table_find_device(const struct js_table *table, const char *name, struct js_error *error);
+int js_table_find_key(const struct js_table *table, const char *name, struct js_error *error);
+
+/* A table's values are one array [device][key][time], as are its states, so the series of key 0
+ * points at a device's whole matrix. */
+const struct js_series *js_table_series(const struct js_table *table, size_t device, size_t key);
+
+/* Writes a counter's n_times - 1 rates, per second. Each is for the interval that starts at its
+ * time. Across absent values it is the mean; where it is unknown, NaN. */
+int js_table_rates(const struct js_table *table, size_t device, size_t key, double *rates,
+                   struct js_error *error);
+
+/* ---- Sums over devices and hosts ---- */
+
+struct js_sum;
+
+struct js_sum_info {
+    size_t n_times, n_series;
+    const int64_t *times;
+    const uint64_t *values;    /* an absent counter adds its last value, an absent gauge nothing */
+    const uint32_t *n_present; /* how many of the series had a value at each time */
+    const double *rates;       /* n_times - 1 sums of the known rates; NaN if there are none */
+    enum js_bound bound;
+};
+
+int js_sum_new(struct js_sum **sum, struct js_error *error);
+/* Adds a series, which must have the same times as the others. The sum does not borrow it. */
+int js_sum_add(struct js_sum *sum, const struct js_table *table, size_t device, size_t key,
+               struct js_error *error);
+const struct js_sum_info *js_sum_get_info(const struct js_sum *sum);
+void js_sum_free(struct js_sum *sum);
+
+/* ---- What schemas/ knows, with no job ---- */
+
+struct js_type {
+    const char *name, *about, *device_about;
+    size_t n_keys;
+};
+
+struct js_metric_definition {
+    const char *name, *unit, *about, *formula, *caveat;
+};
+
+const struct js_type *js_archive_type(const struct js_archive *archive, size_t index);
+const struct js_key *js_archive_key(const struct js_archive *archive, size_t type, size_t index);
+const struct js_metric_definition *js_archive_metric(const struct js_archive *archive,
+                                                     size_t index);
+
+/* ---- Summaries ---- */
+
+struct js_summary;
+
+struct js_metric {
+    const struct js_metric_definition *definition;
+    double value;       /* NaN if the data cannot support one */
+    const char *reason; /* then why; else NULL */
+    enum js_bound bound;
+    const char *note; /* why it is not exact, or NULL */
+    size_t n_hosts;   /* that it rests on */
+    bool shared;      /* it includes other jobs' work on the same hosts */
+};
+
+struct js_quality {
+    size_t n_hosts_with_data; /* two samples or more */
+    size_t n_cores;           /* the job's, on those hosts */
+    size_t n_samples, n_gaps, n_reboots, n_clock_steps;
+    size_t n_late_hosts, n_early_hosts; /* that start late or stop early, with no mark */
+    size_t n_shared_hosts;
+    uint64_t corrections[JS_MAX_CORRECTIONS];
+};
+
+struct js_type_quality {
+    const char *type;
+    size_t n_counters, n_lower_bounds;
+    double lowest_coverage;
+    uint64_t corrections[JS_MAX_CORRECTIONS];
+};
+
+/* Reads all hosts on all cores, holding a few at a time. */
+int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error);
+void js_summary_free(struct js_summary *summary);
+
+const struct js_metric *js_summary_metric(const struct js_summary *summary, size_t index);
+/* The same metric for one host; NaN if it is unknown. */
+double js_summary_host_value(const struct js_summary *summary, size_t metric, size_t host);
+const struct js_quality *js_summary_quality(const struct js_summary *summary);
+const struct js_type_quality *js_summary_type(const struct js_summary *summary, size_t index);
+const struct js_mark *js_summary_mark(const struct js_summary *summary, size_t index);
+/* The run's problems, and then its hosts'. */
+const struct js_problem *js_summary_problem(const struct js_summary *summary, size_t index);
+
+#ifdef __cplusplus
+}
+#endif
+
+#endif

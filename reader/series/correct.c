@@ -1,0 +1,339 @@
+#include "reader/series/correct.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "reader/input/instant.h"
+
+enum {
+    LONGEST_DROPOUT = 3,
+    STARTED_ANEW = RAW_RESTARTED | RAW_PROGRAMMED | RAW_REPROGRAMMED
+};
+
+/* What happened in the interval that ends at a reading. */
+enum verdict {
+    RISE,
+    WRAP,
+    RESET,
+    DIP,
+    SATURATED,
+    REPROGRAMMED,
+    WRAP_IF_NEIGHBOUR_AGREES
+};
+
+/* A value that is present. */
+struct reading {
+    uint64_t value, count;
+    int64_t time;
+    uint32_t row;
+    uint8_t events, verdict;
+};
+
+struct counter {
+    const struct corrector *corrector;
+    const struct counter_rules *rules;
+    uint64_t all_ones;
+    struct reading *readings;
+    size_t count;
+    struct js_series *series;
+};
+
+const char *js_correction_name(enum js_correction correction)
+{
+    static const char *const names[] = {
+        [JS_WRAP] = "wrap",
+        [JS_RESET] = "reset",
+        [JS_DIP] = "dip",
+        [JS_DROPOUT] = "dropout",
+        [JS_SATURATED] = "saturated",
+        [JS_REPROGRAMMED] = "reprogrammed",
+        [JS_UNSEEN_WRAP] = "unseen_wrap",
+        [JS_TOO_FAST] = "too_fast",
+        [JS_OVERFLOW] = "overflow",
+        [JS_MULTIPLEXED] = "multiplexed",
+        [JS_UNSCHEDULED] = "unscheduled",
+    };
+    return (size_t)correction < COUNT_OF(names) ? names[correction] : NULL;
+}
+
+int corrector_start(struct corrector *corrector)
+{
+    corrector->may_have_gaps = !corrector->interval;
+    for (size_t row = 1; row < corrector->n_times; row++)
+        corrector->may_have_gaps |=
+            spacing_is_gap(corrector->times[row] - corrector->times[row - 1], corrector->interval);
+    corrector->readings = calloc(corrector->n_times + 1, sizeof *corrector->readings);
+    return corrector->readings ? 0 : -ENOMEM;
+}
+
+void corrector_finish(struct corrector *corrector)
+{
+    free(corrector->readings);
+    corrector->readings = NULL;
+}
+
+static void note(const struct counter *counter, enum js_correction kind)
+{
+    note_correction(counter->corrector->corrections, counter->series, kind);
+}
+
+/* The extra second allows for whole-second time stamps, and for counters that move in ticks. */
+static bool is_possible(const struct counter_rules *rules, uint64_t count, int64_t elapsed)
+{
+    return !rules->max_rate || (double)count <= rules->max_rate * ((double)elapsed * 1e-9 + 1);
+}
+
+static bool is_slightly_below(uint64_t value, uint64_t earlier)
+{
+    return value < earlier && earlier - value <= earlier / 100;
+}
+
+static void collect_readings(struct counter *counter, const uint64_t *values, const uint8_t *states)
+{
+    unsigned events = 0;
+    for (size_t row = 0; row < counter->corrector->n_times; row++) {
+        events |= row ? states[row] & STARTED_ANEW : 0;
+        /* No counter gets to 2^64 - 1; a failed read does. */
+        if (states[row] & RAW_BAD_READ || (states[row] & JS_PRESENT && values[row] == UINT64_MAX)) {
+            note(counter, JS_DROPOUT);
+        } else if (states[row] & JS_PRESENT) {
+            counter->readings[counter->count++] =
+                (struct reading){.value = values[row],
+                                 .time = counter->corrector->times[row],
+                                 .row = (uint32_t)row,
+                                 .events = (uint8_t)events};
+            events = 0;
+        }
+    }
+    if (counter->count && (events | counter->readings[0].events) & RAW_REPROGRAMMED)
+        note(counter, JS_REPROGRAMMED);
+}
+
+static size_t count_leading_dropouts(const struct counter *counter)
+{
+    const struct reading *readings = counter->readings;
+    size_t next = 0;
+    while (next < counter->count && next < LONGEST_DROPOUT && !readings[next].value &&
+           !(next && readings[next].events))
+        next++;
+    if (!next || next == counter->count || readings[next].events ||
+        (readings[next].value == counter->all_ones && !counter->rules->saturates))
+        return 0;
+    return is_possible(counter->rules, readings[next].value,
+                       readings[next].time - readings[next - 1].time)
+               ? 0
+               : next;
+}
+
+/* How many readings from `first` are a bad read between two good ones. */
+static size_t count_dropouts(const struct counter *counter, size_t first, uint64_t earlier)
+{
+    for (size_t i = first; i < counter->count && i <= first + LONGEST_DROPOUT; i++) {
+        const struct reading *reading = &counter->readings[i];
+        uint64_t value = reading->value;
+        if (reading->events)
+            return 0;
+        if (value >= earlier && (value != counter->all_ones || value == earlier))
+            return i - first;
+        if (value && value != counter->all_ones && !is_slightly_below(value, earlier))
+            return 0;
+    }
+    return 0;
+}
+
+static void remove_dropouts(struct counter *counter)
+{
+    size_t kept = 0, dropping = count_leading_dropouts(counter);
+    for (size_t i = 0; i < counter->count; i++) {
+        if (!dropping && kept)
+            dropping = count_dropouts(counter, i, counter->readings[kept - 1].value);
+        if (dropping) {
+            dropping--;
+            note(counter, JS_DROPOUT);
+        } else {
+            counter->readings[kept++] = counter->readings[i];
+        }
+    }
+    counter->count = kept;
+}
+
+static void decide(struct reading *reading, enum verdict verdict, uint64_t count)
+{
+    reading->verdict = (uint8_t)verdict;
+    reading->count = count;
+}
+
+static void decide_dip_or_reset(struct reading *now)
+{
+    if (is_slightly_below(now->value, now[-1].value))
+        decide(now, DIP, 0);
+    else
+        decide(now, RESET, now->value);
+}
+
+static void judge(const struct counter *counter, struct reading *now)
+{
+    const struct counter_rules *rules = counter->rules;
+    uint64_t a = now[-1].value, b = now->value, wrapped = (b - a) & counter->all_ones;
+    if (now->events & RAW_REPROGRAMMED)
+        decide(now, REPROGRAMMED, 0);
+    else if (rules->saturates && b == counter->all_ones)
+        decide(now, SATURATED, 0);
+    else if (now->events & RAW_RESTARTED || (b < a && now->events & RAW_PROGRAMMED))
+        decide(now, RESET, b);
+    else if (b >= a)
+        decide(now, RISE, b - a);
+    else if (rules->width < 64 && !rules->saturates && a <= counter->all_ones &&
+             is_possible(rules, wrapped, now->time - now[-1].time))
+        decide(now, wrapped <= counter->all_ones / 2 ? WRAP : WRAP_IF_NEIGHBOUR_AGREES, wrapped);
+    else
+        decide_dip_or_reset(now);
+}
+
+/* Counts a nanosecond in the interval that ends at reading i; -1 if that is not known. */
+static double sure_rate(const struct counter *counter, size_t i)
+{
+    if (i < 1 || i >= counter->count || counter->readings[i].verdict > WRAP)
+        return -1;
+    const struct reading *now = &counter->readings[i];
+    return (double)now->count / (double)(now->time - now[-1].time);
+}
+
+static void confirm_wrap(const struct counter *counter, size_t i)
+{
+    struct reading *now = &counter->readings[i];
+    if (now->verdict != WRAP_IF_NEIGHBOUR_AGREES)
+        return;
+    double rate = (double)now->count / (double)(now->time - now[-1].time);
+    double before = sure_rate(counter, i - 1), after = sure_rate(counter, i + 1);
+    if ((rate <= 2 * before && before <= 2 * rate) || (rate <= 2 * after && after <= 2 * rate))
+        now->verdict = WRAP;
+}
+
+/* A confirmed wrap can vouch for the next one, in either direction. */
+static void judge_all(const struct counter *counter)
+{
+    for (size_t i = 1; i < counter->count; i++)
+        judge(counter, &counter->readings[i]);
+    for (size_t i = 1; i < counter->count; i++)
+        confirm_wrap(counter, i);
+    for (size_t i = counter->count; i-- > 1;) {
+        confirm_wrap(counter, i);
+        if (counter->readings[i].verdict == WRAP_IF_NEIGHBOUR_AGREES)
+            decide_dip_or_reset(&counter->readings[i]);
+    }
+}
+
+static bool could_hide_wrap(const struct counter *counter, size_t i)
+{
+    int64_t elapsed = counter->readings[i].time - counter->readings[i - 1].time;
+    int64_t interval = counter->corrector->interval;
+    if (counter->rules->width == 64 || (interval && !spacing_is_gap(elapsed, interval)))
+        return false;
+    double before = sure_rate(counter, i - 1), after = sure_rate(counter, i + 1);
+    return (before > after ? before : after) * (double)elapsed > (double)counter->all_ones;
+}
+
+static void report(const struct counter *counter, size_t i)
+{
+    static const enum js_correction kinds[] = {[WRAP] = JS_WRAP,
+                                               [RESET] = JS_RESET,
+                                               [DIP] = JS_DIP,
+                                               [SATURATED] = JS_SATURATED,
+                                               [REPROGRAMMED] = JS_REPROGRAMMED};
+    const struct reading *now = &counter->readings[i];
+    if (now->verdict != RISE)
+        note(counter, kinds[now->verdict]);
+    if (!is_possible(counter->rules, now->count, now->time - now[-1].time))
+        note(counter, JS_TOO_FAST);
+    if (now->verdict < SATURATED && could_hide_wrap(counter, i))
+        note(counter, JS_UNSEEN_WRAP);
+}
+
+static void accumulate(const struct counter *counter, uint64_t *values, uint8_t *states)
+{
+    for (size_t row = 0; row < counter->corrector->n_times; row++) {
+        values[row] = 0;
+        states[row] = JS_ABSENT;
+    }
+    uint64_t total = 0;
+    for (size_t i = 0; i < counter->count; i++) {
+        const struct reading *now = &counter->readings[i];
+        if (i)
+            report(counter, i);
+        if (__builtin_add_overflow(total, now->count, &total)) {
+            note(counter, JS_OVERFLOW);
+            return;
+        }
+        values[now->row] = total;
+        states[now->row] = now->verdict >= SATURATED ? JS_PRESENT_AFTER_UNKNOWN : JS_PRESENT;
+    }
+}
+
+void measure_counter(const int64_t *times, size_t n_times, const uint64_t *values,
+                     const uint8_t *states, struct js_series *series)
+{
+    int64_t known = 0, previous = 0;
+    series->has_values = false;
+    series->total = 0;
+    for (size_t row = 0; row < n_times; row++) {
+        if (states[row] == JS_ABSENT)
+            continue;
+        if (states[row] == JS_PRESENT_AFTER_UNKNOWN)
+            series->bound |= JS_LOWER_BOUND;
+        else if (series->has_values)
+            known += times[row] - previous;
+        previous = times[row];
+        series->has_values = true;
+        series->total = values[row];
+    }
+    series->seconds = (double)known / 1e9;
+    if (series->has_values && (states[0] == JS_ABSENT || states[n_times - 1] == JS_ABSENT))
+        series->bound |= JS_LOWER_BOUND;
+}
+
+/* Nearly every series is whole, and only rises, at a possible rate, with no gap. */
+static bool is_plain(const struct counter *counter, const uint64_t *values, const uint8_t *states)
+{
+    const struct corrector *corrector = counter->corrector;
+    size_t last = corrector->n_times - 1;
+    if (!(states[0] & JS_PRESENT) || values[last] >= counter->all_ones)
+        return false;
+    for (size_t row = 1; row <= last; row++) {
+        int64_t elapsed = corrector->times[row] - corrector->times[row - 1];
+        if (states[row] != JS_PRESENT || values[row] < values[row - 1] ||
+            !is_possible(counter->rules, values[row] - values[row - 1], elapsed))
+            return false;
+    }
+    return counter->rules->width == 64 || !corrector->may_have_gaps;
+}
+
+void correct_counter(const struct corrector *corrector, const struct counter_rules *rules,
+                     uint64_t *values, uint8_t *states, struct js_series *series)
+{
+    struct counter counter = {.corrector = corrector,
+                              .rules = rules,
+                              .all_ones = UINT64_MAX >> (64 - rules->width),
+                              .readings = corrector->readings,
+                              .series = series};
+    size_t n_times = corrector->n_times;
+    *series = (struct js_series){.coverage = 1, .bound = rules->zeroed ? JS_LOWER_BOUND : JS_EXACT};
+    if (is_plain(&counter, values, states)) {
+        uint64_t first = values[0];
+        for (size_t row = 0; row < n_times; row++)
+            values[row] -= first;
+        states[0] = JS_PRESENT;
+        series->has_values = true;
+        series->total = values[n_times - 1];
+        series->seconds = (double)(corrector->times[n_times - 1] - corrector->times[0]) / 1e9;
+        return;
+    }
+    collect_readings(&counter, values, states);
+    remove_dropouts(&counter);
+    judge_all(&counter);
+    accumulate(&counter, values, states);
+    measure_counter(corrector->times, n_times, values, states, series);
+    if (series->corrections & (1U << JS_RESET | 1U << JS_UNSEEN_WRAP))
+        series->bound |= JS_LOWER_BOUND;
+}

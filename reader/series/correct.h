@@ -1,0 +1,54 @@
+/* Turns one counter's raw readings into a count from 0. The rules are in docs/correction.md. */
+#ifndef READER_SERIES_CORRECT_H
+#define READER_SERIES_CORRECT_H
+
+#include "jobstats.h"
+
+/* A raw state is JS_PRESENT or JS_ABSENT, with these bits for what happened since the row before.
+ */
+enum {
+    RAW_RESTARTED = 1 << 2,    /* the counter certainly started again from 0 */
+    RAW_PROGRAMMED = 1 << 3,   /* it may have */
+    RAW_REPROGRAMMED = 1 << 4, /* it counted another event */
+    RAW_BAD_READ = 1 << 5,     /* on an absent row: it was read, but wrongly */
+};
+
+struct counter_rules {
+    unsigned width;
+    double max_rate; /* raw counts a second; 0 if there is no limit */
+    bool saturates, zeroed;
+};
+
+/* Working space for series of up to n_times rows. */
+struct corrector {
+    const int64_t *times;
+    size_t n_times;
+    int64_t interval;      /* 0 if unknown */
+    uint64_t *corrections; /* counts to add to, by enum js_correction */
+
+    struct reading *readings;
+    bool may_have_gaps;
+};
+
+/* Set the first four members before. 0 or -ENOMEM. */
+int corrector_start(struct corrector *corrector);
+void corrector_finish(struct corrector *corrector);
+
+/* Rewrites the values and states in place, and fills in all of *series but its arrays. */
+void correct_counter(const struct corrector *corrector, const struct counter_rules *rules,
+                     uint64_t *values, uint8_t *states, struct js_series *series);
+
+/* Counts a correction, in the table's tally and in the series. */
+static inline void note_correction(uint64_t *corrections, struct js_series *series,
+                                   enum js_correction kind)
+{
+    corrections[kind]++;
+    series->corrections |= 1U << kind;
+}
+
+/* Sets has_values, total and seconds from corrected values, and marks a lower bound if they do
+ * not cover all the times. */
+void measure_counter(const int64_t *times, size_t n_times, const uint64_t *values,
+                     const uint8_t *states, struct js_series *series);
+
+#endif

@@ -1,0 +1,282 @@
+#include "reader/series/derive.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+__extension__ typedef unsigned __int128 uint128;
+__extension__ typedef __int128 int128;
+
+/* A series while it can still be written. */
+struct strand {
+    uint64_t *values;
+    uint8_t *states;
+    struct js_series *series;
+};
+
+struct term {
+    char sum[REC_MAX_NAME + 1];
+    int32_t weight;
+};
+
+static struct strand strand_of(struct js_table *table, size_t device, size_t key)
+{
+    size_t offset = table_offset(table, device, key);
+    return (struct strand){table->values + offset, table->states + offset,
+                           &table->series[device * table->info.n_keys + key]};
+}
+
+/* Takes the next NAME or NAME*WEIGHT from the fact `adds`. */
+static bool next_term(const char **text, struct term *term)
+{
+    if (!*text)
+        return false;
+    *text += strspn(*text, " ");
+    size_t length = strcspn(*text, "* ");
+    snprintf(term->sum, sizeof term->sum, "%.*s", (int)length, *text);
+    *text += length;
+    long weight = **text == '*' ? strtol(*text + 1, NULL, 10) : 1;
+    term->weight = weight > -(1 << 20) && weight < 1 << 20 ? (int32_t)weight : 0;
+    *text += strcspn(*text, " ");
+    return length;
+}
+
+int add_sum_columns(struct js_table *table, const struct catalog_type *known)
+{
+    for (size_t i = 0, n_stored = table->columns.count; i < n_stored; i++) {
+        struct term term;
+        const char *adds = rec_fact(table->columns.items[i].facts, "adds");
+        while (next_term(&adds, &term) && table->columns.count < n_stored + 64) {
+            if (table_column(table, term.sum) >= 0)
+                continue;
+            const struct catalog_key *entry = known ? catalog_key(known, term.sum) : NULL;
+            struct column sum = {.key = {arena_strdup(&table->memory, term.sum), JS_COUNTER,
+                                         entry ? entry->key.unit : "", entry ? entry->about : "",
+                                         64},
+                                 .scale = 1,
+                                 .is_sum = true};
+            if (!sum.key.name || !ARRAY_PUSH(table->columns, sum))
+                return -ENOMEM;
+        }
+    }
+    return 0;
+}
+
+static void erase(struct strand strand, size_t from, size_t n_times)
+{
+    memset(strand.values + from, 0, (n_times - from) * sizeof *strand.values);
+    memset(strand.states + from, JS_ABSENT, n_times - from);
+}
+
+static void remeasure(const struct js_table *table, struct strand strand)
+{
+    measure_counter(table->info.times, table->info.n_times, strand.values, strand.states,
+                    strand.series);
+}
+
+static void overflow_at(struct js_table *table, struct strand strand, size_t row)
+{
+    note_correction(table->info.corrections, strand.series, JS_OVERFLOW);
+    erase(strand, row, table->info.n_times);
+}
+
+/* The kernel shares counters by turns. Each interval's count is scaled by the time that the event
+ * was enabled over the time that it ran. */
+static void scale_multiplexed(struct js_table *table, struct strand count, struct strand enabled,
+                              struct strand running)
+{
+    uint64_t *corrections = table->info.corrections, total = 0, raw_before = 0;
+    size_t before = SIZE_MAX;
+    for (size_t row = 0; row < table->info.n_times; row++) {
+        if (count.states[row] == JS_ABSENT || enabled.states[row] == JS_ABSENT ||
+            running.states[row] == JS_ABSENT) {
+            count.values[row] = count.states[row] = JS_ABSENT;
+            continue;
+        }
+        uint128 part = before < row ? count.values[row] - raw_before : 0;
+        uint64_t wanted = before < row ? enabled.values[row] - enabled.values[before] : 0;
+        uint64_t ran = before < row ? running.values[row] - running.values[before] : 0;
+        if (wanted && !ran) {
+            note_correction(corrections, count.series, JS_UNSCHEDULED);
+            count.states[row] = JS_PRESENT_AFTER_UNKNOWN;
+        } else if (ran < wanted) {
+            note_correction(corrections, count.series, JS_MULTIPLEXED);
+            part = (part * wanted + ran / 2) / ran;
+        }
+        if (part > UINT64_MAX - total) {
+            overflow_at(table, count, row);
+            break;
+        }
+        raw_before = count.values[row];
+        count.values[row] = total += (uint64_t)part;
+        before = row;
+    }
+    if (running.series->total < enabled.series->total)
+        count.series->coverage = (double)running.series->total / (double)enabled.series->total;
+    if (count.series->coverage == 0) /* it never ran: its count is unknown, and not 0 */
+        erase(count, 0, table->info.n_times);
+    remeasure(table, count);
+}
+
+static int timer_column(const struct js_table *table, const struct column *column, const char *fact)
+{
+    const char *name = rec_fact(column->facts, fact);
+    int index = name ? table_column(table, name) : -1;
+    if (index < 0 || column->key.kind != JS_COUNTER)
+        return -1;
+    const struct column *timer = &table->columns.items[index];
+    return timer->key.kind == JS_COUNTER && !timer->is_sum && timer != column ? index : -1;
+}
+
+static void scale_to_unit(struct js_table *table, const struct column *column, struct strand strand)
+{
+    for (size_t row = 0; row < table->info.n_times; row++) {
+        if (!__builtin_mul_overflow(strand.values[row], column->scale, &strand.values[row]))
+            continue;
+        note_correction(table->info.corrections, strand.series, JS_OVERFLOW);
+        strand.values[row] = strand.states[row] = JS_ABSENT;
+    }
+    strand.series->total *= column->scale;
+    if (column->key.kind == JS_COUNTER && strand.series->corrections & 1U << JS_OVERFLOW)
+        remeasure(table, strand);
+}
+
+static enum js_bound stated_bound(const struct column *column)
+{
+    const char *bound = rec_fact(column->facts, "bound");
+    return !bound                       ? JS_EXACT
+           : text_equal(bound, "upper") ? JS_UPPER_BOUND
+           : text_equal(bound, "lower") ? JS_LOWER_BOUND
+                                        : JS_ESTIMATE;
+}
+
+static void clean_gauge(struct strand strand, size_t n_times)
+{
+    unsigned any = 0;
+    for (size_t row = 0; row < n_times; row++)
+        any |= strand.states[row] &= JS_PRESENT;
+    *strand.series = (struct js_series){.has_values = any, .coverage = 1};
+}
+
+static int32_t weight_in(const struct column *part, const char *sum)
+{
+    struct term term;
+    const char *adds = part->key.kind == JS_COUNTER ? rec_fact(part->facts, "adds") : NULL;
+    while (next_term(&adds, &term))
+        if (text_equal(term.sum, sum))
+            return term.weight;
+    return 0;
+}
+
+/* A sum has a value only where all its parts do. */
+static void add_part(const struct js_table *table, struct strand sum, int128 *totals,
+                     struct strand part, int32_t weight)
+{
+    for (size_t row = 0; row < table->info.n_times; row++) {
+        totals[row] += (int128)part.values[row] * weight;
+        if (sum.states[row] != JS_ABSENT && part.states[row] != JS_PRESENT)
+            sum.states[row] = part.states[row];
+    }
+    sum.series->corrections |= part.series->corrections;
+    sum.series->bound |= weight < 0 && part.series->bound ? JS_ESTIMATE : part.series->bound;
+    if (part.series->coverage < sum.series->coverage)
+        sum.series->coverage = part.series->coverage;
+}
+
+static void make_sum(struct js_table *table, size_t device, size_t key, const int32_t *weights,
+                     int128 *totals)
+{
+    size_t n_times = table->info.n_times, before = SIZE_MAX;
+    struct strand sum = strand_of(table, device, key);
+    *sum.series = (struct js_series){.coverage = 1};
+    memset(totals, 0, n_times * sizeof *totals);
+    memset(sum.states, JS_PRESENT, n_times);
+    for (size_t part = 0; part < table->info.n_keys; part++)
+        if (weights[part])
+            add_part(table, sum, totals, strand_of(table, device, part), weights[part]);
+    int128 total = 0;
+    for (size_t row = 0; row < n_times; row++) {
+        if (sum.states[row] == JS_ABSENT)
+            continue;
+        /* With negative weights, multiplexing can make an interval come out below 0. */
+        if (before < row && totals[row] > totals[before])
+            total += totals[row] - totals[before];
+        if (total > UINT64_MAX) {
+            overflow_at(table, sum, row);
+            break;
+        }
+        sum.values[row] = (uint64_t)total;
+        before = row;
+    }
+    remeasure(table, sum);
+}
+
+static int make_sums(struct js_table *table, size_t key)
+{
+    int32_t *weights = calloc(table->info.n_keys, sizeof *weights);
+    int128 *totals = calloc(table->info.n_times, sizeof *totals);
+    bool good = weights && totals;
+    for (size_t part = 0; good && part < table->info.n_keys; part++)
+        weights[part] = weight_in(&table->columns.items[part], table->columns.items[key].key.name);
+    for (size_t device = 0; good && device < table->info.n_devices; device++)
+        make_sum(table, device, key, weights, totals);
+    free(weights);
+    free(totals);
+    return good ? 0 : -ENOMEM;
+}
+
+static int correct_all(struct js_table *table, int64_t interval)
+{
+    struct corrector corrector = {.times = table->info.times,
+                                  .n_times = table->info.n_times,
+                                  .interval = interval,
+                                  .corrections = table->info.corrections};
+    if (corrector_start(&corrector) < 0)
+        return -ENOMEM;
+    for (size_t device = 0; device < table->info.n_devices; device++) {
+        for (size_t key = 0; key < table->info.n_keys; key++) {
+            const struct column *column = &table->columns.items[key];
+            struct strand strand = strand_of(table, device, key);
+            if (column->key.kind == JS_GAUGE || column->is_sum)
+                clean_gauge(strand, table->info.n_times);
+            else
+                correct_counter(&corrector, &column->rules, strand.values, strand.states,
+                                strand.series);
+        }
+    }
+    corrector_finish(&corrector);
+    return 0;
+}
+
+static void finish_column(struct js_table *table, size_t key)
+{
+    const struct column *column = &table->columns.items[key];
+    int enabled = timer_column(table, column, "enabled"),
+        running = timer_column(table, column, "running");
+    enum js_bound bound = stated_bound(column);
+    for (size_t device = 0; device < table->info.n_devices; device++) {
+        struct strand strand = strand_of(table, device, key);
+        if (enabled >= 0 && running >= 0)
+            scale_multiplexed(table, strand, strand_of(table, device, (size_t)enabled),
+                              strand_of(table, device, (size_t)running));
+        if (column->scale != 1)
+            scale_to_unit(table, column, strand);
+        strand.series->bound |= bound;
+    }
+}
+
+int derive_table(struct js_table *table, int64_t interval)
+{
+    table->series = arena_alloc(&table->memory, table->info.n_devices * table->info.n_keys,
+                                sizeof *table->series);
+    if (!table->series || correct_all(table, interval) < 0)
+        return -ENOMEM;
+    for (size_t key = 0; key < table->info.n_keys; key++) { /* the sums come last */
+        if (!table->columns.items[key].is_sum)
+            finish_column(table, key);
+        else if (make_sums(table, key) < 0)
+            return -ENOMEM;
+    }
+    return 0;
+}

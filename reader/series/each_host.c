@@ -1,0 +1,49 @@
+/* Streams a run's hosts through a callback. */
+#include "reader/archive.h"
+#include "reader/pool.h"
+#include "reader/series/host.h"
+
+struct stream {
+    struct js_run *run;
+    enum js_align align;
+    const char *type;
+    js_host_fn *take;
+    void *context;
+};
+
+/* The tables are made here, in parallel, and not in the callback, where hosts take turns. */
+static int prepare(void *context, size_t index, struct loader *loader, void **product,
+                   struct js_error *error)
+{
+    const struct stream *stream = context;
+    struct js_host *host = NULL;
+    int result = host_read(stream->run, index, stream->align, stream->type, loader, &host, error);
+    *product = host;
+    const struct js_table *table;
+    for (size_t i = 0; !result && js_host_type(host, i); i++) {
+        result = js_host_table(host, js_host_type(host, i), &table, error);
+        if (result == -E2BIG) /* only an error for a caller that wants this type */
+            result = 0;
+    }
+    return result;
+}
+
+static int deliver(void *context, size_t index, void *product, struct js_error *error)
+{
+    const struct stream *stream = context;
+    (void)index;
+    return stream->take(stream->context, product, error);
+}
+
+static void discard(void *product)
+{
+    js_host_free(product);
+}
+
+int js_run_each_host(struct js_run *run, enum js_align align, const char *type, js_host_fn *take,
+                     void *context, struct js_error *error)
+{
+    struct stream stream = {run, align, type, take, context};
+    struct pool_job job = {run->info.n_hosts, &stream, prepare, deliver, discard};
+    return pool_run(&job, run->archive->n_threads, error);
+}

@@ -1,0 +1,124 @@
+#include "reader/series/table.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+#include "reader/series/timeline.h"
+
+void table_free(struct js_table *table)
+{
+    if (!table)
+        return;
+    free(table->columns.items);
+    free(table->values);
+    free(table->states);
+    arena_free(&table->memory);
+    free(table);
+}
+
+int table_column(const struct js_table *table, const char *name)
+{
+    for (size_t i = 0; i < table->columns.count; i++)
+        if (text_equal(table->columns.items[i].key.name, name))
+            return (int)i;
+    return -1;
+}
+
+int table_allocate(const struct js_table *table, size_t n_times, uint64_t **values,
+                   uint8_t **states, struct js_error *error)
+{
+    size_t n_series = table->info.n_devices * table->info.n_keys;
+    if (n_series > TABLE_MAX_CELLS / n_times)
+        return error_set(error, E2BIG,
+                         "%s on %s has %zu series of %zu times, which is over %d values",
+                         table->info.type, table->host, n_series, n_times, TABLE_MAX_CELLS);
+    uint64_t *new_values = calloc(n_series * n_times + 1, sizeof *new_values);
+    uint8_t *new_states = calloc(n_series * n_times + 1, 1);
+    if (!new_values || !new_states) {
+        free(new_values);
+        free(new_states);
+        return error_no_memory(error);
+    }
+    *values = new_values;
+    *states = new_states;
+    return 0;
+}
+
+const struct js_table_info *js_table_get_info(const struct js_table *table)
+{
+    return &table->info;
+}
+
+const char *js_table_device(const struct js_table *table, size_t index)
+{
+    return index < table->info.n_devices ? table->devices[index] : NULL;
+}
+
+const struct js_key *js_table_key(const struct js_table *table, size_t index)
+{
+    return index < table->info.n_keys ? &table->columns.items[index].key : NULL;
+}
+
+const struct js_series *js_table_series(const struct js_table *table, size_t device, size_t key)
+{
+    if (device >= table->info.n_devices || key >= table->info.n_keys)
+        return NULL;
+    return &table->series[device * table->info.n_keys + key];
+}
+
+int js_table_find_device(const struct js_table *table, const char *name, struct js_error *error)
+{
+    struct suggestions suggestions = {.wanted = name};
+    char nearest[700];
+    for (size_t i = 0; i < table->info.n_devices; i++)
+        if (text_equal(table->devices[i], name))
+            return (int)i;
+    for (size_t i = 0; error && i < table->info.n_devices; i++)
+        suggestions_offer(&suggestions, table->devices[i]);
+    return error_set(error, ENOENT, "%s on %s has no device '%s'%s", table->info.type, table->host,
+                     name, suggestions_format(&suggestions, nearest, sizeof nearest));
+}
+
+int js_table_find_key(const struct js_table *table, const char *name, struct js_error *error)
+{
+    struct suggestions suggestions = {.wanted = name};
+    char nearest[700];
+    int index = table_column(table, name);
+    if (index >= 0)
+        return index;
+    for (size_t i = 0; error && i < table->info.n_keys; i++)
+        suggestions_offer(&suggestions, table->columns.items[i].key.name);
+    return error_set(error, ENOENT, "%s on %s has no key '%s'%s", table->info.type, table->host,
+                     name, suggestions_format(&suggestions, nearest, sizeof nearest));
+}
+
+int js_table_rates(const struct js_table *table, size_t device, size_t key, double *rates,
+                   struct js_error *error)
+{
+    const struct js_series *series = js_table_series(table, device, key);
+    if (!series)
+        return error_set(error, EINVAL, "%s has no device %zu with key %zu", table->info.type,
+                         device, key);
+    if (js_table_key(table, key)->kind != JS_COUNTER)
+        return error_set(error, EINVAL, "%s %s is a gauge, and has no rate", table->info.type,
+                         js_table_key(table, key)->name);
+    const int64_t *times = table->info.times;
+    size_t from = SIZE_MAX;
+    for (size_t row = 0; row < table->info.n_times; row++) {
+        if (row)
+            rates[row - 1] = NAN;
+        if (series->states[row] == JS_ABSENT)
+            continue;
+        if (from < row && series->states[row] == JS_PRESENT &&
+            times[row] - times[from] >= SAME_TIME) {
+            double rate = (double)(series->values[row] - series->values[from]) /
+                          ((double)(times[row] - times[from]) / 1e9);
+            for (size_t i = from; i < row; i++)
+                rates[i] = rate;
+        }
+        from = row;
+    }
+    return 0;
+}

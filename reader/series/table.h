@@ -1,0 +1,49 @@
+/* One type of one host, by column. It is gathered raw, then corrected, derived and aligned. */
+#ifndef READER_SERIES_TABLE_H
+#define READER_SERIES_TABLE_H
+
+#include "base/arena.h"
+#include "base/array.h"
+#include "reader/series/correct.h"
+#include "record/record.h"
+
+enum {
+    TABLE_MAX_CELLS = 1 << 28
+};
+
+struct column {
+    struct js_key key;
+    uint64_t scale;
+    struct counter_rules rules;
+    struct rec_facts facts; /* of the key in the file */
+    bool is_sum;            /* of other columns */
+};
+
+struct js_table {
+    struct js_table_info info;
+    const char *host;
+    bool per_cpu; /* its devices are the job's CPUs */
+    const char **devices;
+    ARRAY(struct column) columns;
+    uint64_t *values; /* [device][key][time] */
+    uint8_t *states;
+    struct js_series *series; /* [device][key] */
+    struct arena memory;
+};
+
+void table_free(struct js_table *table); /* frees the pointer too */
+
+/* The column with this name, or -1. */
+int table_column(const struct js_table *table, const char *name);
+
+/* Allocates zeroed arrays of so many times for the table's series, or neither. */
+int table_allocate(const struct js_table *table, size_t n_times, uint64_t **values,
+                   uint8_t **states, struct js_error *error);
+
+/* Where a series starts in `values` and `states`. */
+static inline size_t table_offset(const struct js_table *table, size_t device, size_t key)
+{
+    return (device * table->info.n_keys + key) * table->info.n_times;
+}
+
+#endif

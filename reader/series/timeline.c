@@ -1,0 +1,199 @@
+#include "reader/series/timeline.h"
+
+#include <stdlib.h>
+
+#include "base/error.h"
+#include "base/text.h"
+
+#define SMALLEST_CLOCK_STEP (NS_PER_SECOND / 4)
+
+struct window {
+    struct instant first, last;
+};
+
+static bool holds(struct window window, struct instant at)
+{
+    return instant_order(window.first, at) <= 0 && instant_order(at, window.last) <= 0;
+}
+
+static struct window overlap(const struct span *span, const struct chapter *chapter)
+{
+    return (struct window){
+        instant_order(span->first, chapter->first) > 0 ? span->first : chapter->first,
+        instant_order(span->last, chapter->last) < 0 ? span->last : chapter->last};
+}
+
+static const struct fragment *kept_by_scan(const struct chapter *chapter, struct window window)
+{
+    for (size_t i = 0; i < chapter->stretches.count; i++) {
+        const struct stretch *stretch = &chapter->stretches.items[i];
+        struct window kept = {stretch->first, stretch->last};
+        if (stretch->fragment && holds(kept, window.first) && holds(kept, window.last))
+            return stretch->fragment;
+    }
+    return NULL;
+}
+
+static int load_source(struct js_run *run, const struct source *source, struct loader *loader,
+                       struct contents *contents, struct js_error *error)
+{
+    int result;
+    if (source->member) {
+        result = spill_read(run, source, loader, error);
+    } else if ((result = file_read(source->path, LARGEST_CONTENTS, &loader->stored)) < 0) {
+        errno = -result;
+        result = error_from_errno(error, source->path);
+    }
+    if (result < 0)
+        return result;
+    struct problems reported_already = {0};
+    result = loader_unwrap(loader, source->name, contents, &reported_already);
+    problems_free(&reported_already);
+    return result < 0 ? error_no_memory(error) : 0;
+}
+
+static int read_window(const struct contents *contents, const struct chapter *chapter,
+                       struct window window, const char *job, const char *type,
+                       struct fragment *fragment, struct js_error *error)
+{
+    struct input input;
+    bool reached_last = false;
+    int result = input_open(&input, contents, NULL);
+    while (result > 0 && (result = input_next(&input)) > 0) {
+        if (!holds(window, input.at) ||
+            !text_equal(input.sample->header->host, chapter->full_name)) {
+            if (reached_last)
+                break;
+            continue;
+        }
+        if (((!type || *type) && input_values(&input, type, &fragment->problems) < 0) ||
+            fragment_add(fragment, &input, job) < 0)
+            result = -ENOMEM;
+        reached_last = instant_order(input.at, window.last) == 0;
+    }
+    input_close(&input);
+    if (result < 0)
+        return error_no_memory(error);
+    if (!reached_last && instant_order(window.last, chapter->last) == 0)
+        return error_set(error, ESTALE, "%s: it changed while it was being read", contents->name);
+    return 0;
+}
+
+static int add_chapter(struct js_run *run, const struct chapter *chapter, const char *type,
+                       struct loader *loader, struct timeline *timeline, struct js_error *error)
+{
+    struct window window = overlap(timeline->span, chapter);
+    const struct fragment *fragment = kept_by_scan(chapter, window);
+    if (!fragment) {
+        struct fragment *fresh = calloc(1, sizeof *fresh);
+        if (!fresh || !ARRAY_PUSH(timeline->owned, fresh)) {
+            free(fresh);
+            return error_no_memory(error);
+        }
+        struct contents contents;
+        int result = load_source(run, chapter->source, loader, &contents, error);
+        if (!result)
+            result = read_window(&contents, chapter, window, run->info.job, type, fresh, error);
+        if (result < 0)
+            return result;
+        fragment = fresh;
+    }
+    bool good = ARRAY_PUSH(timeline->fragments, fragment);
+    for (size_t i = 0; i < fragment->samples.count && good; i++)
+        if (holds(window, fragment->samples.items[i].at))
+            good = ARRAY_PUSH(timeline->samples, &fragment->samples.items[i]);
+    return good ? 0 : error_no_memory(error);
+}
+
+/* By insertion: it is stable, which keeps the files' order for equal times, and only copies of a
+ * file are out of order. */
+static void sort_samples(struct timeline *timeline)
+{
+    const struct kept_sample **samples = timeline->samples.items;
+    for (size_t i = 1; i < timeline->samples.count; i++) {
+        const struct kept_sample *sample = samples[i];
+        size_t at = i;
+        for (; at && instant_order(samples[at - 1]->at, sample->at) > 0; at--)
+            samples[at] = samples[at - 1];
+        samples[at] = sample;
+    }
+}
+
+/* Of two copies of a sample, one may be damaged: the fuller one stays. */
+static void drop_copies(struct timeline *timeline)
+{
+    const struct kept_sample **samples = timeline->samples.items;
+    size_t kept = 0;
+    for (size_t i = 0; i < timeline->samples.count; i++) {
+        if (!kept || instant_order(samples[kept - 1]->at, samples[i]->at) != 0 ||
+            !kept_samples_agree(samples[kept - 1], samples[i]))
+            samples[kept++] = samples[i];
+        else if (kept_sample_size(samples[i]) > kept_sample_size(samples[kept - 1]))
+            samples[kept - 1] = samples[i];
+    }
+    timeline->samples.count = kept;
+}
+
+static void set_times(struct timeline *timeline)
+{
+    int64_t *times = timeline->times;
+    times[0] = timeline->samples.items[0]->at.wall;
+    for (size_t i = 1; i < timeline->samples.count; i++) {
+        const struct kept_sample *before = timeline->samples.items[i - 1],
+                                 *now = timeline->samples.items[i];
+        int64_t elapsed = instant_elapsed(before->at, now->at);
+        times[i] = instant_same_boot(before->at, now->at) ? times[i - 1] + elapsed : now->at.wall;
+        if (times[i] <= times[i - 1] || times[i] > REC_MAX_TIME)
+            times[i] = times[i - 1] + 1;
+        timeline->n_clock_steps +=
+            llabs(now->at.wall - before->at.wall - elapsed) > SMALLEST_CLOCK_STEP;
+        timeline->n_reboots += instant_rebooted(before->at, now->at);
+        timeline->n_gaps += spacing_is_gap(times[i] - times[i - 1], timeline->span->interval);
+        timeline->shared |= before->has_other_jobs && now->has_other_jobs;
+    }
+}
+
+int timeline_read(struct js_run *run, size_t host, const char *type, struct loader *loader,
+                  struct timeline *timeline, struct js_error *error)
+{
+    const struct span *span = timeline->span = &run->spans[host];
+    struct chapter_range chapters = inventory_host(run->inventory, span->info.name);
+    for (size_t i = 0; i < chapters.count; i++) {
+        int result = span_overlaps(span, chapters.items[i])
+                         ? add_chapter(run, chapters.items[i], type, loader, timeline, error)
+                         : 0;
+        if (result < 0)
+            return result;
+    }
+    sort_samples(timeline);
+    drop_copies(timeline);
+    if (!timeline->samples.count)
+        return error_set(error, ESTALE, "the files of %s changed while they were being read",
+                         span->info.name);
+    timeline->times = calloc(timeline->samples.count, sizeof *timeline->times);
+    if (!timeline->times)
+        return error_no_memory(error);
+    set_times(timeline);
+    return 0;
+}
+
+void timeline_free(struct timeline *timeline)
+{
+    for (size_t i = 0; i < timeline->owned.count; i++)
+        fragment_free(timeline->owned.items[i]);
+    free(timeline->owned.items);
+    free(timeline->fragments.items);
+    free(timeline->samples.items);
+    free(timeline->times);
+    *timeline = (struct timeline){0};
+}
+
+size_t timeline_distinct_times(const struct timeline *timeline, int64_t *times)
+{
+    size_t count = 0, n_samples = timeline->samples.count;
+    for (size_t i = 0; i < n_samples; i++)
+        if (!count || timeline->times[i] - times[count - 1] >= SAME_TIME ||
+            (count == 1 && i + 1 == n_samples))
+            times[count++] = timeline->times[i];
+    return count;
+}

@@ -1,0 +1,146 @@
+#include "store/folder.h"
+
+#include <dirent.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+
+enum {
+    DEEPEST = 8
+};
+
+/* The folders above this one, so that a loop of links ends. */
+struct ancestry {
+    const struct ancestry *parent;
+    const struct stat *status;
+    const char *name;
+    int depth;
+};
+
+static int add_file(struct listing *listing, const char *path, const char *folder,
+                    const struct stat *status, int failure)
+{
+    struct stored_file file = {.path = path, .folder = folder, .failure = failure};
+    if (!failure) {
+        file.size = (uint64_t)status->st_size;
+        file.modified = status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec;
+        file.device = status->st_dev;
+        file.inode = status->st_ino;
+    }
+    return ARRAY_PUSH(listing->files, file) ? 0 : -ENOMEM;
+}
+
+static bool is_ancestor(const struct ancestry *above, const struct stat *status)
+{
+    for (; above; above = above->parent)
+        if (above->status->st_dev == status->st_dev && above->status->st_ino == status->st_ino)
+            return true;
+    return false;
+}
+
+static bool is_tar_name(const char *name)
+{
+    return text_ends(name, ".tar.gz") || text_ends(name, ".tgz") || text_ends(name, ".tar");
+}
+
+static int walk(struct listing *listing, const char *path, const struct ancestry *here,
+                bool tars_only)
+{
+    DIR *folder = opendir(path);
+    if (!folder)
+        return here->depth ? add_file(listing, path, here->name, NULL, errno) : -errno;
+    int result = 0;
+    while (!result) {
+        errno = 0;
+        const struct dirent *entry = readdir(folder);
+        if (!entry) {
+            result = errno ? add_file(listing, path, here->name, NULL, errno) : 0;
+            break;
+        }
+        if (entry->d_name[0] == '.' || (tars_only && !is_tar_name(entry->d_name)))
+            continue;
+        const char *child = arena_printf(&listing->memory, "%s%s%s", path,
+                                         text_ends(path, "/") ? "" : "/", entry->d_name);
+        struct stat status;
+        if (!child) {
+            result = -ENOMEM;
+        } else if (fstatat(dirfd(folder), entry->d_name, &status, 0) < 0) {
+            result = errno == ENOENT ? 0 : add_file(listing, child, here->name, NULL, errno);
+        } else if (S_ISREG(status.st_mode)) {
+            result = add_file(listing, child, here->name, &status, 0);
+        } else if (S_ISDIR(status.st_mode) && here->depth < DEEPEST &&
+                   !is_ancestor(here, &status)) {
+            struct ancestry below = {here, &status, strrchr(child, '/') + 1, here->depth + 1};
+            result = walk(listing, child, &below, false);
+        }
+    }
+    closedir(folder);
+    return result;
+}
+
+static int by_path(const void *left, const void *right)
+{
+    const struct stored_file *a = left, *b = right;
+    return strcmp(a->path, b->path);
+}
+
+static int by_inode(const void *left, const void *right)
+{
+    const struct stored_file *a = left, *b = right;
+    if (a->device != b->device)
+        return ORDER(a->device, b->device);
+    return a->inode != b->inode ? ORDER(a->inode, b->inode) : by_path(a, b);
+}
+
+/* TACC Stats' `current` is a second name for the newest file. Digits sort before it. */
+static void drop_second_names(struct listing *listing)
+{
+    ARRAY_SORT(listing->files, by_inode);
+    size_t kept = 0;
+    struct stored_file *files = listing->files.items;
+    for (size_t i = 0; i < listing->files.count; i++)
+        if (!kept || !files[i].inode || files[i].inode != files[kept - 1].inode ||
+            files[i].device != files[kept - 1].device || files[i].size != files[kept - 1].size)
+            files[kept++] = files[i];
+    listing->files.count = kept;
+    ARRAY_SORT(listing->files, by_path);
+}
+
+static int list_root(struct listing *listing, const char *path, const struct stat *status)
+{
+    struct stat inner_status;
+    const char *inner =
+        arena_printf(&listing->memory, "%s%sarchive", path, text_ends(path, "/") ? "" : "/");
+    path = arena_strdup(&listing->memory, path);
+    if (!inner || !path)
+        return -ENOMEM;
+    if (!S_ISDIR(status->st_mode))
+        return add_file(listing, path, NULL, status, 0);
+    bool has_inner = stat(inner, &inner_status) == 0 && S_ISDIR(inner_status.st_mode);
+    int result = walk(listing, path, &(struct ancestry){.status = status}, has_inner);
+    if (has_inner && !result)
+        result = walk(listing, inner, &(struct ancestry){.status = &inner_status}, false);
+    return result;
+}
+
+int folder_list(const char *path, struct listing *listing, struct js_error *error)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return error_from_errno(error, path);
+    int result = list_root(listing, path, &status);
+    if (result < 0) {
+        errno = -result;
+        return error_from_errno(error, path);
+    }
+    drop_second_names(listing);
+    return 0;
+}
+
+void listing_free(struct listing *listing)
+{
+    free(listing->files.items);
+    arena_free(&listing->memory);
+    *listing = (struct listing){0};
+}
