@@ -1,6 +1,6 @@
 ACLOCAL_AMFLAGS = -I m4
 
-AM_CPPFLAGS = -include config.h -I$(top_srcdir) -I$(top_srcdir)/reader \
+AM_CPPFLAGS = -include config.h -I$(top_srcdir) -iquote $(top_srcdir)/reader \
 	-DJS_CONFIG_DIR='"$(sysconfdir)/jobstats"' -DJS_BIN_DIR='"$(bindir)"' \
 	-DJS_SPOOL_DIR='"$(spooldir)"' \
 	$(MSGPACK_CFLAGS) $(DEFLATE_CFLAGS) $(INIH_CFLAGS) $(ZLIB_CFLAGS) $(ARCHIVE_CFLAGS) \
@@ -22,6 +22,9 @@ EXTRA_DIST = README.md docs scripts
 include base/local.mk
 include schemas/local.mk
 include record/local.mk
+include store/local.mk
+include reader/local.mk
+include cli/local.mk
 include daemon/local.mk
 include etc/local.mk
 include tests/local.mk

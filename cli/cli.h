@@ -1,0 +1,76 @@
+/* What every command shares: options, messages and exit statuses. */
+#ifndef CLI_CLI_H
+#define CLI_CLI_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "jobstats.h"
+
+enum {
+    EXIT_USAGE = 2
+};
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_CSV,
+    FORMAT_JSON
+};
+
+struct option_spec {
+    const char *name;
+    char letter;          /* or 0 */
+    const char *argument; /* its name in the help; NULL for a flag */
+    const char *help;
+};
+
+/* A parsed command line. */
+struct invocation {
+    const struct command *command;
+    enum format format; /* unless the command has a --format of its own */
+    char **arguments;   /* what is left after the options; it ends with NULL */
+    size_t n_arguments;
+    struct given_option *given;
+    size_t n_given;
+};
+
+struct command {
+    const char *name;
+    const char *arguments; /* as the usage line shows them */
+    const char *summary;
+    const char *example;
+    const struct option_spec *options; /* its own, ending with a NULL name; or NULL */
+    size_t fewest_arguments, most_arguments;
+    bool options_come_first;                         /* the arguments are another command line */
+    int (*run)(const struct invocation *invocation); /* returns the exit status */
+};
+
+/* The option's last value ("" for a flag), or NULL if it was not given. */
+const char *cli_option(const struct invocation *invocation, const char *name);
+
+/* Its nth value, or NULL. */
+const char *cli_option_at(const struct invocation *invocation, const char *name, size_t n);
+
+/* The index of the option's value in `choices`, which ends with NULL; 0 if it was not given.
+ * Anything else is reported as wrong usage, and gives -1. */
+int cli_choice(const struct invocation *invocation, const char *name, const char *const *choices);
+
+/* The archive from --archive, $JOBSTATS_ARCHIVE or the config file. 0, or an exit status after
+ * a message. */
+int cli_open_archive(const struct invocation *invocation, struct js_archive **archive);
+
+/* The same for a given path, or for none. */
+int cli_open_path(const struct invocation *invocation, const char *path,
+                  struct js_archive **archive);
+
+/* Finds a run, and says so if the job has others. */
+int cli_find_run(struct js_archive *archive, const char *job, struct js_run **run);
+
+/* Messages go to standard error, made safe for a terminal. Those that fail return the status. */
+void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void cli_warn_problem(const struct js_problem *problem);
+int cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
+int cli_fail_usage(const struct invocation *invocation, const char *format, ...)
+    __attribute__((format(printf, 2, 3)));
+
+#endif

@@ -1,0 +1,195 @@
+#include "cli/options.h"
+
+#include <getopt.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+enum {
+    MOST_OPTIONS = 64,
+    FIRST_CODE = 256
+};
+
+struct given_option {
+    const struct option_spec *spec;
+    const char *value;
+};
+
+struct option_table {
+    const struct option_spec *specs[MOST_OPTIONS];
+    size_t count;
+};
+
+static const struct option_spec common_options[] = {
+    {"archive", 'a', "PATH", "where the records are (else $JOBSTATS_ARCHIVE, else the config)"},
+    {"format", 0, "FORMAT", "text, csv or json"},
+    {"config", 0, "FILE",
+     "the config file (else $JOBSTATS_CONFIG, else " JS_CONFIG_DIR "/jobstats.conf)"},
+    {"threads", 0, "N", "how many threads to use (default: one for each CPU)"},
+    {"help", 'h', NULL, "print help"},
+    {0},
+};
+
+static bool has_option(const struct option_spec *specs, const char *name)
+{
+    for (; specs && specs->name; specs++)
+        if (text_equal(specs->name, name))
+            return true;
+    return false;
+}
+
+static struct option_table options_of(const struct command *command)
+{
+    struct option_table table = {0};
+    for (const struct option_spec *spec = command->options; spec && spec->name; spec++)
+        table.specs[table.count++] = spec;
+    for (const struct option_spec *spec = common_options; spec->name; spec++)
+        if (!has_option(command->options, spec->name))
+            table.specs[table.count++] = spec;
+    return table;
+}
+
+bool options_take_next_word(const char *word)
+{
+    for (const struct option_spec *spec = common_options; spec->name; spec++)
+        if (spec->argument &&
+            ((text_starts(word, "--") && text_equal(word + 2, spec->name)) ||
+             (spec->letter && word[0] == '-' && word[1] == spec->letter && !word[2])))
+            return true;
+    return false;
+}
+
+static const struct option_spec *spec_of(const struct option_table *table, int code)
+{
+    for (size_t i = 0; i < table->count && code; i++)
+        if (code == table->specs[i]->letter || code == FIRST_CODE + (int)i)
+            return table->specs[i];
+    return NULL;
+}
+
+static int refuse_option(const struct invocation *invocation, const struct option_table *table,
+                         int code, const char *word)
+{
+    const struct option_spec *spec = spec_of(table, optopt);
+    if (spec)
+        return cli_fail_usage(
+            invocation, code == ':' ? "--%s needs a value" : "--%s takes no value", spec->name);
+    if (optopt)
+        return cli_fail_usage(invocation, "unknown option -%c", optopt);
+    char nearest[256];
+    struct suggestions suggestions = {.wanted = word + strspn(word, "-")};
+    for (size_t i = 0; i < table->count; i++)
+        suggestions_offer(&suggestions, table->specs[i]->name);
+    return cli_fail_usage(invocation, "unknown option %s%s", word,
+                          suggestions_format(&suggestions, nearest, sizeof nearest));
+}
+
+static int read_options(struct invocation *invocation, int argc, char **argv)
+{
+    struct option_table table = options_of(invocation->command);
+    struct option longs[MOST_OPTIONS + 1] = {0};
+    char letters[2 * MOST_OPTIONS + 3] = "";
+    char *next = stpcpy(letters, invocation->command->options_come_first ? "+:" : ":");
+    for (size_t i = 0; i < table.count; i++) {
+        const struct option_spec *spec = table.specs[i];
+        longs[i] = (struct option){spec->name, spec->argument ? required_argument : no_argument,
+                                   NULL, FIRST_CODE + (int)i};
+        if (spec->letter)
+            next += sprintf(next, "%c%s", spec->letter, spec->argument ? ":" : "");
+    }
+    for (int code; (code = getopt_long(argc, argv, letters, longs, NULL)) != -1;) {
+        const struct option_spec *spec = spec_of(&table, code);
+        if (!spec)
+            return refuse_option(invocation, &table, code, argv[optind - 1]);
+        struct given_option *given =
+            reallocarray(invocation->given, invocation->n_given + 1, sizeof *given);
+        if (!given)
+            return cli_fail("out of memory");
+        invocation->given = given;
+        given[invocation->n_given++] = (struct given_option){spec, spec->argument ? optarg : ""};
+    }
+    invocation->arguments = argv + optind;
+    invocation->n_arguments = (size_t)(argc - optind);
+    return 0;
+}
+
+int options_parse(struct invocation *invocation, int argc, char **argv)
+{
+    static const char *const formats[] = {"text", "csv", "json", NULL};
+    const struct command *command = invocation->command;
+    int status = read_options(invocation, argc, argv);
+    if (status || cli_option(invocation, "help"))
+        return status;
+    int format = has_option(command->options, "format") ? FORMAT_TEXT
+                                                        : cli_choice(invocation, "format", formats);
+    if (format < 0)
+        return EXIT_USAGE;
+    invocation->format = (enum format)format;
+    if (invocation->n_arguments < command->fewest_arguments)
+        return cli_fail_usage(invocation, "%s needs %s", command->name, command->arguments);
+    if (invocation->n_arguments > command->most_arguments)
+        return cli_fail_usage(invocation, "unexpected argument '%s'",
+                              invocation->arguments[command->most_arguments]);
+    return 0;
+}
+
+const char *cli_option_at(const struct invocation *invocation, const char *name, size_t n)
+{
+    for (size_t i = 0; i < invocation->n_given; i++)
+        if (text_equal(invocation->given[i].spec->name, name) && !n--)
+            return invocation->given[i].value;
+    return NULL;
+}
+
+const char *cli_option(const struct invocation *invocation, const char *name)
+{
+    for (size_t i = invocation->n_given; i-- > 0;)
+        if (text_equal(invocation->given[i].spec->name, name))
+            return invocation->given[i].value;
+    return NULL;
+}
+
+int cli_choice(const struct invocation *invocation, const char *name, const char *const *choices)
+{
+    const char *value = cli_option(invocation, name);
+    char list[512] = "";
+    for (int i = 0; choices[i]; i++) {
+        if (!value || text_equal(value, choices[i]))
+            return i;
+        size_t used = strlen(list);
+        snprintf(list + used, sizeof list - used, "%s%s",
+                 !i               ? ""
+                 : choices[i + 1] ? ", "
+                                  : " or ",
+                 choices[i]);
+    }
+    cli_fail_usage(invocation, "--%s must be %s, not '%s'", name, list, value);
+    return -1;
+}
+
+static void print_option(const struct option_spec *spec)
+{
+    char letter[8] = "    ", words[64];
+    if (spec->letter)
+        snprintf(letter, sizeof letter, "-%c, ", spec->letter);
+    snprintf(words, sizeof words, "%s--%s %s", letter, spec->name,
+             spec->argument ? spec->argument : "");
+    printf("  %-24s %s\n", words, spec->help);
+}
+
+void options_print_common(void)
+{
+    for (const struct option_spec *spec = common_options; spec->name; spec++)
+        print_option(spec);
+}
+
+void options_print_help(const struct command *command)
+{
+    struct option_table table = options_of(command);
+    printf("usage: jobstats %s [OPTION...] %s\n\n%s.\n\n", command->name, command->arguments,
+           command->summary);
+    for (size_t i = 0; i < table.count; i++)
+        print_option(table.specs[i]);
+    printf("\nExample:\n  %s\n", command->example);
+}

@@ -1,0 +1,22 @@
+/* A run and its summary, in each format. */
+#ifndef CLI_RUN_REPORT_H
+#define CLI_RUN_REPORT_H
+
+#include "cli/json.h"
+#include "cli/table.h"
+
+/* Summarizes the run and prints its report. Problems in its files go to standard error.
+ * `first` says that no report has been printed yet. Returns an exit status. */
+int run_report(FILE *out, enum format format, struct js_run *run, bool first);
+
+void run_report_text(FILE *out, const struct js_run *run, const struct js_summary *summary);
+
+/* These write members of an object that is open. */
+void run_report_json_identity(struct json *json, const struct js_run *run);
+void run_report_json_summary(struct json *json, const struct js_run *run,
+                             const struct js_summary *summary);
+
+/* The run's hosts, separated by commas, or NULL if memory ran out. The caller frees it. */
+char *run_host_list(const struct js_run *run, size_t most);
+
+#endif

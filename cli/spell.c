@@ -1,0 +1,121 @@
+#include "cli/spell.h"
+
+#include <inttypes.h>
+#include <math.h>
+#include <time.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+#define spell(...) (snprintf(spelt.text, sizeof spelt.text, __VA_ARGS__), spelt)
+
+static struct spelt without_trailing_zeros(struct spelt spelt)
+{
+    char *end = spelt.text + strlen(spelt.text);
+    if (!strchr(spelt.text, '.'))
+        return spelt;
+    while (end[-1] == '0')
+        end--;
+    end[end[-1] == '.' ? -1 : 0] = '\0';
+    return spelt;
+}
+
+struct spelt spell_decimal(double number)
+{
+    struct spelt spelt;
+    double size = fabs(number);
+    if (size == 0)
+        return spell("0");
+    if (!(size > 1e-20 && size < 1e30))
+        return spell("%.15g", number);
+    int decimals = 14 - (int)floor(log10(size));
+    return without_trailing_zeros(spell("%.*f", decimals > 0 ? decimals : 0, number));
+}
+
+struct spelt spell_seconds(int64_t nanoseconds)
+{
+    struct spelt spelt;
+    int64_t micro = (nanoseconds < 0 ? -nanoseconds : nanoseconds) / 1000;
+    return without_trailing_zeros(spell("%s%" PRId64 ".%06" PRId64, nanoseconds < 0 ? "-" : "",
+                                        micro / 1000000, micro % 1000000));
+}
+
+const char *spell_bound(enum js_bound bound)
+{
+    static const char *const names[] = {
+        [JS_LOWER_BOUND] = "lower", [JS_UPPER_BOUND] = "upper", [JS_ESTIMATE] = "estimate"};
+    return (size_t)bound < COUNT_OF(names) ? names[bound] : NULL;
+}
+
+struct spelt spell_time(int64_t nanoseconds)
+{
+    struct spelt spelt = {"?"};
+    time_t seconds = nanoseconds / 1000000000;
+    struct tm local;
+    if (localtime_r(&seconds, &local))
+        strftime(spelt.text, sizeof spelt.text, "%Y-%m-%d %H:%M:%S", &local);
+    return spelt;
+}
+
+struct spelt spell_duration(int64_t nanoseconds)
+{
+    struct spelt spelt;
+    int64_t seconds = (nanoseconds + 500000000) / 1000000000;
+    if (seconds < 60)
+        return spell("%.3gs", (double)(nanoseconds - nanoseconds % 1000000) / 1e9);
+    if (seconds < 3600)
+        return seconds % 60 ? spell("%dm %02ds", (int)(seconds / 60), (int)(seconds % 60))
+                            : spell("%dm", (int)(seconds / 60));
+    if (seconds < 86400)
+        return spell("%dh %02dm %02ds", (int)(seconds / 3600), (int)(seconds / 60 % 60),
+                     (int)(seconds % 60));
+    return spell("%" PRId64 "d %02dh %02dm", seconds / 86400, (int)(seconds / 3600 % 24),
+                 (int)(seconds / 60 % 60));
+}
+
+struct spelt spell_quantity(double value, const char *unit)
+{
+    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
+    struct spelt spelt;
+    if (text_equal(unit, "ratio"))
+        return spell("%.1f%%", 100 * value);
+    /* Memory is asked for in powers of two, and speeds are quoted in powers of ten. */
+    bool binary = text_equal(unit, "B");
+    size_t power = 0;
+    for (; fabs(value) >= 999.5 && power + 1 < COUNT_OF(prefixes); power++)
+        value /= binary ? 1024 : 1000;
+    if (binary && power)
+        return spell("%.3g %siB", value, power == 1 ? "K" : prefixes[power]);
+    return spell("%.3g%s%s%s", value, *unit || power ? " " : "", prefixes[power], unit);
+}
+
+/* Escapes one character. Returns the text after it. */
+static const char *next_printable(const char *text, char *out, size_t size)
+{
+    uint32_t code_point;
+    size_t length = text_decode(text, &code_point);
+    char one[5] = "";
+    memcpy(one, text, length ? length : 1);
+    text_printable(out, size, one);
+    return text + (length ? length : 1);
+}
+
+void print_safely(FILE *out, const char *text)
+{
+    char printable[32];
+    while (*text) {
+        text = next_printable(text, printable, sizeof printable);
+        fputs(printable, out);
+    }
+}
+
+size_t printed_width(const char *text)
+{
+    char printable[32];
+    size_t width = 0;
+    while (*text) {
+        text = next_printable(text, printable, sizeof printable);
+        width += *printable == '\\' ? strlen(printable) : 1;
+    }
+    return width;
+}
