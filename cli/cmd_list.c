@@ -1,5 +1,6 @@
 #include <stdlib.h>
 
+#include "cli/list_options.h"
 #include "cli/run_report.h"
 
 enum {
@@ -54,23 +55,21 @@ static int list_runs(const struct invocation *invocation)
     if (status)
         return status;
     struct js_list *list = NULL;
-    struct js_error error;
-    if (js_archive_list(archive, &list, &error) < 0) {
-        status = cli_fail("%s", error.message);
-    } else {
-        for (size_t i = 0; js_list_problem(list, i); i++)
-            cli_warn_problem(js_list_problem(list, i));
+    status = cli_list_runs(invocation, archive, NULL, &list);
+    if (!status)
         status = print_runs(list, invocation->format);
-    }
     js_list_free(list);
     js_archive_unref(archive);
     return status;
 }
+
+static const struct option_spec options[] = {LIST_FILTER_OPTIONS, LIST_ORDER_OPTIONS, {0}};
 
 const struct command list_command = {
     .name = "list",
     .arguments = "",
     .summary = "List the jobs of an archive",
     .example = "jobstats list -a /var/spool/jobstats",
+    .options = options,
     .run = list_runs,
 };

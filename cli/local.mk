@@ -9,6 +9,7 @@ jobstats_SOURCES += cli/cmd_schema.c
 jobstats_SOURCES += cli/cmd_series.c
 jobstats_SOURCES += cli/cmd_show.c
 jobstats_SOURCES += cli/json.c cli/json.h
+jobstats_SOURCES += cli/list_options.c cli/list_options.h
 jobstats_SOURCES += cli/main.c
 jobstats_SOURCES += cli/messages.c
 jobstats_SOURCES += cli/options.c cli/options.h

@@ -49,8 +49,11 @@ struct js_archive;
  * with no files, for asking about schemas. `options` is NULL, or names and values in turn, ending
  * with NULL:
  *
- *     "threads"      how many to use; by default, one for each CPU
- *     "config_dir"   whose schemas/ adds to the built-in ones; by default SYSCONFDIR/jobstats
+ *     "threads"             how many to use; by default, one for each CPU
+ *     "config_dir"          whose schemas/ adds to the built-in ones; else SYSCONFDIR/jobstats
+ *     "accounting"          a file, a folder of them, or "sacct" to ask Slurm; may be repeated
+ *     "accounting_columns"  the columns of accounting that has no header, separated by commas
+ *     "index"               the index's file, "none" to go without, or "auto" (the default)
  */
 int js_archive_open(const char *path, const char *const *options, struct js_archive **archive,
                     struct js_error *error);
@@ -99,7 +102,7 @@ struct js_run_info {
     size_t number, n_runs; /* it is JOB@number, counting from 1 */
     int64_t start, end;
     int64_t interval; /* between samples; 0 if unknown */
-    size_t n_hosts;
+    size_t n_hosts;   /* with samples; 0 for a job that only accounting knows of */
     bool running;
 };
 
@@ -120,7 +123,9 @@ const struct js_run_info *js_run_sibling(const struct js_run *run, size_t index)
 const struct js_host_info *js_run_host(const struct js_run *run, size_t index);   /* by name */
 const struct js_problem *js_run_problem(const struct js_run *run, size_t index);
 
-/* What the scheduler said: "user", "account", "partition", "name", ... NULL if it did not. */
+/* What the scheduler said, or NULL if it did not: "user", "account", "partition", "name", "state",
+ * "exit_code", "submit" (epoch seconds), "elapsed" and "time_limit" (seconds), "nodes", "cores",
+ * "gpu_count", "memory_request" (bytes, for the whole job), and others. */
 const char *js_run_fact(const struct js_run *run, const char *name);
 
 /* The index of the host with this short or full name. */
@@ -128,8 +133,23 @@ int js_run_find_host(const struct js_run *run, const char *name, struct js_error
 
 struct js_list;
 
-/* Every run, by start time. */
-int js_archive_list(struct js_archive *archive, struct js_list **list, struct js_error *error);
+/*
+ * The runs that pass every filter. `filter` is NULL, or names and values in turn, ending with NULL.
+ * One that cannot be understood gives -EINVAL. docs/finding-jobs.md has the details.
+ *
+ *     "since", "until"  it ran at some time in between: 2024-03-01, 2024-03-01 14:00, yesterday,
+ *                       2h (ago), or epoch seconds
+ *     "user", "account", "partition", "state"   any of these, separated by commas
+ *     "host"            it has samples from any of these: c4[01-20],login1
+ *     "name"            a PCRE2 pattern that is found in the job's name
+ *     "where"           a condition on metrics and facts: cpu_usage < 0.2 and nodes > 4
+ *     "running"         "yes" or "no"
+ *     "sort"            facts or metrics, separated by commas; -NAME puts the largest first.
+ *                       By default, start.
+ *     "limit"           at most so many, after sorting
+ */
+int js_archive_list(struct js_archive *archive, const char *const *filter, struct js_list **list,
+                    struct js_error *error);
 /* 1: *run is set. 0: there are no more. */
 int js_list_next(struct js_list *list, struct js_run **run, struct js_error *error);
 const struct js_problem *js_list_problem(const struct js_list *list, size_t index);
@@ -334,6 +354,10 @@ struct js_type_quality {
 
 /* Reads all hosts on all cores, holding a few at a time. */
 int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error);
+/* For going through many runs: the metrics, findings and quality alone, from the index if it has
+ * them, and otherwise worked out and kept there. Hosts' values are NaN, and there are no marks. */
+int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
+                             struct js_error *error);
 void js_summary_free(struct js_summary *summary);
 
 const struct js_metric *js_summary_metric(const struct js_summary *summary, size_t index);

@@ -96,8 +96,17 @@ static bool fill_list(struct js_list *list)
     return !list->problems.out_of_memory;
 }
 
-int js_archive_list(struct js_archive *archive, struct js_list **list, struct js_error *error)
+int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
+                             struct js_error *error)
 {
+    return js_run_summarize(run, summary, error);
+}
+
+int js_archive_list(struct js_archive *archive, const char *const *filter, struct js_list **list,
+                    struct js_error *error)
+{
+    if (filter && *filter)
+        return error_set(error, EINVAL, "there is no filter '%s'", *filter);
     struct js_list *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(error);

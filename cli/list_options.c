@@ -1,0 +1,58 @@
+#include "cli/list_options.h"
+
+#include <errno.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/text.h"
+
+struct pairs {
+    ARRAY(const char *) words;
+};
+
+static bool add_pair(struct pairs *pairs, const char *name, const char *value)
+{
+    return ARRAY_PUSH(pairs->words, name) && ARRAY_PUSH(pairs->words, value);
+}
+
+static bool is_overridden(const char *const *overrides, const char *name)
+{
+    for (; overrides && *overrides; overrides += 2)
+        if (text_equal(*overrides, name))
+            return true;
+    return false;
+}
+
+static bool make_filter(const struct invocation *invocation, const char *const *overrides,
+                        struct pairs *pairs)
+{
+    static const struct option_spec options[] = {LIST_FILTER_OPTIONS, LIST_ORDER_OPTIONS};
+    for (size_t i = 0; i < COUNT_OF(options); i++) {
+        const char *name = options[i].name, *value;
+        for (size_t n = 0; (value = cli_option_at(invocation, name, n)); n++)
+            if (!is_overridden(overrides, name) &&
+                !add_pair(pairs, name, options[i].argument ? value : "yes"))
+                return false;
+    }
+    for (; overrides && *overrides; overrides += 2)
+        if (overrides[1] && !add_pair(pairs, overrides[0], overrides[1]))
+            return false;
+    return add_pair(pairs, NULL, NULL);
+}
+
+int cli_list_runs(const struct invocation *invocation, struct js_archive *archive,
+                  const char *const *overrides, struct js_list **list)
+{
+    struct pairs pairs = {0};
+    struct js_error error;
+    int status = 0;
+    if (!make_filter(invocation, overrides, &pairs))
+        status = cli_fail("out of memory");
+    else if (js_archive_list(archive, pairs.words.items, list, &error) < 0)
+        status = error.code == EINVAL ? cli_fail_usage(invocation, "%s", error.message)
+                                      : cli_fail("%s", error.message);
+    free(pairs.words.items);
+    for (size_t i = 0; !status && js_list_problem(*list, i); i++)
+        cli_warn_problem(js_list_problem(*list, i));
+    return status;
+}

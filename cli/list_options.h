@@ -1,0 +1,32 @@
+/* The options that choose runs, for every command that goes through many. */
+#ifndef CLI_LIST_OPTIONS_H
+#define CLI_LIST_OPTIONS_H
+
+#include "cli/cli.h"
+
+/* Members of an array of struct option_spec. */
+/* clang-format off */
+#define LIST_FILTER_OPTIONS                                                              \
+    {"since", 'S', "TIME", "still running at: 2024-03-01, '2024-03-01 14:00', yesterday, 2h"}, \
+    {"until", 'U', "TIME", "started before; a date alone includes that day"},            \
+    {"user", 'u', "A,B", "of these users"},                                              \
+    {"account", 'A', "A,B", "of these accounts"},                                        \
+    {"partition", 'p', "A,B", "in these partitions or queues"},                          \
+    {"state", 0, "A,B", "in these states, such as failed,timeout"},                      \
+    {"host", 0, "HOSTS", "on any of these hosts, such as 'c4[01-20]'"},                  \
+    {"name", 0, "PATTERN", "whose name holds this PCRE2 pattern"},                       \
+    {"where", 'w', "CONDITION", "such as 'cpu_usage < 0.2 and nodes > 4'"},              \
+    {"running", 0, NULL, "only those that are running"}
+
+#define LIST_ORDER_OPTIONS                                                               \
+    {"sort", 0, "KEY,KEY", "facts or metrics; -KEY puts the largest first (default: start)"}, \
+    {"limit", 'n', "N", "at most so many, after sorting"}
+/* clang-format on */
+
+/* Lists the runs that those options choose, and warns of problems in the files. `overrides` is
+ * NULL, or names and values as js_archive_list takes them, which replace the options of those
+ * names; a NULL value only hides the option. 0, or an exit status after a message. */
+int cli_list_runs(const struct invocation *invocation, struct js_archive *archive,
+                  const char *const *overrides, struct js_list **list);
+
+#endif
