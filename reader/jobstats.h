@@ -2,7 +2,7 @@
  * libjobstats: reads jobs from an archive of jobstats or TACC Stats files.
  *
  *     archive -> run -> host -> table (one type) -> series (one device and key)
- *                    -> summary (metrics and data quality)
+ *                    -> summary (metrics, findings and data quality)
  *
  * Errors. A function that returns int gives 0 or more on success. Otherwise it gives -errno and
  * fills *error, which may be NULL. -ENOENT is "not found". The library never prints or exits.
@@ -315,12 +315,49 @@ struct js_type {
 
 struct js_metric_definition {
     const char *name, *unit, *about, *formula, *caveat;
+    const char *label; /* for people: "CPU usage" */
+    bool over_time;    /* it has a value for each interval, and not only for the whole run */
+};
+
+struct js_rule {
+    const char *name, *about;
+    const char *when, *core_hours; /* formulas; the second may be "" */
+    const char *message, *advice;  /* with {formulas} to fill in */
 };
 
 const struct js_type *js_archive_type(const struct js_archive *archive, size_t index);
 const struct js_key *js_archive_key(const struct js_archive *archive, size_t type, size_t index);
 const struct js_metric_definition *js_archive_metric(const struct js_archive *archive,
                                                      size_t index);
+
+const struct js_rule *js_archive_rule(const struct js_archive *archive, size_t index);
+
+/* The index of a metric, as all functions that take one count them. */
+int js_archive_find_metric(const struct js_archive *archive, const char *name,
+                           struct js_error *error);
+
+/* ---- Metrics over time ----
+ *
+ * N times give N - 1 values, each for the interval that starts at its time. NaN is unknown. */
+
+struct js_history;
+
+/* Every metric of the whole job, at the times of JS_ALIGN_LINEAR. It holds a few hosts at a time.
+ */
+int js_run_history(struct js_run *run, struct js_history **history, struct js_error *error);
+void js_history_free(struct js_history *history);
+
+const int64_t *js_history_times(const struct js_history *history, size_t *n_times);
+/* NULL if the metric is not `over_time`. */
+const double *js_history_values(const struct js_history *history, size_t metric);
+
+/* Writes one host's values of a metric, at js_host_times. Read the host with all its types. */
+int js_host_metric(struct js_host *host, size_t metric, double *values, struct js_error *error);
+
+/* The same for the usage, from 0 to 1, of the job's CPU with this index, from 0. *name is its
+ * number, and is borrowed from the host. 1: they are set. 0: there is no such CPU. */
+int js_host_core_usage(struct js_host *host, size_t index, const char **name, double *values,
+                       struct js_error *error);
 
 /* ---- Summaries ---- */
 
@@ -343,6 +380,23 @@ struct js_quality {
     size_t n_late_hosts, n_early_hosts; /* that start late or stop early, with no mark */
     size_t n_shared_hosts;
     uint64_t corrections[JS_MAX_CORRECTIONS];
+    size_t n_nodes; /* that the job had, with or without data */
+};
+
+/* A figure that a finding rests on. */
+struct js_evidence {
+    const char *name;
+    double value;     /* NaN if it is text */
+    const char *unit; /* as of a metric */
+    enum js_bound bound;
+    const char *text; /* such as the job's state; else NULL */
+};
+
+struct js_finding {
+    const char *rule, *message;
+    const char *advice; /* "" if there is none */
+    double core_hours;  /* at stake; NaN if there is no such figure. Findings' may overlap. */
+    size_t n_evidence;
 };
 
 struct js_type_quality {
@@ -363,6 +417,11 @@ void js_summary_free(struct js_summary *summary);
 const struct js_metric *js_summary_metric(const struct js_summary *summary, size_t index);
 /* The same metric for one host; NaN if it is unknown. */
 double js_summary_host_value(const struct js_summary *summary, size_t metric, size_t host);
+/* As js_run_history, but with longer intervals if there would be over 512. */
+const struct js_history *js_summary_history(const struct js_summary *summary);
+/* Most core-hours first. */
+const struct js_finding *js_summary_finding(const struct js_summary *summary, size_t index);
+const struct js_evidence *js_finding_evidence(const struct js_finding *finding, size_t index);
 const struct js_quality *js_summary_quality(const struct js_summary *summary);
 const struct js_type_quality *js_summary_type(const struct js_summary *summary, size_t index);
 const struct js_mark *js_summary_mark(const struct js_summary *summary, size_t index);

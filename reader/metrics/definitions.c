@@ -147,6 +147,8 @@ static int bind_names(const struct definitions *definitions, struct formula *nod
 {
     if (node->kind == FORMULA_NUMBER)
         return 0;
+    if (node->kind >= FORMULA_TEXT)
+        return error_set(error, EINVAL, "a metric is a number, and not text or a condition");
     if (node->kind == FORMULA_CALL)
         return bind_call(definitions, node, on_host, error);
     if (node->kind == FORMULA_NAME) {
@@ -165,7 +167,8 @@ static struct metric *metric_named(struct definitions *definitions, const char *
     for (size_t i = 0; i < definitions->metrics.count; i++)
         if (text_equal(definitions->metrics.items[i].public.name, name))
             return &definitions->metrics.items[i];
-    struct metric fresh = {.public = {arena_strdup(&definitions->memory, name), "", "", "", ""}};
+    struct metric fresh = {
+        .public = {arena_strdup(&definitions->memory, name), "", "", "", "", "", true}};
     if (!fresh.public.name || !ARRAY_PUSH(definitions->metrics, fresh))
         return NULL;
     return &definitions->metrics.items[definitions->metrics.count - 1];

@@ -1,6 +1,12 @@
 #include "reader/metrics/formula.h"
 
+#include <strings.h>
+
+#include "base/array.h"
 #include "base/text.h"
+
+#define SPACES " \t\r\n"
+#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
 
 /* Also bounds the depth of recursion, here and in whatever walks the tree. */
 enum {
@@ -34,42 +40,88 @@ static struct formula *new_node(struct parse *parse, struct formula node)
 
 static bool take(struct parse *parse, char symbol)
 {
-    parse->at += strspn(parse->at, " \t");
+    parse->at += strspn(parse->at, SPACES);
     if (parse->result || *parse->at != symbol)
         return false;
     parse->at++;
     return true;
 }
 
-static struct formula *parse_sum(struct parse *parse);
+static bool take_word(struct parse *parse, const char *word)
+{
+    parse->at += strspn(parse->at, SPACES);
+    size_t length = strlen(word);
+    if (parse->result || strspn(parse->at, NAME_LETTERS) != length ||
+        strncasecmp(parse->at, word, length) != 0)
+        return false;
+    parse->at += length;
+    return true;
+}
+
+/* `right` is NULL for not. */
+static struct formula *join(struct parse *parse, enum formula_kind kind, struct formula *left,
+                            struct formula *right)
+{
+    if (!left || parse->result)
+        return NULL;
+    bool logical = kind >= FORMULA_AND;
+    if (formula_is_condition(left) != logical || (right && formula_is_condition(right) != logical))
+        return fail(parse, logical ? "a comparison on each side of and, or or not"
+                                   : "numbers, and not comparisons, around the operator that ends");
+    return new_node(parse, (struct formula){.kind = kind, .left = left, .right = right});
+}
+
+static bool go_deeper(struct parse *parse)
+{
+    if (++parse->n_nodes > MOST_NODES)
+        fail(parse, "a shorter formula");
+    return !parse->result;
+}
+
+static struct formula *parse_or(struct parse *parse);
 
 static struct formula *parse_bracket(struct parse *parse)
 {
-    if (++parse->n_nodes > MOST_NODES)
-        return fail(parse, "a shorter formula");
-    struct formula *inner = parse_sum(parse);
+    struct formula *inner = go_deeper(parse) ? parse_or(parse) : NULL;
     return take(parse, ')') ? inner : fail(parse, "')'");
+}
+
+static const char *copy_text(struct parse *parse, size_t length)
+{
+    const char *copy = arena_strndup(parse->arena, parse->at, length);
+    if (!copy)
+        parse->result = error_no_memory(parse->error);
+    parse->at += length;
+    return copy;
+}
+
+static struct formula *parse_quoted(struct parse *parse, char quote)
+{
+    size_t length = strcspn(parse->at, (char[]){quote, '\0'});
+    struct formula node = {.kind = FORMULA_TEXT, .name = copy_text(parse, length)};
+    return take(parse, quote) ? new_node(parse, node) : fail(parse, "a closing quote");
 }
 
 static struct formula *parse_operand(struct parse *parse)
 {
     if (take(parse, '('))
         return parse_bracket(parse);
+    if (take(parse, '"') || take(parse, '\''))
+        return parse_quoted(parse, parse->at[-1]);
+    if (take(parse, '-')) {
+        struct formula *zero = new_node(parse, (struct formula){.kind = FORMULA_NUMBER});
+        return zero ? join(parse, FORMULA_SUBTRACT, zero, parse_operand(parse)) : NULL;
+    }
     double number;
     const char *end = text_scan_double(parse->at, &number);
     if (end) {
         parse->at = end;
         return new_node(parse, (struct formula){.kind = FORMULA_NUMBER, .number = number});
     }
-    size_t length =
-        strspn(parse->at, "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_");
+    size_t length = strspn(parse->at, NAME_LETTERS);
     if (!length)
         return fail(parse, "a number, a name or '('");
-    struct formula node = {.kind = FORMULA_NAME,
-                           .name = arena_strndup(parse->arena, parse->at, length)};
-    if (!node.name)
-        parse->result = error_no_memory(parse->error);
-    parse->at += length;
+    struct formula node = {.kind = FORMULA_NAME, .name = copy_text(parse, length)};
     if (take(parse, '(')) {
         node.kind = FORMULA_CALL;
         node.left = parse_bracket(parse);
@@ -81,9 +133,7 @@ static struct formula *parse_product(struct parse *parse)
 {
     struct formula *left = parse_operand(parse);
     for (bool times; (times = take(parse, '*')) || take(parse, '/');)
-        left = new_node(parse, (struct formula){.kind = times ? FORMULA_MULTIPLY : FORMULA_DIVIDE,
-                                                .left = left,
-                                                .right = parse_operand(parse)});
+        left = join(parse, times ? FORMULA_MULTIPLY : FORMULA_DIVIDE, left, parse_operand(parse));
     return left;
 }
 
@@ -91,9 +141,52 @@ static struct formula *parse_sum(struct parse *parse)
 {
     struct formula *left = parse_product(parse);
     for (bool plus; (plus = take(parse, '+')) || take(parse, '-');)
-        left = new_node(parse, (struct formula){.kind = plus ? FORMULA_ADD : FORMULA_SUBTRACT,
-                                                .left = left,
-                                                .right = parse_product(parse)});
+        left = join(parse, plus ? FORMULA_ADD : FORMULA_SUBTRACT, left, parse_product(parse));
+    return left;
+}
+
+static struct formula *parse_comparison(struct parse *parse)
+{
+    static const struct {
+        const char *symbol;
+        enum formula_kind kind;
+    } operators[] = {
+        {"<=", FORMULA_LESS_OR_EQUAL}, {">=", FORMULA_GREATER_OR_EQUAL},
+        {"==", FORMULA_EQUAL},         {"!=", FORMULA_UNEQUAL},
+        {"<>", FORMULA_UNEQUAL},       {"<", FORMULA_LESS},
+        {">", FORMULA_GREATER},        {"=", FORMULA_EQUAL},
+    };
+    struct formula *left = parse_sum(parse);
+    parse->at += strspn(parse->at, SPACES);
+    for (size_t i = 0; left && i < COUNT_OF(operators); i++) {
+        if (text_starts(parse->at, operators[i].symbol)) {
+            parse->at += strlen(operators[i].symbol);
+            return join(parse, operators[i].kind, left, parse_sum(parse));
+        }
+    }
+    return left;
+}
+
+static struct formula *parse_not(struct parse *parse)
+{
+    if (!take_word(parse, "not"))
+        return parse_comparison(parse);
+    return go_deeper(parse) ? join(parse, FORMULA_NOT, parse_not(parse), NULL) : NULL;
+}
+
+static struct formula *parse_and(struct parse *parse)
+{
+    struct formula *left = parse_not(parse);
+    while (take_word(parse, "and"))
+        left = join(parse, FORMULA_AND, left, parse_not(parse));
+    return left;
+}
+
+static struct formula *parse_or(struct parse *parse)
+{
+    struct formula *left = parse_and(parse);
+    while (take_word(parse, "or"))
+        left = join(parse, FORMULA_OR, left, parse_and(parse));
     return left;
 }
 
@@ -101,7 +194,7 @@ int formula_parse(const char *text, struct arena *arena, struct formula **formul
                   struct js_error *error)
 {
     struct parse parse = {.text = text, .at = text, .arena = arena, .error = error};
-    *formula = parse_sum(&parse);
+    *formula = parse_or(&parse);
     if (!take(&parse, '\0'))
         fail(&parse, "an operator or the end");
     return parse.result;
