@@ -111,8 +111,11 @@ static int energy_read(struct source *source, void *state)
         struct zone *zone = &energy->zones[i];
         if (!i || !text_equal(zone->device, zone[-1].device))
             wanted = source_row(source, energy->table, zone->device, &row);
-        if (wanted && update(zone))
-            rec_row_set(row, zone->key, zone->total);
+        if (!wanted || !update(zone))
+            continue;
+        /* Zones of one name, as a hypervisor may show them, add up. */
+        rec_row_set(row, zone->key,
+                    zone->total + (row.present[zone->key] ? row.values[zone->key] : 0));
     }
     return 0;
 }
