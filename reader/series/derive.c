@@ -1,5 +1,6 @@
 #include "reader/series/derive.h"
 
+#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -81,24 +82,69 @@ static void overflow_at(struct js_table *table, struct strand strand, size_t row
     erase(strand, row, table->info.n_times);
 }
 
+/* The columns that hold a count's perf times, or -1. They change if the events are regrouped. */
+struct timers {
+    int enabled, running;
+};
+
+static int timer_column(const struct js_table *table, size_t key, struct rec_facts facts,
+                        const char *fact)
+{
+    const char *name = rec_fact(facts, fact);
+    int index = name ? table_column(table, name) : -1;
+    if (index < 0 || (size_t)index == key || table->columns.items[key].key.kind != JS_COUNTER)
+        return -1;
+    const struct column *timer = &table->columns.items[index];
+    return timer->key.kind == JS_COUNTER && !timer->is_sum ? index : -1;
+}
+
+static struct timers timers_of(const struct js_table *table, size_t key, struct rec_facts facts)
+{
+    struct timers timers = {timer_column(table, key, facts, "enabled"),
+                            timer_column(table, key, facts, "running")};
+    return timers.enabled < 0 || timers.running < 0 ? (struct timers){-1, -1} : timers;
+}
+
+static void find_timers(const struct js_table *table, size_t key, struct timers *of_row)
+{
+    for (size_t row = 0; row < table->info.n_times; row++) {
+        const struct rec_type *type = table->stored[row];
+        if (row && type == table->stored[row - 1]) {
+            of_row[row] = of_row[row - 1];
+            continue;
+        }
+        int place = type ? rec_key_index(type, table->columns.items[key].key.name) : -1;
+        of_row[row] =
+            timers_of(table, key, place < 0 ? (struct rec_facts){0} : type->keys[place].facts);
+    }
+}
+
 /* The kernel shares counters by turns. Each interval's count is scaled by the time that the event
  * was enabled over the time that it ran. */
-static void scale_multiplexed(struct js_table *table, struct strand count, struct strand enabled,
-                              struct strand running)
+static void scale_multiplexed(struct js_table *table, size_t device, struct strand count,
+                              const struct timers *timers)
 {
     uint64_t *corrections = table->info.corrections, total = 0, raw_before = 0;
+    uint64_t all_wanted = 0, all_ran = 0;
     size_t before = SIZE_MAX;
     for (size_t row = 0; row < table->info.n_times; row++) {
-        if (count.states[row] == JS_ABSENT || enabled.states[row] == JS_ABSENT ||
+        bool is_timed = timers[row].enabled >= 0;
+        struct strand enabled =
+            strand_of(table, device, is_timed ? (size_t)timers[row].enabled : 0);
+        struct strand running =
+            strand_of(table, device, is_timed ? (size_t)timers[row].running : 0);
+        if (!is_timed || count.states[row] == JS_ABSENT || enabled.states[row] == JS_ABSENT ||
             running.states[row] == JS_ABSENT) {
             count.values[row] = count.states[row] = JS_ABSENT;
             continue;
         }
-        uint128 part = before < row ? count.values[row] - raw_before : 0;
-        uint64_t wanted = before < row ? enabled.values[row] - enabled.values[before] : 0;
-        uint64_t ran = before < row ? running.values[row] - running.values[before] : 0;
-        if (wanted && !ran) {
-            note_correction(corrections, count.series, JS_UNSCHEDULED);
+        bool follows = before < row && timers[before].enabled == timers[row].enabled &&
+                       timers[before].running == timers[row].running;
+        uint128 part = follows ? count.values[row] - raw_before : 0;
+        uint64_t wanted = follows ? enabled.values[row] - enabled.values[before] : 0;
+        uint64_t ran = follows ? running.values[row] - running.values[before] : 0;
+        if ((wanted && !ran) || (before < row && !follows)) {
+            note_correction(corrections, count.series, follows ? JS_UNSCHEDULED : JS_REPROGRAMMED);
             count.states[row] = JS_PRESENT_AFTER_UNKNOWN;
         } else if (ran < wanted) {
             note_correction(corrections, count.series, JS_MULTIPLEXED);
@@ -110,23 +156,15 @@ static void scale_multiplexed(struct js_table *table, struct strand count, struc
         }
         raw_before = count.values[row];
         count.values[row] = total += (uint64_t)part;
+        all_wanted += wanted;
+        all_ran += ran;
         before = row;
     }
-    if (running.series->total < enabled.series->total)
-        count.series->coverage = (double)running.series->total / (double)enabled.series->total;
+    if (all_ran < all_wanted)
+        count.series->coverage = (double)all_ran / (double)all_wanted;
     if (count.series->coverage == 0) /* it never ran: its count is unknown, and not 0 */
         erase(count, 0, table->info.n_times);
     remeasure(table, count);
-}
-
-static int timer_column(const struct js_table *table, const struct column *column, const char *fact)
-{
-    const char *name = rec_fact(column->facts, fact);
-    int index = name ? table_column(table, name) : -1;
-    if (index < 0 || column->key.kind != JS_COUNTER)
-        return -1;
-    const struct column *timer = &table->columns.items[index];
-    return timer->key.kind == JS_COUNTER && !timer->is_sum && timer != column ? index : -1;
 }
 
 static void scale_to_unit(struct js_table *table, const struct column *column, struct strand strand)
@@ -235,31 +273,35 @@ static int correct_all(struct js_table *table, int64_t interval)
     if (corrector_start(&corrector) < 0)
         return -ENOMEM;
     for (size_t device = 0; device < table->info.n_devices; device++) {
+        /* The limits are those of one CPU, and a device such as `command` spans many. */
+        bool spans_cpus = table->per_cpu && !isdigit((unsigned char)*table->devices[device]);
         for (size_t key = 0; key < table->info.n_keys; key++) {
             const struct column *column = &table->columns.items[key];
             struct strand strand = strand_of(table, device, key);
+            struct counter_rules rules = column->rules;
+            if (spans_cpus)
+                rules.max_rate = 0;
             if (column->key.kind == JS_GAUGE || column->is_sum)
                 clean_gauge(strand, table->info.n_times);
             else
-                correct_counter(&corrector, &column->rules, strand.values, strand.states,
-                                strand.series);
+                correct_counter(&corrector, &rules, strand.values, strand.states, strand.series);
         }
     }
     corrector_finish(&corrector);
     return 0;
 }
 
-static void finish_column(struct js_table *table, size_t key)
+static void finish_column(struct js_table *table, size_t key, struct timers *timers)
 {
     const struct column *column = &table->columns.items[key];
-    int enabled = timer_column(table, column, "enabled"),
-        running = timer_column(table, column, "running");
+    bool is_timed = timers_of(table, key, column->facts).enabled >= 0;
+    if (is_timed)
+        find_timers(table, key, timers);
     enum js_bound bound = stated_bound(column);
     for (size_t device = 0; device < table->info.n_devices; device++) {
         struct strand strand = strand_of(table, device, key);
-        if (enabled >= 0 && running >= 0)
-            scale_multiplexed(table, strand, strand_of(table, device, (size_t)enabled),
-                              strand_of(table, device, (size_t)running));
+        if (is_timed)
+            scale_multiplexed(table, device, strand, timers);
         if (column->scale != 1)
             scale_to_unit(table, column, strand);
         strand.series->bound |= bound;
@@ -270,11 +312,12 @@ int derive_table(struct js_table *table, int64_t interval)
 {
     table->series = arena_alloc(&table->memory, table->info.n_devices * table->info.n_keys,
                                 sizeof *table->series);
-    if (!table->series || correct_all(table, interval) < 0)
+    struct timers *timers = arena_alloc(&table->memory, table->info.n_times, sizeof *timers);
+    if (!table->series || !timers || correct_all(table, interval) < 0)
         return -ENOMEM;
     for (size_t key = 0; key < table->info.n_keys; key++) { /* the sums come last */
         if (!table->columns.items[key].is_sum)
-            finish_column(table, key);
+            finish_column(table, key, timers);
         else if (make_sums(table, key) < 0)
             return -ENOMEM;
     }

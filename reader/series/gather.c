@@ -250,7 +250,8 @@ static int size_table(struct gather *gather)
     table->info.n_keys = table->columns.count;
     table->devices = arena_alloc(&table->memory, n_devices, sizeof *table->devices);
     gather->position = arena_alloc(&gather->scratch, n_devices, sizeof *gather->position);
-    if (!table->devices || !gather->position ||
+    table->stored = arena_alloc(&table->memory, table->info.n_times, sizeof *table->stored);
+    if (!table->devices || !gather->position || !table->stored ||
         !ARRAY_RESERVE(gather->events, table->columns.count))
         return -ENOMEM;
     for (size_t i = 0; i < n_devices; i++)
@@ -374,6 +375,7 @@ static void fill(struct gather *gather)
         if (feed->layout != last_layout)
             flag_new_events(gather, &gather->layouts.items[feed->layout], row);
         last_layout = feed->layout;
+        gather->table->stored[row] = feed->shape->type;
         for (size_t device = 0; device < feed->shape->n_devices; device++)
             if (feed->devices[device].number >= 0)
                 fill_device(gather, feed, gather->block_of_row.items[row], device, row);

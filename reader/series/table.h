@@ -25,7 +25,8 @@ struct js_table {
     bool per_cpu; /* its devices are the job's CPUs */
     const char **devices;
     ARRAY(struct column) columns;
-    uint64_t *values; /* [device][key][time] */
+    const struct rec_type **stored; /* [time]: the type in the file, or NULL. Only for deriving. */
+    uint64_t *values;               /* [device][key][time] */
     uint8_t *states;
     struct js_series *series; /* [device][key] */
     struct arena memory;

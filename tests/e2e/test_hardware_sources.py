@@ -1,5 +1,6 @@
 """InfiniBand, Lustre, NFS, energy and the memory controllers, on recorded and made-up files."""
 
+import json
 import os
 import shutil
 import subprocess
@@ -52,6 +53,15 @@ def test_an_infiniband_counter_that_says_nothing_is_absent(node):
     node.put("sys/class/infiniband/mlx5_0/ports/1/counters/port_rcv_data", "9\n")
     shutil.rmtree(node.root / "sys/class/infiniband/mlx4_0")
     assert node.collect().values["ib"] == {"mlx5_0/1": {"port_rcv_data": 9}}
+
+
+def test_a_count_of_infiniband_data_is_four_bytes(node, jobstats):
+    node.options["sources"] = "ib"
+    for verb, count in ("begin", 2**40), ("end", 2**40 + 1):
+        node.put("sys/class/infiniband/mlx5_0/ports/1/counters/port_xmit_data", f"{count}\n")
+        node(verb, "1")
+    rows = jobstats("series", "1", "ib", "port_xmit_data", "-a", node.spool, "--format=csv").stdout
+    assert rows.splitlines()[-1].endswith(",mlx5_0/1,4")
 
 
 def nonzero(rows):
@@ -212,7 +222,7 @@ def test_a_bad_event_in_the_config_is_named(node):
 
 @pytest.mark.system
 @pytest.mark.skipif(os.geteuid() != 0, reason="it needs root")
-def test_memory_controllers_as_the_kernel_describes_them(node, tmp_path):
+def test_memory_controllers_as_the_kernel_describes_them(node, tmp_path, jobstats):
     """The PMU is described as an Intel one is, but its number is that of the software events.
     Its reads are the clock of CPU 0, and its writes the page faults there."""
     pmu = tmp_path / "devices/uncore_imc_3"
@@ -246,5 +256,7 @@ def test_memory_controllers_as_the_kernel_describes_them(node, tmp_path):
     assert counted.keys() == {"read_bytes", "write_bytes", "enabled", "running"}
     assert counted["read_bytes"] == pytest.approx(32 * counted["running"], rel=0.1)
     assert counted["write_bytes"] % 64 == 0 and 0 < counted["write_bytes"] < counted["running"]
+    shown = json.loads(jobstats("show", "1", "-a", node.spool, "--format=json").stdout)
+    assert shown["metrics"]["memory_bandwidth"]["value"] == pytest.approx(32e9, rel=0.25)
     given_up = change_over("2", "--set", "counters=off")
     assert given_up["running"] == given_up["read_bytes"] == 0 and given_up["enabled"] > 3e8

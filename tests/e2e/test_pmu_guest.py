@@ -2,6 +2,7 @@
 
 import base64
 import io
+import json
 import shutil
 import subprocess
 import tarfile
@@ -82,6 +83,16 @@ class Scene:
         facts = self.marked("end", job).types["hw_core"].key_facts[key]
         return self.rise(job, facts["running"]) / self.rise(job, facts["enabled"])
 
+    def shown(self, jobstats, job):
+        return json.loads(
+            jobstats("show", job, "-a", self.folder / "spool", "--format=json").stdout
+        )
+
+    def total(self, jobstats, job, key):
+        """As the reader gives it, from the guest's own file."""
+        words = ["series", job, "hw_core", key, "--device=1", "--format=csv"]
+        return int(jobstats(*words, "-a", self.folder / "spool").stdout.split(",")[-1])
+
     def count(self, job, key="USER"):
         return self.rise(job, key) / self.coverage(job, key)
 
@@ -136,7 +147,7 @@ def test_a_group_that_never_runs_is_split_and_later_joined(guest):
     scene = guest["some_held"]
     assert 0.3 < scene.coverage("1") < 0.7
     assert scene.count("1") == pytest.approx(LOOP, rel=0.04)
-    assert scene.marked("begin", "1").marked("programmed") == [("hw_core", "")]
+    assert scene.marked("begin", "both").marked("programmed") == [("hw_core", "")]
     assert scene.coverage("2") == 1
     assert "enabled_1" not in scene.samples[-1].types["hw_core"].keys
 
@@ -175,6 +186,25 @@ def test_without_permission_it_says_so_once(guest):
     assert "perf_event_paranoid" in line
     assert "no permission" in scene.samples[-1].types["hw_core"].facts["missing.FLOPS"]
     assert not scene.samples[-1].values["hw_core"]
+
+
+def test_the_reader_scales_and_sums_what_the_guest_wrote(guest, jobstats):
+    scene = guest["multiplexed"]
+    weights = sum(range(1, 13))
+    assert scene.total(jobstats, "1", "FLOPS") == pytest.approx(weights * LOOP, rel=0.02)
+    metrics = scene.shown(jobstats, "1")["metrics"]
+    assert metrics["cpi"]["value"] == pytest.approx(2, rel=0.02)
+    assert metrics["flops"]["bound"] == "estimate"
+
+
+def test_the_reader_follows_a_change_of_groups(guest, jobstats):
+    assert guest["some_held"].total(jobstats, "both", "USER") == pytest.approx(2 * LOOP, rel=0.04)
+
+
+@pytest.mark.parametrize("name", ["all_held", "opt_out", "no_permission"])
+def test_the_reader_calls_what_was_not_counted_unknown(guest, jobstats, name):
+    metrics = guest[name].shown(jobstats, "1")["metrics"]
+    assert metrics["cpi"]["value"] is None and metrics["flops"]["value"] is None
 
 
 def test_without_a_pmu_it_counts_software_events(initrd, tmp_path):
