@@ -2,9 +2,11 @@ noinst_LTLIBRARIES += base/libbase.la
 base_libbase_la_SOURCES = \
 	base/arena.c base/arena.h \
 	base/array.c base/array.h \
+	base/calendar.c base/calendar.h \
 	base/cpulist.c base/cpulist.h \
 	base/error.c base/error.h \
 	base/file.c base/file.h \
+	base/hostlist.c base/hostlist.h \
 	base/inifile.c base/inifile.h \
 	base/names.c base/names.h \
 	base/text.c base/text.h
