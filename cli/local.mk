@@ -13,6 +13,7 @@ jobstats_SOURCES += cli/list_options.c cli/list_options.h
 jobstats_SOURCES += cli/main.c
 jobstats_SOURCES += cli/messages.c
 jobstats_SOURCES += cli/options.c cli/options.h
+jobstats_SOURCES += cli/output_file.c cli/output_file.h
 jobstats_SOURCES += cli/run_report.c cli/run_report.h
 jobstats_SOURCES += cli/run_report_json.c
 jobstats_SOURCES += cli/run_report_text.c

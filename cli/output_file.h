@@ -1,0 +1,22 @@
+/* An output file that appears whole or not at all, even if a signal ends the program.
+ * One may be open at a time. */
+#ifndef CLI_OUTPUT_FILE_H
+#define CLI_OUTPUT_FILE_H
+
+#include <stdio.h>
+
+struct output_file {
+    FILE *stream;
+    const char *path; /* as it was given */
+    char *target;     /* the same, through symbolic links */
+    char *draft;      /* where the stream writes until the end; NULL for a pipe or a device */
+};
+
+/* A path of "-" or NULL is standard output. 0, or an exit status after a message. */
+int output_file_open(struct output_file *file, const char *path);
+
+/* If `status` is 0, puts the file in its place; otherwise discards it, and leaves what was there.
+ * Returns `status`, or a failure after a message if writing failed. */
+int output_file_close(struct output_file *file, int status);
+
+#endif
