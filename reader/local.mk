@@ -14,6 +14,7 @@ noinst_LTLIBRARIES += reader/libreader.la
 reader_libreader_la_LIBADD = record/librecord.la store/libstore.la -lm
 reader_libreader_la_LIBADD += $(ARCHIVE_LIBS) $(ZLIB_LIBS)
 reader_libreader_la_SOURCES =
+reader_libreader_la_SOURCES += reader/accounting/accounting.h
 reader_libreader_la_SOURCES += reader/archive.c reader/archive.h
 reader_libreader_la_SOURCES += reader/input/fragment.c reader/input/fragment.h
 reader_libreader_la_SOURCES += reader/input/input.c reader/input/input.h
