@@ -273,6 +273,10 @@ const struct js_table_info *js_table_get_info(const struct js_table *table);
 const char *js_table_device(const struct js_table *table, size_t index); /* in natural order */
 const struct js_key *js_table_key(const struct js_table *table, size_t index);
 
+/* For bindings, where calls are dear: copies the devices' names and then the keys', each ending
+ * with a zero byte. Returns the size that they need, which may be over `size`. */
+size_t js_table_names(const struct js_table *table, char *names, size_t size);
+
 /* These give an index. */
 int js_table_find_device(const struct js_table *table, const char *name, struct js_error *error);
 int js_table_find_key(const struct js_table *table, const char *name, struct js_error *error);
@@ -285,6 +289,10 @@ const struct js_series *js_table_series(const struct js_table *table, size_t dev
  * time. Across absent values it is the mean; where it is unknown, NaN. */
 int js_table_rates(const struct js_table *table, size_t device, size_t key, double *rates,
                    struct js_error *error);
+
+/* The same for a counter that was saved. If it falls, the rate there is NaN. */
+void js_rates(const int64_t *times, const uint64_t *values, const uint8_t *states, size_t n_times,
+              double *rates);
 
 /* ---- Sums over devices and hosts ---- */
 

@@ -61,6 +61,20 @@ const struct js_key *js_table_key(const struct js_table *table, size_t index)
     return index < table->info.n_keys ? &table->columns.items[index].key : NULL;
 }
 
+size_t js_table_names(const struct js_table *table, char *names, size_t size)
+{
+    size_t n_devices = table->info.n_devices, used = 0;
+    for (size_t i = 0; i < n_devices + table->info.n_keys; i++) {
+        const char *name =
+            i < n_devices ? table->devices[i] : table->columns.items[i - n_devices].key.name;
+        size_t length = strlen(name) + 1;
+        if (used + length <= size)
+            memcpy(names + used, name, length);
+        used += length;
+    }
+    return used;
+}
+
 const struct js_series *js_table_series(const struct js_table *table, size_t device, size_t key)
 {
     if (device >= table->info.n_devices || key >= table->info.n_keys)
@@ -94,6 +108,26 @@ int js_table_find_key(const struct js_table *table, const char *name, struct js_
                      name, suggestions_format(&suggestions, nearest, sizeof nearest));
 }
 
+void js_rates(const int64_t *times, const uint64_t *values, const uint8_t *states, size_t n_times,
+              double *rates)
+{
+    size_t from = SIZE_MAX;
+    for (size_t row = 0; row < n_times; row++) {
+        if (row)
+            rates[row - 1] = NAN;
+        if (states[row] == JS_ABSENT)
+            continue;
+        if (from < row && states[row] == JS_PRESENT && times[row] - times[from] >= SAME_TIME &&
+            values[row] >= values[from]) {
+            double rate =
+                (double)(values[row] - values[from]) / ((double)(times[row] - times[from]) / 1e9);
+            for (size_t i = from; i < row; i++)
+                rates[i] = rate;
+        }
+        from = row;
+    }
+}
+
 int js_table_rates(const struct js_table *table, size_t device, size_t key, double *rates,
                    struct js_error *error)
 {
@@ -104,21 +138,6 @@ int js_table_rates(const struct js_table *table, size_t device, size_t key, doub
     if (js_table_key(table, key)->kind != JS_COUNTER)
         return error_set(error, EINVAL, "%s %s is a gauge, and has no rate", table->info.type,
                          js_table_key(table, key)->name);
-    const int64_t *times = table->info.times;
-    size_t from = SIZE_MAX;
-    for (size_t row = 0; row < table->info.n_times; row++) {
-        if (row)
-            rates[row - 1] = NAN;
-        if (series->states[row] == JS_ABSENT)
-            continue;
-        if (from < row && series->states[row] == JS_PRESENT &&
-            times[row] - times[from] >= SAME_TIME) {
-            double rate = (double)(series->values[row] - series->values[from]) /
-                          ((double)(times[row] - times[from]) / 1e9);
-            for (size_t i = from; i < row; i++)
-                rates[i] = rate;
-        }
-        from = row;
-    }
+    js_rates(table->info.times, series->values, series->states, table->info.n_times, rates);
     return 0;
 }
