@@ -9,3 +9,17 @@ tests_test_record_SOURCES = tests/unit/base_test.c tests/unit/record_test.c
 tests_test_record_LDADD = tests/libharness.la record/librecord.la
 
 EXTRA_DIST += tests/e2e pytest.ini
+
+check_PROGRAMS += tests/test-reader
+TESTS += tests/test-reader
+tests_test_reader_SOURCES = tests/unit/live_archive.c tests/unit/live_archive.h \
+	tests/unit/property_test.c tests/unit/reader_test.c
+tests_test_reader_LDADD = tests/libharness.la reader/libreader.la
+
+check_PROGRAMS += tests/helper-convert
+tests_helper_convert_SOURCES = tests/helper_convert.c
+tests_helper_convert_LDADD = reader/libreader.la
+
+check_PROGRAMS += tests/helper-dump
+tests_helper_dump_SOURCES = tests/helper_dump.c
+tests_helper_dump_LDADD = reader/libreader.la

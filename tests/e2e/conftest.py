@@ -5,6 +5,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
+from tacc_writer import Answers
 from sampled_node import SampledNode
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -69,6 +70,13 @@ def data():
             pytest.fail(missing)
         pytest.skip(missing)
     return folder
+
+
+@pytest.fixture
+def answers(jobstats, tmp_path):
+    """The command, pointed at an archive that the test fills."""
+    (tmp_path / "archive").mkdir()
+    return Answers(jobstats, tmp_path / "archive")
 
 
 @pytest.fixture(autouse=True)

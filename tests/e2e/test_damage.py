@@ -1,0 +1,143 @@
+"""Truncated, corrupt, empty and foreign files: what is sound is used, and the rest is reported."""
+
+import gzip
+import os
+import random
+import tarfile
+
+import pytest
+from conftest import Program
+from tacc_writer import T0, job_records, record, write
+
+SCHEMA = ["t x,E level"]
+TIMES = range(0, 600 * 150, 600)
+
+
+def level(time):
+    return random.Random(time).getrandbits(40)
+
+
+def add_host(archive, host, **options):
+    text = job_records("1", TIMES, lambda _, t: [f"t 0 {123456 + 1000 * t} {level(t)}"])
+    return write(archive, host, SCHEMA, text, **options)
+
+
+def levels(answers, status=0):
+    """Host to number of levels, after checking that each is true."""
+    counts = {}
+    for time, host, _, value in answers.rows("1", "t", "level", "--align", "none"):
+        assert value in (None, level(int(time)))
+        counts[host] = counts.get(host, 0) + (value is not None)
+    return counts
+
+
+def problems(answers, status=1):
+    lines = answers.run("check", "--format", "csv", status=status).splitlines()[1:]
+    return [line for line in lines if not line.startswith("gap,")]
+
+
+def test_a_last_record_that_is_cut_in_a_number(answers):
+    path = add_host(answers.path, "n1")
+    path.write_bytes(path.read_bytes()[:-4])
+    assert levels(answers) == {"n1": len(TIMES) - 1}
+    assert f"{path}: line " in answers.stderr and "cut short" in answers.stderr
+    assert problems(answers)[0].startswith(f"cut_short,{path},line ")
+
+
+@pytest.mark.parametrize("kind", ["gzip", "live"])
+def test_seeded_cuts_and_flips_change_no_good_value(answers, build, tmp_path, kind):
+    add_host(answers.path, "sound")
+    path = add_host(answers.path, "n1", name="1.gz")
+    if kind == "live":
+        Program(build / "tests/helper-convert")(path, tmp_path / "live")
+        path.unlink()
+        path = (tmp_path / "live").rename(path.with_name("1.jsl"))
+    whole, chance = path.read_bytes(), random.Random(5)
+    for _ in range(12):
+        at = chance.randrange(len(whole) // 3, len(whole) * 3 // 4)
+        path.write_bytes(whole[:at])
+        counts = levels(answers)
+        assert counts["sound"] == len(TIMES) > counts["n1"] > len(TIMES) // 5
+
+        flipped = bytearray(whole)
+        flipped[chance.randrange(10, len(whole))] ^= 1 << chance.randrange(8)
+        path.write_bytes(flipped)
+        counts = levels(answers)
+        assert counts["sound"] == len(TIMES)
+        assert kind == "gzip" or counts["n1"] >= len(TIMES) - 64
+        assert f"{path}: byte " in answers.stderr
+        assert f"{path},byte " in problems(answers)[0]
+
+
+@pytest.mark.parametrize(
+    "line",
+    ["t 0 5", "t 0 5 6 7", "t 0 5 six", "t 0 5 18446744073709551616", "t 0 -5 6", "u 0 5 6", "t"],
+)
+def test_a_bad_line_is_reported_by_number_and_costs_only_itself(answers, line):
+    text = record(0, "1", "%begin 1", "t 0 1 1", "t 1 1 1") + record(600, "1", line, "t 1 2 2")
+    path = write(answers.path, "n1", SCHEMA, text + record(1200, "1", "%end 1", "t 0 9 9", "t 1 3 3"))
+    assert answers.values("1", "t", "x") == [0, None, 8, 0, 1, 2]
+    assert problems(answers)[0].startswith(f"damaged,{path},line 12,")
+    assert answers.show("1")["quality"]["problems"][0]["place"] == "line 12"
+
+
+@pytest.mark.parametrize("time_line", [f"{T0 + 600}x 1", "\0" * 12, "garbage"])
+def test_values_never_go_to_the_record_before_a_lost_time_line(answers, time_line):
+    text = record(0, "1", "%begin 1", "t 0 1 1") + f"\n{time_line}\nt 0 2 2\nt 1 2 2\n"
+    write(answers.path, "n1", SCHEMA, text + record(1200, "1", "%end 1", "t 0 3 3", "t 1 3 3"))
+    assert answers.values("1", "t", "level") == [1, 3, None, 3]
+    assert "line 10" in answers.stderr
+
+
+def test_a_clock_that_goes_back_keeps_totals_exact(answers):
+    rows = [(0, 10), (600, 20), (1200, 30), (700, 40), (1300, 50), (1900, 60)]
+    text = job_records("1", [t for t, _ in rows], lambda i, _: [f"t 0 {rows[i][1]} 0"])
+    write(answers.path, "n1", SCHEMA, text)
+    assert answers.values("1", "t", "x") == [0, 10, 20, 40, 50]
+    assert "goes back by 500 s" in answers.stderr
+
+
+@pytest.mark.parametrize(
+    "name, data, kind, status",
+    [
+        (f"{T0 + 1}", b"", "cut_short", 1),
+        (f"{T0 + 1}.gz", gzip.compress(b""), "cut_short", 1),
+        (f"{T0 + 1}.gz", b"\x1f\x8b", "cut_short", 1),
+        (f"{T0 + 1}.jsl", random.Random(1).randbytes(5000), "damaged", 1),
+        (f"{T0 + 1}", b"$tacc_stats 2.0\n!t x,E\n\n1700000400 1\nt 0 1\n", "damaged", 1),
+        ("README", b"These are our statistics.\n", "foreign", 0),
+        ("logo.png", b"\x89PNG\r\n\x1a\n" + bytes(600), "foreign", 0),
+    ],
+    ids=lambda value: value if isinstance(value, str) else "",
+)
+def test_files_that_hold_no_samples(answers, name, data, kind, status):
+    path = add_host(answers.path, "n1").with_name(name)
+    path.write_bytes(data)
+    assert levels(answers) == {"n1": len(TIMES)}
+    assert str(path) in answers.stderr
+    assert problems(answers, status)[0].startswith(f"{kind},{path},")
+
+
+def test_pipes_loops_and_hidden_files_are_passed_over(answers):
+    folder = add_host(answers.path, "n1").parent
+    os.mkfifo(folder / "1")
+    (folder / "loop").symlink_to(answers.path)
+    (folder / "dangling").symlink_to("nowhere")
+    (folder / ".state").write_text("x")
+    assert levels(answers) == {"n1": len(TIMES)} and problems(answers, 0) == []
+
+
+def test_a_damaged_tar_file(answers, tmp_path):
+    path = answers.path / "day.tar.gz"
+    with tarfile.open(path, "w:gz", compresslevel=0) as tar:
+        for host in "n1", "n2", "n3":
+            tar.add(add_host(tmp_path / "loose", host), f"{host}/1")
+    add_host(answers.path, "sound")
+    whole = path.read_bytes()
+    path.write_bytes(whole[: whole.index(b"$hostname n3") + 900])
+    assert levels(answers) == dict.fromkeys(["n1", "n2", "sound"], len(TIMES))
+    assert "cut short" in answers.stderr
+
+    digits = str(level(600)).encode()
+    path.write_bytes(whole.replace(digits, digits[::-1], 1))
+    assert levels(answers) == {"sound": len(TIMES)} and "corrupt" in answers.stderr
