@@ -10,7 +10,7 @@
 
 struct step {
     struct instant from, to;
-    bool periodic; /* neither sample was taken for a mark */
+    bool from_mark, to_mark; /* the sample was taken for a mark, and not by the clock */
 };
 
 struct scan {
@@ -73,11 +73,17 @@ static int64_t length_of(const struct step *step)
     return instant_elapsed(step->from, step->to);
 }
 
+static bool is_periodic(const struct step *step)
+{
+    return !step->from_mark && !step->to_mark;
+}
+
 static int periodic_first_by_length(const void *left, const void *right)
 {
     const struct step *a = left, *b = right;
-    return a->periodic != b->periodic ? b->periodic - a->periodic
-                                      : ORDER(length_of(a), length_of(b));
+    if (is_periodic(a) != is_periodic(b))
+        return is_periodic(b) - is_periodic(a);
+    return ORDER(length_of(a), length_of(b));
 }
 
 static int by_start(const void *left, const void *right)
@@ -97,17 +103,28 @@ static int64_t round_interval(int64_t spacing)
     return 0;
 }
 
+/* With no two periodic samples in a row, the interval is at least the longest step beside one.
+ * If that sample lies where TACC Stats' usual ten minutes would put it, it is taken to be those. */
+static int64_t guess_interval(const struct scan *scan)
+{
+    const int64_t usual = 600 * NS_PER_SECOND, lateness = usual / 25;
+    for (size_t i = scan->steps.count; i-- > 0;) {
+        const struct step *step = &scan->steps.items[i];
+        if (step->from_mark && step->to_mark)
+            continue;
+        bool on_time = (step->from_mark ? step->to : step->from).wall % usual < lateness;
+        return on_time && length_of(step) < usual ? usual : round_interval(length_of(step));
+    }
+    return 0;
+}
+
 static int64_t infer_interval(struct scan *scan)
 {
     size_t n_periodic = 0;
-    if (!scan->steps.count)
-        return 0;
     ARRAY_SORT(scan->steps, periodic_first_by_length);
-    while (n_periodic < scan->steps.count && scan->steps.items[n_periodic].periodic)
+    while (n_periodic < scan->steps.count && is_periodic(&scan->steps.items[n_periodic]))
         n_periodic++;
-    if (n_periodic)
-        return round_interval(length_of(&scan->steps.items[(n_periodic - 1) / 2]));
-    return round_interval(length_of(&scan->steps.items[scan->steps.count - 1]));
+    return n_periodic ? round_interval(length_of(&scan->steps.items[(n_periodic - 1) / 2])) : guess_interval(scan);
 }
 
 static void finish_chapter(struct scan *scan)
@@ -142,7 +159,7 @@ static int enter_sample(struct scan *scan)
     struct chapter *chapter = scan->chapter;
     bool marked = input->sample->n_marks;
     if (continues_chapter(chapter, input)) {
-        struct step step = {chapter->last, input->at, !marked && !scan->was_marked};
+        struct step step = {chapter->last, input->at, scan->was_marked, marked};
         if ((!chapter->interval || scan->options->thorough) && !ARRAY_PUSH(scan->steps, step))
             return -ENOMEM;
     } else {

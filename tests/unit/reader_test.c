@@ -232,7 +232,7 @@ TEST(a_failure_in_any_worker_reaches_the_caller)
     struct js_error error;
     char path[PATH_MAX];
     REQUIRE(js_archive_open(folder, (const char *[]){"threads", "4", NULL}, &archive, NULL) == 0);
-    REQUIRE(js_archive_list(archive, &list, NULL) == 0 && js_list_next(list, &run, NULL) == 1);
+    REQUIRE(js_archive_list(archive, NULL, &list, NULL) == 0 && js_list_next(list, &run, NULL) == 1);
     snprintf(path, sizeof path, "%s/n23/9999.jsl", folder);
     REQUIRE(unlink(path) == 0);
     CU_ASSERT(js_run_summarize(run, &summary, &error) == -ENOENT && !summary);
