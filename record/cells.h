@@ -14,7 +14,8 @@ enum {
 struct cells {
     uint64_t *values;
     uint8_t *present;
-    size_t count;
+    size_t count;  /* devices x keys */
+    size_t n_keys; /* at most REC_MAX_KEYS */
 };
 
 void cells_reset(struct cells state);

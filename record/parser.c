@@ -171,7 +171,7 @@ static void read_schema(struct rec_parser *parser, struct unpack *unpack, struct
 static struct cells cells_of(const struct slot *slot)
 {
     return (struct cells){slot->rows.values.items, slot->rows.present.items,
-                          rec_rows_cells(&slot->rows)};
+                          rec_rows_cells(&slot->rows), slot->rows.type->n_keys};
 }
 
 static void check_sequence(struct rec_parser *parser, struct unpack *unpack, struct fields *fields)

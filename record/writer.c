@@ -157,7 +157,8 @@ static void write_schema(struct rec_writer *writer, size_t index, const struct r
 
 static struct cells state_of(const struct slot *slot)
 {
-    return (struct cells){slot->values.items, slot->present.items, slot->n_cells};
+    return (struct cells){slot->values.items, slot->present.items, slot->n_cells,
+                          slot->type->n_keys};
 }
 
 static void write_devices(struct rec_writer *writer, size_t index, const struct rec_rows *rows)
@@ -253,7 +254,8 @@ static void encode_section(struct rec_writer *writer, const struct slot *slot)
     uint8_t *at = writer->values.items + writer->values.count, *section = at + VARINT_MAX;
     size_t size = 0;
     if (rows->read) {
-        struct cells now = {rows->values.items, rows->present.items, slot->n_cells};
+        struct cells now = {rows->values.items, rows->present.items, slot->n_cells,
+                            slot->type->n_keys};
         size = (size_t)(cells_encode(state_of(slot), now, section) - section);
     }
     at = varint_put(at, size);

@@ -24,7 +24,8 @@ static bool convert(struct input *input, struct rec_writer *writer, FILE *out)
         if (input->generation != generation)
             rec_writer_restart(writer);
         generation = input->generation;
-        if (input_values(input, NULL, NULL) < 0 || rec_writer_encode(writer, input->sample, &bytes, &size) < 0)
+        if (input_values(input, NULL, NULL) < 0 ||
+            rec_writer_encode(writer, input->sample, &bytes, &size) < 0)
             return false;
         n_values += count_values(input->sample);
         n_bytes += fwrite(bytes, 1, size, out);

@@ -8,7 +8,8 @@ static void print_series(const char *host, const struct js_table *table, size_t 
 {
     const struct js_table_info *info = js_table_get_info(table);
     const struct js_series *series = js_table_series(table, device, key);
-    printf("%s,%s,%s,%s", host, info->type, js_table_device(table, device), js_table_key(table, key)->name);
+    printf("%s,%s,%s,%s", host, info->type, js_table_device(table, device),
+           js_table_key(table, key)->name);
     for (size_t row = 0; row < info->n_times; row++)
         if (series->states[row] == JS_ABSENT)
             putchar(',');

@@ -124,7 +124,8 @@ static int64_t infer_interval(struct scan *scan)
     ARRAY_SORT(scan->steps, periodic_first_by_length);
     while (n_periodic < scan->steps.count && is_periodic(&scan->steps.items[n_periodic]))
         n_periodic++;
-    return n_periodic ? round_interval(length_of(&scan->steps.items[(n_periodic - 1) / 2])) : guess_interval(scan);
+    return n_periodic ? round_interval(length_of(&scan->steps.items[(n_periodic - 1) / 2]))
+                      : guess_interval(scan);
 }
 
 static void finish_chapter(struct scan *scan)

@@ -52,16 +52,18 @@ class Table:
 
     def decode(self, section):
         cell = -1
-        for _ in range(section.varint()):
+        flips, predicted = divmod(section.varint(), 2)
+        for _ in range(flips):
             cell += section.varint() + 1
             self.present[cell] = not self.present[cell]
         changed = int.from_bytes(section.take((len(self.cells) + 7) // 8), "little")
         rows = {device: {} for device in self.devices}
+        rises = {}
         for cell, (device, key) in enumerate(self.cells):
-            if changed >> cell & 1:
-                z = section.varint()
-                self.values[cell] = (self.values[cell] + ((z >> 1) ^ -(z & 1))) % 2**64
+            z = section.varint() if changed >> cell & 1 else 0
             if self.present[cell]:
+                rises[key] = ((z >> 1) ^ -(z & 1)) + predicted * rises.get(key, 0)
+                self.values[cell] = (self.values[cell] + rises[key]) % 2**64
                 rows[device][key] = self.values[cell]
         return rows
 

@@ -30,7 +30,8 @@ struct test_host {
 };
 
 /* A sample of job "1" at TEST_EPOCH + time. `mark` is a kind of mark, or NULL. */
-void test_host_sample(struct test_host *host, int64_t time, const char *mark, const uint64_t *values);
+void test_host_sample(struct test_host *host, int64_t time, const char *mark,
+                      const uint64_t *values);
 
 /* Ends the file. A later sample starts another. */
 void test_host_close(struct test_host *host);

@@ -4,7 +4,11 @@
 #include "tests/unit/harness.h"
 #include "tests/unit/live_archive.h"
 
-enum { N_TRIALS = 150, MOST_HOSTS = 3, N_KEYS = 6 };
+enum {
+    N_TRIALS = 150,
+    MOST_HOSTS = 3,
+    N_KEYS = 6
+};
 
 struct trial {
     uint64_t seed;
@@ -27,16 +31,23 @@ static void choose_keys(struct trial *trial)
     static const unsigned widths[] = {32, 40, 44, 48, 64};
     static const uint64_t scales[] = {1, 4, 64, 1024};
     for (size_t key = 0; key < N_KEYS; key++)
-        trial->keys[key] = (struct rec_key){names[key], REC_COUNTER, widths[below(trial, COUNT_OF(widths))],
-                                            scales[below(trial, COUNT_OF(scales))], "", {0}};
+        trial->keys[key] = (struct rec_key){names[key],
+                                            REC_COUNTER,
+                                            widths[below(trial, COUNT_OF(widths))],
+                                            scales[below(trial, COUNT_OF(scales))],
+                                            "",
+                                            {0}};
 }
 
-/* A narrow counter moves by up to 0.24 of its range, so that it is sure even across a lost read. */
-static uint64_t advance(struct trial *trial, size_t host, size_t key, uint64_t *raw)
+/* A narrow counter moves by under half its range even across a lost read. */
+static uint64_t advance(struct trial *trial, size_t host, size_t key, int64_t elapsed,
+                        uint64_t *raw)
 {
     const struct rec_key *about = &trial->keys[key];
     uint64_t mask = UINT64_MAX >> (64 - about->width);
-    uint64_t step = 1 + below(trial, about->width == 64 ? UINT64_C(1) << 44 : mask / 100 * 24);
+    uint64_t step =
+        1 + below(trial, about->width == 64 ? UINT64_C(1) << 44
+                                            : mask / 140 * (uint64_t)(elapsed / NS_PER_SECOND));
     trial->wraps[host] += step > mask - *raw;
     trial->totals[host][key] += step * about->scale;
     return *raw = (*raw + step) & mask;
@@ -46,29 +57,39 @@ static void write_host(struct trial *trial, const char *archive, size_t index)
 {
     const int64_t interval = 30 * NS_PER_SECOND;
     struct rec_type type = {"t", trial->keys, N_KEYS, {0}};
-    struct test_host host = {.archive = archive, .name = (const char *[]){"n1", "n2", "n10"}[index], .type = &type, .interval = interval};
+    struct test_host host = {.archive = archive,
+                             .name = (const char *[]){"n1", "n2", "n10"}[index],
+                             .type = &type,
+                             .interval = interval};
     uint64_t raw[N_KEYS], read[N_KEYS];
     for (size_t key = 0; key < N_KEYS; key++)
-        raw[key] = 1 + (test_random(&trial->seed) >> (trial->keys[key].width == 64 ? 2 : 65 - trial->keys[key].width));
-    test_host_sample(&host, (int64_t)below(trial, 20 * NS_PER_SECOND), REC_MARK_BEGIN, raw);
+        raw[key] = 1 + (test_random(&trial->seed) >>
+                        (trial->keys[key].width == 64 ? 2 : 65 - trial->keys[key].width));
+    int64_t time = (int64_t)below(trial, 20 * NS_PER_SECOND), elapsed;
+    test_host_sample(&host, time, REC_MARK_BEGIN, raw);
     int64_t n_periodic = 1 + (int64_t)below(trial, 150);
     for (int64_t i = 1; i <= n_periodic; i++) {
         if (!below(trial, 20))
             test_host_close(&host);
+        elapsed = i * interval + (int64_t)below(trial, 2 * NS_PER_SECOND) - time;
         for (size_t key = 0; key < N_KEYS; key++) {
-            read[key] = advance(trial, index, key, &raw[key]);
+            read[key] = advance(trial, index, key, elapsed, &raw[key]);
             if (i % 2 && !below(trial, 10))
-                read[key] = trial->keys[key].width < 64 ? NOT_READ : below(trial, 2) ? 0 : UINT64_MAX;
+                read[key] = trial->keys[key].width < 64 ? NOT_READ
+                            : below(trial, 2)           ? 0
+                                                        : UINT64_MAX;
         }
-        test_host_sample(&host, i * interval + (int64_t)below(trial, 2 * NS_PER_SECOND), NULL, read);
+        test_host_sample(&host, time += elapsed, NULL, read);
     }
+    elapsed = interval - (int64_t)below(trial, 20 * NS_PER_SECOND);
     for (size_t key = 0; key < N_KEYS; key++)
-        advance(trial, index, key, &raw[key]);
-    test_host_sample(&host, (n_periodic + 1) * interval - (int64_t)below(trial, 20 * NS_PER_SECOND), REC_MARK_END, raw);
+        advance(trial, index, key, elapsed, &raw[key]);
+    test_host_sample(&host, time + elapsed, REC_MARK_END, raw);
     test_host_close(&host);
 }
 
-static void check_series(const struct js_table *table, size_t key, uint64_t total, bool reaches_the_end)
+static void check_series(const struct js_table *table, size_t key, uint64_t total,
+                         bool reaches_the_end)
 {
     const struct js_table_info *info = js_table_get_info(table);
     const struct js_series *series = js_table_series(table, 0, key);
@@ -96,9 +117,11 @@ static int check_host(void *context, struct js_host *host, struct js_error *erro
     const struct js_table *table;
     int result = js_host_table(host, "t", &table, error);
     for (size_t key = 0; !result && key < N_KEYS; key++)
-        check_series(table, key, trial->totals[trial->n_checked][key], trial->align != JS_ALIGN_NEAREST);
+        check_series(table, key, trial->totals[trial->n_checked][key],
+                     trial->align != JS_ALIGN_NEAREST);
     if (!result)
-        CHECK_NUMBER(js_table_get_info(table)->corrections[JS_WRAP], trial->wraps[trial->n_checked++]);
+        CHECK_NUMBER(js_table_get_info(table)->corrections[JS_WRAP],
+                     trial->wraps[trial->n_checked++]);
     return result;
 }
 

@@ -8,7 +8,7 @@
 #include "tests/unit/harness.h"
 #include "tests/unit/live_archive.h"
 
-#define SECONDS(count) ((count) * NS_PER_SECOND)
+#define SECONDS(count) ((count)*NS_PER_SECOND)
 #define VALUES(...) ((const uint64_t[]){__VA_ARGS__})
 
 static const struct rec_key counter = {"x", REC_COUNTER, 64, 1, "", {0}};
@@ -16,7 +16,8 @@ static const struct rec_type plain = {"t", &counter, 1, {0}};
 
 static struct test_host host_of(const struct rec_type *type)
 {
-    return (struct test_host){.archive = test_folder(), .name = "n1", .type = type, .interval = SECONDS(10)};
+    return (struct test_host){
+        .archive = test_folder(), .name = "n1", .type = type, .interval = SECONDS(10)};
 }
 
 /* Finishes the host's files, and reads its table. The run is released first, on purpose. */
@@ -46,12 +47,17 @@ TEST(clock_steps_in_either_direction_bend_no_rate)
             written.clock_error = i < 3 ? 0 : SECONDS(step);
             if (i == 4)
                 test_host_close(&written);
-            test_host_sample(&written, SECONDS(10 * (int64_t)i), !i ? REC_MARK_BEGIN : i == 5 ? REC_MARK_END : NULL, VALUES(7 + 50 * i));
+            test_host_sample(&written, SECONDS(10 * (int64_t)i),
+                             !i       ? REC_MARK_BEGIN
+                             : i == 5 ? REC_MARK_END
+                                      : NULL,
+                             VALUES(7 + 50 * i));
         }
         struct js_host *host;
         const struct js_table *table = read_back(&written, &host);
         double rates[5];
-        REQUIRE(js_table_get_info(table)->n_times == 6 && js_table_rates(table, 0, 0, rates, NULL) == 0);
+        REQUIRE(js_table_get_info(table)->n_times == 6 &&
+                js_table_rates(table, 0, 0, rates, NULL) == 0);
         for (size_t i = 0; i < 5; i++)
             CU_ASSERT(rates[i] == 5);
         CHECK_NUMBER(js_host_get_info(host)->end - js_host_get_info(host)->start, SECONDS(50));
@@ -74,8 +80,10 @@ TEST(a_new_boot_counts_from_zero_even_if_the_counter_is_higher)
     js_host_free(host);
 }
 
-static const struct rec_fact scalar_facts[] = {{"enabled", "on"}, {"running", "ran"}, {"adds", "FLOPS"}};
-static const struct rec_fact vector_facts[] = {{"enabled", "on"}, {"running", "ran"}, {"adds", "FLOPS*4 VECTOR_FLOPS*4"}};
+static const struct rec_fact scalar_facts[] = {
+    {"enabled", "on"}, {"running", "ran"}, {"adds", "FLOPS"}};
+static const struct rec_fact vector_facts[] = {
+    {"enabled", "on"}, {"running", "ran"}, {"adds", "FLOPS*4 VECTOR_FLOPS*4"}};
 static const struct rec_key events[] = {
     {"scalar", REC_COUNTER, 64, 1, "", {scalar_facts, 3}},
     {"vector", REC_COUNTER, 64, 1, "", {vector_facts, 3}},
@@ -111,9 +119,11 @@ TEST(an_event_that_did_not_run_is_unknown_and_not_zero)
         const struct js_table *table = read_back(&written, &host);
         const struct js_series *flops = series_of(table, "FLOPS");
         double rates[2];
-        REQUIRE(js_table_rates(table, 0, (size_t)js_table_find_key(table, "FLOPS", NULL), rates, NULL) == 0);
+        REQUIRE(js_table_rates(table, 0, (size_t)js_table_find_key(table, "FLOPS", NULL), rates,
+                               NULL) == 0);
         CU_ASSERT(isnan(rates[0]) && flops->has_values == (ran != 0));
-        CU_ASSERT(ran ? rates[1] == 100 && flops->bound == JS_LOWER_BOUND && flops->seconds == 10 : isnan(rates[1]));
+        CU_ASSERT(ran ? rates[1] == 100 && flops->bound == JS_LOWER_BOUND && flops->seconds == 10
+                      : isnan(rates[1]));
         js_host_free(host);
     }
 }
@@ -174,7 +184,9 @@ TEST(a_value_too_large_for_its_unit_is_absent)
     js_host_free(host);
 }
 
-enum { MANY_HOSTS = 40 };
+enum {
+    MANY_HOSTS = 40
+};
 
 struct visit {
     size_t count, fail_at;
@@ -199,7 +211,8 @@ static const char *write_many_hosts(void)
     for (size_t i = 0; i < MANY_HOSTS; i++) {
         char name[16];
         snprintf(name, sizeof name, "n%zu", i);
-        struct test_host written = {.archive = archive, .name = name, .type = &plain, .interval = SECONDS(10)};
+        struct test_host written = {
+            .archive = archive, .name = name, .type = &plain, .interval = SECONDS(10)};
         test_host_sample(&written, 0, REC_MARK_BEGIN, VALUES(1));
         test_host_sample(&written, SECONDS(10), REC_MARK_END, VALUES(2));
         test_host_close(&written);
@@ -215,7 +228,8 @@ TEST(hosts_stream_in_order_and_the_callers_failure_stops_them)
     CHECK_NUMBER(js_run_each_host(run, JS_ALIGN_LINEAR, NULL, visit_host, &visit, &error), 0);
     CU_ASSERT(visit.count == MANY_HOSTS && visit.in_order);
     visit = (struct visit){.fail_at = 17};
-    CU_ASSERT(js_run_each_host(run, JS_ALIGN_NEAREST, "t", visit_host, &visit, &error) == -ECANCELED);
+    CU_ASSERT(js_run_each_host(run, JS_ALIGN_NEAREST, "t", visit_host, &visit, &error) ==
+              -ECANCELED);
     CHECK_TEXT(error.message, "the caller gave up");
     CHECK_NUMBER(visit.count, 18);
     js_run_unref(run);
@@ -232,7 +246,8 @@ TEST(a_failure_in_any_worker_reaches_the_caller)
     struct js_error error;
     char path[PATH_MAX];
     REQUIRE(js_archive_open(folder, (const char *[]){"threads", "4", NULL}, &archive, NULL) == 0);
-    REQUIRE(js_archive_list(archive, NULL, &list, NULL) == 0 && js_list_next(list, &run, NULL) == 1);
+    REQUIRE(js_archive_list(archive, NULL, &list, NULL) == 0 &&
+            js_list_next(list, &run, NULL) == 1);
     snprintf(path, sizeof path, "%s/n23/9999.jsl", folder);
     REQUIRE(unlink(path) == 0);
     CU_ASSERT(js_run_summarize(run, &summary, &error) == -ENOENT && !summary);

@@ -48,6 +48,8 @@ static bool true_value(size_t sample, size_t cell, uint64_t *value)
     uint64_t state = (cell % N_KEYS == 2 ? sample / 5 : sample) * 100 + cell;
     *value = test_random(&state);
     *value >>= test_random(&state) % 64;
+    if (sample / 10 % 2) /* devices that move in step */
+        *value = sample * 1000003 + *value % 4;
     return test_random(&state) % 8 != 0;
 }
 
