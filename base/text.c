@@ -35,6 +35,15 @@ bool text_alike(const char *a, const char *b)
     }
 }
 
+uint32_t text_likeness(const char *text)
+{
+    uint32_t hash = 0;
+    for (; *text; text++)
+        if (*text != '_')
+            hash = hash * 31 + ((unsigned char)*text | 0x20);
+    return hash << 1 | 1;
+}
+
 bool text_to_u64(const char *text, uint64_t *out)
 {
     uint64_t value = 0;

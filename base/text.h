@@ -22,6 +22,9 @@ bool text_ends(const char *text, const char *suffix);
 /* Equal but for letter case and underscores: MemUsed and mem_used. */
 bool text_alike(const char *a, const char *b);
 
+/* A hash, never 0, that is equal for texts that are alike. */
+uint32_t text_likeness(const char *text);
+
 /* The whole text as a number, whatever the locale. False if it is anything else. */
 bool text_to_u64(const char *text, uint64_t *out);
 bool text_to_double(const char *text, double *out);

@@ -12,7 +12,7 @@ EXTRA_reader_libjobstats_la_DEPENDENCIES = reader/libjobstats.sym
 
 noinst_LTLIBRARIES += reader/libreader.la
 reader_libreader_la_LIBADD = record/librecord.la store/libstore.la -lm
-reader_libreader_la_LIBADD += $(ARCHIVE_LIBS) $(ZLIB_LIBS)
+reader_libreader_la_LIBADD += $(ZLIB_LIBS)
 reader_libreader_la_SOURCES =
 reader_libreader_la_SOURCES += reader/accounting/accounting.h
 reader_libreader_la_SOURCES += reader/archive.c reader/archive.h

@@ -72,6 +72,7 @@ static int read_key(struct catalog_type *type, const char *name, char *text, str
 {
     struct catalog_key key = {.key = {.name = name, .width = 64, .scale = 1, .unit = ""},
                               .about = ""};
+    key.likeness = is_pattern(name) ? 0 : text_likeness(name);
     char *bar = strchr(text, '|'), *rest;
     if (bar) {
         *bar = '\0';
@@ -88,7 +89,7 @@ static int read_key(struct catalog_type *type, const char *name, char *text, str
     }
     /* A site's line replaces the built-in one in place, since sources count on the order. */
     for (size_t i = 0; i < type->keys.count; i++) {
-        if (*type->keys.items[i].key.name == *name &&
+        if (type->keys.items[i].likeness == key.likeness &&
             text_equal(type->keys.items[i].key.name, name)) {
             type->keys.items[i] = key;
             return 0;
@@ -206,16 +207,14 @@ const struct catalog_type *catalog_type(const struct catalog *catalog, const cha
 
 const struct catalog_key *catalog_key(const struct catalog_type *type, const char *name)
 {
-    for (size_t i = 0; i < type->keys.count; i++) {
-        const char *known = type->keys.items[i].key.name;
-        if ((*known | 0x20) == (*name | 0x20) && text_alike(known, name))
-            return &type->keys.items[i];
-    }
-    for (size_t i = 0; i < type->keys.count; i++) {
-        const char *known = type->keys.items[i].key.name;
-        if (fits(known, strlen(known), name))
-            return &type->keys.items[i];
-    }
+    const struct catalog_key *keys = type->keys.items;
+    uint32_t likeness = text_likeness(name);
+    for (size_t i = 0; i < type->keys.count; i++)
+        if (keys[i].likeness == likeness && text_alike(keys[i].key.name, name))
+            return &keys[i];
+    for (size_t i = 0; i < type->keys.count; i++)
+        if (!keys[i].likeness && fits(keys[i].key.name, strlen(keys[i].key.name), name))
+            return &keys[i];
     return NULL;
 }
 

@@ -9,6 +9,7 @@
 struct catalog_key {
     struct rec_key key; /* what is not stated is as for a 64-bit gauge with no unit */
     bool states_kind, states_width, states_unit;
+    uint32_t likeness; /* text_likeness of its name; 0 for a pattern */
     const char *about;
     double max_rate; /* in raw counts a second; 0 if there is no limit */
     bool saturates;  /* it sticks at its maximum, and does not wrap */

@@ -6,11 +6,14 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/mman.h>
+#include <unistd.h>
 #include <zlib.h>
 
 enum {
     GZIP_TRAILER = 8,
-    BEST_DEFLATE_RATIO = 1032
+    BEST_DEFLATE_RATIO = 1032,
+    MOST_POPULATED = 8 << 20
 };
 
 static bool is_gzip(const char *data, size_t size)
@@ -92,16 +95,31 @@ static bool only_zeros(const char *data, size_t size)
     return !size;
 }
 
+/* One call is much cheaper than a fault for each page. It is only a hint. */
+static void populate(char *data, size_t size)
+{
+#ifdef MADV_POPULATE_WRITE
+    size_t skipped = -(uintptr_t)data % (size_t)getpagesize();
+    if (size > skipped)
+        madvise(data + skipped, size - skipped, MADV_POPULATE_WRITE);
+#else
+    (void)data, (void)size;
+#endif
+}
+
 static int inflate_all(struct loader *loader, struct contents *contents, struct problems *problems)
 {
     const struct bytes *stored = &loader->stored;
     size_t offset = 0, guess = declared_size(stored);
     if (guess > stored->size * BEST_DEFLATE_RATIO || guess > LARGEST_CONTENTS)
         guess = stored->size;
-    if (!loader->decompressor)
+    bool is_first = !loader->decompressor;
+    if (is_first)
         loader->decompressor = libdeflate_alloc_decompressor();
     if (!loader->decompressor || bytes_reserve(&loader->inflated, guess + 1) < 0)
         return -ENOMEM;
+    if (is_first)
+        populate(loader->inflated.data, guess < MOST_POPULATED ? guess : MOST_POPULATED);
     loader->inflated.size = 0;
 
     int result = 0;

@@ -2,6 +2,7 @@
 
 #include <archive.h>
 #include <archive_entry.h>
+#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
@@ -40,9 +41,35 @@ bool tar_recognise(const char *path)
     return size >= BLOCK && memcmp(start + MAGIC_AT, "ustar", 5) == 0;
 }
 
+/* libarchive is loaded only for a tar file. Linking it, with the XML, ICU and C++ libraries that it
+ * needs, would treble the time that every command takes to start. */
+#define LIBARCHIVE "libarchive.so.13"
+#define EACH_FUNCTION(X)                                                                      \
+    X(entry_filetype)                                                                         \
+    X(entry_hardlink) X(entry_pathname) X(error_string) X(read_data) X(read_free) X(read_new) \
+        X(read_next_header) X(read_open) X(read_support_format_tar) X(set_error)
+
+struct library {
+#define DECLARE(name) __typeof__(archive_##name) *(name);
+    EACH_FUNCTION(DECLARE)
+#undef DECLARE
+};
+
+/* It stays loaded, so there is nothing to release. */
+static bool load_library(struct library *library)
+{
+    void *handle = dlopen(LIBARCHIVE, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+    bool complete = handle;
+#define LOOK_UP(name) complete = complete && (library->name = dlsym(handle, "archive_" #name));
+    EACH_FUNCTION(LOOK_UP)
+#undef LOOK_UP
+    return complete;
+}
+
 /* zlib, and not libarchive, undoes the gzip: libarchive does not verify its checksum. */
 struct stream {
     gzFile file;
+    struct library library;
     char chunk[CHUNK];
 };
 
@@ -51,12 +78,12 @@ static la_ssize_t read_chunk(struct archive *tar, void *context, const void **ch
     struct stream *stream = context;
     int size = gzread(stream->file, stream->chunk, sizeof stream->chunk);
     if (size < 0)
-        archive_set_error(tar, EIO, "corrupt gzip data");
+        stream->library.set_error(tar, EIO, "corrupt gzip data");
     *chunk = stream->chunk;
     return size;
 }
 
-static int read_member(struct archive *tar, struct bytes *out)
+static int read_member(const struct stream *stream, struct archive *tar, struct bytes *out)
 {
     size_t size = 0;
     for (;;) {
@@ -64,7 +91,7 @@ static int read_member(struct archive *tar, struct bytes *out)
             return -EFBIG;
         if (bytes_reserve(out, size + CHUNK) < 0)
             return -ENOMEM;
-        la_ssize_t got = archive_read_data(tar, out->data + size, CHUNK);
+        la_ssize_t got = stream->library.read_data(tar, out->data + size, CHUNK);
         if (got <= 0) {
             bytes_finish(out, size);
             return got ? -EBADMSG : 0;
@@ -81,18 +108,19 @@ static void report(struct problems *problems, enum js_problem_kind kind, const c
     problems_add(problems, kind, path, place, "%s", cause ? cause : "not a sound tar file");
 }
 
-static int take_members(struct archive *tar, struct loader *loader, tar_member_fn *take,
-                        void *context)
+static int take_members(const struct stream *stream, struct archive *tar, struct loader *loader,
+                        tar_member_fn *take, void *context)
 {
     struct archive_entry *entry;
     for (size_t number = 1;; number++) {
-        int status = archive_read_next_header(tar, &entry);
+        int status = stream->library.read_next_header(tar, &entry);
         if (status != ARCHIVE_OK && status != ARCHIVE_WARN)
             return status == ARCHIVE_EOF ? 0 : -EBADMSG;
-        const char *name = archive_entry_pathname(entry);
-        if (archive_entry_filetype(entry) != AE_IFREG || archive_entry_hardlink(entry) || !name)
+        const char *name = stream->library.entry_pathname(entry);
+        if (stream->library.entry_filetype(entry) != AE_IFREG ||
+            stream->library.entry_hardlink(entry) || !name)
             continue;
-        int result = read_member(tar, &loader->stored);
+        int result = read_member(stream, tar, &loader->stored);
         if (!result)
             result = take(context, number, name, loader);
         if (result < 0)
@@ -103,12 +131,12 @@ static int take_members(struct archive *tar, struct loader *loader, tar_member_f
 static int read_stream(const char *path, struct stream *stream, struct loader *loader,
                        tar_member_fn *take, void *context, struct problems *problems)
 {
-    struct archive *tar = archive_read_new();
+    struct archive *tar = stream->library.read_new();
     if (!tar)
         return -ENOMEM;
-    archive_read_support_format_tar(tar);
-    int result = archive_read_open(tar, stream, NULL, read_chunk, NULL) == ARCHIVE_OK
-                     ? take_members(tar, loader, take, context)
+    stream->library.read_support_format_tar(tar);
+    int result = stream->library.read_open(tar, stream, NULL, read_chunk, NULL) == ARCHIVE_OK
+                     ? take_members(stream, tar, loader, take, context)
                      : -EBADMSG;
     int gzip_status = Z_OK;
     if (!result || result == -EBADMSG) {
@@ -125,16 +153,22 @@ static int read_stream(const char *path, struct stream *stream, struct loader *l
     } else if (gzip_status == Z_BUF_ERROR) {
         report(problems, JS_PROBLEM_CUT_SHORT, path, stream, "the gzip data is cut short");
     } else if (result == -EBADMSG) {
-        report(problems, JS_PROBLEM_DAMAGED, path, stream, archive_error_string(tar));
+        report(problems, JS_PROBLEM_DAMAGED, path, stream, stream->library.error_string(tar));
     }
-    archive_read_free(tar);
+    stream->library.read_free(tar);
     return result == -EBADMSG || result == -EFBIG ? 0 : result;
 }
 
 int tar_each(const char *path, struct loader *loader, tar_member_fn *take, void *context,
              struct problems *problems)
 {
-    struct stream stream = {.file = gzopen(path, "rbe")};
+    struct stream stream;
+    if (!load_library(&stream.library)) {
+        problems_add(problems, JS_PROBLEM_UNREADABLE, path, "",
+                     "reading tar files needs " LIBARCHIVE);
+        return 0;
+    }
+    stream.file = gzopen(path, "rbe");
     if (!stream.file) {
         problems_add(problems, JS_PROBLEM_UNREADABLE, path, "", "%m");
         return 0;

@@ -57,7 +57,7 @@ int add_sum_columns(struct js_table *table, const struct catalog_type *known)
                                          64},
                                  .scale = 1,
                                  .is_sum = true};
-            if (!sum.key.name || !ARRAY_PUSH(table->columns, sum))
+            if (!sum.key.name || table_add_column(table, sum) < 0)
                 return -ENOMEM;
         }
     }

@@ -143,9 +143,9 @@ static ssize_t feed_of(struct gather *gather, const struct shape *shape)
 static bool is_shown_in(const struct js_archive *archive, const struct shape *shape,
                         const char *type)
 {
-    const char *shown;
-    for (size_t n = 0; (shown = shown_type(archive, shape, n)); n++)
-        if (text_equal(shown, type))
+    struct shown_types shown = shown_types(archive, shape);
+    for (size_t i = 0; i < shown.count; i++)
+        if (text_equal(shown.names[i], type))
             return true;
     return false;
 }
@@ -160,8 +160,8 @@ static const struct block *find_block(const struct gather *gather, const struct 
             return &sample->blocks[i];
     for (size_t i = 0; i < sample->n_blocks; i++) {
         const struct shape *shape = sample->blocks[i].shape;
-        if ((!stored_name || text_equal(shape->type->name, stored_name)) &&
-            is_shown_in(gather->archive, shape, gather->table->info.type))
+        if (stored_name ? text_equal(shape->type->name, stored_name)
+                        : is_shown_in(gather->archive, shape, gather->table->info.type))
             return &sample->blocks[i];
     }
     return NULL;

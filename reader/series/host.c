@@ -21,6 +21,13 @@ static int by_name(const void *left, const void *right)
     return strcmp(((const struct host_type *)left)->name, ((const struct host_type *)right)->name);
 }
 
+static bool add_type(struct js_host *host, const char *name)
+{
+    if ((host->only_type && !text_equal(name, host->only_type)) || type_named(host, name))
+        return true;
+    return ARRAY_PUSH(host->types, (struct host_type){.name = name});
+}
+
 static bool list_types(struct js_host *host)
 {
     const struct kept_sample *before = NULL;
@@ -30,11 +37,9 @@ static bool list_types(struct js_host *host)
             const struct shape *shape = sample->blocks[i].shape;
             if (before && i < before->n_blocks && before->blocks[i].shape->type == shape->type)
                 continue;
-            const char *name;
-            for (size_t n = 0; (name = shown_type(host->run->archive, shape, n)); n++)
-                if ((!host->only_type || text_equal(name, host->only_type)) &&
-                    !type_named(host, name) &&
-                    !ARRAY_PUSH(host->types, (struct host_type){.name = name}))
+            struct shown_types shown = shown_types(host->run->archive, shape);
+            for (size_t n = 0; n < shown.count; n++)
+                if (!add_type(host, shown.names[n]))
                     return false;
         }
         before = sample;

@@ -67,19 +67,16 @@ struct knowledge knowledge_of(const struct js_archive *archive, const struct sha
         tacc, catalog_type(&archive->types, tacc && tacc->like ? tacc->like : shape->type->name)};
 }
 
-const char *shown_type(const struct js_archive *archive, const struct shape *shape, size_t n)
+struct shown_types shown_types(const struct js_archive *archive, const struct shape *shape)
 {
     const struct catalog_type *entry = tacc_entry(archive, shape);
-    const char *previous = NULL;
-    for (size_t i = 0; entry && i < entry->keys.count; i++) {
+    struct shown_types shown = {0};
+    for (size_t i = 0; entry && i < entry->keys.count && shown.count < COUNT_OF(shown.names); i++) {
         const char *into = entry->keys.items[i].into;
-        if (!into || (previous && text_equal(into, previous)))
-            continue;
-        if (!n--)
-            return into;
-        previous = into;
+        if (into && (!shown.count || !text_equal(into, shown.names[shown.count - 1])))
+            shown.names[shown.count++] = into;
     }
-    return previous || n ? NULL : shape->type->name;
+    return shown.count ? shown : (struct shown_types){{shape->type->name}, 1};
 }
 
 const char *stored_type(const struct js_archive *archive, const char *type)
@@ -147,7 +144,7 @@ static int add_column(struct js_table *table, struct column column)
     }
     if (table->columns.count >= 4 * REC_MAX_KEYS)
         return NO_COLUMN;
-    return ARRAY_PUSH(table->columns, column) ? (int)table->columns.count - 1 : -ENOMEM;
+    return table_add_column(table, column);
 }
 
 static bool belongs_in(const struct layout *layout, const struct js_table *table,

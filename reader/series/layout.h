@@ -36,8 +36,13 @@ struct layout {
 
 struct knowledge knowledge_of(const struct js_archive *archive, const struct shape *shape);
 
-/* The nth type that a shape's values are shown in, or NULL. Nearly always it is just its own. */
-const char *shown_type(const struct js_archive *archive, const struct shape *shape, size_t n);
+struct shown_types {
+    const char *names[8];
+    size_t count;
+};
+
+/* The types that a shape's values are shown in. Nearly always that is just its own. */
+struct shown_types shown_types(const struct js_archive *archive, const struct shape *shape);
 
 /* What to read from files to show `type`: itself, or NULL (everything) if it is made from another.
  */

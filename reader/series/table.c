@@ -20,10 +20,18 @@ void table_free(struct js_table *table)
 
 int table_column(const struct js_table *table, const char *name)
 {
+    const struct column *columns = table->columns.items;
+    uint32_t likeness = text_likeness(name);
     for (size_t i = 0; i < table->columns.count; i++)
-        if (text_equal(table->columns.items[i].key.name, name))
+        if (columns[i].likeness == likeness && text_equal(columns[i].key.name, name))
             return (int)i;
     return -1;
+}
+
+int table_add_column(struct js_table *table, struct column column)
+{
+    column.likeness = text_likeness(column.key.name);
+    return ARRAY_PUSH(table->columns, column) ? (int)table->columns.count - 1 : -ENOMEM;
 }
 
 int table_allocate(const struct js_table *table, size_t n_times, uint64_t **values,

@@ -13,6 +13,7 @@ enum {
 
 struct column {
     struct js_key key;
+    uint32_t likeness; /* of its name, for finding it fast */
     uint64_t scale;
     struct counter_rules rules;
     struct rec_facts facts; /* of the key in the file */
@@ -36,6 +37,9 @@ void table_free(struct js_table *table); /* frees the pointer too */
 
 /* The column with this name, or -1. */
 int table_column(const struct js_table *table, const char *name);
+
+/* Gives its index, or -ENOMEM. */
+int table_add_column(struct js_table *table, struct column column);
 
 /* Allocates zeroed arrays of so many times for the table's series, or neither. */
 int table_allocate(const struct js_table *table, size_t n_times, uint64_t **values,
