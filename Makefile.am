@@ -29,4 +29,6 @@ include daemon/local.mk
 include etc/local.mk
 include tests/local.mk
 include daemon/hardware.mk
+include daemon/cgroup/local.mk
+include scripts/local.mk
 include tests/hardware/local.mk

@@ -113,6 +113,24 @@ static int keep_trying(struct attempt *attempt, struct js_error *error)
     }
 }
 
+static bool has_folder(const struct config *config, const char *host)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", config->spool, host);
+    return access(path, F_OK) == 0;
+}
+
+/* Several Slurm nodes on one host have a daemon each, named with --hostname, and one hook. */
+static void choose_slurm_node(struct config *config)
+{
+    const char *node = getenv("SLURMD_NODENAME");
+    if (!node || !*node || *node == '.' || strchr(node, '/') || config->states_hostname ||
+        has_folder(config, config->hostname) || !has_folder(config, node))
+        return;
+    config->hostname = node;
+    config->states_hostname = true;
+}
+
 int client_run(const struct config_options *options, const struct request *request)
 {
     static struct attempt attempt;
@@ -132,6 +150,8 @@ int client_run(const struct config_options *options, const struct request *reque
         config_free(&attempt.config);
         result = config_locate(&attempt.config, options, &error);
     }
+    if (!result)
+        choose_slurm_node(&attempt.config);
     if (!result)
         result = keep_trying(&attempt, &error);
     set_last_resort(0);

@@ -1,6 +1,7 @@
 #include "daemon/crew.h"
 
 #include <poll.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/epoll.h>
 #include <sys/eventfd.h>
@@ -54,6 +55,9 @@ int crew_init(struct crew *crew, struct js_error *error)
 
     /* Copies, since a reload frees the config while sources run. */
     struct source_world *world = &crew->world;
+    const char *host = crew->config->hostname;
+    snprintf(world->node, sizeof world->node, "%.*s", (int)strcspn(host, "."), host);
+    world->node_is_named = crew->config->states_hostname;
     int result = catalog_load(&world->catalog, "types", crew->config->dir, error);
     world->root = arena_strdup(&world->catalog.memory, crew->config->root);
     world->config_dir = arena_strdup(&world->catalog.memory, crew->config->dir);

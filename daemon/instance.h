@@ -12,6 +12,8 @@
 /* What all sources share. Only `stat` changes, and only the main thread uses it. */
 struct source_world {
     const char *root, *config_dir;
+    char node[REC_MAX_NAME + 1];
+    bool node_is_named;
     struct catalog catalog;
     bool one_shot;
     pid_t command_pid;

@@ -47,6 +47,16 @@ struct arena *source_arena(struct source *source)
     return &source->memory;
 }
 
+const char *source_node_name(const struct source *source)
+{
+    return source->world->node;
+}
+
+bool source_node_is_named(const struct source *source)
+{
+    return source->world->node_is_named;
+}
+
 bool source_is_live(const struct source *source)
 {
     return !*source->world->root;

@@ -88,6 +88,10 @@ const struct catalog *source_catalog(const struct source *source);
 /* Memory that lasts until the source is closed. */
 struct arena *source_arena(struct source *source);
 
+/* The host's name up to its first dot, and whether the config or --hostname gave it. */
+const char *source_node_name(const struct source *source);
+bool source_node_is_named(const struct source *source);
+
 /* False under --root: the files are a copy, so system calls would speak of another machine. */
 bool source_is_live(const struct source *source);
 

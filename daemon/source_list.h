@@ -1,5 +1,7 @@
 /* Every source, in the order of the records. Define SOURCE(descriptor) before including this. */
 SOURCE(job_file_source)
+SOURCE(cgroup_source)
+SOURCE(procs_source)
 SOURCE(cpu_source)
 SOURCE(mem_source)
 SOURCE(numa_source)

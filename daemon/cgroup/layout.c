@@ -1,0 +1,229 @@
+#include "daemon/cgroup/layout.h"
+
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "daemon/cgroup/folder.h"
+#include "daemon/scan.h"
+
+/* A job's id is its folder's name from the first wildcard on. But from Slurm 26.05 the name is
+ * that of one run, such as sEKNKTV3WPV500, and only the processes know the job. */
+static const char per_run_layout[] = "system.slice/*slurmstepd.scope/s?????????????";
+static const char *const known_layouts[] = {
+    "slurm*/uid_*/job_[0-9]*",
+    "system.slice/*slurmstepd.scope/job_[0-9]*",
+    per_run_layout,
+    "torque/[0-9]*",
+    "pbs_jobs.service/jobid/[0-9]*",
+};
+
+static const struct {
+    const char *name;
+    enum controller controller;
+} controller_names[] = {
+    {"unified", CONTROLLER_UNIFIED}, {"cpuacct", CONTROLLER_CPUACCT},
+    {"freezer", CONTROLLER_FREEZER}, {"memory", CONTROLLER_MEMORY},
+    {"cpuset", CONTROLLER_CPUSET},   {"cpu", CONTROLLER_CPU},
+    {"blkio", CONTROLLER_BLKIO},
+};
+
+int cgroup_tree_check_setting(const char *name, const char *value, struct js_error *error)
+{
+    if (text_equal(name, "mount") && (*value != '/' || text_ends(value, "/")))
+        return error_set(error, EINVAL, "the path must start with / and not end with it");
+    const char *last = strrchr(value, '/');
+    if (text_equal(name, "layout") &&
+        (*value == '/' || strstr(value, "//") || !strpbrk(last ? last : value, "*?[")))
+        return error_set(error, EINVAL,
+                         "'%s' is not a pattern below a hierarchy, such as batch/job_*", value);
+    return 0;
+}
+
+int cgroup_tree_open(struct source *source, struct cgroup_tree *tree)
+{
+    tree->watcher = WATCHER_CLOSED;
+    tree->mount = source_setting(source, "mount", "/sys/fs/cgroup");
+    if (source_is_live(source) && !source_exists(source, "%s", tree->mount))
+        return source_absent(source, "there is no %s", tree->mount);
+
+    const char *node = source_setting(source, "node", "");
+    tree->node = *node ? node : source_node_name(source);
+    tree->node_is_certain = *node || (source_is_live(source) && source_node_is_named(source));
+
+    memcpy(tree->layouts, known_layouts, sizeof known_layouts);
+    tree->n_layouts = COUNT_OF(known_layouts);
+    struct rec_facts settings = source_settings(source);
+    for (size_t i = 0; i < settings.count; i++) {
+        if (!text_equal(settings.items[i].name, "layout"))
+            continue;
+        if (tree->n_layouts == MOST_LAYOUTS)
+            return source_fail(source, E2BIG, "there are too many layouts");
+        tree->layouts[tree->n_layouts++] = settings.items[i].value;
+    }
+    tree->hierarchies[tree->n_hierarchies++] = (struct hierarchy){"", CONTROLLER_UNIFIED};
+    if (!source_is_one_shot(source))
+        watcher_open(&tree->watcher);
+    return 0;
+}
+
+void cgroup_tree_close(struct cgroup_tree *tree)
+{
+    watch_set_free(&tree->watcher, &tree->ways);
+    watcher_close(&tree->watcher);
+    free(tree->found.items);
+}
+
+/* Version 1's folders are named for their controllers: "memory", "cpu,cpuacct". */
+static void add_hierarchy(struct cgroup_tree *tree, const char *name)
+{
+    struct hierarchy hierarchy = {0};
+    char word[32];
+    for (const char *at = name; scan_word(&at, ',', word, sizeof word); at += *at == ',')
+        for (size_t i = 0; i < COUNT_OF(controller_names); i++)
+            if (text_equal(word, controller_names[i].name))
+                hierarchy.controllers |= controller_names[i].controller;
+    if (!hierarchy.controllers || tree->n_hierarchies == MOST_HIERARCHIES ||
+        (size_t)snprintf(hierarchy.folder, sizeof hierarchy.folder, "/%s", name) >=
+            sizeof hierarchy.folder)
+        return;
+    for (size_t i = 1; i < tree->n_hierarchies; i++)
+        if (tree->hierarchies[i].controllers & hierarchy.controllers)
+            return;
+    tree->hierarchies[tree->n_hierarchies++] = hierarchy;
+}
+
+struct search {
+    struct cgroup_tree *tree;
+    size_t hierarchy, top_length;
+    bool out_of_memory;
+    char path[PATH_MAX];
+};
+
+static void add_found(struct search *search, size_t id_at)
+{
+    struct cgroup_tree *tree = search->tree;
+    const char *path = search->path + search->top_length;
+    for (size_t i = 0; i < tree->found.count; i++) {
+        if (text_equal(tree->found.items[i].path, path)) {
+            tree->found.items[i].hierarchies |= 1U << search->hierarchy;
+            return;
+        }
+    }
+    struct job_folder folder = {.id_at = id_at, .hierarchies = 1U << search->hierarchy};
+    if ((size_t)snprintf(folder.path, sizeof folder.path, "%s", path) < sizeof folder.path)
+        search->out_of_memory |= !ARRAY_PUSH(tree->found, folder);
+}
+
+/* A Slurm that is built for several nodes on one host puts the node's name in the path. */
+static bool is_of_another_node(const struct cgroup_tree *tree, int parent, const char *name)
+{
+    char own[NAME_MAX + 1];
+    if (text_starts(name, "slurm_"))
+        snprintf(own, sizeof own, "slurm_%s", tree->node);
+    else if (text_ends(name, "_slurmstepd.scope"))
+        snprintf(own, sizeof own, "%s_slurmstepd.scope", tree->node);
+    else
+        return false;
+    return !text_equal(name, own) &&
+           (tree->node_is_certain || faccessat(parent, own, F_OK, AT_EACCESS) == 0);
+}
+
+/* What follows the pattern's first part, if the name fits that part; else NULL. */
+static const char *past_first_part(const char *pattern, const char *name)
+{
+    char part[NAME_MAX + 1];
+    size_t length = strcspn(pattern, "/");
+    snprintf(part, sizeof part, "%.*s", (int)length, pattern);
+    return fnmatch(part, name, 0) == 0 ? pattern + length + (pattern[length] == '/') : NULL;
+}
+
+/* `rests` holds what is left to match of each layout, or NULL for one that does not lead here. */
+static void search_folder(struct search *search, size_t length, const char *const *rests)
+{
+    struct cgroup_tree *tree = search->tree;
+    struct folder folder;
+    if (!folder_open(&folder, search->path))
+        return;
+    watch_folder(&tree->watcher, &tree->ways, search->path);
+    for (const char *name; (name = folder_next(&folder));) {
+        size_t longer = folder_join(search->path, length, name);
+        if (!longer || is_of_another_node(tree, folder.fd, name))
+            continue;
+        if (!search->hierarchy && length == search->top_length)
+            add_hierarchy(tree, name);
+        const char *next[MOST_LAYOUTS] = {0};
+        bool leads_on = false;
+        for (size_t i = 0; i < tree->n_layouts; i++) {
+            const char *rest = rests[i] ? past_first_part(rests[i], name) : NULL;
+            if (rest && *rest) {
+                next[i] = rest;
+                leads_on = true;
+            } else if (rest) {
+                size_t id_at = length - search->top_length + 1 + strcspn(rests[i], "*?[");
+                add_found(search, tree->layouts[i] == per_run_layout ? 0 : id_at);
+            }
+        }
+        if (leads_on)
+            search_folder(search, longer, next);
+    }
+    folder_close(&folder);
+}
+
+int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree)
+{
+    struct search search = {.tree = tree};
+    tree->found.count = 0;
+    for (; search.hierarchy < tree->n_hierarchies; search.hierarchy++) {
+        const char *folder = tree->hierarchies[search.hierarchy].folder;
+        search.top_length = strlen(source_path(source, search.path, "%s%s", tree->mount, folder));
+        search_folder(&search, search.top_length, tree->layouts);
+    }
+    watch_sweep(&tree->watcher, &tree->ways);
+    return search.out_of_memory ? source_no_memory(source) : 0;
+}
+
+static bool take_digits(const char *at, const char *enders, char id[REC_MAX_NAME + 1])
+{
+    size_t length = strspn(at, "0123456789");
+    if (!length || length > REC_MAX_NAME || !strchr(enders, at[length]))
+        return false;
+    snprintf(id, REC_MAX_NAME + 1, "%.*s", (int)length, at);
+    return true;
+}
+
+/* Anyone can give a process a title, so only a step daemon's own user is believed. */
+static bool id_from_title(struct source *source, pid_t pid, char id[REC_MAX_NAME + 1])
+{
+    char path[PATH_MAX];
+    struct stat status;
+    if (stat(source_path(source, path, "/proc/%d", (int)pid), &status) < 0 ||
+        (source_is_live(source) && status.st_uid != 0 && status.st_uid != geteuid()))
+        return false;
+    const char *at = source_read(source, "/proc/%d/cmdline", (int)pid);
+    return at && scan_literal(&at, "slurmstepd: [") && take_digits(at, ".]", id);
+}
+
+static bool id_from_environment(struct source *source, pid_t pid, char id[REC_MAX_NAME + 1])
+{
+    for (const char *at = source_read(source, "/proc/%d/environ", (int)pid); at && *at;
+         at += strlen(at) + 1)
+        if (scan_literal(&at, "SLURM_JOB_ID="))
+            return take_digits(at, "", id);
+    return false;
+}
+
+bool slurm_id_of(struct source *source, const pid_t *pids, size_t count, char id[REC_MAX_NAME + 1])
+{
+    for (size_t i = 0; i < count; i++)
+        if (id_from_title(source, pids[i], id))
+            return true;
+    for (size_t i = 0; i < count; i++)
+        if (id_from_environment(source, pids[i], id))
+            return true;
+    return false;
+}

@@ -1,0 +1,51 @@
+/* Where schedulers keep their jobs' cgroups. */
+#ifndef DAEMON_CGROUP_LAYOUT_H
+#define DAEMON_CGROUP_LAYOUT_H
+
+#include "daemon/cgroup/usage.h"
+#include "daemon/cgroup/watch.h"
+
+enum {
+    MOST_HIERARCHIES = 10,
+    MOST_LAYOUTS = 32,
+    CGROUP_PATH_SIZE = 512,
+};
+
+struct hierarchy {
+    char folder[64]; /* below the mount point: "", "/unified", "/cpu,cpuacct" */
+    unsigned controllers;
+};
+
+struct job_folder {
+    char path[CGROUP_PATH_SIZE]; /* the same in each hierarchy: "/slurm/uid_5001/job_7" */
+    size_t id_at;                /* where the job's id starts in it, or 0 if it holds none */
+    unsigned hierarchies;        /* a bit for each that has it */
+};
+
+struct cgroup_tree {
+    const char *mount;
+    const char *layouts[MOST_LAYOUTS];
+    size_t n_layouts;
+    const char *node; /* of several Slurm nodes on one host, ours */
+    bool node_is_certain;
+
+    struct hierarchy hierarchies[MOST_HIERARCHIES]; /* each keeps its place */
+    size_t n_hierarchies;
+    ARRAY(struct job_folder) found;
+    struct watcher watcher;
+    struct watch_set ways; /* the folders on the way to jobs' cgroups */
+};
+
+int cgroup_tree_check_setting(const char *name, const char *value, struct js_error *error);
+
+/* Close it even after a failure. */
+int cgroup_tree_open(struct source *source, struct cgroup_tree *tree);
+void cgroup_tree_close(struct cgroup_tree *tree);
+
+/* Fills `found`, and watches for changes to it. */
+int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree);
+
+/* The id of the Slurm job that these processes are of. False if none tells it. */
+bool slurm_id_of(struct source *source, const pid_t *pids, size_t count, char id[REC_MAX_NAME + 1]);
+
+#endif

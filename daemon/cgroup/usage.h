@@ -1,0 +1,69 @@
+/* The figures in one cgroup's files, of either version, as keys of the type `job`. */
+#ifndef DAEMON_CGROUP_USAGE_H
+#define DAEMON_CGROUP_USAGE_H
+
+#include "daemon/source.h"
+
+enum usage_key {
+    USAGE_USER,
+    USAGE_SYSTEM,
+    USAGE_OOM_KILLS,
+    USAGE_THROTTLED,
+    USAGE_THROTTLED_PERIODS,
+    USAGE_READ_BYTES,
+    USAGE_WRITE_BYTES,
+    USAGE_READS,
+    USAGE_WRITES,
+    USAGE_CPU_SOME,
+    USAGE_CPU_FULL,
+    USAGE_MEMORY_SOME,
+    USAGE_MEMORY_FULL,
+    USAGE_IO_SOME,
+    USAGE_IO_FULL,
+    USAGE_N_COUNTERS,
+    /* What holds for the job, even when its cgroup has gone. */
+    USAGE_PEAK = USAGE_N_COUNTERS,
+    USAGE_LIMIT,
+    USAGE_N_LASTING,
+    USAGE_ANON = USAGE_N_LASTING,
+    USAGE_SHMEM,
+    USAGE_CACHE,
+    USAGE_SWAP,
+    USAGE_USED_MAX,
+    USAGE_N_KEYS,
+};
+
+extern const char *const usage_keys[USAGE_N_KEYS];
+
+struct usage {
+    uint64_t values[USAGE_N_KEYS];
+    uint8_t present[USAGE_N_KEYS];
+};
+
+static inline void usage_set(struct usage *usage, size_t key, uint64_t value)
+{
+    usage->values[key] = value;
+    usage->present[key] = 1;
+}
+
+/* One of version 2, and those of version 1, in the order in which they are asked for processes. */
+enum controller {
+    CONTROLLER_UNIFIED = 1 << 0,
+    CONTROLLER_CPUACCT = 1 << 1,
+    CONTROLLER_FREEZER = 1 << 2,
+    CONTROLLER_MEMORY = 1 << 3,
+    CONTROLLER_CPUSET = 1 << 4,
+    CONTROLLER_CPU = 1 << 5,
+    CONTROLLER_BLKIO = 1 << 6,
+};
+
+/* Sets what the files of these controllers hold, but for version 1's OOM kills. */
+void usage_read(struct source *source, int folder, unsigned controllers, struct usage *usage);
+
+/* Version 1 counts a kill only in the victim's own cgroup, not in those above it. */
+bool usage_read_own_oom_kills(struct source *source, int folder, uint64_t *count);
+
+/* Its CPUs as a list, which lasts until the source next reads a file; or NULL. */
+const char *usage_read_cpus(struct source *source, int folder, unsigned controllers);
+
+#endif

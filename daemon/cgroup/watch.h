@@ -1,0 +1,50 @@
+/* Hearing at once of cgroups that come and go, and of processes that end. A scheduler removes a
+ * job's cgroup, and all its figures, moments after its last process has ended. */
+#ifndef DAEMON_CGROUP_WATCH_H
+#define DAEMON_CGROUP_WATCH_H
+
+#include <stdbool.h>
+#include <sys/types.h>
+
+#include "base/array.h"
+
+struct watch {
+    int number; /* inotify's number for a folder, or a process's id */
+    int pidfd;  /* -1 for a folder, and once the process has ended */
+    bool is_process, renewed;
+};
+
+/* What one owner watches. Start with a zeroed one, and do not move it. */
+struct watch_set {
+    ARRAY(struct watch) watches;
+    struct watch_set *next;
+    bool is_linked;
+    bool stirred; /* something happened; the owner clears it */
+    bool grew;    /* likewise, and it was a new folder */
+};
+
+/* Where `ready` is -1 nothing is watched, and all the functions below do nothing. */
+struct watcher {
+    int ready; /* readable when there are events to take */
+    int inotify;
+    struct watch_set *sets;
+    int failure; /* the errno of a limit that was reached, or 0 */
+};
+
+#define WATCHER_CLOSED ((struct watcher){.ready = -1, .inotify = -1})
+
+void watcher_open(struct watcher *watcher);
+void watcher_close(struct watcher *watcher);
+
+/* Sets `stirred` and `grew` in the sets that have had events. */
+void watcher_take_events(struct watcher *watcher);
+
+/* These add a watch, or renew it. */
+void watch_folder(struct watcher *watcher, struct watch_set *set, const char *path);
+void watch_process(struct watcher *watcher, struct watch_set *set, pid_t pid);
+
+/* Drops the watches that were not renewed since the last sweep. */
+void watch_sweep(struct watcher *watcher, struct watch_set *set);
+void watch_set_free(struct watcher *watcher, struct watch_set *set);
+
+#endif

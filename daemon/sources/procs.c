@@ -1,0 +1,336 @@
+/* The programs that each job runs: a device JOB/PROGRAM for all processes of one name. It reads
+ * only /proc/PID/stat, which takes no lock on the process's memory, and its CPUs:
+ *
+ *   4711 (a) b c) R 4700 4711 4700 0 -1 4194304 310 0 0 0 1205 17 0 0 20 0 4 0 8812345 ...
+ */
+#include <sched.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/cpulist.h"
+#include "base/text.h"
+#include "daemon/cgroup/folder.h"
+#include "daemon/clock.h"
+#include "daemon/scan.h"
+#include "daemon/sources.h"
+
+/* A short job must show its program too, so a new one is looked at between samples. */
+#define SHORTEST_PERIOD (50 * NS_PER_MS)
+#define YOUTH (60 * NS_PER_SECOND)
+#define REST_FOR_EACH_COST 100
+
+enum {
+    MOST_PROGRAMS = 64, /* of a job that are remembered */
+    MOST_ROWS = 8,      /* of those, the busiest are recorded */
+    MOST_PROCESSES = 4096,
+    MOST_THREADS = 4096,
+    NAME_SIZE = 64,
+};
+
+enum {
+    CPU_TIME,
+    PROCESSES,
+    THREADS,
+    CPUS,
+    RESIDENT,
+    N_KEYS
+};
+
+static const char *const keys[] = {"cpu_time", "processes", "threads", "cpus", "resident"};
+
+/* Fields of the stat file, as proc(5) numbers them. */
+enum {
+    FIELD_STATE = 3,
+    FIELD_USER = 14,
+    FIELD_SYSTEM = 15,
+    FIELD_THREADS = 20,
+    FIELD_START = 22,
+    FIELD_RESIDENT = 24,
+};
+
+struct process {
+    pid_t pid;
+    uint64_t start, cpu_time, threads, resident;
+    size_t program; /* its place in the job's, during a look */
+};
+
+struct program {
+    char name[NAME_SIZE];
+    uint64_t values[N_KEYS]; /* but for CPU_TIME, the most since the last sample */
+    bool is_running;
+};
+
+struct roster {
+    uint64_t serial;
+    ARRAY(struct program) programs; /* in the order that they came */
+    struct process_list {
+        struct process *items; /* by id */
+        size_t count, capacity;
+    } processes;
+};
+
+struct procs {
+    struct rec_rows *table;
+    ARRAY(struct roster) rosters;
+    struct process_list fresh;
+};
+
+static int procs_open(struct source *source, void *state)
+{
+    struct procs *procs = state;
+    procs->table = source_table(source, "procs", keys, N_KEYS);
+    return procs->table ? 0 : -EINVAL;
+}
+
+/* The name may hold brackets, spaces and newlines. */
+static bool read_process(struct source *source, struct process *process, char name[NAME_SIZE])
+{
+    const char *text = source_read(source, "/proc/%d/stat", (int)process->pid);
+    const char *first = text ? strchr(text, '(') : NULL, *at = first ? strrchr(first, ')') : NULL;
+    if (!at)
+        return false;
+    char raw[NAME_SIZE];
+    snprintf(raw, sizeof raw, "%.*s", (int)(at - first - 1), first + 1);
+    text_printable(name, NAME_SIZE, *raw ? raw : "?");
+
+    uint64_t fields[FIELD_RESIDENT + 1] = {0};
+    for (int i = FIELD_STATE; i <= FIELD_RESIDENT; i++) {
+        if (!(at = strchr(at + 1, ' ')))
+            return false;
+        const char *number = at;
+        scan_u64(&number, &fields[i]);
+    }
+    uint64_t tick = 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+    process->cpu_time = (fields[FIELD_USER] + fields[FIELD_SYSTEM]) * tick;
+    process->threads = fields[FIELD_THREADS];
+    process->start = fields[FIELD_START];
+    process->resident = fields[FIELD_RESIDENT] * (uint64_t)sysconf(_SC_PAGESIZE);
+    return true;
+}
+
+/* With no room, a new program takes the place of the finished one that did least. Else SIZE_MAX. */
+static size_t place_of(struct roster *roster, const char *name)
+{
+    struct program *all = roster->programs.items, program = {0};
+    size_t least = SIZE_MAX;
+    for (size_t i = 0; i < roster->programs.count; i++) {
+        if (text_equal(all[i].name, name))
+            return i;
+        if (!all[i].is_running &&
+            (least == SIZE_MAX || all[i].values[CPU_TIME] < all[least].values[CPU_TIME]))
+            least = i;
+    }
+    snprintf(program.name, sizeof program.name, "%s", name);
+    if (roster->programs.count < MOST_PROGRAMS && ARRAY_PUSH(roster->programs, program))
+        return roster->programs.count - 1;
+    if (least != SIZE_MAX)
+        roster->programs.items[least] = program;
+    return least;
+}
+
+/* Each thread has CPUs of its own, and OpenMP may bind the first to just one. */
+static void add_cpus(struct source *source, const struct process *process, struct cpulist *cpus,
+                     size_t *threads_left)
+{
+    static const char label[] = "\nCpus_allowed_list:";
+    char path[PATH_MAX];
+    struct folder threads;
+    if (!source_is_live(source)) {
+        char *at = source_read(source, "/proc/%d/status", (int)process->pid);
+        if (at && (at = strstr(at, label)) && (at = strpbrk(at, "0123456789"))) {
+            at[strcspn(at, "\n")] = '\0';
+            cpulist_parse(cpus, at);
+        }
+        return;
+    }
+    bool has_more = process->threads > 1 &&
+                    folder_open(&threads, source_path(source, path, "/proc/%d/task", process->pid));
+    const char *name;
+    uint64_t thread = (uint64_t)process->pid;
+    do {
+        unsigned long mask[CPULIST_MAX / LONG_WIDTH];
+        if (sched_getaffinity((pid_t)thread, sizeof mask, (cpu_set_t *)mask) == 0)
+            for (size_t i = 0; i < COUNT_OF(mask); i++)
+                cpus->words[i * LONG_WIDTH / 64] |= (uint64_t)mask[i] << i * LONG_WIDTH % 64;
+    } while (has_more && *threads_left && --*threads_left && (name = folder_next(&threads)) &&
+             text_to_u64(name, &thread));
+    if (has_more)
+        folder_close(&threads);
+}
+
+static void measure(struct source *source, struct roster *roster, size_t place)
+{
+    uint64_t now[N_KEYS] = {0}, *most = roster->programs.items[place].values;
+    struct cpulist cpus = {0};
+    size_t threads_left = MOST_THREADS;
+    for (size_t i = 0; i < roster->processes.count; i++) {
+        const struct process *process = &roster->processes.items[i];
+        if (process->program != place)
+            continue;
+        now[PROCESSES]++;
+        now[THREADS] += process->threads;
+        now[RESIDENT] += process->resident;
+        add_cpus(source, process, &cpus, &threads_left);
+    }
+    now[CPUS] = cpulist_count(&cpus);
+    for (size_t key = PROCESSES; key < N_KEYS; key++)
+        most[key] = now[key] > most[key] ? now[key] : most[key];
+}
+
+static int by_id(const void *a, const void *b)
+{
+    return ORDER(((const struct process *)a)->pid, ((const struct process *)b)->pid);
+}
+
+static uint64_t time_since_last_look(const struct roster *roster, const struct process *process)
+{
+    const struct process_list *known = &roster->processes;
+    const struct process *before =
+        known->count ? bsearch(process, known->items, known->count, sizeof *process, by_id) : NULL;
+    bool is_same =
+        before && before->start == process->start && before->cpu_time <= process->cpu_time;
+    return process->cpu_time - (is_same ? before->cpu_time : 0);
+}
+
+static bool look(struct source *source, struct procs *procs, struct roster *roster,
+                 const struct source_job *job)
+{
+    for (size_t i = 0; i < roster->programs.count; i++)
+        roster->programs.items[i].is_running = false;
+    procs->fresh.count = 0;
+    for (size_t i = 0; i < job->n_pids && i < MOST_PROCESSES; i++) {
+        char name[NAME_SIZE];
+        struct process process = {.pid = job->pids[i]};
+        if (!read_process(source, &process, name) || text_equal(name, "slurmstepd") ||
+            (process.program = place_of(roster, name)) == SIZE_MAX)
+            continue;
+        struct program *program = &roster->programs.items[process.program];
+        program->is_running = true;
+        program->values[CPU_TIME] += time_since_last_look(roster, &process);
+        if (!ARRAY_PUSH(procs->fresh, process))
+            return false;
+    }
+    ARRAY_SORT(procs->fresh, by_id);
+    if (!ARRAY_RESERVE(roster->processes, procs->fresh.count))
+        return false;
+    for (size_t i = 0; i < procs->fresh.count; i++)
+        roster->processes.items[i] = procs->fresh.items[i];
+    roster->processes.count = procs->fresh.count;
+    for (size_t i = 0; i < roster->programs.count; i++)
+        if (roster->programs.items[i].is_running)
+            measure(source, roster, i);
+    return true;
+}
+
+/* How many programs were busier. Of two that did the same, the later is the one being waited for.
+ */
+static size_t rank_of(const struct roster *roster, size_t place)
+{
+    const struct program *all = roster->programs.items;
+    size_t rank = 0;
+    for (size_t i = 0; i < roster->programs.count; i++)
+        rank += all[i].values[CPU_TIME] > all[place].values[CPU_TIME] ||
+                (all[i].values[CPU_TIME] == all[place].values[CPU_TIME] && i > place);
+    return rank;
+}
+
+static void report(struct source *source, struct procs *procs, struct roster *roster,
+                   const char *id)
+{
+    for (size_t i = 0; i < roster->programs.count; i++) {
+        struct program *program = &roster->programs.items[i];
+        char device[REC_MAX_NAME + 1 + NAME_SIZE];
+        struct rec_row row;
+        size_t rank = rank_of(roster, i);
+        if (!rank)
+            source_job_fact(source, id, "program", program->name);
+        snprintf(device, sizeof device, "%s/%s", id, program->name);
+        if (rank < MOST_ROWS && source_row(source, procs->table, device, &row))
+            for (size_t key = 0; key < N_KEYS; key++)
+                if (key != CPUS || program->values[key])
+                    rec_row_set(row, key, program->values[key]);
+        memset(&program->values[PROCESSES], 0, (N_KEYS - PROCESSES) * sizeof *program->values);
+    }
+}
+
+static void drop_roster(struct procs *procs, size_t place)
+{
+    free(procs->rosters.items[place].programs.items);
+    free(procs->rosters.items[place].processes.items);
+    procs->rosters.items[place] = procs->rosters.items[--procs->rosters.count];
+}
+
+static void drop_ended(struct procs *procs, struct source_jobs jobs)
+{
+    for (size_t i = procs->rosters.count; i--;) {
+        size_t at = 0;
+        while (at < jobs.count && jobs.items[at].serial != procs->rosters.items[i].serial)
+            at++;
+        if (at == jobs.count)
+            drop_roster(procs, i);
+    }
+}
+
+static struct roster *roster_of(struct procs *procs, const struct source_job *job)
+{
+    for (size_t i = 0; i < procs->rosters.count; i++)
+        if (procs->rosters.items[i].serial == job->serial)
+            return &procs->rosters.items[i];
+    if (!ARRAY_PUSH(procs->rosters, (struct roster){.serial = job->serial}))
+        return NULL;
+    return &procs->rosters.items[procs->rosters.count - 1];
+}
+
+static int visit(struct source *source, struct procs *procs, bool for_sample)
+{
+    struct source_jobs jobs = source_jobs(source);
+    int64_t now = clock_wall(), youngest = YOUTH, cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    drop_ended(procs, jobs);
+    for (const struct source_job *job = jobs.items; job < jobs.items + jobs.count; job++) {
+        int64_t age = llabs(now - job->began);
+        youngest = age < youngest ? age : youngest;
+        if (!for_sample && age >= YOUTH)
+            continue;
+        struct roster *roster = roster_of(procs, job);
+        if (!roster || !look(source, procs, roster, job))
+            return source_no_memory(source);
+        if (for_sample)
+            report(source, procs, roster, job->id);
+    }
+    int64_t period = SHORTEST_PERIOD + youngest / 4;
+    int64_t rest = REST_FOR_EACH_COST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    source_poll_every(source, youngest >= YOUTH ? 0 : rest > period ? rest : period);
+    return 0;
+}
+
+static int procs_read(struct source *source, void *state)
+{
+    return visit(source, state, true);
+}
+
+static int procs_poll(struct source *source, void *state)
+{
+    return visit(source, state, false);
+}
+
+static void procs_close(struct source *source, void *state)
+{
+    struct procs *procs = state;
+    (void)source;
+    while (procs->rosters.count)
+        drop_roster(procs, 0);
+    free(procs->rosters.items);
+    free(procs->fresh.items);
+}
+
+const struct source_class procs_source = {
+    .name = "procs",
+    .about = "the programs that jobs run: their threads, CPUs and memory",
+    .state_size = sizeof(struct procs),
+    .may_block = true,
+    .open = procs_open,
+    .read = procs_read,
+    .poll = procs_poll,
+    .close = procs_close,
+};
