@@ -1,0 +1,145 @@
+/* Where accounting comes from: files, pipes and folders. */
+#include "reader/accounting/accounting.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "reader/accounting/encoding.h"
+#include "reader/accounting/reading.h"
+
+enum {
+    READ_SIZE = 1 << 16
+};
+
+int reading_load(int fd, struct bytes *out)
+{
+    for (size_t size = 0;;) {
+        if (size > LARGEST_CONTENTS)
+            return -EFBIG;
+        if (bytes_reserve(out, size + READ_SIZE) < 0)
+            return -ENOMEM;
+        ssize_t got = read(fd, out->data + size, out->capacity - size);
+        if (got < 0 && errno != EINTR)
+            return -errno;
+        size += got > 0 ? (size_t)got : 0;
+        bytes_finish(out, size);
+        if (!got)
+            return 0;
+    }
+}
+
+static int load(const char *path, struct loader *loader, struct contents *contents,
+                struct problems *problems, struct js_error *error)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0)
+        return error_from_errno(error, path);
+    int result = reading_load(fd, &loader->stored);
+    close(fd);
+    if (result == -EFBIG)
+        return error_set(error, EFBIG, "%s: over %zu GiB; split it", path, LARGEST_CONTENTS >> 30);
+    struct problems unheard = {0};
+    if (!result)
+        result = loader_unwrap(loader, path, contents, problems ? problems : &unheard);
+    problems_free(&unheard);
+    return result < 0 ? error_set(error, -result, "%s: %s", path, strerror(-result)) : 0;
+}
+
+static int read_host_file(const struct accounting_reader *reader, const char *id,
+                          const struct contents *contents, struct js_error *error)
+{
+    struct arena memory = {0};
+    struct accounting_record record = {.id = id};
+    struct js_error cause;
+    int result = hosts_distinct(contents->data, &memory, &record.hosts, &cause);
+    result = result < 0 ? error_set(error, -result, "%s: %s", contents->name, cause.message)
+                        : reader->take(reader->context, &record, error);
+    arena_free(&memory);
+    return result;
+}
+
+static int read_contents(const struct accounting_reader *reader, const struct contents *contents,
+                         uint64_t *resume, struct js_error *error)
+{
+    char id[64];
+    if (host_file_job(contents->name, id, sizeof id))
+        return read_host_file(reader, id, contents, error);
+    struct reading reading = {
+        .reader = reader,
+        .name = contents->name,
+        .text = contents->data,
+        .end = contents->data + contents->size,
+        .resume = contents->data + (resume && *resume <= contents->size ? *resume : 0),
+    };
+    int result = reading_run(&reading, error);
+    if (resume && !result)
+        *resume = (uint64_t)(reading.settled - reading.text);
+    return result;
+}
+
+int accounting_read_file(const struct accounting_reader *reader, const char *path, uint64_t *resume,
+                         struct js_error *error)
+{
+    struct loader loader = {0};
+    struct bytes converted = {0};
+    struct contents contents;
+    tzset();
+    int result = load(path, &loader, &contents, reader->problems, error);
+    if (!result && (result = encoding_normalise(&contents, &converted)) < 0)
+        error_format(error, -result, "%s: cannot convert it from UTF-16: %s", path,
+                     strerror(-result));
+    if (result >= 0)
+        result = read_contents(reader, &contents, resume, error);
+    free(converted.data);
+    loader_free(&loader);
+    return result;
+}
+
+static int is_visible(const struct dirent *entry)
+{
+    return entry->d_name[0] != '.' && !text_ends(entry->d_name, "~");
+}
+
+static bool is_accounting(const char *name)
+{
+    return text_starts(name, "tacc_jobs_completed") || text_equal(name, "accounting") ||
+           text_starts(name, "accounting.") ||
+           fnmatch("[12][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9].txt*", name, 0) == 0;
+}
+
+static int walk(const char *folder, bool takes_all, accounting_path_fn *take, void *context,
+                struct js_error *error)
+{
+    struct dirent **entries;
+    int n_entries = scandir(folder, &entries, is_visible, alphasort), result = 0;
+    if (n_entries < 0)
+        return errno == ENOTDIR ? 0 : error_from_errno(error, folder);
+    for (int i = 0; i < n_entries; i++) {
+        char path[PATH_MAX];
+        struct stat status;
+        const char *name = entries[i]->d_name;
+        bool wanted = result >= 0 && (takes_all || is_accounting(name)) &&
+                      snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
+                      stat(path, &status) == 0;
+        if (wanted && S_ISREG(status.st_mode))
+            result = take(context, path, error);
+        else if (wanted && S_ISDIR(status.st_mode) && !takes_all)
+            result = walk(path, true, take, context, error);
+        free(entries[i]);
+    }
+    free(entries);
+    return result;
+}
+
+int accounting_each_file(const char *folder, accounting_path_fn *take, void *context,
+                         struct js_error *error)
+{
+    return walk(folder, false, take, context, error);
+}

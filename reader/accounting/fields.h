@@ -1,0 +1,32 @@
+/* Cuts lines into fields. */
+#ifndef READER_ACCOUNTING_FIELDS_H
+#define READER_ACCOUNTING_FIELDS_H
+
+#include "reader/accounting/reading.h"
+
+enum {
+    MOST_FIELDS = 512,
+    LONGEST_ROW = 4 << 20
+};
+
+struct fields {
+    char *items[MOST_FIELDS]; /* in the reading's memory */
+    size_t count;
+};
+
+/* Cuts at each delimiter outside quotes. If a quoted field goes on in later lines, *line is
+ * extended over them. 0, -EINVAL past a limit, or -ENOMEM. */
+int fields_split(struct reading *reading, struct line *line, const char *delimiter,
+                 struct fields *fields, struct js_error *error);
+
+/* Cuts by the runs of dashes in `ruler`. -EINVAL if the line does not fit them. */
+int fields_cut(struct reading *reading, const struct line *line, const struct line *ruler,
+               struct fields *fields, struct js_error *error);
+
+/* Without the spaces around it. */
+char *field_trim(char *field);
+
+/* Whether sacct or a scheduler's log uses this delimiter. They never quote. */
+bool delimiter_is_native(const char *delimiter);
+
+#endif

@@ -1,0 +1,154 @@
+#include "reader/accounting/reading.h"
+
+#include <ctype.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "reader/accounting/cells.h"
+#include "reader/accounting/encoding.h"
+
+enum {
+    MOST_COMPLAINTS = 100
+};
+
+bool reading_next_line(const struct reading *reading, struct line *line)
+{
+    const char *start = line->next ? line->next : reading->text;
+    if (start >= reading->end)
+        return false;
+    const char *newline = memchr(start, '\n', (size_t)(reading->end - start));
+    const char *end = newline ? newline : reading->end;
+    while (end > start && end[-1] == '\r')
+        end--;
+    *line = (struct line){start, end, newline ? newline + 1 : reading->end, line->number + 1};
+    return true;
+}
+
+/* Looks for a date with a time, such as 13/01/2024 10:00, that can be read in only one way. */
+static enum date_order search_for_order(const struct reading *reading)
+{
+    bool seen[DATE_MONTH_FIRST + 1] = {false};
+    for (const char *at = reading->text; at < reading->end; at++) {
+        char date[12];
+        size_t length = strspn(at, DIGITS "/-");
+        if (length >= 6 && length < sizeof date && strchr(" T,", at[length])) {
+            snprintf(date, sizeof date, "%.*s", (int)length, at);
+            const char *time = at + length + strspn(at + length, " T,");
+            if (time[strspn(time, DIGITS)] == ':')
+                seen[calendar_order(date)] = true;
+        }
+        at += length;
+    }
+    if (seen[DATE_DAY_FIRST] == seen[DATE_MONTH_FIRST])
+        return DATE_ORDER_UNKNOWN;
+    return seen[DATE_DAY_FIRST] ? DATE_DAY_FIRST : DATE_MONTH_FIRST;
+}
+
+int reading_parse(struct reading *reading, const struct row *row, struct parsed_row *parsed,
+                  struct js_error *error)
+{
+    int result = row_parse(row, reading->order, &reading->memory, parsed, error);
+    if (result != -EDOM || reading->searched_for_order)
+        return result;
+    reading->searched_for_order = true;
+    reading->order = search_for_order(reading);
+    return row_parse(row, reading->order, &reading->memory, parsed, error);
+}
+
+static void complain(struct reading *reading, const struct line *line, enum js_problem_kind kind,
+                     const char *cause)
+{
+    if (!reading->reader->problems || ++reading->n_complaints > MOST_COMPLAINTS)
+        return;
+    char place[32];
+    snprintf(place, sizeof place, "line %zu", line->number);
+    problems_add(reading->reader->problems, kind, reading->name, place, "%s%s", cause,
+                 kind == JS_PROBLEM_ODD ? "" : "; the row is left out");
+}
+
+/* A step follows its job. If not, it may be a job whose id a spreadsheet made into 973.821. */
+static void pass_over_step(struct reading *reading, const struct line *line, const char *job)
+{
+    bool resumed_here = reading->resume > reading->text && !*reading->latest_job;
+    if (!resumed_here && !text_equal(job, reading->latest_job))
+        complain(reading, line, JS_PROBLEM_ODD, "this is a step, and does not follow its job");
+}
+
+static int pass_on(struct reading *reading, const struct line *line, struct parsed_row *parsed,
+                   struct js_error *error)
+{
+    const struct accounting_reader *reader = reading->reader;
+    struct accounting_record *record = &parsed->record;
+    if (parsed->doubt)
+        complain(reading, line, JS_PROBLEM_ODD, parsed->doubt);
+    if (!record->hosts && record->start && reader->host_lists &&
+        host_files_find(&reading->host_files, reader, record, &reading->memory) < 0)
+        return error_no_memory(error);
+    if (!record->hosts && !record->never_started)
+        record->hosts = parsed->first_host;
+    for (enum accounting_fact fact = 0; fact < ACCOUNTING_N_FACTS; fact++)
+        if (record->facts[fact] &&
+            !(record->facts[fact] = encoding_repair(record->facts[fact], &reading->memory)))
+            return error_no_memory(error);
+    return reader->take(reader->context, record, error);
+}
+
+int reading_settle(struct reading *reading, const struct line *line, int result,
+                   struct parsed_row *parsed, struct js_error *error)
+{
+    bool unterminated = line->next == reading->end && reading->end[-1] != '\n';
+    if (unterminated)
+        reading->settled = line->start;
+    if (result == -EDOM)
+        return error_set(error, EINVAL,
+                         "%s: line %zu: %s, and no other date settles it; give "
+                         "--accounting-dates dmy or mdy",
+                         reading->name, line->number, error->message);
+    if (result == -EINVAL) {
+        complain(reading, line, unterminated ? JS_PROBLEM_CUT_SHORT : JS_PROBLEM_DAMAGED,
+                 error->message);
+        return 0;
+    }
+    if (result < 0)
+        return result;
+    if (parsed->is_step)
+        pass_over_step(reading, line, parsed->record.id);
+    snprintf(reading->latest_job, sizeof reading->latest_job, "%s", parsed->record.id);
+    return parsed->is_step ? 0 : pass_on(reading, line, parsed, error);
+}
+
+static int read_any_form(struct reading *reading, struct js_error *error)
+{
+    const char *dates = reading->reader->dates;
+    if (dates && !text_equal(dates, "dmy") && !text_equal(dates, "mdy"))
+        return error_set(error, EINVAL, "the order of dates is dmy or mdy, not '%.60s'", dates);
+    if (dates)
+        reading->order = *dates == 'd' ? DATE_DAY_FIRST : DATE_MONTH_FIRST;
+    if (reading->text + strspn(reading->text, " \t\r\n") == reading->end)
+        return 0;
+    int result = read_sacct_json(reading, error);
+    if (!result)
+        result = read_pbs_log(reading, error);
+    return result ? result : read_rows(reading, error);
+}
+
+int reading_run(struct reading *reading, struct js_error *error)
+{
+    struct js_error cause = {0}; /* the forms need one, even if the caller does not */
+    struct problems *problems = reading->reader->problems;
+    const char *last_break = memrchr(reading->text, '\n', (size_t)(reading->end - reading->text));
+    reading->settled = last_break ? last_break + 1 : reading->text;
+    int result = read_any_form(reading, &cause);
+    if (reading->n_complaints > MOST_COMPLAINTS)
+        problems_add(problems, JS_PROBLEM_DAMAGED, reading->name, "",
+                     "%zu more faulty rows are not listed",
+                     reading->n_complaints - MOST_COMPLAINTS);
+    arena_free(&reading->memory);
+    host_files_free(&reading->host_files);
+    if (result < 0 && error)
+        *error = cause;
+    if (result >= 0 && problems && problems->out_of_memory)
+        return error_no_memory(error);
+    return result < 0 ? result : 0;
+}

@@ -1,0 +1,53 @@
+/* One file of accounting in memory, and what the readers of all forms share. */
+#ifndef READER_ACCOUNTING_READING_H
+#define READER_ACCOUNTING_READING_H
+
+#include "reader/accounting/host_files.h"
+#include "reader/accounting/row.h"
+
+struct line {
+    const char *start, *end; /* without the line break */
+    const char *next;        /* where the line after it starts */
+    size_t number;
+};
+
+struct reading {
+    const struct accounting_reader *reader;
+    const char *name;
+    const char *text, *end; /* *end is 0 */
+    const char *resume;     /* rows before it were read on an earlier occasion */
+    const char *settled;    /* rows from here on may still be being written */
+    const char *delimiter;  /* if it is known beforehand */
+
+    enum date_order order;
+    bool searched_for_order;
+    char latest_job[64];
+    size_t n_complaints;
+    struct arena memory; /* for one row */
+    struct host_files host_files;
+};
+
+/* Reads to the end; unlike file_read, also of a pipe. 0, -EFBIG, or another -errno. */
+int reading_load(int fd, struct bytes *out);
+
+/* Moves on to the next line, or from a zeroed one to the first. False at the end. */
+bool reading_next_line(const struct reading *reading, struct line *line);
+
+/* row_parse, with the order of day and month that the whole file shows. */
+int reading_parse(struct reading *reading, const struct row *row, struct parsed_row *parsed,
+                  struct js_error *error);
+
+/* Settles a row for which parsing gave `result`: passes it on, or reports the cause that *error
+ * holds. Returns 0, or -errno if the reading must stop. */
+int reading_settle(struct reading *reading, const struct line *line, int result,
+                   struct parsed_row *parsed, struct js_error *error);
+
+/* Each reads its form. 1 if it did, 0 if the text is in another, or -errno. */
+int read_sacct_json(struct reading *reading, struct js_error *error);
+int read_pbs_log(struct reading *reading, struct js_error *error);
+int read_rows(struct reading *reading, struct js_error *error);
+
+/* Tries them all, and releases what the reading holds. 0 or -errno. */
+int reading_run(struct reading *reading, struct js_error *error);
+
+#endif
