@@ -15,6 +15,9 @@ void run_report_text(FILE *out, const struct js_run *run, const struct js_summar
 void run_report_json_identity(struct json *json, const struct js_run *run);
 void run_report_json_summary(struct json *json, const struct js_run *run,
                              const struct js_summary *summary);
+/* The summary without its marks. */
+void run_report_json_figures(struct json *json, const struct js_run *run,
+                             const struct js_summary *summary);
 
 /* The run's hosts, separated by commas, or NULL if memory ran out. The caller frees it. */
 char *run_host_list(const struct js_run *run, size_t most);

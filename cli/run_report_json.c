@@ -114,7 +114,7 @@ static void write_quality(struct json *json, const struct js_run *run,
     json_close(json, '}');
 }
 
-void run_report_json_summary(struct json *json, const struct js_run *run,
+void run_report_json_figures(struct json *json, const struct js_run *run,
                              const struct js_summary *summary)
 {
     json_open(json, "metrics", '{');
@@ -124,7 +124,12 @@ void run_report_json_summary(struct json *json, const struct js_run *run,
     json_open(json, "findings", '[');
     json_close(json, ']');
     write_quality(json, run, summary);
+}
 
+void run_report_json_summary(struct json *json, const struct js_run *run,
+                             const struct js_summary *summary)
+{
+    run_report_json_figures(json, run, summary);
     const struct js_mark *mark;
     json_open(json, "marks", '[');
     for (size_t i = 0; (mark = js_summary_mark(summary, i)); i++) {

@@ -111,6 +111,7 @@ struct js_host_info {
     const char *full_name;
     int64_t start, end;
     bool has_begin, has_end; /* whether marks say so */
+    int64_t interval;        /* between its samples, or 0; over 1.5 times this is a gap */
 };
 
 /* `job` is an id, for its latest run, or ID@N. */

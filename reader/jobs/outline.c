@@ -65,6 +65,7 @@ static size_t outline_run(struct span *spans, size_t available, struct outline *
         struct span *span = &spans[i];
         if (!span->interval)
             span->interval = run->interval;
+        span->info.interval = span->interval;
         run->running |= span->open && (now - span->last.wall - GRACE) / 2 < span->interval;
     }
     return count;
