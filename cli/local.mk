@@ -19,3 +19,6 @@ jobstats_SOURCES += cli/run_report_json.c
 jobstats_SOURCES += cli/run_report_text.c
 jobstats_SOURCES += cli/spell.c cli/spell.h
 jobstats_SOURCES += cli/table.c cli/table.h
+jobstats_SOURCES += cli/cmd_doctor.c
+jobstats_SOURCES += cli/cmd_run.c cli/watched.c cli/watched.h
+jobstats_SOURCES += cli/sibling.c cli/sibling.h

@@ -42,7 +42,7 @@ static int first_word(int argc, char **argv)
     return at < argc ? at : argc;
 }
 
-static int run_command(const struct command *command, int argc, char **argv)
+static int invoke(const struct command *command, int argc, char **argv)
 {
     struct invocation invocation = {.command = command};
     int status = options_parse(&invocation, argc, argv);
@@ -74,9 +74,9 @@ static int dispatch(int argc, char **argv)
     int word = first_word(argc, argv);
     const struct command *command = command_named(argv[word]);
     if (!command)
-        return run_command(&show_command, argc, argv);
+        return invoke(&show_command, argc, argv);
     memmove(argv + word, argv + word + 1, (size_t)(argc - word) * sizeof *argv);
-    return run_command(command, argc - 1, argv);
+    return invoke(command, argc - 1, argv);
 }
 
 int main(int argc, char **argv)

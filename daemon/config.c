@@ -265,8 +265,9 @@ static int read_file(struct config *config, const char *path, ini_entry_fn *take
     char *copy = arena_strdup(&config->memory, path);
     if (!copy)
         return error_no_memory(error);
-    config->dir = dirname(copy);
-    if (text_equal(path, "/dev/null") || (!stated && access(path, F_OK) < 0 && errno == ENOENT))
+    bool none = text_equal(path, "/dev/null");
+    config->dir = none ? JS_CONFIG_DIR : dirname(copy);
+    if (none || (!stated && access(path, F_OK) < 0 && errno == ENOENT))
         return 0;
     int result = keep(config, &config->file, path, error);
     return result < 0 ? result : inifile_read(path, take, config, error);

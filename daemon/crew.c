@@ -28,11 +28,22 @@ static void list_active(struct crew *crew)
     }
 }
 
+/* Under `jobstats run` the command is the only job, even inside a scheduler's. */
+static bool is_enabled(const struct crew *crew, size_t index)
+{
+    const struct source_class *class = source_classes[index];
+    if (class == &command_source)
+        return crew->world.command_pid != 0;
+    if (class->finds_jobs && crew->world.command_pid)
+        return false;
+    return class->always || crew->config->sources[index].enabled;
+}
+
 void crew_reconfigure(struct crew *crew)
 {
     for (size_t i = 0; i < N_SOURCES; i++) {
         struct runner *runner = &crew->runners[i];
-        runner->enabled = crew->config->sources[i].enabled || source_classes[i]->always;
+        runner->enabled = is_enabled(crew, i);
         runner->reconfigured = true;
         runner->next_open = 0;
         if (!runner->enabled)

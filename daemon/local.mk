@@ -36,6 +36,8 @@ daemon_libdaemon_la_SOURCES += daemon/source.h daemon/source_list.h
 daemon_libdaemon_la_SOURCES += daemon/sources.c daemon/sources.h
 
 daemon_libdaemon_la_SOURCES += daemon/sources/numa_nodes.c daemon/sources/numa_nodes.h
+daemon_libdaemon_la_SOURCES += daemon/sources/process_tree.c daemon/sources/process_tree.h
+daemon_libdaemon_la_SOURCES += daemon/sources/command.c
 daemon_libdaemon_la_SOURCES += daemon/sources/job_file.c
 daemon_libdaemon_la_SOURCES += daemon/sources/pressure.c
 daemon_libdaemon_la_SOURCES += daemon/sources/sysv_shm.c

@@ -47,6 +47,7 @@ enum {
     OPTION_SET,
     OPTION_JOB,
     OPTION_BACKGROUND,
+    OPTION_COMMAND_PID,
     OPTION_VERSION,
 };
 
@@ -60,6 +61,7 @@ static const struct option long_options[] = {
     {"set", required_argument, NULL, OPTION_SET},
     {"job", required_argument, NULL, OPTION_JOB},
     {"background", no_argument, NULL, OPTION_BACKGROUND},
+    {"command-pid", required_argument, NULL, OPTION_COMMAND_PID}, /* only for jobstats run */
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, OPTION_VERSION},
     {0},
@@ -91,6 +93,15 @@ static int add_fact(struct request *request, char *text, struct js_error *error)
     return 0;
 }
 
+static int set_pid(pid_t *pid, const char *text, struct js_error *error)
+{
+    uint64_t number;
+    if (!text_to_u64(text, &number) || !number || number > INT32_MAX)
+        return error_set(error, EINVAL, "'%s' is not a process id", text);
+    *pid = (pid_t)number;
+    return 0;
+}
+
 static int take_option(struct command_line *line, int option, const char *name,
                        struct js_error *error)
 {
@@ -110,6 +121,8 @@ static int take_option(struct command_line *line, int option, const char *name,
     case OPTION_BACKGROUND:
         line->service.background = true;
         return 0;
+    case OPTION_COMMAND_PID:
+        return set_pid(&line->service.command_pid, optarg, error);
     case OPTION_VERSION:
         puts("jobstatsd " PACKAGE_VERSION);
         line->answered = true;

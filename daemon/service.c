@@ -18,6 +18,7 @@
 
 #define LOCK_PATIENCE (3 * NS_PER_SECOND)
 #define OPEN_PATIENCE (500 * NS_PER_MS)
+#define COMMAND_OPEN_PATIENCE (5 * NS_PER_SECOND)
 #define CLOSE_PATIENCE NS_PER_SECOND
 #define LEAST_READ_PATIENCE (200 * NS_PER_MS)
 #define MOST_READ_PATIENCE (2 * NS_PER_SECOND)
@@ -104,7 +105,9 @@ static void reload(struct service *service)
 static void take_signal(struct service *service)
 {
     struct signalfd_siginfo signal;
-    if (read(service->signals, &signal, sizeof signal) != sizeof signal)
+    /* A scheduler signals all of a job's processes, and a command's last sample is still wanted. */
+    if (read(service->signals, &signal, sizeof signal) != sizeof signal ||
+        service->options->command_pid)
         return;
     if (signal.ssi_signo == SIGHUP)
         reload(service);
@@ -146,6 +149,7 @@ static void serve(struct service *service)
             control_serve(&service->control);
         if (happened[EVENT_SIGNAL])
             take_signal(service);
+        service->stopping |= service->options->command_pid && !service->sampler->jobs.open.count;
     }
 }
 
@@ -194,6 +198,35 @@ static int detach(struct js_error *error)
     return 0;
 }
 
+/* Takes the first sample of `jobstats run`, and tells it to let the command go. */
+static int begin_command(struct service *service, struct js_error *error)
+{
+    struct sampler *sampler = service->sampler;
+    /* No source may miss it: hardware counters follow only the children born after they open. */
+    crew_wait(&sampler->crew, COMMAND_OPEN_PATIENCE);
+    if (!sampler->jobs.open.count)
+        return error_set(error, EIO, "cannot follow the command: %s",
+                         sampler->crew.runners[INDEX_OF_command_source].error);
+    int result = sampler_sample(sampler, MOST_READ_PATIENCE, -1, error);
+    if (!result && write(STDIN_FILENO, "", 1) < 0)
+        return error_from_errno(error, "standard input");
+    return result;
+}
+
+static int start_sources(struct service *service, struct js_error *error)
+{
+    /* The report of `jobstats run` says what is missing; the terminal is the command's. */
+    if (service->options->command_pid)
+        log_to(NULL);
+    crew_tend(&service->sampler->crew);
+    crew_wait(&service->sampler->crew, OPEN_PATIENCE);
+    int result = service->options->command_pid ? begin_command(service, error) : 0;
+    if (result < 0)
+        log_to(stderr);
+    malloc_trim(0);
+    return result;
+}
+
 static int start_and_serve(struct service *service, const sigset_t *signals, struct js_error *error)
 {
     int result = control_open(&service->control, service->sampler, error);
@@ -201,10 +234,9 @@ static int start_and_serve(struct service *service, const sigset_t *signals, str
         result = detach(error);
     if (!result)
         result = open_events(service, signals, error);
+    if (!result)
+        result = start_sources(service, error);
     if (!result) {
-        crew_tend(&service->sampler->crew);
-        crew_wait(&service->sampler->crew, OPEN_PATIENCE);
-        malloc_trim(0);
         arm_timer(service);
         notify_open(&service->notify);
         notify_send(&service->notify, "READY=1");
@@ -229,6 +261,8 @@ int service_run(const struct service_options *options)
     struct sampler_setup setup = {&service.config, &service.spool, false, options->command_pid};
     struct js_error error;
     int result = config_load(&service.config, options->config, &error);
+    if (options->command_pid)
+        service.config.limits.max_size = service.config.limits.min_free = 0;
     if (!result)
         result = claim_spool(&service, &error);
     if (!result)

@@ -6,8 +6,8 @@
 
 struct service_options {
     const struct config_options *config;
-    bool background; /* detach and log to syslog; succeed at once if a daemon runs already */
-    pid_t command_pid;
+    bool background;   /* detach and log to syslog; succeed at once if a daemon runs already */
+    pid_t command_pid; /* for `jobstats run`: see sources/command.c */
 };
 
 /* Runs until SIGTERM or SIGINT. Returns the exit status. */

@@ -1,4 +1,5 @@
 /* Every source, in the order of the records. Define SOURCE(descriptor) before including this. */
+SOURCE(command_source)
 SOURCE(job_file_source)
 SOURCE(cgroup_source)
 SOURCE(procs_source)

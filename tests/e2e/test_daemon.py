@@ -225,7 +225,7 @@ def test_a_bad_config_names_file_line_and_key(node, text, message):
 
 def test_config_from_the_environment_with_other_programs_sections(node, jobstatsd, monkeypatch):
     node.config.write_text(
-        f"[archive]\narchive = /a\n[ship]\nto = b\n[daemon]\nspool = {node.spool}\nhostname = n01\n"
+        f"[archive]\npath = /a\n[ship]\nto = b\n[daemon]\nspool = {node.spool}\nhostname = n01\n"
         "sources = all, -cpu\ninterval = 7.5\n"
     )
     monkeypatch.setenv("JOBSTATS_CONFIG", str(node.config))

@@ -1,0 +1,101 @@
+/* The checks are jobstatsd's, since they must see the node as the daemon does: daemon/doctor.h. */
+#include <errno.h>
+#include <fcntl.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/sibling.h"
+#include "cli/table.h"
+
+enum {
+    CHECK,
+    VERDICT,
+    FINDING,
+    REMEDY,
+    N_FIELDS
+};
+
+static const char *const passed_on[] = {"--config", "--spool", "--root", "--hostname", "--sources"};
+
+/* Returns what it prints, or NULL with errno set. */
+static FILE *start_checks(const struct invocation *invocation, char *program, pid_t *pid)
+{
+    char *words[2 * COUNT_OF(passed_on) + 3] = {program, "doctor"};
+    for (size_t i = 0, count = 2; i < COUNT_OF(passed_on); i++) {
+        const char *value = cli_option(invocation, passed_on[i] + 2);
+        if (value) {
+            words[count++] = (char *)passed_on[i];
+            words[count++] = (char *)value;
+        }
+    }
+    int ends[2];
+    if (pipe2(ends, O_CLOEXEC) < 0)
+        return NULL;
+    posix_spawn_file_actions_t actions;
+    posix_spawn_file_actions_init(&actions);
+    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
+    int code = posix_spawn(pid, program, &actions, NULL, words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    close(ends[1]);
+    if (!code)
+        return fdopen(ends[0], "r");
+    close(ends[0]);
+    errno = code;
+    return NULL;
+}
+
+static void show_check(struct table *table, char *line)
+{
+    const char *fields[N_FIELDS];
+    for (size_t i = 0; i < N_FIELDS; i++)
+        fields[i] = line ? strsep(&line, "\t\n") : "";
+    if (table->format != FORMAT_TEXT) {
+        table_add(table, (struct cell[]){cell_text(fields[CHECK]), cell_text(fields[VERDICT]),
+                                         cell_text(fields[FINDING]),
+                                         cell_text(*fields[REMEDY] ? fields[REMEDY] : NULL)});
+        return;
+    }
+    printf("%-8s %-12s %s\n", fields[VERDICT], fields[CHECK], fields[FINDING]);
+    if (*fields[REMEDY])
+        printf("%-21s to mend: %s\n", "", fields[REMEDY]);
+}
+
+static int doctor(const struct invocation *invocation)
+{
+    static const char *const columns[] = {"check", "verdict", "finding", "remedy", NULL};
+    char program[PATH_MAX], *line = NULL;
+    pid_t pid = 0;
+    FILE *checks = start_checks(invocation, sibling_path("jobstatsd", program), &pid);
+    if (!checks)
+        return cli_fail("cannot run %s: %m", program);
+    struct table table = table_start(stdout, invocation->format, columns);
+    for (size_t size = 0; getline(&line, &size, checks) > 0;)
+        show_check(&table, line);
+    if (invocation->format != FORMAT_TEXT)
+        table_finish(&table);
+    free(line);
+    fclose(checks);
+    int status;
+    if (waitpid(pid, &status, 0) < 0 || !WIFEXITED(status))
+        return cli_fail("%s did not finish its checks", program);
+    return WEXITSTATUS(status);
+}
+
+const struct command doctor_command = {
+    .name = "doctor",
+    .arguments = "",
+    .summary = "Check this node's set-up, and say how to mend it; exit 1 on a fault",
+    .example = "sudo jobstats doctor",
+    .options =
+        (const struct option_spec[]){
+            {"spool", 0, "DIR", "as for jobstatsd"},
+            {"root", 0, "DIR", "as for jobstatsd"},
+            {"hostname", 0, "NAME", "as for jobstatsd"},
+            {"sources", 0, "A,B", "as for jobstatsd"},
+            {0},
+        },
+    .run = doctor,
+};

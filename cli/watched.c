@@ -1,0 +1,240 @@
+#include "cli/watched.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <inttypes.h>
+#include <pwd.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/array.h"
+#include "base/text.h"
+#include "cli/cli.h"
+#include "cli/sibling.h"
+
+struct packet {
+    char text[65536];
+    size_t size;
+};
+
+static void put(struct packet *packet, const char *word)
+{
+    size_t size = strlen(word) + 1;
+    if (size > sizeof packet->text - packet->size)
+        return;
+    memcpy(packet->text + packet->size, word, size);
+    packet->size += size;
+}
+
+static void put_number(struct packet *packet, uint64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, number);
+    put(packet, text);
+}
+
+static void put_fact(struct packet *packet, const char *name, const char *value)
+{
+    if (!value || !*value)
+        return;
+    put(packet, name);
+    put(packet, value);
+}
+
+/* The CPUs that we may use, which the command inherits. */
+static void put_cpus(struct packet *packet)
+{
+    static const char label[] = "Cpus_allowed_list:\t";
+    FILE *status = fopen("/proc/self/status", "re");
+    char *line = NULL;
+    size_t size = 0;
+    while (status && getline(&line, &size, status) > 0) {
+        line[strcspn(line, "\n")] = '\0';
+        if (text_starts(line, label))
+            put_fact(packet, "cpus", line + strlen(label));
+    }
+    free(line);
+    if (status)
+        fclose(status);
+}
+
+/* The program's name only: arguments can hold secrets. */
+static void send_begin(const struct watched *watched)
+{
+    struct packet packet = {.size = 0};
+    const struct passwd *user = getpwuid(getuid());
+    put(&packet, watched->job);
+    put_fact(&packet, "name", basename(watched->command[0]));
+    put_fact(&packet, "user", user ? user->pw_name : NULL);
+    put(&packet, "uid");
+    put_number(&packet, getuid());
+    put_cpus(&packet);
+    send(watched->channel, packet.text, packet.size, MSG_NOSIGNAL);
+}
+
+static int exit_code(int wait_status)
+{
+    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
+}
+
+static void send_end(const struct watched *watched, const struct rusage *used)
+{
+    struct packet packet = {.size = 0};
+    put_number(&packet, (uint64_t)used->ru_utime.tv_sec * 1000000 + used->ru_utime.tv_usec);
+    put_number(&packet, (uint64_t)used->ru_stime.tv_sec * 1000000 + used->ru_stime.tv_usec);
+    put(&packet, "exit_code");
+    put_number(&packet, (uint64_t)exit_code(watched->wait_status));
+    send(watched->channel, packet.text, packet.size, MSG_NOSIGNAL);
+}
+
+static int start_child(struct watched *watched)
+{
+    int gate[2];
+    /* If our caller ignores SIGCHLD, the command should too, but we must not. */
+    void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
+    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0 ||
+        (watched->child = fork()) < 0)
+        return cli_fail("cannot start a process: %m");
+    if (watched->child) {
+        close(gate[0]);
+        watched->gate = gate[1];
+        return 0;
+    }
+    char go;
+    close(gate[1]);
+    if (read(gate[0], &go, 1) != 1)
+        _exit(EXIT_FAILURE);
+    signal(SIGCHLD, on_child);
+    sigprocmask(SIG_SETMASK, &watched->old_mask, NULL);
+    execvp(watched->command[0], watched->command);
+    int status = errno == ENOENT ? 127 : 126;
+    cli_fail("cannot run %s: %m", watched->command[0]);
+    _exit(status);
+}
+
+static _Noreturn void be_sampler(const struct watched *watched, int channel)
+{
+    char program[PATH_MAX], pid[16];
+    snprintf(pid, sizeof pid, "%d", (int)watched->child);
+    /* Out of the terminal's reach, and with no hold on the command's input or output. */
+    setsid();
+    dup2(channel, STDIN_FILENO);
+    fcntl(STDIN_FILENO, F_SETFD, 0);
+    close(STDOUT_FILENO);
+    unsetenv("NOTIFY_SOCKET");
+    execl(sibling_path("jobstatsd", program), "jobstatsd", "--config", "/dev/null", "--spool",
+          watched->spool, "--interval", watched->interval, "--command-pid", pid, (char *)NULL);
+    cli_fail("cannot run %s: %m", program);
+    _exit(EXIT_FAILURE);
+}
+
+/* Returns when the first sample has been taken. */
+static int start_sampler(struct watched *watched)
+{
+    int channel[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC, 0, channel) < 0)
+        return cli_fail("cannot start a process: %m");
+    watched->channel = channel[0];
+    send_begin(watched);
+    if ((watched->sampler = fork()) == 0)
+        be_sampler(watched, channel[1]);
+    close(channel[1]);
+    char ready;
+    if (read(watched->channel, &ready, 1) != 1)
+        return cli_fail("the sampler did not start, so the command was not run");
+    return 0;
+}
+
+/* Waits for every child that has ended, orphans too. Returns whether the command was one. */
+static bool reap(struct watched *watched, struct rusage *sum)
+{
+    bool ended = false;
+    struct rusage used;
+    int status;
+    for (pid_t pid; (pid = wait4(-1, &status, WNOHANG, &used)) > 0;) {
+        if (pid == watched->sampler) {
+            watched->sampler = 0;
+            cli_warn("the sampler has died; the command goes on, but its records end here");
+            continue;
+        }
+        timeradd(&sum->ru_utime, &used.ru_utime, &sum->ru_utime);
+        timeradd(&sum->ru_stime, &used.ru_stime, &sum->ru_stime);
+        if (pid == watched->child) {
+            watched->wait_status = status;
+            ended = true;
+        }
+    }
+    return ended;
+}
+
+static void await_command(struct watched *watched, struct rusage *used)
+{
+    while (!reap(watched, used)) {
+        siginfo_t info;
+        int number = sigwaitinfo(&watched->passed_on, &info);
+        /* What the terminal sends, it sends to the command as well; but not a hang-up. */
+        if (number > 0 && number != SIGCHLD && info.si_pid != watched->child &&
+            (info.si_code != SI_KERNEL || number == SIGHUP))
+            kill(watched->child, number);
+    }
+}
+
+int watched_run(struct watched *watched)
+{
+    static const int signals[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
+                                  SIGUSR1, SIGUSR2, SIGALRM, SIGPIPE};
+    sigemptyset(&watched->passed_on);
+    for (size_t i = 0; i < COUNT_OF(signals); i++)
+        sigaddset(&watched->passed_on, signals[i]);
+    sigprocmask(SIG_BLOCK, &watched->passed_on, &watched->old_mask);
+    prctl(PR_SET_CHILD_SUBREAPER, 1);
+
+    int status = start_child(watched);
+    if (status)
+        return status;
+    watched->channel = -1;
+    status = start_sampler(watched);
+    if (!status)
+        send(watched->gate, "", 1, MSG_NOSIGNAL);
+    close(watched->gate);
+    if (status) {
+        waitpid(watched->child, NULL, 0);
+    } else {
+        struct rusage used = {0};
+        await_command(watched, &used);
+        send_end(watched, &used);
+    }
+    /* It closes the channel as it ends. A thread that hangs in the kernel could keep it open. */
+    char rest;
+    setsockopt(watched->channel, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 20},
+               sizeof(struct timeval));
+    bool has_ended = read(watched->channel, &rest, 1) == 0 || errno != EAGAIN;
+    close(watched->channel);
+    if (watched->sampler > 0 && has_ended)
+        waitpid(watched->sampler, NULL, 0);
+    else if (watched->sampler > 0)
+        kill(watched->sampler, SIGKILL);
+    return status;
+}
+
+int watched_pass_status(const struct watched *watched)
+{
+    if (WIFSIGNALED(watched->wait_status)) {
+        int number = WTERMSIG(watched->wait_status);
+        sigset_t only;
+        sigemptyset(&only);
+        sigaddset(&only, number);
+        /* Our core would overwrite the command's. */
+        prctl(PR_SET_DUMPABLE, 0);
+        signal(number, SIG_DFL);
+        sigprocmask(SIG_UNBLOCK, &only, NULL);
+        raise(number);
+    }
+    return exit_code(watched->wait_status);
+}

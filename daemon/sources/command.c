@@ -1,0 +1,185 @@
+/* The job of `jobstats run`, which is our parent, and that of the command and of its orphans.
+ *
+ * It speaks in packets of NUL-ended words on our standard input. The first holds the job's id, and
+ * names and values of facts. The second, once the command has ended, holds the user and system
+ * microseconds of all that it waited for, and more facts. If it dies instead, the job ends too. */
+#include <sys/socket.h>
+#include <unistd.h>
+
+#include "daemon/clock.h"
+#include "daemon/sources.h"
+#include "daemon/sources/process_tree.h"
+#include "daemon/words.h"
+
+/* Memory is watched between samples, or a short command's peak would go unseen: closely at first,
+ * and never for more than a small part of the time. */
+#define SHORTEST_PERIOD (5 * NS_PER_MS)
+#define LONGEST_PERIOD (250 * NS_PER_MS)
+#define REST_FOR_EACH_COST 40
+
+enum {
+    USER,
+    SYSTEM,
+    ANON,
+    SHMEM
+};
+
+static const char *const keys[] = {"user", "system", "anon", "shmem"};
+
+struct command {
+    const char *id;
+    int64_t began;
+    struct rec_rows *table;
+    struct process_tree tree;
+    struct cpu_times inherited; /* by our parent, from before its exec */
+    struct cpu_times reaped, recorded;
+    bool has_ended;
+
+    struct tree_memory memory;
+    bool memory_awaits_sample;
+    int64_t next_look;
+    uint64_t recorded_peak;
+    char packet[65536];
+};
+
+static struct words receive(struct command *command)
+{
+    ssize_t size = recv(STDIN_FILENO, command->packet, sizeof command->packet, MSG_DONTWAIT);
+    if (size < 0 && errno == EAGAIN)
+        return (struct words){0};
+    return (struct words){command->packet, command->packet + (size > 0 ? size : 0), false};
+}
+
+static void set_facts(struct source *source, const struct command *command, struct words *words)
+{
+    for (;;) {
+        const char *name = words_get(words), *value = words_get(words);
+        if (words->broken)
+            return;
+        source_job_fact(source, command->id, name, value);
+    }
+}
+
+static int command_open(struct source *source, void *state)
+{
+    struct command *command = state;
+    struct words words = receive(command);
+    if (!words.next || !(command->id = arena_strdup(source_arena(source), words_get(&words))))
+        return source_fail(source, EINVAL, "no job was given on standard input");
+    if (!(command->table = source_table(source, "job", keys, COUNT_OF(keys))))
+        return -EINVAL;
+    int result = process_tree_start(source, &command->tree, getppid(), source_command_pid(source));
+    if (result < 0)
+        return result;
+    command->inherited = process_tree_reaped(source, &command->tree);
+    command->began = clock_steady();
+    source_job_begin(source, command->id, JOB_FOUND);
+    set_facts(source, command, &words);
+    source_watch(source, STDIN_FILENO);
+    source_poll_every(source, SHORTEST_PERIOD);
+    return 0;
+}
+
+static int look(struct source *source, struct command *command)
+{
+    int64_t began = clock_steady(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    int result = process_tree_update(source, &command->tree);
+    if (result < 0 || began < command->next_look)
+        return result;
+    command->memory = process_tree_memory(source, &command->tree);
+    command->memory_awaits_sample = true;
+
+    int64_t rest = REST_FOR_EACH_COST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    int64_t period = SHORTEST_PERIOD + (began - command->began) / 50;
+    period = period < LONGEST_PERIOD ? period : LONGEST_PERIOD;
+    command->next_look = rest > LONGEST_PERIOD ? began + rest - LONGEST_PERIOD : 0;
+    source_poll_every(source, rest > period ? rest : period);
+    return 0;
+}
+
+static void end_job(struct source *source, struct command *command, struct words *words)
+{
+    struct cpu_times reaped;
+    reaped.user = words_get_number(words, UINT64_MAX);
+    reaped.system = words_get_number(words, UINT64_MAX);
+    command->reaped = words->broken ? command->reaped : reaped;
+    command->has_ended = true;
+    set_facts(source, command, words);
+    source_job_end(source, command->id);
+    source_watch(source, -1);
+    source_poll_every(source, 0);
+}
+
+static int command_poll(struct source *source, void *state)
+{
+    struct command *command = state;
+    if (command->has_ended)
+        return 0;
+    struct words words = receive(command);
+    if (words.next) {
+        end_job(source, command, &words);
+        return 0;
+    }
+    int result = look(source, command);
+    uint64_t in_use = command->memory.anon + command->memory.shmem;
+    command->memory_awaits_sample &= in_use > command->recorded_peak + command->recorded_peak / 50;
+    if (command->memory_awaits_sample)
+        source_ask_sample(source);
+    return result;
+}
+
+static uint64_t at_least(uint64_t *recorded, uint64_t value)
+{
+    return *recorded = value > *recorded ? value : *recorded;
+}
+
+static void record_times(struct source *source, struct command *command, struct rec_row row)
+{
+    if (!command->has_ended) {
+        struct cpu_times all = process_tree_reaped(source, &command->tree);
+        if (all.user >= command->inherited.user && all.system >= command->inherited.system)
+            command->reaped = (struct cpu_times){all.user - command->inherited.user,
+                                                 all.system - command->inherited.system};
+    }
+    struct cpu_times living = process_tree_living(source, &command->tree);
+    rec_row_set(row, USER, at_least(&command->recorded.user, command->reaped.user + living.user));
+    rec_row_set(row, SYSTEM,
+                at_least(&command->recorded.system, command->reaped.system + living.system));
+}
+
+static int command_read(struct source *source, void *state)
+{
+    struct command *command = state;
+    struct rec_row row;
+    int result = command->memory_awaits_sample ? process_tree_update(source, &command->tree)
+                                               : look(source, command);
+    if (result < 0 || !source_row(source, command->table, command->id, &row))
+        return result;
+    record_times(source, command, row);
+    if (command->memory_awaits_sample) {
+        rec_row_set(row, ANON, command->memory.anon);
+        rec_row_set(row, SHMEM, command->memory.shmem);
+        at_least(&command->recorded_peak, command->memory.anon + command->memory.shmem);
+        command->memory_awaits_sample = false;
+    }
+    source_job_pids(source, command->id, command->tree.members.items, command->tree.members.count);
+    return 0;
+}
+
+static void command_close(struct source *source, void *state)
+{
+    (void)source;
+    process_tree_free(&((struct command *)state)->tree);
+}
+
+const struct source_class command_source = {
+    .name = "command",
+    .about = "the processes of `jobstats run`; for it alone",
+    .state_size = sizeof(struct command),
+    .may_block = true,
+    .finds_jobs = true,
+    .open = command_open,
+    .read = command_read,
+    .poll = command_poll,
+    .close = command_close,
+};

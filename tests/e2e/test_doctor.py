@@ -1,0 +1,57 @@
+"""jobstats doctor."""
+
+import json
+import signal
+
+from sampled_node import proc_stat
+
+
+def findings(jobstats, node, status=0):
+    done = jobstats("doctor", *node.arguments(), "--format=json", status=status)
+    found = {}
+    for check in map(json.loads, done.stdout.splitlines()):
+        assert check["verdict"] == "ok" or check["remedy"]
+        found[check["check"]] = found.get(check["check"], "") + "{verdict}: {finding}".format(**check)
+    return found
+
+
+def test_it_checks_everything_and_changes_nothing(jobstats, node):
+    found = findings(jobstats, node)
+    assert {"pmu", "permissions", "cgroups", "hooks", "clock", "spool", "config"} < set(found)
+    assert found["daemon"].startswith("warning: not running")
+    assert not node.spool.exists()
+    assert "to mend: systemctl enable" in jobstats("doctor", *node.arguments()).stdout
+
+
+def test_faults_of_config_spool_and_daemon(jobstats, node):
+    daemon = node.start()
+    assert findings(jobstats, node)["daemon"].startswith(f"ok: running, pid {daemon.pid}")
+    node.config.write_text("[daemon]\nmin_free = 900000T\n")
+    assert "samples need over" in findings(jobstats, node, status=1)["spool"]
+
+    node.config.write_text("[daemon]\ninterval = x\n")
+    node.spool.chmod(0o777)
+    daemon.send_signal(signal.SIGSTOP)
+    found = findings(jobstats, node, status=1)
+    assert found["config"].startswith(f"fault: {node.config}:2: interval")
+    assert found["spool"].startswith("fault: anyone can write")
+    assert found["daemon"] == "fault: it does not answer"
+
+
+def test_slurms_hooks_and_cgroups(jobstats, node, monkeypatch):
+    monkeypatch.delenv("SLURM_CONF", raising=False)
+    node.put("proc/stat", proc_stat({0: 1}))
+    node.put("sys/fs/cgroup/cgroup.controllers", "cpuset cpu io\n")
+    node.put("etc/hooks/10-jobstats", "#!/bin/sh\njobstatsd begin 1\n").chmod(0o755)
+    settings = "prolog = /etc/hooks/*\n#Epilog=/etc/hooks/*\n"
+    node.put("etc/slurm/slurm.conf", settings)
+    found = findings(jobstats, node)
+    assert "no executable Epilog" in found["hooks"] and "no memory controller" in found["cgroups"]
+
+    node.put("sys/fs/cgroup/cgroup.controllers", "cpuset cpu io memory\n")
+    node.put("etc/slurm/slurm.conf", settings.replace("#", ""))
+    assert "starts no step" in findings(jobstats, node)["hooks"]
+    settings = settings.replace("#", "") + "PrologFlags=Alloc\nTaskPlugin=task/affinity,task/cgroup\n"
+    node.put("etc/slurm/slurm.conf", settings)
+    found = findings(jobstats, node)
+    assert found["hooks"].startswith("ok") and "warning" not in found["cgroups"]
