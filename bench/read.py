@@ -24,7 +24,7 @@ def cpu_seconds(command: Sequence[str | Path]) -> float:
         _, status, usage = os.wait4(process.pid, 0)
     if status:
         sys.exit(f"{command[0]} failed")
-    return usage.ru_utime + usage.ru_stime
+    return float(usage.ru_utime + usage.ru_stime)
 
 
 def make_archive(days: Sequence[bytes], folder: Path, n_hosts: int, whole_day: bool) -> list[Path]:
@@ -64,7 +64,8 @@ def main() -> None:
             ]
         theirs, ours = (statistics.median(column) for column in zip(*pairs, strict=True))
         length = "whole day" if whole_day else "2.3 hours"
-        print(f"{n_hosts:5}  {length}  {theirs * 1e3:5.0f} ms {ours * 1e3:5.0f} ms   {ours / theirs:.2f}")
+        times = f"{theirs * 1e3:5.0f} ms {ours * 1e3:5.0f} ms"
+        print(f"{n_hosts:5}  {length}  {times}   {ours / theirs:.2f}")
 
 
 if __name__ == "__main__":

@@ -128,7 +128,7 @@ static void write_json_row(const struct table *table, const struct cell *cells)
 static void write_text_row(const struct table *table, const char *const *texts)
 {
     size_t owed = 0; /* spaces are written only when something follows them */
-    for (size_t i = 0; i < table->n_columns; i++) {
+    for (size_t i = 0; i < table->n_columns && texts[i]; i++) {
         size_t width = printed_width(texts[i]),
                slack = width < table->widths[i] ? table->widths[i] - width : 0;
         owed += table->right_aligned[i] ? slack : 0;
@@ -145,7 +145,7 @@ static void write_text_row(const struct table *table, const char *const *texts)
 static void start_flowing(struct table *table)
 {
     char titles[TABLE_MAX_COLUMNS][64];
-    const char *texts[TABLE_MAX_COLUMNS];
+    const char *texts[TABLE_MAX_COLUMNS] = {0};
     table->flowing = true;
     if (table->format == FORMAT_CSV)
         write_csv_row(table, NULL);
@@ -178,7 +178,7 @@ static bool hold_row(struct table *table, const char *const *texts)
 static void add_text_row(struct table *table, const struct cell *cells)
 {
     struct spelt spelt[TABLE_MAX_COLUMNS];
-    const char *texts[TABLE_MAX_COLUMNS];
+    const char *texts[TABLE_MAX_COLUMNS] = {0};
     for (size_t i = 0; i < table->n_columns; i++) {
         enum cell_kind kind = cells[i].kind;
         spelt[i] = spell_cell(&cells[i], true);

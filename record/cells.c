@@ -76,7 +76,8 @@ uint8_t *cells_encode(struct cells state, struct cells now, uint8_t *out)
     memset(neighbours, 0, state.n_keys * sizeof *neighbours);
     memset(bitmap, 0, bitmap_size);
     out = bitmap + bitmap_size;
-    for (size_t i = 0, key = 0; i < state.count; i++, key = key + 1 < state.n_keys ? key + 1 : 0) {
+    for (size_t i = 0, key = 0; key < state.n_keys && i < state.count;
+         i++, key = key + 1 < state.n_keys ? key + 1 : 0) {
         if (!now.present[i])
             continue;
         uint64_t delta = now.values[i] - state.values[i], residue = delta - neighbours[key];

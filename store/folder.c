@@ -22,7 +22,7 @@ static int add_file(struct listing *listing, const char *path, const char *folde
                     const struct stat *status, int failure)
 {
     struct stored_file file = {.path = path, .folder = folder, .failure = failure};
-    if (!failure) {
+    if (status) {
         file.size = (uint64_t)status->st_size;
         file.modified = status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec;
         file.device = status->st_dev;

@@ -44,14 +44,22 @@ bool tar_recognise(const char *path)
 /* libarchive is loaded only for a tar file. Linking it, with the XML, ICU and C++ libraries that it
  * needs, would treble the time that every command takes to start. */
 #define LIBARCHIVE "libarchive.so.13"
-#define EACH_FUNCTION(X)                                                                      \
-    X(entry_filetype)                                                                         \
-    X(entry_hardlink) X(entry_pathname) X(error_string) X(read_data) X(read_free) X(read_new) \
-        X(read_next_header) X(read_open) X(read_support_format_tar) X(set_error)
+#define EACH_FUNCTION(X)        \
+    X(entry_filetype);          \
+    X(entry_hardlink);          \
+    X(entry_pathname);          \
+    X(error_string);            \
+    X(read_data);               \
+    X(read_free);               \
+    X(read_new);                \
+    X(read_next_header);        \
+    X(read_open);               \
+    X(read_support_format_tar); \
+    X(set_error)
 
 struct library {
-#define DECLARE(name) __typeof__(archive_##name) *(name);
-    EACH_FUNCTION(DECLARE)
+#define DECLARE(name) __typeof__(archive_##name) *(name)
+    EACH_FUNCTION(DECLARE);
 #undef DECLARE
 };
 
@@ -60,8 +68,8 @@ static bool load_library(struct library *library)
 {
     void *handle = dlopen(LIBARCHIVE, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
     bool complete = handle;
-#define LOOK_UP(name) complete = complete && (library->name = dlsym(handle, "archive_" #name));
-    EACH_FUNCTION(LOOK_UP)
+#define LOOK_UP(name) (complete = complete && (library->name = dlsym(handle, "archive_" #name)))
+    EACH_FUNCTION(LOOK_UP);
 #undef LOOK_UP
     return complete;
 }

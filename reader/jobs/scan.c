@@ -251,7 +251,8 @@ static int keep_sample(struct scan *scan, struct stretch *stretch)
     int result = input_values(&scan->input, NULL, &fragment->problems);
     if (!result)
         result = fragment_add(fragment, &scan->input, stretch->job);
-    if ((*budget -= (long long)(fragment->memory.bytes - before)) <= 0) {
+    *budget -= (long long)(fragment->memory.bytes - before);
+    if (*budget <= 0) {
         fragment_free(fragment);
         stretch->fragment = NULL;
     }

@@ -101,8 +101,8 @@ static void take_stretch(struct joiner *joiner, const struct stretch *stretch)
         span->first = stretch->begin;
         span->info.has_begin = true;
     }
-    span->info.has_end = stretch->ended;
-    span->last = stretch->ended ? stretch->last : joiner->tail->last;
+    span->info.has_end = stretch->ended && instant_order(stretch->last, span->first) >= 0;
+    span->last = span->info.has_end ? stretch->last : joiner->tail->last;
     if (stretch->facts.count)
         span->facts = stretch->facts;
     if (stretch->chapter->interval > span->interval)

@@ -153,10 +153,8 @@ static bool is_shown_in(const struct js_archive *archive, const struct shape *sh
 static const struct block *find_block(const struct gather *gather, const struct kept_sample *sample,
                                       const char *stored_name)
 {
-    const struct shape *last =
-        gather->feeds.count ? gather->feeds.items[gather->feeds.count - 1].shape : NULL;
-    for (size_t i = 0; i < sample->n_blocks; i++)
-        if (sample->blocks[i].shape == last)
+    for (size_t i = 0; i < sample->n_blocks && gather->feeds.count; i++)
+        if (sample->blocks[i].shape == gather->feeds.items[gather->feeds.count - 1].shape)
             return &sample->blocks[i];
     for (size_t i = 0; i < sample->n_blocks; i++) {
         const struct shape *shape = sample->blocks[i].shape;

@@ -60,16 +60,12 @@ static int read_window(const struct contents *contents, const struct chapter *ch
     bool reached_last = false;
     int result = input_open(&input, contents, NULL);
     while (result > 0 && (result = input_next(&input)) > 0) {
-        if (!holds(window, input.at) ||
-            !text_equal(input.sample->header->host, chapter->full_name)) {
-            if (reached_last)
-                break;
+        if (!holds(window, input.at) || !text_equal(input.sample->header->host, chapter->full_name))
             continue;
-        }
         if (((!type || *type) && input_values(&input, type, &fragment->problems) < 0) ||
             fragment_add(fragment, &input, job) < 0)
             result = -ENOMEM;
-        reached_last = instant_order(input.at, window.last) == 0;
+        reached_last |= instant_order(input.at, window.last) == 0;
     }
     input_close(&input);
     if (result < 0)

@@ -5,8 +5,8 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from tacc_writer import Answers
 from sampled_node import SampledNode
+from tacc_writer import Answers
 
 SOURCE = Path(__file__).resolve().parents[2]
 

@@ -78,7 +78,12 @@ def test_a_job_shorter_than_the_interval(answers):
 
 def test_interpolation_is_exact_beyond_the_precision_of_a_double(answers):
     total = 2**63 + 2
-    write(answers.path, "n1", ["t count,E"], job_records("1", [0, 1200], lambda i, _: [f"t 0 {1 + i * total}"]))
+    write(
+        answers.path,
+        "n1",
+        ["t count,E"],
+        job_records("1", [0, 1200], lambda i, _: [f"t 0 {1 + i * total}"]),
+    )
     add_host(answers, "n2", [0, 600, 1200])
     add_host(answers, "n3", [0, 600, 1200])
     assert values(answers, "count", "n1") == [0, total // 2, total]

@@ -66,7 +66,9 @@ def test_one_missing_job_does_not_hide_the_others(job):
 
 def test_a_full_disk_is_a_failure(job, jobstats):
     with open("/dev/full", "w") as full:
-        done = subprocess.run([jobstats.path, "-a", job.path, "1234"], stdout=full, stderr=subprocess.PIPE)
+        done = subprocess.run(
+            [jobstats.path, "-a", job.path, "1234"], stdout=full, stderr=subprocess.PIPE
+        )
     assert done.returncode == 1 and b"cannot write" in done.stderr
 
 
@@ -88,7 +90,12 @@ def test_a_site_adds_to_the_schemas(answers):
     site = config.parent / "schemas/types/site.ini"
     site.parent.mkdir(parents=True)
     site.write_text("[type pump]\nkey turns = counter max=1 | Turns of the pump.\n")
-    write(answers.path, "n1", ["pump turns,E,W=16"], job_records("1", [0, 600], lambda i, _: [f"pump 0 {[60000, 9][i]}"]))
+    write(
+        answers.path,
+        "n1",
+        ["pump turns,E,W=16"],
+        job_records("1", [0, 600], lambda i, _: [f"pump 0 {[60000, 9][i]}"]),
+    )
     assert answers.values("1", "pump", "turns") == [0, 2**16 - 60000 + 9]
     assert answers.values("1", "pump", "turns", "--config", config) == [0, 9]
     assert "Turns of the pump." in answers.run("schema", "1", "--config", config)
@@ -101,7 +108,9 @@ def test_text_from_files_stays_text(answers):
     devices = ['=SUM(1,2)"/1', "\x1b[2J/2", "<script>/3"]
     lines = [f"proc {device} 1" for device in devices]
     write(answers.path, "n1", ["proc Threads"], record(0, "1", "%\x1b]0;title\x07", *lines))
-    assert {row["device"] for row in answers.objects("series", "1", "proc", "Threads")} == set(devices)
+    assert {row["device"] for row in answers.objects("series", "1", "proc", "Threads")} == set(
+        devices
+    )
     cells = {row[2] for row in answers.rows("1", "proc", "Threads")}
     assert cells == {"'=SUM(1,2)\"/1", "\\x1b[2J/2", "<script>/3"}
     for args in ["show", "1"], ["series", "1", "proc", "Threads"]:
@@ -109,8 +118,14 @@ def test_text_from_files_stays_text(answers):
 
 
 def test_the_library_exports_its_header_and_nothing_else(prefix):
-    header = re.sub(r"/\*.*?\*/|typedef[^;]*;", "", (prefix / "include/jobstats.h").read_text(), flags=re.S)
+    header = re.sub(
+        r"/\*.*?\*/|typedef[^;]*;", "", (prefix / "include/jobstats.h").read_text(), flags=re.S
+    )
     symbols = subprocess.check_output(["nm", "-D", prefix / "lib/libjobstats.so"], text=True)
     exported = set(re.findall(r" T (\w+)@@JOBSTATS_", symbols))
-    assert exported == set(re.findall(r"\b(js_\w+)\(", header)) == set(re.findall(r" T (\w+)", symbols))
+    assert (
+        exported
+        == set(re.findall(r"\b(js_\w+)\(", header))
+        == set(re.findall(r" T (\w+)", symbols))
+    )
     assert not re.search(r" U (exit|abort|printf|puts|stderr|stdout)\b", symbols)

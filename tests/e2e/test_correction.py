@@ -101,7 +101,9 @@ def test_a_fall_where_counters_were_programmed_is_a_reset(answers, version, mark
 def test_a_counter_that_counts_another_event_for_a_while(answers):
     loads, stalls = 0x4381D0, 0x4301A2
     rows = [(loads, 10), (loads, 30), (stalls, 500), (stalls, 600), (loads, 700), (loads, 705)]
-    text = job_records("1", range(0, 3600, 600), lambda i, _: ["intel_snb 0 %d %d" % rows[i]])
+    text = job_records(
+        "1", range(0, 3600, 600), lambda i, _: ["intel_snb 0 {} {}".format(*rows[i])]
+    )
     write(answers.path, "n1", ["intel_snb CTL0,C CTR0,E,W=48"], text)
     values, corrections, lower = outcome(answers, "intel_snb", "LOAD_OPS_ALL")
     assert values == [0, 20, _, _, 20, 25] and lower and corrections["reprogrammed"]

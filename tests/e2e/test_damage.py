@@ -75,7 +75,9 @@ def test_seeded_cuts_and_flips_change_no_good_value(answers, build, tmp_path, ki
 )
 def test_a_bad_line_is_reported_by_number_and_costs_only_itself(answers, line):
     text = record(0, "1", "%begin 1", "t 0 1 1", "t 1 1 1") + record(600, "1", line, "t 1 2 2")
-    path = write(answers.path, "n1", SCHEMA, text + record(1200, "1", "%end 1", "t 0 9 9", "t 1 3 3"))
+    path = write(
+        answers.path, "n1", SCHEMA, text + record(1200, "1", "%end 1", "t 0 9 9", "t 1 3 3")
+    )
     assert answers.values("1", "t", "x") == [0, None, 8, 0, 1, 2]
     assert problems(answers)[0].startswith(f"damaged,{path},line 12,")
     assert answers.show("1")["quality"]["problems"][0]["place"] == "line 12"

@@ -75,6 +75,12 @@ def test_a_begin_after_a_crash_is_a_new_run(answers):
     assert spans(answers) == [(0, 600), (2000, 2400)]
 
 
+def test_an_end_in_another_file_before_the_begin_is_not_the_jobs_end(answers):
+    write(answers.path, "n1", SCHEMA, samples("0 1", "600 1 begin 1", "1200 1"))
+    write(answers.path, "n1", SCHEMA, samples("100 1 end 1"))
+    assert answers.values("1", "t", "x") == [0, 600]
+
+
 def test_a_node_with_only_an_epilog_makes_no_second_run(answers):
     write(answers.path, "n1", SCHEMA, samples("0 1 begin 1", "700 1 end 1"))
     write(answers.path, "n2", SCHEMA, samples("600 0", "702 0 end 1"))

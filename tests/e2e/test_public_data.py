@@ -85,7 +85,10 @@ def test_the_live_format_holds_the_same_in_under_1_6_bytes_a_value(jobstats, bui
 def test_haswell_names_its_job_only_in_marks(jobstats, data):
     run = Answers(jobstats, data / "haswell").show("1")
     assert (run["start"], run["end"]) == (1512058300.838289, 1512058370.049851)
-    assert run["metrics"]["flops"] == {"value": None, "reason": "Haswell has no working FLOP events"}
+    assert run["metrics"]["flops"] == {
+        "value": None,
+        "reason": "Haswell has no working FLOP events",
+    }
 
 
 def test_nehalems_counters_were_taken_over_in_mid_job(jobstats, data):

@@ -51,12 +51,19 @@ def test_a_ranger_job(answers):
 
 
 def test_zen_has_six_counters_of_which_one_is_a_merge_partner(answers):
-    words = "%d %d %d %d 0 4660" % (0x43FF03, 0xF004000FF, 0x4300C2, 0x4308AF)
+    words = f"{0x43FF03} {0xF004000FF} {0x4300C2} {0x4308AF} 0 4660"
     schema = slots_schema("amd64_pmc", 6) + " INST_RETIRED,E,W=48 APERF,E"
-    text = job_records("1", [0, 10], lambda _, t: [f"amd64_pmc 0 {words} {t * 9} 0 1 2 3 4 {t * 4} {t}"])
+    text = job_records(
+        "1", [0, 10], lambda _, t: [f"amd64_pmc 0 {words} {t * 9} 0 1 2 3 4 {t * 4} {t}"]
+    )
     write(answers.path, "n1", [schema], text)
     assert keys(answers, "amd64_pmc") == [
-        "FLOPS", "BRANCH_INST_RETIRED", "DISPATCH_STALL_CYCLES1", "4660", "INST_RETIRED", "APERF"
+        "FLOPS",
+        "BRANCH_INST_RETIRED",
+        "DISPATCH_STALL_CYCLES1",
+        "4660",
+        "INST_RETIRED",
+        "APERF",
     ]
     metrics = answers.show("1")["metrics"]
     assert (metrics["flops"]["value"], metrics["cpi"]["value"]) == (9, 0.25)
