@@ -9,5 +9,6 @@ base_libbase_la_SOURCES = \
 	base/hostlist.c base/hostlist.h \
 	base/inifile.c base/inifile.h \
 	base/names.c base/names.h \
+	base/quantity.c base/quantity.h \
 	base/text.c base/text.h
 base_libbase_la_LIBADD = $(INIH_LIBS)

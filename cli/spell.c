@@ -7,8 +7,6 @@
 #include "base/array.h"
 #include "base/text.h"
 
-#define spell(...) (snprintf(spelt.text, sizeof spelt.text, __VA_ARGS__), spelt)
-
 static struct spelt without_trailing_zeros(struct spelt spelt)
 {
     char *end = spelt.text + strlen(spelt.text);
@@ -55,38 +53,6 @@ struct spelt spell_time(int64_t nanoseconds)
     if (localtime_r(&seconds, &local))
         strftime(spelt.text, sizeof spelt.text, "%Y-%m-%d %H:%M:%S", &local);
     return spelt;
-}
-
-struct spelt spell_duration(int64_t nanoseconds)
-{
-    struct spelt spelt;
-    int64_t seconds = (nanoseconds + 500000000) / 1000000000;
-    if (seconds < 60)
-        return spell("%.3gs", (double)(nanoseconds - nanoseconds % 1000000) / 1e9);
-    if (seconds < 3600)
-        return seconds % 60 ? spell("%dm %02ds", (int)(seconds / 60), (int)(seconds % 60))
-                            : spell("%dm", (int)(seconds / 60));
-    if (seconds < 86400)
-        return spell("%dh %02dm %02ds", (int)(seconds / 3600), (int)(seconds / 60 % 60),
-                     (int)(seconds % 60));
-    return spell("%" PRId64 "d %02dh %02dm", seconds / 86400, (int)(seconds / 3600 % 24),
-                 (int)(seconds / 60 % 60));
-}
-
-struct spelt spell_quantity(double value, const char *unit)
-{
-    static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};
-    struct spelt spelt;
-    if (text_equal(unit, "ratio"))
-        return spell("%.1f%%", 100 * value);
-    /* Memory is asked for in powers of two, and speeds are quoted in powers of ten. */
-    bool binary = text_equal(unit, "B");
-    size_t power = 0;
-    for (; fabs(value) >= 999.5 && power + 1 < COUNT_OF(prefixes); power++)
-        value /= binary ? 1024 : 1000;
-    if (binary && power)
-        return spell("%.3g %siB", value, power == 1 ? "K" : prefixes[power]);
-    return spell("%.3g%s%s%s", value, *unit || power ? " " : "", prefixes[power], unit);
 }
 
 /* Escapes one character. Returns the text after it. */

@@ -5,11 +5,8 @@
 #include <stdint.h>
 #include <stdio.h>
 
+#include "base/quantity.h"
 #include "jobstats.h"
-
-struct spelt {
-    char text[96];
-};
 
 /* For programs. */
 struct spelt spell_decimal(double number);       /* 15 digits, with no exponent unless it is vast */
@@ -17,9 +14,7 @@ struct spelt spell_seconds(int64_t nanoseconds); /* to the microsecond, with no 
 const char *spell_bound(enum js_bound bound);    /* "lower", "upper", "estimate", or NULL */
 
 /* For people. */
-struct spelt spell_time(int64_t nanoseconds);     /* 2013-10-01 21:31:10, in the local zone */
-struct spelt spell_duration(int64_t nanoseconds); /* 2h 17m 37s */
-struct spelt spell_quantity(double value, const char *unit); /* 46.6 GB/s; 99.8% for "ratio" */
+struct spelt spell_time(int64_t nanoseconds); /* 2013-10-01 21:31:10, in the local zone */
 
 /* Writes text from users or files so that it cannot drive a terminal. */
 void print_safely(FILE *out, const char *text);

@@ -74,6 +74,8 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
         result = catalog_load(&archive->tacc_types, "tacc", config_dir, error);
     if (!result)
         result = definitions_load(&archive->definitions, config_dir, error);
+    if (!result)
+        result = rules_load(&archive->rules, &archive->definitions, config_dir, error);
     if (!result && (!describe_types(archive) ||
                     (path && !(archive->path = arena_strdup(&archive->memory, path)))))
         result = error_no_memory(error);
@@ -108,6 +110,7 @@ void js_archive_unref(struct js_archive *archive)
         return;
     catalog_free(&archive->types);
     catalog_free(&archive->tacc_types);
+    rules_free(&archive->rules);
     definitions_free(&archive->definitions);
     free(archive->described.items);
     arena_free(&archive->memory);
@@ -130,4 +133,23 @@ const struct js_metric_definition *js_archive_metric(const struct js_archive *ar
 {
     const struct definitions *definitions = &archive->definitions;
     return index < definitions->metrics.count ? &definitions->metrics.items[index].public : NULL;
+}
+
+const struct js_rule *js_archive_rule(const struct js_archive *archive, size_t index)
+{
+    return index < archive->rules.list.count ? &archive->rules.list.items[index].public : NULL;
+}
+
+int js_archive_find_metric(const struct js_archive *archive, const char *name,
+                           struct js_error *error)
+{
+    struct suggestions suggestions = {.wanted = name};
+    char nearest[700];
+    int index = metric_index(&archive->definitions, name);
+    if (index >= 0)
+        return index;
+    for (size_t i = 0; error && js_archive_metric(archive, i); i++)
+        suggestions_offer(&suggestions, js_archive_metric(archive, i)->name);
+    return error_set(error, ENOENT, "there is no metric '%s'%s", name,
+                     suggestions_format(&suggestions, nearest, sizeof nearest));
 }

@@ -4,7 +4,7 @@
 #include <stdatomic.h>
 
 #include "jobstats.h"
-#include "reader/metrics/definitions.h"
+#include "reader/metrics/rules.h"
 #include "record/catalog.h"
 
 /* It does not change once it is open. */
@@ -14,6 +14,7 @@ struct js_archive {
     size_t n_threads;
     struct catalog types, tacc_types;
     struct definitions definitions;
+    struct rules rules;
     ARRAY(struct described_type) described;
     struct arena memory;
 };

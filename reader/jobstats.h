@@ -326,6 +326,8 @@ struct js_metric_definition {
     const char *name, *unit, *about, *formula, *caveat;
     const char *label; /* for people: "CPU usage" */
     bool over_time;    /* it has a value for each interval, and not only for the whole run */
+    bool additive;     /* the job's value is the sum of its hosts' */
+    bool minor;        /* a short report leaves it out */
 };
 
 struct js_rule {
@@ -389,7 +391,9 @@ struct js_quality {
     size_t n_late_hosts, n_early_hosts; /* that start late or stop early, with no mark */
     size_t n_shared_hosts;
     uint64_t corrections[JS_MAX_CORRECTIONS];
-    size_t n_nodes; /* that the job had, with or without data */
+    size_t n_nodes;             /* that the job had, with or without data */
+    size_t n_partial_hosts;     /* whose samples miss much of the run */
+    int64_t elapsed, suspended; /* how long the job ran, and how long it was held in between */
 };
 
 /* A figure that a finding rests on. */
@@ -406,6 +410,7 @@ struct js_finding {
     const char *advice; /* "" if there is none */
     double core_hours;  /* at stake; NaN if there is no such figure. Findings' may overlap. */
     size_t n_evidence;
+    const char *follows; /* the rule of another finding that explains this one, or NULL */
 };
 
 struct js_type_quality {

@@ -8,6 +8,7 @@ builtin_schemas += schemas/tacc/intel.ini
 builtin_schemas += schemas/tacc/amd.ini
 builtin_schemas += schemas/metrics/signals.ini
 builtin_schemas += schemas/metrics/metrics.ini
+builtin_schemas += schemas/rules/rules.ini
 builtin_schemas += schemas/types/hardware.ini
 builtin_schemas += schemas/types/filesystems.ini
 builtin_schemas += schemas/events/common.ini

@@ -6,9 +6,20 @@
 #include "record/schema_files.h"
 
 static const char *const function_names[] = {
-    [OVER_HOSTS_SUM] = "sum",     [OVER_HOSTS_MEAN] = "mean", [OVER_HOSTS_MIN] = "min",
-    [OVER_HOSTS_MAX] = "max",     [SIGNAL_TOTAL] = "total",   [SIGNAL_RATE] = "rate",
-    [SIGNAL_SECONDS] = "seconds", [SIGNAL_PEAK] = "peak",
+    [OVER_HOSTS_SUM] = "sum",
+    [OVER_HOSTS_MEAN] = "mean",
+    [OVER_HOSTS_MIN] = "min",
+    [OVER_HOSTS_MAX] = "max",
+    [OVER_HOSTS_SPREAD] = "spread",
+    [SIGNAL_TOTAL] = "total",
+    [SIGNAL_RATE] = "rate",
+    [SIGNAL_SECONDS] = "seconds",
+    [SIGNAL_PEAK] = "peak",
+    [SIGNAL_DEVICES] = "devices",
+    [SIGNAL_DEVICE_SPREAD] = "device_spread",
+    [SIGNAL_TIME_SPREAD] = "time_spread",
+    [SIGNAL_IDLE_DEVICES] = "idle_devices",
+    [EITHER] = "either",
 };
 
 static char *trim(char *text)
@@ -19,12 +30,57 @@ static char *trim(char *text)
     return text;
 }
 
-static int signal_index(const struct definitions *definitions, const char *name)
+int signal_index(const struct definitions *definitions, const char *name)
 {
     for (size_t i = 0; i < definitions->signals.count; i++)
         if (text_equal(definitions->signals.items[i].name, name))
             return (int)i;
     return -1;
+}
+
+int metric_index(const struct definitions *definitions, const char *name)
+{
+    for (size_t i = 0; i < definitions->metrics.count; i++)
+        if (text_equal(definitions->metrics.items[i].public.name, name))
+            return (int)i;
+    return -1;
+}
+
+int function_meaning(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(function_names); i++)
+        if (text_equal(function_names[i], name))
+            return (int)i;
+    return -1;
+}
+
+int read_yes_or_no(const char *text, bool *yes, struct js_error *error)
+{
+    *yes = text_alike(text, "yes");
+    return *yes || text_alike(text, "no") ? 0 : error_set(error, EINVAL, "expected yes or no");
+}
+
+/*     net host_net (eth* !*.*) */
+static int read_types(struct arena *memory, char *text, struct recipe *recipe,
+                      struct js_error *error)
+{
+    size_t size = strlen(text) + 2;
+    char *wanted = arena_alloc(memory, size, 1), *unwanted = arena_alloc(memory, size, 1), *rest;
+    if (!wanted || !unwanted)
+        return error_no_memory(error);
+    *recipe = (struct recipe){trim(strsep(&text, "(")), wanted, unwanted, .n_terms = 0};
+    if (!text)
+        return 0;
+    char *list = strsep(&text, ")");
+    if (!text || *trim(text))
+        return error_set(error, EINVAL, "expected '):' after the devices");
+    for (char *word = strtok_r(list, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest)) {
+        if (*word == '!')
+            unwanted = stpcpy(stpcpy(unwanted, word + 1), " ");
+        else
+            wanted = stpcpy(stpcpy(wanted, word), " ");
+    }
+    return 0;
 }
 
 /*     MemUsed - FilePages + 0.5*Slab? */
@@ -77,10 +133,13 @@ static int read_bound(char *text, struct recipe *recipe, struct js_error *error)
 static int add_recipe(struct definitions *definitions, struct signal *signal, bool never,
                       char *text, struct js_error *error)
 {
-    struct recipe recipe = {.types = trim(strsep(&text, ":"))};
+    struct recipe recipe;
+    char *types = strsep(&text, ":");
     if (!text)
         return error_set(error, EINVAL, "expected TYPE: before the rest");
-    int result = 0;
+    int result = read_types(&definitions->memory, types, &recipe, error);
+    if (result < 0)
+        return result;
     if (never)
         recipe.note = trim(text);
     else
@@ -110,92 +169,124 @@ static int read_signal_entry(struct definitions *definitions, const char *name, 
     struct signal *signal = &definitions->signals.items[signal_index(definitions, name)];
     if (text_equal(key, "from") || text_equal(key, "never"))
         return add_recipe(definitions, signal, *key == 'n', value, error);
+    if (text_equal(key, "highest_device"))
+        return read_yes_or_no(value, &signal->highest_device, error);
+    if (text_equal(key, "goes_on"))
+        return read_yes_or_no(value, &signal->goes_on, error);
     if (!text_equal(key, "missing"))
-        return error_set(error, EINVAL, "a signal has from, never and missing");
+        return error_set(error, EINVAL,
+                         "a signal has from, never, missing, highest_device and goes_on");
     signal->missing = value;
     return 0;
 }
 
-static int bind_names(const struct definitions *definitions, struct formula *node, bool on_host,
-                      struct js_error *error);
-
-static int bind_call(const struct definitions *definitions, struct formula *node, bool on_host,
-                     struct js_error *error)
+int bind_signal(const struct definitions *definitions, struct formula *call, struct js_error *error)
 {
-    size_t function = 0;
-    while (function < COUNT_OF(function_names) && !text_equal(function_names[function], node->name))
-        function++;
-    if (function == COUNT_OF(function_names))
+    if (call->left->kind == FORMULA_NAME &&
+        (call->index = signal_index(definitions, call->left->name)) >= 0)
+        return 0;
+    return error_set(error, EINVAL, "%s() needs the name of a signal that is defined before it",
+                     call->name);
+}
+
+static int bind_names(const struct definitions *definitions, struct metric *metric,
+                      struct formula *node, bool on_host, struct js_error *error);
+
+static int bind_over_hosts(const struct definitions *definitions, struct metric *metric,
+                           struct formula *node, struct js_error *error)
+{
+    if (metric->n_tallies == MOST_TALLIES)
+        return error_set(error, EINVAL, "a metric may have only %d functions over hosts",
+                         MOST_TALLIES);
+    node->index = (int)metric->n_tallies;
+    metric->tallies[metric->n_tallies++] = node;
+    return bind_names(definitions, metric, node->left, true, error);
+}
+
+static int bind_call(const struct definitions *definitions, struct metric *metric,
+                     struct formula *node, bool on_host, struct js_error *error)
+{
+    if ((node->meaning = function_meaning(node->name)) < 0)
         return error_set(error, EINVAL, "there is no function '%s'", node->name);
-    node->meaning = (int)function;
-    if (function <= OVER_HOSTS_MAX)
+    if ((node->meaning == EITHER) != (node->right != NULL))
+        return error_set(error, EINVAL, "%s() takes %s", node->name,
+                         node->right ? "one argument" : "two arguments");
+    if (node->meaning <= OVER_HOSTS_SPREAD)
         return on_host
                    ? error_set(error, EINVAL, "%s() cannot lie inside another function", node->name)
-                   : bind_names(definitions, node->left, true, error);
+                   : bind_over_hosts(definitions, metric, node, error);
     if (!on_host)
         return error_set(error, EINVAL, "%s() is of one host; put it inside sum, mean, min or max",
                          node->name);
-    if (node->left->kind != FORMULA_NAME ||
-        (node->left->meaning = signal_index(definitions, node->left->name)) < 0)
-        return error_set(error, EINVAL, "%s() needs the name of a signal that is defined before it",
-                         node->name);
-    return 0;
+    if (node->meaning == SIGNAL_TIME_SPREAD || node->meaning == SIGNAL_IDLE_DEVICES)
+        metric->public.over_time = false;
+    return reads_signal(node) ? bind_signal(definitions, node, error) : 0;
 }
 
-static int bind_names(const struct definitions *definitions, struct formula *node, bool on_host,
-                      struct js_error *error)
+static int bind_names(const struct definitions *definitions, struct metric *metric,
+                      struct formula *node, bool on_host, struct js_error *error)
 {
-    if (node->kind == FORMULA_NUMBER)
-        return 0;
     if (node->kind >= FORMULA_TEXT)
         return error_set(error, EINVAL, "a metric is a number, and not text or a condition");
-    if (node->kind == FORMULA_CALL)
-        return bind_call(definitions, node, on_host, error);
     if (node->kind == FORMULA_NAME) {
-        node->meaning = HOST_CORES;
-        return on_host && text_equal(node->name, "cores")
+        node->meaning = text_equal(node->name, "cores") ? HOST_CORES : HOST_MEMORY_REQUEST;
+        return on_host && (node->meaning == HOST_CORES || text_equal(node->name, "memory_request"))
                    ? 0
                    : error_set(error, EINVAL, "'%s' means nothing here; try sum(total(%s))",
                                node->name, node->name);
     }
-    int result = bind_names(definitions, node->left, on_host, error);
-    return result < 0 ? result : bind_names(definitions, node->right, on_host, error);
+    int result =
+        node->kind == FORMULA_CALL ? bind_call(definitions, metric, node, on_host, error) : 0;
+    if (result < 0 || !node->right)
+        return result;
+    result = bind_names(definitions, metric, node->left, on_host, error);
+    return result < 0 ? result : bind_names(definitions, metric, node->right, on_host, error);
 }
 
-static struct metric *metric_named(struct definitions *definitions, const char *name)
+static int read_formula(struct definitions *definitions, struct metric *metric, const char *text,
+                        struct js_error *error)
 {
-    for (size_t i = 0; i < definitions->metrics.count; i++)
-        if (text_equal(definitions->metrics.items[i].public.name, name))
-            return &definitions->metrics.items[i];
-    struct metric fresh = {
-        .public = {arena_strdup(&definitions->memory, name), "", "", "", "", "", true}};
-    if (!fresh.public.name || !ARRAY_PUSH(definitions->metrics, fresh))
-        return NULL;
-    return &definitions->metrics.items[definitions->metrics.count - 1];
+    struct formula *formula;
+    int result = formula_parse(text, &definitions->memory, &formula, error);
+    if (result < 0)
+        return result;
+    metric->formula = formula;
+    metric->n_tallies = 0;
+    metric->public.formula = text;
+    metric->public.over_time = true;
+    result = bind_names(definitions, metric, formula, false, error);
+    metric->public.additive = formula->kind == FORMULA_CALL && formula->meaning == OVER_HOSTS_SUM;
+    return result;
 }
 
 static int read_metric_entry(struct definitions *definitions, const char *name, const char *key,
                              const char *value, struct js_error *error)
 {
-    struct metric *metric = metric_named(definitions, name);
-    if (!metric)
-        return error_no_memory(error);
-    if (text_equal(key, "formula")) {
-        struct formula *formula;
-        int result = formula_parse(value, &definitions->memory, &formula, error);
-        metric->formula = formula;
-        metric->public.formula = value;
-        return result < 0 ? result : bind_names(definitions, formula, false, error);
+    if (metric_index(definitions, name) < 0) {
+        if (!formula_is_name(name))
+            return error_set(error, EINVAL, "a metric's name has only letters, digits and _");
+        name = arena_strdup(&definitions->memory, name);
+        if (!name || !ARRAY_PUSH(definitions->metrics,
+                                 (struct metric){.public = {name, "", "", "", "", .label = name}}))
+            return error_no_memory(error);
     }
+    struct metric *metric = &definitions->metrics.items[metric_index(definitions, name)];
+    if (text_equal(key, "formula"))
+        return read_formula(definitions, metric, value, error);
+    if (text_equal(key, "minor"))
+        return read_yes_or_no(value, &metric->public.minor, error);
     if (text_equal(key, "unit"))
         metric->public.unit = value;
+    else if (text_equal(key, "label"))
+        metric->public.label = value;
     else if (text_equal(key, "about"))
         metric->public.about = value;
     else if (text_equal(key, "caveat"))
         metric->public.caveat = value;
     else if (!text_equal(key, "ceiling") || !text_to_double(value, &metric->ceiling))
-        return error_set(error, EINVAL,
-                         "a metric has formula, unit, about, caveat and ceiling = NUMBER");
+        return error_set(
+            error, EINVAL,
+            "a metric has formula, unit, label, about, caveat, minor and ceiling = NUMBER");
     return 0;
 }
 

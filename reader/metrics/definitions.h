@@ -1,4 +1,4 @@
-/* Signals and metrics, as schemas/metrics defines them. See docs/schemas.md.
+/* Signals and metrics, as schemas/metrics defines them. See docs/metrics.md.
  * A signal is one quantity on a host, however that host records it. A metric is a formula of them.
  */
 #ifndef READER_METRICS_DEFINITIONS_H
@@ -16,7 +16,8 @@ struct signal_term {
 
 /* One way to get a signal: a weighted sum of one type's keys, over the job's devices. */
 struct recipe {
-    const char *types; /* patterns */
+    const char *types;                 /* patterns */
+    const char *devices, *not_devices; /* patterns; "" for all, and for none */
     const struct signal_term *terms;
     size_t n_terms; /* 0 if such a type means that the signal cannot be had */
     enum js_bound bound;
@@ -27,24 +28,40 @@ struct signal {
     const char *name;
     const char *missing;          /* what to say when no recipe fits */
     ARRAY(struct recipe) recipes; /* best first */
+    bool highest_device;          /* its peak is that of one device, and not of their sum */
+    bool goes_on;                 /* while the job is suspended */
 };
 
-/* The meanings of a formula's names. A signal's name has its index as meaning. */
+/* The meanings of a formula's names. `index` is the signal's, or that of the tally over hosts. */
 enum formula_meaning {
     OVER_HOSTS_SUM,
     OVER_HOSTS_MEAN,
     OVER_HOSTS_MIN,
     OVER_HOSTS_MAX,
+    OVER_HOSTS_SPREAD,
     SIGNAL_TOTAL,
     SIGNAL_RATE,
     SIGNAL_SECONDS,
     SIGNAL_PEAK,
+    SIGNAL_DEVICES,
+    SIGNAL_DEVICE_SPREAD,
+    SIGNAL_TIME_SPREAD,
+    SIGNAL_IDLE_DEVICES,
+    EITHER,
     HOST_CORES,
+    HOST_MEMORY_REQUEST,
+    N_METRIC_MEANINGS
+};
+
+enum {
+    MOST_TALLIES = 8
 };
 
 struct metric {
     struct js_metric_definition public;
     const struct formula *formula;
+    const struct formula *tallies[MOST_TALLIES]; /* its calls of sum, max and the like */
+    size_t n_tallies;
     double ceiling; /* 0 if it has none */
 };
 
@@ -59,5 +76,23 @@ struct definitions {
 int definitions_load(struct definitions *definitions, const char *config_dir,
                      struct js_error *error);
 void definitions_free(struct definitions *definitions);
+
+/* These give an index, or -1. */
+int signal_index(const struct definitions *definitions, const char *name);
+int metric_index(const struct definitions *definitions, const char *name);
+
+/* The enum formula_meaning of a function, or -1. */
+int function_meaning(const char *name);
+
+static inline bool reads_signal(const struct formula *node)
+{
+    return node->kind == FORMULA_CALL && node->meaning >= SIGNAL_TOTAL && node->meaning < EITHER;
+}
+
+/* Fills in the index of the signal that such a call names. */
+int bind_signal(const struct definitions *definitions, struct formula *call,
+                struct js_error *error);
+
+int read_yes_or_no(const char *text, bool *yes, struct js_error *error);
 
 #endif

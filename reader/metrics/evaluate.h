@@ -2,14 +2,33 @@
 #ifndef READER_METRICS_EVALUATE_H
 #define READER_METRICS_EVALUATE_H
 
-#include "reader/metrics/signals.h"
+#include "reader/metrics/figures.h"
 
-struct host_figures {
-    size_t cores;                    /* the job's; 0 if unknown */
-    struct signal_reading *readings; /* one for each signal */
+/* In place of the index of an interval. */
+#define WHOLE_RUN SIZE_MAX
+
+struct figure {
+    double value;
+    const char *note; /* why it is NaN, or not exact */
+    enum js_bound bound;
+    bool shared;
 };
 
-/* Hosts that lack something that the formula needs are left out. The text is borrowed. */
+/* What one of a metric's functions over hosts has seen. It starts as zeros. */
+struct tally {
+    double value, squares;
+};
+
+/* A part of a formula that is about one host. */
+struct figure evaluate_on_host(const struct formula *node, const struct host_figures *host,
+                               size_t interval);
+
+/* Adds a host to the metric's tallies of an interval, and counts it, unless it lacks something. */
+void tally_host(const struct metric *metric, const struct host_figures *host, size_t interval,
+                struct tally *tallies, uint32_t *n_hosts);
+double tallied_value(const struct metric *metric, const struct tally *tallies, uint32_t n_hosts);
+
+/* Over the whole run. Hosts that lack something are left out. The text is borrowed. */
 struct js_metric evaluate_metric(const struct metric *metric, const struct host_figures *hosts,
                                  size_t n_hosts);
 

@@ -80,9 +80,12 @@ static bool go_deeper(struct parse *parse)
 
 static struct formula *parse_or(struct parse *parse);
 
-static struct formula *parse_bracket(struct parse *parse)
+/* `second` is NULL unless these are a function's brackets. */
+static struct formula *parse_bracket(struct parse *parse, struct formula **second)
 {
     struct formula *inner = go_deeper(parse) ? parse_or(parse) : NULL;
+    if (second && take(parse, ','))
+        *second = parse_or(parse);
     return take(parse, ')') ? inner : fail(parse, "')'");
 }
 
@@ -105,7 +108,7 @@ static struct formula *parse_quoted(struct parse *parse, char quote)
 static struct formula *parse_operand(struct parse *parse)
 {
     if (take(parse, '('))
-        return parse_bracket(parse);
+        return parse_bracket(parse, NULL);
     if (take(parse, '"') || take(parse, '\''))
         return parse_quoted(parse, parse->at[-1]);
     if (take(parse, '-')) {
@@ -124,7 +127,7 @@ static struct formula *parse_operand(struct parse *parse)
     struct formula node = {.kind = FORMULA_NAME, .name = copy_text(parse, length)};
     if (take(parse, '(')) {
         node.kind = FORMULA_CALL;
-        node.left = parse_bracket(parse);
+        node.left = parse_bracket(parse, &node.right);
     }
     return new_node(parse, node);
 }
@@ -188,6 +191,11 @@ static struct formula *parse_or(struct parse *parse)
     while (take_word(parse, "or"))
         left = join(parse, FORMULA_OR, left, parse_and(parse));
     return left;
+}
+
+bool formula_is_name(const char *text)
+{
+    return *text > '9' && !text[strspn(text, NAME_LETTERS)];
 }
 
 int formula_parse(const char *text, struct arena *arena, struct formula **formula,

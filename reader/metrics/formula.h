@@ -1,4 +1,4 @@
-/* Arithmetic and conditions, with names and one-argument functions:
+/* Arithmetic and conditions, with names and functions:
  *
  *     sum(total(cycles)) / 2
  *     cpu_usage < 0.2 and not (nodes <= 4 or state == "FAILED")
@@ -16,7 +16,7 @@
 enum formula_kind {
     FORMULA_NUMBER,
     FORMULA_NAME,
-    FORMULA_CALL, /* name(left) */
+    FORMULA_CALL, /* name(left) or name(left, right) */
     FORMULA_ADD,
     FORMULA_SUBTRACT,
     FORMULA_MULTIPLY,
@@ -38,13 +38,16 @@ struct formula {
     double number;
     const char *name;
     struct formula *left, *right;
-    int meaning; /* of the name: for the user of the formula to fill in */
+    int meaning, index; /* of the name: for the user of the formula to fill in */
 };
 
 static inline bool formula_is_condition(const struct formula *node)
 {
     return node->kind >= FORMULA_LESS;
 }
+
+/* Whether a formula could use the text as a name. */
+bool formula_is_name(const char *text);
 
 /* The operands of and, or and not are always conditions, and those of other operators never are.
  * -x is read as 0 - x. */

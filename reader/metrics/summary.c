@@ -2,21 +2,24 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/cpulist.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "reader/archive.h"
-#include "reader/metrics/evaluate.h"
+#include "reader/metrics/findings.h"
 #include "reader/pool.h"
 
 enum {
-    MOST_MARKS = 10000
+    MOST_MARKS = 10000,
+    MOST_INTERVALS = 512
 };
 
 struct js_summary {
     struct js_run *run;
     struct js_metric *metrics;
     struct host_figures *hosts;
+    struct job_facts facts;
+    struct js_history *history;
+    struct findings findings;
     struct js_quality quality;
     ARRAY(struct js_type_quality) types;
     ARRAY(struct js_mark) marks;
@@ -28,6 +31,7 @@ struct js_summary {
 /* What a worker hands over. Its text is borrowed from the host. */
 struct digest {
     struct js_host *host;
+    struct host_reader reader;
     ARRAY(struct js_type_quality) types;
 };
 
@@ -48,21 +52,16 @@ static struct js_type_quality assess_table(const struct js_table *table)
     return quality;
 }
 
-static int digest_type(const struct definitions *definitions, struct digest *digest,
-                       const char *type, struct host_figures *figures, struct js_error *error)
+static int digest_type(struct digest *digest, const char *type, struct js_error *error)
 {
     const struct js_table *table;
     int result = js_host_table(digest->host, type, &table, error);
-    if (result == -E2BIG && !signals_use_type(definitions, type))
+    if (result == -E2BIG && !host_reader_wants(&digest->reader, type))
         return 0;
     if (result < 0)
         return result;
-    bool good = ARRAY_PUSH(digest->types, assess_table(table));
-    for (size_t i = 0; i < definitions->signals.count && good; i++)
-        good =
-            signal_offer_table(&definitions->signals.items[i], table, &figures->readings[i]) == 0;
-    if (table->per_cpu && table->info.n_devices > figures->cores)
-        figures->cores = table->info.n_devices;
+    bool good =
+        ARRAY_PUSH(digest->types, assess_table(table)) && host_reader_take(&digest->reader, table);
     host_drop_table(digest->host, type);
     return good ? 0 : error_no_memory(error);
 }
@@ -71,24 +70,24 @@ static int digest_host(void *context, size_t index, struct loader *loader, void 
                        struct js_error *error)
 {
     const struct js_summary *summary = context;
-    struct host_figures *figures = &summary->hosts[index];
     struct digest *digest = *product = calloc(1, sizeof *digest);
     if (!digest)
         return error_no_memory(error);
     int result = host_read(summary->run, index, JS_ALIGN_NONE, NULL, loader, &digest->host, error);
+    if (!result)
+        result = history_start_host(summary->history, digest->host, &summary->facts,
+                                    &digest->reader, error);
     for (size_t i = 0; !result && js_host_type(digest->host, i); i++)
-        result = digest_type(&summary->run->archive->definitions, digest,
-                             js_host_type(digest->host, i), figures, error);
-    struct cpulist cpus = {0};
-    const char *listed = rec_fact(summary->run->spans[index].facts, "cpus");
-    if (listed && *listed && cpulist_parse(&cpus, listed))
-        figures->cores = cpulist_count(&cpus);
+        result = digest_type(digest, js_host_type(digest->host, i), error);
+    if (!result)
+        host_reader_finish(&digest->reader);
     return result;
 }
 
 static void discard_digest(void *product)
 {
     struct digest *digest = product;
+    host_reader_free(&digest->reader);
     js_host_free(digest->host);
     free(digest->types.items);
     free(digest);
@@ -124,16 +123,12 @@ static bool merge_type(struct js_summary *summary, struct js_type_quality more)
     return ARRAY_PUSH(summary->types, more);
 }
 
-static void merge_timeline(struct js_summary *summary, const struct timeline *timeline,
-                           size_t cores)
+static void merge_timeline(struct js_summary *summary, const struct timeline *timeline)
 {
     struct js_quality *quality = &summary->quality;
     const struct js_run_info *run = &summary->run->info;
     const struct span *span = timeline->span;
-    if (timeline->samples.count > 1) {
-        quality->n_hosts_with_data++;
-        quality->n_cores += cores;
-    }
+    quality->n_hosts_with_data += timeline->samples.count > 1;
     quality->n_samples += timeline->samples.count;
     quality->n_gaps += timeline->n_gaps;
     quality->n_reboots += timeline->n_reboots;
@@ -144,20 +139,30 @@ static void merge_timeline(struct js_summary *summary, const struct timeline *ti
     quality->n_early_hosts += !span->info.has_end && run->end - span->info.end > span->interval;
 }
 
+/* Keeps all but the values over time. */
+static bool keep_figures(struct js_summary *summary, struct host_figures *kept,
+                         const struct host_figures *figures)
+{
+    size_t n_signals = summary->run->archive->definitions.signals.count;
+    *kept = *figures;
+    kept->readings =
+        arena_copy(&summary->memory, figures->readings, n_signals, sizeof *kept->readings);
+    bool good = kept->readings;
+    for (size_t i = 0; i < n_signals && good; i++) {
+        kept->readings[i].intervals = NULL;
+        good = keep_text(summary, &kept->readings[i].note);
+    }
+    return good;
+}
+
 static int merge_digest(void *context, size_t index, void *product, struct js_error *error)
 {
     struct js_summary *summary = context;
     const struct digest *digest = product;
     const struct js_host *host = digest->host;
-    const struct definitions *definitions = &summary->run->archive->definitions;
-    bool good = true;
-    merge_timeline(summary, &host->timeline, summary->hosts[index].cores);
-    for (size_t i = 0; i < definitions->signals.count && good; i++) {
-        struct signal_reading *reading = &summary->hosts[index].readings[i];
-        if (!reading->known)
-            reading->note = signal_why_unknown(&definitions->signals.items[i], host, reading);
-        good = keep_text(summary, &reading->note);
-    }
+    merge_timeline(summary, &host->timeline);
+    history_add_host(summary->history, &digest->reader.figures);
+    bool good = keep_figures(summary, &summary->hosts[index], &digest->reader.figures);
     for (size_t i = 0; i < digest->types.count && good; i++)
         good = merge_type(summary, digest->types.items[i]);
     for (size_t i = 0; i < host->marks.count && summary->marks.count < MOST_MARKS && good; i++) {
@@ -172,18 +177,12 @@ static int merge_digest(void *context, size_t index, void *product, struct js_er
 static bool allocate(struct js_summary *summary)
 {
     const struct definitions *definitions = &summary->run->archive->definitions;
-    size_t n_hosts = summary->run->info.n_hosts, n_signals = definitions->signals.count;
-    struct signal_reading *readings =
-        arena_alloc(&summary->memory, n_hosts * n_signals, sizeof *readings);
-    summary->hosts = arena_alloc(&summary->memory, n_hosts, sizeof *summary->hosts);
+    summary->hosts =
+        arena_alloc(&summary->memory, summary->run->info.n_hosts + 1, sizeof *summary->hosts);
     summary->metrics =
         arena_alloc(&summary->memory, definitions->metrics.count, sizeof *summary->metrics);
     problems_append(&summary->problems, &summary->run->problems);
-    if (!readings || !summary->hosts || !summary->metrics || summary->problems.out_of_memory)
-        return false;
-    for (size_t i = 0; i < n_hosts; i++)
-        summary->hosts[i].readings = readings + i * n_signals;
-    return true;
+    return summary->hosts && summary->metrics && !summary->problems.out_of_memory;
 }
 
 static int by_type(const void *left, const void *right)
@@ -198,33 +197,70 @@ static int by_time(const void *left, const void *right)
     return a->time != b->time ? ORDER(a->time, b->time) : strverscmp(a->host, b->host);
 }
 
+static void complete_quality(struct js_summary *summary)
+{
+    struct js_quality *quality = &summary->quality;
+    double cores = 0;
+    for (size_t i = 0; i < summary->run->info.n_hosts; i++) {
+        if (summary->hosts[i].has_data) {
+            cores += summary->hosts[i].cores;
+            quality->n_partial_hosts += summary->hosts[i].partial;
+        }
+    }
+    quality->n_cores = (size_t)llround(cores);
+    quality->n_nodes = summary->facts.n_nodes;
+    quality->elapsed = llround(summary->facts.elapsed * 1e9);
+    quality->suspended = llround(summary->facts.suspended * 1e9);
+}
+
+static int conclude(struct js_summary *summary, struct js_error *error)
+{
+    const struct js_run *run = summary->run;
+    const struct definitions *definitions = &run->archive->definitions;
+    for (size_t i = 0; i < definitions->metrics.count; i++)
+        summary->metrics[i] =
+            evaluate_metric(&definitions->metrics.items[i], summary->hosts, run->info.n_hosts);
+    complete_quality(summary);
+    ARRAY_SORT(summary->types, by_type);
+    ARRAY_SORT(summary->marks, by_time);
+    struct job_case job = {run,
+                           &summary->facts,
+                           &summary->quality,
+                           summary->hosts,
+                           summary->metrics,
+                           summary->history};
+    return history_finish(summary->history) && findings_make(&summary->findings, &job)
+               ? 0
+               : error_no_memory(error);
+}
+
 int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error)
 {
     struct js_summary *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(error);
     made->run = run_ref(run);
+    made->facts = job_facts_read(run);
     struct pool_job job = {run->info.n_hosts, made, digest_host, merge_digest, discard_digest};
-    int result =
-        allocate(made) ? pool_run(&job, run->archive->n_threads, error) : error_no_memory(error);
-    if (result < 0) {
+    int result = allocate(made) ? history_new(run, MOST_INTERVALS, &made->history, error)
+                                : error_no_memory(error);
+    if (!result)
+        result = pool_run(&job, run->archive->n_threads, error);
+    if (!result)
+        result = conclude(made, error);
+    if (result < 0)
         js_summary_free(made);
-        return result;
-    }
-    const struct definitions *definitions = &run->archive->definitions;
-    for (size_t i = 0; i < definitions->metrics.count; i++)
-        made->metrics[i] =
-            evaluate_metric(&definitions->metrics.items[i], made->hosts, run->info.n_hosts);
-    ARRAY_SORT(made->types, by_type);
-    ARRAY_SORT(made->marks, by_time);
-    *summary = made;
-    return 0;
+    else
+        *summary = made;
+    return result;
 }
 
 void js_summary_free(struct js_summary *summary)
 {
     if (!summary)
         return;
+    js_history_free(summary->history);
+    findings_free(&summary->findings);
     free(summary->types.items);
     free(summary->marks.items);
     problems_free(&summary->problems);
@@ -246,6 +282,17 @@ double js_summary_host_value(const struct js_summary *summary, size_t metric, si
     if (metric >= definitions->metrics.count || host >= summary->run->info.n_hosts)
         return NAN;
     return evaluate_metric(&definitions->metrics.items[metric], &summary->hosts[host], 1).value;
+}
+
+const struct js_history *js_summary_history(const struct js_summary *summary)
+{
+    return summary->history;
+}
+
+const struct js_finding *js_summary_finding(const struct js_summary *summary, size_t index)
+{
+    return index < summary->findings.list.count ? &summary->findings.list.items[index].public
+                                                : NULL;
 }
 
 const struct js_quality *js_summary_quality(const struct js_summary *summary)

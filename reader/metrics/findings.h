@@ -1,0 +1,22 @@
+/* Applies the rules to a run, and words what they find. */
+#ifndef READER_METRICS_FINDINGS_H
+#define READER_METRICS_FINDINGS_H
+
+#include "reader/metrics/judge.h"
+
+struct finding {
+    struct js_finding public;
+    const struct rule *rule;
+    struct js_evidence *evidence;
+};
+
+struct findings {
+    ARRAY(struct finding) list; /* most core-hours first */
+    struct arena memory;
+};
+
+/* Fills zeroed findings, which borrow from the run. False if memory ran out. */
+bool findings_make(struct findings *findings, const struct job_case *job);
+void findings_free(struct findings *findings);
+
+#endif

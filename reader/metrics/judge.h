@@ -1,0 +1,40 @@
+/* Evaluates rules' formulas. A figure is the range that the truth lies in, and a condition holds
+ * only if it does all over its figures' ranges. */
+#ifndef READER_METRICS_JUDGE_H
+#define READER_METRICS_JUDGE_H
+
+#include "reader/metrics/history.h"
+#include "reader/metrics/rules.h"
+
+/* All that is known of a run. */
+struct job_case {
+    const struct js_run *run;
+    const struct job_facts *facts;
+    const struct js_quality *quality;
+    const struct host_figures *hosts;
+    const struct js_metric *metrics;
+    const struct js_history *history;
+};
+
+struct range {
+    double value; /* as measured; NaN if unknown */
+    double low, high;
+};
+
+/* Ordered so that `and` is the least of two, and `or` the greatest. */
+enum verdict {
+    VERDICT_NO,
+    VERDICT_UNKNOWN,
+    VERDICT_YES
+};
+
+/* `host` is NULL for the whole job. */
+struct range judge_figure(const struct job_case *job, const struct formula *node,
+                          const struct host_figures *host);
+enum verdict judge_condition(const struct job_case *job, const struct formula *node,
+                             const struct host_figures *host);
+
+/* "" for a fact that is not known. */
+const char *judge_text(const struct job_case *job, const struct formula *node);
+
+#endif
