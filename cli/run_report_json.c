@@ -40,6 +40,36 @@ static void write_metric(struct json *json, const struct js_metric *metric)
     json_close(json, '}');
 }
 
+static void write_evidence(struct json *json, const struct js_evidence *evidence)
+{
+    json_open(json, evidence->name, '{');
+    if (evidence->text) {
+        json_text(json, "value", evidence->text);
+    } else {
+        json_number(json, "value", evidence->value);
+        json_text(json, "unit", evidence->unit);
+    }
+    if (evidence->bound)
+        json_text(json, "bound", spell_bound(evidence->bound));
+    json_close(json, '}');
+}
+
+static void write_finding(struct json *json, const struct js_finding *finding)
+{
+    json_open(json, NULL, '{');
+    json_text(json, "rule", finding->rule);
+    json_text(json, "message", finding->message);
+    json_text(json, "advice", finding->advice);
+    json_number(json, "core_hours", finding->core_hours);
+    if (finding->follows)
+        json_text(json, "follows", finding->follows);
+    json_open(json, "evidence", '{');
+    for (size_t i = 0; i < finding->n_evidence; i++)
+        write_evidence(json, js_finding_evidence(finding, i));
+    json_close(json, '}');
+    json_close(json, '}');
+}
+
 static bool any_correction(const uint64_t *counts)
 {
     for (enum js_correction kind = 0; js_correction_name(kind); kind++)
@@ -97,6 +127,7 @@ static void write_quality(struct json *json, const struct js_run *run,
 {
     const struct js_quality *quality = js_summary_quality(summary);
     json_open(json, "quality", '{');
+    json_count(json, "nodes", quality->n_nodes);
     json_count(json, "hosts_with_data", quality->n_hosts_with_data);
     json_count(json, "cores", quality->n_cores);
     json_count(json, "samples", quality->n_samples);
@@ -107,6 +138,9 @@ static void write_quality(struct json *json, const struct js_run *run,
     json_count(json, "clock_steps", quality->n_clock_steps);
     json_count(json, "late_hosts", quality->n_late_hosts);
     json_count(json, "early_hosts", quality->n_early_hosts);
+    json_count(json, "partial_hosts", quality->n_partial_hosts);
+    if (quality->suspended)
+        json_time(json, "suspended", quality->suspended);
     json_count(json, "shared_hosts", quality->n_shared_hosts);
     write_corrections(json, quality->corrections);
     write_types(json, summary);
@@ -122,6 +156,8 @@ void run_report_json_figures(struct json *json, const struct js_run *run,
         write_metric(json, js_summary_metric(summary, i));
     json_close(json, '}');
     json_open(json, "findings", '[');
+    for (size_t i = 0; js_summary_finding(summary, i); i++)
+        write_finding(json, js_summary_finding(summary, i));
     json_close(json, ']');
     write_quality(json, run, summary);
 }
