@@ -110,6 +110,35 @@ def test_a_gpu_that_falls_off_the_bus_shifts_no_other(node, nvml):
     assert "index 6" in node.status_of("gpu")
 
 
+def in_cgroup(node, job, pid):
+    node.options["sources"] = "cgroup,gpu"
+    node.put("sys/fs/cgroup/cgroup.controllers", "cpu memory\n")
+    folder = f"sys/fs/cgroup/system.slice/slurmstepd.scope/job_{job}"
+    node.put(f"{folder}/cpu.stat", "usage_usec 1\nuser_usec 1\nsystem_usec 0\n")
+    node.put(f"{folder}/cgroup.procs", f"{pid}\n")
+
+
+def test_a_gpu_is_the_jobs_once_a_process_has_run_on_it(node, nvml):
+    nvml.show("gpu GPU-a 1 9 9 9 0", "mig GPU-b 0 0 9 9 0", "slice MIG-x 0 0 9 0 4002")
+    for job in 1, 2:
+        in_cgroup(node, job, 4000 + job)
+    node.start()
+    assert (held(node, "1"), held(node, "2")) == ("none", "MIG-x")
+    nvml.show("gpu GPU-a 1 9 9 9 4001", "mig GPU-b 0 0 9 9 0", "slice MIG-x 0 0 9 0 0")
+    assert (held(node, "1"), held(node, "2")) == ("GPU-a", "MIG-x")
+
+
+def test_where_a_job_runs_shows_how_the_scheduler_counts(node, nvml):
+    nvml.show(*eight_gpus())
+    in_cgroup(node, 1, 4001)
+    node.start()
+    node("begin", "1", "--set", "gpu_ids=0,1")
+    assert held(node) == "GPU-6,GPU-7"
+    nvml.show(*eight_gpus(user=4001))
+    assert held(node) == "GPU-0,GPU-1"
+    assert "numbering = nvml" in node.status_of("gpu")
+
+
 def test_a_library_without_a_driver_is_no_fault(node, nvml, monkeypatch):
     monkeypatch.delenv("MOCK_NVML")
     node.start()
@@ -148,3 +177,11 @@ def test_amd(node, amd):
         "AMD-0000:c6:00.0": dict(power=91_500, temperature=45, memory_total=64 << 30),
     }
     assert (held(node, "1"), held(node, "2")) == ("AMD-0000:c6:00.0", "AMD-0000:c1:00.0")
+
+
+def test_an_amd_gpu_is_the_jobs_that_has_a_queue_on_it(node, amd):
+    in_cgroup(node, 1, 4001)
+    node.put("sys/class/kfd/kfd/proc/4001/queues/0/gpuid", "1002")
+    node.put("sys/class/kfd/kfd/proc/4002/queues/0/gpuid", "1001")
+    node.start()
+    assert held(node) == "AMD-0000:c6:00.0"

@@ -88,9 +88,9 @@ class Scene:
             jobstats("show", job, "-a", self.folder / "spool", "--format=json").stdout
         )
 
-    def total(self, jobstats, job, key):
+    def total(self, jobstats, job, key, device="1"):
         """As the reader gives it, from the guest's own file."""
-        words = ["series", job, "hw_core", key, "--device=1", "--format=csv"]
+        words = ["series", job, "hw_core", key, f"--device={device}", "--format=csv"]
         return int(jobstats(*words, "-a", self.folder / "spool").stdout.split(",")[-1])
 
     def count(self, job, key="USER"):
@@ -109,6 +109,7 @@ def guest(initrd, tmp_path_factory):
         "opt_out",
         "no_permission",
     ]
+    scenes.append("command")
     results = boot(initrd, tmp_path_factory.mktemp("results"), "neoverse-n1", scenes)
     return {name: Scene(results / name) for name in scenes}
 
@@ -205,6 +206,12 @@ def test_the_reader_follows_a_change_of_groups(guest, jobstats):
 def test_the_reader_calls_what_was_not_counted_unknown(guest, jobstats, name):
     metrics = guest[name].shown(jobstats, "1")["metrics"]
     assert metrics["cpi"]["value"] is None and metrics["flops"]["value"] is None
+
+
+def test_a_user_counts_a_command_and_its_children(guest, jobstats):
+    scene = guest["command"]
+    assert scene.total(jobstats, "1", "INSTRUCTIONS", "command") == pytest.approx(LOOP, rel=0.03)
+    assert scene.samples[-1].types["hw_core"].key_facts["CYCLES"]["event"] == "CPU_CYCLES:u"
 
 
 def test_without_a_pmu_it_counts_software_events(initrd, tmp_path):
