@@ -26,6 +26,7 @@ include record/local.mk
 include store/local.mk
 include reader/local.mk
 include cli/local.mk
+include cli/picture/local.mk
 include daemon/local.mk
 include etc/local.mk
 include tests/local.mk

@@ -1,0 +1,180 @@
+// A chart for each metric: a line a host, or for many hosts their mean and their range.
+"use strict";
+
+const MOST_HOST_LINES = 8;
+// These mostly repeat another chart, or are for experts.
+const MINOR_CHARTS =
+  /^(cores_used|memory_usage|vector_share|clock_rate|cache_fills|arithmetic_intensity)$|imbalance/;
+const showsEachHost = data.hosts.length > 1 && data.hosts.length <= MOST_HOST_LINES;
+
+class MetricChart extends TimePicture {
+  constructor(chart, index) {
+    const { label, unit } = data.definitions[chart.metric];
+    super(`${label} over time`, 168);
+    this.unit = unit;
+    this.edges = data.timeline.edges;
+    for (const row of ["low", "mean", "high"]) this[row] = unpack(chart[row], this.edges);
+    this.count = unpack(chart.count, this.edges).map(Math.round);
+    this.mostHosts = extent([this.count])[1];
+    this.hosts = showsEachHost ? hostRows(index) : [];
+    this.readout = el("output");
+    view.onPoint.push((time) =>
+      fill(this.readout, time !== null && this.spell(this.mean[columnAt(this.edges, time)])),
+    );
+  }
+
+  spell(value) {
+    return Number.isNaN(value) ? "no data" : quantity(value, this.unit);
+  }
+
+  y(value) {
+    return this.box.top + this.box.height * (1 - this.axis.share(value));
+  }
+
+  paint(context) {
+    const [first, last] = [view.from, view.to].map((time) => columnAt(this.edges, time));
+    const visible = [this.low, this.high].map((cells) => cells.subarray(first, last + 1));
+    this.axis = valueAxis(visible, this.unit, 4);
+    for (const tick of this.axis.ticks) {
+      context.fillStyle = colour("line");
+      context.fillRect(this.box.left, Math.round(this.y(tick)), this.box.width, 1);
+      drawText(context, tickLabel(tick, this.unit), this.box.left - 8, this.y(tick), "right");
+    }
+    clipped(context, this.box, () => {
+      if (!showsEachHost) {
+        this.fillBand(context, data.hosts.length > 1 ? this.low : this.low.map(() => 0));
+        this.strokeSteps(context, this.mean, this.edges, "series-0");
+      }
+      this.hosts.forEach((host, i) =>
+        this.strokeSteps(context, host.cells, data.timeline.host_edges, `series-${i}`),
+      );
+      this.drawMissing(context);
+    });
+  }
+
+  fillBand(context, low) {
+    context.beginPath();
+    this.high.forEach((high, i) => {
+      if (Number.isNaN(high)) return;
+      const [left, right] = [this.x(this.edges[i]), this.x(this.edges[i + 1])];
+      context.rect(left, this.y(high), right - left, this.y(low[i]) - this.y(high));
+    });
+    context.fillStyle = colour("band");
+    context.fill();
+  }
+
+  /** Steps, since a value is a mean over its interval. The pen lifts where nothing is known. */
+  strokeSteps(context, cells, edges, ink) {
+    context.beginPath();
+    cells.forEach((value, i) => {
+      if (Number.isNaN(value)) return;
+      context[i && !Number.isNaN(cells[i - 1]) ? "lineTo" : "moveTo"](this.x(edges[i]), this.y(value));
+      context.lineTo(this.x(edges[i + 1]), this.y(value));
+    });
+    Object.assign(context, { strokeStyle: colour(ink), lineWidth: 1.5, lineJoin: "round" });
+    context.stroke();
+  }
+
+  /** Hatching where no host has data, and a strip where some have none. */
+  drawMissing(context) {
+    const { top, height } = this.box;
+    const kind = (i) => (!this.count[i] ? "all" : this.count[i] < this.mostHosts ? "some" : "");
+    for (let from = 0, to = 0; from < this.count.length; from = to) {
+      while (to < this.count.length && kind(to) === kind(from)) to++;
+      const [start, end] = [this.edges[from], this.edges[to]];
+      if (kind(from) === "all") this.hatch(context, start, end, top, height);
+      context.fillStyle = colour("warn");
+      if (kind(from) === "some")
+        context.fillRect(this.x(start), top + height - 1, Math.max(1, this.x(end) - this.x(start)), 3);
+    }
+    if (data.hosts.length === 1)
+      for (const [from, to] of data.timeline.hosts[0].gaps) this.hatch(context, from, to, top, height);
+  }
+
+  describe(time) {
+    const column = columnAt(this.edges, time);
+    const title = columnTitle(this.edges, column);
+    const at = (cells) => this.spell(cells[column]);
+    if (data.hosts.length === 1) return { title, lines: [[data.hosts[0], at(this.mean)]] };
+    if (showsEachHost) {
+      const own = columnAt(data.timeline.host_edges, time);
+      const line = (host, i) => [[swatch(`series-${i}`), host.name], this.spell(host.cells[own])];
+      return { title, lines: this.hosts.map(line) };
+    }
+    const lines = [
+      ["highest", at(this.high)],
+      ["mean", at(this.mean)],
+      ["lowest", at(this.low)],
+      ["hosts with data", `${this.count[column]} of ${data.hosts.length}`],
+    ];
+    return { title, lines };
+  }
+}
+
+/** What a reader must know before trusting a metric. */
+function reservations(figure) {
+  return [
+    figure.bound && `${BOUNDS[figure.bound].name}${figure.note ? `: ${figure.note}` : ""}`,
+    figure.shared && "includes other jobs on the same hosts",
+    figure.hosts < data.hosts.length && `from ${figure.hosts} of ${data.hosts.length} hosts`,
+  ].filter(Boolean);
+}
+
+function reservationBadges(figure) {
+  return reservations(figure).map((text) =>
+    el("span.badge.warn", { title: text }, text.startsWith("includes") ? "shared" : text.split(":")[0]),
+  );
+}
+
+function chartCard(chart, index) {
+  const { label, unit, about } = data.definitions[chart.metric];
+  const picture = new MetricChart(chart, index);
+  const needsUnit = !fitsTicks(unit) && !label.toLowerCase().includes(unit);
+  return el(
+    "figure.card",
+    { id: `chart-${chart.metric}` },
+    el(
+      "figcaption",
+      el("h3", { title: about }, label),
+      needsUnit && el("span.hint", unit),
+      reservationBadges(data.metrics[chart.metric]),
+      picture.readout,
+    ),
+    picture.element,
+  );
+}
+
+function chartLegend() {
+  const key = (mark, text) => el("span", mark, text);
+  const { gaps, late_hosts: late, early_hosts: early } = data.quality;
+  return el(
+    "p.legend",
+    showsEachHost && data.hosts.map((host, i) => key(swatch(`series-${i}`), host)),
+    data.hosts.length > MOST_HOST_LINES && [
+      key(swatch("series-0"), `mean of ${plural(data.hosts.length, "host")}`),
+      key(swatch("band"), "lowest to highest host"),
+    ],
+    key(el("i.swatch.hatched"), "no data"),
+    gaps + late + early > 0 && data.hosts.length > 1 && key(swatch("warn"), "some hosts have no data"),
+    marks.some((mark) => mark.kind === "text") && key(el("i.pointer", "▼"), "mark"),
+    data.hosts.length > 1 && el("span.hint", "Values are for one host, not the whole job."),
+  );
+}
+
+/** The first few charts are shown, and the rest wait behind a button. */
+function chartGrid(most) {
+  const cardsOf = (minor) =>
+    data.timeline.charts.flatMap((chart, i) =>
+      chart.mean && MINOR_CHARTS.test(chart.metric) === minor ? [chartCard(chart, i)] : [],
+    );
+  const major = cardsOf(false);
+  const cards = [...major, ...cardsOf(true)];
+  const rest = cards.slice(Math.min(most, major.length + (major.length % 2)));
+  const more = el("button.more", { id: "more-charts" }, `Show ${plural(rest.length, "more chart")}`);
+  rest.forEach((card) => (card.hidden = true));
+  more.onclick = () => {
+    rest.forEach((card) => (card.hidden = false));
+    more.remove();
+  };
+  return [el("div.charts", cards), rest.length > 0 && more];
+}

@@ -1,0 +1,153 @@
+// Heat maps with time across: a row a host, or a row a core.
+"use strict";
+
+const TALLEST_HEAT_MAP = 420;
+
+class HeatMap extends TimePicture {
+  constructor(label, edges) {
+    super(label, 100);
+    this.edges = edges;
+    this.key = el("p.legend");
+  }
+
+  /** Rows have a name, cells and gaps. */
+  show(rows, unit) {
+    this.rows = rows;
+    this.unit = unit;
+    this.axis = valueAxis(rows.map((row) => row.cells), unit, 10);
+    this.margin = Math.max(72, 12 + 7 * extent([rows.map((row) => row.name.length)])[1]);
+    const height = Math.min(TALLEST_HEAT_MAP, 20 * rows.length, Math.max(256, rows.length));
+    this.element.style.height = `${height + 32}px`;
+
+    // A row that is thinner than a pixel would vanish, so neighbours share a stripe.
+    const size = Math.ceil(rows.length / TALLEST_HEAT_MAP);
+    this.stripes = [];
+    for (let i = 0; i < rows.length; i += size) this.stripes.push(rows.slice(i, i + size));
+    this.means = this.stripes.map((stripe) => meanOfRows(stripe));
+    fill(
+      this.key,
+      el("span", tickLabel(this.axis.ticks[0], unit), el("i.ramp"), quantity(this.axis.ticks.at(-1), unit)),
+      el("span", el("i.swatch.hatched"), "no data"),
+      size > 1 && el("span.hint", `Each stripe is the mean of ${size} rows. Point at one to see them.`),
+    );
+    this.draw();
+  }
+
+  paint(context) {
+    const { left, top, height } = this.box;
+    const snap = (pixels) => Math.round(pixels * devicePixelRatio) / devicePixelRatio;
+    const pitch = height / this.stripes.length;
+    const xs = this.edges.map((edge) => snap(this.x(edge)));
+    const [palette, unknown, card] = [heatPalette(), hatching(context), colour("card")];
+    clipped(context, this.box, () =>
+      this.stripes.forEach((stripe, row) => {
+        const y = snap(top + row * pitch);
+        const tall = snap(top + (row + 1) * pitch) - y - (pitch >= 8 ? 1 : 0);
+        const box = (style, from, to) => {
+          context.fillStyle = style;
+          context.fillRect(from, y, to - from, tall);
+        };
+        this.means[row].forEach((value, i) =>
+          box(Number.isNaN(value) ? unknown : palette(this.axis.share(value)), xs[i], xs[i + 1]),
+        );
+        // A short gap may lie inside a wide column.
+        for (const [from, to] of stripe.length === 1 ? stripe[0].gaps : [])
+          for (const style of [card, unknown]) box(style, this.x(from), this.x(to));
+      }),
+    );
+    clipped(context, { left: 0, top: 0, width: left, height: height + 20 }, () => {
+      for (let row = 0; row < this.stripes.length; row += Math.ceil(15 / pitch))
+        drawText(context, this.stripes[row][0].name, left - 8, top + (row + 0.5) * pitch, "right");
+    });
+  }
+
+  describe(time, y) {
+    const count = this.stripes.length;
+    const row = Math.floor((count * (y - this.box.top)) / this.box.height);
+    const column = columnAt(this.edges, time);
+    const line = ({ name, cells, gaps }) => {
+      const inGap = gaps.some(([from, to]) => from < time && time < to);
+      return [name, inGap || Number.isNaN(cells[column]) ? "no data" : quantity(cells[column], this.unit)];
+    };
+    const stripe = this.stripes[Math.min(count - 1, Math.max(0, row))];
+    return { title: columnTitle(this.edges, column), lines: stripe.slice(0, 12).map(line) };
+  }
+}
+
+function meanOfRows(rows) {
+  return rows[0].cells.map((_, i) => {
+    const known = rows.map((row) => row.cells[i]).filter((value) => !Number.isNaN(value));
+    return known.reduce((sum, value) => sum + value, 0) / known.length;
+  });
+}
+
+/** Choices are pairs of a value and its label. */
+function chooser(id, label, choices, onchange) {
+  const options = choices.map(([value, text]) => el("option", { value }, text));
+  return el("select", { id, ariaLabel: label, onchange }, options);
+}
+
+function hostHeatMap() {
+  const { charts, host_edges: edges } = data.timeline;
+  const choices = charts.flatMap((chart, i) => (chart.mean ? [[i, data.definitions[chart.metric].label]] : []));
+  if (data.hosts.length < 2 || !choices.length) return null;
+  const map = new HeatMap("Hosts over time", edges);
+  const badges = el("span");
+  const update = () => {
+    const name = charts[metric.value].metric;
+    const rows = hostRows(metric.value);
+    for (const row of rows) row.rank = order.value * meanOverTime(row.cells, edges);
+    if (order.value !== "0")
+      rows.sort((a, b) => Number.isNaN(a.rank) - Number.isNaN(b.rank) || a.rank - b.rank);
+    fill(badges, reservationBadges(data.metrics[name]));
+    map.show(rows, data.definitions[name].unit);
+  };
+  const metric = chooser("heat-metric", "Metric", choices, update);
+  const orders = [[0, "by name"], [1, "lowest first"], [-1, "highest first"]];
+  const order = chooser("heat-order", "Order", orders, update);
+  update();
+  return el(
+    "figure.card",
+    { id: "host-map" },
+    el("figcaption", el("h3", "Each host"), badges, el("span.buttons", metric, order)),
+    map.element,
+    map.key,
+  );
+}
+
+function coreHeatMap() {
+  const edges = data.timeline.core_edges;
+  const hosts = data.timeline.hosts
+    .map((host, i) => ({ ...host, name: data.hosts[i] }))
+    .filter((host) => host.cores?.some(([, packed]) => packed));
+  if (!hosts.length) return null;
+  const rowsOf = (host, prefix) =>
+    host.cores.map(([core, packed]) => ({ name: `${prefix}cpu ${core}`, gaps: host.gaps, cells: unpack(packed, edges) }));
+  const usage = (host) => meanOverTime(meanOfRows(rowsOf(host, "")), edges);
+  const choices = hosts.map((host, i) => [i, `${host.name} (${quantity(usage(host), "ratio")})`]);
+  const nCores = hosts.reduce((sum, host) => sum + host.cores.length, 0);
+  if (hosts.length > 1 && nCores <= TALLEST_HEAT_MAP) choices.unshift(["all", "all hosts"]);
+
+  const map = new HeatMap("Cores over time", edges);
+  const update = () =>
+    map.show(
+      choice.value === "all" ? hosts.flatMap((host) => rowsOf(host, `${host.name} `)) : rowsOf(hosts[choice.value], ""),
+      "ratio",
+    );
+  const choice = chooser("core-host", "Host", choices, update);
+  update();
+  return el(
+    "figure.card",
+    { id: "core-map" },
+    el("figcaption", el("h3", "CPU usage of each core"), data.hosts.length > 1 && el("span.buttons", choice)),
+    map.element,
+    map.key,
+    hosts.length < data.metrics.cpu_usage.hosts &&
+      el(
+        "p.hint",
+        `This page holds the cores of ${hosts.length} of the ${data.hosts.length} hosts, from the ` +
+          "idlest to the busiest. For any other: ",
+        el("code", "jobstats plot JOB cpu_usage --by core --heat --host HOST"),
+      ),
+  );
+}

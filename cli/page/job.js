@@ -1,0 +1,206 @@
+// A job's page, from the top down.
+"use strict";
+
+const HEADLINE_METRICS = ["cpu_usage", "gpu_usage", "memory_peak", "flops", "memory_bandwidth", "cpi"];
+const FIRST_CHARTS = 8;
+const MOST_ROWS = 200;
+
+const elapsed = data.scheduler.elapsed ?? data.end - data.start;
+const nNodes = Math.max(data.scheduler.nodes ?? 0, data.quality.nodes ?? 0, data.hosts.length);
+
+function table(headings, rows) {
+  const head = el("thead", el("tr", headings.map((heading) => el("th", heading))));
+  const body = el("tbody", rows.map((cells) => el("tr", cells.map((cell) => el("td", cell)))));
+  return el("div.scroll", el("table", head, body));
+}
+
+function heading() {
+  const cores = data.scheduler.cores ?? (nNodes === data.quality.hosts_with_data && data.quality.cores);
+  const facts = [
+    ["User", data.user],
+    ["Account", data.account],
+    ["Partition", data.partition],
+    ["Started", data.start > 0 && `${dateTime(data.start)} ${zoneName(data.start)}`],
+    [data.running ? "So far" : "Ran for", duration(elapsed)],
+    data.hosts.length === 1 && nNodes === 1 ? ["Node", data.hosts[0]] : ["Nodes", nNodes],
+    ["Cores", cores],
+    ["GPUs", data.scheduler.gpu_count],
+    ["Exit code", data.exit_code],
+    ["Run", data.runs > 1 && `${data.run} of ${data.runs}`],
+  ].filter(([, value]) => value);
+  return el(
+    "header",
+    el("h1", el("bdi", `Job ${data.job}`), data.name && el("bdi.name", data.name), stateBadge(data)),
+    el("dl.facts", facts.map(([label, value]) => el("div", el("dt", label), el("dd", value)))),
+  );
+}
+
+function coverageNotice() {
+  const known = data.quality.hosts_with_data;
+  if (known && known >= nNodes) return null;
+  return el(
+    "p.notice",
+    { id: "coverage" },
+    known
+      ? `Only ${known} of this job's ${nNodes} nodes have data. The figures below cover those alone.`
+      : "Too few samples were recorded to say what this job did.",
+  );
+}
+
+function tile(label, number, unit, ...rest) {
+  return el("div.card.tile", el("h3", label), el("p.figure", number, el("small", unit)), rest);
+}
+
+/** What goes under a headline figure: how it stands to the request, where that is known. */
+function tileContext(name, figure) {
+  const { hosts_with_data: nHosts, cores } = data.quality;
+  const used = data.metrics.memory_usage?.value;
+  if (name === "cpu_usage") return [meter(figure.value), el("p.hint", `of ${plural(cores, "core")}`)];
+  if (name === "gpu_usage") return meter(figure.value);
+  if (name === "memory_peak" && Number.isFinite(used))
+    return [meter(used), el("p.hint", `${quantity(used, "ratio")} of the request`)];
+  if (name === "memory_peak") return nHosts > 1 && el("p.hint", "on the fullest host");
+  if (name === "cpi") return el("p.hint", "cycles an instruction");
+  const each = boundSign(figure) + quantity(figure.value / figure.hosts, figure.unit);
+  return figure.hosts > 1 && el("p.hint", `${each} a host`);
+}
+
+function tiles() {
+  const known = HEADLINE_METRICS.filter((name) => Number.isFinite(data.metrics[name]?.value));
+  const limit = data.scheduler.time_limit;
+  const metricTile = (name) => {
+    const figure = data.metrics[name];
+    const [number, unit] = quantityParts(figure.value, name === "cpi" ? "" : figure.unit);
+    const { label } = data.definitions[name];
+    return tile(label, boundSign(figure) + number, unit, tileContext(name, figure), reservationBadges(figure));
+  };
+  return el(
+    "section.tiles",
+    known.map(metricTile),
+    limit > 0 &&
+      tile("Time", duration(elapsed), "", meter(elapsed / limit), el("p.hint", `of a limit of ${duration(limit)}`)),
+  );
+}
+
+function findingCard(finding) {
+  const stake = finding.core_hours > 0 && `${Number(threeDigits(finding.core_hours)).toLocaleString("en")} core-hours at stake`;
+  return el(
+    "article.card.finding",
+    el("header", el("h3", ruleTitle(finding.rule)), stake && el("span.badge.warn", stake)),
+    el("p", finding.message),
+    finding.advice && el("p.advice", finding.advice),
+  );
+}
+
+function findings() {
+  if (!data.quality.hosts_with_data && !data.findings.length) return null;
+  return el(
+    "section",
+    { id: "findings" },
+    data.findings.length
+      ? [el("h2", "Findings"), data.findings.map(findingCard)]
+      : el("p.card.clear", el("b", "No findings. "), "Most rules pass over short jobs, and none rests on a figure that is unknown."),
+  );
+}
+
+function overTime() {
+  if (!data.timeline?.charts.some((chart) => chart.mean)) return null;
+  return el("section", zoomBar(), chartLegend(), chartGrid(FIRST_CHARTS), hostHeatMap(), coreHeatMap(), rooflineCard());
+}
+
+function markList() {
+  const shown = marks.filter((mark) => mark.kind === "text");
+  if (!shown.length) return null;
+  const where = (mark) => (mark.hosts > 1 ? plural(mark.hosts, "host") : mark.host);
+  return el(
+    "section",
+    { id: "marks" },
+    el("h2", "Marks"),
+    el("div.card", table(["After", "Mark", "On"], shown.map((mark) => [duration(mark.at, true), mark.text, where(mark)]))),
+    data.marks_left_out > 0 && el("p.hint", `${data.marks_left_out} more are left out; jobstats show --format json has all.`),
+  );
+}
+
+function metricList() {
+  const names = Object.keys(data.metrics);
+  const row = (name) => {
+    const [figure, { label, about, caveat }] = [data.metrics[name], data.definitions[name]];
+    if (figure.reason) return [label, "unknown", el("span.hint", figure.reason)];
+    return [
+      el("span", { title: name }, label),
+      el("b", boundSign(figure) + quantity(figure.value, figure.unit)),
+      [el("span.hint", about, " ", caveat), reservations(figure).map((text) => el("div.caution", text))],
+    ];
+  };
+  const [known, unknown] = [false, true].map((lacks) => names.filter((name) => !!data.metrics[name].reason === lacks));
+  return el(
+    "section",
+    { id: "metrics" },
+    el("h2", "All metrics"),
+    el(
+      "div.card",
+      known.length > 0 && table(["Metric", "Value", "Meaning"], known.map(row)),
+      folded(`${plural(unknown.length, "metric")} unknown`, ["Metric", "Value", "Why"], unknown.map(row)),
+    ),
+  );
+}
+
+function folded(summary, headings, rows, count = rows.length) {
+  const shown = rows.slice(0, MOST_ROWS);
+  const rest = count > shown.length && el("p.hint", `and ${count - shown.length} more`);
+  return rows.length > 0 && el("details", el("summary", summary), table(headings, shown), rest);
+}
+
+function qualityRemarks() {
+  const { quality } = data;
+  const counted = (count, noun, rest = "") => count > 0 && plural(count, noun) + rest;
+  const corrections = Object.entries(quality.corrections).map(([kind, count]) => `${count} ${kind}`);
+  const bounded = Object.keys(quality.types).filter((type) => quality.types[type].lower_bounds);
+  return [
+    `${plural(quality.samples, "sample")} from ${quality.hosts_with_data} of ${plural(nNodes, "node")}` +
+      (quality.interval ? `, one every ${duration(quality.interval)}` : ""),
+    counted(quality.gaps, "gap", " in the samples") || (quality.samples > 0 && "No gaps in the samples"),
+    counted(quality.late_hosts, "host", " started late"),
+    counted(quality.early_hosts, "host", " stopped early"),
+    counted(quality.reboots, "reboot"),
+    counted(quality.clock_steps, "clock step"),
+    counted(quality.shared_hosts, "host", " shared with other jobs"),
+    corrections.length > 0 && `Counter corrections: ${corrections.join(", ")}`,
+    bounded.length > 0 && `Some totals are lower bounds in: ${bounded.join(", ")}`,
+  ].filter(Boolean);
+}
+
+function dataQuality() {
+  const gaps = (data.timeline?.hosts ?? []).flatMap((host, i) =>
+    host.gaps.map(([from, to]) => [data.hosts[i], duration(from, true), duration(to - from)]),
+  );
+  const problems = data.quality.problems.map(({ file, place, cause }) => [file, place, cause]);
+  const notes = marks
+    .filter((mark) => mark.kind !== "text")
+    .map((mark) => [mark.hosts > 1 ? plural(mark.hosts, "host") : mark.host, duration(mark.at, true), mark.text]);
+  return el(
+    "section",
+    { id: "quality" },
+    el("h2", "Data quality"),
+    el(
+      "div.card",
+      el("ul", qualityRemarks().map((remark) => el("li", remark))),
+      folded("Gaps", ["Host", "After", "Length"], gaps, data.quality.gaps),
+      folded(`${plural(problems.length, "problem")} in files`, ["File", "Place", "Cause"], problems),
+      folded("Notes from the sampler", ["Host", "After", "Note"], notes),
+      data.hosts.length > 1 && el("details", el("summary", "Hosts"), el("p.hint", data.hosts.join(", "))),
+    ),
+  );
+}
+
+showPage(
+  data.in_site && el("a", { href: "index.html" }, "All jobs"),
+  heading(),
+  coverageNotice(),
+  tiles(),
+  findings(),
+  overTime(),
+  markList(),
+  metricList(),
+  dataQuality(),
+);

@@ -1,0 +1,162 @@
+// FLOP/s against arithmetic intensity. The records do not say what the hardware could do, so a
+// ceiling is drawn only if it was given to `jobstats report`.
+"use strict";
+
+const MOST_ROOFLINE_POINTS = 4000;
+
+/** A point for each host and interval, or an even selection of them. */
+function rooflinePoints() {
+  const { charts, hosts, host_edges: edges } = data.timeline;
+  const [flops, bytes] = ["flops", "memory_bandwidth"].map((name) =>
+    charts.findIndex((chart) => chart.metric === name),
+  );
+  if (flops < 0 || bytes < 0) return { points: [] };
+  const points = [];
+  const stride = Math.max(1, (hosts.length * (edges.length - 1)) / MOST_ROOFLINE_POINTS);
+  const [flopRows, byteRows] = [hostRows(flops), hostRows(bytes)];
+  for (let n = 0; n * stride < hosts.length * (edges.length - 1); n++) {
+    // Stepping by the golden ratio keeps the selection from falling into a few columns.
+    const cell = Math.floor((n + (stride > 1 ? (n * 0.618034) % 1 : 0)) * stride);
+    const [host, column] = [Math.floor(cell / (edges.length - 1)), cell % (edges.length - 1)];
+    const [speed, traffic] = [flopRows[host]?.cells[column], byteRows[host]?.cells[column]];
+    if (speed > 0 && traffic > 0) points.push({ host, column, speed, traffic, intensity: speed / traffic });
+  }
+  return { points, thinned: stride > 1 };
+}
+
+/** Whole powers of ten around the values. */
+function logAxis(values) {
+  const logs = values.filter((value) => value > 0).map(Math.log10);
+  const last = Math.ceil(Math.max(...logs) + 0.2);
+  const first = Math.min(last - 2, Math.floor(Math.min(...logs) - 0.2));
+  const stride = Math.ceil((last - first) / 6);
+  const ticks = [];
+  for (let power = first; power <= last; power += stride) ticks.push(10 ** power);
+  const share = (value) => (Math.log10(value) - first) / (last - first);
+  return { low: 10 ** first, high: 10 ** last, ticks, share };
+}
+
+class Roofline {
+  constructor(points) {
+    const { peak_flops: flops, peak_bandwidth: bandwidth } = data;
+    this.points = points;
+    this.across = logAxis([...points.map((point) => point.intensity), flops && bandwidth && flops / bandwidth]);
+    this.up = logAxis([...points.map((point) => point.speed), flops]);
+    this.canvas = el("canvas", { role: "img", ariaLabel: "Roofline" });
+    this.element = el("div.picture.roofline", this.canvas);
+    this.element.onpointermove = this.element.onpointerdown = (event) => this.hover(event);
+    this.element.onpointerleave = () => view.point(null);
+    keepDrawn(this.canvas, () => this.draw());
+    view.onZoom.push(() => this.draw());
+  }
+
+  x(intensity) {
+    return this.box.left + this.box.width * this.across.share(intensity);
+  }
+
+  y(speed) {
+    return this.box.top + this.box.height * (1 - this.up.share(speed));
+  }
+
+  /** Those of the time that is zoomed to. */
+  visible() {
+    const edges = data.timeline.host_edges;
+    return this.points.filter(({ column }) => edges[column + 1] > view.from && edges[column] < view.to);
+  }
+
+  draw() {
+    const { clientWidth: width, clientHeight: height } = this.canvas;
+    if (!width) return;
+    const context = freshContext(this.canvas);
+    this.box = { left: 92, top: 10, width: width - 112, height: height - 50 };
+    this.drawAxes(context);
+    clipped(context, this.box, () => {
+      this.drawCeilings(context);
+      context.globalAlpha = this.points.length > 500 ? 0.25 : 0.6;
+      const inks = data.hosts.slice(0, showsEachHost ? MOST_HOST_LINES : 1).map((_, i) => colour(`series-${i}`));
+      for (const point of this.visible()) {
+        context.fillStyle = inks[point.host % inks.length];
+        context.beginPath();
+        context.arc(this.x(point.intensity), this.y(point.speed), 3.5, 0, 2 * Math.PI);
+        context.fill();
+      }
+    });
+  }
+
+  drawAxes(context) {
+    const { left, top, width, height } = this.box;
+    for (const tick of this.up.ticks) {
+      context.fillStyle = colour("line");
+      context.fillRect(left, Math.round(this.y(tick)), width, 1);
+      drawText(context, quantity(tick, "FLOP/s"), left - 8, this.y(tick), "right");
+    }
+    for (const tick of this.across.ticks) {
+      context.fillStyle = colour("line");
+      context.fillRect(Math.round(this.x(tick)), top, 1, height);
+      drawText(context, quantity(tick, ""), this.x(tick), top + height + 13, "center");
+    }
+    drawText(context, "FLOP per byte of memory traffic", left + width / 2, top + height + 31, "center");
+  }
+
+  drawCeilings(context) {
+    const { peak_flops: flops, peak_bandwidth: bandwidth } = data;
+    const { low, high } = this.across;
+    const ridge = flops && bandwidth && flops / bandwidth;
+    const segment = (from, to, speedAt) =>
+      context.stroke(
+        new Path2D(`M${this.x(from)} ${this.y(speedAt(from))}L${this.x(to)} ${this.y(speedAt(to))}`),
+      );
+    Object.assign(context, { strokeStyle: colour("text"), lineWidth: 1.5 });
+    if (bandwidth) segment(low, ridge || high, (intensity) => intensity * bandwidth);
+    if (flops) segment(ridge || low, high, () => flops);
+  }
+
+  hover(event) {
+    const corner = this.canvas.getBoundingClientRect();
+    const distance = (point) =>
+      Math.hypot(corner.left + this.x(point.intensity) - event.clientX, corner.top + this.y(point.speed) - event.clientY);
+    const [point] = this.visible().filter((one) => distance(one) < 20).sort((a, b) => distance(a) - distance(b));
+    if (!point) return view.point(null);
+    const edges = data.timeline.host_edges;
+    tooltip.show(event, `${data.hosts[point.host]}, ${columnTitle(edges, point.column)}`, [
+      ["speed", quantity(point.speed, "FLOP/s")],
+      ["memory traffic", quantity(point.traffic, "B/s")],
+      ["intensity", quantity(point.intensity, "FLOP/B")],
+    ]);
+  }
+}
+
+function ceilingsNote() {
+  const given = [
+    data.peak_flops && quantity(data.peak_flops, "FLOP/s"),
+    data.peak_bandwidth && quantity(data.peak_bandwidth, "B/s"),
+  ].filter(Boolean);
+  if (given.length)
+    return `The ceiling is ${given.join(" and ")} a host, as given by whoever made this report. jobstats did not measure it.`;
+  return [
+    "No ceiling is drawn, because the records do not say what this hardware can reach. To add one, give ",
+    el("code", "--peak-flops"),
+    " and ",
+    el("code", "--peak-bandwidth"),
+    " to ",
+    el("code", "jobstats report"),
+    ".",
+  ];
+}
+
+function rooflineCard() {
+  const { points, thinned } = rooflinePoints();
+  const figures = ["flops", "memory_bandwidth"].map((name) => [data.definitions[name].label, data.metrics[name]]);
+  if (!points.length) {
+    const why = figures.find(([, figure]) => figure.reason)?.[1].reason ?? "no FLOPs or no memory traffic were counted";
+    return el("p.hint", { id: "no-roofline" }, `There is no roofline: ${why}.`);
+  }
+  return el(
+    "figure.card",
+    { id: "roofline" },
+    el("figcaption", el("h3", "Roofline"), el("span.hint", `A point is one host in one interval${thinned ? "; a selection is shown" : ""}`)),
+    new Roofline(points).element,
+    el("p.hint", ceilingsNote()),
+    figures.map(([label, figure]) => reservations(figure).map((text) => el("p.hint", `${label}: ${text}.`))),
+  );
+}
