@@ -189,6 +189,8 @@ static int print_request(const struct invocation *invocation, struct request *re
     struct js_error error;
     for (size_t i = 0; js_run_problem(run, i); i++)
         cli_warn_problem(js_run_problem(run, i));
+    if (!js_run_get_info(run)->n_hosts)
+        return cli_fail("job %s is in accounting, but has no samples", js_run_get_info(run)->job);
     request->table = table_start(stdout, invocation->format, columns);
     int result = take_hosts(request, run, cli_option(invocation, "host"), &error);
     if (!result && request->sum)

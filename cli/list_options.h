@@ -8,7 +8,7 @@
 /* clang-format off */
 #define LIST_FILTER_OPTIONS                                                              \
     {"since", 'S', "TIME", "still running at: 2024-03-01, '2024-03-01 14:00', yesterday, 2h"}, \
-    {"until", 'U', "TIME", "started before; a date alone includes that day"},            \
+    {"until", 'U', "TIME", "started before; a date alone is the midnight at its start"},            \
     {"user", 'u', "A,B", "of these users"},                                              \
     {"account", 'A', "A,B", "of these accounts"},                                        \
     {"partition", 'p', "A,B", "in these partitions or queues"},                          \

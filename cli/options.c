@@ -23,6 +23,10 @@ struct option_table {
 
 static const struct option_spec common_options[] = {
     {"archive", 'a', "PATH", "where the records are (else $JOBSTATS_ARCHIVE, else the config)"},
+    {"accounting", 0, "FILE", "add accounting: a file, a folder, or the word sacct; repeatable"},
+    {"accounting-columns", 0, "A,B", "its columns, if it has no header"},
+    {"accounting-dates", 0, "dmy|mdy", "the order of its dates, if they leave it open"},
+    {"index", 0, "FILE|none", "another index, or none (else $JOBSTATS_INDEX, else the config)"},
     {"format", 0, "FORMAT", "text, csv or json"},
     {"config", 0, "FILE",
      "the config file (else $JOBSTATS_CONFIG, else " JS_CONFIG_DIR "/jobstats.conf)"},
@@ -175,7 +179,7 @@ static void print_option(const struct option_spec *spec)
         snprintf(letter, sizeof letter, "-%c, ", spec->letter);
     snprintf(words, sizeof words, "%s--%s %s", letter, spec->name,
              spec->argument ? spec->argument : "");
-    printf("  %-24s %s\n", words, spec->help);
+    printf("  %-30s %s\n", words, spec->help);
 }
 
 void options_print_common(void)

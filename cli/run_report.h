@@ -13,6 +13,7 @@ void run_report_text(FILE *out, const struct js_run *run, const struct js_summar
 
 /* These write members of an object that is open. */
 void run_report_json_identity(struct json *json, const struct js_run *run);
+void run_report_json_metric(struct json *json, const struct js_metric *metric);
 void run_report_json_summary(struct json *json, const struct js_run *run,
                              const struct js_summary *summary);
 /* The summary without its marks. */

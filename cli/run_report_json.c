@@ -1,27 +1,48 @@
+#include "base/text.h"
 #include "cli/run_report.h"
 #include "cli/spell.h"
 
+static void write_time(struct json *json, const char *key, int64_t time)
+{
+    if (time)
+        json_time(json, key, time);
+    else
+        json_text(json, key, NULL);
+}
+
+static void write_facts(struct json *json, const struct js_run *run)
+{
+    static const char *const texts[] = {"user",      "account",   "name",   "state",
+                                        "partition", "exit_code", "raw_id", "node_list"};
+    static const char *const counts[] = {"submit", "elapsed",   "time_limit",    "nodes",
+                                         "cores",  "gpu_count", "memory_request"};
+    for (size_t i = 0; i < COUNT_OF(texts); i++)
+        if (js_run_fact(run, texts[i]))
+            json_text(json, texts[i], js_run_fact(run, texts[i]));
+    for (size_t i = 0; i < COUNT_OF(counts); i++) {
+        uint64_t count;
+        if (js_run_fact(run, counts[i]) && text_to_u64(js_run_fact(run, counts[i]), &count))
+            json_count(json, counts[i], count);
+    }
+}
+
 void run_report_json_identity(struct json *json, const struct js_run *run)
 {
-    static const char *const facts[] = {"user",  "account",   "name",
-                                        "state", "partition", "exit_code"};
     const struct js_run_info *info = js_run_get_info(run);
     json_text(json, "job", info->job);
     json_count(json, "run", info->number);
     json_count(json, "runs", info->n_runs);
-    json_time(json, "start", info->start);
-    json_time(json, "end", info->end);
+    write_time(json, "start", info->start);
+    write_time(json, "end", info->end);
     json_bool(json, "running", info->running);
     json_open(json, "hosts", '[');
     for (size_t i = 0; i < info->n_hosts; i++)
         json_text(json, NULL, js_run_host(run, i)->name);
     json_close(json, ']');
-    for (size_t i = 0; i < COUNT_OF(facts); i++)
-        if (js_run_fact(run, facts[i]))
-            json_text(json, facts[i], js_run_fact(run, facts[i]));
+    write_facts(json, run);
 }
 
-static void write_metric(struct json *json, const struct js_metric *metric)
+void run_report_json_metric(struct json *json, const struct js_metric *metric)
 {
     json_open(json, metric->definition->name, '{');
     json_number(json, "value", metric->value);
@@ -153,7 +174,7 @@ void run_report_json_figures(struct json *json, const struct js_run *run,
 {
     json_open(json, "metrics", '{');
     for (size_t i = 0; js_summary_metric(summary, i); i++)
-        write_metric(json, js_summary_metric(summary, i));
+        run_report_json_metric(json, js_summary_metric(summary, i));
     json_close(json, '}');
     json_open(json, "findings", '[');
     for (size_t i = 0; js_summary_finding(summary, i); i++)

@@ -17,24 +17,70 @@ const char *js_version(void)
     return PACKAGE_VERSION;
 }
 
-static int read_options(struct js_archive *archive, const char *const *options,
-                        const char **config_dir, struct js_error *error)
+static int set_option(struct js_archive *archive, const char *name, const char *value,
+                      struct js_error *error)
 {
-    for (; options && options[0]; options += 2) {
-        const char *name = options[0], *value = options[1];
-        uint64_t count;
-        if (!value)
-            return error_set(error, EINVAL, "the option '%s' has no value", name);
-        if (text_equal(name, "config_dir"))
-            *config_dir = value;
-        else if (!text_equal(name, "threads"))
-            return error_set(error, EINVAL, "there is no option '%s'", name);
-        else if (text_to_u64(value, &count) && count >= 1 && count <= POOL_MOST_THREADS)
-            archive->n_threads = count;
-        else
+    uint64_t count;
+    if (text_equal(name, "threads")) {
+        if (!text_to_u64(value, &count) || count < 1 || count > POOL_MOST_THREADS)
             return error_set(error, EINVAL, "threads must be from 1 to %d, not '%s'",
                              POOL_MOST_THREADS, value);
+        archive->n_threads = count;
+    } else if (text_equal(name, "config_dir")) {
+        archive->config_dir = value;
+    } else if (text_equal(name, "index")) {
+        archive->index = value;
+    } else if (text_equal(name, "accounting_columns")) {
+        archive->accounting.columns = value;
+    } else if (text_equal(name, "accounting_dates")) {
+        if (!text_equal(value, "dmy") && !text_equal(value, "mdy"))
+            return error_set(error, EINVAL, "the order of dates is dmy or mdy, not '%s'", value);
+        archive->accounting.dates = value;
+    } else if (!text_equal(name, "accounting")) {
+        return error_set(error, EINVAL, "there is no option '%s'", name);
+    } else if (text_equal(value, "sacct")) {
+        archive->accounting.ask_sacct = true;
+    } else if (!ARRAY_PUSH(archive->accounting.paths,
+                           text_equal(value, "-") ? "/dev/stdin" : value)) {
+        return error_no_memory(error);
     }
+    return 0;
+}
+
+static int read_options(struct js_archive *archive, const char *const *options,
+                        struct js_error *error)
+{
+    int result = 0;
+    for (; !result && options && options[0]; options += 2) {
+        if (!options[1])
+            return error_set(error, EINVAL, "the option '%s' has no value", options[0]);
+        const char *value = arena_strdup(&archive->memory, options[1]);
+        result = value ? set_option(archive, options[0], value, error) : error_no_memory(error);
+    }
+    return result;
+}
+
+/* Takes them out of the paths, which are read anew whenever they change. */
+static int read_piped_accounting(struct js_archive *archive, struct js_error *error)
+{
+    size_t n_kept = 0;
+    for (size_t i = 0; i < archive->accounting.paths.count; i++) {
+        struct ledger_file file = {stored_file_examine(archive->accounting.paths.items[i]), true};
+        errno = file.stored.failure;
+        if (errno)
+            return error_from_errno(error, file.stored.path);
+        bool lasts = (S_ISREG(file.stored.mode) || S_ISDIR(file.stored.mode)) &&
+                     !text_equal(file.stored.path, "/dev/stdin") &&
+                     !text_starts(file.stored.path, "/dev/fd/");
+        int result =
+            lasts ? 0
+                  : ledger_read_file(archive, &file, i, NULL, &archive->accounting.piped, error);
+        if (result < 0)
+            return result;
+        if (lasts)
+            archive->accounting.paths.items[n_kept++] = file.stored.path;
+    }
+    archive->accounting.paths.count = n_kept;
     return 0;
 }
 
@@ -63,11 +109,16 @@ static bool describe_types(struct js_archive *archive)
 static int fill_archive(struct js_archive *archive, const char *path, const char *const *options,
                         struct js_error *error)
 {
-    const char *config_dir = JS_CONFIG_DIR;
     struct stat status;
-    int result = read_options(archive, options, &config_dir, error);
+    archive->config_dir = JS_CONFIG_DIR;
+    archive->index = "auto";
+    int result = read_options(archive, options, error);
+    const char *config_dir = archive->config_dir;
     if (!result && path && stat(path, &status) < 0)
         result = error_from_errno(error, path);
+    archive->holds_archive = path && folder_holds_archive(path);
+    if (!result)
+        result = read_piped_accounting(archive, error);
     if (!result)
         result = catalog_load(&archive->types, "types", config_dir, error);
     if (!result)
@@ -113,6 +164,8 @@ void js_archive_unref(struct js_archive *archive)
     rules_free(&archive->rules);
     definitions_free(&archive->definitions);
     free(archive->described.items);
+    free(archive->accounting.paths.items);
+    ledger_free(&archive->accounting.piped);
     arena_free(&archive->memory);
     free(archive);
 }

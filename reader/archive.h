@@ -4,6 +4,7 @@
 #include <stdatomic.h>
 
 #include "jobstats.h"
+#include "reader/jobs/ledger.h"
 #include "reader/metrics/rules.h"
 #include "record/catalog.h"
 
@@ -11,7 +12,15 @@
 struct js_archive {
     atomic_size_t references;
     const char *path;
+    bool holds_archive; /* the path is the folder above archive/ */
     size_t n_threads;
+    const char *config_dir, *index;
+    struct {
+        ARRAY(const char *) paths;
+        const char *columns, *dates;
+        bool ask_sacct;
+        struct ledger piped; /* what can be read only once */
+    } accounting;
     struct catalog types, tacc_types;
     struct definitions definitions;
     struct rules rules;

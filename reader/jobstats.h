@@ -53,6 +53,7 @@ struct js_archive;
  *     "config_dir"          whose schemas/ adds to the built-in ones; else SYSCONFDIR/jobstats
  *     "accounting"          a file, a folder of them, or "sacct" to ask Slurm; may be repeated
  *     "accounting_columns"  the columns of accounting that has no header, separated by commas
+ *     "accounting_dates"    "dmy" or "mdy", where accounting leaves 01/02/2024 ambiguous
  *     "index"               the index's file, "none" to go without, or "auto" (the default)
  */
 int js_archive_open(const char *path, const char *const *options, struct js_archive **archive,
@@ -100,9 +101,9 @@ struct js_run;
 struct js_run_info {
     const char *job;
     size_t number, n_runs; /* it is JOB@number, counting from 1 */
-    int64_t start, end;
-    int64_t interval; /* between samples; 0 if unknown */
-    size_t n_hosts;   /* with samples; 0 for a job that only accounting knows of */
+    int64_t start, end;    /* of its samples, else from accounting; else 0 */
+    int64_t interval;      /* between samples; 0 if unknown */
+    size_t n_hosts;        /* with samples; 0 for a job that only accounting knows of */
     bool running;
 };
 
@@ -126,7 +127,8 @@ const struct js_problem *js_run_problem(const struct js_run *run, size_t index);
 
 /* What the scheduler said, or NULL if it did not: "user", "account", "partition", "name", "state",
  * "exit_code", "submit" (epoch seconds), "elapsed" and "time_limit" (seconds), "nodes", "cores",
- * "gpu_count", "memory_request" (bytes, for the whole job), and others. */
+ * "gpu_count", "memory_request" (bytes, for the whole job), "node_list", "raw_id" (the other
+ * id of an array task), and others. */
 const char *js_run_fact(const struct js_run *run, const char *name);
 
 /* The index of the host with this short or full name. */
@@ -141,7 +143,7 @@ struct js_list;
  *     "since", "until"  it ran at some time in between: 2024-03-01, 2024-03-01 14:00, yesterday,
  *                       2h (ago), or epoch seconds
  *     "user", "account", "partition", "state"   any of these, separated by commas
- *     "host"            it has samples from any of these: c4[01-20],login1
+ *     "host"            it ran on any of these: c4[01-20],login1
  *     "name"            a PCRE2 pattern that is found in the job's name
  *     "where"           a condition on metrics and facts: cpu_usage < 0.2 and nodes > 4
  *     "running"         "yes" or "no"

@@ -1,8 +1,11 @@
 #include "store/folder.h"
 
 #include <dirent.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <time.h>
 
 #include "base/text.h"
 
@@ -18,16 +21,42 @@ struct ancestry {
     int depth;
 };
 
+static struct stored_file describe(const char *path, const struct stat *status)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return (struct stored_file){
+        .path = path,
+        .examined = now.tv_sec * INT64_C(1000000000) + now.tv_nsec,
+        .size = (uint64_t)status->st_size,
+        .modified = status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec,
+        .changed = status->st_ctim.tv_sec * INT64_C(1000000000) + status->st_ctim.tv_nsec,
+        .device = status->st_dev,
+        .inode = status->st_ino,
+        .mode = status->st_mode,
+        .group = status->st_gid};
+}
+
+struct stored_file stored_file_examine(const char *path)
+{
+    struct stat status;
+    return stat(path, &status) < 0 ? (struct stored_file){.path = path, .failure = errno}
+                                   : describe(path, &status);
+}
+
+bool folder_holds_archive(const char *path)
+{
+    char inner[PATH_MAX];
+    snprintf(inner, sizeof inner, "%s/archive", path);
+    return S_ISDIR(stored_file_examine(inner).mode);
+}
+
 static int add_file(struct listing *listing, const char *path, const char *folder,
                     const struct stat *status, int failure)
 {
-    struct stored_file file = {.path = path, .folder = folder, .failure = failure};
-    if (status) {
-        file.size = (uint64_t)status->st_size;
-        file.modified = status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec;
-        file.device = status->st_dev;
-        file.inode = status->st_ino;
-    }
+    struct stored_file file =
+        status ? describe(path, status) : (struct stored_file){.path = path, .failure = failure};
+    file.folder = folder;
     return ARRAY_PUSH(listing->files, file) ? 0 : -ENOMEM;
 }
 
@@ -50,7 +79,7 @@ static int walk(struct listing *listing, const char *path, const struct ancestry
     DIR *folder = opendir(path);
     if (!folder)
         return here->depth ? add_file(listing, path, here->name, NULL, errno) : -errno;
-    int result = 0;
+    int result = ARRAY_PUSH(listing->folders, describe(path, here->status)) ? 0 : -ENOMEM;
     while (!result) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
@@ -141,6 +170,7 @@ int folder_list(const char *path, struct listing *listing, struct js_error *erro
 void listing_free(struct listing *listing)
 {
     free(listing->files.items);
+    free(listing->folders.items);
     arena_free(&listing->memory);
     *listing = (struct listing){0};
 }

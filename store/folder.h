@@ -12,14 +12,17 @@ struct stored_file {
     const char *path;
     const char *folder; /* the name of the host folder that it lies in, or NULL */
     uint64_t size;
-    int64_t modified; /* nanoseconds since the epoch */
+    int64_t modified, changed; /* its contents, and anything of it; nanoseconds since the epoch */
+    int64_t examined;          /* when this was found out */
     uint64_t device, inode;
+    uint32_t mode, group;
     int failure; /* an errno value if it could not be examined, or is a folder that cannot be read
                   */
 };
 
 struct listing {
     ARRAY(struct stored_file) files;
+    ARRAY(struct stored_file) folders; /* that were read, as they were just before */
     struct arena memory;
 };
 
@@ -27,5 +30,10 @@ struct listing {
  * several names appears once. Free the zeroed listing even after a failure. */
 int folder_list(const char *path, struct listing *listing, struct js_error *error);
 void listing_free(struct listing *listing);
+
+/* The file or folder as it is now. It borrows the path. */
+struct stored_file stored_file_examine(const char *path);
+
+bool folder_holds_archive(const char *path);
 
 #endif

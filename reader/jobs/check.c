@@ -34,7 +34,7 @@ static void check_between_files(struct js_check *check, const struct inventory *
 int js_archive_check(struct js_archive *archive, struct js_check **check, struct js_error *error)
 {
     struct inventory *inventory;
-    int result = inventory_take(archive, NULL, true, &inventory, error);
+    int result = inventory_check(archive, &inventory, error);
     if (result < 0)
         return result;
     struct js_check *made = calloc(1, sizeof *made);
@@ -45,7 +45,7 @@ int js_archive_check(struct js_archive *archive, struct js_check **check, struct
     }
     if (made) {
         check_between_files(made, inventory);
-        made->info.n_files = inventory->sources.count;
+        made->info.n_files = inventory->sources.list.count;
         made->info.n_problems = made->problems.list.count;
     }
     inventory_unref(inventory);

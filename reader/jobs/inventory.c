@@ -1,129 +1,16 @@
 #include "reader/jobs/inventory.h"
 
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
+#include "reader/accounting/host_files.h"
 #include "reader/archive.h"
-#include "reader/input/tar.h"
-#include "reader/pool.h"
-#include "store/folder.h"
-
-enum {
-    KEEP_BUDGET = 48 << 20
-};
-
-struct file_scan {
-    const struct stored_file *file;
-    const struct scan_options *options;
-    ARRAY(struct source *) sources;
-};
+#include "reader/jobs/files.h"
 
 size_t short_name_length(const char *name)
 {
     bool is_address = !name[strspn(name, "0123456789.")];
     return is_address || *name == '.' ? strlen(name) : strcspn(name, ".");
-}
-
-static struct source *add_source(struct file_scan *scan, const char *folder, size_t member,
-                                 const char *member_name)
-{
-    struct source *source = source_new(scan->file->path, folder, member, member_name);
-    if (source && ARRAY_PUSH(scan->sources, source))
-        return source;
-    source_free(source);
-    return NULL;
-}
-
-static int scan_member(void *context, size_t number, const char *name, struct loader *loader)
-{
-    struct file_scan *scan = context;
-    const char *base = strrchr(name, '/');
-    if ((base ? base[1] : *name) == '.')
-        return 0;
-    char folder[REC_MAX_NAME + 1] = "";
-    if (base) {
-        const char *start = memrchr(name, '/', (size_t)(base - name));
-        start = start ? start + 1 : name;
-        snprintf(folder, sizeof folder, "%.*s", (int)(base - start), start);
-    }
-    struct source *source =
-        add_source(scan, *folder && *folder != '.' ? folder : NULL, number, name);
-    return source ? source_scan(source, loader, scan->options) : -ENOMEM;
-}
-
-static int scan_tar(struct file_scan *scan, struct source *whole, struct loader *loader)
-{
-    int result = tar_each(whole->path, loader, scan_member, scan, &whole->problems);
-    while (result == TAR_UNTRUSTED && scan->sources.count > 1)
-        source_free(scan->sources.items[--scan->sources.count]);
-    return result < 0 ? result : 0;
-}
-
-/* A record that was being written as the file was read is not damage. */
-static void forgive_growth(struct source *source, size_t size_read)
-{
-    struct problems *problems = &source->problems;
-    struct stat now;
-    for (size_t i = 0; i < problems->list.count; i++) {
-        if (problems->list.items[i].kind == JS_PROBLEM_CUT_SHORT && stat(source->path, &now) == 0 &&
-            (size_t)now.st_size > size_read) {
-            problems->list.items[i] = problems->list.items[--problems->list.count];
-            return;
-        }
-    }
-}
-
-static int scan_file(void *context, size_t task, struct loader *loader, void **product,
-                     struct js_error *error)
-{
-    (void)product;
-    struct file_scan *scan = (struct file_scan *)context + task;
-    const struct stored_file *file = scan->file;
-    struct source *source = add_source(scan, file->folder, 0, NULL);
-    if (!source)
-        return error_no_memory(error);
-    int result = -file->failure;
-    if (!result && tar_recognise(file->path)) {
-        result = scan_tar(scan, source, loader);
-    } else if (!result &&
-               (result = file_read(file->path, LARGEST_CONTENTS, &loader->stored)) == 0) {
-        result = source_scan(source, loader, scan->options);
-        forgive_growth(source, loader->stored.size);
-    }
-    if (result < 0 && result != -ENOMEM) {
-        errno = -result;
-        problems_add(&source->problems, JS_PROBLEM_UNREADABLE, source->name, "", "%m");
-    }
-    if (result == -ENOMEM || source->problems.out_of_memory)
-        return error_set(error, ENOMEM, "%s: out of memory", file->path);
-    return 0;
-}
-
-static int scan_files(const struct js_archive *archive, const struct listing *listing,
-                      const struct scan_options *options, struct inventory *inventory,
-                      struct js_error *error)
-{
-    size_t n_files = listing->files.count;
-    struct file_scan *scans = calloc(n_files + 1, sizeof *scans);
-    if (!scans)
-        return error_no_memory(error);
-    for (size_t i = 0; i < n_files; i++)
-        scans[i] = (struct file_scan){.file = &listing->files.items[i], .options = options};
-    struct pool_job job = {.n_tasks = n_files, .context = scans, .work = scan_file};
-    int result = pool_run(&job, archive->n_threads, error);
-    for (size_t i = 0; i < n_files; i++) {
-        for (size_t j = 0; j < scans[i].sources.count; j++) {
-            if (!ARRAY_PUSH(inventory->sources, scans[i].sources.items[j])) {
-                source_free(scans[i].sources.items[j]);
-                result = error_no_memory(error);
-            }
-        }
-        free(scans[i].sources.items);
-    }
-    free(scans);
-    return result;
 }
 
 static int by_host_and_time(const void *left, const void *right)
@@ -169,61 +56,132 @@ static void separate_namesakes(struct inventory *inventory)
         ARRAY_SORT(inventory->chapters, by_host_and_time);
 }
 
-static void report_if_stray(struct source *source)
+static int by_path(const void *left, const void *right)
 {
-    for (size_t i = 0; source->folder && i < source->chapters.count; i++) {
-        const struct chapter *chapter = source->chapters.items[i];
-        size_t length = short_name_length(source->folder);
-        if (strlen(chapter->host) != length ||
-            strncasecmp(chapter->host, source->folder, length) != 0) {
-            problems_add(&source->problems, JS_PROBLEM_STRAY, source->name, "",
-                         "stray file: it is from %s, and is counted for that host", chapter->host);
-            return;
-        }
-    }
+    const struct source *a = *(struct source *const *)left, *b = *(struct source *const *)right;
+    int order = strcmp(a->path, b->path);
+    return order ? order : ORDER(a->member, b->member);
 }
 
-static int gather_chapters(struct inventory *inventory)
+static int name_hosts(struct source *source)
 {
-    for (size_t i = 0; i < inventory->sources.count; i++) {
-        struct source *source = inventory->sources.items[i];
-        for (size_t j = 0; j < source->chapters.count; j++) {
-            struct chapter *chapter = source->chapters.items[j];
-            chapter->host = arena_strndup(&inventory->memory, chapter->full_name,
-                                          short_name_length(chapter->full_name));
-            if (!chapter->host || !ARRAY_PUSH(inventory->chapters, chapter))
-                return -ENOMEM;
-        }
-        report_if_stray(source);
-        if (source->problems.out_of_memory ||
+    for (size_t i = 0; i < source->chapters.count; i++) {
+        struct chapter *chapter = source->chapters.items[i];
+        chapter->host = arena_strndup(&source->memory, chapter->full_name,
+                                      short_name_length(chapter->full_name));
+        if (!chapter->host)
+            return -ENOMEM;
+    }
+    return 0;
+}
+
+int inventory_arrange(struct inventory *inventory)
+{
+    inventory->chapters.count = inventory->troubled.count = 0;
+    ARRAY_SORT(inventory->sources.list, by_path);
+    for (size_t i = 0; i < inventory->sources.list.count; i++) {
+        struct source *source = inventory->sources.list.items[i];
+        if (name_hosts(source) < 0 ||
             (source->problems.list.count && !ARRAY_PUSH(inventory->troubled, source)))
             return -ENOMEM;
+        for (size_t j = 0; j < source->chapters.count; j++) {
+            inventory->has_jobless_samples |= source->chapters.items[j]->jobless.count > 0;
+            if (!ARRAY_PUSH(inventory->chapters, source->chapters.items[j]))
+                return -ENOMEM;
+        }
     }
     ARRAY_SORT(inventory->chapters, by_host_and_time);
     separate_namesakes(inventory);
     return 0;
 }
 
-int inventory_take(const struct js_archive *archive, const char *keep_job, bool thorough,
-                   struct inventory **inventory, struct js_error *error)
+struct inventory *inventory_new(const struct js_archive *archive)
 {
-    struct inventory *taken = calloc(1, sizeof *taken);
-    if (!taken)
-        return error_no_memory(error);
-    taken->references = 1;
+    struct inventory *inventory = calloc(1, sizeof *inventory);
+    if (inventory) {
+        inventory->references = 1;
+        inventory->archive = archive;
+    }
+    return inventory;
+}
+
+static int scan_archive(struct inventory *inventory, bool thorough, struct js_error *error)
+{
+    const struct js_archive *archive = inventory->archive;
     atomic_llong budget = KEEP_BUDGET;
-    struct scan_options options = {keep_job, &budget, thorough};
+    struct scan_options options = {&inventory->jobs, &budget, thorough};
     struct listing listing = {0};
     int result = archive->path ? folder_list(archive->path, &listing, error) : 0;
     if (!result)
-        result = scan_files(archive, &listing, &options, taken, error);
+        result = scan_files(listing.files.items, listing.files.count, &options, archive->n_threads,
+                            &inventory->sources, error);
     listing_free(&listing);
-    if (!result && gather_chapters(taken) < 0)
+    return !result && inventory_arrange(inventory) < 0 ? error_no_memory(error) : result;
+}
+
+static int read_accounting(struct inventory *inventory, const struct selection *selection,
+                           struct js_error *error)
+{
+    const struct js_archive *archive = inventory->archive;
+    struct ledger_files files = {0};
+    int result = ledger_list_files(archive, &files, error);
+    for (size_t i = 0; result >= 0 && i < files.list.count; i++)
+        result =
+            ledger_read_file(archive, &files.list.items[i], i, NULL, &inventory->ledger, error);
+    ledger_files_free(&files);
+    if (result >= 0)
+        result =
+            ledger_read_streams(archive, selection->job, selection->period.since,
+                                selection->period.until == INT64_MAX ? 0 : selection->period.until,
+                                &inventory->ledger, error);
+    inventory->has_all_jobs = !selection->job;
+    if (!result && selection->job &&
+        (names_add(&inventory->jobs, selection->job) < 0 ||
+         !ledger_add_other_ids(&inventory->ledger, &inventory->jobs)))
         result = error_no_memory(error);
+    return result;
+}
+
+static int take(const struct js_archive *archive, const struct selection *selection,
+                struct inventory **inventory, struct js_error *error)
+{
+    struct inventory *taken = inventory_new(archive);
+    if (!taken)
+        return error_no_memory(error);
+    int result = selection ? read_accounting(taken, selection, error) : 0;
+    if (!result)
+        result = scan_archive(taken, !selection, error);
     if (result < 0)
         inventory_unref(taken);
     else
         *inventory = taken;
+    return result;
+}
+
+int inventory_select(struct js_archive *archive, const struct selection *selection,
+                     struct inventory **inventory, struct js_error *error)
+{
+    return take(archive, selection, inventory, error);
+}
+
+int inventory_check(const struct js_archive *archive, struct inventory **inventory,
+                    struct js_error *error)
+{
+    return take(archive, NULL, inventory, error);
+}
+
+int inventory_find_host_lists(struct inventory *inventory, struct bookings *bookings)
+{
+    if (!inventory->archive->holds_archive)
+        return 0;
+    struct host_files files = {0};
+    struct accounting_reader reader = {.problems = &inventory->ledger.problems,
+                                       .host_lists = inventory->archive->path};
+    int result = 0;
+    for (size_t i = 0; !result && i < bookings->list.count; i++)
+        if (!bookings->list.items[i].hosts && bookings->list.items[i].start)
+            result = host_files_find(&files, &reader, &bookings->list.items[i], &inventory->memory);
+    host_files_free(&files);
     return result;
 }
 
@@ -237,9 +195,9 @@ void inventory_unref(struct inventory *inventory)
 {
     if (!inventory || --inventory->references)
         return;
-    for (size_t i = 0; i < inventory->sources.count; i++)
-        source_free(inventory->sources.items[i]);
-    free(inventory->sources.items);
+    sources_free(&inventory->sources);
+    ledger_free(&inventory->ledger);
+    names_free(&inventory->jobs);
     free(inventory->chapters.items);
     free(inventory->troubled.items);
     arena_free(&inventory->memory);

@@ -1,20 +1,52 @@
-/* The scans of all of an archive's files. */
+/* What is known of an archive's files and accounting: all of it, or enough for some jobs. */
 #ifndef READER_JOBS_INVENTORY_H
 #define READER_JOBS_INVENTORY_H
 
+#include "reader/jobs/bookings.h"
 #include "reader/jobs/scan.h"
+
+struct sources {
+    ARRAY(struct source *) list;
+};
 
 struct inventory {
     atomic_size_t references;
-    ARRAY(struct source *) sources;        /* by path */
+    const struct js_archive *archive;
+    struct sources sources;                /* by path */
     ARRAY(struct chapter *) chapters;      /* by host, then time */
     ARRAY(const struct source *) troubled; /* the sources that have problems */
+    struct ledger ledger;
+    bool has_all_jobs;
+    struct names jobs; /* else those of which it has all */
+    bool has_jobless_samples;
     struct arena memory;
 };
 
-/* `keep_job` and `thorough` are as in struct scan_options. */
-int inventory_take(const struct js_archive *archive, const char *keep_job, bool thorough,
-                   struct inventory **inventory, struct js_error *error);
+struct period {
+    int64_t since, until; /* both included */
+};
+
+#define ALL_TIME ((struct period){0, INT64_MAX})
+
+static inline void period_widen(struct period *period, struct period more)
+{
+    period->since = more.since < period->since ? more.since : period->since;
+    period->until = more.until > period->until ? more.until : period->until;
+}
+
+/* The jobs that are wanted. An inventory may have more. */
+struct selection {
+    const char *job;      /* else those that pass the rest */
+    struct period period; /* some run of theirs touches it */
+};
+
+int inventory_select(struct js_archive *archive, const struct selection *selection,
+                     struct inventory **inventory, struct js_error *error);
+
+/* Reads every value of every file of samples. */
+int inventory_check(const struct js_archive *archive, struct inventory **inventory,
+                    struct js_error *error);
+
 struct inventory *inventory_ref(struct inventory *inventory);
 void inventory_unref(struct inventory *inventory);
 
@@ -25,7 +57,17 @@ struct chapter_range {
 
 struct chapter_range inventory_host(const struct inventory *inventory, const char *host);
 
+/* Fills in the hosts of bookings that name none, from TACC Stats' lists. 0 or -ENOMEM. */
+int inventory_find_host_lists(struct inventory *inventory, struct bookings *bookings);
+
 /* The length of the part of a host's name before its domain. */
 size_t short_name_length(const char *name);
+
+/* ---- For those who make inventories ---- */
+
+struct inventory *inventory_new(const struct js_archive *archive); /* NULL without memory */
+
+/* Brings the chapters up to date with the sources. 0 or -ENOMEM. */
+int inventory_arrange(struct inventory *inventory);
 
 #endif

@@ -6,9 +6,6 @@
 
 #include "base/text.h"
 
-/* How late an epilog may run, and how long a running job's samples may take to arrive. */
-#define GRACE (300 * NS_PER_SECOND)
-
 static int by_host_and_start(const void *left, const void *right)
 {
     const struct span *a = left, *b = right;
@@ -38,23 +35,19 @@ static bool belongs(const struct span *span, const struct js_run_info *run)
            (only_an_end && span->info.start - run->end < GRACE);
 }
 
-/* Makes a run of the first spans. Returns how many it took. */
-static size_t outline_run(struct span *spans, size_t available, struct outline *outline)
+void outline_settle(struct outline *outline)
 {
     struct js_run_info *run = &outline->info;
-    *outline = (struct outline){
-        .info = {.job = spans->job, .start = spans->info.start, .end = spans->info.end},
-        .spans = spans};
-    size_t count = 1;
-    for (;
-         count < available && text_equal(spans[count].job, run->job) && belongs(&spans[count], run);
-         count++)
-        if (spans[count].info.end > run->end)
-            run->end = spans[count].info.end;
-    run->interval = median_interval(spans, count);
-
+    struct span *spans = outline->spans;
+    size_t count = run->n_hosts;
+    *run = (struct js_run_info){.job = run->job,
+                                .start = spans->info.start,
+                                .end = spans->info.end,
+                                .interval = median_interval(spans, count)};
     array_sort(spans, count, sizeof *spans, by_host_and_start);
     for (size_t i = 0; i < count; i++) {
+        run->start = spans[i].info.start < run->start ? spans[i].info.start : run->start;
+        run->end = spans[i].info.end > run->end ? spans[i].info.end : run->end;
         if (run->n_hosts && text_equal(spans[run->n_hosts - 1].info.name, spans[i].info.name))
             span_absorb(&spans[run->n_hosts - 1], &spans[i]);
         else
@@ -68,7 +61,57 @@ static size_t outline_run(struct span *spans, size_t available, struct outline *
         span->info.interval = span->interval;
         run->running |= span->open && (now - span->last.wall - GRACE) / 2 < span->interval;
     }
+}
+
+/* Makes a run of the first spans. Returns how many it took. */
+static size_t outline_run(struct span *spans, size_t available, struct outline *outline)
+{
+    struct js_run_info *run = &outline->info;
+    *outline = (struct outline){
+        .info = {.job = spans->job, .start = spans->info.start, .end = spans->info.end},
+        .spans = spans};
+    size_t count = 1;
+    for (;
+         count < available && text_equal(spans[count].job, run->job) && belongs(&spans[count], run);
+         count++)
+        if (spans[count].info.end > run->end)
+            run->end = spans[count].info.end;
+    run->n_hosts = count;
+    outline_settle(outline);
     return count;
+}
+
+int64_t outline_time(const struct outline *outline)
+{
+    const struct accounting_record *booking = outline->booking;
+    if (outline->info.start || !booking)
+        return outline->info.start;
+    int64_t submit = record_time(booking, ACCOUNTING_SUBMIT);
+    return submit ? submit : booking->end;
+}
+
+const char *outline_fact(const struct outline *outline, const char *name)
+{
+    const struct accounting_record *booking = outline->booking;
+    const char *value = NULL;
+    for (size_t i = 0; booking && i < ACCOUNTING_N_FACTS && !value; i++)
+        if (text_equal(name, accounting_fact_names[i]))
+            value = booking->facts[i];
+    if (booking && !value)
+        value = text_equal(name, "raw_id")      ? booking->raw_id
+                : text_equal(name, "node_list") ? booking->hosts
+                                                : NULL;
+    for (size_t i = 0; i < outline->info.n_hosts && !value; i++)
+        value = rec_fact(outline->spans[i].facts, name);
+    return value;
+}
+
+static int by_job_and_time(const void *left, const void *right)
+{
+    const struct outline *a = left, *b = right;
+    int order = strcmp(a->info.job, b->info.job);
+    order = order ? order : ORDER(outline_time(a), outline_time(b));
+    return order ? order : ORDER(a->info.n_hosts, b->info.n_hosts);
 }
 
 static void number_runs(struct outlines *outlines)
@@ -84,9 +127,12 @@ static void number_runs(struct outlines *outlines)
     }
 }
 
-int outlines_find(const struct inventory *inventory, const char *job, struct outlines *outlines)
+int outlines_find(struct inventory *inventory, struct outlines *outlines)
 {
-    if (spans_find(inventory, job, &outlines->spans) < 0)
+    const struct names *jobs = inventory->has_all_jobs ? NULL : &inventory->jobs;
+    if (spans_find(inventory, jobs, &outlines->spans) < 0 ||
+        bookings_find(&inventory->ledger, jobs, &outlines->bookings) < 0 ||
+        inventory_find_host_lists(inventory, &outlines->bookings) < 0)
         return -ENOMEM;
     for (size_t next = 0; next < outlines->spans.list.count;) {
         struct outline outline;
@@ -94,6 +140,11 @@ int outlines_find(const struct inventory *inventory, const char *job, struct out
                             &outline);
         if (!ARRAY_PUSH(outlines->list, outline))
             return -ENOMEM;
+    }
+    if (outlines->bookings.list.count) {
+        if (outlines_join_bookings(inventory, outlines) < 0)
+            return -ENOMEM;
+        ARRAY_SORT(outlines->list, by_job_and_time);
     }
     number_runs(outlines);
     return 0;
@@ -103,5 +154,7 @@ void outlines_free(struct outlines *outlines)
 {
     free(outlines->list.items);
     free(outlines->spans.list.items);
+    free(outlines->bookings.list.items);
+    arena_free(&outlines->memory);
     *outlines = (struct outlines){0};
 }

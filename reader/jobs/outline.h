@@ -1,22 +1,49 @@
-/* Groups the spans of a job into runs. */
+/* Groups the spans of a job into runs, and adds what accounting says of them. */
 #ifndef READER_JOBS_OUTLINE_H
 #define READER_JOBS_OUTLINE_H
 
+#include "reader/jobs/bookings.h"
 #include "reader/jobs/spans.h"
+
+/* How late an epilog may run, and how long a running job's samples may take to arrive. */
+#define GRACE (300 * NS_PER_SECOND)
 
 struct outline {
     struct js_run_info info;
-    struct span *spans; /* one for each host, by name */
+    struct span *spans;                      /* one for each host, by name */
+    const struct accounting_record *booking; /* or NULL */
+    int64_t shift;       /* of accounting's times from the samples', if it looks like a time zone */
+    size_t n_unlabelled; /* hosts whose samples carry no job id, and are the run's by accounting */
+    struct period searched; /* for such samples */
 };
 
-/* The runs of one job, or of all. Those of one job lie together, in order. */
+/* The runs of the inventory's jobs. Those of one job lie together, in order. */
 struct outlines {
     ARRAY(struct outline) list;
     struct spans spans;
+    struct bookings bookings;
+    struct arena memory;
 };
 
 /* Fills zeroed outlines, which borrow from the inventory. 0 or -ENOMEM. */
-int outlines_find(const struct inventory *inventory, const char *job, struct outlines *outlines);
+int outlines_find(struct inventory *inventory, struct outlines *outlines);
 void outlines_free(struct outlines *outlines);
+
+/* As js_run_fact. */
+const char *outline_fact(const struct outline *outline, const char *name);
+
+/* Where the run lies in time: its start, or for one that has none, when it was submitted. */
+int64_t outline_time(const struct outline *outline);
+
+/* Works out the run's times from its spans, sorts them, and joins those of one host. */
+void outline_settle(struct outline *outline);
+
+/* Matches the bookings to the runs, which must be sorted by job, and adds runs for the rest.
+ * 0 or -ENOMEM. */
+int outlines_join_bookings(struct inventory *inventory, struct outlines *outlines);
+
+/* Adds those of the booking's hosts whose samples carry no job id. 0 or -ENOMEM. */
+int outline_add_unlabelled_hosts(struct inventory *inventory, struct outline *outline,
+                                 struct arena *memory);
 
 #endif

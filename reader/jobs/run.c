@@ -5,8 +5,7 @@
 
 #include "base/text.h"
 #include "reader/archive.h"
-
-#define DAY (86400 * NS_PER_SECOND)
+#include "reader/jobs/files.h"
 
 bool span_overlaps(const struct span *span, const struct chapter *chapter)
 {
@@ -21,18 +20,9 @@ static int by_name(const void *name, const void *span)
 
 static const struct span *span_of(const struct js_run *run, const char *host)
 {
+    if (!run->info.n_hosts)
+        return NULL;
     return bsearch(host, run->spans, run->info.n_hosts, sizeof *run->spans, by_name);
-}
-
-/* Of a file that gave no samples, only its name can say when it is from. */
-static bool name_is_far_from(const struct js_run *run, const char *path)
-{
-    const char *slash = strrchr(path, '/'), *name = slash ? slash + 1 : path;
-    if (strspn(name, "0123456789") != 10)
-        return false;
-    long long start = strtoll(name, NULL, 10);
-    return start > run->info.end / NS_PER_SECOND ||
-           start < (run->info.start - 2 * DAY) / NS_PER_SECOND;
 }
 
 /* Whether the source's problems could bear on the run. What is lost may lie past its last sample.
@@ -54,7 +44,24 @@ static bool concerns(const struct js_run *run, const struct source *source)
             ((cut_before && !span->info.has_begin) || (cut_after && !span->info.has_end)))
             return true;
     }
-    return !source->chapters.count && !name_is_far_from(run, source->name);
+    struct period period = source_period(source);
+    return !source->chapters.count && period.since <= run->info.end &&
+           period.until >= run->info.start - DAY;
+}
+
+static void take_booking(struct js_run *run, const struct outline *outline)
+{
+    run->booking = *outline->booking;
+    if (outline->shift)
+        problems_add(&run->problems, JS_PROBLEM_ODD, "accounting", "",
+                     "its times for job %s are %+g hours from the samples'; set TZ to the zone "
+                     "that it was written in",
+                     run->info.job, (double)outline->shift / 3600e9);
+    if (outline->n_unlabelled)
+        problems_add(&run->problems, JS_PROBLEM_ODD, "accounting", "",
+                     "on %zu of job %s's hosts the samples carry no job id, so the figures are of "
+                     "the whole node, between accounting's times",
+                     outline->n_unlabelled, run->info.job);
 }
 
 int run_new(struct js_archive *archive, struct inventory *inventory, const struct outline *outline,
@@ -67,12 +74,15 @@ int run_new(struct js_archive *archive, struct inventory *inventory, const struc
                             .archive = archive_ref(archive),
                             .inventory = inventory_ref(inventory),
                             .info = outline->info,
-                            .spans = calloc(outline->info.n_hosts, sizeof *made->spans),
+                            .spans = calloc(outline->info.n_hosts + 1, sizeof *made->spans),
                             .siblings = calloc(outline->info.n_runs, sizeof *made->siblings),
                             .times_lock = PTHREAD_MUTEX_INITIALIZER,
                             .spill = SPILL_INITIALIZER};
     if (made->spans && made->siblings) {
-        memcpy(made->spans, outline->spans, made->info.n_hosts * sizeof *made->spans);
+        for (size_t i = 0; i < made->info.n_hosts; i++)
+            made->spans[i] = outline->spans[i];
+        if (outline->booking)
+            take_booking(made, outline);
         const struct outline *first = outline - (made->info.number - 1);
         for (size_t i = 0; i < made->info.n_runs; i++)
             made->siblings[i] = first[i].info;
@@ -132,10 +142,8 @@ const struct js_problem *js_run_problem(const struct js_run *run, size_t index)
 
 const char *js_run_fact(const struct js_run *run, const char *name)
 {
-    const char *value = NULL;
-    for (size_t i = 0; i < run->info.n_hosts && !value; i++)
-        value = rec_fact(run->spans[i].facts, name);
-    return value;
+    struct outline outline = {.info = run->info, .spans = run->spans, .booking = &run->booking};
+    return outline_fact(&outline, name);
 }
 
 int js_run_find_host(const struct js_run *run, const char *name, struct js_error *error)

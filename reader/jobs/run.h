@@ -11,7 +11,8 @@ struct js_run {
     struct js_archive *archive;
     struct inventory *inventory;
     struct js_run_info info;
-    struct span *spans; /* one for each host */
+    struct span *spans;               /* one for each host */
+    struct accounting_record booking; /* zeroed if there is none */
     struct js_run_info *siblings;
     struct problems problems;
 

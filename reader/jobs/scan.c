@@ -49,6 +49,7 @@ void source_free(struct source *source)
         for (size_t j = 0; j < chapter->stretches.count; j++)
             fragment_free(chapter->stretches.items[j].fragment);
         free(chapter->stretches.items);
+        free(chapter->jobless.items);
     }
     free(source->chapters.items);
     problems_free(&source->problems);
@@ -259,6 +260,14 @@ static int keep_sample(struct scan *scan, struct stretch *stretch)
     return result;
 }
 
+static int note_jobless(struct chapter *chapter)
+{
+    size_t count = chapter->jobless.count;
+    if (count && chapter->jobless.items[count - 1] >= chapter->last.wall)
+        return 0;
+    return ARRAY_PUSH(chapter->jobless, chapter->last.wall) ? 0 : -ENOMEM;
+}
+
 static int take_sample(struct scan *scan)
 {
     int result = enter_sample(scan);
@@ -272,6 +281,7 @@ static int take_sample(struct scan *scan)
         chapter->starts_idle = true;
         chapter->idle_until = chapter->last;
     }
+    bool has_job = false;
     for (size_t i = 0; i < scan->open.count && !result; i++) {
         struct stretch *stretch = open_stretch_at(scan, i);
         /* A job that only a mark names lasts until another one appears. */
@@ -279,12 +289,15 @@ static int take_sample(struct scan *scan)
             stretch->last = chapter->last;
         if (instant_order(stretch->last, chapter->last) != 0)
             continue;
-        if (scan->options->keep_job && text_equal(scan->options->keep_job, stretch->job))
+        has_job = true;
+        if (scan->options->keep_jobs && names_find(scan->options->keep_jobs, stretch->job) >= 0)
             result = keep_sample(scan, stretch);
         if (!stretch->ended)
             scan->open.items[n_open++] = scan->open.items[i];
     }
     scan->open.count = n_open;
+    if (!result && !has_job)
+        result = note_jobless(chapter);
     if (!result && scan->options->thorough)
         result = input_values(&scan->input, NULL, &scan->source->problems);
     return result;

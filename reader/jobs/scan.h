@@ -4,6 +4,7 @@
 
 #include <stdatomic.h>
 
+#include "base/names.h"
 #include "reader/input/fragment.h"
 
 /* Consecutive samples of a chapter that belong to one job. */
@@ -30,6 +31,7 @@ struct chapter {
     int64_t interval;          /* 0 if unknown */
     size_t n_samples;
     ARRAY(struct stretch) stretches;
+    ARRAY(int64_t) jobless; /* the rising wall times of samples that belong to no job */
 };
 
 /* A file, or a member of a tar file. */
@@ -38,6 +40,7 @@ struct source {
     size_t member;      /* from 1; 0 for a whole file */
     const char *name;   /* for messages */
     const char *folder; /* the host folder that it lies in, or NULL */
+    uint64_t stamp;     /* of the file, just before it was read */
     ARRAY(struct chapter *) chapters;
     struct problems problems;
     struct arena memory;
@@ -45,7 +48,7 @@ struct source {
 
 struct scan_options {
     /* Keeping one job's samples saves inflating its files twice. */
-    const char *keep_job;
+    const struct names *keep_jobs;
     atomic_llong *keep_budget; /* bytes that may yet be kept */
     bool thorough;             /* read every value, and report gaps */
 };

@@ -188,14 +188,14 @@ static int by_job_and_start(const void *left, const void *right)
     return order ? order : ORDER(a->info.start, b->info.start);
 }
 
-int spans_find(const struct inventory *inventory, const char *job, struct spans *spans)
+int spans_find(const struct inventory *inventory, const struct names *jobs, struct spans *spans)
 {
     ARRAY(const struct stretch *) all = {0};
     bool good = true;
     for (size_t i = 0; i < inventory->chapters.count && good; i++) {
         const struct chapter *chapter = inventory->chapters.items[i];
         for (size_t j = 0; j < chapter->stretches.count && good; j++)
-            if (!job || text_equal(job, chapter->stretches.items[j].job))
+            if (!jobs || names_find(jobs, chapter->stretches.items[j].job) >= 0)
                 good = ARRAY_PUSH(all, &chapter->stretches.items[j]);
     }
     ARRAY_SORT(all, by_job_host_and_time);

@@ -17,9 +17,9 @@ struct spans {
     ARRAY(struct span) list;
 };
 
-/* The spans of one job, or of all for NULL, by job and then start. They borrow from the
+/* The spans of these jobs, or of all for NULL, by job and then start. They borrow from the
  * inventory. 0 or -ENOMEM. */
-int spans_find(const struct inventory *inventory, const char *job, struct spans *spans);
+int spans_find(const struct inventory *inventory, const struct names *jobs, struct spans *spans);
 
 /* Makes `span` reach to the end of a later one of the same host. */
 void span_absorb(struct span *span, const struct span *later);

@@ -89,7 +89,8 @@ static int add_chapter(struct js_run *run, const struct chapter *chapter, const 
         struct contents contents;
         int result = load_source(run, chapter->source, loader, &contents, error);
         if (!result)
-            result = read_window(&contents, chapter, window, run->info.job, type, fresh, error);
+            result =
+                read_window(&contents, chapter, window, timeline->span->job, type, fresh, error);
         if (result < 0)
             return result;
         fragment = fresh;

@@ -1,0 +1,182 @@
+#include "reader/jobs/files.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/text.h"
+#include "reader/input/tar.h"
+#include "reader/pool.h"
+
+struct file_scan {
+    const struct stored_file *file;
+    const struct scan_options *options;
+    ARRAY(struct source *) sources;
+};
+
+/* The device is left out: a shared file system has another on each host. */
+uint64_t file_stamp(const struct stored_file *file)
+{
+    int64_t tick = file->changed % NS_PER_SECOND ? NS_PER_SECOND / 100 : 2 * NS_PER_SECOND;
+    if (file->failure || llabs(file->examined - file->changed) <= tick)
+        return 0;
+    uint64_t parts[] = {file->size, (uint64_t)file->modified, (uint64_t)file->changed, file->inode};
+    uint64_t stamp = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        stamp = (stamp ^ parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
+        stamp ^= stamp >> 32;
+    }
+    return stamp ? stamp : 1;
+}
+
+struct period source_period(const struct source *source)
+{
+    struct period period = {INT64_MAX, 0};
+    for (size_t i = 0; i < source->chapters.count; i++) {
+        const struct chapter *chapter = source->chapters.items[i];
+        int64_t first = chapter->first.wall, last = chapter->last.wall;
+        period_widen(&period, (struct period){first, last});
+        period_widen(&period, (struct period){last, first}); /* the clock may have been set back */
+    }
+    if (source->chapters.count)
+        return period;
+    const char *slash = strrchr(source->name, '/'), *name = slash ? slash + 1 : source->name;
+    int64_t start = strspn(name, "0123456789") == 10 ? strtoll(name, NULL, 10) : INT64_MAX;
+    if (start > REC_MAX_TIME / NS_PER_SECOND)
+        return ALL_TIME;
+    return (struct period){start * NS_PER_SECOND, start * NS_PER_SECOND + DAY};
+}
+
+bool source_is_near(const struct source *source, struct period period)
+{
+    struct period own = source_period(source);
+    return own.since - DAY <= period.until && own.until >= period.since - DAY;
+}
+
+static struct source *add_source(struct file_scan *scan, const char *folder, size_t member,
+                                 const char *member_name)
+{
+    struct source *source = source_new(scan->file->path, folder, member, member_name);
+    if (source)
+        source->stamp = file_stamp(scan->file);
+    if (source && ARRAY_PUSH(scan->sources, source))
+        return source;
+    source_free(source);
+    return NULL;
+}
+
+static void report_if_stray(struct source *source)
+{
+    for (size_t i = 0; source->folder && i < source->chapters.count; i++) {
+        const char *host = source->chapters.items[i]->full_name;
+        size_t length = short_name_length(host);
+        if (short_name_length(source->folder) != length ||
+            strncasecmp(host, source->folder, length) != 0) {
+            problems_add(&source->problems, JS_PROBLEM_STRAY, source->name, "",
+                         "stray file: it is from %.*s, and is counted for that host", (int)length,
+                         host);
+            return;
+        }
+    }
+}
+
+static int scan_member(void *context, size_t number, const char *name, struct loader *loader)
+{
+    struct file_scan *scan = context;
+    const char *base = strrchr(name, '/');
+    if ((base ? base[1] : *name) == '.')
+        return 0;
+    char folder[REC_MAX_NAME + 1] = "";
+    if (base) {
+        const char *start = memrchr(name, '/', (size_t)(base - name));
+        start = start ? start + 1 : name;
+        snprintf(folder, sizeof folder, "%.*s", (int)(base - start), start);
+    }
+    struct source *source =
+        add_source(scan, *folder && *folder != '.' ? folder : NULL, number, name);
+    return source ? source_scan(source, loader, scan->options) : -ENOMEM;
+}
+
+static int scan_tar(struct file_scan *scan, struct source *whole, struct loader *loader)
+{
+    int result = tar_each(whole->path, loader, scan_member, scan, &whole->problems);
+    while (result == TAR_UNTRUSTED && scan->sources.count > 1)
+        source_free(scan->sources.items[--scan->sources.count]);
+    return result < 0 ? result : 0;
+}
+
+/* A record that was being written as the file was read is not damage. */
+static void forgive_growth(struct source *source, size_t size_read)
+{
+    struct problems *problems = &source->problems;
+    struct stat now;
+    for (size_t i = 0; i < problems->list.count; i++) {
+        if (problems->list.items[i].kind == JS_PROBLEM_CUT_SHORT && stat(source->path, &now) == 0 &&
+            (size_t)now.st_size > size_read) {
+            problems->list.items[i] = problems->list.items[--problems->list.count];
+            return;
+        }
+    }
+}
+
+static int scan_file(void *context, size_t task, struct loader *loader, void **product,
+                     struct js_error *error)
+{
+    (void)product;
+    struct file_scan *scan = (struct file_scan *)context + task;
+    const struct stored_file *file = scan->file;
+    struct source *source = add_source(scan, file->folder, 0, NULL);
+    if (!source)
+        return error_no_memory(error);
+    int result = -file->failure;
+    if (!result && tar_recognise(file->path)) {
+        result = scan_tar(scan, source, loader);
+    } else if (!result &&
+               (result = file_read(file->path, LARGEST_CONTENTS, &loader->stored)) == 0) {
+        result = source_scan(source, loader, scan->options);
+        forgive_growth(source, loader->stored.size);
+    }
+    if (result < 0 && result != -ENOMEM) {
+        source->stamp = 0;
+        errno = -result;
+        problems_add(&source->problems, JS_PROBLEM_UNREADABLE, source->name, "", "%m");
+    }
+    for (size_t i = 0; i < scan->sources.count; i++) {
+        report_if_stray(scan->sources.items[i]);
+        result = scan->sources.items[i]->problems.out_of_memory ? -ENOMEM : result;
+    }
+    if (result == -ENOMEM)
+        return error_set(error, ENOMEM, "%s: out of memory", file->path);
+    return 0;
+}
+
+int scan_files(const struct stored_file *files, size_t n_files, const struct scan_options *options,
+               size_t n_threads, struct sources *sources, struct js_error *error)
+{
+    struct file_scan *scans = calloc(n_files + 1, sizeof *scans);
+    if (!scans)
+        return error_no_memory(error);
+    for (size_t i = 0; i < n_files; i++)
+        scans[i] = (struct file_scan){.file = &files[i], .options = options};
+    struct pool_job job = {.n_tasks = n_files, .context = scans, .work = scan_file};
+    int result = pool_run(&job, n_threads, error);
+    for (size_t i = 0; i < n_files; i++) {
+        for (size_t j = 0; j < scans[i].sources.count; j++) {
+            if (!ARRAY_PUSH(sources->list, scans[i].sources.items[j])) {
+                source_free(scans[i].sources.items[j]);
+                result = error_no_memory(error);
+            }
+        }
+        free(scans[i].sources.items);
+    }
+    free(scans);
+    return result;
+}
+
+void sources_free(struct sources *sources)
+{
+    for (size_t i = 0; i < sources->list.count; i++)
+        source_free(sources->list.items[i]);
+    free(sources->list.items);
+    *sources = (struct sources){0};
+}
