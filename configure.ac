@@ -27,6 +27,17 @@ AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],
     [AC_MSG_ERROR([libpfm4 was not found; scripts/setup installs it])])
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_WARN([CUnit was not found; make check needs it])])
 
+# The Python package is plain files. Python is only asked where they go, and may be missing.
+AC_ARG_VAR([PYTHON], [the Python to install the package for])
+AC_ARG_VAR([pythondir], [where the Python package goes; by default PYTHON is asked])
+AC_ARG_WITH([python], [AS_HELP_STRING([--without-python], [do not install the Python package])])
+AM_CONDITIONAL([INSTALL_PYTHON], [test "$with_python" != no])
+AC_PATH_PROG([PYTHON], [python3], [false], [/usr/bin$PATH_SEPARATOR$PATH])
+AS_IF([test -z "$pythondir"], [
+    AS_IF([test "$prefix" = NONE], [python_prefix=$ac_default_prefix], [python_prefix=$prefix])
+    pythondir='${prefix}'/$("$PYTHON" -I "$srcdir/python/site_folder.py" "$python_prefix" \
+        2>/dev/null || echo lib/python3/dist-packages)])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 

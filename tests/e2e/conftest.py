@@ -1,7 +1,9 @@
 """Fixtures for tests that use the installed programs, as their users do."""
 
+import importlib
 import os
 import subprocess
+import sys
 from pathlib import Path
 
 import pytest
@@ -86,3 +88,19 @@ def private_environment(monkeypatch, tmp_path_factory):
     monkeypatch.delenv("JOBSTATS_CONFIG", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("TZ", "UTC")
+
+
+@pytest.fixture(scope="session")
+def site_packages(prefix):
+    """Where scripts/build installed the Python package."""
+    [folder] = prefix.glob("lib/python3*/*-packages")
+    return folder
+
+
+@pytest.fixture(scope="session")
+def binding(site_packages):
+    """The installed Python package, imported."""
+    if os.environ.get("JOBSTATS_TEST_SANITIZED") and "asan" not in os.environ.get("LD_PRELOAD", ""):
+        pytest.skip("test_python_install.py runs this in a Python that has ASan preloaded")
+    sys.path.insert(0, str(site_packages))
+    return importlib.import_module("jobstats")

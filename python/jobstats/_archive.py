@@ -1,0 +1,137 @@
+from __future__ import annotations
+
+import ctypes
+import datetime
+import os
+from collections.abc import Iterable, Iterator
+from typing import Any, Literal, Union
+
+from ._errors import invalid
+from ._job import Job
+from ._library import Handle, call, encode, lib
+from ._live import LiveRun, check_alignment, warn_of_losses
+
+Path = Union[str, "os.PathLike[str]"]
+Align = Literal["linear", "nearest", "none"]
+Time = Union[str, float, datetime.date]
+Words = Union[str, Iterable[str]]
+
+
+def _text(value: object) -> str:
+    if isinstance(value, bool):
+        return "yes" if value else "no"
+    if isinstance(value, datetime.datetime):
+        return str(int(value.timestamp()))
+    if isinstance(value, os.PathLike):
+        return os.path.abspath(os.path.expanduser(os.fsdecode(value)))
+    if isinstance(value, Iterable) and not isinstance(value, str):
+        return ",".join(map(_text, value))
+    return str(int(value)) if isinstance(value, float) else str(value)
+
+
+def _pairs(options: Iterable[tuple[str, object]]) -> Any:
+    """Names and values in turn, as the library takes options."""
+    texts = [
+        encode(text)
+        for name, value in options
+        if value is not None
+        for text in (name, _text(value))
+    ]
+    return (ctypes.c_char_p * (len(texts) + 1))(*texts, None)
+
+
+class Archive:
+    """A folder or URL of records. Its jobs and their arrays outlive it."""
+
+    def __init__(self, path: str, options: list[tuple[str, object]], threads: int) -> None:
+        self.path, self._threads = path, threads
+        self._handle: Handle | None = Handle(lib.js_archive_unref)
+        call(lib.js_archive_open, encode(path), _pairs(options), self._handle)
+
+    def _opened(self, align: str) -> Handle:
+        check_alignment(align)
+        handle = self._handle
+        if handle is None:
+            raise invalid(f"the archive {self.path} is closed")
+        return handle
+
+    def job(self, id: str | int, align: Align = "linear") -> Job:
+        """The latest run of a job, or with "ID@N" its Nth."""
+        archive, run = self._opened(align), Handle(lib.js_run_unref)
+        call(lib.js_archive_find, archive, encode(str(id)), run)
+        return Job(LiveRun(archive, run, align, self._threads))
+
+    def jobs(
+        self,
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+        user: Words | None = None,
+        account: Words | None = None,
+        partition: Words | None = None,
+        state: Words | None = None,
+        host: Words | None = None,
+        name: str | None = None,
+        where: str | None = None,
+        running: bool | None = None,
+        sort: Words | None = None,
+        limit: int | None = None,
+        align: Align = "linear",
+    ) -> Iterator[Job]:
+        """The runs that pass every filter. The filters are those of `jobstats list`."""
+        filters: dict[str, object] = {
+            "since": since,
+            "until": until,
+            "user": user,
+            "account": account,
+        }
+        filters |= {"partition": partition, "state": state, "host": host, "name": name}
+        filters |= {"where": where, "running": running, "sort": sort, "limit": limit}
+        archive, runs = self._opened(align), Handle(lib.js_list_free)
+        call(lib.js_archive_list, archive, _pairs(filters.items()), runs)
+        return self._each(archive, runs, align)
+
+    def _each(self, archive: Handle, runs: Handle, align: str) -> Iterator[Job]:
+        while call(lib.js_list_next, runs, run := Handle(lib.js_run_unref)):
+            yield Job(LiveRun(archive, run, align, self._threads))
+        warn_of_losses(lib.js_list_problem, runs)
+
+    def close(self) -> None:
+        """Lets go of it. It is freed once its jobs and their arrays are gone too."""
+        self._handle = None
+
+    def __enter__(self) -> Archive:
+        return self
+
+    def __exit__(self, *exception: object) -> None:
+        self.close()
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        raise TypeError("an archive cannot be pickled; open it again in the other process")
+
+    def __repr__(self) -> str:
+        return f"<jobstats.Archive {self.path!r}{', closed' if self._handle is None else ''}>"
+
+
+def open(
+    path: Path | None = None,
+    *,
+    accounting: Path | Iterable[Path] = (),
+    threads: int | None = None,
+    **options: Path | Iterable[str] | None,
+) -> Archive:
+    """Opens a folder, a file or a URL; by default $JOBSTATS_ARCHIVE.
+
+    `accounting` adds files of the scheduler's, or "sacct". Other options are those of
+    js_archive_open, such as config_dir, index and accounting_columns.
+    """
+    location = os.environ.get("JOBSTATS_ARCHIVE") if path is None else os.fsdecode(path)
+    if not location:
+        raise invalid("no archive: give a path, or set JOBSTATS_ARCHIVE")
+    if "://" not in location:
+        # Hosts are read later, perhaps after a change of the working folder.
+        location = os.path.join(os.getcwd(), os.path.expanduser(location))
+    sources = [accounting] if isinstance(accounting, (str, os.PathLike)) else accounting
+    pairs: list[tuple[str, object]] = [("accounting", source) for source in sources]
+    pairs += [("threads", threads), *options.items()]
+    return Archive(location, pairs, threads or len(os.sched_getaffinity(0)))

@@ -1,0 +1,310 @@
+from __future__ import annotations
+
+import dataclasses
+import errno
+import re
+import warnings
+from collections.abc import Callable, Iterable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from functools import cached_property
+from typing import Any, TypeVar
+
+import numpy
+
+from . import _display, _frame
+from ._columns import Columns
+from ._errors import DataWarning, Error, NotFound, error_for, not_found
+from ._host import Host, device_name
+from ._report import Finding, Metric
+from ._schema import Names, Schema, SchemaEntry
+from ._source import History, HostSource, Json, RunSource, all_seconds
+from ._table import Floats, Table, Values
+
+Result = TypeVar("Result")
+
+# Our names of facts, and what TACC Stats called them under Slurm and SGE.
+TACC_NAMES = {
+    "user": ("uid", "owner"),
+    "account": ("project",),
+    "partition": ("queue",),
+    "state": ("status",),
+    "submit": ("queue_time", "submission_time"),
+    "cores": ("slots",),
+}
+
+
+def naturally(names: Iterable[str]) -> list[str]:
+    def parts(name: str) -> list[Any]:
+        return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", name))]
+
+    return sorted(set(names), key=lambda name: (parts(name), name))
+
+
+class Hosts(Names[Host]):
+    """A job's hosts by short name. A full name finds them too."""
+
+    def __init__(self, run: RunSource, columns: Columns) -> None:
+        self._run = run
+        self._hosts = [Host(source, columns) for source in run.hosts()]
+        self._named = {host.name: host for host in self._hosts}
+
+    def __getitem__(self, name: str) -> Host:
+        return self._named.get(name) or self._hosts[self._run.find_host(name)]
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._named)
+
+    def __len__(self) -> int:
+        return len(self._named)
+
+    def __repr__(self) -> str:
+        return f"<hosts {list(self)}>"
+
+
+class Job:
+    """One run of a job. Nothing is read until it is touched."""
+
+    def __init__(self, source: RunSource) -> None:
+        self._source = source
+        self._columns = Columns()
+        self._schemas: dict[str, Schema] = {}
+        self._devices: dict[str, list[str]] = {}
+        identity = source.identity
+        self.id, self.run, self.runs = identity.job, identity.run, identity.runs
+        self.start_time, self.end_time = identity.start, identity.end
+        self.running, self.align = identity.running, identity.align
+
+    @cached_property
+    def acct(self) -> Json:
+        """What the scheduler said, under jobstats' names and under TACC Stats'."""
+        acct = {"id": self.id, "start_time": self.start_time, "end_time": self.end_time}
+        acct |= self._source.facts()
+        for ours, theirs in TACC_NAMES.items():
+            known = [acct[name] for name in (ours, *theirs) if name in acct]
+            for name in (ours, *theirs) if known else ():
+                acct.setdefault(name, known[0])
+        return acct
+
+    @property
+    def user(self) -> str | None:
+        return self.acct.get("user")
+
+    @property
+    def account(self) -> str | None:
+        return self.acct.get("account")
+
+    @property
+    def partition(self) -> str | None:
+        return self.acct.get("partition")
+
+    @property
+    def name(self) -> str | None:
+        return self.acct.get("name")
+
+    @property
+    def state(self) -> str | None:
+        return self.acct.get("state")
+
+    @cached_property
+    def hosts(self) -> Hosts:
+        return Hosts(self._source, self._columns)
+
+    @cached_property
+    def times(self) -> Floats:
+        """Of the rows of every host, in epoch seconds."""
+        return all_seconds(self._source.times_ns())
+
+    @cached_property
+    def metrics(self) -> dict[str, Metric]:
+        return {name: Metric(one) for name, one in self._source.report("metrics").items()}
+
+    @cached_property
+    def findings(self) -> list[Finding]:
+        return [Finding(one) for one in self._source.report("findings")]
+
+    @property
+    def quality(self) -> Json:
+        """Gaps, corrections and damaged files."""
+        return dict(self._source.report("quality"))
+
+    @property
+    def marks(self) -> list[Json]:
+        return list(self._source.report("marks"))
+
+    def history(self, metric: str) -> History:
+        """A metric of the whole job over time: (times, a value an interval, unit)."""
+        return self._source.history(metric)
+
+    def _sweep(
+        self, work: Callable[[HostSource], Result], type_name: str | None, hosts: list[Host]
+    ) -> Iterator[Result]:
+        """Reads hosts on all cores, and holds only a few at a time."""
+        batch = 2 * self._source.threads
+        with ThreadPoolExecutor(self._source.threads) as pool:
+            for first in range(0, len(hosts), batch):
+                sources = [host._source.passing(type_name) for host in hosts[first : first + batch]]
+                yield from pool.map(work, sources)
+
+    def _tables(
+        self, type_name: str | None, key: str | None = None, hosts: list[Host] | None = None
+    ) -> Iterator[Table]:
+        """The tables of a type, or of all, that have the key. It is an error if there is none."""
+
+        def read(host: HostSource) -> list[Table] | str:
+            try:
+                names = host.types() if type_name is None else [type_name]
+                tables = [host.table(name) for name in names]
+                if key is not None:
+                    tables[0].key_index(key)
+                return tables
+            except NotFound as error:
+                return str(error)
+
+        hosts = list(self.hosts.values()) if hosts is None else hosts
+        found, message = type_name is None, None
+        for result in self._sweep(read, type_name, hosts):
+            if isinstance(result, str):
+                message = message or result
+            else:
+                found = True
+                yield from result
+        if not found:
+            raise self._nowhere(message)
+
+    def _nowhere(self, message: str | None) -> Error:
+        return error_for(errno.ENOENT, message or f"job {self.id} has no samples")
+
+    def _survey(self, tables: Iterable[Table]) -> None:
+        """Learns the keys and devices of types, from all of their tables."""
+        entries: dict[str, dict[str, SchemaEntry]] = {}
+        devices: dict[str, set[str]] = {}
+        keys = {}
+        for table in tables:
+            keys[table.type] = self._columns.learn(table)
+            devices.setdefault(table.type, set()).update(table.devices)
+            known = entries.setdefault(table.type, {})
+            known.update({k: table.entry(i) for i, k in enumerate(table.keys) if k not in known})
+        for name in sorted(entries):
+            numbered = [
+                dataclasses.replace(entries[name][key], index=index)
+                for index, key in enumerate(keys[name])
+            ]
+            self._schemas[name] = Schema(name, numbered)
+            self._devices[name] = naturally(devices[name])
+
+    def get_schema(self, type_name: str) -> Schema:
+        """The columns of a type's arrays, on every host."""
+        if type_name not in self._schemas:
+            self._survey(self._tables(type_name))
+        return self._schemas[type_name]
+
+    @cached_property
+    def schemas(self) -> dict[str, Schema]:
+        """Of every type that any host has."""
+        self._survey(self._tables(None))
+        return dict(sorted(self._schemas.items()))
+
+    def devices(self, type_name: str) -> list[str]:
+        """That any host has, in the order of rate()'s second axis."""
+        self.get_schema(type_name)
+        return list(self._devices[type_name])
+
+    def rate(self, type_name: str, key_name: str) -> Floats:
+        """A counter's rates per second: host x device x interval, NaN where absent.
+
+        The axes follow `hosts`, `devices(type_name)` and `times[:-1]`.
+        """
+        n_intervals = len(self._source.times_ns()[1:])
+        parts = {}
+        devices: set[str] = set()
+        for table in self._tables(type_name):
+            devices.update(table.devices)
+            if key_name in table.keys:
+                parts[table.host] = table.devices, table.rate(key_name)
+        if not parts:
+            table.key_index(key_name)
+        places = {device: place for place, device in enumerate(naturally(devices))}
+        rates = numpy.full((len(self.hosts), len(places), n_intervals), numpy.nan)
+        for row, host in zip(rates, self.hosts):
+            if host in parts:
+                names, values = parts.pop(host)
+                row[[places[name] for name in names]] = values
+        return rates
+
+    def get_stats(self, type_name: str, dev_name: str | int, key_name: str) -> dict[str, Values]:
+        """One column from each host that has it."""
+        columns, message = {}, None
+        for name, host in self.hosts.items():
+            try:
+                columns[name] = host.get_stats(type_name, dev_name, key_name)
+            except NotFound as error:
+                message = message or str(error)
+        if not columns:
+            raise self._nowhere(message)
+        return columns
+
+    def aggregate_stats(
+        self,
+        type_name: str,
+        host_names: Iterable[str] | None = None,
+        dev_names: Iterable[str | int] | None = None,
+    ) -> tuple[Values, int, int]:
+        """The sum over hosts and devices (time x key), and how many of each it covers.
+
+        An absent counter adds its last value, and an absent gauge nothing.
+        """
+        n_times = len(self._source.times_ns())
+        schema = self.get_schema(type_name)
+        hosts = [self.hosts[name] for name in _listed(host_names)] or None
+        wanted = [device_name(name) for name in _listed(dev_names)]
+        for name in set(wanted).difference(self._devices[type_name]):
+            raise not_found(type_name, "device", name, self._devices[type_name])
+        is_event = numpy.array([[entry.is_event] for entry in schema.values()])
+        total = numpy.zeros((len(schema), n_times), numpy.uint64)
+        n_hosts, n_devices, overflowed = 0, 0, False
+        for table in self._tables(type_name, hosts=hosts):
+            values, states = self._columns.arrange(table)
+            if not states.all():
+                held = numpy.maximum.accumulate(values, axis=2)
+                values = numpy.where((states == 0) & is_event, held, values)
+            chosen = [v for v, name in zip(values, table.devices) if not wanted or name in wanted]
+            for addend in chosen:
+                total += addend
+                overflowed = overflowed or bool((total < addend).any())
+            n_hosts, n_devices = n_hosts + bool(chosen), n_devices + len(chosen)
+        if overflowed:
+            message = f"a sum of {type_name} is too large for 64 bits, and has wrapped"
+            warnings.warn(message, DataWarning, stacklevel=2)
+        return numpy.ascontiguousarray(total.T), n_hosts, n_devices
+
+    def to_dataframe(
+        self, type_name: str | None = None, key_name: str | None = None, *, rate: bool = False
+    ) -> Any:
+        """A pandas.DataFrame with the columns time, host, type, device, key and value.
+
+        With `rate`, it holds counters' rates per second instead of values.
+        """
+        if key_name is not None and type_name is None:
+            raise TypeError("a key needs its type")
+        return _frame.long_frame(self._tables(type_name, key_name), key_name, rate)
+
+    def plot(self, name: str = "cpu_usage", key_name: str | None = None, *, ax: Any = None) -> Any:
+        """Draws a metric, or a type and key host by host, against hours. Gives the Axes."""
+        if key_name is None:
+            return _display.plot_metric(self, name, ax)
+        return _display.plot_key(self, self._tables(name, key_name), key_name, ax)
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        from ._stored import restore, save  # which import this module
+
+        return restore, save(self)
+
+    def __repr__(self) -> str:
+        return _display.one_line(self)
+
+    def _repr_html_(self) -> str:
+        return _display.html_view(self)
+
+
+def _listed(names: Iterable[Result] | None) -> list[Any]:
+    return [] if names is None else [names] if isinstance(names, str) else list(names)

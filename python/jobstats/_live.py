@@ -1,0 +1,221 @@
+"""Runs, hosts and tables that the library reads from an archive."""
+
+from __future__ import annotations
+
+import ctypes
+import itertools
+import threading
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+import numpy
+
+from . import _report
+from ._errors import DataWarning, NotFound, invalid
+from ._library import Handle, call, decode, each, encode, lib, view, view_times
+from ._schema import SchemaEntry
+from ._source import History, HostSource, Identity, Json, RunSource, all_seconds, seconds
+from ._structs import CONSTANTS
+from ._table import Nanoseconds, Table, Totals
+
+ALIGNMENTS = {name: CONSTANTS["JS_ALIGN_" + name.upper()] for name in ("linear", "nearest", "none")}
+FACTS = (
+    *("user", "account", "partition", "name", "state", "exit_code"),
+    *("submit", "elapsed", "time_limit", "nodes", "cores", "gpu_count", "memory_request"),
+)
+_Names = ctypes.c_char * 1024
+
+
+def check_alignment(align: str) -> None:
+    if align not in ALIGNMENTS:
+        raise invalid(f"align must be 'linear', 'nearest' or 'none', not {align!r}")
+
+
+def warn_of_losses(getter: Callable[..., Any], owner: Handle) -> None:
+    for problem in each(getter, owner):
+        if problem.loses_data:
+            parts = [decode(part) for part in (problem.file, problem.place, problem.cause) if part]
+            warnings.warn(_report.printable(": ".join(parts)), DataWarning, stacklevel=2)
+
+
+def _names(table: ctypes.c_void_p) -> list[str]:
+    names = _Names()
+    size = lib.js_table_names(table, names, len(names))
+    if size > len(names):
+        names = ctypes.create_string_buffer(size)
+        lib.js_table_names(table, names, size)
+    # Unlike "replace", this keeps two names apart that differ only in stray bytes.
+    return names.raw[: size - 1].decode("utf-8", "backslashreplace").split("\0")
+
+
+class LiveTable(Table):
+    def __init__(self, owner: Handle, host: str, type_name: str) -> None:
+        table = ctypes.c_void_p()
+        call(lib.js_host_table, owner, encode(type_name), table)
+        self._owner, self._table = owner, table
+        info = lib.js_table_get_info(table)[0]
+        shape = info.n_devices, info.n_keys, info.n_times
+        names = _names(table)
+        first = lib.js_table_series(table, 0, 0)
+        values, states = (first[0].values, first[0].states) if first else (None, None)
+        self.type, self.host, self.shared = type_name, host, info.shared
+        self.devices, self.keys = names[: shape[0]], names[shape[0] : shape[0] + shape[1]]
+        self.times_ns = view(owner, info.times, "=i8", shape[2])
+        self.values = view(owner, values, "=u8", *shape)
+        self.states = view(owner, states, "|u1", *shape)
+
+    def entry(self, index: int) -> SchemaEntry:
+        index = range(len(self.keys))[index]
+        key = lib.js_table_key(self._table, index)[0]
+        is_event = key.kind == CONSTANTS["JS_COUNTER"]
+        unit = decode(key.unit) or None
+        return SchemaEntry(self.keys[index], index, is_event, unit, decode(key.about))
+
+    def totals(self) -> Totals:
+        shape = len(self.devices), len(self.keys)
+        series = [lib.js_table_series(self._table, *at)[0] for at in numpy.ndindex(shape)]
+        return Totals(
+            numpy.array([one.total for one in series], numpy.uint64).reshape(shape),
+            numpy.array([one.seconds for one in series]).reshape(shape),
+            numpy.array([one.coverage for one in series]).reshape(shape),
+            numpy.array([one.bound for one in series], numpy.uint32).reshape(shape),
+        )
+
+    def device_index(self, device: str) -> int:
+        if device in self.devices:
+            return self.devices.index(device)
+        return call(lib.js_table_find_device, self._table, encode(device))
+
+    def key_index(self, key: str) -> int:
+        if key in self.keys:
+            return self.keys.index(key)
+        return call(lib.js_table_find_key, self._table, encode(key))
+
+
+class LiveHost(HostSource):
+    """Reads only the first type that is asked for, and on a second request all of them."""
+
+    def __init__(self, run: Handle, index: int, align: int) -> None:
+        self._run, self._index, self._align = run, index, align
+        info = lib.js_run_host(run, index)[0]
+        self.name, self.full_name = decode(info.name), decode(info.full_name)
+        self._lock = threading.Lock()  # a js_host serves one thread at a time
+        self._whole: Handle | None = None
+        self._tables: dict[str, Table] = {}
+
+    def _read(self, type_name: bytes | None) -> Handle:
+        host = Handle(lib.js_host_free)
+        call(lib.js_host_read, self._run, self._index, self._align, type_name, host)
+        warn_of_losses(lib.js_host_problem, host)
+        return host
+
+    def _read_whole(self) -> Handle:
+        if self._whole is None:
+            self._whole = self._read(None)
+        return self._whole
+
+    def times_ns(self) -> Nanoseconds:
+        with self._lock:
+            for table in self._tables.values():
+                return table.times_ns
+            return view_times(lib.js_host_times, self._read_whole())
+
+    def types(self) -> list[str]:
+        with self._lock:
+            host = self._read_whole()
+            names = (lib.js_host_type(host, index) for index in itertools.count())
+            return [n.decode("utf-8", "surrogateescape") for n in itertools.takewhile(bool, names)]
+
+    def table(self, type_name: str) -> Table:
+        with self._lock:
+            if type_name not in self._tables:
+                self._tables[type_name] = self._make_table(type_name)
+            return self._tables[type_name]
+
+    def _make_table(self, type_name: str) -> Table:
+        if self._whole is None and not self._tables:
+            try:
+                return LiveTable(self._read(encode(type_name)), self.name, type_name)
+            except NotFound:
+                pass  # with all types read, the message can suggest one
+        return LiveTable(self._read_whole(), self.name, type_name)
+
+    def passing(self, type_name: str | None) -> HostSource:
+        if self._whole is not None or type_name in self._tables:
+            return self
+        return LiveHost(self._run, self._index, self._align)
+
+
+class LiveRun(RunSource):
+    def __init__(self, archive: Handle, run: Handle, align: str, threads: int) -> None:
+        self._archive, self._run, self._align = archive, run, ALIGNMENTS[align]
+        self.threads = threads
+        info = lib.js_run_get_info(run)[0]
+        self._n_hosts: int = info.n_hosts
+        self._interval: int = info.interval
+        span = seconds(info.start), seconds(info.end)
+        self.identity = Identity(
+            decode(info.job), info.number, info.n_runs, *span, info.running, align
+        )
+        self._report: Json = {}
+        self._history: Handle | None = None
+
+    def facts(self) -> Json:
+        found = {name: lib.js_run_fact(self._run, encode(name)) for name in FACTS}
+        return typed_facts({name: decode(text) for name, text in found.items() if text is not None})
+
+    def hosts(self) -> list[HostSource]:
+        warn_of_losses(lib.js_run_problem, self._run)
+        return [LiveHost(self._run, index, self._align) for index in range(self._n_hosts)]
+
+    def find_host(self, name: str) -> int:
+        return call(lib.js_run_find_host, self._run, encode(name))
+
+    def times_ns(self) -> Nanoseconds:
+        if not self._n_hosts:
+            return numpy.zeros(0, numpy.int64)
+        # One host keeps its own times under any alignment.
+        align = self._align if self._n_hosts > 1 else ALIGNMENTS["linear"]
+        times, count = ctypes.c_void_p(), ctypes.c_size_t()
+        call(lib.js_run_times, self._run, align, times, count)
+        return view(self._run, times.value, "=i8", count.value)
+
+    def report(self, part: str) -> Any:
+        if part not in self._report:
+            summary = Handle(lib.js_summary_free)
+            brief = part in ("metrics", "findings")
+            summarize = lib.js_run_summarize_briefly if brief else lib.js_run_summarize
+            call(summarize, self._run, summary)
+            warn_of_losses(lib.js_summary_problem, summary)
+            self._report.update(_report.read_brief(summary))
+            if not brief:
+                self._report.update(_report.read_details(summary, self._interval))
+        return self._report[part]
+
+    def history_names(self) -> list[str]:
+        metrics = each(lib.js_archive_metric, self._archive)
+        return [decode(metric.name) for metric in metrics if metric.over_time and self._n_hosts]
+
+    def history(self, metric: str) -> History:
+        index = call(lib.js_archive_find_metric, self._archive, encode(metric))
+        definition = lib.js_archive_metric(self._archive, index)[0]
+        if not definition.over_time:
+            raise invalid(f"{metric} is a figure of the whole run, and has no values over time")
+        history = self._history
+        if history is None:
+            history = Handle(lib.js_history_free)
+            call(lib.js_run_history, self._run, history)
+            self._history = history
+        times = all_seconds(view_times(lib.js_history_times, history))
+        values = view(history, lib.js_history_values(history, index), "=f8", len(times[1:]))
+        return History(times, values, decode(definition.unit))
+
+
+def typed_facts(facts: Json) -> Json:
+    """Makes numbers of the facts that are numbers."""
+    counts = FACTS[FACTS.index("submit") :]
+    return {
+        name: int(text) if name in counts and isinstance(text, str) and text.isdecimal() else text
+        for name, text in facts.items()
+    }

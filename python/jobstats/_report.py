@@ -1,0 +1,162 @@
+"""A summary, in the shape that `jobstats show --format json` gives it."""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Iterable
+from ctypes import addressof
+from typing import Any
+
+from ._library import Handle, decode, each, lib
+from ._source import Json, seconds
+
+BOUNDS = (None, "lower", "upper", "estimate")
+
+
+class Metric(dict[str, Any]):
+    """A figure of the whole job. Its members are attributes too; float() gives NaN if unknown."""
+
+    @property
+    def value(self) -> float | None:
+        return self.get("value")
+
+    @property
+    def unit(self) -> str | None:
+        return self.get("unit")
+
+    @property
+    def reason(self) -> str | None:
+        """Why the value is unknown."""
+        return self.get("reason")
+
+    @property
+    def bound(self) -> str | None:
+        """'lower', 'upper' or 'estimate'; None if it is exact."""
+        return self.get("bound")
+
+    def __float__(self) -> float:
+        return math.nan if self.value is None else float(self.value)
+
+
+class Finding(dict[str, Any]):
+    """Something that is wrong with the job. Its members are attributes too."""
+
+    @property
+    def rule(self) -> str:
+        return str(self["rule"])
+
+    @property
+    def message(self) -> str:
+        return str(self["message"])
+
+    @property
+    def advice(self) -> str | None:
+        return self.get("advice")
+
+    @property
+    def core_hours(self) -> float | None:
+        return self.get("core_hours")
+
+
+def printable(text: str) -> str:
+    """Text from users or files, made unable to drive a terminal."""
+    return "".join(letter if letter.isprintable() else repr(letter)[1:-1] for letter in text)
+
+
+def _number(value: float) -> float | None:
+    return value if math.isfinite(value) else None
+
+
+def _if_set(**members: object) -> Json:
+    return {
+        name: decode(value) if isinstance(value, bytes) else value
+        for name, value in members.items()
+        if value
+    }
+
+
+def _metric(metric: Any) -> Json:
+    known = {"unit": decode(metric.definition[0].unit), "hosts": metric.n_hosts}
+    return {
+        "value": _number(metric.value),
+        **(_if_set(reason=metric.reason) or known),
+        **_if_set(bound=BOUNDS[metric.bound], note=metric.note, shared=metric.shared),
+    }
+
+
+def _evidence(evidence: Any) -> Json:
+    if evidence.text is not None:
+        return {"value": decode(evidence.text)}
+    return {
+        "value": _number(evidence.value),
+        "unit": decode(evidence.unit),
+        **_if_set(bound=BOUNDS[evidence.bound]),
+    }
+
+
+def _finding(finding: Any) -> Json:
+    evidence = each(lib.js_finding_evidence, addressof(finding))
+    return {
+        "rule": decode(finding.rule),
+        "message": decode(finding.message),
+        "advice": decode(finding.advice),
+        "core_hours": _number(finding.core_hours),
+        **_if_set(follows=finding.follows),
+        "evidence": {decode(item.name): _evidence(item) for item in evidence},
+    }
+
+
+def _corrections(counts: Iterable[int]) -> Json:
+    return {decode(lib.js_correction_name(kind)): n for kind, n in enumerate(counts) if n}
+
+
+def _type_quality(quality: Any) -> Json:
+    partial = {"lowest_coverage": quality.lowest_coverage} if quality.lowest_coverage < 1 else {}
+    return {
+        "counters": quality.n_counters,
+        **_if_set(lower_bounds=quality.n_lower_bounds),
+        **partial,
+        "corrections": _corrections(quality.corrections),
+    }
+
+
+def _texts(struct: Any, *names: str) -> Json:
+    return {name: decode(getattr(struct, name)) for name in names}
+
+
+def _quality(summary: Handle, interval: int) -> Json:
+    quality = lib.js_summary_quality(summary)[0]
+    counts = [name for name, _ in quality._fields_ if name.startswith("n_")]
+    return {
+        **{name[2:]: getattr(quality, name) for name in counts},
+        **_if_set(interval=seconds(interval), suspended=seconds(quality.suspended)),
+        "corrections": _corrections(quality.corrections),
+        "types": {
+            decode(one.type): _type_quality(one)
+            for one in each(lib.js_summary_type, summary)
+            if one.n_lower_bounds or any(one.corrections)
+        },
+        "problems": [
+            {"kind": decode(lib.js_problem_kind_name(problem.kind))}
+            | _texts(problem, "file", "place", "cause")
+            for problem in each(lib.js_summary_problem, summary)
+        ],
+    }
+
+
+def read_brief(summary: Handle) -> Json:
+    metrics = each(lib.js_summary_metric, summary)
+    return {
+        "metrics": {decode(metric.definition[0].name): _metric(metric) for metric in metrics},
+        "findings": [_finding(finding) for finding in each(lib.js_summary_finding, summary)],
+    }
+
+
+def read_details(summary: Handle, interval: int) -> Json:
+    return {
+        "quality": _quality(summary, interval),
+        "marks": [
+            {"time": seconds(mark.time)} | _texts(mark, "host", "kind", "text")
+            for mark in each(lib.js_summary_mark, summary)
+        ],
+    }
