@@ -5,7 +5,7 @@ AM_CPPFLAGS = -include config.h -I$(top_srcdir) -iquote $(top_srcdir)/reader \
 	-DJS_SPOOL_DIR='"$(spooldir)"' \
 	$(MSGPACK_CFLAGS) $(DEFLATE_CFLAGS) $(INIH_CFLAGS) $(ZLIB_CFLAGS) $(ARCHIVE_CFLAGS) \
 	$(PCRE2_CFLAGS) $(CUNIT_CFLAGS)
-AM_CPPFLAGS += $(JANSSON_CFLAGS)
+AM_CPPFLAGS += $(JANSSON_CFLAGS) $(SQLITE_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wvla -fstack-protector-strong -fno-semantic-interposition $(WERROR)
 AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro

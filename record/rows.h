@@ -6,6 +6,11 @@
 #include "base/array.h"
 #include "record/record.h"
 
+/* In `present`, only from an export: the counter missed an unknown amount before this value. */
+enum {
+    REC_AFTER_UNKNOWN = 2
+};
+
 /* Start with {.type = TYPE}. The type must outlive it, and keep its number of keys. */
 struct rec_rows {
     const struct rec_type *type;

@@ -70,7 +70,8 @@ static bool keep_blocks(struct fragment *fragment, const struct input *input,
         block->values = arena_copy(memory, rows->values.items, n_cells, sizeof *block->values);
         if (!block->shape || !block->values)
             return false;
-        if (memchr(rows->present.items, 0, n_cells) &&
+        if ((memchr(rows->present.items, 0, n_cells) ||
+             memchr(rows->present.items, REC_AFTER_UNKNOWN, n_cells)) &&
             !(block->present = arena_copy(memory, rows->present.items, n_cells, 1)))
             return false;
     }

@@ -32,6 +32,7 @@ struct tacc {
     const char *at, *end;
     uint64_t line_number; /* of `at` */
     bool cut_short, after_blank, in_header, skipping;
+    bool exported; /* by jobstats, with the additions of docs/export.md */
     struct rec_complaints complaints;
     unsigned generation;
 
@@ -61,6 +62,12 @@ static struct line line_at(const char *start, const char *limit)
     while (line.end > start && (line.end[-1] == ' ' || line.end[-1] == '\r'))
         line.end--;
     return line;
+}
+
+/* What follows `tag` in an export's comment that starts at `at`; else "". */
+static const char *annotation(const struct tacc *tacc, const char *at, const char *tag)
+{
+    return tacc->exported && at < tacc->end && text_starts(at, tag) ? at + strlen(tag) : "";
 }
 
 static char *copy_line(struct arena *arena, struct line line, size_t skipped)
@@ -129,6 +136,7 @@ static void start_header(struct tacc *tacc)
     tacc->facts[0] = (struct rec_fact){"format", "tacc_stats"};
     tacc->times.count = 0;
     tacc->in_header = true;
+    tacc->exported = false;
     tacc->generation++;
 }
 
@@ -145,6 +153,11 @@ static int read_property(struct tacc *tacc, struct line line)
     const char *name = strsep(&value, " ");
     if (!value || !*value)
         return 0;
+    uint64_t interval;
+    tacc->exported |= text_equal(name, "jobstats");
+    if (tacc->exported && text_equal(name, "interval_ns") && text_to_u64(value, &interval) &&
+        interval < REC_MAX_TIME)
+        tacc->header.interval = (int64_t)interval;
     if (text_equal(name, "hostname") && strlen(value) <= REC_MAX_NAME)
         tacc->header.host = value;
     else if (tacc->header.facts.count < MOST_FACTS && strlen(name) <= REC_MAX_NAME)
@@ -174,15 +187,16 @@ static int finish_header(struct tacc *tacc, int64_t wall, const char *host)
     return 0;
 }
 
-/* To the microsecond, which leaves the nanoseconds free to order samples of equal time. */
-static bool parse_time(const char *text, int64_t *time)
+/* To the microsecond, which leaves the nanoseconds free to order samples of equal time. In an
+ * export they have been used so already. */
+static bool parse_time(const char *text, bool exported, int64_t *time)
 {
     int64_t seconds = 0, fraction = 0;
     for (; is_digit(*text) && seconds < REC_MAX_TIME / NS_PER_SECOND; text++)
         seconds = seconds * 10 + (*text - '0');
     if (*text == '.')
         for (int64_t place = NS_PER_SECOND / 10; is_digit(*++text); place /= 10)
-            fraction += place >= 1000 ? (*text - '0') * place : 0;
+            fraction += place >= 1000 || exported ? (*text - '0') * place : 0;
     if (*text || seconds >= REC_MAX_TIME / NS_PER_SECOND)
         return false;
     *time = seconds * NS_PER_SECOND + fraction;
@@ -205,7 +219,7 @@ static int read_time_line(struct tacc *tacc, struct line line)
     const char *time = strtok_r(text, " ", &rest);
     char *jobs = strtok_r(NULL, " ", &rest);
     const char *host = strtok_r(NULL, " ", &rest);
-    if (!time || !parse_time(time, &wall) || strtok_r(NULL, " ", &rest))
+    if (!time || !parse_time(time, tacc->exported, &wall) || strtok_r(NULL, " ", &rest))
         return 0;
     /* With no blank line before it, it may be the tail of a broken line of values. */
     if (!tacc->after_blank && !tacc->in_header && llabs(wall - tacc->last_wall) > DAY)
@@ -357,7 +371,8 @@ static int read_line(struct tacc *tacc, struct line line, uint64_t line_number)
         if (!tacc->generation)
             start_header(tacc);
         tacc->generation++;
-        int result = tacc_types_declare(&tacc->types, line.start + 1, line.end);
+        int result = tacc_types_declare(&tacc->types, line.start + 1, line.end,
+                                        annotation(tacc, line.next, "#bounds "));
         if (result == -EBADMSG)
             rec_complain(&tacc->complaints, REC_DAMAGED, line_number, "%s", tacc->types.fault);
         return result == -EBADMSG ? 0 : result;
@@ -414,7 +429,8 @@ static int values(void *parser, const char *type)
             (type &&
              (strncmp(line.start, type, type_length) != 0 || line.start[type_length] != ' ')))
             continue;
-        int result = tacc_types_add_row(&tacc->types, line.start, line.end);
+        int result = tacc_types_add_row(&tacc->types, line.start, line.end,
+                                        annotation(tacc, line.next, "#states "));
         if (result == -ENOMEM)
             return result;
         if (result < 0)

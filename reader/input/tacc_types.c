@@ -34,6 +34,16 @@ static bool parse_key(char *text, struct rec_key *key)
     return *key->name && strlen(key->name) <= REC_MAX_NAME;
 }
 
+static void apply_bounds(const char *bounds, struct rec_key *keys, size_t n_keys)
+{
+    static const struct rec_fact facts[] = {
+        {"bound", "lower"}, {"bound", "upper"}, {"bound", "estimate"}};
+    for (size_t key = 0; key < n_keys && bounds[key] > ' '; key++)
+        for (size_t i = 0; i < COUNT_OF(facts); i++)
+            if (bounds[key] == *facts[i].value)
+                keys[key].facts = (struct rec_facts){&facts[i], 1};
+}
+
 static int install(struct tacc_types *types, const struct rec_type *type)
 {
     ssize_t number = names_find(&types->names, type->name);
@@ -56,7 +66,8 @@ static int install(struct tacc_types *types, const struct rec_type *type)
     return 0;
 }
 
-int tacc_types_declare(struct tacc_types *types, const char *start, const char *end)
+int tacc_types_declare(struct tacc_types *types, const char *start, const char *end,
+                       const char *bounds)
 {
     size_t most_keys = 0;
     for (const char *at = start; (at = memchr(at, ' ', (size_t)(end - at))); at++)
@@ -80,6 +91,7 @@ int tacc_types_declare(struct tacc_types *types, const char *start, const char *
                               : refuse(types, "key %zu of %s is malformed", bad_key, type.name);
         }
     }
+    apply_bounds(bounds, keys, type.n_keys);
     return install(types, &type);
 }
 
@@ -166,7 +178,8 @@ static const char *end_of_spaced_device(const char *device, const char *end)
     return end;
 }
 
-int tacc_types_add_row(struct tacc_types *types, const char *start, const char *end)
+int tacc_types_add_row(struct tacc_types *types, const char *start, const char *end,
+                       const char *states)
 {
     const char *device = memchr(start, ' ', (size_t)(end - start));
     struct rec_rows *rows = device ? find_table(types, start, (size_t)(device - start)) : NULL;
@@ -198,6 +211,8 @@ int tacc_types_add_row(struct tacc_types *types, const char *start, const char *
     for (size_t key = 0, next = 0; fast && key < type->n_keys; key++)
         if (!type->keys[key].facts.count)
             rec_row_set(row, key, types->numbers.items[next++]);
+    for (size_t key = 0; key < type->n_keys && states[key] >= '0' && states[key] <= '2'; key++)
+        row.present[key] = row.present[key] ? (uint8_t)(states[key] - '0') : 0;
     return 0;
 }
 

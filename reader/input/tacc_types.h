@@ -16,9 +16,12 @@ struct tacc_types {
     char fault[320];   /* why the last line was refused */
 };
 
-/* These return 0, -ENOMEM, or -EBADMSG with `fault` set. */
-int tacc_types_declare(struct tacc_types *types, const char *start, const char *end);
-int tacc_types_add_row(struct tacc_types *types, const char *start, const char *end);
+/* These return 0, -ENOMEM, or -EBADMSG with `fault` set. In an export, `bounds` and `states`
+ * have a character for each key; otherwise they are "". */
+int tacc_types_declare(struct tacc_types *types, const char *start, const char *end,
+                       const char *bounds);
+int tacc_types_add_row(struct tacc_types *types, const char *start, const char *end,
+                       const char *states);
 
 void tacc_types_free(struct tacc_types *types);
 

@@ -358,6 +358,8 @@ static void fill_device(struct gather *gather, const struct feed *feed, const st
             continue;
         values[at] = in[key];
         states[at] |= failed ? RAW_BAD_READ : JS_PRESENT;
+        if (present && present[key] == REC_AFTER_UNKNOWN)
+            states[at] |= RAW_REPROGRAMMED;
     }
 }
 

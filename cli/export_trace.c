@@ -1,0 +1,149 @@
+/* Chrome's trace event format, which Perfetto reads too. A host is a process, and a key is a
+ * counter event with an argument for each device. */
+#include <math.h>
+#include <stdlib.h>
+
+#include "cli/export.h"
+#include "cli/json.h"
+
+struct trace {
+    struct json json;
+    const char *job;
+    uint64_t process;
+};
+
+static uint64_t microseconds(int64_t nanoseconds)
+{
+    return (uint64_t)(nanoseconds / 1000);
+}
+
+/* Leaves the event's arguments open. `duration` is for the phase X. */
+static void open_event(struct trace *trace, const char *phase, const char *name, int64_t time,
+                       int64_t duration)
+{
+    struct json *json = &trace->json;
+    json_open(json, NULL, '{');
+    json_text(json, "ph", phase);
+    json_text(json, "name", name);
+    json_count(json, "pid", trace->process);
+    json_count(json, "tid", trace->process);
+    json_count(json, "ts", microseconds(time));
+    if (*phase == 'X')
+        json_count(json, "dur", microseconds(duration));
+    json_open(json, "args", '{');
+}
+
+static void close_event(struct trace *trace)
+{
+    json_close(&trace->json, '}');
+    json_close(&trace->json, '}');
+}
+
+struct key_values {
+    const struct js_table *table;
+    size_t key, n_times;
+    double *rates; /* [device][time] for a counter; else NULL */
+};
+
+static bool is_known(const struct key_values *values, size_t device, size_t row)
+{
+    if (values->rates)
+        return !isnan(values->rates[device * values->n_times + row]);
+    return js_table_series(values->table, device, values->key)->states[row] != JS_ABSENT;
+}
+
+/* A viewer holds a track's last value, so where one stops, an instant event says so. */
+static void write_row(struct trace *trace, const struct key_values *values, const char *name,
+                      size_t row)
+{
+    const struct js_table_info *info = js_table_get_info(values->table);
+    bool any_known = false, any_lost = false;
+    for (size_t device = 0; device < info->n_devices; device++) {
+        any_known |= is_known(values, device, row);
+        any_lost |= row && !is_known(values, device, row) && is_known(values, device, row - 1);
+    }
+    if (any_lost) {
+        open_event(trace, "i", "no data", info->times[row], 0);
+        json_text(&trace->json, "track", name);
+        close_event(trace);
+    }
+    if (!any_known)
+        return;
+    open_event(trace, "C", name, info->times[row], 0);
+    for (size_t device = 0; device < info->n_devices; device++) {
+        const char *label = js_table_device(values->table, device);
+        if (!is_known(values, device, row))
+            continue;
+        if (values->rates)
+            json_number(&trace->json, label, values->rates[device * values->n_times + row]);
+        else
+            json_count(&trace->json, label,
+                       js_table_series(values->table, device, values->key)->values[row]);
+    }
+    close_event(trace);
+}
+
+static int write_key(struct trace *trace, const struct js_table *table, size_t index,
+                     struct js_error *error)
+{
+    const struct js_table_info *info = js_table_get_info(table);
+    const struct js_key *key = js_table_key(table, index);
+    bool is_counter = key->kind == JS_COUNTER, has_unit = is_counter || *key->unit;
+    char name[800];
+    snprintf(name, sizeof name, "%s %s%s%s%s%s", info->type, key->name, has_unit ? " (" : "",
+             *key->unit || !is_counter ? key->unit : "1", is_counter ? "/s" : "",
+             has_unit ? ")" : "");
+    struct key_values values = {table, index, info->n_times, NULL};
+    if (is_counter && !(values.rates = calloc(info->n_devices * info->n_times, sizeof(double))))
+        return error_no_memory(error);
+    int result = 0;
+    for (size_t device = 0; is_counter && !result && device < info->n_devices; device++)
+        result = js_table_rates(table, device, index, values.rates + device * info->n_times, error);
+    for (size_t row = 0; !result && row + is_counter < info->n_times; row++)
+        write_row(trace, &values, name, row);
+    free(values.rates);
+    return result;
+}
+
+static int write_host(void *context, const struct export_host *host, struct js_error *error)
+{
+    struct trace *trace = context;
+    char title[300];
+    trace->process++;
+    open_event(trace, "M", "process_name", host->info->start, 0);
+    json_text(&trace->json, "name", host->info->name);
+    close_event(trace);
+    snprintf(title, sizeof title, "job %s", trace->job);
+    open_event(trace, "X", title, host->info->start, host->info->end - host->info->start);
+    close_event(trace);
+    const struct js_mark *mark;
+    for (size_t i = 0; (mark = js_host_mark(host->host, i)); i++) {
+        open_event(trace, "i", mark->text, mark->time, 0);
+        json_text(&trace->json, "kind", mark->kind);
+        close_event(trace);
+    }
+    int result = 0;
+    for (size_t i = 0; i < host->n_tables; i++)
+        for (size_t key = 0; !result && js_table_key(host->tables[i], key); key++)
+            result = write_key(trace, host->tables[i], key, error);
+    return result;
+}
+
+int export_trace(struct export *export, struct js_error *error)
+{
+    struct trace trace = {{.out = export->file.stream}, js_run_get_info(export->run)->job, 0};
+    json_open(&trace.json, NULL, '{');
+    json_open(&trace.json, "otherData", '{');
+    json_text(&trace.json, "job", trace.job);
+    for (const char *const *fact = export_facts; *fact; fact++)
+        if (js_run_fact(export->run, *fact))
+            json_text(&trace.json, *fact, js_run_fact(export->run, *fact));
+    json_close(&trace.json, '}');
+    json_open(&trace.json, "traceEvents", '[');
+    int result = export_each_host(export, write_host, &trace, error);
+    if (result < 0)
+        return result;
+    json_close(&trace.json, ']');
+    json_close(&trace.json, '}');
+    return 0;
+}
