@@ -6,3 +6,4 @@ daemon_libdaemon_la_SOURCES += daemon/cgroup/tenants.c daemon/cgroup/tenants.h
 daemon_libdaemon_la_SOURCES += daemon/cgroup/usage.c daemon/cgroup/usage.h
 daemon_libdaemon_la_SOURCES += daemon/cgroup/watch.c daemon/cgroup/watch.h
 daemon_libdaemon_la_SOURCES += daemon/sources/cgroup.c daemon/sources/procs.c
+EXTRA_DIST += tests/cluster

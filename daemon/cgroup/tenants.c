@@ -10,7 +10,7 @@
 #define SHORTEST_PERIOD (8 * NS_PER_MS)
 #define LONGEST_PERIOD (512 * SHORTEST_PERIOD)
 #define LOOKS_FOR_EACH_AGE 4
-#define NOTEWORTHY_LOSS (2 * LONGEST_PERIOD)
+#define NOTEWORTHY_LOSS (250 * NS_PER_MS)
 
 /* Facts that outlast the daemon. */
 #define FACT_FOLDER ".cgroup" /* its path, or GONE */
@@ -153,6 +153,17 @@ static int64_t period_at(int64_t age)
     return period;
 }
 
+/* The cgroup went before it could be read without its processes. */
+static void note_loss(struct source *source, const struct tenant *tenant, int64_t unseen)
+{
+    const struct source_job *job = job_named(source, tenant->id);
+    if (job && unseen > NOTEWORTHY_LOSS && unseen > (clock_wall() - job->began) / 1000)
+        source_mark(source, REC_MARK_NOTE, job->id,
+                    "the cgroup of job %s was removed before its last reading; its figures may "
+                    "lack up to %.1f s",
+                    job->id, (double)unseen / NS_PER_SECOND);
+}
+
 static int look(struct source *source, struct tenants *tenants, struct tenant *tenant,
                 bool for_sample)
 {
@@ -163,17 +174,15 @@ static int look(struct source *source, struct tenants *tenants, struct tenant *t
         return 0;
     if (account->watches.grew)
         tenant->grew = now;
-    int64_t period = period_at(now - tenant->grew);
+    int64_t period = tenants->is_thrifty ? LONGEST_PERIOD : period_at(now - tenant->grew);
     bool deep = for_sample || account->watches.stirred || period < LONGEST_PERIOD;
     bool was_occupied = account->pids.count > 0;
+    bool was_counting = was_occupied && account->latest.present[USAGE_USER];
     account->watches.stirred = account->watches.grew = false;
     int result = account_look(source, &tenants->tree, account, deep);
 
-    if (was_occupied && !account->exists && now - tenant->looked > NOTEWORTHY_LOSS &&
-        tenant->tenancy == TENANT_OPEN)
-        source_mark(source, REC_MARK_NOTE, tenant->id,
-                    "the cgroup of job %s went unnoticed; its figures may lack the last %.0f s",
-                    tenant->id, (double)(now - tenant->looked) / NS_PER_SECOND);
+    if (was_counting && !account->latest.present[USAGE_USER])
+        note_loss(source, tenant, now - tenant->looked);
     if (was_occupied || account->pids.count)
         tenant->occupied = now;
     tenant->looked = now;

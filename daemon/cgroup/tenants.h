@@ -29,6 +29,7 @@ struct tenants {
     ARRAY(struct tenant *) list;
     struct cgroup_tree tree;
     int64_t epilog_wait; /* how long a job stays open with no process */
+    bool is_thrifty;     /* new jobs get no more looks than old ones */
     bool has_scanned;
 };
 

@@ -53,6 +53,8 @@ static void plan_next_poll(struct source *source, struct cgroups *cgroups)
     const struct watcher *watcher = &cgroups->tenants.tree.watcher;
     int64_t now = clock_steady(), next = tenants_next_look(&cgroups->tenants);
     int64_t rest_until = cgroups->paid_until - BURST * REST_FOR_EACH_COST;
+    /* Half of the burst is kept for the ends of jobs, which cannot be made up for. */
+    cgroups->tenants.is_thrifty = cgroups->paid_until - now > BURST * REST_FOR_EACH_COST / 2;
     if (rest_until > now && rest_until > next)
         next = rest_until;
     source_watch(source, rest_until > now ? -1 : watcher->ready);

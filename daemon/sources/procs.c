@@ -109,23 +109,27 @@ static bool read_process(struct source *source, struct process *process, char na
     return true;
 }
 
-/* With no room, a new program takes the place of the finished one that did least. Else SIZE_MAX. */
-static size_t place_of(struct roster *roster, const char *name)
+/* With no room, a new program takes the place of one that has done no more. Else SIZE_MAX. */
+static size_t place_of(struct roster *roster, struct process_list *seen, const char *name,
+                       uint64_t cpu_time)
 {
     struct program *all = roster->programs.items, program = {0};
-    size_t least = SIZE_MAX;
+    size_t least = 0;
     for (size_t i = 0; i < roster->programs.count; i++) {
         if (text_equal(all[i].name, name))
             return i;
-        if (!all[i].is_running &&
-            (least == SIZE_MAX || all[i].values[CPU_TIME] < all[least].values[CPU_TIME]))
+        if (all[i].values[CPU_TIME] < all[least].values[CPU_TIME])
             least = i;
     }
     snprintf(program.name, sizeof program.name, "%s", name);
-    if (roster->programs.count < MOST_PROGRAMS && ARRAY_PUSH(roster->programs, program))
-        return roster->programs.count - 1;
-    if (least != SIZE_MAX)
-        roster->programs.items[least] = program;
+    if (roster->programs.count < MOST_PROGRAMS)
+        return ARRAY_PUSH(roster->programs, program) ? roster->programs.count - 1 : SIZE_MAX;
+    if (all[least].values[CPU_TIME] > cpu_time)
+        return SIZE_MAX;
+    for (size_t i = 0; i < seen->count; i++)
+        if (seen->items[i].program == least)
+            seen->items[i].program = SIZE_MAX;
+    all[least] = program;
     return least;
 }
 
@@ -202,8 +206,10 @@ static bool look(struct source *source, struct procs *procs, struct roster *rost
     for (size_t i = 0; i < job->n_pids && i < MOST_PROCESSES; i++) {
         char name[NAME_SIZE];
         struct process process = {.pid = job->pids[i]};
-        if (!read_process(source, &process, name) || text_equal(name, "slurmstepd") ||
-            (process.program = place_of(roster, name)) == SIZE_MAX)
+        if (!read_process(source, &process, name) || text_equal(name, "slurmstepd"))
+            continue;
+        process.program = place_of(roster, &procs->fresh, name, process.cpu_time);
+        if (process.program == SIZE_MAX)
             continue;
         struct program *program = &roster->programs.items[process.program];
         program->is_running = true;

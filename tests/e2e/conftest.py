@@ -7,6 +7,8 @@ import sys
 from pathlib import Path
 
 import pytest
+from tacc_writer import Answers
+import slurm_cluster
 from sampled_node import SampledNode
 from tacc_writer import Answers
 
@@ -104,3 +106,14 @@ def binding(site_packages):
         pytest.skip("test_python_install.py runs this in a Python that has ASan preloaded")
     sys.path.insert(0, str(site_packages))
     return importlib.import_module("jobstats")
+
+
+@pytest.fixture(scope="module")
+def cluster(prefix, tmp_path_factory):
+    """A running Slurm cluster: see slurm_cluster.py."""
+    if os.geteuid() != 0:
+        pytest.skip("a Slurm cluster needs root")
+    if not slurm_cluster.own_cgroups():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the cluster needs cgroup v1")
+    with slurm_cluster.Cluster(prefix, tmp_path_factory.mktemp("cluster")) as made:
+        yield made.start()

@@ -16,6 +16,7 @@ EMULATORS = {"arm64": "qemu-aarch64", "ppc64el": "qemu-ppc64le"}
 PACKAGES = {
     "arm64": "libpfm4 libinih-dev libmsgpack-dev libdeflate-dev libpcre2-dev busybox-static",
     "ppc64el": "libpfm4 libinih-dev",
+    "amd64": "busybox-static",
 }
 
 
@@ -39,8 +40,8 @@ def download(arch, folder):
     ]
     run("apt-get", *options, "update")
     packages = PACKAGES[arch].split()
-    if arch == "arm64":
-        needs = run("apt-cache", *options, "depends", "linux-image-cloud-arm64").split()
+    if "busybox-static" in packages:  # for a guest
+        needs = run("apt-cache", *options, "depends", f"linux-image-cloud-{arch}").split()
         packages.append(needs[needs.index("Depends:") + 1])
     run("apt-get", *options, "download", *packages, cwd=folder)
 

@@ -1,0 +1,400 @@
+"""Jobs' cgroups and processes, in made-up and recorded trees."""
+
+import json
+import os
+import shutil
+import signal
+import subprocess
+import sys
+import tarfile
+import time
+
+import pytest
+from sampled_node import eventually, proc_stat
+
+GB = 10**9
+MOUNT = "sys/fs/cgroup"
+SCOPE = "system.slice/slurmstepd.scope"
+
+
+@pytest.fixture(autouse=True)
+def sources(node):
+    node.options["sources"] = "cgroup,procs,cpu"
+    node.put("proc/stat", proc_stat(dict.fromkeys(range(4), 0)))
+    (node.root / MOUNT).mkdir(parents=True)
+
+
+@pytest.fixture
+def show(node, jobstats):
+    return lambda job: json.loads(jobstats("show", job, "-a", node.spool, "--format=json").stdout)
+
+
+def put(node, path, files):
+    """A new cgroup appears whole, as the kernel's do."""
+    is_new = not (node.root / MOUNT / path).exists()
+    for name, text in files.items():
+        node.put(f"stage/{name}" if is_new else f"{MOUNT}/{path}/{name}", f"{text}\n")
+    if is_new:
+        (node.root / MOUNT / path).parent.mkdir(parents=True, exist_ok=True)
+        (node.root / "stage").rename(node.root / MOUNT / path)
+
+
+def remove(node, path):
+    (node.root / MOUNT / path).rename(node.root / "removed")
+    shutil.rmtree(node.root / "removed")
+
+
+def v2(user=0, anon=0, shmem=0, cache=0, cpus="0", pids=(100,), step="step_batch"):
+    return {
+        "cpu.stat": f"usage_usec {user + 5}\nuser_usec {user}\nsystem_usec 5",
+        "memory.stat": f"anon_thp 1\nanon {anon}\nfile {cache + shmem}\nshmem {shmem}\nshmem_thp 2",
+        "memory.max": "max",
+        "cpuset.cpus.effective": cpus,
+        f"{step}/user/task_0/cgroup.procs": "\n".join(map(str, pids)),
+    }
+
+
+def put_process(node, pid, name, ticks=0, threads=1, pages=0, cpus="0", start=1):
+    fields = f"S 1 1 1 0 -1 0 0 0 0 0 {ticks} 1 9 9 20 0 {threads} 0 {start} 9 {pages} 9 9"
+    node.put(f"proc/{pid}/stat", f"{pid} ({name}) {fields}\n")
+    node.put(f"proc/{pid}/status", f"Name:\tx\nCpus_allowed:\tf\nCpus_allowed_list:\t{cpus}\n")
+
+
+def ended(node, job):
+    return [sample for sample in node.samples() if (job, "") in sample.marked("end")]
+
+
+# ---- Recorded trees ----
+
+
+def test_recorded_trees(node, data):
+    with tarfile.open(data / "kernel/cgroups.tar.gz") as archive:
+        archive.extractall(node.root / MOUNT)
+    sample = node.collect()
+    assert sample.jobs == {
+        "4": {"cpus": "0"},
+        "10": {"cpus": "0-1", "uid": "20821"},
+        "11": {"cpus": "0-39", "uid": "20821"},
+        "1182724.batch": {"cpus": "0-39"},
+    }
+    rows = sample.values["job"]
+    assert rows["4"] == {
+        **{"user": 49043, "system": 77642, "throttled": 0, "throttled_periods": 0},
+        **{"anon": 2260992, "shmem": 0, "used_max": 2260992, "cache": 516096, "swap": 0},
+        **{"peak": 7229440, "limit": 1835008000, "oom_kills": 0},
+    }
+    # That kernel counts no OOM kills, and shows shared memory only as total_inactive_anon.
+    assert rows["11"] == {
+        **{"user": 3313561 * 10**4, "system": 9571 * 10**4},
+        **{"anon": 6051483648, "shmem": 3842048, "used_max": 6051483648 + 3842048},
+        **{"cache": 69820416 + 1253376, "swap": 0, "peak": 8346267648, "limit": 191092490240},
+    }
+    assert (rows["10"]["anon"], rows["10"]["limit"]) == (311296, 2 * 2**30)
+    torque = rows["1182724.batch"]
+    assert (torque["user"], torque["anon"]) == (15314631 * 10**4, 82444320768)
+
+
+# ---- Layouts ----
+
+
+@pytest.mark.parametrize("cpu", ["cpuacct", "cpu,cpuacct"])
+@pytest.mark.parametrize(
+    "path, job",
+    [
+        ("slurm/uid_5/job_7", "7"),
+        ("slurm_n01/uid_5/job_7", "7"),
+        ("slurm_other-name/uid_5/job_7", "7"),
+        ("torque/6.server.example.edu", "6.server.example.edu"),
+        ("pbs_jobs.service/jobid/6[2].server", "6[2].server"),
+    ],
+)
+def test_layouts_of_version_1(node, cpu, path, job):
+    put(node, f"{cpu}/{path}", {"cpuacct.stat": "user 3\nsystem 4"})
+    if cpu != "cpuacct":
+        (node.root / MOUNT / "cpuacct").symlink_to(cpu)
+    put(node, f"cpuset/{path}", {"cpuset.cpus": "2-3"})
+    memory = {"memory.stat": "rss 0\ntotal_cache 9\ntotal_rss 7\ntotal_shmem 2"}
+    put(node, f"memory/{path}", {**memory, "memory.limit_in_bytes": 2**63 - 4096})
+    sample = node.collect()
+    assert sample.jobs[job]["cpus"] == "2-3"
+    row = {"user": 30000, "system": 40000, "anon": 7, "shmem": 2, "used_max": 9, "cache": 7}
+    assert sample.values["job"] == {job: row}
+
+
+@pytest.mark.parametrize(
+    "scope", [SCOPE, "system.slice/n01_slurmstepd.scope", f"unified/{SCOPE}", "site/jobs"]
+)
+def test_layouts_of_version_2(node, scope):
+    node.config.write_text("[cgroup]\nlayout = site/jobs/job_*\n")
+    put(node, f"{scope}/job_7", v2(user=3, anon=8))
+    put(node, f"{scope}/system", v2())
+    row = {"user": 3, "system": 5, "anon": 8, "shmem": 0, "used_max": 8, "cache": 0}
+    assert node.collect().values["job"] == {"7": row}
+
+
+@pytest.mark.parametrize(
+    "name, text", [("cmdline", "slurmstepd: [77.batch]\0"), ("environ", "A=1\0SLURM_JOB_ID=77\0")]
+)
+def test_a_folder_named_for_one_run(node, name, text):
+    put(node, f"{SCOPE}/sEKNKTV3WPV500", v2(user=3, pids=[100, 101]))
+    assert node.collect().jobs == {}
+    node.put("proc/100/environ", "NOT_SLURM_JOB_ID=5\0")
+    node.put(f"proc/101/{name}", text)
+    assert node.collect().values["job"]["77"]["user"] == 3
+    assert b"A=1" not in node.files()[0].read_bytes()
+
+
+def test_the_step_daemon_counts_for_more_than_a_users_environment(node):
+    put(node, f"{SCOPE}/sEKNKTV3WPV500", v2(pids=[100, 101]))
+    node.put("proc/100/environ", "SLURM_JOB_ID=5\0")
+    node.put("proc/101/cmdline", "slurmstepd: [77.0]")
+    assert list(node.collect().jobs) == ["77"]
+
+
+def test_another_slurm_node_on_the_host_keeps_its_jobs(node):
+    put(node, "system.slice/n01_slurmstepd.scope/job_1", v2())
+    put(node, "system.slice/n02_slurmstepd.scope/job_2", v2())
+    assert list(node.collect().jobs) == ["1"]
+
+
+@pytest.mark.parametrize("line", ["layout = /a/*", "layout = a/b", "mount = x", "epilog_wait = -1"])
+def test_a_bad_setting_is_named(node, line):
+    node.config.write_text(f"[cgroup]\n{line}\n")
+    assert f"jobstats.conf:2: {line.split()[0]}" in node("collect", status=1).stderr
+
+
+# ---- Figures ----
+
+
+def test_throttling_io_and_pressure_of_version_2(node):
+    line = "{} avg10=0.00 avg60=0.00 avg300=0.00 total={}".format
+    files = {
+        "cpu.stat": "nr_periods 9\nnr_throttled 2\nthrottled_usec 700",
+        "io.stat": "8:0 rbytes=1 wbytes=2 rios=3 wios=4 dbytes=9\n8:16 \n9:0 rbytes=10 wbytes=20",
+        "cpu.pressure": line("some", 11),
+        "memory.pressure": f"{line('some', 13)}\n{line('full', 12)}",
+        "memory.events": "oom 5\noom_kill 3\noom_group_kill 1",
+        "memory.stat": "anon garbage",
+    }
+    put(node, f"{SCOPE}/job_7", files)
+    assert node.collect().values["job"]["7"] == {
+        **{"throttled": 700, "throttled_periods": 2, "oom_kills": 3},
+        **{"read_bytes": 11, "write_bytes": 22, "reads": 3, "writes": 4},
+        **{"cpu_some": 11, "memory_some": 13, "memory_full": 12},
+    }
+
+
+def test_throttling_and_io_of_version_1(node):
+    put(node, "cpu/torque/7", {"cpu.stat": "nr_throttled 2\nthrottled_time 700999"})
+    table = "8:0 Read 1\n8:0 Write 2\n8:0 Total 3\n8:16 Read 10\nTotal 13"
+    put(node, "blkio/torque/7", {"blkio.throttle.io_service_bytes": table})
+    row = {"throttled": 700, "throttled_periods": 2, "read_bytes": 11, "write_bytes": 2}
+    assert node.collect().values["job"]["7"] == row
+
+
+def test_oom_kills_of_version_1_outlast_their_step(node):
+    job, kills = "memory/slurm/uid_5/job_7", "oom_kill_disable 0\nunder_oom 0\noom_kill {}".format
+    counts = {"": 0, "step_0/task_0/": 2, "step_1/": 1}
+    put(node, job, {f"{step}memory.oom_control": kills(n) for step, n in counts.items()})
+    node.start()
+    assert node.collect().values["job"]["7"]["oom_kills"] == 3
+    remove(node, f"{job}/step_0")
+    assert node.collect().values["job"]["7"]["oom_kills"] == 3
+
+
+def test_page_cache_is_not_memory_in_use_but_shared_memory_is(node, show):
+    put(node, f"{SCOPE}/job_1", v2(anon=GB, cache=9 * GB))
+    put(node, f"{SCOPE}/job_2", v2(shmem=5 * GB))
+    node.collect(), node.collect()
+    assert [show(job)["metrics"]["memory_peak"]["value"] for job in "12"] == [GB, 5 * GB]
+
+
+def test_two_jobs_get_their_own_memory_cores_and_time(node, show, jobstats):
+    for user in (0, 1000):
+        put(node, f"{SCOPE}/job_1", v2(user=user, anon=GB, cpus="0"))
+        put(node, f"{SCOPE}/job_2", v2(anon=100 * GB, cpus="1-3"))
+        node.collect()
+    busy, asleep = show("1"), show("2")
+    assert [job["metrics"]["memory_peak"]["value"] for job in (busy, asleep)] == [GB, 100 * GB]
+    assert [job["quality"]["cores"] for job in (busy, asleep)] == [1, 3]
+    used = busy["metrics"]["cpu_usage"]["value"] * (busy["end"] - busy["start"])
+    assert used == pytest.approx(0.001, rel=0.1) and asleep["metrics"]["cpu_usage"]["value"] == 0
+    rows = jobstats("series", 2, "cpu", "user", "-a", node.spool, "--format=csv").stdout.split()
+    assert {row.split(",")[2] for row in rows[1:]} == {"1", "2", "3"}
+
+
+# ---- A job's life ----
+
+
+def test_a_job_between_two_samples_is_found_with_no_hooks(node):
+    node.start()
+    put(node, f"{SCOPE}/job_7", v2(user=3, anon=8))
+    eventually(lambda: any("7" in sample.jobs for sample in node.samples()))
+    remove(node, f"{SCOPE}/job_7")
+    (last,) = eventually(lambda: ended(node, "7"))
+    assert last.values["job"]["7"]["user"] == 3 and node.collect().jobs == {}
+
+
+def test_figures_start_from_zero_add_up_and_reach_the_end(node, show):
+    daemon = node.start()
+    node("begin", "7")
+    assert node.samples()[-1].values["job"]["7"]["user"] == 0
+    for user, anon in [(300, 80), (40, 9)]:
+        put(node, f"{SCOPE}/job_7", v2(user=user, anon=anon, step="step_0"))
+        node.collect()
+        remove(node, f"{SCOPE}/job_7")
+        assert "anon" not in [node.collect(), node.collect()][1].values["job"]["7"]
+    daemon.kill()
+    daemon.wait()
+    node("end", "7")
+    assert ended(node, "7")[0].values["job"]["7"] == {"user": 340, "system": 10}
+    metrics = show("7")["metrics"]
+    assert metrics["memory_peak"]["value"] == 80 and "bound" not in metrics["cpu_usage"]
+
+
+def test_with_no_cgroup_the_nodes_figures_stand(node, show):
+    node("begin", "7"), node("begin", "7")
+    node.put("proc/stat", proc_stat(dict.fromkeys(range(4), 1)))
+    node("end", "7")
+    assert [bool(s.values.get("job")) for s in node.samples()] == [True, False, False]
+    assert show("7")["metrics"]["cpu_usage"]["value"] != 0
+
+
+def test_a_cgroup_that_went_while_no_daemon_ran_gives_a_lower_bound(node, show):
+    node("begin", "7")
+    put(node, f"{SCOPE}/job_7", v2(user=300))
+    node.collect()
+    remove(node, f"{SCOPE}/job_7")
+    node("end", "7")
+    assert not ended(node, "7")[0].values.get("job")
+    assert show("7")["metrics"]["cpu_usage"]["bound"] == "lower"
+
+
+def test_a_last_reading_that_was_missed_is_noted(node):
+    put(node, f"{SCOPE}/job_7", v2(user=300))
+    daemon = node.start()
+    node.collect()
+    daemon.send_signal(signal.SIGSTOP)
+    time.sleep(0.4)
+    remove(node, f"{SCOPE}/job_7")
+    daemon.send_signal(signal.SIGCONT)
+    (last,) = eventually(lambda: ended(node, "7"))
+    assert "before its last reading" in last.marked("note")[0][1]
+
+
+def test_a_cgroup_that_outlasts_the_epilog_begins_nothing(node):
+    node.start()
+    node("begin", "7")
+    put(node, f"{SCOPE}/job_7", v2(user=300))
+    node("end", "7")
+    assert node.collect().jobs == node.collect().jobs == {}
+    remove(node, f"{SCOPE}/job_7")
+    node.collect()
+    put(node, f"{SCOPE}/job_7", v2(user=2))
+    assert node.collect().values["job"]["7"]["user"] == 2
+
+
+def test_a_new_run_starts_from_nothing(node):
+    node.start()
+    for user, cpus in [(300, "0"), (2, "1")]:
+        node("begin", "7")
+        assert node.samples()[-1].jobs == {"7": {}}
+        put(node, f"{SCOPE}/job_7", v2(user=user, cpus=cpus))
+        node.collect()
+        remove(node, f"{SCOPE}/job_7")
+        node("end", "7")
+        assert ended(node, "7")[-1].values["job"]["7"]["user"] == user
+
+
+def test_a_missing_epilog_ends_only_a_job_that_is_surely_over(node):
+    node.config.write_text("[cgroup]\nepilog_wait = 0.05\n")
+    node.start()
+    for job, step in [("1", "step_0"), ("2", "step_batch")]:
+        node("begin", job)
+        put(node, f"{SCOPE}/job_{job}", v2(step=step))
+        node.collect()
+        remove(node, f"{SCOPE}/job_{job}")
+    (last,) = eventually(lambda: ended(node, "2"))
+    assert "no epilog" in last.marked("note")[-1][1]
+    assert list(node.collect().jobs) == ["1"]
+
+
+def test_jobs_leave_no_watch_behind(node):
+    put(node, f"{SCOPE}/system", v2())
+    folder = f"/proc/{node.start().pid}/fdinfo"
+
+    def watches():
+        node.collect()
+        return subprocess.run(["grep", "-rs", "^inotify", folder], capture_output=True).stdout
+
+    before = watches().count(b"\n")
+    put(node, f"{SCOPE}/job_7", v2())
+    assert watches().count(b"\n") == before + 4
+    (node.root / MOUNT / SCOPE / "job_7").rename(node.root / "elsewhere")
+    eventually(lambda: watches().count(b"\n") == before)
+
+
+# ---- Processes ----
+
+
+@pytest.mark.parametrize(
+    "name, shown",
+    [("a) b c", "a) b c"), ("a\nb", r"a\x0ab"), ("\x1b[2J", r"\x1b[2J"), ("a/b", "a/b"), ("", "?")],
+)
+def test_a_processs_name_is_harmless_text(node, name, shown):
+    put(node, f"{SCOPE}/job_7", v2())
+    put_process(node, 100, name, ticks=4, threads=3, pages=2, cpus="0-1,5")
+    sample = node.collect()
+    row = {"cpu_time": 50000, "processes": 1, "threads": 3, "cpus": 3}
+    row["resident"] = 2 * os.sysconf("SC_PAGESIZE")
+    assert sample.values["procs"] == {f"7/{shown}": row} and sample.jobs["7"]["program"] == shown
+
+
+def test_the_main_program_used_most_in_all(node):
+    node.start()
+    for pid, name, ticks in [(1, "slurmstepd", 900), (2, "mpi", 29), (3, "mpi", 29), (4, "gz", 49)]:
+        put_process(node, pid, name, ticks, cpus=pid)
+    put(node, f"{SCOPE}/job_7", v2(pids=[1, 2, 3, 4, 5]))
+    assert node.collect().values["procs"]["7/mpi"]["cpus"] == 2
+    put(node, f"{SCOPE}/job_7", v2(pids=[4]))
+    put_process(node, 4, "gz", ticks=54)
+    sample = node.collect()
+    times = {device: row["cpu_time"] for device, row in sample.values["procs"].items()}
+    assert times == {"7/mpi": 600000, "7/gz": 550000} and sample.jobs["7"]["program"] == "mpi"
+    put_process(node, 4, "gz", ticks=59, start=2)  # another process with the same id
+    assert node.collect().jobs["7"]["program"] == "gz"
+
+
+def test_many_short_programs_take_few_rows_and_hide_no_later_one(node):
+    node.start()
+    for batch in range(5):
+        pids = range(100 * batch + 1, 100 * batch + 101)
+        for pid in pids:
+            put_process(node, pid, f"tool{pid}", ticks=9000 if pid == 500 else 1)
+        put(node, f"{SCOPE}/job_7", v2(pids=pids))
+        sample = node.collect()
+        assert len(sample.values["procs"]) == 8
+    assert sample.jobs["7"]["program"] == "tool500"
+
+
+def test_real_processes_and_their_threads(node):
+    script = """if True:
+        import os, threading
+        first, *others = sorted(os.sched_getaffinity(0))
+        threading.Thread(target=threading.Event().wait, daemon=True).start()
+        os.sched_setaffinity(0, [first])
+        open("/proc/self/comm", "w").write("a) b c")
+        print(1 + len(others), flush=True)
+        input()"""
+    command = [sys.executable, "-c", script, "secret-argument"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
+        cpus = int(process.stdout.readline())
+        put(node, f"{SCOPE}/job_7", v2(pids=[process.pid]))
+        put(node, f"{SCOPE}/job_8", v2(pids=[]))  # left behind
+        node.config.write_text(f"[cgroup]\nmount = {node.root / MOUNT}\n")
+        node.options["root"] = None
+        sample = node.collect()
+        process.communicate(b"\n")
+    row = sample.values["procs"]["7/a) b c"]
+    assert list(sample.jobs) == ["7"] and (row["threads"], row["cpus"]) == (2, cpus)
+    assert b"secret" not in node.files()[0].read_bytes()
