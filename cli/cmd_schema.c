@@ -3,6 +3,7 @@
 #include "base/error.h"
 #include "base/names.h"
 #include "base/text.h"
+#include "cli/screen.h"
 #include "cli/table.h"
 
 static const char *const key_columns[] = {"type", "key", "kind", "unit", "bits", "meaning", NULL};
@@ -86,21 +87,73 @@ static int list_keys(const struct invocation *invocation, const struct js_archiv
     return EXIT_SUCCESS;
 }
 
+static void start_entry(struct screen *screen, const char *name, const char *unit,
+                        const char *about)
+{
+    screen_heading(screen, name);
+    screen_print(screen, *unit ? " (%s)" : "%s", unit);
+    screen_line(screen, 2, 2, SIZE_MAX);
+    screen_print(screen, "%s", about);
+}
+
+static void print_detail(struct screen *screen, const char *label, const char *text)
+{
+    if (!*text)
+        return;
+    screen_line(screen, 2, 4, SIZE_MAX);
+    screen_print(screen, "%s%s", label, text);
+}
+
 static void list_metrics(const struct js_archive *archive, enum format format)
 {
     static const char *const columns[] = {"metric", "unit", "meaning", "formula", "caveat", NULL};
     const struct js_metric_definition *metric;
     struct table table = table_start(stdout, format, columns);
+    struct screen screen = screen_start(stdout);
     for (size_t i = 0; (metric = js_archive_metric(archive, i)); i++) {
-        if (format == FORMAT_TEXT)
-            printf("%s%s (%s)\n  %s\n  = %s\n%s%s%s", i ? "\n" : "", metric->name, metric->unit,
-                   metric->about, metric->formula, *metric->caveat ? "  " : "", metric->caveat,
-                   *metric->caveat ? "\n" : "");
-        else
+        if (format != FORMAT_TEXT) {
             table_add(&table, (struct cell[]){cell_text(metric->name), cell_text(metric->unit),
                                               cell_text(metric->about), cell_text(metric->formula),
                                               cell_text(metric->caveat)});
+            continue;
+        }
+        start_entry(&screen, metric->name, metric->unit, metric->about);
+        print_detail(&screen, "= ", metric->formula);
+        print_detail(&screen, "", metric->caveat);
     }
+    screen_end_line(&screen);
+    if (format != FORMAT_TEXT)
+        table_finish(&table);
+}
+
+static void list_rules(const struct js_archive *archive, enum format format)
+{
+    static const char *const columns[] = {"rule",    "meaning", "when", "core_hours",
+                                          "message", "advice",  NULL};
+    const struct js_rule *rule;
+    struct table table = table_start(stdout, format, columns);
+    struct screen screen = screen_start(stdout);
+    for (size_t i = 0; (rule = js_archive_rule(archive, i)); i++) {
+        if (format != FORMAT_TEXT) {
+            table_add(&table, (struct cell[]){cell_text(rule->name), cell_text(rule->about),
+                                              cell_text(rule->when), cell_text(rule->core_hours),
+                                              cell_text(rule->message), cell_text(rule->advice)});
+            continue;
+        }
+        start_entry(&screen, rule->name, "", rule->about);
+        print_detail(&screen, "when: ", rule->when);
+        print_detail(&screen, "core-hours: ", rule->core_hours);
+        print_detail(&screen, "advice: ", rule->advice);
+    }
+    const struct js_metric_definition *figure;
+    if (format == FORMAT_TEXT)
+        screen_heading(&screen, "Figures that the rules use");
+    for (size_t i = 0; format == FORMAT_TEXT && (figure = js_archive_rule_figure(archive, i));
+         i++) {
+        print_detail(&screen, "", figure->name);
+        screen_print(&screen, " = %s", figure->formula);
+    }
+    screen_end_line(&screen);
     if (format != FORMAT_TEXT)
         table_finish(&table);
 }
@@ -144,12 +197,14 @@ static int describe(const struct invocation *invocation)
         return status;
     if (cli_option(invocation, "metrics")) {
         list_metrics(catalog, invocation->format);
+    } else if (cli_option(invocation, "rules")) {
+        list_rules(catalog, invocation->format);
     } else if (invocation->n_arguments == 2 || (word && !names_a_type(invocation, catalog, word))) {
         status = describe_job(invocation);
     } else {
         status = list_keys(invocation, catalog, NULL, word);
         if (!status && !word && invocation->format == FORMAT_TEXT) {
-            puts("\nMETRICS\n");
+            puts("\nMETRICS");
             list_metrics(catalog, FORMAT_TEXT);
         }
     }
@@ -164,6 +219,7 @@ const struct command schema_command = {
     .example = "jobstats schema 1835740 cpu",
     .options =
         (const struct option_spec[]){{"metrics", 0, NULL, "only the metrics, with their formulas"},
+                                     {"rules", 0, NULL, "only the rules that give findings"},
                                      {0}},
     .most_arguments = 2,
     .run = describe,

@@ -26,7 +26,7 @@ static int show(const struct invocation *invocation)
 const struct command show_command = {
     .name = "show",
     .arguments = "JOB...",
-    .summary = "Show what a job did; JOB@N picks one of several runs",
+    .summary = "Show what a job did, and what is wrong; JOB@N picks one of several runs",
     .example = "jobstats show 1835740",
     .fewest_arguments = 1,
     .most_arguments = SIZE_MAX,

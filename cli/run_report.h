@@ -3,6 +3,7 @@
 #define CLI_RUN_REPORT_H
 
 #include "cli/json.h"
+#include "cli/screen.h"
 #include "cli/table.h"
 
 /* Summarizes the run and prints its report. Problems in its files go to standard error.
@@ -10,6 +11,13 @@
 int run_report(FILE *out, enum format format, struct js_run *run, bool first);
 
 void run_report_text(FILE *out, const struct js_run *run, const struct js_summary *summary);
+
+/* Its parts that show metrics. */
+void run_report_text_bars(struct screen *screen, const struct js_run *run,
+                          const struct js_summary *summary);
+void run_report_text_metrics(struct screen *screen, const struct js_summary *summary);
+void run_report_text_outliers(struct screen *screen, const struct js_run *run,
+                              const struct js_summary *summary);
 
 /* These write members of an object that is open. */
 void run_report_json_identity(struct json *json, const struct js_run *run);

@@ -193,6 +193,13 @@ const struct js_rule *js_archive_rule(const struct js_archive *archive, size_t i
     return index < archive->rules.list.count ? &archive->rules.list.items[index].public : NULL;
 }
 
+const struct js_metric_definition *js_archive_rule_figure(const struct js_archive *archive,
+                                                          size_t index)
+{
+    return index < archive->rules.figures.count ? &archive->rules.figures.items[index].public
+                                                : NULL;
+}
+
 int js_archive_find_metric(const struct js_archive *archive, const char *name,
                            struct js_error *error)
 {

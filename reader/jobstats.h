@@ -344,6 +344,9 @@ const struct js_metric_definition *js_archive_metric(const struct js_archive *ar
                                                      size_t index);
 
 const struct js_rule *js_archive_rule(const struct js_archive *archive, size_t index);
+/* The named formulas that rules share. They have only a name, a unit and a formula. */
+const struct js_metric_definition *js_archive_rule_figure(const struct js_archive *archive,
+                                                          size_t index);
 
 /* The index of a metric, as all functions that take one count them. */
 int js_archive_find_metric(const struct js_archive *archive, const char *name,

@@ -48,7 +48,7 @@ struct binding {
 static int figure_index(const struct rules *rules, const char *name)
 {
     for (size_t i = 0; i < rules->figures.count; i++)
-        if (text_equal(rules->figures.items[i].name, name))
+        if (text_equal(rules->figures.items[i].public.name, name))
             return (int)i;
     return -1;
 }
@@ -67,7 +67,7 @@ const char *rules_unit(const struct rules *rules, const struct formula *node)
         return "";
     if (node->meaning == NAMES_METRIC)
         return rules->definitions->metrics.items[node->index].public.unit;
-    return node->meaning == NAMES_FIGURE ? rules->figures.items[node->index].unit
+    return node->meaning == NAMES_FIGURE ? rules->figures.items[node->index].public.unit
                                          : facts[node->index].unit;
 }
 
@@ -79,7 +79,7 @@ static int say_no_name(struct binding binding, const char *name)
     for (size_t i = 0; i < rules->definitions->metrics.count; i++)
         suggestions_offer(&suggestions, rules->definitions->metrics.items[i].public.name);
     for (size_t i = 0; i < binding.n_figures; i++)
-        suggestions_offer(&suggestions, rules->figures.items[i].name);
+        suggestions_offer(&suggestions, rules->figures.items[i].public.name);
     for (size_t i = 0; i < COUNT_OF(facts); i++)
         suggestions_offer(&suggestions, facts[i].name);
     return error_set(binding.error, EINVAL, "'%s' is no metric, fact or earlier figure%s", name,
@@ -256,18 +256,19 @@ static int read_figure_entry(struct rules *rules, const char *name, const char *
         return error_set(error, EINVAL,
                          "a figure needs a name of its own, of letters, digits and _");
     if (figure_index(rules, name) < 0) {
-        struct named_figure fresh = {arena_strdup(&rules->memory, name), "", NULL};
-        if (!fresh.name || !ARRAY_PUSH(rules->figures, fresh))
+        struct named_figure fresh = {
+            {arena_strdup(&rules->memory, name), "", "", "", "", .label = ""}, NULL};
+        if (!fresh.public.name || !ARRAY_PUSH(rules->figures, fresh))
             return error_no_memory(error);
     }
     size_t index = (size_t)figure_index(rules, name);
     struct named_figure *figure = &rules->figures.items[index];
     if (text_equal(key, "formula"))
-        return read_formula(rules, value, NUMBER, (struct binding){rules, index, false, error},
-                            &figure->formula);
+        return read_formula(rules, figure->public.formula = value, NUMBER,
+                            (struct binding){rules, index, false, error}, &figure->formula);
     if (!text_equal(key, "unit"))
         return error_set(error, EINVAL, "a figure has formula and unit");
-    figure->unit = value;
+    figure->public.unit = value;
     return 0;
 }
 
@@ -303,7 +304,7 @@ int rules_load(struct rules *rules, const struct definitions *definitions, const
     for (size_t i = 0; i < rules->figures.count && !result; i++)
         if (count_steps(rules, rules->figures.items[i].formula, 0) > MOST_STEPS)
             result = error_set(error, EINVAL, "%s/schemas/rules: [figure %s] takes over %d steps",
-                               config_dir, rules->figures.items[i].name, MOST_STEPS);
+                               config_dir, rules->figures.items[i].public.name, MOST_STEPS);
     size_t kept = 0;
     for (size_t i = 0; i < rules->list.count && !result; i++) {
         const struct rule *rule = &rules->list.items[i];

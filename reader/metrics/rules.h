@@ -38,7 +38,7 @@ struct phrase {
 
 /* A formula with a name, for rules to share. */
 struct named_figure {
-    const char *name, *unit;
+    struct js_metric_definition public;
     const struct formula *formula;
 };
 
