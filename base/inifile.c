@@ -31,11 +31,12 @@ static size_t trimmed_length(const char *line, size_t length)
     return length;
 }
 
-/* The next line without the space around it. */
+/* The next line without the space around it. It ends in LF, CR LF or CR. */
 static const char *take_line(struct parse *parse, size_t *length)
 {
     const char *line = parse->next + strspn(parse->next, " \t");
-    const char *end = strchrnul(line, '\n');
+    const char *end = line + strcspn(line, "\r\n");
+    end += end[0] == '\r' && end[1] == '\n';
     parse->next = *end ? end + 1 : end;
     parse->entry.line++;
     *length = trimmed_length(line, (size_t)(end - line));
@@ -85,6 +86,21 @@ static int join_lines(struct parse *parse, const char *value, char joined[LONGES
     return 0;
 }
 
+/* Left in, a comment or quotes would change a path or a pattern without a word. */
+static const char *bare_value(char *value)
+{
+    size_t length = 0;
+    while (value[length] &&
+           !(value[length] == '#' && (!length || strchr(" \t", value[length - 1]))))
+        length++;
+    length = trimmed_length(value, length);
+    value[length] = '\0';
+    if (*value != '"' || strchr(value + 1, '"') != value + length - 1)
+        return value;
+    value[length - 1] = '\0';
+    return value + 1;
+}
+
 static int handle_entry(void *user, const char *section, const char *name, const char *value)
 {
     struct parse *parse = user;
@@ -92,11 +108,12 @@ static int handle_entry(void *user, const char *section, const char *name, const
     struct ini_entry entry = parse->entry;
     entry.section = section;
     entry.name = name;
-    entry.value = joined;
     parse->entry.opens_section = false;
     parse->result = join_lines(parse, value, joined);
-    if (!parse->result)
+    if (!parse->result) {
+        entry.value = bare_value(joined);
         parse->result = parse->take(parse->context, &entry, parse->error);
+    }
     if (parse->result)
         error_format(parse->error, -parse->result, "%s:%d: %s: %s", entry.file, entry.line, name,
                      parse->error->message);

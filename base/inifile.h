@@ -17,7 +17,8 @@ struct ini_entry {
 typedef int ini_entry_fn(void *context, const struct ini_entry *entry, struct js_error *error);
 
 /* Lines hold at most 190 characters. A line that ends in a backslash goes on in the next one.
- * Indentation means nothing. A comment is a line that starts with # or ;, or follows " ;". */
+ * Indentation means nothing. A comment starts with # or ;, first in a line or after a space.
+ * Double quotes around a whole value are dropped. */
 int inifile_parse(const char *file, const char *text, ini_entry_fn *take, void *context,
                   struct js_error *error);
 int inifile_read(const char *path, ini_entry_fn *take, void *context, struct js_error *error);

@@ -59,7 +59,13 @@ class Bench:
     def daemon(self, *options: str, interval: int = 1) -> list[str | Path]:
         spool = tempfile.mkdtemp(dir=self.scratch)
         program = self.build / "install/bin/jobstatsd"
-        return [program, "--config=/dev/null", f"--spool={spool}", f"--interval={interval}", *options]
+        return [
+            program,
+            "--config=/dev/null",
+            f"--spool={spool}",
+            f"--interval={interval}",
+            *options,
+        ]
 
     def system_calls(self, pid: int) -> float:
         """A second's, over ten seconds."""
@@ -80,7 +86,9 @@ class Bench:
             sleep_until(0.6)
             sadc = stack.enter_context(running([SADC, "-S", "DISK", "1", self.scratch / "sa"]))
             pids = {"bare reads": bare, "sadc": sadc, "jobstatsd": ours}
-            costs = dict(zip(pids, cost_each_second(list(pids.values()), self.seconds), strict=True))
+            costs = dict(
+                zip(pids, cost_each_second(list(pids.values()), self.seconds), strict=True)
+            )
             for name, pid in pids.items():
                 self.print_row(name, pid, costs[name])
         for other, target in (("bare reads", 1.5), ("sadc", 0.5)):
@@ -102,7 +110,9 @@ class Bench:
         """This machine's files, but with so many CPUs, 32 to a NUMA node."""
         root = self.scratch / f"tree{cpus}"
         files = {name: Path("/", name).read_text() for name in TREE_FILES}
-        lines = "".join(f"cpu{n} {7654321 + n} 123 456789 987654321 4321 0 876 0 0 0\n" for n in range(cpus))
+        lines = "".join(
+            f"cpu{n} {7654321 + n} 123 456789 987654321 4321 0 876 0 0 0\n" for n in range(cpus)
+        )
         intr = "intr" + " 1234567" * 8 * cpus
         files["proc/stat"] = f"cpu  1 2 3 4\n{lines}{intr}\nctxt 1\nprocesses 1\n"
         for node in range(cpus // 32):
@@ -117,7 +127,9 @@ class Bench:
     def growth(self) -> None:
         first = 0.0
         for cpus in (32, 128, 512):
-            with running(self.daemon(f"--sources={CORE_SOURCES}", f"--root={self.tree(cpus)}")) as pid:
+            with running(
+                self.daemon(f"--sources={CORE_SOURCES}", f"--root={self.tree(cpus)}")
+            ) as pid:
                 cost = statistics.mean(cost_each_second([pid], self.seconds // 3)[0])
                 first = first or cost
                 print(
@@ -153,7 +165,7 @@ TREE_FILES = ("proc/vmstat", "proc/diskstats", "proc/net/dev", "proc/loadavg")
 
 
 def work_rate(daemon: int, seconds: int = 1) -> tuple[float, float]:
-    """Rounds of work for each microsecond of CPU that job and daemon use, and the daemon's share."""
+    """Work for each microsecond of CPU that job and daemon use, and the daemon's share."""
     block, rounds, end = bytes(1 << 20), 0, time.monotonic() + seconds
     own, other = cpu_time(os.getpid()), cpu_time(daemon)
     while time.monotonic() < end:

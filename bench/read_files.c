@@ -46,7 +46,8 @@ int main(int argc, char **argv)
         clock_nanosleep(CLOCK_REALTIME, TIMER_ABSTIME, &next, NULL);
         for (size_t i = 0; i < count; i++) {
             ssize_t got, at = 0;
-            while ((got = pread(open_files[i].fd, text, sizeof text, at)) > 0 && open_files[i].paged)
+            while ((got = pread(open_files[i].fd, text, sizeof text, at)) > 0 &&
+                   open_files[i].paged)
                 at += got;
         }
     }

@@ -321,6 +321,7 @@ bool crew_stop(struct crew *crew, int64_t patience)
     for (size_t i = 0; i < N_SOURCES; i++)
         runner_free(&crew->runners[i]);
     catalog_free(&crew->world.catalog);
+    free(crew->world.text.data);
     free(crew->world.stat.text.data);
     close(crew->done_fd);
     close(crew->watch_fd);

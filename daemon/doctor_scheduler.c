@@ -16,7 +16,7 @@ enum {
     LARGEST_FILE = 16 << 20
 };
 
-#define HOOKS_REMEDY "install the prolog and epilog that come with jobstats; see the manual"
+#define HOOKS_REMEDY "use the hooks in PREFIX/libexec/jobstats, as slurm.md in the manual shows"
 
 static char *below_root(const struct doctor *doctor, const char *path, char out[PATH_MAX])
 {

@@ -9,7 +9,7 @@
 #include "daemon/filter.h"
 #include "daemon/jobs.h"
 
-/* What all sources share. Only `stat` changes, and only the main thread uses it. */
+/* What all sources share. Only the buffers change, and only the main thread uses them. */
 struct source_world {
     const char *root, *config_dir;
     char node[REC_MAX_NAME + 1];
@@ -17,6 +17,7 @@ struct source_world {
     struct catalog catalog;
     bool one_shot;
     pid_t command_pid;
+    struct bytes text; /* one for all, since it is then in the cache for all but the first */
     struct {
         struct bytes text;
         bool fresh;
@@ -80,14 +81,14 @@ struct source {
     int64_t poll_period;
     int watched;
     bool reads_other_files; /* than the kernel's own, and those may hang */
-    char warning[512];
 
     /* The outcome of a task. */
-    struct js_error error;
     int row_failure;
-    bool reading, types_changed, wants_sample;
+    bool reading, types_changed, wants_sample, warning_changed;
     ARRAY(struct source_wish) wishes;
     struct arena wish_memory;
+    struct js_error error;
+    char warning[512]; /* it lasts until the next open */
 
     /* The one exception: the main thread looks at this during a task, to name and to interrupt a
      * file that does not answer. The path is only written while `in_file` is false. */

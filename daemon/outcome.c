@@ -133,7 +133,7 @@ static void take_success(struct runner *runner)
 
 void outcome_take(struct crew *crew, struct runner *runner)
 {
-    const struct source *source = &runner->source;
+    struct source *source = &runner->source;
     grant_wishes(crew, runner);
     if (!runner->enabled)
         return;
@@ -146,7 +146,9 @@ void outcome_take(struct crew *crew, struct runner *runner)
     else
         take_success(runner);
 
-    if (text_equal(runner->warning, source->warning))
+    bool is_news = source->warning_changed && !text_equal(runner->warning, source->warning);
+    source->warning_changed = false;
+    if (!is_news)
         return;
     memcpy(runner->warning, source->warning, sizeof runner->warning);
     if (*runner->warning)

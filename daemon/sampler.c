@@ -67,7 +67,7 @@ void sampler_reconfigure(struct sampler *sampler)
 }
 
 /* A busy source's tables are its thread's, so they are left out, schemas and all. */
-static bool gather_tables(struct sampler *sampler)
+static bool gather_tables(struct sampler *sampler, int64_t now)
 {
     bool fits = true;
     sampler->tables.count = 0;
@@ -79,7 +79,7 @@ static bool gather_tables(struct sampler *sampler)
             fits = fits && ARRAY_PUSH(sampler->tables, table);
         }
     }
-    self_read(&sampler->self, &sampler->tally);
+    self_read(&sampler->self, &sampler->tally, now, sampler->sample_marks.count != 0);
     return fits && ARRAY_PUSH(sampler->tables, &sampler->self.table);
 }
 
@@ -120,7 +120,7 @@ static int record(struct sampler *sampler, struct crew_moment moment, struct js_
     sampler->crew.types_changed = false;
 
     char losses[640];
-    bool fits = gather_tables(sampler) && gather_jobs_and_marks(sampler);
+    bool fits = gather_jobs_and_marks(sampler) && gather_tables(sampler, moment.monotonic);
     if (sampler->tally.lost_last) {
         snprintf(losses, sizeof losses, "%" PRIu64 " samples before this one were lost%s%s",
                  sampler->tally.lost_last, *sampler->last_error ? ": " : "", sampler->last_error);

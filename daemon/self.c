@@ -6,6 +6,8 @@
 #include "daemon/clock.h"
 #include "daemon/scan.h"
 
+#define MEMORY_PERIOD (9500 * NS_PER_MS) /* so that a tick at 10 s is never too early */
+
 enum {
     MISSED,
     LOST,
@@ -36,11 +38,8 @@ void self_close(struct self *self)
     rec_rows_free(&self->table);
 }
 
-static void read_process(struct self *self, struct rec_row row)
+static void read_memory(struct self *self, struct rec_row row)
 {
-    self->cpu_time = (uint64_t)clock_read(CLOCK_PROCESS_CPUTIME_ID) / 1000;
-    rec_row_set(row, self->keys[CPU_TIME], self->cpu_time);
-
     char text[128] = "";
     const char *at = text;
     uint64_t size, pages;
@@ -51,7 +50,7 @@ static void read_process(struct self *self, struct rec_row row)
     }
 }
 
-void self_read(struct self *self, const struct tally *tally)
+void self_read(struct self *self, const struct tally *tally, int64_t now, bool special)
 {
     struct rec_row row;
     rec_rows_begin(&self->table);
@@ -60,7 +59,13 @@ void self_read(struct self *self, const struct tally *tally)
     rec_row_set(row, self->keys[MISSED], tally->missed);
     rec_row_set(row, self->keys[LOST], tally->lost);
     rec_row_set(row, self->keys[LATE], tally->late);
-    if (self->statm >= 0)
-        read_process(self, row);
+    if (self->statm >= 0) {
+        self->cpu_time = (uint64_t)clock_read(CLOCK_PROCESS_CPUTIME_ID) / 1000;
+        rec_row_set(row, self->keys[CPU_TIME], self->cpu_time);
+    }
+    if (self->statm >= 0 && (special || now >= self->memory_due)) {
+        self->memory_due = now + MEMORY_PERIOD;
+        read_memory(self, row);
+    }
     rec_rows_end(&self->table);
 }

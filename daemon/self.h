@@ -18,6 +18,7 @@ struct self {
     int statm; /* -1 if the process is too short-lived to be worth measuring */
     int keys[5];
     uint64_t page_size;
+    int64_t memory_due;
     uint64_t cpu_time, resident; /* microseconds and bytes, as of the last read */
 };
 
@@ -26,6 +27,7 @@ bool self_open(struct self *self, const struct catalog *catalog, struct arena *a
                bool one_shot);
 void self_close(struct self *self);
 
-void self_read(struct self *self, const struct tally *tally);
+/* Memory changes seldom, so unless the sample is a `special` one it is read every 10 s at most. */
+void self_read(struct self *self, const struct tally *tally, int64_t now, bool special);
 
 #endif

@@ -17,6 +17,7 @@ void source_warn(struct source *source, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(source->warning, sizeof source->warning, format, arguments);
     va_end(arguments);
+    source->warning_changed = true;
 }
 
 struct rec_facts source_settings(const struct source *source)
@@ -280,6 +281,7 @@ static void perform_close(struct source *source)
 static int perform_open(struct source *source)
 {
     source->warning[0] = '\0';
+    source->warning_changed = true;
     source->reads_other_files = false;
     int result = filter_init(&source->filter, source->include, source->exclude, &source->error);
     if (!result && !(source->state = calloc(1, source->class->state_size + 1)))

@@ -122,7 +122,8 @@ bool source_row(struct source *source, struct rec_rows *table, const char *devic
                 struct rec_row *row);
 
 /* ---- Files. A failure gives NULL, false or -errno, sets errno, and is described. ----
- * Text ends in a NUL, may be written to, and lasts until this source next reads a file. */
+ * Text ends in a NUL, may be written to, and lasts until the source next reads a file or
+ * returns. */
 
 /* The path with --root in front, for calls such as statvfs and inotify_add_watch. */
 const char *source_path(struct source *source, char out[PATH_MAX], const char *format, ...)

@@ -21,24 +21,24 @@ __attribute__((constructor)) static void start(void)
         allocations = mmap(NULL, sizeof *allocations, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
 }
 
-int clock_gettime(clockid_t clock, struct timespec *now)
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
-    int result = (int)syscall(SYS_clock_gettime, clock, now);
-    now->tv_sec += clock == CLOCK_REALTIME ? clock_shift : 0;
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    tp->tv_sec += clock_id == CLOCK_REALTIME ? clock_shift : 0;
     return result;
 }
 
-int timerfd_settime(int fd, int flags, const struct itimerspec *wanted, struct itimerspec *old)
+int timerfd_settime(int fd, int flags, const struct itimerspec *utmr, struct itimerspec *otmr)
 {
-    struct itimerspec real = *wanted;
+    struct itimerspec real = *utmr;
     real.it_value.tv_sec -= flags & TFD_TIMER_ABSTIME ? clock_shift : 0;
-    return (int)syscall(SYS_timerfd_settime, fd, flags, &real, old);
+    return (int)syscall(SYS_timerfd_settime, fd, flags, &real, otmr);
 }
 
 #ifndef __SANITIZE_ADDRESS__
 void *glibc_malloc(size_t size) __asm__("__libc_malloc");
-void *glibc_calloc(size_t count, size_t size) __asm__("__libc_calloc");
-void *glibc_realloc(void *old, size_t size) __asm__("__libc_realloc");
+void *glibc_calloc(size_t nmemb, size_t size) __asm__("__libc_calloc");
+void *glibc_realloc(void *ptr, size_t size) __asm__("__libc_realloc");
 
 static void *counted(void *memory)
 {
@@ -52,13 +52,13 @@ void *malloc(size_t size)
     return counted(glibc_malloc(size));
 }
 
-void *calloc(size_t count, size_t size)
+void *calloc(size_t nmemb, size_t size)
 {
-    return counted(glibc_calloc(count, size));
+    return counted(glibc_calloc(nmemb, size));
 }
 
-void *realloc(void *old, size_t size)
+void *realloc(void *ptr, size_t size)
 {
-    return counted(glibc_realloc(old, size));
+    return counted(glibc_realloc(ptr, size));
 }
 #endif

@@ -197,7 +197,7 @@ def test_jobs_from_a_job_id_file(node, tmp_path, with_daemon):
         expected += news
         if not with_daemon:
             node("collect")
-        eventually(lambda: marks() == expected)
+        eventually(lambda so_far=expected: marks() == so_far)
     assert node.collect().jobs == {}
 
 
@@ -235,9 +235,19 @@ def test_config_from_the_environment_with_other_programs_sections(node, jobstats
     assert "cpu" not in sample.values and "mem" in sample.values
 
 
+@pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
+def test_config_as_people_type_it(node, end):
+    lines = ["\ufeff# ours", "[daemon]", "interval = 7.5  # seconds", "[cpu]", 'include = "^0$" # one']
+    node.config.write_bytes(end.join(lines).encode())
+    sample = node.collect()
+    assert (sample.header["interval"], list(sample.values["cpu"])) == (7_500_000_000, ["0"])
+
+
 def test_the_shipped_config_is_sound_with_every_setting_switched_on(node, prefix):
     lines = (prefix / "share/jobstats/jobstats.conf").read_text().splitlines()
-    active = [line[2:] if line[:2] == "# " and line.split()[2:3] == ["="] else line for line in lines]
+    active = [
+        line[2:] if line[:2] == "# " and line.split()[2:3] == ["="] else line for line in lines
+    ]
     assert len(set(active) - set(lines)) > 8
     node.config.write_text("\n".join(active))
     node("status")

@@ -11,7 +11,9 @@ def findings(jobstats, node, status=0):
     found = {}
     for check in map(json.loads, done.stdout.splitlines()):
         assert check["verdict"] == "ok" or check["remedy"]
-        found[check["check"]] = found.get(check["check"], "") + "{verdict}: {finding}".format(**check)
+        found[check["check"]] = found.get(check["check"], "") + "{verdict}: {finding}".format(
+            **check
+        )
     return found
 
 
@@ -51,7 +53,9 @@ def test_slurms_hooks_and_cgroups(jobstats, node, monkeypatch):
     node.put("sys/fs/cgroup/cgroup.controllers", "cpuset cpu io memory\n")
     node.put("etc/slurm/slurm.conf", settings.replace("#", ""))
     assert "starts no step" in findings(jobstats, node)["hooks"]
-    settings = settings.replace("#", "") + "PrologFlags=Alloc\nTaskPlugin=task/affinity,task/cgroup\n"
+    settings = (
+        settings.replace("#", "") + "PrologFlags=Alloc\nTaskPlugin=task/affinity,task/cgroup\n"
+    )
     node.put("etc/slurm/slurm.conf", settings)
     found = findings(jobstats, node)
     assert found["hooks"].startswith("ok") and "warning" not in found["cgroups"]

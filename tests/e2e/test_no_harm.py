@@ -56,6 +56,28 @@ def test_a_verb_alone_goes_on_without_a_hung_file(node):
     assert "vmstat: no answer" in sample.marked("note")[0][1]
 
 
+@pytest.mark.system
+@needs_root
+def test_a_dead_mount_that_no_signal_breaks_off(node):
+    node.options["sources"] = "cpu,net"
+    node.put("proc/stat", proc_stat({0: 1}))
+    (node.root / "proc/net").mkdir()
+    options = "fd=3,rootmode=40000,user_id=0,group_id=0"
+    mount = f'exec 3<>/dev/fuse && mount -ci -t fuse -o {options} dead "$0" && echo && read -r _'
+    command = ["unshare", "-m", "sh", "-c", mount, node.root / "proc/net"]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as holder:
+        assert holder.stdout.readline()
+        node.options["root"] = f"/proc/{holder.pid}/root{node.root}"
+        assert "source net" in node("begin", "1", timeout=10).stderr
+        daemon = node.start(interval=0.1)
+        samples = node.await_samples(40)
+        assert all("cpu" in s.values and list(s.jobs) == ["1"] for s in samples)
+        assert "net/dev: no answer" in node.status_of("net")
+        assert len(os.listdir(f"/proc/{daemon.pid}/task")) == 3
+        node.stop()
+        node("end", "1", timeout=10)
+
+
 def test_a_stopped_daemon_fails_a_verb_and_serves_it_later(node):
     daemon = node.start(interval=0.1)
     daemon.send_signal(signal.SIGSTOP)

@@ -88,7 +88,11 @@ def test_patterns_choose_devices(node):
     node.start()
     values = node.collect().values
     assert (list(values["net"]), list(values["block"])) == (["eth0"], ["loop0", "sda1"])
-    assert [values["net"]["eth0"][key] for key in ("rx_bytes", "multicast", "tx_bytes")] == [1, 8, 9]
+    assert [values["net"]["eth0"][key] for key in ("rx_bytes", "multicast", "tx_bytes")] == [
+        1,
+        8,
+        9,
+    ]
     node.put("proc/net/dev", net_dev("ib0", "eth1"))
     assert list(node.collect().values["net"]) == ["ib0"]
 
@@ -150,7 +154,8 @@ def test_this_machine(node):
     kernel_keys = {line.split()[0] for line in Path("/proc/vmstat").read_text().splitlines()}
     assert ("thp_fault_alloc" in after["vm"]["-"]) == ("thp_fault_alloc" in kernel_keys)
     assert sum(row["MemTotal"] for row in after["mem"].values()) > 100_000
-    own = after["jobstatsd"]["-"]
+    node("mark", "now")
+    own = node.samples()[-1].values["jobstatsd"]["-"]
     assert own["cpu_time"] > before["jobstatsd"]["-"]["cpu_time"] and own["resident"] > 1 << 20
 
 

@@ -105,7 +105,9 @@ def test_runs_at_once_share_an_output_folder(jobstats, tmp_path):
     assert [run.wait() for run in runs] == [0, 0, 0]
     assert not list((tmp_path / "a/b").rglob(".*"))
     listed = jobstats("list", "-a", tmp_path / "a/b", "--format=json").stdout.splitlines()
-    assert sorted(json.loads(line)["job"] for line in listed) == sorted(f"run-{r.pid}" for r in runs)
+    assert sorted(json.loads(line)["job"] for line in listed) == sorted(
+        f"run-{r.pid}" for r in runs
+    )
     jobstats("check", tmp_path / "a/b")
 
 

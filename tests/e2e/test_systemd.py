@@ -66,7 +66,7 @@ def machine(prefix, tmp_path, own_cgroup):
     )
     command = [
         *("sh", "-c", 'echo $$ >"$0/cgroup.procs" && exec "$@"', own_cgroup),
-        *"unshare -m -n -u -i -C -p -f --kill-child --mount-proc".split(),
+        *["unshare", "-m", "-n", "-u", "-i", "-C", "-p", "-f", "--kill-child", "--mount-proc"],
         *(SOURCE / "tests/daemon/boot-systemd", units, tmp_path / "records"),
         prefix / "var/spool/jobstats",
     ]
