@@ -207,6 +207,7 @@ def load(path: str | os.PathLike[str]) -> Job:
     except OSError as error:
         raise error_for(error.errno or errno.EIO, f"{name}: {error.strerror}") from None
     except Exception as error:  # a damaged pickle can raise nearly anything
-        cause = str(error) if isinstance(error, (pickle.PickleError, ValueError)) else repr(error)
+        explained = isinstance(error, (pickle.PickleError, ValueError))
+        cause = str(error) if explained else f"it is damaged, or of another kind ({error!r})"
         cause = "it is cut short" if isinstance(error, (EOFError, struct.error)) else cause
         raise invalid(f"{name}: not a pickled job: {printable(cause)[:300]}") from None

@@ -2,6 +2,7 @@
 
 import csv
 import ctypes
+import datetime
 import gc
 import gzip
 import html
@@ -12,7 +13,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import pytest
-from python_jobs import TIMES, all_arrays, write_archive
+from python_jobs import NAME, TIMES, all_arrays, write_archive
 from tacc_writer import CPU, T0, Answers, job_records, write
 
 NAN = numpy.nan
@@ -102,6 +103,27 @@ def test_the_tacc_object(binding, job, folder):
     assert (numpy.diff(columns["n1"]) / numpy.diff(job.times)).tolist() == [2] * 4
     assert job_stats.from_id(7, folder).align == "nearest"
     assert job_stats.from_id(9, folder) is None
+
+
+def test_accounting(job):
+    assert (job.user, job.account, job.state, job.name) == ("alice", "physics", "COMPLETED", NAME)
+    tacc = {"id": "7", "uid": "alice", "queue": "normal", "queue_time": T0 - 60, "nodes": 3}
+    assert tacc.items() <= job.acct.items()
+
+
+def test_filters(binding, folder):
+    archive = binding.open(folder)
+
+    def found(**filters):
+        return [run.id for run in archive.jobs(**filters)]
+
+    assert found() == ["7", "8"]
+    assert found(user="alice") == ["7"]
+    assert found(user=["alice", "bob"], sort="-start", limit=1) == ["8"]
+    assert found(since=datetime.datetime.fromtimestamp(T0 + 2500, datetime.timezone.utc)) == ["8"]
+    assert found(since="yesterday") == found(running=True) == []
+    with pytest.raises(binding.InvalidArgument, match="whenever"):
+        archive.jobs(since="whenever")
 
 
 def test_sums_hold_a_crashed_hosts_counters(job):
@@ -196,6 +218,13 @@ def test_the_summary_is_that_of_the_command(binding, jobstats, job, folder, data
             assert rounded(getattr(one, part)) == rounded(shown[part]), part
     assert float(job.metrics["cpu_usage"]) == pytest.approx(0.15)
     assert job.metrics["flops"].value is None and job.metrics["flops"].reason
+
+
+def test_views_keep_text_as_text(job):
+    assert repr(job).startswith("<jobstats.Job 7 ") and "of alice on 3 hosts" in repr(job)
+    assert "\x1b" not in repr(job)
+    view = job._repr_html_()
+    assert "&lt;b&gt;$x$" in view and "cpu_usage" in view and "15.0%" in view
 
 
 def test_findings(binding, jobstats, tmp_path):
