@@ -153,25 +153,25 @@ class Bench:
                 taken.append(share)
         error = statistics.stdev(losses) / len(losses) ** 0.5
         print(
-            f"1 Hz: the daemon takes {statistics.mean(taken):.4%} of the job's CPU; "
+            f"1 Hz: the daemon takes {statistics.mean(taken):.4%} of that CPU; "
             f"the job's work falls by {statistics.mean(losses):.2%} +- {error:.2%}"
         )
         with running(self.daemon(interval=30)) as pid:
             work_rate(pid, 31)
-            print(f"30 s: the daemon takes {work_rate(pid, 60)[1]:.4%} of the job's CPU")
+            print(f"30 s: the daemon takes {work_rate(pid, 60)[1]:.4%} of that CPU")
 
 
 TREE_FILES = ("proc/vmstat", "proc/diskstats", "proc/net/dev", "proc/loadavg")
 
 
 def work_rate(daemon: int, seconds: int = 1) -> tuple[float, float]:
-    """Work for each microsecond of CPU that job and daemon use, and the daemon's share."""
+    """Work per microsecond of CPU that job and daemon use, and the daemon's share of the time."""
     block, rounds, end = bytes(1 << 20), 0, time.monotonic() + seconds
     own, other = cpu_time(os.getpid()), cpu_time(daemon)
     while time.monotonic() < end:
         rounds += 1 + block.count(1)
     own, other = cpu_time(os.getpid()) - own, cpu_time(daemon) - other
-    return rounds / (own + other), other / (own + other)
+    return rounds / (own + other), other / 1e6 / seconds
 
 
 def main() -> None:

@@ -64,7 +64,6 @@ static void tick(struct service *service)
         return;
     }
     service->sampler->tally.missed += ticks - 1;
-    service->sampler->jobs.unsaved |= ticks > 1;
     int64_t patience = service->config.interval / 2;
     patience = patience < LEAST_READ_PATIENCE  ? LEAST_READ_PATIENCE
                : patience > MOST_READ_PATIENCE ? MOST_READ_PATIENCE
