@@ -23,3 +23,8 @@ tests_helper_convert_LDADD = reader/libreader.la
 check_PROGRAMS += tests/helper-dump
 tests_helper_dump_SOURCES = tests/helper_dump.c
 tests_helper_dump_LDADD = reader/libreader.la
+
+check_PROGRAMS += tests/test-accounting
+TESTS += tests/test-accounting
+tests_test_accounting_SOURCES = tests/unit/accounting_test.c
+tests_test_accounting_LDADD = tests/libharness.la reader/libreader.la

@@ -102,6 +102,18 @@ int fields_split(struct reading *reading, struct line *line, const char *delimit
     return result;
 }
 
+char *fields_join(const struct fields *fields, size_t first, size_t count, const char *delimiter,
+                  struct arena *memory)
+{
+    size_t size = 1;
+    for (size_t i = 0; i < count; i++)
+        size += strlen(fields->items[first + i]) + (i ? strlen(delimiter) : 0);
+    char *joined = arena_alloc(memory, size, 1), *end = joined;
+    for (size_t i = 0; joined && i < count; i++)
+        end = stpcpy(i ? stpcpy(end, delimiter) : end, fields->items[first + i]);
+    return joined;
+}
+
 int fields_cut(struct reading *reading, const struct line *line, const struct line *ruler,
                struct fields *fields, struct js_error *error)
 {

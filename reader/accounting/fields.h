@@ -23,6 +23,10 @@ int fields_split(struct reading *reading, struct line *line, const char *delimit
 int fields_cut(struct reading *reading, const struct line *line, const struct line *ruler,
                struct fields *fields, struct js_error *error);
 
+/* A copy of `count` fields, with the delimiter between them again. NULL without memory. */
+char *fields_join(const struct fields *fields, size_t first, size_t count, const char *delimiter,
+                  struct arena *memory);
+
 /* Without the spaces around it. */
 char *field_trim(char *field);
 

@@ -105,9 +105,7 @@ int grid_engine_parse(struct reading *reading, const struct fields *fields,
 
     struct arena *memory = &reading->memory;
     size_t colons = colons_in_category(fields);
-    const char *category = field[CATEGORY];
-    for (size_t i = 1; category && i <= colons; i++)
-        category = arena_printf(memory, "%s:%s", category, field[CATEGORY + i]);
+    const char *category = fields_join(fields, CATEGORY, 1 + colons, ":", memory);
     if (!category)
         return error_no_memory(error);
     double gpus = 0;

@@ -45,15 +45,33 @@ static enum date_order search_for_order(const struct reading *reading)
     return seen[DATE_DAY_FIRST] ? DATE_DAY_FIRST : DATE_MONTH_FIRST;
 }
 
+/* A step follows its job, and has no user or partition. Otherwise a spreadsheet has made 7
+ * into 7.0, or 973821 into 973.821. */
+static bool is_disguised_job(const struct reading *reading, const struct row *row,
+                             const struct parsed_row *parsed)
+{
+    const char *id = row->cells[COLUMN_ID] ? row->cells[COLUMN_ID] : row->cells[COLUMN_RAW_ID];
+    double number;
+    return parsed->is_step && cell_to_count(id, &number) &&
+           !(cell_is_blank(row->cells[COLUMN_USER]) &&
+             cell_is_blank(row->cells[COLUMN_PARTITION])) &&
+           (reading->ids_are_disguised || !text_equal(parsed->record.id, reading->latest_job));
+}
+
 int reading_parse(struct reading *reading, const struct row *row, struct parsed_row *parsed,
                   struct js_error *error)
 {
-    int result = row_parse(row, reading->order, &reading->memory, parsed, error);
+    struct row own = *row;
+    int result = row_parse(&own, reading->order, &reading->memory, parsed, error);
+    if (!result && is_disguised_job(reading, row, parsed)) {
+        own.no_step = reading->ids_are_disguised = true;
+        result = row_parse(&own, reading->order, &reading->memory, parsed, error);
+    }
     if (result != -EDOM || reading->searched_for_order)
         return result;
     reading->searched_for_order = true;
     reading->order = search_for_order(reading);
-    return row_parse(row, reading->order, &reading->memory, parsed, error);
+    return row_parse(&own, reading->order, &reading->memory, parsed, error);
 }
 
 static void complain(struct reading *reading, const struct line *line, enum js_problem_kind kind,
@@ -67,7 +85,6 @@ static void complain(struct reading *reading, const struct line *line, enum js_p
                  kind == JS_PROBLEM_ODD ? "" : "; the row is left out");
 }
 
-/* A step follows its job. If not, it may be a job whose id a spreadsheet made into 973.821. */
 static void pass_over_step(struct reading *reading, const struct line *line, const char *job)
 {
     bool resumed_here = reading->resume > reading->text && !*reading->latest_job;

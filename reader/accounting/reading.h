@@ -20,7 +20,7 @@ struct reading {
     const char *delimiter;  /* if it is known beforehand */
 
     enum date_order order;
-    bool searched_for_order;
+    bool searched_for_order, ids_are_disguised;
     char latest_job[64];
     size_t n_complaints;
     struct arena memory; /* for one row */

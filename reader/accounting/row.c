@@ -121,14 +121,31 @@ static const char *filled(const char *cell)
     return cell && *cell ? cell : NULL;
 }
 
-static void parse_ids(struct parsing *parsing, bool foreign)
+/* A spreadsheet may have made a plain id into 1,835,740 or 1835740.0. Where the cell could be a
+ * step, that is what it is. */
+static const char *id_in(struct parsing *parsing, enum column column, bool may_be_step)
 {
-    enum column column = filled(parsing->cells[COLUMN_ID]) ? COLUMN_ID : COLUMN_RAW_ID;
-    const char *id = filled(parsing->cells[column]), *raw = filled(parsing->cells[COLUMN_RAW_ID]);
-    if (!id) {
+    const char *cell = parsing->cells[column];
+    if (cell_is_blank(cell))
+        return NULL;
+    size_t length = cell_job_id_length(cell);
+    double number;
+    if (!cell[length] || (may_be_step && cell_is_step_suffix(cell + length)) ||
+        cell[strspn(cell, DIGITS ".,' ")] || !cell_to_count(cell, &number) || number > 0x1p53)
+        return cell;
+    return kept(parsing, arena_printf(parsing->memory, "%.0f", number));
+}
+
+static void parse_ids(struct parsing *parsing, const struct row *row)
+{
+    bool foreign = row->foreign_id;
+    enum column column = filled(row->cells[COLUMN_ID]) ? COLUMN_ID : COLUMN_RAW_ID;
+    const char *id = foreign ? row->cells[column] : id_in(parsing, column, !row->no_step);
+    const char *raw = id_in(parsing, COLUMN_RAW_ID, false);
+    if (!id && !parsing->result)
         parsing->result = error_set(parsing->error, EINVAL, "the job id is missing");
+    if (!id)
         return;
-    }
     size_t length = foreign ? strlen(id) : cell_job_id_length(id);
     parsing->parsed->is_step = length && cell_is_step_suffix(id + length);
     if (parsing->parsed->is_step)
@@ -349,7 +366,7 @@ int row_parse(const struct row *row, enum date_order order, struct arena *memory
 {
     *parsed = (struct parsed_row){0};
     struct parsing parsing = {row->cells, order, memory, parsed, &parsed->record, .error = error};
-    parse_ids(&parsing, row->foreign_id);
+    parse_ids(&parsing, row);
     if (parsing.result || parsed->is_step)
         return parsing.result;
     const char **facts = parsed->record.facts;

@@ -42,6 +42,7 @@ enum column column_named(const char *name);
 struct row {
     const char *cells[N_COLUMNS]; /* NULL where the form has no such column */
     bool foreign_id;              /* the id is not one of Slurm's, and has been checked */
+    bool no_step;                 /* so 7.0 is job 7 */
 };
 
 struct parsed_row {

@@ -64,6 +64,14 @@ static int layout_from_list(struct arena *memory, const char *list, struct layou
     return name_columns(layout, &names) ? 0 : -EINVAL;
 }
 
+static size_t count_known(const struct layout *layout)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < layout->n_named; i++)
+        count += layout->columns[i] != COLUMN_OTHER;
+    return count;
+}
+
 static bool only_holds(const struct line *line, const char *characters)
 {
     return line->start + strspn(line->start, characters) >= line->end;
@@ -92,11 +100,9 @@ static int take_header(struct reading *reading, struct line *line, struct layout
         struct line tried = *line;
         found.delimiter = delimiters[i];
         result = fields_split(reading, &tried, found.delimiter, &names, NULL);
+        /* With one known column, it may be a title such as "Job: 7", or a bad row. */
         is_header = !result && name_columns(&found, &names) &&
-                    (found.n_named > 1 || (!layout->n_columns && *found.delimiter == '|'));
-        /* A title such as "Job: 7" is none. */
-        for (size_t n = 0; is_header && n < names.count; n++)
-            is_header = !strchr("0123456789", *field_trim(names.items[n])) || !*names.items[n];
+                    (count_known(&found) > 1 || (!layout->n_columns && *found.delimiter == '|'));
     }
     if (!is_header)
         return result == -ENOMEM ? result : 0;
@@ -115,10 +121,9 @@ static int parse_fields(struct reading *reading, const struct layout *layout,
     struct row row = {0};
     for (size_t i = 0, next = 0; i < layout->n_named; i++) {
         enum column column = layout->columns[i];
-        char *cell = arena_strdup(&reading->memory, fields->items[next++]);
-        for (; cell && i == wide && extra; extra--)
-            cell = arena_printf(&reading->memory, "%s%s%s", cell, layout->delimiter,
-                                fields->items[next++]);
+        size_t count = i == wide ? 1 + extra : 1;
+        char *cell = fields_join(fields, next, count, layout->delimiter, &reading->memory);
+        next += count;
         if (!cell)
             return error_no_memory(error);
         if (column != COLUMN_NAME || !reading->delimiter)

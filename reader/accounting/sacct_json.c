@@ -9,6 +9,10 @@
 #define SPACE " \t\r\n"
 #define FIRST_SPECIAL 4294967294.0 /* Slurm's "no value" and "infinite" in 32 bits */
 
+enum {
+    MOST_RESOURCES = 256
+};
+
 /* The member at a path such as "time.start". Since Slurm 23.02 a number may be wrapped, as
  * {"set": true, "infinite": false, "number": 7}, and a state is an array of flags. */
 static const json_t *member(const json_t *value, const char *path)
@@ -52,7 +56,7 @@ static const char *resources_cell(struct arena *memory, const json_t *job, const
 {
     const json_t *list = member(job, path);
     const char *cell = "";
-    for (size_t i = 0; cell && i < json_array_size(list); i++) {
+    for (size_t i = 0; cell && i < json_array_size(list) && i < MOST_RESOURCES; i++) {
         const json_t *entry = json_array_get(list, i);
         const char *type = text_at(entry, "type"), *name = text_at(entry, "name");
         if (type && number_at(entry, "count") > 0)
