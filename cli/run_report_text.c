@@ -144,7 +144,10 @@ static void print_findings(struct screen *screen, const struct js_summary *summa
         const struct js_quality *quality = js_summary_quality(summary);
         bool whole = quality->n_hosts_with_data && quality->n_hosts_with_data == quality->n_nodes &&
                      !quality->n_partial_hosts && !quality->n_shared_hosts;
-        screen_print(screen, quality->elapsed <= SHORT_JOB ? "None; most rules leave short jobs alone." : whole ? "None." : "None that the data can support.");
+        screen_print(screen, quality->elapsed <= SHORT_JOB
+                                 ? "None; most rules leave short jobs alone."
+                             : whole ? "None."
+                                     : "None that the data can support.");
     }
     n_told = 0;
     for (size_t i = 0; (finding = js_summary_finding(summary, i)); i++) {

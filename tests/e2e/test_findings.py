@@ -1,0 +1,260 @@
+"""Every rule on a job with its fault, on a near miss, and on data that cannot prove it."""
+
+import pytest
+from made_job import GIB, IB, IB_SW, LLITE, NET, NFS, Host, MadeJob, with_counters, with_gpus
+
+
+def even(usage, **options):
+    return Host([usage] * 4, **options)
+
+
+def stopping(after, then=0.0):
+    return even(lambda t: 1 if t < after else then)
+
+
+def opening(rate):
+    return Host().counters(LLITE, "/work", rate, 0)
+
+
+def talking(ethernet, fabric=1000, schema=IB_SW):
+    return Host().counters(NET, "eth0", ethernet / 2, ethernet / 2).counters(schema, "mlx/1", fabric, 0)
+
+
+def killed(count):
+    return Host().counters("vm oom_kill,E", "-", lambda t: count / 300 * (t == 600))
+
+
+def job(*hosts, **columns):
+    return hosts, columns
+
+
+TWO_GPUS = {"AllocTRES": "cpu=4,gres/gpu=2"}
+FOUR_GPUS = {"AllocTRES": "cpu=8,gres/gpu=4"}
+
+# rule: (the fault, near misses, the fault in data that is not enough)
+CASES = {
+    "idle": (
+        job(even(0.019), even(0.019)),
+        [job(even(0.021)), job(even(0), seconds=600), job(with_gpus(90, host=even(0.01)))],
+        [job(even(0), None), job(even(0), even(0, until=900)), job(even(0, until=900))],
+    ),
+    "idle_nodes": (
+        job(Host(), even(0.019), Host()),
+        [job(Host(), even(0.021)), job(even(0), even(0)), job(even(0.019), even(0.021))],
+        [job(Host(), None), job(even(0), None), job(Host(), even(0, until=600))],
+    ),
+    "low_cpu": (
+        job(even(0.64)),
+        [job(even(0.66)), job(with_gpus(90, host=even(0.3))), job(even(0.3), **TWO_GPUS)],
+        [job(even(0.5), None)],
+    ),
+    "serial": (
+        job(Host([1, 0, 0, 0])),
+        [job(Host([1, 0.5, 0, 0])), job(Host([1]), NCPUS=1), job(even(0))],
+        [job(Host([1, 0, 0, 0]), None)],
+    ),
+    "imbalance": (
+        job(Host(), even(0.1), even(0.1), even(0.1)),
+        [job(Host(), even(0.2), even(0.2), even(0.2)), job(Host([1, 1, 0, 0])), job(Host([0.01, 0, 0, 0]))],
+        [job(Host(), even(0.1), even(0.1), even(0.1), None)],
+    ),
+    "stalled": (
+        job(stopping(1200, 0.009), stopping(1200, 0.009)),
+        [
+            job(stopping(1200, 0.011)),
+            job(even(lambda t: 0 if 1200 <= t < 3000 else 1)),
+            job(stopping(3600), seconds=3630),
+            job(with_gpus(90, host=stopping(1200))),
+            job(even(0)),
+        ],
+        [job(stopping(1200), None), job(Host(until=1200), even(0))],
+    ),
+    "idle_gpu": (
+        job(with_gpus(90, 0), **TWO_GPUS),
+        [job(with_gpus(90, lambda t: int(t == 900))), job(Host())],
+        [job(Host(), **TWO_GPUS), job(with_gpus(90, 90), None, **FOUR_GPUS), job(with_gpus(0), step=3600)],
+    ),
+    "low_gpu": (
+        job(with_gpus(15, 15)),
+        [job(with_gpus(16, 16))],
+        [job(with_gpus(5, 5), None, **FOUR_GPUS), job(with_gpus(5), **TWO_GPUS)],
+    ),
+    "excess_memory": (
+        job(Host(memory=10 * GIB), Host(memory=GIB), ReqMem="15Gn"),
+        [job(Host(memory=71 * GIB // 10)), job(Host(memory=GIB), State="OUT_OF_MEMORY")],
+        [
+            job(Host(memory=GIB), None),
+            job(Host(memory=GIB), accounting=False),
+            job(Host(memory=GIB), step=3600),
+            job(Host(memory=GIB), Host(memory=GIB, until=600)),
+        ],
+    ),
+    "excess_time": (
+        job(Host(), Timelimit="01:41:00"),
+        [job(Host(), Timelimit="01:39:00"), job(Host(), Timelimit="10:00:00", State="FAILED")],
+        [job(Host(), Timelimit="UNLIMITED"), job(Host(), accounting=False)],
+    ),
+    "out_of_memory": (job(killed(1)), [job(killed(0), State="FAILED")], [job(Host(), None, State="FAILED")]),
+    "high_cpi": (
+        job(with_counters(cpi=1.51)),
+        [job(with_counters(cpi=1.49)), job(with_counters(cpi=3, host=even(0.001)))],
+        [job(with_counters(cpi=3), None), job(with_counters(cpi=3), Host())],
+    ),
+    "low_vectorisation": (
+        job(with_counters(vector_share=0.049)),
+        [job(with_counters(vector_share=0.051))],
+        [job(with_counters(vector_share=0), None), job(Host())],
+    ),
+    "metadata_storm": (
+        job(opening(51_000), opening(lambda t: 51_000 * (t == 900))),
+        [job(opening(49_000), opening(49_000))],
+        [job(opening(60_000), None)],
+    ),
+    "mpi_over_ethernet": (
+        job(talking(11e6), talking(11e6)),
+        [
+            job(talking(9e6), talking(9e6)),
+            job(talking(50e6)),
+            job(talking(50e6, 1e9), talking(50e6, 1e9)),
+            job(*[talking(50e6).counters(NFS, "/home", 45e6, 0)] * 2),
+        ],
+        [job(talking(50e6), None), job(*[talking(50e6, schema=IB)] * 2)],
+    ),
+}
+
+
+@pytest.fixture
+def make(jobstats, tmp_path_factory):
+    return lambda hosts, columns: MadeJob(jobstats, tmp_path_factory.mktemp("job"), hosts, **columns)
+
+
+def test_every_rule_has_its_cases(make):
+    assert {rule["rule"] for rule in make(*job()).objects("schema", "--rules")} == set(CASES)
+
+
+def test_a_sound_job_has_none(make):
+    assert make(*job(with_counters(), with_counters())).findings() == {}
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_the_fault(make, rule):
+    finding = make(*CASES[rule][0]).findings()[rule]
+    assert finding["evidence"] and finding["core_hours"] >= 0
+    assert finding["message"] and finding["advice"]
+    assert "unknown" not in finding["message"] + finding["advice"]
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_near_misses(make, rule):
+    assert [n for n, case in enumerate(CASES[rule][1]) if rule in make(*case).findings()] == []
+
+
+@pytest.mark.parametrize("rule", CASES)
+def test_data_that_cannot_prove_it(make, rule):
+    assert [n for n, case in enumerate(CASES[rule][2]) if rule in make(*case).findings()] == []
+
+
+@pytest.mark.parametrize(
+    "rule, case",
+    [
+        ("idle_nodes", job(Host(), even(0), None)),
+        ("idle_gpu", job(with_gpus(90, 0), None, **FOUR_GPUS)),
+        ("metadata_storm", job(opening(200_000), None)),
+        ("out_of_memory", job(None, State="OUT_OF_MEMORY", seconds=60)),
+        ("excess_time", job(None, Timelimit="10:00:00")),
+        ("imbalance", job(Host([1, 0.1, 0.1, 0.1]))),
+    ],
+)
+def test_data_that_is_enough(make, rule, case):
+    assert rule in make(*case).findings()
+
+
+def test_evidence_stakes_and_advice(make):
+    def finding(rule):
+        return make(*CASES[rule][0]).findings()[rule]
+
+    idle = finding("idle")
+    assert idle["evidence"]["cpu_usage"] == {"value": pytest.approx(0.019), "unit": "ratio"}
+    assert idle["core_hours"] == pytest.approx(8 * 0.981)
+    nodes = finding("idle_nodes")
+    assert nodes["message"].endswith(": n1.") and "--nodes=2" in nodes["advice"]
+    assert nodes["core_hours"] == pytest.approx(4)
+    stalled = finding("stalled")
+    assert "20m after the start" in stalled["message"]
+    assert stalled["core_hours"] == pytest.approx(8 * 40 / 60)
+    assert "--mem=12G" in finding("excess_memory")["advice"]
+    assert "--time=1:15:00" in finding("excess_time")["advice"]
+    assert "--gpus=1" in finding("idle_gpu")["advice"]
+
+
+def test_a_finding_names_the_one_that_explains_it(make):
+    found = make(*job(Host([1, 0, 0, 0]), Timelimit="10:00:00")).findings()
+    assert {rule: finding.get("follows") for rule, finding in found.items()} == {
+        "serial": None,
+        "imbalance": "serial",
+        "low_cpu": "serial",
+        "excess_time": None,
+    }
+    assert list(found)[-1] == "excess_time"
+
+
+def test_a_suspended_job_is_judged_by_the_time_that_it_ran(make):
+    for working in (lambda t: not 1800 <= t < 5400, lambda t: t < 3600):
+        made = make(*job(even(working), seconds=7200, Elapsed="01:00:00", Timelimit="01:10:00"))
+        run = made.show("1")
+        assert run["metrics"]["cpu_usage"]["value"] == pytest.approx(1)
+        assert run["quality"]["suspended"] == 3600 and run["findings"] == []
+        assert "suspended" in made.run("show", "1")
+
+
+def test_no_finding_rests_on_a_shared_node(make):
+    made = make(*job(with_counters(cpi=3, host=even(0.3, memory=GIB))))
+    assert {"low_cpu", "high_cpi", "excess_memory"} <= set(made.findings())
+    [path] = made.path.glob("*/*")
+    path.write_text(path.read_text().replace("0 1\n", "0 1,2\n"))
+    assert made.metrics()["cpu_usage"]["shared"] and made.findings() == {}
+
+
+def test_a_bound_proves_only_its_own_side(make):
+    rebooted = with_counters(host=even(lambda t: -1 if t == 1800 else 0.3))
+    made = make(*job(rebooted))
+    assert made.metrics()["cpu_usage"]["bound"] == "lower"
+    made.add_schema_file("rules", "[rule some_work]\nwhen = cpu_usage > 0.1\nmessage = Work.\n")
+    found = made.findings()
+    assert "low_cpu" not in found and found["some_work"]["evidence"]["cpu_usage"]["bound"] == "lower"
+
+
+def test_a_site_changes_adds_and_removes_rules(make):
+    made = make(*job(even(0.7), Timelimit="10:00:00"))
+    made.add_schema_file(
+        "rules",
+        "[rule low_cpu]\nwhen = cpu_usage < 0.8 AND NOT partition = 'debug'\n"
+        "[rule excess_time]\nenabled = no\n"
+        "[figure per_core]\nformula = memory_peak / cores\nunit = B\n"
+        "[rule fat]\nwhen = per_core > 2e9\nmessage = {user} used {per_core} a core.\n",
+    )
+    found = made.findings()
+    assert list(found) == ["low_cpu", "fat"]
+    assert found["fat"]["message"] == "ada used 2.25 GiB a core."
+    assert found["fat"]["core_hours"] is None
+
+
+@pytest.mark.parametrize(
+    "text, complaint",
+    [
+        ("[rule a]\nwhen = cpu_usge < 1", "nearest: cpu_usage"),
+        ("[rule a]\nwhen = cpu_usage", "expected a comparison"),
+        ("[rule a]\nwhen = state > 1", "expected a number"),
+        ("[rule a]\nwhen = 1 < 2 < 3", "at character 7"),
+        ("[rule a]\nwhen = total(flops) > 1", "must lie inside"),
+        ("[rule a]\nwhen = busiest(cores) > 1", "values over time"),
+        ("[rule a]\nmessage = {cpi", "has no '}'"),
+        ("[rule a]\nthreshold = 1", "a rule has when"),
+        ("[figure a]\nformula = a + 1", "earlier figure"),
+    ],
+)
+def test_a_mistake_in_a_rule_is_named(make, text, complaint):
+    made = make(*job(Host()))
+    made.add_schema_file("rules", text + "\n")
+    made.run("show", "1", status=1)
+    assert "site.ini" in made.stderr and "2" in made.stderr and complaint in made.stderr
