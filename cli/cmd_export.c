@@ -1,9 +1,11 @@
+#include <stdint.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/text.h"
 #include "cli/export.h"
+#include "cli/list_options.h"
 
 struct export_format {
     const char *name;
@@ -21,6 +23,7 @@ static const struct export_format formats[] = {
     {"trace", export_trace, {".trace", ".trace.json", ".perfetto.json"}, .is_text = true},
     {"json", export_json, {".json"}, .is_text = true},
     {"msgpack", export_msgpack, .endings = {".msgpack", ".mpk"}},
+    {"pickle", export_pickle, .endings = {".pickle", ".pkl"}},
     {"sqlite", export_sqlite, .endings = {".sqlite", ".sqlite3", ".db"}},
     {"tacc",
      export_tacc,
@@ -57,23 +60,35 @@ static const struct export_format *choose_format(const struct invocation *invoca
     return format;
 }
 
-static int write_run(struct export *export, const struct export_format *format)
+static int export_one(struct export *export, struct js_archive *archive,
+                      const struct export_format *format)
 {
-    const struct js_run_info *run = js_run_get_info(export->run);
-    for (size_t i = 0; js_run_problem(export->run, i); i++)
-        cli_warn_problem(js_run_problem(export->run, i));
-    if (!run->n_hosts)
-        return cli_fail("job %s has no samples to export", run->job);
-    if (!(format->makes_folder && format->makes_folder(export->path)) &&
-        output_file_open(&export->file, export->path) != 0)
-        return EXIT_FAILURE;
-    struct js_error error;
-    int status = format->write(export, &error) < 0 ? cli_fail("%s", error.message) : EXIT_SUCCESS;
-    status = output_file_close(&export->file, status);
+    int status = cli_find_run(archive, export->invocation->arguments[0], &export->run);
+    if (!status)
+        status = export_write_run(export, format->write,
+                                  format->makes_folder && format->makes_folder(export->path));
     if (!status && export->n_inexact)
         cli_warn("the total is a bound or an estimate in %zu of %zu series", export->n_inexact,
                  export->n_series);
+    js_run_unref(export->run);
     return status;
+}
+
+/* One job goes to one file; with --nightly, jobs are either named or chosen by filters. */
+static int check_choice(const struct invocation *invocation, const char *nightly)
+{
+    static const struct option_spec filters[] = {LIST_FILTER_OPTIONS};
+    const char *format = cli_option(invocation, "format");
+    if (!nightly && invocation->n_arguments != 1)
+        return cli_fail_usage(invocation, "export needs one JOB, or --nightly");
+    if (nightly && (!*nightly || cli_option(invocation, "output") ||
+                    (format && !text_equal(format, "pickle"))))
+        return cli_fail_usage(
+            invocation, "--nightly needs a folder, and takes no -o or other format than pickle");
+    for (size_t i = 0; invocation->n_arguments && i < COUNT_OF(filters); i++)
+        if (cli_option(invocation, filters[i].name))
+            return cli_fail_usage(invocation, "--%s is for --nightly with no JOB", filters[i].name);
+    return 0;
 }
 
 static int export_job(const struct invocation *invocation)
@@ -82,11 +97,15 @@ static int export_job(const struct invocation *invocation)
     const char *path = cli_option(invocation, "output");
     if (path && text_equal(path, "-"))
         path = NULL;
-    const struct export_format *format = choose_format(invocation, path);
+    const char *nightly = cli_option(invocation, "nightly");
+    if (check_choice(invocation, nightly))
+        return EXIT_USAGE;
+    const struct export_format *format =
+        nightly ? format_of_path(".pickle") : choose_format(invocation, path);
     int align = cli_choice(invocation, "align", alignments);
     if (!format || align < 0)
         return EXIT_USAGE;
-    if (!path && !format->is_text && isatty(STDOUT_FILENO))
+    if (!path && !nightly && !format->is_text && isatty(STDOUT_FILENO))
         return cli_fail_usage(invocation, "%s is not text; give -o FILE", format->name);
     if (format->keeps_own_times && !cli_option(invocation, "align"))
         align = JS_ALIGN_NONE;
@@ -98,10 +117,8 @@ static int export_job(const struct invocation *invocation)
     struct js_archive *archive = NULL;
     int status = cli_open_archive(invocation, &archive);
     if (!status)
-        status = cli_find_run(archive, invocation->arguments[0], &export.run);
-    if (!status)
-        status = write_run(&export, format);
-    js_run_unref(export.run);
+        status = nightly ? export_nightly(&export, archive, nightly)
+                         : export_one(&export, archive, format);
     js_archive_unref(archive);
     return status;
 }
@@ -109,19 +126,20 @@ static int export_job(const struct invocation *invocation)
 static const struct option_spec options[] = {
     {"output", 'o', "FILE", "where to write; by default, standard output"},
     {"format", 0, "KIND",
-     "npz, csv, json, msgpack, sqlite, trace or tacc; by default, by FILE's ending"},
+     "npz, csv, json, msgpack, pickle, sqlite, trace or tacc; else by FILE's ending"},
     {"align", 0, "HOW", "linear (default), nearest or none (default for tacc)"},
     {"type", 0, "TYPES", "only these types, such as cpu,mem"},
+    {"nightly", 0, "DIR", "pickle the jobs since yesterday, or as below, into DIR/YYYY-MM-DD/JOB"},
+    LIST_FILTER_OPTIONS,
     {0},
 };
 
 const struct command export_command = {
     .name = "export",
-    .arguments = "JOB",
+    .arguments = "JOB | --nightly DIR [JOB...]",
     .summary = "Write all of a job's series to a file, for other tools",
     .example = "jobstats export 1835740 -o job.npz",
     .options = options,
-    .fewest_arguments = 1,
-    .most_arguments = 1,
+    .most_arguments = SIZE_MAX,
     .run = export_job,
 };

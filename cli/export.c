@@ -120,3 +120,17 @@ int export_each_host(struct export *export, export_host_fn *take, void *context,
     names_free(&visit.seen);
     return result;
 }
+
+int export_write_run(struct export *export, export_fn *write, bool makes_folder)
+{
+    const struct js_run_info *run = js_run_get_info(export->run);
+    for (size_t i = 0; js_run_problem(export->run, i); i++)
+        cli_warn_problem(js_run_problem(export->run, i));
+    if (!run->n_hosts)
+        return cli_fail("job %s has no samples to export", run->job);
+    if (!makes_folder && output_file_open(&export->file, export->path) != 0)
+        return EXIT_FAILURE;
+    struct js_error error;
+    int status = write(export, &error) < 0 ? cli_fail("%s", error.message) : EXIT_SUCCESS;
+    return output_file_close(&export->file, status);
+}

@@ -21,8 +21,14 @@ struct export
 /* Returns 0, or -errno with *error set. The caller notices a failure of the stream itself. */
 typedef int export_fn(struct export *export, struct js_error *error);
 
-export_fn export_csv, export_json, export_msgpack, export_npz, export_sqlite, export_tacc,
-    export_trace;
+export_fn export_csv, export_json, export_msgpack, export_npz, export_pickle, export_sqlite,
+    export_tacc, export_trace;
+
+/* Writes one run, whole or not at all. 0, or an exit status after a message. */
+int export_write_run(struct export *export, export_fn *write, bool makes_folder);
+
+/* Writes the pickles of the runs that the command line chooses, likewise. */
+int export_nightly(const struct export *export, struct js_archive *archive, const char *folder);
 
 /* Whether export_tacc would write a folder to this path, and not a tar file. */
 bool export_tacc_makes_folder(const char *path);

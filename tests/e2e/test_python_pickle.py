@@ -5,12 +5,16 @@ import gzip
 import os
 import pickle
 import random
+import shutil
 import sys
+import time
 import types
 
 import numpy
 import pytest
+from conftest import Program
 from python_jobs import all_arrays, write_archive
+from tacc_writer import CPU, T0, job_records, write
 
 
 @pytest.fixture
@@ -41,6 +45,55 @@ def test_python_pickles_a_job(binding, folder, protocol):
     path.write_bytes(pickle.dumps(job, protocol))
     assert_same(pickle.loads(path.read_bytes()), job)
     assert_same(binding.load(path), job)
+
+
+@pytest.mark.parametrize("align", ["linear", "nearest", "none"])
+def test_the_command_pickles_a_job(binding, jobstats, folder, align):
+    path = folder / "7.pkl"
+    jobstats("export", 7, "-a", folder, "--align", align, "-o", path)
+    job = binding.open(folder).job(7, align)
+    assert_same(pickle.loads(path.read_bytes()), job)
+    assert_same(binding.load(path), job)
+    binding.load(path).hosts["n1"].stats["cpu"]["0"][0] += 1  # old notebooks change arrays in place
+
+
+def test_an_old_notebook_opens_an_export(binding, jobstats, data, site_packages, tmp_path):
+    stampede = data / "stampede"
+    jobstats("export", 1835740, "-a", stampede, "--format", "pickle", "-o", tmp_path / "job")
+    assert_same(binding.load(tmp_path / "job"), binding.open(stampede).job(1835740))
+    program = (
+        "import pickle, job_stats; j = pickle.load(open('job', 'rb'));"
+        "column = j.get_schema('cpu')['user'].index;"
+        "print(j.aggregate_stats('cpu', ['c436-503'])[0][-1, column], j.acct['queue'])"
+    )
+    where = os.environ | {"PYTHONPATH": str(site_packages)}
+    done = Program(sys.executable)("-c", program, cwd=tmp_path, env=where)
+    assert done.stdout == "12909443 normal\n"
+
+
+def test_nightly_pickles(binding, jobstats, tmp_path):
+    def run(job, start, end=True):
+        return job_records(job, [start, start + 60], lambda _, t: [f"cpu 0 {t} 0 0 0"], end=end)
+
+    def nightly(*arguments, status=0):
+        shutil.rmtree(out, ignore_errors=True)
+        done = jobstats("export", "-a", archive, "--nightly", out, *arguments, status=status)
+        written = sorted(path for path in out.rglob("*") if path.is_file())
+        assert sorted(done.stdout.split()) == list(map(str, written))
+        return [str(path.relative_to(out)) for path in written]
+
+    archive, out, now = tmp_path / "archive", tmp_path / "new/nightly", int(time.time())
+    midnight = 6000  # after T0
+    old = run(1, 0) + run("../x", 600) + run(1, 1200) + run(2, midnight - 30)
+    write(archive, "n1", [CPU], old)
+    write(archive, "n2", [CPU], run(3, now - T0 - 3660) + run(4, now - T0 - 60, end=False))
+    assert nightly() == [time.strftime("%F/3", time.gmtime(now - 3600))]
+    assert nightly("--until", "2023-12-01", "--format", "pickle") == [
+        *("2023-11-14/%2E.%2Fx", "2023-11-14/1", "2023-11-14/1@1", "2023-11-15/2")
+    ]
+    assert pickle.loads((out / "2023-11-14/1").read_bytes()).start_time == T0 + 1200
+    assert nightly(9, 2, status=1) == ["2023-11-15/2"]
+    assert nightly("--format", "csv", status=2) == nightly(2, "--user", "bob", status=2) == []
 
 
 def test_a_real_python_2_pickle(binding, data):
