@@ -222,6 +222,8 @@ void account_row(struct account *account, struct rec_row row, bool is_last)
     for (size_t key = USAGE_N_LASTING; key < USAGE_N_KEYS; key++)
         if (latest->present[key] && (account->levels_unseen || is_last))
             rec_row_set(row, key, latest->values[key]);
+        else if (latest->present[key] && !account->exists)
+            rec_row_set(row, key, 0);
     account->levels_unseen = false;
 }
 

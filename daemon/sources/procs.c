@@ -325,7 +325,7 @@ static void procs_close(struct source *source, void *state)
     struct procs *procs = state;
     (void)source;
     while (procs->rosters.count)
-        drop_roster(procs, 0);
+        drop_roster(procs, procs->rosters.count - 1);
     free(procs->rosters.items);
     free(procs->fresh.items);
 }

@@ -190,6 +190,19 @@ static double read_counters(struct work *work, size_t device)
     return total;
 }
 
+/* A job whose counters are known at its begin, but not its memory, had no cgroup yet. */
+static size_t rows_before_cgroup(const struct js_table *table, size_t device,
+                                 const struct js_series *gauge)
+{
+    int user = text_equal(table->info.type, "job") ? find_key(table, "user") : -1;
+    if (user < 0 || js_table_series(table, device, (size_t)user)->states[0] == JS_ABSENT)
+        return 0;
+    size_t rows = 0;
+    while (rows < table->info.n_times && gauge->states[rows] == JS_ABSENT)
+        rows++;
+    return rows;
+}
+
 /* Likewise, and work->device_levels. A time at which any part is absent has no level. */
 static double read_gauges(struct work *work, size_t device)
 {
@@ -205,7 +218,8 @@ static double read_gauges(struct work *work, size_t device)
         if (!series->has_values)
             continue;
         total = 0;
-        for (size_t row = 0; row <= work->n_intervals; row++)
+        for (size_t row = rows_before_cgroup(work->table, device, series); row <= work->n_intervals;
+             row++)
             levels[row] +=
                 series->states[row] == JS_ABSENT ? NAN : weight * (double)series->values[row];
     }

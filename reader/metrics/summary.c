@@ -43,7 +43,8 @@ static struct js_type_quality assess_table(const struct js_table *table)
         const struct js_series *series = &table->series[i];
         if (series->coverage < quality.lowest_coverage)
             quality.lowest_coverage = series->coverage;
-        if (series->has_values &&
+        /* A job's begin has zeros even for counters that its cgroup turns out not to have. */
+        if (series->has_values && (series->seconds > 0 || !text_equal(quality.type, "job")) &&
             table->columns.items[i % table->info.n_keys].key.kind == JS_COUNTER) {
             quality.n_counters++;
             quality.n_lower_bounds += series->bound == JS_LOWER_BOUND;

@@ -7,7 +7,6 @@ import sys
 from pathlib import Path
 
 import pytest
-from tacc_writer import Answers
 import slurm_cluster
 from sampled_node import SampledNode
 from tacc_writer import Answers

@@ -64,6 +64,11 @@ def ended(node, job):
     return [sample for sample in node.samples() if (job, "") in sample.marked("end")]
 
 
+def watches(daemon):
+    found = ["grep", "-rs", "^inotify", f"/proc/{daemon.pid}/fdinfo"]
+    return subprocess.run(found, capture_output=True).stdout.count(b"\n")
+
+
 # ---- Recorded trees ----
 
 
@@ -243,7 +248,7 @@ def test_figures_start_from_zero_add_up_and_reach_the_end(node, show):
         put(node, f"{SCOPE}/job_7", v2(user=user, anon=anon, step="step_0"))
         node.collect()
         remove(node, f"{SCOPE}/job_7")
-        assert "anon" not in [node.collect(), node.collect()][1].values["job"]["7"]
+        assert [node.collect(), node.collect()][1].values["job"]["7"]["anon"] == 0
     daemon.kill()
     daemon.wait()
     node("end", "7")
@@ -254,10 +259,28 @@ def test_figures_start_from_zero_add_up_and_reach_the_end(node, show):
 
 def test_with_no_cgroup_the_nodes_figures_stand(node, show):
     node("begin", "7"), node("begin", "7")
+    time.sleep(0.05)
     node.put("proc/stat", proc_stat(dict.fromkeys(range(4), 1)))
     node("end", "7")
     assert [bool(s.values.get("job")) for s in node.samples()] == [True, False, False]
-    assert show("7")["metrics"]["cpu_usage"]["value"] != 0
+    assert show("7")["metrics"]["cpu_usage"]["value"] > 0
+
+
+def test_a_short_job_has_its_peak_and_nothing_is_in_doubt(node, show, jobstats):
+    put(node, f"{SCOPE}/system", v2())
+    daemon = node.start()
+    node("begin", "7")
+    before = watches(daemon)
+    put(node, f"{SCOPE}/job_7", v2(user=300, anon=GB))
+    eventually(lambda: watches(daemon) > before)  # it has looked, with no sample
+    put(node, f"{SCOPE}/job_7", v2(user=400, anon=1))
+    node("end", "7")
+    assert [row.get("anon") for s in node.samples() for row in s.values["job"].values()] == [
+        None,
+        1,
+    ]
+    assert show("7")["metrics"]["memory_peak"] == {"value": GB, "unit": "B", "hosts": 1}
+    assert "bound" not in jobstats("show", 7, "-a", node.spool).stdout
 
 
 def test_a_cgroup_that_went_while_no_daemon_ran_gives_a_lower_bound(node, show):
@@ -321,17 +344,13 @@ def test_a_missing_epilog_ends_only_a_job_that_is_surely_over(node):
 
 def test_jobs_leave_no_watch_behind(node):
     put(node, f"{SCOPE}/system", v2())
-    folder = f"/proc/{node.start().pid}/fdinfo"
-
-    def watches():
-        node.collect()
-        return subprocess.run(["grep", "-rs", "^inotify", folder], capture_output=True).stdout
-
-    before = watches().count(b"\n")
+    daemon = node.start()
+    node.collect()
+    before = watches(daemon)
     put(node, f"{SCOPE}/job_7", v2())
-    assert watches().count(b"\n") == before + 4
+    eventually(lambda: watches(daemon) == before + 4)
     (node.root / MOUNT / SCOPE / "job_7").rename(node.root / "elsewhere")
-    eventually(lambda: watches().count(b"\n") == before)
+    eventually(lambda: watches(daemon) == before)
 
 
 # ---- Processes ----

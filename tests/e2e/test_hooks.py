@@ -23,7 +23,7 @@ HOOKS = ["slurm-prolog", "slurm-epilog", "pbs-prologue", "pbs-epilogue", "sge-pr
 
 @pytest.fixture
 def hook(prefix, node, tmp_path):
-    """Runs a hook with no PATH. Its jobstatsd is ours, but with the node's config as the default."""
+    """Runs a hook with no PATH. Its jobstatsd is ours, with the node's config as the default."""
     node.options["hostname"] = None
     node.config.write_text(f"[daemon]\nspool = {node.spool}\nhostname = n01\nsources = cpu\n")
     wrapper = tmp_path / "jobstatsd"

@@ -47,6 +47,7 @@ def check_figures(cluster, job, seconds, mebibytes, cores=1):
     assert shown["quality"]["cores"] == cores
     assert usage["value"] * cores * (shown["end"] - shown["start"]) == about(seconds)
     assert "bound" not in usage and "shared" not in usage
+    assert "bound" not in shown["metrics"]["memory_peak"]
     assert mebibytes <= shown["metrics"]["memory_peak"]["value"] / MIB < mebibytes + 30
     return shown
 
