@@ -135,7 +135,7 @@ def test_what_stands_beside_the_values(archive, tmp_path):
     assert n1["marks"] == [{"time": T0 + 600, "kind": "text", "text": MARK}]
     assert n1["types"]["odd"]["keys"]["level"] == {"kind": "gauge", "unit": "B"}
     assert n2["types"]["cpu"]["devices"]["0"]["user"]["bound"] == "lower"
-    assert "\"'=SUM(1,2)<script>\"" in (tmp_path / "job.csv").read_text()
+    assert '"\'=SUM(1,2)<script>"' in (tmp_path / "job.csv").read_text()
 
     with numpy.load(tmp_path / "job.npz") as arrays:
         assert json.loads(arrays["job"].item())["end"] == T0 + 1800
@@ -288,7 +288,9 @@ def test_a_signal_leaves_nothing(archive, tmp_path, name):
 
     archive.run("show", 7)  # so that the index is written already
     (tmp_path / "out").mkdir()
-    archive.run("export", 7, "-o", tmp_path / "out" / name, status=-signal.SIGXFSZ, preexec_fn=limit)
+    archive.run(
+        "export", 7, "-o", tmp_path / "out" / name, status=-signal.SIGXFSZ, preexec_fn=limit
+    )
     assert os.listdir(tmp_path / "out") == []
 
 

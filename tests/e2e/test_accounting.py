@@ -1,0 +1,169 @@
+"""The forms of accounting, through `list` and `show`."""
+
+import csv
+import gzip
+import io
+import json
+import os
+
+import pytest
+from tacc_writer import CPU, T0, Answers, job_records, write
+
+HEADERLESS = (
+    "JobID JobIDRaw User Account State Start End AveCPU AveDiskRead AveDiskWrite AveRSS AveVMSize "
+    "ElapsedRaw ExitCode Layout MaxRSS MaxVMSize MinCPU ReqCPUS ReqMem ReqNodes Reservation Submit "
+    "Suspended SystemCPU TimelimitRaw UserCPU NodeList Partition AllocTRES Priority JobName"
+).replace(" ", ",")
+FORMULA = "=SUM(1,2) a|b `q`"
+
+
+@pytest.fixture
+def ask(jobstats, tmp_path):
+    (tmp_path / "archive").mkdir()
+    return Answers(jobstats, tmp_path / "archive")
+
+
+def listed(ask, path, *options):
+    runs = ask.objects("list", "--accounting", path, *options)
+    assert ask.stderr == ""
+    return runs
+
+
+def shown(ask, job, path, *options):
+    [run] = ask.objects("show", job, "--accounting", path, *options)
+    return run
+
+
+def part(run, *names):
+    return tuple(run.get(name) for name in names)
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "sacct-P.txt",
+        "sacct-p-trailing.txt",
+        "sacct-default.txt",
+        "sacct-D-X-P-fields.txt",
+        "sacct-X-P-fields-epoch.txt",
+        "sacct.json.gz",
+    ],
+)
+def test_every_form_of_sacct_tells_the_same(ask, data, name):
+    runs = {run["job"]: run for run in listed(ask, data / "accounting" / name)}
+    assert not any("." in job for job in runs)
+    cut = name == "sacct-default.txt"
+    assert part(runs["13"], "name", "state") == ("=SUM(1,2)+" if cut else FORMULA, "FAILED")
+    assert part(runs["14"], "name", "account", "partition") == ("new\nline", "physics", "batch")
+    assert part(runs["12"], "name", "state") == ("oom", "OUT_OF_MEMORY")
+    assert runs["26"]["state"] == "RUNNING"
+
+
+def test_json_and_text_agree_on_every_run(ask, data):
+    def runs(name):
+        facts = ("job", "start", "node_list", "user", "name", "nodes", "cores", "memory_request")
+        return [
+            part(run, *facts) for run in listed(ask, data / "accounting" / name) if run["start"]
+        ]
+
+    assert runs("sacct.json.gz") == runs("sacct-D-X-P-fields.txt")
+    assert len(runs("sacct.json.gz")) == 26
+
+
+@pytest.mark.parametrize(
+    ("name", "job", "user", "state", "start", "nodes"),
+    [
+        ("sacct-D-X-P-fields.txt", "4_1", "alice", "COMPLETED", 1798195331, 1),
+        ("sacct-D-X-P-fields.txt", "5", "alice", "COMPLETED", 1798195331, 1),
+        ("sacct-D-X-P-fields.txt", "9@1", "alice", "REQUEUED", 1798195341, 1),
+        ("sacct-pending-array.txt", "28_1", "alice", "CANCELLED", 1798195638, 1),
+        ("xdmod-slurm.log", "4103947", "unknown", "TIMEOUT", 1435460150, 32),
+        ("xdmod-slurm-arrays.log", "4103947_100", "unknown", "TIMEOUT", 1435460150, 32),
+        ("xdmod-slurm-running.log", "3451067", "noror", "RUNNING", 1593545048, 1),
+        ("sge.log", "22947", "jdoe", "COMPLETED", 1311095354, 1),
+        ("uge.log", "4437956", "gpuowner", "COMPLETED", 1652111622, None),
+        ("pbs.log", "6.edge.ccr.buffalo.edu", "jonesm", "COMPLETED", 1261425023, 4),
+        ("pbs.log", "2994", "anonuser", "COMPLETED", 1453766281, 5),
+        ("../nehalem/tacc_jobs_completed", "20", "1", "COMPLETED", 1414794601, 1),
+    ],
+)
+def test_public_files(ask, data, name, job, user, state, start, nodes):
+    path = data / "accounting" / name
+    assert listed(ask, path)
+    run = shown(ask, job, path)
+    assert part(run, "user", "state", "start", "nodes") == (user, state, start, nodes)
+
+
+def test_headerless_with_steps(ask, data):
+    path = data / "accounting/sacct-headerless-with-steps.txt"
+    ask.run("list", "--accounting", path, status=1)
+    assert "--accounting-columns" in ask.stderr
+    ids = [line.split("|")[0] for line in path.read_text().splitlines()]
+    runs = listed(ask, path, "--accounting-columns", HEADERLESS)
+    assert len(runs) == sum("." not in job for job in ids)
+    run = shown(ask, 973821, path, "--accounting-columns", HEADERLESS)
+    assert part(run, "user", "name", "node_list") == ("ec-aaaaa", "command", "c1-28")
+
+
+def test_files_beside_the_archive_are_found(jobstats, data):
+    run = Answers(jobstats, data / "stampede").show(1835740)
+    assert part(run, "name", "account", "state") == ("co::no", "TG-DMR130077", "COMPLETED")
+
+
+@pytest.mark.parametrize("name", ["2023-11-14.txt", "accounting/2023-11-14.txt.gz"])
+def test_a_daily_file_gives_samples_their_job(jobstats, tmp_path, name):
+    records = job_records(0, [0, 600, 1200], lambda _, t: [f"cpu 0 {t * 50} 0 0 0"], False, False)
+    write(tmp_path / "archive", "n1", [CPU], records)
+    text = f"JobID|User|Start|End|NodeList\n7|ada|{T0}|{T0 + 1200}|n1\n".encode()
+    (tmp_path / "accounting").mkdir()
+    (tmp_path / name).write_bytes(gzip.compress(text) if name.endswith(".gz") else text)
+    run = Answers(jobstats, tmp_path).show(7)
+    assert (run["user"], run["metrics"]["cpu_usage"]["value"]) == ("ada", 0.5)
+
+
+@pytest.mark.parametrize(
+    ("delimiter", "encoding"), [(",", "utf-8-sig"), (";", "cp1252"), ("\t", "utf-16")]
+)
+def test_a_spreadsheets_copy(ask, tmp_path, delimiter, encoding):
+    name = 'Zoë, "one";\ttwo'
+    (tmp_path / "sacct").write_text(f"JobID|JobName|Start|NodeList\n7|{name}|{T0}|n[1,3]\n")
+    text = io.StringIO()
+    rows = [["Jobs"], [], ["JOBID", "Job name", "start", "Nodelist"]]
+    rows.append([7, name, "11/14/2023 10:20 PM", "n[1,3]"])
+    csv.writer(text, delimiter=delimiter).writerows(rows)
+    (tmp_path / "copy").write_bytes(text.getvalue().encode(encoding))
+    [run] = listed(ask, tmp_path / "copy")
+    assert part(run, "name", "start", "node_list") == (name, T0, "n[1,3]")
+    assert [run] == listed(ask, tmp_path / "sacct")
+
+
+def test_ambiguous_dates_and_bad_rows_are_named(ask, tmp_path):
+    path = tmp_path / "jobs.csv"
+    path.write_text("JobID,Start\n7,01/02/2024 00:00\nseven,\n8,02/02/2024 00:00\n")
+    ask.run("list", "--accounting", path, status=1)
+    assert "jobs.csv: line 2" in ask.stderr and "--accounting-dates" in ask.stderr
+    runs = ask.objects("list", "--accounting", path, "--accounting-dates", "dmy")
+    assert [run["start"] for run in runs] == [1706745600, 1706832000]
+    assert "line 3" in ask.stderr and "'seven' is not a job id" in ask.stderr
+
+
+def test_a_failing_sacct_is_quoted(ask, tmp_path, monkeypatch):
+    (tmp_path / "sacct").write_text("#!/bin/sh\necho 'the database is down' >&2\nexit 1\n")
+    (tmp_path / "sacct").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    ask.run("list", "--accounting", "sacct", status=None)
+    assert "sacct failed: the database is down" in ask.stderr
+    os.remove(tmp_path / "sacct")
+    ask.run("list", "--accounting", "sacct", status=None)
+    assert "cannot run sacct" in ask.stderr
+
+
+def test_exports_carry_the_facts(ask, tmp_path):
+    write(ask.path, "n1", [CPU], job_records(7, [0, 600], lambda *_: ["cpu 0 1 0 0 0"]))
+    (tmp_path / "jobs").write_text(f"JobID|JobName|ReqMem\n7|{FORMULA}|1G\n")
+    text = ask.run("export", 7, "--format", "json", "--accounting", tmp_path / "jobs")
+    facts = json.loads(text)["facts"]
+    assert part(facts, "name", "memory_request") == (FORMULA, str(2**30))
+    (tmp_path / "jobs").write_text(f"JobID|Start|End|NodeList\n8|{T0 - 900}|{T0 - 800}|n9\n")
+    ask.run("export", 8, "-o", tmp_path / "8.csv", "--accounting", tmp_path / "jobs", status=1)
+    assert "no samples" in ask.stderr

@@ -1,0 +1,84 @@
+"""`--accounting sacct`, against a real Slurm cluster with its database."""
+
+import json
+import os
+
+import pytest
+from sampled_node import eventually
+from slurm_cluster import INSIDE, USER, Cluster, own_cgroups
+
+pytestmark = pytest.mark.system
+
+SLURM_CONF = f"""\
+AccountingStorageType=accounting_storage/slurmdbd
+AccountingStorageHost=localhost
+AccountingStoragePass={INSIDE}/munge/socket
+"""
+
+SLURMDBD_CONF = f"""\
+AuthInfo=socket={INSIDE}/munge/socket
+DbdHost=localhost
+SlurmUser=root
+PidFile={INSIDE}/slurmdbd.pid
+StorageType=accounting_storage/mysql
+StorageHost=127.0.0.1
+"""
+
+
+def start_database(cluster):
+    """Its network is the cluster's own, so it needs no passwords."""
+    (cluster.folder / "database").mkdir()
+    (cluster.folder / "etc/slurmdbd.conf").write_text(SLURMDBD_CONF)
+    (cluster.folder / "etc/slurmdbd.conf").chmod(0o600)
+    options = [f"--datadir={INSIDE}/database", f"--socket={INSIDE}/database.socket", "--user=root"]
+    options += ["--skip-grant-tables", "--bind-address=127.0.0.1", "--innodb-log-file-size=8M"]
+    cluster.spawn("mariadbd", "mariadbd", "--no-defaults", *options)
+    eventually((cluster.folder / "database.socket").exists, timeout=60)
+    cluster.spawn("slurmdbd", "slurmdbd", "-D")
+    eventually(lambda: cluster.run("sacctmgr", "show", "qos", check=False), timeout=60)
+
+
+@pytest.fixture(scope="module")
+def cluster(prefix, tmp_path_factory):
+    if os.geteuid() != 0:
+        pytest.skip("a Slurm cluster needs root")
+    if not own_cgroups():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("the cluster needs cgroup v1")
+    with Cluster(prefix, tmp_path_factory.mktemp("cluster"), SLURM_CONF) as made:
+        made.boot()
+        start_database(made)
+        made.start_slurm()
+        yield made
+
+
+def ask(cluster, *words):
+    answer = cluster.jobstats(*words, "--accounting", "sacct", "--format=json")
+    return [json.loads(line) for line in answer.splitlines()]
+
+
+def test_slurm_names_the_jobs(cluster):
+    name = "=a|b\n99|99|root|x"
+    failed = cluster.submit("exit 3", "-J", name, "-N2", "--mem=100M", "--time=5")
+    array = cluster.submit("true", "--array=1-2")
+    cluster.wait()
+    states = ["COMPLETED", "COMPLETED", "FAILED"]
+    eventually(
+        lambda: sorted(run.get("state", "") for run in ask(cluster, "list")) == states, timeout=60
+    )
+
+    [run] = ask(cluster, "show", failed)
+    assert [run[fact] for fact in ("name", "user", "exit_code")] == [name, USER, "3:0"]
+    assert run["hosts"] == ["n01", "n02"]
+    facts = json.loads(cluster.jobstats("export", failed, "--accounting=sacct", "--format=json"))[
+        "facts"
+    ]
+    assert (facts["memory_request"], facts["time_limit"]) == (str(200 * 2**20), "300")
+
+    [task] = ask(cluster, "show", f"{array}_1")
+    [same] = ask(cluster, "show", int(array) + 1)
+    assert (task["start"], task["hosts"], task["state"]) == (
+        same["start"],
+        same["hosts"],
+        "COMPLETED",
+    )
+    assert task["metrics"]["memory_peak"]["value"] is not None
