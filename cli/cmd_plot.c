@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/output_file.h"
 #include "cli/picture/plot_source.h"
+#include "cli/screen.h"
 
 enum {
     FORMAT_SVG = FORMAT_JSON + 1,
@@ -84,25 +85,13 @@ static int choose_subject(const struct invocation *invocation, struct js_archive
     return 0;
 }
 
-static bool locale_is_utf8(void)
-{
-    static const char *const names[] = {"LC_ALL", "LC_CTYPE", "LANG"};
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        const char *value = getenv(names[i]);
-        if (value && *value)
-            return strcasestr(value, "UTF-8") || strcasestr(value, "utf8");
-    }
-    return false;
-}
-
 static int write_text(FILE *out, const struct plot *plot, const struct layout *layout)
 {
-    const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    bool fancy = isatty(fileno(out)) && !(terminal && text_equal(terminal, "dumb"));
+    struct screen screen = screen_start(out);
     struct terminal_style style = {.width = layout->width,
                                    .height = layout->height,
-                                   .colour = fancy && !(no_colour && *no_colour),
-                                   .unicode = fancy && locale_is_utf8()};
+                                   .colour = screen.colour,
+                                   .unicode = screen.unicode};
     return plot_write_text(out, plot, &style) ? 0 : cli_fail("out of memory");
 }
 

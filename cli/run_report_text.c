@@ -12,7 +12,7 @@ enum {
     MOST_HOSTS_NAMED = 5,
     MOST_MARKS_SHOWN = 3,
     MOST_RUNS_NAMED = 4,
-    MOST_FINDINGS_TOLD = 4
+    MOST_FINDINGS_TOLD = 3
 };
 
 static const char *plural(size_t count)
@@ -60,7 +60,13 @@ static void print_times(struct screen *screen, const struct js_run *run,
                         const struct js_quality *quality)
 {
     const struct js_run_info *info = js_run_get_info(run);
+    if (!info->start)
+        return;
     screen_line(screen, 2, 2, 2);
+    if (info->end < info->start || (info->running && !info->n_hosts)) {
+        screen_print(screen, "started %s", spell_time(info->start).text);
+        return;
+    }
     screen_print(
         screen, "%s to %s (%s%s", spell_time(info->start).text, spell_time(info->end).text,
         spell_duration(quality->suspended ? quality->elapsed : info->end - info->start).text,

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/cpulist.h"
+#include "base/hostlist.h"
 #include "base/text.h"
 #include "reader/archive.h"
 #include "record/catalog.h"
@@ -31,14 +32,22 @@ static double positive_number(const struct js_run *run, const char *name)
     return number > 0 ? number : NAN;
 }
 
+static size_t count_nodes(const struct js_run *run)
+{
+    const char *list = js_run_fact(run, "node_list");
+    double nodes = job_number(run, "nodes");
+    if (isnan(nodes) && list)
+        nodes = hostlist_count(list, NULL);
+    return nodes > (double)run->info.n_hosts && nodes < MOST_NODES ? (size_t)nodes
+                                                                   : run->info.n_hosts;
+}
+
 struct job_facts job_facts_read(const struct js_run *run)
 {
     const char *state = js_run_fact(run, "state");
-    double span = (double)(run->info.end - run->info.start) / 1e9;
-    double nodes = job_number(run, "nodes"), elapsed = positive_number(run, "elapsed");
-    struct job_facts facts = {.n_nodes = nodes > (double)run->info.n_hosts && nodes < MOST_NODES
-                                             ? (size_t)nodes
-                                             : run->info.n_hosts,
+    double span = run->info.start ? fmax(0, (double)(run->info.end - run->info.start) / 1e9) : 0;
+    double elapsed = positive_number(run, "elapsed");
+    struct job_facts facts = {.n_nodes = count_nodes(run),
                               .elapsed = span,
                               .cores = positive_number(run, "cores"),
                               .memory_request = positive_number(run, "memory_request")};

@@ -319,6 +319,15 @@ static size_t share_out(const struct signal_part *part, const int64_t *times, st
     return first;
 }
 
+/* The time that a gauge should be known for. A job's cgroup is not there in its prolog and epilog.
+ */
+static double seconds_with_levels(const struct work *work)
+{
+    size_t first = isnan(work->levels[0]), last = work->n_intervals;
+    last -= last && isnan(work->levels[last]);
+    return first < last ? seconds_between(work->table->info.times, first, last) : 0;
+}
+
 static void sum_up(struct work *work, struct grid grid)
 {
     struct signal_reading *reading = &work->reading;
@@ -347,8 +356,7 @@ static void sum_up(struct work *work, struct grid grid)
         reading->whole.peak = fmax(reading->whole.peak, work->levels[row]);
     reading->whole.total = seconds > 0 ? total : NAN;
     reading->whole.seconds = seconds;
-    if (seconds <
-        LEAST_FOR_AN_ESTIMATE * seconds_between(work->table->info.times, 0, work->n_intervals))
+    if (seconds < LEAST_FOR_AN_ESTIMATE * seconds_with_levels(work))
         weaken(reading, JS_LOWER_BOUND, "samples are missing for part of the time");
 }
 

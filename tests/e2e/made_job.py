@@ -50,7 +50,9 @@ class Host:
                     continue
                 if rises:
                     total[:] = [a + b * (now - then) for a, b in zip(total, read, strict=True)]
-                yield f"{kind} {device} " + " ".join(str(round(v)) for v in (total if rises else read))
+                yield f"{kind} {device} " + " ".join(
+                    str(round(v)) for v in (total if rises else read)
+                )
 
         return job_records("1", times, lines, self.marks, self.marks and self.until is None)
 
@@ -77,8 +79,17 @@ class MadeJob(Answers):
                 times = [*range(0, host.until or seconds, step), host.until or seconds]
                 write(self.path, f"n{number}", host.schemas.values(), host.records(times))
         if accounting:
-            row = {**ACCOUNTING, "Start": stamp(0), "End": stamp(seconds), "Elapsed": clock(seconds)}
-            row |= {"NNodes": len(hosts), "NCPUS": 4 * len(hosts), "Timelimit": clock(seconds + 600)}
+            row = {
+                **ACCOUNTING,
+                "Start": stamp(0),
+                "End": stamp(seconds),
+                "Elapsed": clock(seconds),
+            }
+            row |= {
+                "NNodes": len(hosts),
+                "NCPUS": 4 * len(hosts),
+                "Timelimit": clock(seconds + 600),
+            }
             row |= {"NodeList": f"n[0-{len(hosts) - 1}]", "ReqMem": "10Gn", **columns}
             path = folder / "sacct.txt"
             path.write_text("|".join(row) + "\n" + "|".join(map(str, row.values())) + "\n")

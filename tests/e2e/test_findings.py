@@ -1,5 +1,9 @@
 """Every rule on a job with its fault, on a near miss, and on data that cannot prove it."""
 
+import re
+import textwrap
+from pathlib import Path
+
 import pytest
 from made_job import GIB, IB, IB_SW, LLITE, NET, NFS, Host, MadeJob, with_counters, with_gpus
 
@@ -17,7 +21,11 @@ def opening(rate):
 
 
 def talking(ethernet, fabric=1000, schema=IB_SW):
-    return Host().counters(NET, "eth0", ethernet / 2, ethernet / 2).counters(schema, "mlx/1", fabric, 0)
+    return (
+        Host()
+        .counters(NET, "eth0", ethernet / 2, ethernet / 2)
+        .counters(schema, "mlx/1", fabric, 0)
+    )
 
 
 def killed(count):
@@ -55,7 +63,11 @@ CASES = {
     ),
     "imbalance": (
         job(Host(), even(0.1), even(0.1), even(0.1)),
-        [job(Host(), even(0.2), even(0.2), even(0.2)), job(Host([1, 1, 0, 0])), job(Host([0.01, 0, 0, 0]))],
+        [
+            job(Host(), even(0.2), even(0.2), even(0.2)),
+            job(Host([1, 1, 0, 0])),
+            job(Host([0.01, 0, 0, 0])),
+        ],
         [job(Host(), even(0.1), even(0.1), even(0.1), None)],
     ),
     "stalled": (
@@ -72,7 +84,11 @@ CASES = {
     "idle_gpu": (
         job(with_gpus(90, 0), **TWO_GPUS),
         [job(with_gpus(90, lambda t: int(t == 900))), job(Host())],
-        [job(Host(), **TWO_GPUS), job(with_gpus(90, 90), None, **FOUR_GPUS), job(with_gpus(0), step=3600)],
+        [
+            job(Host(), **TWO_GPUS),
+            job(with_gpus(90, 90), None, **FOUR_GPUS),
+            job(with_gpus(0), step=3600),
+        ],
     ),
     "low_gpu": (
         job(with_gpus(15, 15)),
@@ -94,7 +110,11 @@ CASES = {
         [job(Host(), Timelimit="01:39:00"), job(Host(), Timelimit="10:00:00", State="FAILED")],
         [job(Host(), Timelimit="UNLIMITED"), job(Host(), accounting=False)],
     ),
-    "out_of_memory": (job(killed(1)), [job(killed(0), State="FAILED")], [job(Host(), None, State="FAILED")]),
+    "out_of_memory": (
+        job(killed(1)),
+        [job(killed(0), State="FAILED")],
+        [job(Host(), None, State="FAILED")],
+    ),
     "high_cpi": (
         job(with_counters(cpi=1.51)),
         [job(with_counters(cpi=1.49)), job(with_counters(cpi=3, host=even(0.001)))],
@@ -125,7 +145,9 @@ CASES = {
 
 @pytest.fixture
 def make(jobstats, tmp_path_factory):
-    return lambda hosts, columns: MadeJob(jobstats, tmp_path_factory.mktemp("job"), hosts, **columns)
+    return lambda hosts, columns: MadeJob(
+        jobstats, tmp_path_factory.mktemp("job"), hosts, **columns
+    )
 
 
 def test_every_rule_has_its_cases(make):
@@ -221,7 +243,24 @@ def test_a_bound_proves_only_its_own_side(make):
     assert made.metrics()["cpu_usage"]["bound"] == "lower"
     made.add_schema_file("rules", "[rule some_work]\nwhen = cpu_usage > 0.1\nmessage = Work.\n")
     found = made.findings()
-    assert "low_cpu" not in found and found["some_work"]["evidence"]["cpu_usage"]["bound"] == "lower"
+    assert (
+        "low_cpu" not in found and found["some_work"]["evidence"]["cpu_usage"]["bound"] == "lower"
+    )
+
+
+def test_memory_is_judged_without_its_ends_but_not_across_a_hole(jobstats, tmp_path):
+    def findings(name, is_read):
+        host = Host().gauges(
+            "job anon,U=B shmem,U=B limit,U=B",
+            "1",
+            lambda t: GIB if is_read(t) else None,
+            0,
+            8 * GIB,
+        )
+        return MadeJob(jobstats, tmp_path / name, [host], accounting=False).findings()
+
+    assert "--mem=1300M" in findings("ends", lambda t: 0 < t < 3600)["excess_memory"]["advice"]
+    assert findings("hole", lambda t: not 600 < t < 3000) == {}
 
 
 def test_a_site_changes_adds_and_removes_rules(make):
@@ -258,3 +297,18 @@ def test_a_mistake_in_a_rule_is_named(make, text, complaint):
     made.add_schema_file("rules", text + "\n")
     made.run("show", "1", status=1)
     assert "site.ini" in made.stderr and "2" in made.stderr and complaint in made.stderr
+
+
+def test_the_manuals_examples_work(make):
+    page = (Path(__file__).parents[2] / "docs/metrics.md").read_text()
+    host = Host().counters("vm pswpin,E pswpout,E", "-", 1, 1).counters(NET, "data0", 1, 2)
+    host.counters("hw_core FLOPS,E", 0, lambda t: 1e9 * (t < 900))
+    made = make(*job(host, seconds=7200, Timelimit="20:00:00"))
+    for group in "metrics", "rules":
+        example = re.search(rf"{group}/site.ini`.*\n((?:\n|    .*\n)+)", page)[1]
+        made.add_schema_file(group, textwrap.dedent(example))
+    assert made.metrics()["swap_traffic"]["value"] == pytest.approx(8192)
+    assert "bound" not in made.metrics()["ethernet_traffic"]
+    assert [found["message"] for found in made.findings().values()] == [
+        "The job did no arithmetic in its last 1h 45m 00s."
+    ]

@@ -94,7 +94,9 @@ def test_only_physical_ethernet_counts(make, ports, others):
 def test_only_whole_disks_count(make):
     host = Host()
     disks = "sda sdab nvme0n1 nvme10n2 vda xvda mmcblk0"
-    for name in f"{disks} sda1 sdab12 nvme0n1p1 nvme0c0n1 vda2 mmcblk0p1 dm-0 md0 loop1 zram0".split():
+    for (
+        name
+    ) in f"{disks} sda1 sdab12 nvme0n1p1 nvme0c0n1 vda2 mmcblk0p1 dm-0 md0 loop1 zram0".split():
         host.counters(BLOCK, name, 1, 1)
     assert make(host).metrics()["disk_traffic"]["value"] == pytest.approx(7 * 1024)
 
@@ -122,7 +124,9 @@ def test_counters_that_were_set_to_other_events(make, n_reprogrammed):
     host = Host()
     for cpu in range(4):
         taken = cpu < n_reprogrammed
-        words = [lambda t, w=w, taken=taken: 0x43003C if taken and t > 300 else w for w in SNB_WORDS]
+        words = [
+            lambda t, w=w, taken=taken: 0x43003C if taken and t > 300 else w for w in SNB_WORDS
+        ]
         host.gauges(SNB, cpu, *words, *[lambda t: 1000 + 1e6 * t] * 3)
     flops = make(host).metrics()["flops"]
     if n_reprogrammed:
@@ -134,11 +138,15 @@ def test_counters_that_were_set_to_other_events(make, n_reprogrammed):
 def test_a_host_without_a_figure_is_left_out(make):
     made = make(with_gpus(50), with_gpus(None))
     metrics = made.metrics()
-    assert metrics["gpu_usage"]["value"] == pytest.approx(0.5) and metrics["gpu_usage"]["hosts"] == 1
+    assert (
+        metrics["gpu_usage"]["value"] == pytest.approx(0.5) and metrics["gpu_usage"]["hosts"] == 1
+    )
 
 
 def test_a_site_adds_a_metric(make):
-    made = make(Host().counters("beegfs read,E,U=B", "a", 5).counters("beegfs read,E,U=B", "test", 9))
+    made = make(
+        Host().counters("beegfs read,E,U=B", "a", 5).counters("beegfs read,E,U=B", "test", 9)
+    )
     made.add_schema_file(
         "metrics",
         "[signal beegfs]\nfrom = beegfs (!test): 2*read\n"

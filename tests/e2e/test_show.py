@@ -72,7 +72,9 @@ def test_colour_and_blocks_only_on_a_terminal(jobstats, tmp_path):
     fancy = on_terminal(made)
     assert "\x1b[32m" in fancy and "\u2588" in fancy
     assert on_terminal(made, LC_ALL="C").isascii()
-    assert on_terminal(made, NO_COLOR="1") == on_terminal(made, TERM="dumb") == made.run("show", "1")
+    assert (
+        on_terminal(made, NO_COLOR="1") == on_terminal(made, TERM="dumb") == made.run("show", "1")
+    )
 
 
 def test_a_name_stays_text_and_short(jobstats, tmp_path):

@@ -172,3 +172,24 @@ TEST(a_long_runs_summary_has_longer_intervals_and_the_same_mean)
         js_run_unref(run);
     }
 }
+
+TEST(a_mig_slice_has_memory_but_no_load)
+{
+    static const struct rec_key keys[] = {
+        {.name = "utilization", .kind = REC_GAUGE, .width = 64, .scale = 1, .unit = "%"},
+        {.name = "memory_used", .kind = REC_GAUGE, .width = 64, .scale = 1, .unit = "B"}};
+    static const struct rec_type type = {.name = "gpu", .keys = keys, .n_keys = 2};
+    struct test_host host = {test_folder(), "a", &type, 600 * NS_PER_SECOND,
+                             .devices = (const char *[]){"GPU-1", "MIG-2", NULL}};
+    for (int64_t i = 0; i < 4; i++)
+        test_host_sample(&host, i * host.interval, NULL, (uint64_t[]){10, 100, NOT_READ, 700});
+    test_host_close(&host);
+    struct js_run *run = test_find_run(host.archive);
+    struct js_summary *summary;
+    REQUIRE(js_run_summarize(run, &summary, NULL) == 0);
+    CU_ASSERT(fabs(js_summary_metric(summary, metric_of(run, "gpu_usage"))->value - 0.1) < 1e-9);
+    CHECK_NUMBER(js_summary_metric(summary, metric_of(run, "gpu_memory_peak"))->value, 700);
+    CU_ASSERT(!js_summary_finding(summary, 0)); /* the slice may be busy */
+    js_summary_free(summary);
+    js_run_unref(run);
+}
