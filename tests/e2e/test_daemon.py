@@ -237,7 +237,13 @@ def test_config_from_the_environment_with_other_programs_sections(node, jobstats
 
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_config_as_people_type_it(node, end):
-    lines = ["\ufeff# ours", "[daemon]", "interval = 7.5  # seconds", "[cpu]", 'include = "^0$" # one']
+    lines = [
+        "\ufeff# ours",
+        "[daemon]",
+        "interval = 7.5  # seconds",
+        "[cpu]",
+        'include = "^0$" # one',
+    ]
     node.config.write_bytes(end.join(lines).encode())
     sample = node.collect()
     assert (sample.header["interval"], list(sample.values["cpu"])) == (7_500_000_000, ["0"])
