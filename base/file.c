@@ -2,6 +2,8 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -75,4 +77,16 @@ int file_write_all(int fd, const void *data, size_t size)
         size -= (size_t)written;
     }
     return 0;
+}
+
+int file_make_folders(const char *path, mode_t mode)
+{
+    char partial[PATH_MAX];
+    snprintf(partial, sizeof partial, "%s", path);
+    for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/')) && slash[1];) {
+        *slash = '\0';
+        mkdir(partial, 0777);
+        *slash = '/';
+    }
+    return mkdir(path, mode) < 0 && errno != EEXIST ? -errno : 0;
 }

@@ -3,6 +3,7 @@
 #define BASE_FILE_H
 
 #include <stddef.h>
+#include <sys/types.h>
 
 /* Zero bytes that follow the contents, so that parsers may read a word past the end. */
 enum {
@@ -26,5 +27,8 @@ int file_read(const char *path, size_t limit, struct bytes *out);
 
 /* Writes all of it, through short writes and signals. 0 or -errno. */
 int file_write_all(int fd, const void *data, size_t size);
+
+/* As mkdir -p: only the last folder gets `mode`. 0, or -errno, which errno also holds. */
+int file_make_folders(const char *path, mode_t mode);
 
 #endif

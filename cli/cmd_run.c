@@ -9,21 +9,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/run_report.h"
 #include "cli/watched.h"
-
-static int make_folders(const char *path)
-{
-    char partial[PATH_MAX];
-    snprintf(partial, sizeof partial, "%s", path);
-    for (char *slash = partial; *slash && (slash = strchr(slash + 1, '/'));) {
-        *slash = '\0';
-        mkdir(partial, 0777);
-        *slash = '/';
-    }
-    return mkdir(path, 0777) < 0 && errno != EEXIST ? -1 : 0;
-}
 
 /* A spool of its own, so that runs can share an output folder with each other or with a daemon. */
 static int make_spool(const char *output, char spool[PATH_MAX])
@@ -31,7 +20,7 @@ static int make_spool(const char *output, char spool[PATH_MAX])
     const char *temporary = getenv("TMPDIR");
     const char *parent = output ? output : temporary && *temporary ? temporary : "/tmp";
     snprintf(spool, PATH_MAX, "%s/%sjobstats-run-XXXXXX", parent, output ? "." : "");
-    if ((output && make_folders(output) < 0) || !mkdtemp(spool))
+    if ((output && file_make_folders(output, 0777) < 0) || !mkdtemp(spool))
         return cli_fail("cannot write in %s: %m", parent);
     return 0;
 }

@@ -33,21 +33,6 @@ static mode_t folder_mode(const struct spool *spool)
     return spool->limits.mode | 0111;
 }
 
-static int make_folders(const char *path, mode_t mode)
-{
-    char partial[PATH_MAX];
-    if (snprintf(partial, sizeof partial, "%s", path) >= (int)sizeof partial) {
-        errno = ENAMETOOLONG;
-        return -1;
-    }
-    for (char *slash = partial; (slash = strchr(slash + 1, '/')) && slash[1];) {
-        *slash = '\0';
-        mkdir(partial, 0755);
-        *slash = '/';
-    }
-    return mkdir(path, mode) < 0 && errno != EEXIST ? -1 : 0;
-}
-
 /* What root makes in the spool of a daemon that is not root must stay that daemon's. */
 static bool hand_over(const struct spool *spool, int fd, const char *name)
 {
@@ -74,7 +59,7 @@ int spool_open(struct spool *spool, const struct config *config, bool create,
     snprintf(spool->path, sizeof spool->path, "%s/%s", config->spool, config->hostname);
     spool->top = open(config->spool, O_PATH | O_DIRECTORY | O_CLOEXEC);
     if (spool->top < 0 && errno == ENOENT && create &&
-        make_folders(config->spool, folder_mode(spool)) == 0)
+        file_make_folders(config->spool, folder_mode(spool)) == 0)
         spool->top = open(config->spool, O_PATH | O_DIRECTORY | O_CLOEXEC);
     struct stat top, host;
     if (spool->top < 0 || fstat(spool->top, &top) < 0)
