@@ -7,11 +7,12 @@ arguments. Not even numpy is handed any of them. The job is then built from what
 from __future__ import annotations
 
 import errno
+import io
 import os
 import pickle
 import struct
 from operator import itemgetter
-from typing import Any
+from typing import Any, BinaryIO
 
 import numpy
 from numpy.typing import NDArray
@@ -78,9 +79,30 @@ class Note:
         self.items[key] = value
 
 
-# The unpickler that is written in C sizes a table by an index from the file, so a few bytes
+class _Bounded:
+    """A file that never sets aside room for more than it holds."""
+
+    def __init__(self, file: BinaryIO) -> None:
+        self._file = file if file.seekable() else io.BytesIO(file.read())
+        self._size = self._file.seek(0, os.SEEK_END)
+        self._file.seek(0)
+
+    def read(self, size: int) -> bytes:
+        return self._file.read(min(size, self._size))
+
+    def readline(self) -> bytes:
+        return self._file.readline()
+
+
+def _load_bytearray(unpickler: Any) -> None:
+    unpickler.append(bytearray(unpickler.read(*struct.unpack("<Q", unpickler.read(8)))))
+
+
+# The usual unpickler allocates whatever an index or a length in the file says, so a few bytes
 # could take all memory.
 class _Unpickler(pickle._Unpickler):
+    dispatch = pickle._Unpickler.dispatch | {pickle.BYTEARRAY8[0]: _load_bytearray}
+
     def find_class(self, module: str, name: str) -> type[Note]:
         if (module, name) not in KNOWN:
             raise pickle.UnpicklingError(f"it names {module + '.' + name!r}, which is not allowed")
@@ -201,7 +223,7 @@ def load(path: str | os.PathLike[str]) -> Job:
     name = os.path.expanduser(path)
     try:
         with open(name, "rb") as file:
-            return _job(_Unpickler(file, encoding="latin1").load())
+            return _job(_Unpickler(_Bounded(file), encoding="latin1").load())
     except Error as error:
         raise invalid(f"{name}: {error}") from None
     except OSError as error:

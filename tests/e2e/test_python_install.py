@@ -64,7 +64,9 @@ def test_the_package_under_asan():
     # matplotlib throws C++ exceptions, and ASan must find their runtime as it starts.
     preload = {"LD_PRELOAD": f"{runtime} libstdc++.so.6", "ASAN_OPTIONS": "detect_leaks=0"}
     files = [SOURCE / "tests/e2e" / name for name in ("test_python.py", "test_python_pickle.py")]
-    done = python("-m", "pytest", *files, env=os.environ | preload, timeout=600, status=None)
+    done = python(
+        "-m", "pytest", "--capture=sys", *files, env=os.environ | preload, timeout=600, status=None
+    )
     assert done.returncode == 0 and " passed" in done.stdout, done.stdout
 
 

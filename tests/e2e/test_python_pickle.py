@@ -184,6 +184,10 @@ def test_damaged_pickles_give_an_error(binding, old_pickle, folder):
         path.write_bytes(bad)
         with pytest.raises(binding.InvalidArgument, match="damaged: not a pickled job"):
             binding.load(path)
+    for opcode in pickle.BYTEARRAY8, pickle.BINBYTES8:
+        path.write_bytes(opcode + (1 << 50).to_bytes(8, "little"))
+        with pytest.raises(binding.InvalidArgument, match="cut short"):
+            binding.load(path)
     chance, refused = random.Random(1), 0
     for _ in range(300):
         changed = bytearray(theirs)
