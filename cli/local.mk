@@ -7,6 +7,7 @@ jobstats_SOURCES += cli/cli.h
 jobstats_SOURCES += cli/bundle.c cli/bundle.h
 jobstats_SOURCES += cli/cmd_check.c
 jobstats_SOURCES += cli/cmd_export.c
+jobstats_SOURCES += cli/cmd_index.c
 jobstats_SOURCES += cli/cmd_list.c
 jobstats_SOURCES += cli/cmd_schema.c
 jobstats_SOURCES += cli/cmd_series.c

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "reader/index/shelf.h"
 #include "reader/pool.h"
 
 /* A type of the catalog, as the public header shows it. */
@@ -117,6 +118,8 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
     if (!result && path && stat(path, &status) < 0)
         result = error_from_errno(error, path);
     archive->holds_archive = path && folder_holds_archive(path);
+    if (!result && !(archive->shelf = shelf_new(config_dir)))
+        result = error_no_memory(error);
     if (!result)
         result = read_piped_accounting(archive, error);
     if (!result)
@@ -159,6 +162,7 @@ void js_archive_unref(struct js_archive *archive)
 {
     if (!archive || --archive->references)
         return;
+    shelf_free(archive->shelf);
     catalog_free(&archive->types);
     catalog_free(&archive->tacc_types);
     rules_free(&archive->rules);

@@ -24,6 +24,7 @@ struct js_archive {
     struct catalog types, tacc_types;
     struct definitions definitions;
     struct rules rules;
+    struct shelf *shelf; /* the one part that changes; it has its own lock */
     ARRAY(struct described_type) described;
     struct arena memory;
 };

@@ -94,6 +94,24 @@ const struct js_check_info *js_check_get_info(const struct js_check *check);
 const struct js_problem *js_check_problem(const struct js_check *check, size_t index);
 void js_check_free(struct js_check *check);
 
+/* ---- The index: a cache that finding and listing keep up to date by themselves ---- */
+
+struct js_indexing;
+
+struct js_indexing_info {
+    const char *path;
+    size_t n_files, n_read, n_gone; /* in the archive; read now; taken out of the index now */
+};
+
+/* Examines every file, and reads those that changed, or all if `rebuild`. For the archive's owner
+ * it makes an index in the archive, which other users can read. Nothing else writes there first. */
+int js_archive_index(struct js_archive *archive, bool rebuild, struct js_indexing **indexing,
+                     struct js_error *error);
+const struct js_indexing_info *js_indexing_get_info(const struct js_indexing *indexing);
+/* Of the files that were read. */
+const struct js_problem *js_indexing_problem(const struct js_indexing *indexing, size_t index);
+void js_indexing_free(struct js_indexing *indexing);
+
 /* ---- Runs. A job that was requeued, or whose id was reused, has several. ---- */
 
 struct js_run;
@@ -428,7 +446,8 @@ struct js_type_quality {
 /* Reads all hosts on all cores, holding a few at a time. */
 int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error);
 /* For going through many runs: the metrics, findings and quality alone, from the index if it has
- * them, and otherwise worked out and kept there. Hosts' values are NaN, and there are no marks. */
+ * them, and otherwise worked out and kept there. Hosts' values are NaN, there are no marks, and
+ * js_summary_history gives NULL. */
 int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
                              struct js_error *error);
 void js_summary_free(struct js_summary *summary);

@@ -8,6 +8,9 @@ TESTS += tests/test-record
 tests_test_record_SOURCES = tests/unit/base_test.c tests/unit/record_test.c
 tests_test_record_LDADD = tests/libharness.la record/librecord.la
 
+# Their archives are temporary, and must leave no index in the cache folder.
+AM_TESTS_ENVIRONMENT = XDG_CACHE_HOME=/dev/null; export XDG_CACHE_HOME;
+
 EXTRA_DIST += tests/e2e pytest.ini
 
 check_PROGRAMS += tests/test-reader

@@ -27,6 +27,8 @@ enum field {
     FIELD_CORES,
     FIELD_GPU_COUNT,
     FIELD_MEMORY_REQUEST,
+    FIELD_FINDINGS,
+    FIELD_WASTE,
     N_FIELDS
 };
 
@@ -51,6 +53,8 @@ static const char *const field_names[N_FIELDS] = {
     [FIELD_CORES] = "cores",
     [FIELD_GPU_COUNT] = "gpu_count",
     [FIELD_MEMORY_REQUEST] = "memory_request",
+    [FIELD_FINDINGS] = "findings",
+    [FIELD_WASTE] = "waste",
 };
 
 int field_find(const struct js_archive *archive, const char *name, struct js_error *error)
@@ -74,7 +78,7 @@ int field_find(const struct js_archive *archive, const char *name, struct js_err
 
 bool field_needs_summary(int field)
 {
-    return field >= N_FIELDS || field == FIELD_CORES;
+    return field >= FIELD_FINDINGS || field == FIELD_CORES;
 }
 
 static double numeric_fact(const struct outline *outline, enum field field)
@@ -97,6 +101,16 @@ static double or_else(double fact, double sampled)
 static double count_or_unknown(size_t count)
 {
     return count ? (double)count : NAN;
+}
+
+/* Their core-hours overlap, so the waste is the largest. */
+static double weigh_findings(const struct js_summary *summary, enum field field)
+{
+    size_t count = 0;
+    double waste = 0;
+    for (; js_summary_finding(summary, count); count++)
+        waste = fmax(waste, js_summary_finding(summary, count)->core_hours);
+    return field == FIELD_WASTE ? waste : (double)count;
 }
 
 static double number_of(enum field field, const struct subject *subject)
@@ -124,6 +138,9 @@ static double number_of(enum field field, const struct subject *subject)
         return or_else(
             numeric_fact(outline, field),
             count_or_unknown(subject->summary ? js_summary_quality(subject->summary)->n_cores : 0));
+    case FIELD_FINDINGS:
+    case FIELD_WASTE:
+        return subject->summary && run->n_hosts ? weigh_findings(subject->summary, field) : NAN;
     default:
         return numeric_fact(outline, field);
     }

@@ -20,12 +20,8 @@ uint64_t file_stamp(const struct stored_file *file)
     int64_t tick = file->changed % NS_PER_SECOND ? NS_PER_SECOND / 100 : 2 * NS_PER_SECOND;
     if (file->failure || llabs(file->examined - file->changed) <= tick)
         return 0;
-    uint64_t parts[] = {file->size, (uint64_t)file->modified, (uint64_t)file->changed, file->inode};
-    uint64_t stamp = 0;
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        stamp = (stamp ^ parts[i]) * UINT64_C(0x9e3779b97f4a7c15);
-        stamp ^= stamp >> 32;
-    }
+    uint64_t stamp = hash_mix(hash_mix(1, file->size), file->inode);
+    stamp = hash_mix(hash_mix(stamp, (uint64_t)file->modified), (uint64_t)file->changed);
     return stamp ? stamp : 1;
 }
 

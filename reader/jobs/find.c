@@ -56,24 +56,19 @@ static const struct outline *latest_run(const struct outlines *outlines, const c
     return own && prefer_own ? own : any;
 }
 
-static int pick_run(struct js_archive *archive, struct inventory *inventory, const char *id,
-                    const uint64_t *number, struct js_run **run, struct js_error *error)
+static int pick_run(struct js_archive *archive, struct inventory *inventory,
+                    const struct outlines *outlines, const char *id, const uint64_t *number,
+                    struct js_run **run, struct js_error *error)
 {
-    struct outlines outlines = {0};
-    int result = outlines_find(inventory, &outlines);
-    const struct outline *outline = result < 0 ? NULL : latest_run(&outlines, id, number);
-    if (result < 0)
-        result = error_no_memory(error);
-    else if (!outline)
-        result = say_not_found(archive, inventory, id, error);
-    else if (number && (*number < 1 || *number > outline->info.n_runs))
-        result = error_set(error, ENOENT, "job %s has no run %llu; its runs are %s@1 to %s@%zu", id,
-                           (unsigned long long)*number, id, id, outline->info.n_runs);
-    else
-        result = run_new(archive, inventory,
-                         number ? outline - (outline->info.number - 1) + (*number - 1) : outline,
-                         run, error);
-    outlines_free(&outlines);
+    const struct outline *outline = latest_run(outlines, id, number);
+    if (!outline)
+        return say_not_found(archive, inventory, id, error);
+    if (number && (*number < 1 || *number > outline->info.n_runs))
+        return error_set(error, ENOENT, "job %s has no run %llu; its runs are %s@1 to %s@%zu", id,
+                         (unsigned long long)*number, id, id, outline->info.n_runs);
+    if (number)
+        outline = outline - (outline->info.number - 1) + (*number - 1);
+    int result = run_new(archive, inventory, outline, run, error);
     if (result < 0)
         return result;
     problems_append(&(*run)->problems, &inventory->ledger.problems);
@@ -94,9 +89,12 @@ int js_archive_find(struct js_archive *archive, const char *job, struct js_run *
     if (!id)
         return error_no_memory(error);
     struct inventory *inventory = NULL;
-    int result = inventory_select(archive, &(struct selection){id, ALL_TIME}, &inventory, error);
+    struct outlines outlines = {0};
+    int result =
+        outlines_select(archive, &(struct selection){id, ALL_TIME}, &inventory, &outlines, error);
     if (!result)
-        result = pick_run(archive, inventory, id, numbered ? &number : NULL, run, error);
+        result = pick_run(archive, inventory, &outlines, id, numbered ? &number : NULL, run, error);
+    outlines_free(&outlines);
     inventory_unref(inventory);
     free(id);
     return result;

@@ -119,6 +119,20 @@ static int scan_archive(struct inventory *inventory, bool thorough, struct js_er
     return !result && inventory_arrange(inventory) < 0 ? error_no_memory(error) : result;
 }
 
+int inventory_read_streams(struct inventory *inventory, const struct selection *selection,
+                           struct js_error *error)
+{
+    struct period period = selection->period;
+    int result = ledger_read_streams(inventory->archive, selection->job, period.since,
+                                     period.until == INT64_MAX ? 0 : period.until,
+                                     &inventory->ledger, error);
+    if (!result && selection->job &&
+        (names_add(&inventory->jobs, selection->job) < 0 ||
+         !ledger_add_other_ids(&inventory->ledger, &inventory->jobs)))
+        result = error_no_memory(error);
+    return result;
+}
+
 static int read_accounting(struct inventory *inventory, const struct selection *selection,
                            struct js_error *error)
 {
@@ -129,17 +143,8 @@ static int read_accounting(struct inventory *inventory, const struct selection *
         result =
             ledger_read_file(archive, &files.list.items[i], i, NULL, &inventory->ledger, error);
     ledger_files_free(&files);
-    if (result >= 0)
-        result =
-            ledger_read_streams(archive, selection->job, selection->period.since,
-                                selection->period.until == INT64_MAX ? 0 : selection->period.until,
-                                &inventory->ledger, error);
     inventory->has_all_jobs = !selection->job;
-    if (!result && selection->job &&
-        (names_add(&inventory->jobs, selection->job) < 0 ||
-         !ledger_add_other_ids(&inventory->ledger, &inventory->jobs)))
-        result = error_no_memory(error);
-    return result;
+    return result < 0 ? result : inventory_read_streams(inventory, selection, error);
 }
 
 static int take(const struct js_archive *archive, const struct selection *selection,
@@ -158,7 +163,7 @@ static int take(const struct js_archive *archive, const struct selection *select
     return result;
 }
 
-int inventory_select(struct js_archive *archive, const struct selection *selection,
+int inventory_select(const struct js_archive *archive, const struct selection *selection,
                      struct inventory **inventory, struct js_error *error)
 {
     return take(archive, selection, inventory, error);

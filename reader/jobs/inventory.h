@@ -40,7 +40,13 @@ struct selection {
     struct period period; /* some run of theirs touches it */
 };
 
-int inventory_select(struct js_archive *archive, const struct selection *selection,
+static inline bool selection_is_all(const struct selection *selection)
+{
+    return !selection->job && !selection->period.since && selection->period.until == INT64_MAX;
+}
+
+/* Reads all files, and not the index. */
+int inventory_select(const struct js_archive *archive, const struct selection *selection,
                      struct inventory **inventory, struct js_error *error);
 
 /* Reads every value of every file of samples. */
@@ -66,6 +72,10 @@ size_t short_name_length(const char *name);
 /* ---- For those who make inventories ---- */
 
 struct inventory *inventory_new(const struct js_archive *archive); /* NULL without memory */
+
+/* Adds accounting that is in no file, and the wanted job with the other ids known so far. */
+int inventory_read_streams(struct inventory *inventory, const struct selection *selection,
+                           struct js_error *error);
 
 /* Brings the chapters up to date with the sources. 0 or -ENOMEM. */
 int inventory_arrange(struct inventory *inventory);

@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "reader/archive.h"
+#include "reader/index/brief.h"
 #include "reader/jobs/files.h"
 #include "reader/jobs/filter.h"
 #include "reader/jobs/run.h"
@@ -11,6 +12,7 @@ struct row {
     const struct outline *outline;
     const struct filter *filter;
     struct field_value *keys; /* for sorting */
+    struct bytes brief;       /* if choosing it took its summary */
 };
 
 struct js_list {
@@ -23,12 +25,6 @@ struct js_list {
     struct problems problems;
     struct arena memory;
 };
-
-int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
-                             struct js_error *error)
-{
-    return js_run_summarize(run, summary, error);
-}
 
 static int by_keys(const void *left, const void *right)
 {
@@ -64,7 +60,7 @@ static bool add_rows(struct js_list *list)
 {
     const struct filter *filter = &list->filter;
     for (size_t i = 0; i < list->outlines.list.count; i++) {
-        struct row row = {&list->outlines.list.items[i], filter, NULL};
+        struct row row = {.outline = &list->outlines.list.items[i], .filter = filter};
         if (!filter_passes(filter, row.outline) || test(&row, NULL) == TRUTH_NO)
             continue;
         row.keys = arena_alloc(&list->memory, filter->sort.count, sizeof *row.keys);
@@ -76,7 +72,7 @@ static bool add_rows(struct js_list *list)
 }
 
 /* 1 if the row stays. A run that cannot be read is a problem, and its metrics are unknown. */
-static int examine(struct js_list *list, const struct row *row, struct js_error *error)
+static int examine(struct js_list *list, struct row *row, struct js_error *error)
 {
     const struct filter *filter = &list->filter;
     enum truth passes = test(row, NULL);
@@ -86,13 +82,20 @@ static int examine(struct js_list *list, const struct row *row, struct js_error 
     struct js_summary *summary = NULL;
     struct js_error failure;
     int result = run_new(list->archive, list->inventory, row->outline, &run, &failure);
+    struct bytes brief = {0};
     if (!result)
-        result = js_run_summarize_briefly(run, &summary, &failure);
+        result = brief_get(run, &brief, &failure);
+    if (!result)
+        result = brief_open(run, brief.data, brief.size, &summary, &failure);
     if (result < 0)
         problems_add(&list->problems, JS_PROBLEM_UNREADABLE, list->archive->path, "",
                      "job %s has no metrics: %s", row->outline->info.job, failure.message);
     set_keys(row, summary);
     passes = test(row, summary);
+    if (summary && passes == TRUTH_YES &&
+        (row->brief.data = arena_copy(&list->memory, brief.data, brief.size, 1)))
+        row->brief.size = brief.size;
+    free(brief.data);
     js_summary_free(summary);
     js_run_unref(run);
     return result == -ENOMEM ? error_no_memory(error) : passes == TRUTH_YES;
@@ -123,10 +126,11 @@ static int fill_list(struct js_list *list, struct js_error *error)
     struct selection selection = {.period = filter->period};
     if (filter->running == TRUTH_YES && selection.period.since < filter->now - NS_PER_SECOND)
         selection.period = (struct period){filter->now - NS_PER_SECOND, INT64_MAX};
-    int result = inventory_select(list->archive, &selection, &list->inventory, error);
+    int result =
+        outlines_select(list->archive, &selection, &list->inventory, &list->outlines, error);
     if (result < 0)
         return result;
-    if (outlines_find(list->inventory, &list->outlines) < 0 || !add_rows(list))
+    if (!add_rows(list))
         return error_no_memory(error);
     problems_append(&list->problems, &list->inventory->ledger.problems);
     for (size_t i = 0; i < list->inventory->troubled.count; i++)
@@ -157,9 +161,14 @@ int js_list_next(struct js_list *list, struct js_run **run, struct js_error *err
 {
     if (list->next == list->rows.count)
         return 0;
-    int result =
-        run_new(list->archive, list->inventory, list->rows.items[list->next++].outline, run, error);
-    return result < 0 ? result : 1;
+    const struct row *row = &list->rows.items[list->next++];
+    int result = run_new(list->archive, list->inventory, row->outline, run, error);
+    if (result < 0)
+        return result;
+    struct bytes *brief = &(*run)->brief;
+    if (row->brief.size && bytes_reserve(brief, row->brief.size) == 0)
+        memcpy(brief->data, row->brief.data, brief->size = row->brief.size);
+    return 1;
 }
 
 const struct js_problem *js_list_problem(const struct js_list *list, size_t index)

@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "reader/index/index.h"
 
 static int by_host_and_start(const void *left, const void *right)
 {
@@ -148,6 +149,16 @@ int outlines_find(struct inventory *inventory, struct outlines *outlines)
     }
     number_runs(outlines);
     return 0;
+}
+
+int outlines_select(const struct js_archive *archive, const struct selection *selection,
+                    struct inventory **inventory, struct outlines *outlines, struct js_error *error)
+{
+    int result = index_select(archive, selection, inventory, outlines, error);
+    if (result)
+        return result < 0 ? result : 0;
+    result = inventory_select(archive, selection, inventory, error);
+    return !result && outlines_find(*inventory, outlines) < 0 ? error_no_memory(error) : result;
 }
 
 void outlines_free(struct outlines *outlines)

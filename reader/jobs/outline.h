@@ -25,6 +25,12 @@ struct outlines {
     struct arena memory;
 };
 
+/* Takes an inventory, through the index if there is one, and finds its runs. The zeroed outlines
+ * must be freed even after a failure. */
+int outlines_select(const struct js_archive *archive, const struct selection *selection,
+                    struct inventory **inventory, struct outlines *outlines,
+                    struct js_error *error);
+
 /* Fills zeroed outlines, which borrow from the inventory. 0 or -ENOMEM. */
 int outlines_find(struct inventory *inventory, struct outlines *outlines);
 void outlines_free(struct outlines *outlines);

@@ -113,6 +113,7 @@ void js_run_unref(struct js_run *run)
     pthread_mutex_destroy(&run->times_lock);
     spill_free(&run->spill);
     problems_free(&run->problems);
+    free(run->brief.data);
     free(run->spans);
     free(run->siblings);
     inventory_unref(run->inventory);

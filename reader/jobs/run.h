@@ -15,6 +15,7 @@ struct js_run {
     struct accounting_record booking; /* zeroed if there is none */
     struct js_run_info *siblings;
     struct problems problems;
+    struct bytes brief; /* its brief summary, if the list that gave it had that */
 
     pthread_mutex_t times_lock;
     struct {

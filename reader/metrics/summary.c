@@ -1,31 +1,16 @@
 /* A run's metrics and data quality. Each host is boiled down to a few numbers and then freed. */
+#include "reader/metrics/summary.h"
+
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/names.h"
 #include "base/text.h"
 #include "reader/archive.h"
-#include "reader/metrics/findings.h"
 #include "reader/pool.h"
 
 enum {
     MOST_MARKS = 10000,
     MOST_INTERVALS = 512
-};
-
-struct js_summary {
-    struct js_run *run;
-    struct js_metric *metrics;
-    struct host_figures *hosts;
-    struct job_facts facts;
-    struct js_history *history;
-    struct findings findings;
-    struct js_quality quality;
-    ARRAY(struct js_type_quality) types;
-    ARRAY(struct js_mark) marks;
-    struct problems problems;
-    struct names text; /* hosts say much the same, so their text is kept once */
-    struct arena memory;
 };
 
 /* What a worker hands over. Its text is borrowed from the host. */
@@ -280,7 +265,8 @@ const struct js_metric *js_summary_metric(const struct js_summary *summary, size
 double js_summary_host_value(const struct js_summary *summary, size_t metric, size_t host)
 {
     const struct definitions *definitions = &summary->run->archive->definitions;
-    if (metric >= definitions->metrics.count || host >= summary->run->info.n_hosts)
+    if (!summary->hosts || metric >= definitions->metrics.count ||
+        host >= summary->run->info.n_hosts)
         return NAN;
     return evaluate_metric(&definitions->metrics.items[metric], &summary->hosts[host], 1).value;
 }

@@ -1,0 +1,192 @@
+#include "reader/index/pieces.h"
+
+#include <string.h>
+
+static int64_t code_time(struct codec *codec, int64_t time, int64_t near)
+{
+    time = codec_time(codec, time, near);
+    if (codec->reading && (time < -REC_MAX_TIME || time > REC_MAX_TIME)) {
+        codec->damaged = true;
+        return 0;
+    }
+    return time;
+}
+
+static void code_instant(struct codec *codec, struct instant *at, struct instant near)
+{
+    at->wall = code_time(codec, at->wall, near.wall);
+    at->monotonic = codec_time(codec, at->monotonic, near.monotonic);
+    at->boot = codec_unsigned(codec, at->boot ^ near.boot) ^ near.boot;
+    at->booted = codec_time(codec, at->booted, near.booted);
+}
+
+static void code_flags(struct codec *codec, bool *const *flags, size_t count)
+{
+    uint64_t bits = 0;
+    for (size_t i = 0; i < count; i++)
+        bits |= (uint64_t)*flags[i] << i;
+    bits = codec_unsigned(codec, bits);
+    for (size_t i = 0; i < count; i++)
+        *flags[i] = bits >> i & 1;
+}
+
+/* When reading with no `memory`, they are passed over. */
+static void code_facts(struct codec *codec, struct rec_facts *facts)
+{
+    size_t count = codec_count(codec, facts->count);
+    struct rec_fact *read = NULL;
+    if (codec->reading && codec->memory && count) {
+        read = arena_alloc(codec->memory, count, sizeof *read);
+        codec->out_of_memory |= !read;
+        *facts = (struct rec_facts){read, read ? count : 0};
+    }
+    for (size_t i = 0; i < count; i++) {
+        struct rec_fact fact = codec->reading ? (struct rec_fact){0} : facts->items[i];
+        fact.name = codec_text(codec, fact.name);
+        fact.value = codec_text(codec, fact.value);
+        if (read)
+            read[i] = fact;
+    }
+}
+
+/* All but its job. */
+static void code_stretch(struct codec *codec, struct stretch *stretch)
+{
+    bool *flags[] = {&stretch->begun, &stretch->ended, &stretch->carried, &stretch->leads};
+    code_flags(codec, flags, COUNT_OF(flags));
+    code_instant(codec, &stretch->first, stretch->chapter->first);
+    code_instant(codec, &stretch->last, stretch->first);
+    if (stretch->begun)
+        code_instant(codec, &stretch->begin, stretch->first);
+    code_facts(codec, &stretch->facts);
+}
+
+static void code_chapter_head(struct codec *codec, struct chapter *chapter)
+{
+    chapter->full_name = codec_text(codec, chapter->full_name);
+    code_instant(codec, &chapter->first, (struct instant){0});
+    code_instant(codec, &chapter->last, chapter->first);
+    chapter->starts_idle = codec_unsigned(codec, chapter->starts_idle);
+    if (chapter->starts_idle)
+        code_instant(codec, &chapter->idle_until, chapter->first);
+    chapter->interval = codec_signed(codec, chapter->interval);
+    chapter->n_samples = codec_unsigned(codec, chapter->n_samples);
+}
+
+static void code_jobless(struct codec *codec, struct chapter *chapter, bool keep)
+{
+    size_t count = codec_count(codec, chapter->jobless.count);
+    int64_t time = chapter->first.wall;
+    for (size_t i = 0; i < count; i++) {
+        time = code_time(codec, codec->reading ? 0 : chapter->jobless.items[i],
+                         (int64_t)((uint64_t)time + (uint64_t)chapter->interval));
+        if (keep && !ARRAY_PUSH(chapter->jobless, time))
+            codec->out_of_memory = true;
+    }
+}
+
+void piece_write_source(struct codec *codec, struct source *source)
+{
+    codec_unsigned(codec, source->member);
+    codec_text(codec, source->name + strlen(source->path));
+    codec_optional_text(codec, source->folder);
+    codec_problems(codec, &source->problems, source->path);
+    codec_count(codec, source->chapters.count);
+    for (size_t i = 0; i < source->chapters.count; i++) {
+        struct chapter *chapter = source->chapters.items[i];
+        code_chapter_head(codec, chapter);
+        codec_count(codec, chapter->stretches.count);
+        for (size_t j = 0; j < chapter->stretches.count; j++) {
+            codec_text(codec, chapter->stretches.items[j].job);
+            code_stretch(codec, &chapter->stretches.items[j]);
+        }
+        code_jobless(codec, chapter, false);
+    }
+    codec_seal(codec);
+}
+
+static void read_stretches(struct codec *codec, struct chapter *chapter, const struct names *jobs)
+{
+    struct arena *memory = codec->memory;
+    for (size_t left = codec_count(codec, 0); left && codec_is_good(codec); left--) {
+        codec->memory = NULL;
+        struct stretch stretch = {.job = codec_text(codec, NULL), .chapter = chapter};
+        bool keep =
+            !jobs || names_find(jobs, stretch.job) >= 0 || (left == 1 && !chapter->stretches.count);
+        codec->memory = keep ? memory : NULL;
+        code_stretch(codec, &stretch);
+        if (keep && (!(stretch.job = arena_strdup(memory, stretch.job)) ||
+                     !ARRAY_PUSH(chapter->stretches, stretch)))
+            codec->out_of_memory = true;
+    }
+    codec->memory = memory;
+}
+
+struct source *piece_read_source(struct codec *codec, const char *path,
+                                 const struct piece_needs *needs)
+{
+    struct source *source = source_new(path, NULL, codec_unsigned(codec, 0), NULL);
+    if (!source) {
+        codec->out_of_memory = true;
+        return NULL;
+    }
+    codec->memory = &source->memory;
+    const char *suffix = codec_text(codec, NULL);
+    if (*suffix && !(source->name = arena_printf(codec->memory, "%s%s", path, suffix)))
+        codec->out_of_memory = true;
+    source->folder = codec_optional_text(codec, NULL);
+    codec_problems(codec, &source->problems, path);
+    for (size_t left = codec_count(codec, 0); left && codec_is_good(codec); left--) {
+        struct chapter *chapter = arena_alloc(codec->memory, 1, sizeof *chapter);
+        if (!chapter || !ARRAY_PUSH(source->chapters, chapter)) {
+            codec->out_of_memory = true;
+            break;
+        }
+        chapter->source = source;
+        code_chapter_head(codec, chapter);
+        read_stretches(codec, chapter, needs ? needs->jobs : NULL);
+        code_jobless(codec, chapter, !needs || needs->jobless);
+    }
+    if (codec_is_good(codec))
+        return source;
+    source_free(source);
+    return NULL;
+}
+
+static void code_record(struct codec *codec, struct accounting_record *record, int64_t *near)
+{
+    record->id = codec_text(codec, record->id);
+    record->raw_id = codec_optional_text(codec, record->raw_id);
+    record->hosts = codec_optional_text(codec, record->hosts);
+    record->start = *near = code_time(codec, record->start, *near);
+    record->end = code_time(codec, record->end, record->start);
+    record->never_started = codec_unsigned(codec, record->never_started);
+    for (size_t i = 0; i < ACCOUNTING_N_FACTS; i++)
+        record->facts[i] = codec_optional_text(codec, record->facts[i]);
+}
+
+void piece_write_records(struct codec *codec, const struct ledger_entry *entries, size_t count,
+                         struct problems *problems, const char *path)
+{
+    int64_t near = 0;
+    codec_problems(codec, problems, path);
+    codec_count(codec, count);
+    for (size_t i = 0; i < count; i++) {
+        struct accounting_record record = entries[i].record;
+        code_record(codec, &record, &near);
+    }
+    codec_seal(codec);
+}
+
+void piece_read_records(struct codec *codec, struct ledger *ledger, const char *path, size_t file,
+                        size_t first_row)
+{
+    int64_t near = 0;
+    codec->memory = &ledger->memory;
+    codec_problems(codec, &ledger->problems, path);
+    for (size_t i = 0, count = codec_count(codec, 0); i < count && codec_is_good(codec); i++) {
+        struct ledger_entry entry = {.file = file, .row = first_row + i};
+        code_record(codec, &entry.record, &near);
+        codec->out_of_memory |= !ARRAY_PUSH(ledger->entries, entry);
+    }
+}
