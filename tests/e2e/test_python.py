@@ -323,10 +323,13 @@ def test_1000_cycles_leak_nothing(binding, folder):
     try:
         for _ in range(50):
             cycle()
-        before = usage()
-        for _ in range(1000):
-            cycle()
-        heap, objects, descriptors = usage() - before
+        for _ in range(4):  # malloc's caches count as in use, but they fill up; a leak goes on
+            before = usage()
+            for _ in range(1000):
+                cycle()
+            heap, objects, descriptors = usage() - before
+            if heap < 24_000:
+                break
     finally:
         gc.enable()
     # The smallest block of malloc, lost once a cycle, would come to 32,000 bytes.
