@@ -26,7 +26,7 @@ void run_report_json_summary(struct json *json, const struct js_run *run,
                              const struct js_summary *summary);
 /* The summary without its marks. */
 void run_report_json_figures(struct json *json, const struct js_run *run,
-                             const struct js_summary *summary);
+                             const struct js_summary *summary, size_t most_problems);
 
 /* The run's hosts, separated by commas, or NULL if memory ran out. The caller frees it. */
 char *run_host_list(const struct js_run *run, size_t most);

@@ -128,11 +128,11 @@ static void write_types(struct json *json, const struct js_summary *summary)
     json_close(json, '}');
 }
 
-static void write_problems(struct json *json, const struct js_summary *summary)
+static void write_problems(struct json *json, const struct js_summary *summary, size_t most)
 {
     const struct js_problem *problem;
     json_open(json, "problems", '[');
-    for (size_t i = 0; (problem = js_summary_problem(summary, i)); i++) {
+    for (size_t i = 0; i < most && (problem = js_summary_problem(summary, i)); i++) {
         json_open(json, NULL, '{');
         json_text(json, "kind", js_problem_kind_name(problem->kind));
         json_text(json, "file", problem->file);
@@ -144,7 +144,7 @@ static void write_problems(struct json *json, const struct js_summary *summary)
 }
 
 static void write_quality(struct json *json, const struct js_run *run,
-                          const struct js_summary *summary)
+                          const struct js_summary *summary, size_t most_problems)
 {
     const struct js_quality *quality = js_summary_quality(summary);
     json_open(json, "quality", '{');
@@ -165,12 +165,12 @@ static void write_quality(struct json *json, const struct js_run *run,
     json_count(json, "shared_hosts", quality->n_shared_hosts);
     write_corrections(json, quality->corrections);
     write_types(json, summary);
-    write_problems(json, summary);
+    write_problems(json, summary, most_problems);
     json_close(json, '}');
 }
 
 void run_report_json_figures(struct json *json, const struct js_run *run,
-                             const struct js_summary *summary)
+                             const struct js_summary *summary, size_t most_problems)
 {
     json_open(json, "metrics", '{');
     for (size_t i = 0; js_summary_metric(summary, i); i++)
@@ -180,13 +180,13 @@ void run_report_json_figures(struct json *json, const struct js_run *run,
     for (size_t i = 0; js_summary_finding(summary, i); i++)
         write_finding(json, js_summary_finding(summary, i));
     json_close(json, ']');
-    write_quality(json, run, summary);
+    write_quality(json, run, summary, most_problems);
 }
 
 void run_report_json_summary(struct json *json, const struct js_run *run,
                              const struct js_summary *summary)
 {
-    run_report_json_figures(json, run, summary);
+    run_report_json_figures(json, run, summary, SIZE_MAX);
     const struct js_mark *mark;
     json_open(json, "marks", '[');
     for (size_t i = 0; (mark = js_summary_mark(summary, i)); i++) {

@@ -18,9 +18,14 @@ class MetricChart extends TimePicture {
     this.mostHosts = extent([this.count])[1];
     this.hosts = showsEachHost ? hostRows(index) : [];
     this.readout = el("output");
-    view.onPoint.push((time) =>
-      fill(this.readout, time !== null && this.spell(this.mean[columnAt(this.edges, time)])),
-    );
+    view.onPoint.push((time) => this.readOut(time));
+  }
+
+  readOut(time) {
+    if (time === null) return fill(this.readout);
+    const column = columnAt(this.edges, time);
+    const prefix = this.count[column] > 1 && el("span.hint", "mean ");
+    return fill(this.readout, prefix, this.spell(this.mean[column]));
   }
 
   spell(value) {
@@ -75,7 +80,7 @@ class MetricChart extends TimePicture {
     context.stroke();
   }
 
-  /** Hatching where no host has data, and a strip where some have none. */
+  /** Hatching where no host has data, and a tint where some have none. */
   drawMissing(context) {
     const { top, height } = this.box;
     const kind = (i) => (!this.count[i] ? "all" : this.count[i] < this.mostHosts ? "some" : "");
@@ -83,9 +88,9 @@ class MetricChart extends TimePicture {
       while (to < this.count.length && kind(to) === kind(from)) to++;
       const [start, end] = [this.edges[from], this.edges[to]];
       if (kind(from) === "all") this.hatch(context, start, end, top, height);
-      context.fillStyle = colour("warn");
+      context.fillStyle = colour("partial");
       if (kind(from) === "some")
-        context.fillRect(this.x(start), top + height - 1, Math.max(1, this.x(end) - this.x(start)), 3);
+        context.fillRect(this.x(start), top, Math.max(1, this.x(end) - this.x(start)), height);
     }
     if (data.hosts.length === 1)
       for (const [from, to] of data.timeline.hosts[0].gaps) this.hatch(context, from, to, top, height);
@@ -155,7 +160,7 @@ function chartLegend() {
       key(swatch("band"), "lowest to highest host"),
     ],
     key(el("i.swatch.hatched"), "no data"),
-    gaps + late + early > 0 && data.hosts.length > 1 && key(swatch("warn"), "some hosts have no data"),
+    gaps + late + early > 0 && data.hosts.length > 1 && key(swatch("partial"), "some hosts have no data"),
     marks.some((mark) => mark.kind === "text") && key(el("i.pointer", "▼"), "mark"),
     data.hosts.length > 1 && el("span.hint", "Values are for one host, not the whole job."),
   );

@@ -186,7 +186,7 @@ function dataQuality() {
       "div.card",
       el("ul", qualityRemarks().map((remark) => el("li", remark))),
       folded("Gaps", ["Host", "After", "Length"], gaps, data.quality.gaps),
-      folded(`${plural(problems.length, "problem")} in files`, ["File", "Place", "Cause"], problems),
+      folded(`${plural(data.problems, "problem")} in files`, ["File", "Place", "Cause"], problems, data.problems),
       folded("Notes from the sampler", ["Host", "After", "Note"], notes),
       data.hosts.length > 1 && el("details", el("summary", "Hosts"), el("p.hint", data.hosts.join(", "))),
     ),

@@ -18,4 +18,4 @@ cli/picture/page_files.c: $(page_files) $(srcdir)/build-aux/embed-page Makefile
 	$(SHELL) $(srcdir)/build-aux/embed-page $(srcdir) $(page_files) >$@.tmp && mv $@.tmp $@
 
 CLEANFILES += cli/picture/page_files.c
-EXTRA_DIST += $(page_files) build-aux/embed-page
+EXTRA_DIST += $(page_files) build-aux/embed-page bench/report.py

@@ -9,6 +9,7 @@
 
 enum {
     MOST_MARKS = 500,
+    MOST_PROBLEMS = 200,
     MOST_HOSTS_SEARCHED = 32
 };
 
@@ -91,7 +92,11 @@ int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summa
     snprintf(title, sizeof title, "Job %s", js_run_get_info(run)->job);
     struct json json = page_begin(out, title);
     run_report_json_identity(&json, run);
-    run_report_json_figures(&json, run, summary);
+    run_report_json_figures(&json, run, summary, MOST_PROBLEMS);
+    size_t n_problems = 0;
+    while (js_summary_problem(summary, n_problems))
+        n_problems++;
+    json_count(&json, "problems", n_problems);
     json_open(&json, "scheduler", '{');
     for (size_t i = 0; i < COUNT_OF(requests); i++)
         write_numeric_fact(&json, run, requests[i]);

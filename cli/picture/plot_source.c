@@ -52,7 +52,8 @@ static void add_line(struct reading *reading, const char *device, const double *
     if (isnan(columns_mean(&plot->columns, cells)))
         return;
     char name[PLOT_NAME_SIZE];
-    snprintf(name, sizeof name, "%s%s%s", reading->host, device ? " " : "", device ? device : "");
+    const char *joint = !device ? "" : reading->request->metric ? " cpu " : " ";
+    snprintf(name, sizeof name, "%s%s%s", reading->host, joint, device ? device : "");
     plot_add(plot, name, cells);
     for (size_t i = 0; reading->request->table && i < plot->columns.count; i++)
         table_add(reading->request->table,

@@ -136,7 +136,7 @@ def test_a_thousand_hosts_fit_a_screen_and_the_odd_one_is_named(answers):
     for style in [], ["--heat"], ["--heat", "--by", "core"]:
         text = answers.run("plot", 7, "cpu_usage", *style)
         assert len(text.splitlines()) <= 40
-        assert re.search(r"Lowest mean: n0617( 0)?, 0%", text)
+        assert re.search(r"Lowest mean: n0617( cpu 0)?, 0%", text)
         assert len(answers.run("plot", 7, "cpu_usage", "--format", "svg", *style)) < 100_000
     cells = heat_rows(answers.run("plot", 7, "cpu_usage", "--heat", "--height", 500))
     assert len(cells) == 500
