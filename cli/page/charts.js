@@ -151,6 +151,7 @@ function chartCard(chart, index) {
 
 function chartLegend() {
   const key = (mark, text) => el("span", mark, text);
+  const hasHole = (chart) => chart.mean && (gaps || unpack(chart.mean, data.timeline.edges).includes(NaN));
   const { gaps, late_hosts: late, early_hosts: early } = data.quality;
   return el(
     "p.legend",
@@ -159,10 +160,11 @@ function chartLegend() {
       key(swatch("series-0"), `mean of ${plural(data.hosts.length, "host")}`),
       key(swatch("band"), "lowest to highest host"),
     ],
-    key(el("i.swatch.hatched"), "no data"),
+    data.timeline.charts.some(hasHole) && key(el("i.swatch.hatched"), "no data"),
     gaps + late + early > 0 && data.hosts.length > 1 && key(swatch("partial"), "some hosts have no data"),
     marks.some((mark) => mark.kind === "text") && key(el("i.pointer", "▼"), "mark"),
     data.hosts.length > 1 && el("span.hint", "Values are for one host, not the whole job."),
+    data.timeline.edges.length === 2 && el("span.hint", "The job was too short to show changes: each line is its mean."),
   );
 }
 

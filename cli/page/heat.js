@@ -139,7 +139,7 @@ function coreHeatMap() {
   return el(
     "figure.card",
     { id: "core-map" },
-    el("figcaption", el("h3", "CPU usage of each core"), data.hosts.length > 1 && el("span.buttons", choice)),
+    el("figcaption", el("h3", "CPU usage of each core"), el("span.hint", "with anything else that ran on it"), data.hosts.length > 1 && el("span.buttons", choice)),
     map.element,
     map.key,
     hosts.length < data.metrics.cpu_usage.hosts &&

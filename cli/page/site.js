@@ -37,7 +37,7 @@ const columns = [
   { key: "nodes", title: "Nodes", numeric: true, value: (run) => run.nodes, cell: nodesCell },
   metricColumn("cpu_usage", "CPU usage", "ratio"),
   metricColumn("gpu_usage", "GPU usage", "ratio"),
-  metricColumn("memory_peak", "Peak memory", "B"),
+  metricColumn("memory_peak", "Memory peak", "B"),
   metricColumn("flops", "FLOP/s", "FLOP/s"),
   {
     key: "findings",

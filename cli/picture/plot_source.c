@@ -219,6 +219,8 @@ static bool add_notes(const struct reading *reading, const char *why_bound, size
     if (reading->bound)
         ok &= plot_note(plot, "Some values are %s%s%s.", bounds[reading->bound],
                         why_bound ? ": " : "", why_bound ? why_bound : "");
+    if (reading->request->metric && reading->request->by_device)
+        ok &= plot_note(plot, "A core's usage includes anything else that ran on it.");
     if (reading->shared)
         ok &= plot_note(plot, "The values include other jobs' work on the same hosts.");
     if (reading->n_hosts_without)
