@@ -191,6 +191,11 @@ def test_data_that_is_enough(make, rule, case):
     assert rule in make(*case).findings()
 
 
+def test_the_nodes_kills_are_not_charged_to_a_job_that_is_counted_apart(make):
+    host = killed(1).counters("job user,E system,E", "7", 1e6, 0)
+    assert "out_of_memory" not in make(*job(host)).findings()
+
+
 def test_evidence_stakes_and_advice(make):
     def finding(rule):
         return make(*CASES[rule][0]).findings()[rule]
