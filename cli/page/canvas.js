@@ -94,7 +94,8 @@ function heatPalette() {
   const shades = Array.from({ length: 101 }, (_, percent) => {
     const place = (percent / 100) * (stops.length - 1);
     const stop = Math.min(Math.floor(place), stops.length - 2);
-    const mix = (i) => channel(stop, i) + (channel(stop + 1, i) - channel(stop, i)) * (place - stop);
+    const mix = (i) =>
+      channel(stop, i) + (channel(stop + 1, i) - channel(stop, i)) * (place - stop);
     return `rgb(${[0, 1, 2].map((i) => Math.round(mix(i)))})`;
   });
   return (share) => shades[Math.round(100 * share)];

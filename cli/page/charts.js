@@ -73,7 +73,10 @@ class MetricChart extends TimePicture {
     context.beginPath();
     cells.forEach((value, i) => {
       if (Number.isNaN(value)) return;
-      context[i && !Number.isNaN(cells[i - 1]) ? "lineTo" : "moveTo"](this.x(edges[i]), this.y(value));
+      context[i && !Number.isNaN(cells[i - 1]) ? "lineTo" : "moveTo"](
+        this.x(edges[i]),
+        this.y(value),
+      );
       context.lineTo(this.x(edges[i + 1]), this.y(value));
     });
     Object.assign(context, { strokeStyle: colour(ink), lineWidth: 1.5, lineJoin: "round" });
@@ -93,7 +96,8 @@ class MetricChart extends TimePicture {
         context.fillRect(this.x(start), top, Math.max(1, this.x(end) - this.x(start)), height);
     }
     if (data.hosts.length === 1)
-      for (const [from, to] of data.timeline.hosts[0].gaps) this.hatch(context, from, to, top, height);
+      for (const [from, to] of data.timeline.hosts[0].gaps)
+        this.hatch(context, from, to, top, height);
   }
 
   describe(time) {
@@ -127,7 +131,11 @@ function reservations(figure) {
 
 function reservationBadges(figure) {
   return reservations(figure).map((text) =>
-    el("span.badge.warn", { title: text }, text.startsWith("includes") ? "shared" : text.split(":")[0]),
+    el(
+      "span.badge.warn",
+      { title: text },
+      text.startsWith("includes") ? "shared" : text.split(":")[0],
+    ),
   );
 }
 
@@ -151,7 +159,8 @@ function chartCard(chart, index) {
 
 function chartLegend() {
   const key = (mark, text) => el("span", mark, text);
-  const hasHole = (chart) => chart.mean && (gaps || unpack(chart.mean, data.timeline.edges).includes(NaN));
+  const hasHole = (chart) =>
+    chart.mean && (gaps || unpack(chart.mean, data.timeline.edges).includes(NaN));
   const { gaps, late_hosts: late, early_hosts: early } = data.quality;
   return el(
     "p.legend",
@@ -161,10 +170,12 @@ function chartLegend() {
       key(swatch("band"), "lowest to highest host"),
     ],
     data.timeline.charts.some(hasHole) && key(el("i.swatch.hatched"), "no data"),
-    gaps + late + early > 0 && data.hosts.length > 1 && key(swatch("partial"), "some hosts have no data"),
-    marks.some((mark) => mark.kind === "text") && key(el("i.pointer", "▼"), "mark"),
+    gaps + late + early > 0 &&
+      data.hosts.length > 1 &&
+      key(swatch("partial"), "some hosts have no data"),
     data.hosts.length > 1 && el("span.hint", "Values are for one host, not the whole job."),
-    data.timeline.edges.length === 2 && el("span.hint", "The job was too short to show changes: each line is its mean."),
+    data.timeline.edges.length === 2 &&
+      el("span.hint", "The job was too short to show changes: each line is its mean."),
   );
 }
 
@@ -177,7 +188,11 @@ function chartGrid(most) {
   const major = cardsOf(false);
   const cards = [...major, ...cardsOf(true)];
   const rest = cards.slice(Math.min(most, major.length + (major.length % 2)));
-  const more = el("button.more", { id: "more-charts" }, `Show ${plural(rest.length, "more chart")}`);
+  const more = el(
+    "button.more",
+    { id: "more-charts" },
+    `Show ${plural(rest.length, "more chart")}`,
+  );
   rest.forEach((card) => (card.hidden = true));
   more.onclick = () => {
     rest.forEach((card) => (card.hidden = false));

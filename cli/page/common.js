@@ -53,7 +53,9 @@ function quantityParts(value, unit) {
 
 function quantity(value, unit) {
   if (!Number.isFinite(value)) return "unknown";
-  return quantityParts(value, unit).join(unit === "ratio" ? "" : " ").trim();
+  return quantityParts(value, unit)
+    .join(unit === "ratio" ? "" : " ")
+    .trim();
 }
 
 const BOUNDS = {

@@ -14,10 +14,14 @@ class HeatMap extends TimePicture {
   show(rows, unit) {
     this.rows = rows;
     this.unit = unit;
-    this.axis = valueAxis(rows.map((row) => row.cells), unit, 10);
+    this.axis = valueAxis(
+      rows.map((row) => row.cells),
+      unit,
+      10,
+    );
     this.margin = Math.max(72, 12 + 7 * extent([rows.map((row) => row.name.length)])[1]);
     const height = Math.min(TALLEST_HEAT_MAP, 20 * rows.length, Math.max(256, rows.length));
-    this.element.style.height = `${height + 32}px`;
+    this.element.style.height = `${height + 36}px`;
 
     // A row that is thinner than a pixel would vanish, so neighbours share a stripe.
     const size = Math.ceil(rows.length / TALLEST_HEAT_MAP);
@@ -26,9 +30,15 @@ class HeatMap extends TimePicture {
     this.means = this.stripes.map((stripe) => meanOfRows(stripe));
     fill(
       this.key,
-      el("span", tickLabel(this.axis.ticks[0], unit), el("i.ramp"), quantity(this.axis.ticks.at(-1), unit)),
+      el(
+        "span",
+        tickLabel(this.axis.ticks[0], unit),
+        el("i.ramp"),
+        quantity(this.axis.ticks.at(-1), unit),
+      ),
       el("span", el("i.swatch.hatched"), "no data"),
-      size > 1 && el("span.hint", `Each stripe is the mean of ${size} rows. Point at one to see them.`),
+      size > 1 &&
+        el("span.hint", `Each stripe is the mean of ${size} rows. Point at one to see them.`),
     );
     this.draw();
   }
@@ -67,7 +77,10 @@ class HeatMap extends TimePicture {
     const column = columnAt(this.edges, time);
     const line = ({ name, cells, gaps }) => {
       const inGap = gaps.some(([from, to]) => from < time && time < to);
-      return [name, inGap || Number.isNaN(cells[column]) ? "no data" : quantity(cells[column], this.unit)];
+      return [
+        name,
+        inGap || Number.isNaN(cells[column]) ? "no data" : quantity(cells[column], this.unit),
+      ];
     };
     const stripe = this.stripes[Math.min(count - 1, Math.max(0, row))];
     return { title: columnTitle(this.edges, column), lines: stripe.slice(0, 12).map(line) };
@@ -89,7 +102,9 @@ function chooser(id, label, choices, onchange) {
 
 function hostHeatMap() {
   const { charts, host_edges: edges } = data.timeline;
-  const choices = charts.flatMap((chart, i) => (chart.mean ? [[i, data.definitions[chart.metric].label]] : []));
+  const choices = charts.flatMap((chart, i) =>
+    chart.mean ? [[i, data.definitions[chart.metric].label]] : [],
+  );
   if (data.hosts.length < 2 || !choices.length) return null;
   const map = new HeatMap("Hosts over time", edges);
   const badges = el("span");
@@ -103,7 +118,11 @@ function hostHeatMap() {
     map.show(rows, data.definitions[name].unit);
   };
   const metric = chooser("heat-metric", "Metric", choices, update);
-  const orders = [[0, "by name"], [1, "lowest first"], [-1, "highest first"]];
+  const orders = [
+    [0, "by name"],
+    [1, "lowest first"],
+    [-1, "highest first"],
+  ];
   const order = chooser("heat-order", "Order", orders, update);
   update();
   return el(
@@ -122,16 +141,26 @@ function coreHeatMap() {
     .filter((host) => host.cores?.some(([, packed]) => packed));
   if (!hosts.length) return null;
   const rowsOf = (host, prefix) =>
-    host.cores.map(([core, packed]) => ({ name: `${prefix}cpu ${core}`, gaps: host.gaps, cells: unpack(packed, edges) }));
+    host.cores.map(([core, packed]) => ({
+      name: `${prefix}cpu ${core}`,
+      gaps: host.gaps,
+      cells: unpack(packed, edges),
+    }));
   const usage = (host) => meanOverTime(meanOfRows(rowsOf(host, "")), edges);
   const choices = hosts.map((host, i) => [i, `${host.name} (${quantity(usage(host), "ratio")})`]);
   const nCores = hosts.reduce((sum, host) => sum + host.cores.length, 0);
   if (hosts.length > 1 && nCores <= TALLEST_HEAT_MAP) choices.unshift(["all", "all hosts"]);
 
+  const busy = hosts.reduce((sum, host) => sum + usage(host) * host.cores.length, 0) / nCores;
+  const own = data.metrics.cpu_usage;
+  const crowded = hosts.length === own.hosts && !data.quality.gaps && busy > own.value + 0.2;
+
   const map = new HeatMap("Cores over time", edges);
   const update = () =>
     map.show(
-      choice.value === "all" ? hosts.flatMap((host) => rowsOf(host, `${host.name} `)) : rowsOf(hosts[choice.value], ""),
+      choice.value === "all"
+        ? hosts.flatMap((host) => rowsOf(host, `${host.name} `))
+        : rowsOf(hosts[choice.value], ""),
       "ratio",
     );
   const choice = chooser("core-host", "Host", choices, update);
@@ -139,10 +168,21 @@ function coreHeatMap() {
   return el(
     "figure.card",
     { id: "core-map" },
-    el("figcaption", el("h3", "CPU usage of each core"), el("span.hint", "with anything else that ran on it"), data.hosts.length > 1 && el("span.buttons", choice)),
+    el(
+      "figcaption",
+      el("h3", "CPU usage of each core"),
+      el("span.hint", "with anything else that ran on it"),
+      data.hosts.length > 1 && el("span.buttons", choice),
+    ),
     map.element,
     map.key,
-    hosts.length < data.metrics.cpu_usage.hosts &&
+    crowded &&
+      el(
+        "p.caution",
+        `These cores were ${quantity(busy, "ratio")} busy, and the job's own share was ` +
+          `${quantity(own.value, "ratio")}: other processes ran on them too.`,
+      ),
+    hosts.length < own.hosts &&
       el(
         "p.hint",
         `This page holds the cores of ${hosts.length} of the ${data.hosts.length} hosts, from the ` +

@@ -1,7 +1,23 @@
 // A job's page, from the top down.
 "use strict";
 
-const HEADLINE_METRICS = ["cpu_usage", "gpu_usage", "memory_peak", "flops", "memory_bandwidth", "cpi"];
+const HEADLINE_METRICS = [
+  "cpu_usage",
+  "gpu_usage",
+  "memory_peak",
+  "flops",
+  "memory_bandwidth",
+  "cpi",
+];
+// These fill the row where there are no hardware counters.
+const SPARE_METRICS = [
+  "fabric_traffic",
+  "lustre_traffic",
+  "nfs_traffic",
+  "disk_traffic",
+  "ethernet_traffic",
+];
+const FEWEST_TILES = 4;
 const FIRST_CHARTS = 8;
 const MOST_ROWS = 200;
 
@@ -9,13 +25,28 @@ const elapsed = data.scheduler.elapsed ?? data.end - data.start;
 const nNodes = Math.max(data.scheduler.nodes ?? 0, data.quality.nodes ?? 0, data.hosts.length);
 
 function table(headings, rows) {
-  const head = el("thead", el("tr", headings.map((heading) => el("th", heading))));
-  const body = el("tbody", rows.map((cells) => el("tr", cells.map((cell) => el("td", cell)))));
+  const head = el(
+    "thead",
+    el(
+      "tr",
+      headings.map((heading) => el("th", heading)),
+    ),
+  );
+  const body = el(
+    "tbody",
+    rows.map((cells) =>
+      el(
+        "tr",
+        cells.map((cell) => el("td", cell)),
+      ),
+    ),
+  );
   return el("div.scroll", el("table", head, body));
 }
 
 function heading() {
-  const cores = data.scheduler.cores ?? (nNodes === data.quality.hosts_with_data && data.quality.cores);
+  const cores =
+    data.scheduler.cores ?? (nNodes === data.quality.hosts_with_data && data.quality.cores);
   const facts = [
     ["User", data.user],
     ["Account", data.account],
@@ -30,8 +61,16 @@ function heading() {
   ].filter(([, value]) => value);
   return el(
     "header",
-    el("h1", el("bdi", `Job ${data.job}`), data.name && el("bdi.name", data.name), stateBadge(data)),
-    el("dl.facts", facts.map(([label, value]) => el("div", el("dt", label), el("dd", value)))),
+    el(
+      "h1",
+      el("bdi", `Job ${data.job}`),
+      data.name && el("bdi.name", data.name),
+      stateBadge(data),
+    ),
+    el(
+      "dl.facts",
+      facts.map(([label, value]) => el("div", el("dt", label), el("dd", value))),
+    ),
   );
 }
 
@@ -55,35 +94,53 @@ function tile(label, number, unit, ...rest) {
 function tileContext(name, figure) {
   const { hosts_with_data: nHosts, cores } = data.quality;
   const used = data.metrics.memory_usage?.value;
-  if (name === "cpu_usage") return [meter(figure.value), el("p.hint", `of ${plural(cores, "core")}`)];
+  if (name === "cpu_usage")
+    return [meter(figure.value), el("p.hint", `of ${plural(cores, "core")}`)];
   if (name === "gpu_usage") return meter(figure.value);
   if (name === "memory_peak" && Number.isFinite(used))
     return [meter(used), el("p.hint", `${quantity(used, "ratio")} of the request`)];
-  if (name === "memory_peak") return nHosts > 1 && el("p.hint", "on the fullest host");
+  if (name === "memory_peak")
+    return el("p.hint", nHosts > 1 ? "on the fullest host" : "without page cache");
   if (name === "cpi") return el("p.hint", "cycles an instruction");
   const each = boundSign(figure) + quantity(figure.value / figure.hosts, figure.unit);
-  return figure.hosts > 1 && el("p.hint", `${each} a host`);
+  return el("p.hint", figure.hosts > 1 ? `${each} a host` : "on average");
 }
 
 function tiles() {
   const known = HEADLINE_METRICS.filter((name) => Number.isFinite(data.metrics[name]?.value));
+  const spare = SPARE_METRICS.filter((name) => data.metrics[name]?.value > 0);
+  known.push(...spare.slice(0, Math.max(0, FEWEST_TILES - known.length)));
   const limit = data.scheduler.time_limit;
   const metricTile = (name) => {
     const figure = data.metrics[name];
     const [number, unit] = quantityParts(figure.value, name === "cpi" ? "" : figure.unit);
     const { label } = data.definitions[name];
-    return tile(label, boundSign(figure) + number, unit, tileContext(name, figure), reservationBadges(figure));
+    return tile(
+      label,
+      boundSign(figure) + number,
+      unit,
+      tileContext(name, figure),
+      reservationBadges(figure),
+    );
   };
   return el(
     "section.tiles",
     known.map(metricTile),
     limit > 0 &&
-      tile("Time", duration(elapsed), "", meter(elapsed / limit), el("p.hint", `of a limit of ${duration(limit)}`)),
+      tile(
+        "Time",
+        duration(elapsed),
+        "",
+        meter(elapsed / limit),
+        el("p.hint", `of a limit of ${duration(limit)}`),
+      ),
   );
 }
 
 function findingCard(finding) {
-  const stake = finding.core_hours > 0 && `${Number(threeDigits(finding.core_hours)).toLocaleString("en")} core-hours at stake`;
+  const stake =
+    finding.core_hours > 0 &&
+    `${Number(threeDigits(finding.core_hours)).toLocaleString("en")} core-hours at stake`;
   return el(
     "article.card.finding",
     el("header", el("h3", ruleTitle(finding.rule)), stake && el("span.badge.warn", stake)),
@@ -99,13 +156,25 @@ function findings() {
     { id: "findings" },
     data.findings.length
       ? [el("h2", "Findings"), data.findings.map(findingCard)]
-      : el("p.card.clear", el("b", "No findings. "), "Most rules pass over short jobs, and none rests on a figure that is unknown."),
+      : el(
+          "p.card.clear",
+          el("b", "No findings. "),
+          "Most rules pass over short jobs, and none rests on a figure that is unknown.",
+        ),
   );
 }
 
 function overTime() {
   if (!data.timeline?.charts.some((chart) => chart.mean)) return null;
-  return el("section", zoomBar(), chartLegend(), chartGrid(FIRST_CHARTS), hostHeatMap(), coreHeatMap(), rooflineCard());
+  return el(
+    "section",
+    zoomBar(),
+    chartLegend(),
+    chartGrid(FIRST_CHARTS),
+    hostHeatMap(),
+    coreHeatMap(),
+    rooflineCard(),
+  );
 }
 
 function markList() {
@@ -116,8 +185,18 @@ function markList() {
     "section",
     { id: "marks" },
     el("h2", "Marks"),
-    el("div.card", table(["After", "Mark", "On"], shown.map((mark) => [duration(mark.at, true), mark.text, where(mark)]))),
-    data.marks_left_out > 0 && el("p.hint", `${data.marks_left_out} more are left out; jobstats show --format json has all.`),
+    el(
+      "div.card",
+      table(
+        ["After", "Mark", "On"],
+        shown.map((mark) => [duration(mark.at, true), mark.text, where(mark)]),
+      ),
+    ),
+    data.marks_left_out > 0 &&
+      el(
+        "p.hint",
+        `${data.marks_left_out} more are left out; jobstats show --format json has all.`,
+      ),
   );
 }
 
@@ -129,10 +208,15 @@ function metricList() {
     return [
       el("span", { title: name }, label),
       el("b", boundSign(figure) + quantity(figure.value, figure.unit)),
-      [el("span.hint", about, " ", caveat), reservations(figure).map((text) => el("div.caution", text))],
+      [
+        el("span.hint", about, " ", caveat),
+        reservations(figure).map((text) => el("div.caution", text)),
+      ],
     ];
   };
-  const [known, unknown] = [false, true].map((lacks) => names.filter((name) => !!data.metrics[name].reason === lacks));
+  const [known, unknown] = [false, true].map((lacks) =>
+    names.filter((name) => !!data.metrics[name].reason === lacks),
+  );
   return el(
     "section",
     { id: "metrics" },
@@ -140,7 +224,11 @@ function metricList() {
     el(
       "div.card",
       known.length > 0 && table(["Metric", "Value", "Meaning"], known.map(row)),
-      folded(`${plural(unknown.length, "metric")} unknown`, ["Metric", "Value", "Why"], unknown.map(row)),
+      folded(
+        `${plural(unknown.length, "metric")} unknown`,
+        ["Metric", "Value", "Why"],
+        unknown.map(row),
+      ),
     ),
   );
 }
@@ -154,12 +242,15 @@ function folded(summary, headings, rows, count = rows.length) {
 function qualityRemarks() {
   const { quality } = data;
   const counted = (count, noun, rest = "") => count > 0 && plural(count, noun) + rest;
-  const corrections = Object.entries(quality.corrections).map(([kind, count]) => `${count} ${kind}`);
+  const corrections = Object.entries(quality.corrections).map(
+    ([kind, count]) => `${count} ${kind}`,
+  );
   const bounded = Object.keys(quality.types).filter((type) => quality.types[type].lower_bounds);
   return [
     `${plural(quality.samples, "sample")} from ${quality.hosts_with_data} of ${plural(nNodes, "node")}` +
       (quality.interval ? `, one every ${duration(quality.interval)}` : ""),
-    counted(quality.gaps, "gap", " in the samples") || (quality.samples > 0 && "No gaps in the samples"),
+    counted(quality.gaps, "gap", " in the samples") ||
+      (quality.samples > 0 && "No gaps in the samples"),
     counted(quality.late_hosts, "host", " started late"),
     counted(quality.early_hosts, "host", " stopped early"),
     counted(quality.reboots, "reboot"),
@@ -177,18 +268,31 @@ function dataQuality() {
   const problems = data.quality.problems.map(({ file, place, cause }) => [file, place, cause]);
   const notes = marks
     .filter((mark) => mark.kind !== "text")
-    .map((mark) => [mark.hosts > 1 ? plural(mark.hosts, "host") : mark.host, duration(mark.at, true), mark.text]);
+    .map((mark) => [
+      mark.hosts > 1 ? plural(mark.hosts, "host") : mark.host,
+      duration(mark.at, true),
+      mark.text,
+    ]);
   return el(
     "section",
     { id: "quality" },
     el("h2", "Data quality"),
     el(
       "div.card",
-      el("ul", qualityRemarks().map((remark) => el("li", remark))),
+      el(
+        "ul",
+        qualityRemarks().map((remark) => el("li", remark)),
+      ),
       folded("Gaps", ["Host", "After", "Length"], gaps, data.quality.gaps),
-      folded(`${plural(data.problems, "problem")} in files`, ["File", "Place", "Cause"], problems, data.problems),
+      folded(
+        `${plural(data.problems, "problem")} in files`,
+        ["File", "Place", "Cause"],
+        problems,
+        data.problems,
+      ),
       folded("Notes from the sampler", ["Host", "After", "Note"], notes),
-      data.hosts.length > 1 && el("details", el("summary", "Hosts"), el("p.hint", data.hosts.join(", "))),
+      data.hosts.length > 1 &&
+        el("details", el("summary", "Hosts"), el("p.hint", data.hosts.join(", "))),
     ),
   );
 }

@@ -19,7 +19,8 @@ function rooflinePoints() {
     const cell = Math.floor((n + (stride > 1 ? (n * 0.618034) % 1 : 0)) * stride);
     const [host, column] = [Math.floor(cell / (edges.length - 1)), cell % (edges.length - 1)];
     const [speed, traffic] = [flopRows[host]?.cells[column], byteRows[host]?.cells[column]];
-    if (speed > 0 && traffic > 0) points.push({ host, column, speed, traffic, intensity: speed / traffic });
+    if (speed > 0 && traffic > 0)
+      points.push({ host, column, speed, traffic, intensity: speed / traffic });
   }
   return { points, thinned: stride > 1 };
 }
@@ -40,7 +41,10 @@ class Roofline {
   constructor(points) {
     const { peak_flops: flops, peak_bandwidth: bandwidth } = data;
     this.points = points;
-    this.across = logAxis([...points.map((point) => point.intensity), flops && bandwidth && flops / bandwidth]);
+    this.across = logAxis([
+      ...points.map((point) => point.intensity),
+      flops && bandwidth && flops / bandwidth,
+    ]);
     this.up = logAxis([...points.map((point) => point.speed), flops]);
     this.canvas = el("canvas", { role: "img", ariaLabel: "Roofline" });
     this.element = el("div.picture.roofline", this.canvas);
@@ -61,7 +65,9 @@ class Roofline {
   /** Those of the time that is zoomed to. */
   visible() {
     const edges = data.timeline.host_edges;
-    return this.points.filter(({ column }) => edges[column + 1] > view.from && edges[column] < view.to);
+    return this.points.filter(
+      ({ column }) => edges[column + 1] > view.from && edges[column] < view.to,
+    );
   }
 
   draw() {
@@ -73,7 +79,9 @@ class Roofline {
     clipped(context, this.box, () => {
       this.drawCeilings(context);
       context.globalAlpha = this.points.length > 500 ? 0.25 : 0.6;
-      const inks = data.hosts.slice(0, showsEachHost ? MOST_HOST_LINES : 1).map((_, i) => colour(`series-${i}`));
+      const inks = data.hosts
+        .slice(0, showsEachHost ? MOST_HOST_LINES : 1)
+        .map((_, i) => colour(`series-${i}`));
       for (const point of this.visible()) {
         context.fillStyle = inks[point.host % inks.length];
         context.beginPath();
@@ -95,7 +103,13 @@ class Roofline {
       context.fillRect(Math.round(this.x(tick)), top, 1, height);
       drawText(context, quantity(tick, ""), this.x(tick), top + height + 13, "center");
     }
-    drawText(context, "FLOP per byte of memory traffic", left + width / 2, top + height + 31, "center");
+    drawText(
+      context,
+      "FLOP per byte of memory traffic",
+      left + width / 2,
+      top + height + 31,
+      "center",
+    );
   }
 
   drawCeilings(context) {
@@ -104,7 +118,9 @@ class Roofline {
     const ridge = flops && bandwidth && flops / bandwidth;
     const segment = (from, to, speedAt) =>
       context.stroke(
-        new Path2D(`M${this.x(from)} ${this.y(speedAt(from))}L${this.x(to)} ${this.y(speedAt(to))}`),
+        new Path2D(
+          `M${this.x(from)} ${this.y(speedAt(from))}L${this.x(to)} ${this.y(speedAt(to))}`,
+        ),
       );
     Object.assign(context, { strokeStyle: colour("text"), lineWidth: 1.5 });
     if (bandwidth) segment(low, ridge || high, (intensity) => intensity * bandwidth);
@@ -114,8 +130,13 @@ class Roofline {
   hover(event) {
     const corner = this.canvas.getBoundingClientRect();
     const distance = (point) =>
-      Math.hypot(corner.left + this.x(point.intensity) - event.clientX, corner.top + this.y(point.speed) - event.clientY);
-    const [point] = this.visible().filter((one) => distance(one) < 20).sort((a, b) => distance(a) - distance(b));
+      Math.hypot(
+        corner.left + this.x(point.intensity) - event.clientX,
+        corner.top + this.y(point.speed) - event.clientY,
+      );
+    const [point] = this.visible()
+      .filter((one) => distance(one) < 20)
+      .sort((a, b) => distance(a) - distance(b));
     if (!point) return view.point(null);
     const edges = data.timeline.host_edges;
     tooltip.show(event, `${data.hosts[point.host]}, ${columnTitle(edges, point.column)}`, [
@@ -146,17 +167,31 @@ function ceilingsNote() {
 
 function rooflineCard() {
   const { points, thinned } = rooflinePoints();
-  const figures = ["flops", "memory_bandwidth"].map((name) => [data.definitions[name].label, data.metrics[name]]);
+  const figures = ["flops", "memory_bandwidth"].map((name) => [
+    data.definitions[name].label,
+    data.metrics[name],
+  ]);
   if (!points.length) {
-    const why = figures.find(([, figure]) => figure.reason)?.[1].reason ?? "no FLOPs or no memory traffic were counted";
+    const why =
+      figures.find(([, figure]) => figure.reason)?.[1].reason ??
+      "no FLOPs or no memory traffic were counted";
     return el("p.hint", { id: "no-roofline" }, `There is no roofline: ${why}.`);
   }
   return el(
     "figure.card",
     { id: "roofline" },
-    el("figcaption", el("h3", "Roofline"), el("span.hint", `A point is one host in one interval${thinned ? "; a selection is shown" : ""}`)),
+    el(
+      "figcaption",
+      el("h3", "Roofline"),
+      el(
+        "span.hint",
+        `A point is one host in one interval${thinned ? "; a selection is shown" : ""}`,
+      ),
+    ),
     new Roofline(points).element,
     el("p.hint", ceilingsNote()),
-    figures.map(([label, figure]) => reservations(figure).map((text) => el("p.hint", `${label}: ${text}.`))),
+    figures.map(([label, figure]) =>
+      reservations(figure).map((text) => el("p.hint", `${label}: ${text}.`)),
+    ),
   );
 }

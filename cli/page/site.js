@@ -17,7 +17,9 @@ function metricColumn(key, title, unit) {
 
 function jobLink(run) {
   const name = run.run ? `${run.job}@${run.run}` : run.job;
-  return run.page ? el("a", { href: run.page }, el("bdi", name)) : [name, el("span.badge.bad", "no page")];
+  return run.page
+    ? el("a", { href: run.page }, el("bdi", name))
+    : [name, el("span.badge.bad", "no page")];
 }
 
 function nodesCell(run) {
@@ -31,9 +33,26 @@ const columns = [
   textColumn("user", "User"),
   textColumn("account", "Account"),
   textColumn("partition", "Partition"),
-  { key: "state", title: "State", value: (run) => (run.running ? "running" : run.state), cell: stateBadge },
-  { key: "start", title: "Started", numeric: true, value: (run) => run.start || null, cell: (run) => dateTime(run.start) },
-  { key: "elapsed", title: "Ran for", numeric: true, value: (run) => run.end - run.start, cell: (run) => duration(run.end - run.start) },
+  {
+    key: "state",
+    title: "State",
+    value: (run) => (run.running ? "running" : run.state),
+    cell: stateBadge,
+  },
+  {
+    key: "start",
+    title: "Started",
+    numeric: true,
+    value: (run) => run.start || null,
+    cell: (run) => dateTime(run.start),
+  },
+  {
+    key: "elapsed",
+    title: "Ran for",
+    numeric: true,
+    value: (run) => run.end - run.start,
+    cell: (run) => duration(run.end - run.start),
+  },
   { key: "nodes", title: "Nodes", numeric: true, value: (run) => run.nodes, cell: nodesCell },
   metricColumn("cpu_usage", "CPU usage", "ratio"),
   metricColumn("gpu_usage", "GPU usage", "ratio"),
@@ -45,22 +64,39 @@ const columns = [
     value: (run) => run.findings?.join() || null,
     cell: (run) => run.findings.map((rule) => el("span.badge.warn", ruleTitle(rule))),
   },
-  { key: "at_stake", title: "Core-hours at stake", numeric: true, value: (run) => run.at_stake, cell: (run) => quantity(run.at_stake, "") },
+  {
+    key: "at_stake",
+    title: "Core-hours at stake",
+    numeric: true,
+    value: (run) => run.at_stake,
+    cell: (run) => quantity(run.at_stake, ""),
+  },
 ].filter((column) => data.runs.some((run) => column.value(run) != null));
 
 for (const run of data.runs) {
   const { job, name, user, account, partition, state, hosts, findings = [] } = run;
   const words = [job, name, user, account, partition, state, run.running && "running", hosts];
-  run.words = [...words, dateTime(run.start), ...findings, ...findings.map(ruleTitle)].filter(Boolean).join(" ").toLowerCase();
+  run.words = [...words, dateTime(run.start), ...findings, ...findings.map(ruleTitle)]
+    .filter(Boolean)
+    .join(" ")
+    .toLowerCase();
 }
 
-const search = el("input", { id: "search", type: "search", placeholder: "Search jobs, users, hosts, findings…", ariaLabel: "Search" });
+const search = el("input", {
+  id: "search",
+  type: "search",
+  placeholder: "Search jobs, users, hosts, findings…",
+  ariaLabel: "Search",
+});
 const onlyFindings = el("input", { id: "only-findings", type: "checkbox" });
 const count = el("output", { id: "count" });
 const body = el("tbody");
 const more = el("button.more", { id: "more" });
 const headings = columns.map((column) =>
-  el(`th.${column.key}${column.numeric ? ".numeric" : ""}`, el("button", { id: `sort-${column.key}`, onclick: () => sortBy(column) }, column.title)),
+  el(
+    `th.${column.key}${column.numeric ? ".numeric" : ""}`,
+    el("button", { id: `sort-${column.key}`, onclick: () => sortBy(column) }, column.title),
+  ),
 );
 let sorting = {};
 
@@ -76,10 +112,16 @@ function tableRow(run) {
 function showRows(most = ROWS_AT_A_TIME) {
   const words = search.value.toLowerCase().split(/\s+/);
   const found = data.runs.filter(
-    (run) => words.every((word) => run.words.includes(word)) && (!onlyFindings.checked || run.findings?.length),
+    (run) =>
+      words.every((word) => run.words.includes(word)) &&
+      (!onlyFindings.checked || run.findings?.length),
   );
   fill(body, found.slice(0, most).map(tableRow));
-  fill(count, (found.length < data.runs.length ? `${found.length.toLocaleString("en")} of ` : "") + plural(data.runs.length, "job"));
+  fill(
+    count,
+    (found.length < data.runs.length ? `${found.length.toLocaleString("en")} of ` : "") +
+      plural(data.runs.length, "job"),
+  );
   fill(more, `Show more (${(found.length - most).toLocaleString("en")} left)`);
   more.hidden = found.length <= most;
   more.onclick = () => showRows(2 * most);
@@ -88,14 +130,19 @@ function showRows(most = ROWS_AT_A_TIME) {
 /** Numbers start with the largest. What is unknown comes last either way. */
 function sortBy(column) {
   const direction = sorting.column === column ? -sorting.direction : column.numeric ? -1 : 1;
-  const compare = column.numeric ? (a, b) => a - b : new Intl.Collator("en", { numeric: true }).compare;
+  const compare = column.numeric
+    ? (a, b) => a - b
+    : new Intl.Collator("en", { numeric: true }).compare;
   sorting = { column, direction };
   data.runs.sort((left, right) => {
     const [a, b] = [column.value(left), column.value(right)];
     return a == null || b == null ? (a == null) - (b == null) : direction * compare(a, b);
   });
   headings.forEach((heading, i) =>
-    heading.setAttribute("aria-sort", columns[i] !== column ? "none" : direction > 0 ? "ascending" : "descending"),
+    heading.setAttribute(
+      "aria-sort",
+      columns[i] !== column ? "none" : direction > 0 ? "ascending" : "descending",
+    ),
   );
   showRows();
 }
@@ -114,7 +161,10 @@ function siteHeading() {
   return el(
     "header",
     el("h1", "Jobs"),
-    el("dl.facts", facts.map(([label, value]) => el("div", el("dt", label), el("dd", value)))),
+    el(
+      "dl.facts",
+      facts.map(([label, value]) => el("div", el("dt", label), el("dd", value))),
+    ),
   );
 }
 

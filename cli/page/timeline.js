@@ -176,10 +176,10 @@ class TimePicture {
     if (!width) return;
     const context = freshContext(this.canvas);
     const left = Math.min(this.margin, 0.4 * width);
-    this.box = { left, top: 10, width: width - left - 8, height: height - 32 };
+    this.box = { left, top: 14, width: width - left - 8, height: height - 36 };
     this.paint(context);
     this.drawTimeAxis(context);
-    clipped(context, { ...this.box, top: 0, height }, () => this.drawMarks(context));
+    this.drawMarks(context);
   }
 
   /** Hatches the times for which nothing is known. */
@@ -203,16 +203,23 @@ class TimePicture {
     }
   }
 
+  /** A mark's text is written where it fits before the next one. */
   drawMarks(context) {
-    const { top, height } = this.box;
-    context.fillStyle = context.strokeStyle = colour("mark");
+    const { left, top, width, height } = this.box;
+    const shown = marks.filter(
+      ({ kind, at }) => kind === "text" && at >= view.from && at <= view.to,
+    );
     context.lineWidth = 1;
     context.setLineDash([2, 3]);
-    for (const mark of marks.filter((one) => one.kind === "text")) {
+    shown.forEach((mark, i) => {
       const x = Math.round(this.x(mark.at)) + 0.5;
+      context.fillStyle = context.strokeStyle = colour("mark");
       context.fill(new Path2D(`M${x - 4} ${top - 8}h8l-4 6z`));
-      if (marks.length <= 30) context.stroke(new Path2D(`M${x} ${top}v${height}`));
-    }
+      if (shown.length <= 30) context.stroke(new Path2D(`M${x} ${top}v${height}`));
+      const room = (i + 1 < shown.length ? this.x(shown[i + 1].at) : left + width) - x - 12;
+      if (context.measureText(printable(mark.text)).width < room)
+        drawText(context, mark.text, x + 7, top - 7, "left", "mark");
+    });
   }
 }
 

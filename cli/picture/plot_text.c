@@ -170,7 +170,7 @@ static bool print_lines(struct sheet *sheet)
     for (size_t i = 0; plot->n_lines <= PLOT_MOST_NAMED && i < count; i++)
         lines[i] = (struct drawn_line){plot->rows[i].first, plot->rows[i].mean};
 
-    sheet->braille = sheet->style.unicode && (sheet->style.colour || count == 1);
+    sheet->braille = sheet->style.unicode && sheet->style.colour;
     sheet->values = plot_value_axis(plot, sheet->style.height / 3);
     size_t n_steps = axis_ticks(&sheet->values) - 1, margin = 0;
     sheet->height = (sheet->style.height - 1) / n_steps * n_steps + 1;
@@ -195,11 +195,8 @@ static bool print_lines(struct sheet *sheet)
 static void print_shade(const struct sheet *sheet, size_t shade)
 {
     static const char *const plain[N_SHADES] = {".", ":", "-", "=", "+", "*", "#", "@"};
-    static const char *const bars[N_SHADES] = {"▁", "▂", "▃", "▄", "▅", "▆", "▇", "█"};
     static const int ramp[N_SHADES] = {54, 60, 24, 30, 36, 71, 113, 220};
-    const struct terminal_style *style = &sheet->style;
-    print_coloured(sheet, ramp[shade],
-                   !style->unicode ? plain[shade] : bars[style->colour ? N_SHADES - 2 : shade]);
+    print_coloured(sheet, ramp[shade], sheet->style.unicode ? "▇" : plain[shade]);
 }
 
 static void print_heat_row(const struct sheet *sheet, const struct plot_row *row)
@@ -211,8 +208,7 @@ static void print_heat_row(const struct sheet *sheet, const struct plot_row *row
         if (isnan(value))
             putc(' ', sheet->out);
         else
-            print_shade(sheet,
-                        (size_t)lround(axis_share(&sheet->values, value) * (N_SHADES - 1)));
+            print_shade(sheet, (size_t)lround(axis_share(&sheet->values, value) * (N_SHADES - 1)));
     }
     putc('\n', sheet->out);
 }

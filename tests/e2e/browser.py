@@ -21,7 +21,7 @@ FLAGS = [
     "--disable-sync",
     "--disable-dev-shm-usage",
 ]
-LEFT, RIGHT, TOP, BOTTOM = 72, 8, 10, 22  # around the drawing area of a picture over time
+LEFT, RIGHT, TOP, BOTTOM = 72, 8, 14, 22  # around the drawing area of a picture over time
 
 
 class Browser:

@@ -102,7 +102,9 @@ def test_a_line_is_broken_in_a_gap(answers, browser):
     browser.open(report(answers))
 
     def has_line(across):
-        return any(b - r > 100 and a > 100 for r, _, b, a in browser.colours(CPU_CHART, across, 0.5))
+        return any(
+            b - r > 100 and a > 100 for r, _, b, a in browser.colours(CPU_CHART, across, 0.5)
+        )
 
     assert has_line(0.1) and has_line(0.9) and not has_line(0.38)
 
@@ -225,3 +227,11 @@ def test_odd_ids_names_marks_and_hosts_stay_text(answers, browser):
         assert shown(odd) in browser.texts("#marks td") and is_untouched()
         if job.isdigit():
             assert browser.texts("h1 .name") == [shown(odd)]
+
+
+def test_a_command_that_really_ran_has_a_page(answers, browser):
+    command = ["sh", "-c", "head -c 50000000 /dev/zero | cksum; sleep 1"]
+    answers.jobstats("run", "-o", answers.path, "--job", 7, "--interval", 0.1, "--", *command)
+    browser.open(report(answers))
+    assert browser.texts("h1 bdi") == ["Job 7", "sh"]
+    assert browser.find(CPU_CHART).is_displayed() and browser.find("#core-map").is_displayed()
