@@ -57,7 +57,7 @@ static struct js_summary *write_page(const char *path, struct js_run *run,
     const char *job = js_run_get_info(run)->job;
     struct js_summary *summary = NULL;
     struct js_error error;
-    struct output_file file;
+    struct output_file file = {0};
     int status = js_run_summarize(run, &summary, &error) < 0
                      ? cli_fail("job %s: %s", job, error.message)
                      : output_file_open(&file, path);
@@ -144,7 +144,7 @@ static int add_runs(struct site *site, const struct invocation *invocation,
 
 static int write_index(const struct invocation *invocation, const char *folder, const char *rows)
 {
-    struct output_file file;
+    struct output_file file = {0};
     char *path = path_in(folder, "index.html");
     int status = path ? output_file_open(&file, path) : EXIT_FAILURE;
     if (!status) {
