@@ -39,3 +39,7 @@ jobstats_SOURCES += cli/table.c cli/table.h
 jobstats_SOURCES += cli/cmd_doctor.c
 jobstats_SOURCES += cli/cmd_run.c cli/watched.c cli/watched.h
 jobstats_SOURCES += cli/sibling.c cli/sibling.h
+jobstats_SOURCES += cli/cmd_audit.c
+jobstats_SOURCES += cli/cmd_top.c
+jobstats_SOURCES += cli/cmd_usage.c
+jobstats_SOURCES += cli/survey.c cli/survey.h

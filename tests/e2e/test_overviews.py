@@ -1,0 +1,150 @@
+"""audit, usage and top."""
+
+import csv
+import io
+import os
+import pty
+import select
+import subprocess
+import time
+
+import pytest
+from made_job import stamp
+from tacc_writer import CPU, T0, job_records, write
+
+# job: user, account, cores, percent busy (None: no samples). Each runs for two hours.
+JOBS = {
+    "1": ("u1", "a1", 4, 100),
+    "2": ("u1", "a1", 4, 50),
+    "3": ("=SUM(1,2)", "a2", 16, 0),
+    "4": ("u3", "a2", 8, None),
+}
+
+
+def add_job(archive, job, cores, percent_at, times, **marks):
+    busy = [0]
+    for before, after in zip(times, times[1:]):
+        busy.append(busy[-1] + percent_at(before) * (after - before))
+
+    def lines(row, _):
+        return [f"cpu {core} {busy[row] + 1} 0 0 0" for core in range(cores)]
+
+    write(archive, f"n{job}", [CPU], job_records(job, times, lines, **marks))
+
+
+@pytest.fixture
+def day(answers):
+    rows = ["JobID|User|Account|State|Start|End|NNodes|NCPUS|NodeList"]
+    for job, (user, account, cores, percent) in JOBS.items():
+        rows.append(f"{job}|{user}|{account}|COMPLETED|{stamp(0)}|{stamp(7200)}|1|{cores}|n{job}")
+        if percent is not None:
+            add_job(answers.path, job, cores, lambda _, p=percent: p, range(0, 7201, 600))
+    path = answers.path.parent / "sacct.txt"
+    path.write_text("\n".join(rows) + "\n")
+    return answers, ("--accounting", path)
+
+
+def test_audit_puts_the_largest_waste_first(day):
+    answers, accounting = day
+    runs = answers.objects("audit", *accounting)
+    assert [(run["job"], run["wasted_core_hours"]) for run in runs] == [("3", 32), ("2", 4)]
+    shown = answers.objects("show", "3", *accounting)[0]
+    for member in "start", "end", "hosts", "user", "metrics", "findings":
+        assert runs[0][member] == shown[member]
+    assert runs[0]["quality"]["hosts_with_data"] == 1
+    assert "Jobs with findings: 2 of 4 (1 of all have no samples" in answers.run(
+        "audit", *accounting
+    )
+
+
+@pytest.mark.parametrize(
+    "options, jobs",
+    [
+        (["-n", "1"], ["3"]),
+        (["--rule", "idle"], ["3"]),
+        (["--user", "u1"], ["2"]),
+        (["--since", "2h"], []),
+    ],
+)
+def test_audit_filters(day, options, jobs):
+    answers, accounting = day
+    assert [run["job"] for run in answers.objects("audit", *accounting, *options)] == jobs
+
+
+@pytest.mark.parametrize(
+    "args, cause",
+    [
+        (["audit", "--rule", "idel"], "nearest: idle"),
+        (["usage", "--by", "colour"], "user, account, partition or program"),
+        (["top", "--every", "0"], "--every"),
+        (["top", "--every", "1", "--where", "1 <"], "1 <"),
+    ],
+)
+def test_wrong_usage(answers, args, cause):
+    assert answers.run(*args, status=2) == "" and cause in answers.stderr
+
+
+def test_usage_weighs_cpu_usage_by_what_was_measured(day):
+    answers, accounting = day
+    columns = "account jobs core_hours share cpu_usage measured_core_hours wasted_core_hours"
+    rows = answers.objects("usage", "--by", "account", *accounting)
+    assert [[row[name] for name in columns.split()] for row in rows] == [
+        ["a2", 2, 48, 0.75, 0, 32, 32],
+        ["a1", 2, 16, 0.25, 0.75, 16, 4],
+    ]
+    by_user = {row["user"]: row["cpu_usage"] for row in answers.objects("usage", *accounting)}
+    assert by_user == {"=SUM(1,2)": 0, "u1": 0.75, "u3": None}
+    [row] = answers.objects("usage", "--by", "program")
+    assert (row["program"], row["jobs"], row["core_hours"]) == (None, 3, 48)
+
+
+@pytest.mark.parametrize("command", ["audit", "usage"])
+def test_a_formula_stays_text(day, command):
+    answers, accounting = day
+    rows = csv.DictReader(io.StringIO(answers.run(command, *accounting, "--format", "csv")))
+    assert next(rows)["user"] == "'=SUM(1,2)"
+
+
+@pytest.fixture
+def running(answers):
+    now = int(time.time()) - T0
+    times = range(now - 3600, now + 1, 300)
+    add_job(answers.path, "11", 4, lambda _: 100, times, end=False)
+    add_job(answers.path, "12", 4, lambda t: 100 if t < now - 1800 else 0, times, end=False)
+    add_job(answers.path, "13", 4, lambda _: 0, times)
+    return answers, times
+
+
+def test_top_shows_running_jobs_as_they_are_now_the_worst_first(running):
+    rows = running[0].objects("top")
+    assert [(row["job"], row["cpu_now"], row["cpu_usage"]) for row in rows] == [
+        ("12", 0, 0.5),
+        ("11", 1, 1),
+    ]
+    assert "stalled" in rows[0]["findings"] and rows[1]["findings"] == ""
+    assert "\x1b" not in running[0].run("top")
+
+
+def test_top_refreshes_on_a_terminal(running, jobstats):
+    answers, times = running
+    screen, terminal = pty.openpty()
+
+    def wait_for(text):
+        seen, deadline = b"", time.time() + 60
+        while text not in seen:
+            assert time.time() < deadline, seen
+            if select.select([screen], [], [], 1)[0]:
+                seen += os.read(screen, 65536)
+        return seen
+
+    with subprocess.Popen(
+        [jobstats.path, "top", "-a", answers.path, "--every", "0.1"], stdout=terminal
+    ) as top:
+        try:
+            assert b"\x1b[2J" in wait_for(b"jobs running: 2")
+            add_job(answers.path, "14", 4, lambda _: 100, times, end=False)
+            wait_for(b"jobs running: 3")
+        finally:
+            top.terminate()
+    os.close(screen)
+    os.close(terminal)
