@@ -88,7 +88,8 @@ void run_report_text_bars(struct screen *screen, const struct js_run *run,
     const struct js_metric *memory = metric_named(summary, "memory_usage");
     const char *limit_text = js_run_fact(run, "time_limit");
     double limit = 0;
-    bool has_limit = limit_text && text_to_double(limit_text, &limit) && limit > 0 && limit < 4e9;
+    bool has_limit = limit_text && text_to_double(limit_text, &limit) && limit > 0 && limit < 4e9 &&
+                     quality->elapsed;
     if (cpu->reason && gpu->reason && memory->reason && !has_limit)
         return;
     screen_heading(screen, "How much of its request it used");

@@ -150,7 +150,7 @@ static void print_findings(struct screen *screen, const struct js_summary *summa
         const struct js_quality *quality = js_summary_quality(summary);
         bool whole = quality->n_hosts_with_data && quality->n_hosts_with_data == quality->n_nodes &&
                      !quality->n_partial_hosts && !quality->n_shared_hosts;
-        screen_print(screen, quality->elapsed <= SHORT_JOB
+        screen_print(screen, quality->n_samples && quality->elapsed <= SHORT_JOB
                                  ? "None; most rules leave short jobs alone."
                              : whole ? "None."
                                      : "None that the data can support.");

@@ -63,6 +63,8 @@ static struct figure read_name(const struct formula *node, const struct host_fig
 
 static struct figure read_tally(const struct formula *node, const struct scope *scope)
 {
+    if (!scope->n_hosts)
+        return unknown("no host has samples");
     const struct tally *tally = &scope->tallies[node->index];
     struct figure figure = scope->doubts ? scope->doubts[node->index] : (struct figure){0};
     figure.value = node->meaning == OVER_HOSTS_MEAN ? tally->value / scope->n_hosts : tally->value;
