@@ -1,9 +1,9 @@
 /* Many jobs' pickles, laid out as TACC Stats' nightly_jobs: FOLDER/YYYY-MM-DD/JOB. */
 #include <ctype.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <time.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/export.h"
 #include "cli/list_options.h"
@@ -39,15 +39,13 @@ static void write_name(FILE *out, const struct js_run *run)
         fprintf(out, "@%zu", info->number);
 }
 
-static int make_folders(char *path)
+static int make_folder_of(char *path)
 {
-    for (char *slash = strchr(path + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
-        *slash = '\0';
-        if (mkdir(path, 0777) < 0 && errno != EEXIST)
-            return cli_fail("cannot make %s: %m", path);
-        *slash = '/';
-    }
-    return 0;
+    char *slash = strrchr(path, '/');
+    *slash = '\0';
+    int status = file_make_folders(path, 0777) < 0 ? cli_fail("cannot make %s: %m", path) : 0;
+    *slash = '/';
+    return status;
 }
 
 static int write_run(struct export export, const char *folder, struct js_run *run)
@@ -59,7 +57,7 @@ static int write_run(struct export export, const char *folder, struct js_run *ru
         return cli_fail("out of memory");
     fprintf(name, "%s/%s/", folder, last_day(js_run_get_info(run)).text);
     write_name(name, run);
-    int status = fclose(name) ? cli_fail("out of memory") : make_folders(path);
+    int status = fclose(name) ? cli_fail("out of memory") : make_folder_of(path);
     export.run = run;
     export.path = path;
     if (!status)
