@@ -87,6 +87,15 @@ def _record(name: str, data: bytes) -> str:
     return f"{name},sha256={digest},{len(data)}\n"
 
 
+def prepare_metadata_for_build_wheel(
+    metadata_directory: str, config_settings: object = None
+) -> str:
+    folder = Path(metadata_directory, f"jobstats-{_version()}.dist-info")
+    folder.mkdir()
+    (folder / "METADATA").write_text(METADATA.format(version=_version()))
+    return folder.name
+
+
 def build_wheel(
     wheel_directory: str, config_settings: object = None, metadata_directory: object = None
 ) -> str:

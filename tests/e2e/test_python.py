@@ -1,7 +1,6 @@
 """The Python package, as `make install` leaves it."""
 
 import csv
-import ctypes
 import datetime
 import gc
 import gzip
@@ -13,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import numpy
 import pytest
+from conftest import SOURCE, Program
 from python_jobs import NAME, TIMES, all_arrays, write_archive
 from tacc_writer import CPU, T0, Answers, job_records, write
 
@@ -293,44 +293,11 @@ def test_reading_releases_the_gil(job):
         other.join()
 
 
-class Mallinfo(ctypes.Structure):
-    _fields_ = [("words", ctypes.c_size_t * 10)]
-
-
-def heap_in_use():
-    program = ctypes.CDLL(None)
-    if counted := getattr(program, "__sanitizer_get_current_allocated_bytes", None):
-        counted.restype = ctypes.c_size_t
-        return counted()
-    program.mallinfo2.restype = Mallinfo
-    words = program.mallinfo2().words
-    return words[4] + words[7]  # mapped blocks, and those of the arenas
-
-
-def test_1000_cycles_leak_nothing(binding, folder):
-    def cycle():
-        with binding.open(folder, threads=1) as archive:
-            job = archive.job(8)
-            assert job.hosts["n1"].stats["cpu"]["0"][1, 0] and job.hosts["n1"].stats["mem"]
-            assert job.metrics and job.history("cpu_usage") and next(archive.jobs())
-            assert "n3" not in job.hosts
-
-    def usage():
-        return numpy.array([heap_in_use(), sys.getallocatedblocks(), len(os.listdir("/dev/fd"))])
-
-    gc.collect()
-    gc.disable()  # large arrays must not wait for the collector of cycles
-    try:
-        for _ in range(50):
-            cycle()
-        for _ in range(4):  # malloc's caches count as in use, but they fill up; a leak goes on
-            before = usage()
-            for _ in range(1000):
-                cycle()
-            heap, objects, descriptors = usage() - before
-            if heap < 24_000:
-                break
-    finally:
-        gc.enable()
+def test_1000_cycles_leak_nothing(binding, site_packages, folder):
+    # Blocks that wait in malloc's cache would count as in use.
+    variables = {"PYTHONPATH": str(site_packages), "GLIBC_TUNABLES": "glibc.malloc.tcache_count=0"}
+    script = SOURCE / "tests/e2e/python_cycles.py"
+    done = Program(sys.executable)(script, folder, env=os.environ | variables, timeout=600)
+    heap, objects, descriptors = map(int, done.stdout.split())
     # The smallest block of malloc, lost once a cycle, would come to 32,000 bytes.
-    assert heap < 24_000 and objects < 900 and descriptors == 0
+    assert heap < 16_000 and objects < 500 and descriptors == 0
