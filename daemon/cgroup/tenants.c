@@ -154,14 +154,20 @@ static int64_t period_at(int64_t age)
 }
 
 /* The cgroup went before it could be read without its processes. */
-static void note_loss(struct source *source, const struct tenant *tenant, int64_t unseen)
+static void note_loss(struct source *source, struct tenant *tenant, int64_t unseen)
 {
     const struct source_job *job = job_named(source, tenant->id);
-    if (job && unseen > NOTEWORTHY_LOSS && unseen > (clock_wall() - job->began) / 1000)
-        source_mark(source, REC_MARK_NOTE, job->id,
-                    "the cgroup of job %s was removed before its last reading; its figures may "
-                    "lack up to %.1f s",
-                    job->id, (double)unseen / NS_PER_SECOND);
+    int64_t age = job ? clock_wall() - job->began : 0;
+    if (!job || unseen < NOTEWORTHY_LOSS || unseen < age / 1000)
+        return;
+    source_mark(source, REC_MARK_NOTE, job->id,
+                "the cgroup of job %s was removed before its last reading; its figures may lack "
+                "up to %.1f s",
+                job->id, (double)unseen / NS_PER_SECOND);
+    if (unseen > age / 20 && source_is_live(source)) {
+        tenant->falls_short = true;
+        source_ask_sample(source);
+    }
 }
 
 static int look(struct source *source, struct tenants *tenants, struct tenant *tenant,
@@ -177,7 +183,7 @@ static int look(struct source *source, struct tenants *tenants, struct tenant *t
     int64_t period = tenants->is_thrifty ? LONGEST_PERIOD : period_at(now - tenant->grew);
     bool deep = for_sample || account->watches.stirred || period < LONGEST_PERIOD;
     bool was_occupied = account->pids.count > 0;
-    bool was_counting = was_occupied && account->latest.present[USAGE_USER];
+    bool was_counting = !tenant->is_done && account->latest.present[USAGE_USER];
     account->watches.stirred = account->watches.grew = false;
     int result = account_look(source, &tenants->tree, account, deep);
 
@@ -185,6 +191,7 @@ static int look(struct source *source, struct tenants *tenants, struct tenant *t
         note_loss(source, tenant, now - tenant->looked);
     if (was_occupied || account->pids.count)
         tenant->occupied = now;
+    tenant->is_done = account->exists && !account->pids.count && (was_occupied || tenant->is_done);
     tenant->looked = now;
     tenant->next_look = (now / period + 1) * period;
     return result;
@@ -218,7 +225,7 @@ static void claim(struct source *source, struct tenant *tenant, const struct sou
     const char *folder = rec_fact(job->facts, FACT_FOLDER), *past = rec_fact(job->facts, FACT_PAST);
     if (tenant->serial) { /* a new run */
         account->past = (struct usage){0};
-        account->is_whole_job = false;
+        account->is_whole_job = tenant->falls_short = false;
         tenant->occupied = clock_steady();
         if (!account->exists) {
             account->latest = (struct usage){0};

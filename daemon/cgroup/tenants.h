@@ -17,7 +17,9 @@ struct tenant {
     uint64_t serial; /* of its job; 0 until that has been seen open */
     struct account account;
 
-    bool is_newborn; /* we saw its cgroup come, and the job has had no sample since */
+    bool is_newborn;  /* we saw its cgroup come, and the job has had no sample since */
+    bool is_done;     /* at the last look it had no process, but had had one */
+    bool falls_short; /* a good part of its counts went unread */
     /* Steady times. */
     int64_t grew;     /* its cgroup, or one in it, came */
     int64_t looked;   /* its files were last read */

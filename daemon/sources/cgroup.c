@@ -7,14 +7,14 @@
 
 #define EPILOG_WAIT "60"
 
-/* Whatever jobs do, work between samples takes no more than 2% of a core, after a burst. */
-#define REST_FOR_EACH_COST 50
+/* Whatever jobs do, work between samples takes no more of a core than this, after a burst. */
+#define MAX_LOAD "0.02"
 #define BURST NS_PER_SECOND
 
 struct cgroups {
     struct tenants tenants;
     struct rec_rows *table;
-    int64_t paid_until;
+    int64_t rest_for_each_cost, paid_until;
 };
 
 static bool to_wait(const char *text, int64_t *wait)
@@ -26,10 +26,21 @@ static bool to_wait(const char *text, int64_t *wait)
     return true;
 }
 
+static bool to_rest(const char *text, int64_t *rest_for_each_cost)
+{
+    double load;
+    if (!text_to_double(text, &load) || !(load >= 0.001 && load <= 1))
+        return false;
+    *rest_for_each_cost = (int64_t)(1 / load + 0.5);
+    return true;
+}
+
 static int check_setting(const char *name, const char *value, struct js_error *error)
 {
-    int64_t wait;
-    if (text_equal(name, "epilog_wait") && !to_wait(value, &wait))
+    int64_t number;
+    if (text_equal(name, "max_load") && !to_rest(value, &number))
+        return error_set(error, EINVAL, "'%s' is not a share of a core from 0.001 to 1", value);
+    if (text_equal(name, "epilog_wait") && !to_wait(value, &number))
         return error_set(error, EINVAL, "'%s' is not a number of seconds", value);
     return cgroup_tree_check_setting(name, value, error);
 }
@@ -43,6 +54,7 @@ static int cgroup_open(struct source *source, void *state)
     if (source_command_pid(source))
         return source_absent(source, "only one command is watched");
     to_wait(source_setting(source, "epilog_wait", EPILOG_WAIT), &cgroups->tenants.epilog_wait);
+    to_rest(source_setting(source, "max_load", MAX_LOAD), &cgroups->rest_for_each_cost);
     source_poll_every(source, 1); /* for the jobs that are running already */
     cgroups->table = source_table(source, "job", usage_keys, USAGE_N_KEYS);
     return cgroups->table ? 0 : -EINVAL;
@@ -52,9 +64,10 @@ static void plan_next_poll(struct source *source, struct cgroups *cgroups)
 {
     const struct watcher *watcher = &cgroups->tenants.tree.watcher;
     int64_t now = clock_steady(), next = tenants_next_look(&cgroups->tenants);
-    int64_t rest_until = cgroups->paid_until - BURST * REST_FOR_EACH_COST;
+    int64_t rest_until = cgroups->paid_until - BURST * cgroups->rest_for_each_cost;
     /* Half of the burst is kept for the ends of jobs, which cannot be made up for. */
-    cgroups->tenants.is_thrifty = cgroups->paid_until - now > BURST * REST_FOR_EACH_COST / 2;
+    cgroups->tenants.is_thrifty =
+        cgroups->paid_until - now > BURST * cgroups->rest_for_each_cost / 2;
     if (rest_until > now && rest_until > next)
         next = rest_until;
     source_watch(source, rest_until > now ? -1 : watcher->ready);
@@ -69,8 +82,9 @@ static int cgroup_poll(struct source *source, void *state)
     struct cgroups *cgroups = state;
     int64_t now = clock_steady(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     int result = tenants_update(source, &cgroups->tenants, false);
-    cgroups->paid_until = (cgroups->paid_until > now ? cgroups->paid_until : now) +
-                          REST_FOR_EACH_COST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    cgroups->paid_until =
+        (cgroups->paid_until > now ? cgroups->paid_until : now) +
+        cgroups->rest_for_each_cost * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
     plan_next_poll(source, cgroups);
     return result;
 }
@@ -100,6 +114,9 @@ static void add_row(struct source *source, struct cgroups *cgroups, struct tenan
         if (!row.present[key] && (!job || (job->begins && job->origin == JOB_FOUND)))
             rec_row_set(row, key, 0);
     tenant->is_newborn = false;
+    /* The reader takes a counter that the last sample lacks for a lower bound. */
+    if (tenant->falls_short && job && job->ends)
+        memset(row.present, 0, USAGE_N_COUNTERS);
 }
 
 static int cgroup_read(struct source *source, void *state)
@@ -137,7 +154,7 @@ const struct source_class cgroup_source = {
     .state_size = sizeof(struct cgroups),
     .may_block = true,
     .finds_jobs = true,
-    .settings = "mount layout node epilog_wait",
+    .settings = "mount layout node epilog_wait max_load",
     .check_setting = check_setting,
     .open = cgroup_open,
     .read = cgroup_read,

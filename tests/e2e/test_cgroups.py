@@ -162,7 +162,9 @@ def test_another_slurm_node_on_the_host_keeps_its_jobs(node):
     assert list(node.collect().jobs) == ["1"]
 
 
-@pytest.mark.parametrize("line", ["layout = /a/*", "layout = a/b", "mount = x", "epilog_wait = -1"])
+@pytest.mark.parametrize(
+    "line", ["layout = /a/*", "layout = a/b", "mount = x", "epilog_wait = -1", "max_load = 2"]
+)
 def test_a_bad_setting_is_named(node, line):
     node.config.write_text(f"[cgroup]\n{line}\n")
     assert f"jobstats.conf:2: {line.split()[0]}" in node("collect", status=1).stderr
@@ -303,6 +305,20 @@ def test_a_last_reading_that_was_missed_is_noted(node):
     daemon.send_signal(signal.SIGCONT)
     (last,) = eventually(lambda: ended(node, "7"))
     assert "before its last reading" in last.marked("note")[0][1]
+
+
+def test_a_cgroup_that_was_read_only_before_its_work_gives_a_lower_bound(node, show):
+    node.config.write_text(f"[cgroup]\nmount = {node.root / MOUNT}\n")
+    put(node, f"{SCOPE}/job_7", v2(user=3, pids=[]))
+    node.options["root"] = None
+    daemon = node.start()
+    node("begin", "7"), node.collect()
+    daemon.send_signal(signal.SIGSTOP)
+    time.sleep(1)
+    remove(node, f"{SCOPE}/job_7")
+    daemon.send_signal(signal.SIGCONT)
+    node("end", "7")
+    assert show("7")["metrics"]["cpu_usage"]["bound"] == "lower"
 
 
 def test_a_cgroup_that_outlasts_the_epilog_begins_nothing(node):
