@@ -58,7 +58,7 @@ static void print_object(const struct flagged *flagged)
     json_open(&json, NULL, '{');
     run_report_json_identity(&json, flagged->run);
     json_number(&json, "wasted_core_hours", flagged->finding->core_hours);
-    run_report_json_figures(&json, flagged->run, flagged->summary);
+    run_report_json_figures(&json, flagged->run, flagged->summary, SIZE_MAX);
     json_close(&json, '}');
 }
 
