@@ -28,7 +28,7 @@ struct spelt spell_quantity(double value, const char *unit)
     struct spelt spelt;
     if (text_equal(unit, "ratio"))
         return spell("%.1f%%", 100 * value);
-    if (!*unit && fabs(value) < 1e15 && value == floor(value))
+    if (!*unit && fabs(value) < 1e15 && (value == floor(value) || fabs(value) >= 999.5))
         return spell("%.0f", value);
     if (fabs(value) < 0.001)
         value = 0;

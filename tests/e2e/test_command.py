@@ -76,7 +76,7 @@ def test_every_command_has_help_with_an_example(jobstats):
     commands = re.findall(r"^  ([a-z]+) ", jobstats("--help").stdout, re.M)
     assert {"show", "list", "series", "schema", "check"} <= set(commands)
     for command in commands:
-        assert "Example:\n  jobstats " in jobstats(command, "--help").stdout
+        assert re.search(r"Example:\n  (sudo )?jobstats ", jobstats(command, "--help").stdout)
 
 
 def test_the_schema_needs_no_archive(jobstats):
