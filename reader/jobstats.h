@@ -103,7 +103,7 @@ struct js_indexing_info {
     size_t n_files, n_read, n_gone; /* in the archive; read now; taken out of the index now */
 };
 
-/* Examines every file, and reads those that changed, or all if `rebuild`. For the archive's owner
+/* Reads the files that are new or have changed, or all if `rebuild`. For the archive's owner
  * it makes an index in the archive, which other users can read. Nothing else writes there first. */
 int js_archive_index(struct js_archive *archive, bool rebuild, struct js_indexing **indexing,
                      struct js_error *error);

@@ -1,7 +1,7 @@
 lib_LTLIBRARIES += reader/libjobstats.la
 include_HEADERS = reader/jobstats.h
 pkgconfig_DATA = reader/jobstats.pc
-EXTRA_DIST += reader/libjobstats.sym
+EXTRA_DIST += reader/libjobstats.sym bench/index_scale.py
 
 # The code is a library of its own, so that unit tests can reach what the symbol list hides.
 reader_libjobstats_la_SOURCES =
@@ -29,6 +29,7 @@ reader_libreader_la_SOURCES += reader/accounting/rows.c
 reader_libreader_la_SOURCES += reader/accounting/sacct.c
 reader_libreader_la_SOURCES += reader/accounting/sacct_json.c
 reader_libreader_la_SOURCES += reader/archive.c reader/archive.h
+reader_libreader_la_SOURCES += reader/index/arrivals.c reader/index/arrivals.h
 reader_libreader_la_SOURCES += reader/index/brief.c reader/index/brief.h
 reader_libreader_la_SOURCES += reader/index/codec.c reader/index/codec.h
 reader_libreader_la_SOURCES += reader/index/database.c reader/index/database.h

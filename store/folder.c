@@ -73,6 +73,11 @@ static bool is_tar_name(const char *name)
     return text_ends(name, ".tar.gz") || text_ends(name, ".tgz") || text_ends(name, ".tar");
 }
 
+bool folder_ignores(const char *name, bool tars_only)
+{
+    return *name == '.' || (tars_only && !is_tar_name(name));
+}
+
 static int walk(struct listing *listing, const char *path, const struct ancestry *here,
                 bool tars_only)
 {
@@ -87,7 +92,7 @@ static int walk(struct listing *listing, const char *path, const struct ancestry
             result = errno ? add_file(listing, path, here->name, NULL, errno) : 0;
             break;
         }
-        if (entry->d_name[0] == '.' || (tars_only && !is_tar_name(entry->d_name)))
+        if (folder_ignores(entry->d_name, tars_only))
             continue;
         const char *child = arena_printf(&listing->memory, "%s%s%s", path,
                                          text_ends(path, "/") ? "" : "/", entry->d_name);
@@ -108,7 +113,7 @@ static int walk(struct listing *listing, const char *path, const struct ancestry
     return result;
 }
 
-static int by_path(const void *left, const void *right)
+int stored_file_order(const void *left, const void *right)
 {
     const struct stored_file *a = left, *b = right;
     return strcmp(a->path, b->path);
@@ -119,7 +124,7 @@ static int by_inode(const void *left, const void *right)
     const struct stored_file *a = left, *b = right;
     if (a->device != b->device)
         return ORDER(a->device, b->device);
-    return a->inode != b->inode ? ORDER(a->inode, b->inode) : by_path(a, b);
+    return a->inode != b->inode ? ORDER(a->inode, b->inode) : stored_file_order(a, b);
 }
 
 /* TACC Stats' `current` is a second name for the newest file. Digits sort before it. */
@@ -133,7 +138,7 @@ static void drop_second_names(struct listing *listing)
             files[i].device != files[kept - 1].device || files[i].size != files[kept - 1].size)
             files[kept++] = files[i];
     listing->files.count = kept;
-    ARRAY_SORT(listing->files, by_path);
+    ARRAY_SORT(listing->files, stored_file_order);
 }
 
 static int list_root(struct listing *listing, const char *path, const struct stat *status)

@@ -36,4 +36,9 @@ struct stored_file stored_file_examine(const char *path);
 
 bool folder_holds_archive(const char *path);
 
+/* Whether a listing passes over this name. Beside archive/, it takes only tar files. */
+bool folder_ignores(const char *name, bool tars_only);
+
+int stored_file_order(const void *left, const void *right); /* by path, for qsort */
+
 #endif

@@ -79,8 +79,7 @@ int index_select(const struct js_archive *archive, const struct selection *selec
 static int update(const struct js_archive *archive, struct database *database,
                   struct js_indexing *indexing, struct js_error *error)
 {
-    struct visit visit = {database, inventory_new(archive), .only_storing = true,
-                          .lists_all = true};
+    struct visit visit = {database, inventory_new(archive), .only_storing = true};
     int result = visit.inventory ? visit_refresh_accounting(&visit, error) : error_no_memory(error);
     if (!result && !database->failure && database->writable)
         result = visit_refresh_samples(&visit, error);

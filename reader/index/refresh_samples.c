@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "reader/archive.h"
+#include "reader/index/arrivals.h"
 #include "reader/index/visit.h"
 #include "reader/jobs/files.h"
 
@@ -15,9 +16,8 @@ enum {
 };
 
 struct known_file {
-    const char *key, *folder;
-    uint64_t stamp;
-    bool newest;
+    const char *key, *folder; /* for a folder, that and the checksum are its folder_contents */
+    uint64_t stamp, checksum;
 };
 
 struct known_files {
@@ -27,7 +27,10 @@ struct known_files {
 struct changes {
     ARRAY(struct stored_file) to_read;
     ARRAY(const char *) gone;
+    struct known_files grown; /* folders that have only gained files, as they are now */
+    struct listing arrivals;
     struct listing listing;
+    size_t n_known;
     bool only_files; /* the folders and their newest files are as the index has them */
     struct arena memory;
 };
@@ -53,14 +56,14 @@ static bool take_known(struct database *database, sqlite3_stmt *rows, struct kno
         struct known_file file = {arena_strdup(memory, database_text(rows, 0)),
                                   arena_strdup(memory, database_text(rows, 1)),
                                   (uint64_t)sqlite3_column_int64(rows, 2),
-                                  sqlite3_column_int(rows, 3)};
+                                  (uint64_t)sqlite3_column_int64(rows, 3)};
         if (!file.key || !file.folder || !ARRAY_PUSH(known->list, file))
             return false;
     }
     return true;
 }
 
-#define KNOWN "SELECT path, folder, stamp, newest FROM files "
+#define KNOWN "SELECT path, folder, stamp, checksum FROM files "
 
 static bool take_kind(struct database *database, enum file_kind kind, struct known_files *known,
                       struct arena *memory)
@@ -76,10 +79,9 @@ static bool is_unchanged(const struct known_file *known, const struct stored_fil
     return known->stamp && known->stamp == file_stamp(file);
 }
 
-/* 1 if the files are all there, and only those in `to_read` have changed.
- * Unless `may_change`, none may have. */
-static int examine(const struct js_archive *archive, const struct known_files *known,
-                   bool may_change, struct changes *changes)
+/* 1 if the files are all there. Those that have changed are to be read. */
+static int examine_files(const struct js_archive *archive, const struct known_files *known,
+                         struct changes *changes)
 {
     for (size_t i = 0; i < known->list.count; i++) {
         const struct known_file *was = &known->list.items[i];
@@ -88,11 +90,46 @@ static int examine(const struct js_archive *archive, const struct known_files *k
             return -ENOMEM;
         struct stored_file file = stored_file_examine(path);
         file.folder = *was->folder ? was->folder : NULL;
-        if (is_unchanged(was, &file))
-            continue;
-        if (!may_change || !S_ISREG(file.mode))
+        if (!S_ISREG(file.mode))
             return 0;
-        if (!ARRAY_PUSH(changes->to_read, file))
+        if (!is_unchanged(was, &file) && !ARRAY_PUSH(changes->to_read, file))
+            return -ENOMEM;
+    }
+    return 1;
+}
+
+/* 1 if the folders have at most gained files, which are to be read. */
+static int examine_folders(const struct js_archive *archive, const struct known_files *known,
+                           struct changes *changes)
+{
+    bool has_inner = false;
+    for (size_t i = 0; i < known->list.count; i++)
+        has_inner |= text_equal(known->list.items[i].key, "archive");
+    for (size_t i = 0; i < known->list.count; i++) {
+        const struct known_file *was = &known->list.items[i];
+        const char *path = visit_path(archive, was->key, &changes->memory);
+        if (!path)
+            return -ENOMEM;
+        struct stored_file folder = stored_file_examine(path);
+        if (is_unchanged(was, &folder))
+            continue;
+        struct folder_contents contents = {was->folder, was->checksum};
+        size_t first = changes->arrivals.files.count;
+        int result =
+            folder_find_arrivals(path, has_inner && !*was->key, &contents, &changes->arrivals);
+        if (result <= 0)
+            return result;
+        const char *slash = strrchr(was->key, '/'), *name = slash ? slash + 1 : was->key;
+        for (size_t j = first; j < changes->arrivals.files.count; j++) {
+            struct stored_file file = changes->arrivals.files.items[j];
+            file.folder = *name && !text_equal(was->key, "archive") ? name : NULL;
+            if (!ARRAY_PUSH(changes->to_read, file))
+                return -ENOMEM;
+        }
+        if (!ARRAY_PUSH(changes->arrivals.folders, folder) ||
+            !ARRAY_PUSH(
+                changes->grown.list,
+                (struct known_file){was->key, contents.last, file_stamp(&folder), contents.before}))
             return -ENOMEM;
     }
     return 1;
@@ -105,8 +142,9 @@ static int look_quickly(struct visit *visit, struct changes *changes)
     struct database *database = visit->database;
     struct known_files folders = {0}, watched = {0};
     database_begin_reading(database);
-    bool many = database_number(database, database_query(database, "SELECT n_files FROM about",
-                                                         "")) > FEW_FILES;
+    changes->n_known = (size_t)database_number(
+        database, database_query(database, "SELECT n_files FROM about", ""));
+    bool many = changes->n_known > FEW_FILES;
     bool good =
         !many || (take_kind(database, FILE_FOLDER, &folders, &changes->memory) &&
                   take_known(database,
@@ -118,10 +156,14 @@ static int look_quickly(struct visit *visit, struct changes *changes)
     database_end_reading(database);
     const struct js_archive *archive = visit->inventory->archive;
     int result = !good                ? -ENOMEM
-                 : folders.list.count ? examine(archive, &folders, false, changes)
+                 : folders.list.count ? examine_folders(archive, &folders, changes)
                                       : 0;
     if (result > 0)
-        result = examine(archive, &watched, true, changes);
+        result = examine_files(archive, &watched, changes);
+    if (result > 0) {
+        changes->only_files = !changes->grown.list.count;
+        visit->counts.n_files += changes->n_known + changes->arrivals.files.count;
+    }
     free(folders.list.items);
     free(watched.list.items);
     return result;
@@ -173,15 +215,9 @@ static bool compare_files(const struct js_archive *archive, const struct known_f
     return good;
 }
 
-static int by_path(const void *left, const void *right)
-{
-    return strcmp(((const struct stored_file *)left)->path,
-                  ((const struct stored_file *)right)->path);
-}
-
 static bool folders_are_unchanged(const struct known_files *known, struct listing *listing)
 {
-    ARRAY_SORT(listing->folders, by_path);
+    ARRAY_SORT(listing->folders, stored_file_order);
     bool same = known->list.count == listing->folders.count;
     for (size_t i = 0; same && i < known->list.count; i++)
         same = is_unchanged(&known->list.items[i], &listing->folders.items[i]);
@@ -209,28 +245,84 @@ static int look_at_all(struct visit *visit, struct changes *changes, struct js_e
     return result;
 }
 
-/* Last, since it says that all of their files are in the index. */
-static void store_folders(struct visit *visit, const struct listing *listing)
+static struct folder_contents contents_of(const struct listing *listing, const char *folder)
 {
-    const struct js_archive *archive = visit->inventory->archive;
-    struct database *database = visit->database;
+    const struct stored_file *files = listing->files.items;
+    size_t length = strlen(folder) - text_ends(folder, "/"), low = 0, high = listing->files.count;
+    while (low < high) {
+        size_t middle = low + (high - low) / 2;
+        int order = strncmp(files[middle].path, folder, length);
+        if (order < 0 || (!order && (unsigned char)files[middle].path[length] < '/'))
+            low = middle + 1;
+        else
+            high = middle;
+    }
+    struct folder_tally tally = {.contents.last = ""};
+    for (; low < listing->files.count && !strncmp(files[low].path, folder, length) &&
+           files[low].path[length] == '/';
+         low++)
+        if (folder_length(files[low].path) == length)
+            folder_tally_add(&tally, files[low].path + length + 1, files[low].inode);
+    return tally.contents;
+}
+
+static void mark_newest(struct visit *visit, const struct listing *listing)
+{
     struct names newest = {0};
-    if (!find_newest(archive, listing, &newest))
-        database_fail(database, SQLITE_NOMEM);
+    if (!find_newest(visit->inventory->archive, listing, &newest))
+        database_fail(visit->database, SQLITE_NOMEM);
+    for (size_t i = 0; i < newest.list.count; i++)
+        database_run(visit->database, "UPDATE files SET newest = 1 WHERE kind = ? AND path = ?",
+                     "it", (int64_t)FILE_SAMPLES, newest.list.items[i]);
+    names_free(&newest);
+}
+
+static void store_folder(struct database *database, const struct known_file *folder)
+{
+    database_run(database,
+                 "INSERT OR REPLACE INTO files (kind, path, folder, stamp, checksum) "
+                 "VALUES (?, ?, ?, ?, ?)",
+                 "ittii", (int64_t)FILE_FOLDER, folder->key, folder->folder, (int64_t)folder->stamp,
+                 (int64_t)folder->checksum);
+}
+
+/* Last, since it says that all of their files are in the index. */
+static void store_all_folders(struct visit *visit, const struct listing *listing)
+{
+    struct database *database = visit->database;
     database_run(database, "DELETE FROM files WHERE kind = ?", "i", (int64_t)FILE_FOLDER);
     for (size_t i = 0; i < listing->folders.count; i++) {
         const struct stored_file *folder = &listing->folders.items[i];
+        struct folder_contents contents = contents_of(listing, folder->path);
         database_guard(database, folder);
-        database_run(database, "INSERT INTO files (kind, path, stamp) VALUES (?, ?, ?)", "iti",
-                     (int64_t)FILE_FOLDER, visit_key(archive, folder->path),
-                     (int64_t)file_stamp(folder));
+        store_folder(database,
+                     &(struct known_file){visit_key(visit->inventory->archive, folder->path),
+                                          contents.last, file_stamp(folder), contents.before});
     }
     database_run(database, "UPDATE files SET newest = 0 WHERE newest", "");
-    for (size_t i = 0; i < newest.list.count; i++)
-        database_run(database, "UPDATE files SET newest = 1 WHERE kind = ? AND path = ?", "it",
-                     (int64_t)FILE_SAMPLES, newest.list.items[i]);
+    mark_newest(visit, listing);
     database_run(database, "UPDATE about SET n_files = ?", "i", (int64_t)listing->files.count);
-    names_free(&newest);
+}
+
+static void store_grown_folders(struct visit *visit, const struct changes *changes)
+{
+    const struct listing *arrivals = &changes->arrivals;
+    struct database *database = visit->database;
+    for (size_t i = 0; i < changes->grown.list.count; i++) {
+        database_guard(database, &arrivals->folders.items[i]);
+        store_folder(database, &changes->grown.list.items[i]);
+    }
+    for (size_t i = 0; i < arrivals->files.count; i++) {
+        const char *key = visit_key(visit->inventory->archive, arrivals->files.items[i].path);
+        /* The one before it is no longer its folder's newest. */
+        database_run(database,
+                     "UPDATE files SET newest = 0 WHERE id = (SELECT id FROM files WHERE kind = ? "
+                     "AND path < ? AND path > CAST(? AS TEXT) ORDER BY path DESC LIMIT 1)",
+                     "itb", (int64_t)FILE_SAMPLES, key, key, folder_length(key) + 1);
+    }
+    mark_newest(visit, arrivals);
+    database_run(database, "UPDATE about SET n_files = ?", "i",
+                 (int64_t)(changes->n_known + arrivals->files.count));
 }
 
 static size_t end_of_file(const struct sources *sources, size_t first)
@@ -306,7 +398,9 @@ static int apply(struct visit *visit, const struct changes *changes, struct js_e
                 store_remove(database, FILE_SAMPLES, changes->gone.items[i], false);
             store_batch(visit, files, &sources);
             if (visit->lists_all && done + count == n_files)
-                store_folders(visit, &changes->listing);
+                store_all_folders(visit, &changes->listing);
+            else if (done + count == n_files)
+                store_grown_folders(visit, changes);
             bool stored = database_end_writing(database);
             if (!hand_over(visit, &sources, !stored || n_files <= MOST_FILES_HELD))
                 result = error_no_memory(error);
@@ -335,6 +429,8 @@ int visit_refresh_samples(struct visit *visit, struct js_error *error)
         result = apply(visit, &changes, error);
     free(changes.to_read.items);
     free(changes.gone.items);
+    free(changes.grown.list.items);
+    listing_free(&changes.arrivals);
     listing_free(&changes.listing);
     arena_free(&changes.memory);
     return result;

@@ -125,6 +125,18 @@ def test_files_that_grow_change_come_or_go_are_noticed(site, large):
     assert '["n1","n2"]' in agreed(site, "show", "2")
 
     indexed(site)
+    for later in 3, 4:
+        added = sampled(site.archive, "n1", "60", later * DAY, later * DAY)
+        assert indexed(site) == (1, 0)
+    with added.open("a") as file:
+        file.write(record(9 * DAY, "61", "cpu 0 1 0 0 1"))
+    assert '"61"' in agreed(site, "list", "--since", T0 + 8 * DAY, "--until", T0 + 10 * DAY)
+
+    indexed(site)
+    sampled(site.archive, "n1", "62", -9 * DAY, -8 * DAY)  # late, and not last by name
+    assert '"62"' in agreed(site, "list", "--until", T0 - 7 * DAY)
+
+    indexed(site)
     second.unlink()
     assert '"hosts":["n2"]' in agreed(site, "show", "2")
 
@@ -262,7 +274,8 @@ def random_file(noise, archive, host, day):
     domain = noise.choice([".a.org"] * 8 + [".b.org", ""]) if host == "n0" else ""
     cut = -3 if noise.random() < 0.05 else None
     name = f"{T0 + day * DAY}{noise.choice(['', '', '.gz'])}"
-    write(archive, host + domain, [CPU], text[:cut], name=name, folder=host)
+    new = write(archive, host + domain, [CPU], text[:cut], name="." + name, folder=host)
+    new.rename(new.with_name(name))
 
 
 def random_row(noise):
@@ -275,10 +288,12 @@ def random_row(noise):
 @pytest.mark.parametrize("seed", range(int(os.environ.get("JOBSTATS_TEST_SEEDS", "3"))))
 def test_random_histories_give_the_same_answers(site, seed):
     noise = random.Random(seed)
+    if seed % 2:
+        pad(site.archive)
     for _ in range(4):
         for _ in range(15):
             random_file(noise, site.archive, f"n{noise.randrange(4)}", noise.randrange(20))
-        for path in noise.sample(sorted(site.archive.glob("*/*")), 3):
+        for path in noise.sample(sorted(site.archive.glob("n*/*")), 3):
             path.unlink()
         with site.accounting.open("a") as file:
             file.writelines(random_row(noise) for _ in range(3))
