@@ -41,7 +41,9 @@ def write_day(root: Path, day: int) -> None:
             lines.append(record(start, job, "begin"))
             if end < midnight + DAY:
                 lines.append(record(end, job, "end"))
-            rows.append(f"{job}|u{job % 97}|a{job % 7}|{start}|{end}|batch|w|COMPLETED|1|1|n{host}\n")
+            rows.append(
+                f"{job}|u{job % 97}|a{job % 7}|{start}|{end}|batch|w|COMPLETED|1|1|n{host}\n"
+            )
         path = root / f"archive/n{host}/{midnight}"
         path.parent.mkdir(parents=True, exist_ok=True)
         path.write_text("".join(lines))

@@ -136,6 +136,20 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
     return result;
 }
 
+static void destroy(struct js_archive *archive)
+{
+    shelf_free(archive->shelf);
+    catalog_free(&archive->types);
+    catalog_free(&archive->tacc_types);
+    rules_free(&archive->rules);
+    definitions_free(&archive->definitions);
+    free(archive->described.items);
+    free(archive->accounting.paths.items);
+    ledger_free(&archive->accounting.piped);
+    arena_free(&archive->memory);
+    free(archive);
+}
+
 int js_archive_open(const char *path, const char *const *options, struct js_archive **archive,
                     struct js_error *error)
 {
@@ -146,7 +160,7 @@ int js_archive_open(const char *path, const char *const *options, struct js_arch
     made->n_threads = pool_default_threads();
     int result = fill_archive(made, path, options, error);
     if (result < 0)
-        js_archive_unref(made);
+        destroy(made);
     else
         *archive = made;
     return result;
@@ -160,18 +174,8 @@ struct js_archive *archive_ref(struct js_archive *archive)
 
 void js_archive_unref(struct js_archive *archive)
 {
-    if (!archive || --archive->references)
-        return;
-    shelf_free(archive->shelf);
-    catalog_free(&archive->types);
-    catalog_free(&archive->tacc_types);
-    rules_free(&archive->rules);
-    definitions_free(&archive->definitions);
-    free(archive->described.items);
-    free(archive->accounting.paths.items);
-    ledger_free(&archive->accounting.piped);
-    arena_free(&archive->memory);
-    free(archive);
+    if (archive && !--archive->references)
+        destroy(archive);
 }
 
 const struct js_type *js_archive_type(const struct js_archive *archive, size_t index)

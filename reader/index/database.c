@@ -210,11 +210,13 @@ static int64_t count_tables(struct database *database)
 static void create_if_empty(struct database *database)
 {
     if (!count_tables(database)) {
-        execute(database, "BEGIN IMMEDIATE");
+        /* Empty tables are not worth waiting for the disk. */
+        execute(database, "PRAGMA synchronous = OFF; BEGIN IMMEDIATE");
         if (!count_tables(database))
             execute(database, schema);
         end(database);
     }
+    execute(database, "PRAGMA synchronous = NORMAL");
     database->generation = read_generation(database);
     if (!database->generation)
         database_fail(database, SQLITE_CORRUPT);

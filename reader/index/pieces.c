@@ -41,7 +41,8 @@ static void code_facts(struct codec *codec, struct rec_facts *facts)
         *facts = (struct rec_facts){read, read ? count : 0};
     }
     for (size_t i = 0; i < count; i++) {
-        struct rec_fact fact = codec->reading ? (struct rec_fact){0} : facts->items[i];
+        struct rec_fact fact =
+            codec->reading || !facts->items ? (struct rec_fact){0} : facts->items[i];
         fact.name = codec_text(codec, fact.name);
         fact.value = codec_text(codec, fact.value);
         if (read)

@@ -396,7 +396,8 @@ static int apply(struct visit *visit, const struct changes *changes, struct js_e
             database_begin_writing(database);
             for (size_t i = 0; !done && i < changes->gone.count; i++)
                 store_remove(database, FILE_SAMPLES, changes->gone.items[i], false);
-            store_batch(visit, files, &sources);
+            if (files)
+                store_batch(visit, files, &sources);
             if (visit->lists_all && done + count == n_files)
                 store_all_folders(visit, &changes->listing);
             else if (done + count == n_files)

@@ -147,6 +147,17 @@ static int read_accounting(struct inventory *inventory, const struct selection *
     return result < 0 ? result : inventory_read_streams(inventory, selection, error);
 }
 
+static void destroy(struct inventory *inventory)
+{
+    sources_free(&inventory->sources);
+    ledger_free(&inventory->ledger);
+    names_free(&inventory->jobs);
+    free(inventory->chapters.items);
+    free(inventory->troubled.items);
+    arena_free(&inventory->memory);
+    free(inventory);
+}
+
 static int take(const struct js_archive *archive, const struct selection *selection,
                 struct inventory **inventory, struct js_error *error)
 {
@@ -157,7 +168,7 @@ static int take(const struct js_archive *archive, const struct selection *select
     if (!result)
         result = scan_archive(taken, !selection, error);
     if (result < 0)
-        inventory_unref(taken);
+        destroy(taken);
     else
         *inventory = taken;
     return result;
@@ -198,15 +209,8 @@ struct inventory *inventory_ref(struct inventory *inventory)
 
 void inventory_unref(struct inventory *inventory)
 {
-    if (!inventory || --inventory->references)
-        return;
-    sources_free(&inventory->sources);
-    ledger_free(&inventory->ledger);
-    names_free(&inventory->jobs);
-    free(inventory->chapters.items);
-    free(inventory->troubled.items);
-    arena_free(&inventory->memory);
-    free(inventory);
+    if (inventory && !--inventory->references)
+        destroy(inventory);
 }
 
 /* How many chapters have a host that sorts before `host`, or also equal to it. */

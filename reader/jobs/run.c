@@ -64,6 +64,21 @@ static void take_booking(struct js_run *run, const struct outline *outline)
                      outline->n_unlabelled, run->info.job);
 }
 
+static void destroy(struct js_run *run)
+{
+    for (size_t i = 0; i < COUNT_OF(run->times); i++)
+        free(run->times[i].items);
+    pthread_mutex_destroy(&run->times_lock);
+    spill_free(&run->spill);
+    problems_free(&run->problems);
+    free(run->brief.data);
+    free(run->spans);
+    free(run->siblings);
+    inventory_unref(run->inventory);
+    js_archive_unref(run->archive);
+    free(run);
+}
+
 int run_new(struct js_archive *archive, struct inventory *inventory, const struct outline *outline,
             struct js_run **run, struct js_error *error)
 {
@@ -91,7 +106,7 @@ int run_new(struct js_archive *archive, struct inventory *inventory, const struc
                 problems_append(&made->problems, &inventory->troubled.items[i]->problems);
     }
     if (!made->spans || !made->siblings || made->problems.out_of_memory) {
-        js_run_unref(made);
+        destroy(made);
         return error_no_memory(error);
     }
     *run = made;
@@ -106,19 +121,8 @@ struct js_run *run_ref(struct js_run *run)
 
 void js_run_unref(struct js_run *run)
 {
-    if (!run || --run->references)
-        return;
-    for (size_t i = 0; i < COUNT_OF(run->times); i++)
-        free(run->times[i].items);
-    pthread_mutex_destroy(&run->times_lock);
-    spill_free(&run->spill);
-    problems_free(&run->problems);
-    free(run->brief.data);
-    free(run->spans);
-    free(run->siblings);
-    inventory_unref(run->inventory);
-    js_archive_unref(run->archive);
-    free(run);
+    if (run && !--run->references)
+        destroy(run);
 }
 
 const struct js_run_info *js_run_get_info(const struct js_run *run)
