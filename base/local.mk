@@ -12,3 +12,4 @@ base_libbase_la_SOURCES = \
 	base/quantity.c base/quantity.h \
 	base/text.c base/text.h
 base_libbase_la_LIBADD = $(INIH_LIBS)
+base_libbase_la_SOURCES += base/libarchive.c base/libarchive.h

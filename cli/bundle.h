@@ -6,6 +6,7 @@
 #include <stdint.h>
 
 #include "base/error.h"
+#include "base/libarchive.h"
 #include "cli/output_file.h"
 
 enum bundle_kind {
@@ -15,6 +16,7 @@ enum bundle_kind {
 };
 
 struct bundle {
+    struct libarchive library;
     struct archive *archive;
     const struct output_file *file;
     int64_t time; /* of every member, in seconds */

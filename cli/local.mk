@@ -1,6 +1,6 @@
 bin_PROGRAMS += jobstats
 jobstats_LDADD = reader/libjobstats.la base/libbase.la -lm
-jobstats_LDADD += $(ARCHIVE_LIBS) $(SQLITE_LIBS)
+jobstats_LDADD += $(SQLITE_LIBS)
 jobstats_SOURCES = cli/commands.def
 jobstats_SOURCES += cli/archive.c
 jobstats_SOURCES += cli/cli.h

@@ -85,6 +85,7 @@ int main(int argc, char **argv)
      * kernel in between would cost a page fault for every 512 values. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
+    mallopt(M_TOP_PAD, 8 << 20);
 
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))

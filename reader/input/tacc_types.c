@@ -131,6 +131,11 @@ static bool parse_numbers(const char *at, const char *end, uint64_t *numbers, si
             return false;
         while (*++at == ' ')
             continue;
+        if (*at == '0' && at[1] == ' ') { /* by far the commonest value */
+            numbers[i] = 0;
+            at++;
+            continue;
+        }
         at = parse_number(at, &numbers[i]);
         if (!at)
             return false;

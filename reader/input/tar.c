@@ -1,14 +1,13 @@
 #include "reader/input/tar.h"
 
-#include <archive.h>
-#include <archive_entry.h>
-#include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
 #include <zlib.h>
+
+#include "base/libarchive.h"
 
 enum {
     BLOCK = 512,
@@ -41,43 +40,10 @@ bool tar_recognise(const char *path)
     return size >= BLOCK && memcmp(start + MAGIC_AT, "ustar", 5) == 0;
 }
 
-/* libarchive is loaded only for a tar file. Linking it, with the XML, ICU and C++ libraries that it
- * needs, would treble the time that every command takes to start. */
-#define LIBARCHIVE "libarchive.so.13"
-#define EACH_FUNCTION(X)        \
-    X(entry_filetype);          \
-    X(entry_hardlink);          \
-    X(entry_pathname);          \
-    X(error_string);            \
-    X(read_data);               \
-    X(read_free);               \
-    X(read_new);                \
-    X(read_next_header);        \
-    X(read_open);               \
-    X(read_support_format_tar); \
-    X(set_error)
-
-struct library {
-#define DECLARE(name) __typeof__(archive_##name) *(name)
-    EACH_FUNCTION(DECLARE);
-#undef DECLARE
-};
-
-/* It stays loaded, so there is nothing to release. */
-static bool load_library(struct library *library)
-{
-    void *handle = dlopen(LIBARCHIVE, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-    bool complete = handle;
-#define LOOK_UP(name) (complete = complete && (library->name = dlsym(handle, "archive_" #name)))
-    EACH_FUNCTION(LOOK_UP);
-#undef LOOK_UP
-    return complete;
-}
-
 /* zlib, and not libarchive, undoes the gzip: libarchive does not verify its checksum. */
 struct stream {
     gzFile file;
-    struct library library;
+    struct libarchive library;
     char chunk[CHUNK];
 };
 
@@ -171,9 +137,9 @@ int tar_each(const char *path, struct loader *loader, tar_member_fn *take, void 
              struct problems *problems)
 {
     struct stream stream;
-    if (!load_library(&stream.library)) {
+    if (!libarchive_load(&stream.library)) {
         problems_add(problems, JS_PROBLEM_UNREADABLE, path, "",
-                     "reading tar files needs " LIBARCHIVE);
+                     "reading tar files needs " LIBARCHIVE_NAME);
         return 0;
     }
     stream.file = gzopen(path, "rbe");
