@@ -75,6 +75,7 @@ static void send_begin(const struct watched *watched)
     put(&packet, "uid");
     put_number(&packet, getuid());
     put_cpus(&packet);
+    put_fact(&packet, "process_tree", "yes");
     send(watched->channel, packet.text, packet.size, MSG_NOSIGNAL);
 }
 

@@ -14,6 +14,7 @@
 
 #include "base/text.h"
 #include "reader/input/input.h"
+#include "reader/input/tacc_clock.h"
 #include "reader/input/tacc_types.h"
 
 #define DAY (86400 * NS_PER_SECOND)
@@ -40,8 +41,7 @@ struct tacc {
     struct arena header_memory, sample_memory;
     struct rec_header header;
     struct rec_fact facts[MOST_FACTS + 1];
-    ARRAY(int64_t) times; /* of this header's samples, rising */
-    int64_t last_wall;
+    struct tacc_clock clock;
 
     struct rec_sample sample;
     ARRAY(struct rec_job) jobs;
@@ -123,7 +123,7 @@ static void close_parser(void *parser)
     tacc_types_free(&tacc->types);
     arena_free(&tacc->header_memory);
     arena_free(&tacc->sample_memory);
-    free(tacc->times.items);
+    free(tacc->clock.seen.items);
     free(tacc->jobs.items);
     free(tacc->marks.items);
     free(tacc);
@@ -134,7 +134,7 @@ static void start_header(struct tacc *tacc)
     arena_reset(&tacc->header_memory);
     tacc->header = (struct rec_header){.boot_id = "", .facts = {tacc->facts, 1}};
     tacc->facts[0] = (struct rec_fact){"format", "tacc_stats"};
-    tacc->times.count = 0;
+    tacc->clock.seen.count = 0;
     tacc->in_header = true;
     tacc->exported = false;
     tacc->generation++;
@@ -222,7 +222,7 @@ static int read_time_line(struct tacc *tacc, struct line line)
     if (!time || !parse_time(time, tacc->exported, &wall) || strtok_r(NULL, " ", &rest))
         return 0;
     /* With no blank line before it, it may be the tail of a broken line of values. */
-    if (!tacc->after_blank && !tacc->in_header && llabs(wall - tacc->last_wall) > DAY)
+    if (!tacc->after_blank && !tacc->in_header && llabs(wall - tacc->clock.last) > DAY)
         return 0;
     if (tacc->in_header && finish_header(tacc, wall, host) < 0)
         return -ENOMEM;
@@ -309,32 +309,16 @@ static int find_end_of_record(struct tacc *tacc)
     return 0;
 }
 
-static int by_time(const void *left, const void *right)
+/* The whole seconds of the next record, or -1. */
+static int64_t next_time(const struct tacc *tacc)
 {
-    return ORDER(*(const int64_t *)left, *(const int64_t *)right);
-}
-
-/* These files have no monotonic clock. 1 to use the sample, 0 to pass over it, or -ENOMEM. */
-static int place_in_time(struct tacc *tacc, uint64_t line_number)
-{
-    int64_t wall = tacc->sample.wall;
-    int64_t latest = tacc->times.count ? tacc->times.items[tacc->times.count - 1] : -1;
-    if (wall < latest) {
-        if (bsearch(&wall, tacc->times.items, tacc->times.count, sizeof wall, by_time))
-            return 0; /* the same record again */
-        rec_complain(&tacc->complaints, REC_ODD, line_number, "the time goes back by %lld s",
-                     (long long)((latest - wall) / NS_PER_SECOND));
-        if (latest - wall > DAY) /* more likely a wrong digit before than a clock step now */
-            tacc->times.count = 0;
-        else if (!tacc->marks.count)
-            return 0;
-    }
-    if (tacc->times.count && wall <= latest)
-        tacc->sample.wall = tacc->last_wall + 1;
-    else if (!ARRAY_PUSH(tacc->times, wall))
-        return -ENOMEM;
-    tacc->last_wall = tacc->sample.wall;
-    return 1;
+    const char *at = tacc->at + strspn(tacc->at, " \r\n");
+    int64_t seconds = 0;
+    if (at >= tacc->end || !is_digit(*at))
+        return -1;
+    for (; is_digit(*at) && seconds < REC_MAX_TIME / NS_PER_SECOND; at++)
+        seconds = seconds * 10 + (*at - '0');
+    return seconds < REC_MAX_TIME / NS_PER_SECOND ? seconds * NS_PER_SECOND : -1;
 }
 
 static void skip_damage(struct tacc *tacc, uint64_t line_number, const char *cause)
@@ -357,7 +341,12 @@ static int read_record(struct tacc *tacc, struct line line, uint64_t line_number
         return 0;
     }
     tacc->skipping = false;
-    return place_in_time(tacc, line_number);
+    struct tacc_record record = {tacc->sample.wall, tacc->values_start,
+                                 (size_t)(tacc->values_end - tacc->values_start)};
+    result = tacc_clock_place(&tacc->clock, record, tacc->marks.count, next_time(tacc),
+                              &tacc->complaints, line_number);
+    tacc->sample.wall = tacc->clock.last;
+    return result;
 }
 
 static int read_line(struct tacc *tacc, struct line line, uint64_t line_number)
@@ -439,10 +428,10 @@ static int values(void *parser, const char *type)
         if (result < 0 && memchr(line.start, '\0', (size_t)(line.end - line.start)))
             break;
     }
-    for (size_t i = 0; i < tacc->sample.n_tables; i++)
-        if (tacc->sample.tables[i]->filled)
-            rec_rows_end(tacc->sample.tables[i]);
-    return 0;
+    int result = tacc_types_end_record(&tacc->types);
+    if (result == -EBADMSG)
+        rec_complain(&tacc->complaints, REC_ODD, tacc->values_line - 1, "%s", tacc->types.fault);
+    return result == -EBADMSG ? 0 : result;
 }
 
 static unsigned generation(const void *parser)

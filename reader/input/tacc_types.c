@@ -221,11 +221,44 @@ int tacc_types_add_row(struct tacc_types *types, const char *start, const char *
     return 0;
 }
 
+static int refuse_repeated_device(struct tacc_types *types, const struct rec_rows *rows)
+{
+    struct names seen = {0};
+    int result = 0;
+    for (size_t i = 0; i < rows->devices.count && !result; i++) {
+        ssize_t number = names_add(&seen, rows->devices.items[i]);
+        if (number != (ssize_t)i)
+            result = number < 0
+                         ? -ENOMEM
+                         : refuse(types, "this record has %.99s %.99s twice; the first is used",
+                                  rows->type->name, rows->devices.items[i]);
+    }
+    names_free(&seen);
+    return result;
+}
+
+int tacc_types_end_record(struct tacc_types *types)
+{
+    int result = ARRAY_RESERVE(types->checked, types->tables.count) ? 0 : -ENOMEM;
+    for (size_t i = 0; i < types->tables.count; i++) {
+        struct rec_rows *rows = types->tables.items[i];
+        if (!rows->filled)
+            continue;
+        rec_rows_end(rows);
+        if (!result && rows->devices.count > 1 && types->checked.items[i] != rows->revision) {
+            types->checked.items[i] = rows->revision;
+            result = refuse_repeated_device(types, rows);
+        }
+    }
+    return result;
+}
+
 void tacc_types_free(struct tacc_types *types)
 {
     for (size_t i = 0; i < types->tables.count; i++)
         rec_rows_free(types->tables.items[i]);
     free(types->tables.items);
+    free(types->checked.items);
     free(types->numbers.items);
     names_free(&types->names);
     arena_free(&types->memory);

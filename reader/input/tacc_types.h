@@ -10,6 +10,7 @@
 struct tacc_types {
     struct names names;
     ARRAY(struct rec_rows *) tables; /* by the number of their name */
+    ARRAY(unsigned) checked;         /* each table's revision when its devices were last checked */
     ARRAY(uint64_t) numbers;
     struct arena memory, scratch;
     size_t last_table; /* lines of one type come together */
@@ -22,6 +23,10 @@ int tacc_types_declare(struct tacc_types *types, const char *start, const char *
                        const char *bounds);
 int tacc_types_add_row(struct tacc_types *types, const char *start, const char *end,
                        const char *states);
+
+/* Ends the tables that have rows. A device that appears twice is the fault; its first row counts.
+ */
+int tacc_types_end_record(struct tacc_types *types);
 
 void tacc_types_free(struct tacc_types *types);
 

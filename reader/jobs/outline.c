@@ -25,7 +25,7 @@ static int64_t median_interval(struct span *spans, size_t count)
     array_sort(spans, count, sizeof *spans, by_interval);
     while (unknown < count && !spans[unknown].interval)
         unknown++;
-    return unknown < count ? spans[unknown + (count - unknown) / 2].interval : 0;
+    return unknown < count ? spans[unknown + (count - unknown - 1) / 2].interval : 0;
 }
 
 /* A node on which no step ran gets an epilog but no prolog, perhaps after the others have ended. */

@@ -104,29 +104,36 @@ static int64_t round_interval(int64_t spacing)
     return 0;
 }
 
-/* With no two periodic samples in a row, the interval is at least the longest step beside one.
- * If that sample lies where TACC Stats' usual ten minutes would put it, it is taken to be those. */
-static int64_t guess_interval(const struct scan *scan)
+/* Whether a sample of the step that is not for a mark lies where TACC Stats' usual ten minutes
+ * would put it. */
+static bool is_on_usual_time(const struct step *step)
 {
-    const int64_t usual = 600 * NS_PER_SECOND, lateness = usual / 25;
-    for (size_t i = scan->steps.count; i-- > 0;) {
-        const struct step *step = &scan->steps.items[i];
-        if (step->from_mark && step->to_mark)
-            continue;
-        bool on_time = (step->from_mark ? step->to : step->from).wall % usual < lateness;
-        return on_time && length_of(step) < usual ? usual : round_interval(length_of(step));
-    }
-    return 0;
+    return (step->from_mark ? step->to : step->from).wall % USUAL_INTERVAL < USUAL_INTERVAL / 25;
 }
 
+/* With no two periodic samples in a row, the interval is at least the longest step beside one. */
+static const struct step *longest_beside_periodic(const struct scan *scan)
+{
+    for (size_t i = scan->steps.count; i-- > 0;)
+        if (!scan->steps.items[i].from_mark || !scan->steps.items[i].to_mark)
+            return &scan->steps.items[i];
+    return NULL;
+}
+
+/* One or two steps may well be gaps, so they do not outweigh the usual interval. */
 static int64_t infer_interval(struct scan *scan)
 {
     size_t n_periodic = 0;
     ARRAY_SORT(scan->steps, periodic_first_by_length);
     while (n_periodic < scan->steps.count && is_periodic(&scan->steps.items[n_periodic]))
         n_periodic++;
-    return n_periodic ? round_interval(length_of(&scan->steps.items[(n_periodic - 1) / 2]))
-                      : guess_interval(scan);
+    const struct step *typical =
+        n_periodic ? &scan->steps.items[(n_periodic - 1) / 2] : longest_beside_periodic(scan);
+    if (!typical)
+        return 0;
+    bool doubtful = !n_periodic || (n_periodic < 3 && length_of(typical) > USUAL_INTERVAL);
+    return doubtful && is_on_usual_time(typical) ? USUAL_INTERVAL
+                                                 : round_interval(length_of(typical));
 }
 
 static void finish_chapter(struct scan *scan)

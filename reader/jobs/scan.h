@@ -7,6 +7,8 @@
 #include "base/names.h"
 #include "reader/input/fragment.h"
 
+#define USUAL_INTERVAL (600 * NS_PER_SECOND) /* of TACC Stats */
+
 /* Consecutive samples of a chapter that belong to one job. */
 struct stretch {
     const char *job;

@@ -13,6 +13,7 @@ struct joiner {
     size_t count, next;
     struct chapter_range chapters;
     struct span span;
+    size_t most_samples;        /* in a chapter that gave the interval */
     const struct stretch *tail; /* the stretch that reaches furthest */
 };
 
@@ -61,6 +62,12 @@ static bool end_comes_before_another_begin(const struct joiner *joiner)
     return false;
 }
 
+static bool is_brief(const struct span *span, int64_t pause)
+{
+    int64_t interval = span->interval ? span->interval : USUAL_INTERVAL;
+    return pause - interval <= interval + 60 * NS_PER_SECOND;
+}
+
 /* An epilog may mark the end a moment before it stops naming the job, or may run twice. */
 static bool is_echo(const struct joiner *joiner, const struct stretch *next)
 {
@@ -68,9 +75,9 @@ static bool is_echo(const struct joiner *joiner, const struct stretch *next)
         return instant_order(next->begin, joiner->span.last) < 0 ||
                instant_order(next->begin, joiner->span.first) == 0;
     int64_t pause = instant_elapsed(joiner->tail->last, next->first);
-    bool has_own_end = next->ended && instant_order(next->first, next->last) < 0 && pause > 0;
-    return !has_own_end &&
-           pause - joiner->span.interval <= joiner->span.interval + 60 * NS_PER_SECOND;
+    if (next->ended && pause > 0)
+        return instant_order(next->first, next->last) == 0 && pause < DAY;
+    return is_brief(&joiner->span, pause);
 }
 
 static bool continues(const struct joiner *joiner, const struct stretch *next)
@@ -86,7 +93,21 @@ static bool continues(const struct joiner *joiner, const struct stretch *next)
         return false;
     if (adjoins(joiner, next) && pause < 7 * DAY)
         return true;
+    if (next->begun)
+        return span->info.has_begin && is_brief(span, pause);
     return span->info.has_begin && end_comes_before_another_begin(joiner);
+}
+
+/* Our headers state the interval, and the longest makes no false gaps. Of intervals that were
+ * inferred, the one from most samples is the surest. */
+static void take_interval(struct joiner *joiner, const struct chapter *chapter)
+{
+    size_t weight = chapter->first.boot ? SIZE_MAX : chapter->n_samples;
+    if (chapter->interval && (weight > joiner->most_samples ||
+                              (weight == SIZE_MAX && chapter->interval > joiner->span.interval))) {
+        joiner->span.interval = chapter->interval;
+        joiner->most_samples = weight;
+    }
 }
 
 static void take_stretch(struct joiner *joiner, const struct stretch *stretch)
@@ -105,8 +126,7 @@ static void take_stretch(struct joiner *joiner, const struct stretch *stretch)
     span->last = span->info.has_end ? stretch->last : joiner->tail->last;
     if (stretch->facts.count)
         span->facts = stretch->facts;
-    if (stretch->chapter->interval > span->interval)
-        span->interval = stretch->chapter->interval;
+    take_interval(joiner, stretch->chapter);
     if (strlen(stretch->chapter->full_name) > strlen(span->info.full_name))
         span->info.full_name = stretch->chapter->full_name;
 }
@@ -142,6 +162,7 @@ static void join_next_span(struct joiner *joiner)
                           .job = first->job,
                           .first = first->first};
     joiner->tail = NULL;
+    joiner->most_samples = 0;
     do
         take_stretch(joiner, joiner->stretches[joiner->next++]);
     while (joiner->next < joiner->count && continues(joiner, joiner->stretches[joiner->next]));

@@ -232,7 +232,10 @@ static bool could_hide_wrap(const struct counter *counter, size_t i)
     if (counter->rules->width == 64 || (interval && !spacing_is_gap(elapsed, interval)))
         return false;
     double before = sure_rate(counter, i - 1), after = sure_rate(counter, i + 1);
-    return (before > after ? before : after) * (double)elapsed > (double)counter->all_ones;
+    double rate = before > after ? before : after;
+    if (rate < 0 && interval) /* with no neighbour to go by, it may have gone at any rate */
+        rate = counter->rules->max_rate * 1e-9;
+    return rate * (double)elapsed > (double)counter->all_ones;
 }
 
 static void report(const struct counter *counter, size_t i)

@@ -77,7 +77,8 @@ static bool is_jobs_device(const struct gather *gather, const char *scope, const
     return !gpus || is_listed(gpus, device);
 }
 
-static void describe_table(struct gather *gather, const struct layout *layout)
+static void describe_table(struct gather *gather, const struct layout *layout,
+                           const struct shape *shape)
 {
     struct js_table *table = gather->table;
     const struct catalog_type *tacc = layout->knowledge.tacc, *general = layout->knowledge.general;
@@ -87,9 +88,15 @@ static void describe_table(struct gather *gather, const struct layout *layout)
     table->info.about = entry ? entry->about : "";
     table->info.device_about = entry ? entry->device_about : "";
     table->per_cpu = text_equal(scope, "cpu");
-    table->info.shared = gather->timeline->shared && !text_equal(scope, "job") &&
-                         !(table->per_cpu && gather->has_cpus) &&
-                         !(text_equal(scope, "gpu") && has_gpus);
+    bool own_devices = text_equal(scope, "job") || (text_equal(scope, "gpu") && has_gpus);
+    /* A job that is only a tree of processes has neither the host nor its CPUs to itself. */
+    uint64_t cpu;
+    if (rec_fact(gather->timeline->span->facts, "process_tree"))
+        table->info.shared =
+            !own_devices && (!table->per_cpu || text_to_u64(shape->devices[0], &cpu));
+    else
+        table->info.shared =
+            gather->timeline->shared && !own_devices && !(table->per_cpu && gather->has_cpus);
 }
 
 static int place_devices(struct gather *gather, struct feed *feed)
@@ -133,7 +140,7 @@ static ssize_t feed_of(struct gather *gather, const struct shape *shape)
             layout_make(gather->archive, shape, gather->table,
                         &gather->layouts.items[feed.layout]) < 0)
             return -ENOMEM;
-        describe_table(gather, &gather->layouts.items[feed.layout]);
+        describe_table(gather, &gather->layouts.items[feed.layout], shape);
     }
     if (place_devices(gather, &feed) < 0 || !ARRAY_PUSH(gather->feeds, feed))
         return -ENOMEM;

@@ -9,6 +9,7 @@
 struct js_sum {
     struct js_sum_info info;
     enum js_kind kind;
+    const char *unit;
     uint64_t *values;
     uint32_t *n_present;
     double *rates, *scratch;
@@ -21,16 +22,17 @@ int js_sum_new(struct js_sum **sum, struct js_error *error)
     return *sum ? 0 : error_no_memory(error);
 }
 
-static bool start(struct js_sum *sum, const struct js_table_info *table, enum js_kind kind)
+static bool start(struct js_sum *sum, const struct js_table_info *table, const struct js_key *key)
 {
     size_t n_times = table->n_times;
     const int64_t *times = arena_copy(&sum->memory, table->times, n_times, sizeof *times);
-    sum->kind = kind;
+    sum->kind = key->kind;
+    sum->unit = arena_strdup(&sum->memory, key->unit);
     sum->values = arena_alloc(&sum->memory, n_times, sizeof *sum->values);
     sum->n_present = arena_alloc(&sum->memory, n_times, sizeof *sum->n_present);
     sum->rates = arena_alloc(&sum->memory, n_times, sizeof *sum->rates);
     sum->scratch = arena_alloc(&sum->memory, n_times, sizeof *sum->scratch);
-    if (!times || !sum->values || !sum->n_present || !sum->rates || !sum->scratch)
+    if (!times || !sum->unit || !sum->values || !sum->n_present || !sum->rates || !sum->scratch)
         return false;
     for (size_t row = 0; row < n_times; row++)
         sum->rates[row] = NAN;
@@ -65,15 +67,15 @@ int js_sum_add(struct js_sum *sum, const struct js_table *table, size_t device, 
         return error_set(error, EINVAL, "%s has no device %zu with key %zu", table->info.type,
                          device, key);
     const struct js_key *about = js_table_key(table, key);
-    if (!sum->info.times && !start(sum, &table->info, about->kind))
+    if (!sum->info.times && !start(sum, &table->info, about))
         return error_no_memory(error);
     size_t n_times = sum->info.n_times;
-    if (about->kind != sum->kind || table->info.n_times != n_times ||
+    if (about->kind != sum->kind || !text_equal(about->unit, sum->unit) ||
+        table->info.n_times != n_times ||
         memcmp(table->info.times, sum->info.times, n_times * sizeof *sum->info.times) != 0)
-        return error_set(
-            error, EINVAL,
-            "%s %s on %s has other times, or is of another kind, than the rest of the sum",
-            table->info.type, about->name, table->host);
+        return error_set(error, EINVAL,
+                         "%s %s on %s differs in times, kind or unit from the rest of the sum",
+                         table->info.type, about->name, table->host);
     if (!add_values(sum, series, false))
         return error_set(error, EOVERFLOW, "the sum of %s %s is too large for 64 bits",
                          table->info.type, about->name);

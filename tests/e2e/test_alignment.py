@@ -98,6 +98,18 @@ def test_sums_over_devices_and_hosts(answers):
     assert "3 sums lack some of their parts" in answers.stderr
 
 
+def test_different_units_are_not_summed(answers):
+    for host, unit in ("n1", "cs"), ("n2", "ms"):
+        write(
+            answers.path,
+            host,
+            [f"t x,E,U={unit}"],
+            job_records("1", [0, 9], lambda _, t: [f"t 0 {t}"]),
+        )
+    assert answers.run("series", "1", "t", "x", "--sum", "hosts", status=1) == ""
+    assert "unit" in answers.stderr
+
+
 def test_metrics_cover_each_host_over_its_own_time_and_cores(answers):
     def host(name, times, cores, percent, used, **marks):
         def lines(row, t):

@@ -76,6 +76,19 @@ def test_a_gap_that_could_hide_a_wrap(answers, missing, lower):
     assert values[-1] == 2_700_000_000 * times[-1] - lower * M44
 
 
+@pytest.mark.parametrize("times", [[0, 600, 8400, 9000], [0, 7800]])
+def test_a_gap_in_a_job_of_few_samples(answers, times):
+    def lines(_, time):
+        return [f"intel_snb_cbo 0/0 {0x400000} {(9 + 2_700_000_000 * time) % M44}"]
+
+    before = "".join(record(time, "0", *lines(0, 0)) for time in (-1800, -1200, -600))
+    text = job_records("1", times, lines)
+    schema = "intel_snb_cbo CTL0,C CTR0,E,W=44"
+    write(answers.path, "n1", [schema], text if len(times) > 2 else before + text)
+    _, corrections, is_lower = outcome(answers, "intel_snb_cbo", "CLOCK_TICKS")
+    assert is_lower and corrections["unseen_wrap"] == 1
+
+
 def test_a_reboot_counts_from_zero_and_is_never_a_wrap(answers):
     schema = ["t up,E down,E,W=32"]
     write(answers.path, "n1", schema, record(0, "1", "%begin 1", f"t 0 100 {M32 - 9}"))

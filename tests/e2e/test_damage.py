@@ -91,12 +91,23 @@ def test_values_never_go_to_the_record_before_a_lost_time_line(answers, time_lin
     assert "line 10" in answers.stderr
 
 
-def test_a_clock_that_goes_back_keeps_totals_exact(answers):
-    rows = [(0, 10), (600, 20), (1200, 30), (700, 40), (1300, 50), (1900, 60)]
-    text = job_records("1", [t for t, _ in rows], lambda i, _: [f"t 0 {rows[i][1]} 0"])
-    write(answers.path, "n1", SCHEMA, text)
-    assert answers.values("1", "t", "x") == [0, 10, 20, 40, 50]
-    assert "goes back by 500 s" in answers.stderr
+@pytest.mark.parametrize(
+    "times, values, warning",
+    [
+        ([0, 600, 1200, 700, 1300, 1900], [0, 1, 2, 4, 5], "goes back by 500 s"),
+        ([0, 600, 1200, 600, 1200, 1800], [0, 1, 4, 5], "goes back by 600 s"),
+        ([0, 600, 71200, 1800, 2400, 3000], [0, 1, 3, 4, 5], "69400 s ahead"),
+    ],
+)
+def test_wrong_times_are_reported_and_totals_stay_exact(answers, times, values, warning):
+    write(answers.path, "n1", SCHEMA, job_records("1", times, lambda i, _: [f"t 0 {i + 9} 0"]))
+    assert answers.values("1", "t", "x") == values and warning in answers.stderr
+
+
+def test_a_device_twice_in_one_record(answers):
+    write(answers.path, "n1", SCHEMA, record(0, "1", "t 0 1 1", "t 0 2 2"))
+    assert answers.values("1", "t", "level") == [1]
+    assert "line 6: this record has t 0 twice" in answers.stderr
 
 
 @pytest.mark.parametrize(

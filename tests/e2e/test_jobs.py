@@ -31,6 +31,15 @@ CASES = {
     "named before and after": (["0 1", "50 1 begin 1", "700 1 end 1", "701 1"], [(50, 700)]),
     "repeated begin": (["0 1 begin 1", "600 1 begin 1", "900 1 end 1"], [(0, 900)]),
     "repeated end": (["0 1 begin 1", "900 1 end 1", "905 0 end 1"], [(0, 900)]),
+    "late repeated end": (["0 1 begin 1", "60 1 end 1", "3000 1 end 1"], [(0, 60)]),
+    "a sample without the id": (
+        ["0 1 begin 1", "600 0", "900 1 begin 1", "990 1 end 1"],
+        [(0, 990)],
+    ),
+    "replaced, then begun again": (
+        ["0 1 begin 1", "9 2 begin 2", "3000 1 begin 1", "3600 1"],
+        [(0, 0), (3000, 3600)],
+    ),
     "no marks": (["0 -", "600 1", "1200 1", "1800 2"], [(600, 1200)]),
     "no end": (["0 1 begin 1", "600 1", "900 2 begin 2", "1200 2"], [(0, 600)]),
     "no begin": (["0 0", "600 1", "700 1 end 1"], [(600, 700)]),

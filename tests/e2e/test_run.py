@@ -162,3 +162,11 @@ def test_a_job_across_midnight_is_the_same_in_any_zone(node, jobstats, monkeypat
     ]
     monkeypatch.setenv("TZ", "JST-9")
     assert series(jobstats, node.spool, "1", "cpu", "user") == rows
+
+
+def test_the_whole_hosts_figures_say_that_they_are_shared(jobstats):
+    report = json.loads(jobstats("run", "--format=json", "--", "sleep", "0.2").stderr)["metrics"]
+    shared = {name for name, metric in report.items() if metric.get("shared")}
+    assert not shared & {"cpu_usage", "memory_peak"}
+    for name in "disk_traffic", "ethernet_traffic", "core_imbalance":
+        assert name in shared or report[name]["value"] is None
