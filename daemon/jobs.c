@@ -52,6 +52,9 @@ int job_check_id(const char *id, struct js_error *error)
         return error_set(error, EINVAL,
                          "'%s' is not a job id: it holds a slash, a space or a control character",
                          id);
+    const char *at = strrchr(id, '@');
+    if (at && at[1] && !at[1 + strspn(at + 1, "0123456789")])
+        return error_set(error, EINVAL, "'%s' is not a job id: ID@N names one run of a job", id);
     return 0;
 }
 

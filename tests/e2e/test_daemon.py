@@ -103,6 +103,12 @@ def test_a_damaged_state_file_is_reported_and_replaced(node):
         assert node("collect").stderr == ""
 
 
+@pytest.mark.parametrize("job", ["7.pbs@server2", "7@2a", "7@"])
+def test_an_id_may_hold_an_at_sign_that_names_no_run(node, jobstats, job):
+    node("begin", job)
+    assert f"Job {job}" in jobstats("show", "-a", node.spool, job).stdout
+
+
 def test_a_spool_has_one_daemon(node):
     node.start()
     assert "already running" in node(status=1).stderr
@@ -287,6 +293,7 @@ def test_reload_takes_a_good_config_and_keeps_the_old_over_a_bad_one(node):
         ["begin", "1", "2"],
         ["begin", ""],
         ["begin", "a/b"],
+        ["begin", "a@2"],
         ["begin", "1\x1b[2J"],
         ["begin", "1" * 256],
         ["begin", "1", "--set", "user"],
