@@ -29,6 +29,7 @@ enum source_wish_kind {
     WISH_END,
     WISH_FACT,
     WISH_PIDS,
+    WISH_FORGET,
     WISH_MARK
 };
 

@@ -36,6 +36,9 @@ void jobs_free(struct jobs *jobs)
     while (jobs->open.count)
         jobs_remove(jobs, &jobs->open.items[jobs->open.count - 1]);
     free(jobs->open.items);
+    for (size_t i = 0; i < jobs->remains.count; i++)
+        free(jobs->remains.items[i]);
+    free(jobs->remains.items);
     job_snapshot_release(jobs->snapshot);
     *jobs = (struct jobs){0};
 }
@@ -154,6 +157,29 @@ bool jobs_set_pids(struct jobs *jobs, struct job *job, const pid_t *pids, size_t
     return true;
 }
 
+void jobs_forget_remains(struct jobs *jobs, const char *remains)
+{
+    for (size_t i = 0; i < jobs->remains.count; i++) {
+        if (text_equal(jobs->remains.items[i], remains)) {
+            free(jobs->remains.items[i]);
+            jobs->remains.items[i] = jobs->remains.items[--jobs->remains.count];
+            changed(jobs);
+            return;
+        }
+    }
+}
+
+void jobs_keep_remains(struct jobs *jobs, const char *remains)
+{
+    if (!remains || !*remains)
+        return;
+    jobs_forget_remains(jobs, remains);
+    char *copy = strdup(remains);
+    if (!copy || !ARRAY_PUSH(jobs->remains, copy))
+        free(copy);
+    changed(jobs);
+}
+
 bool jobs_need_sample(const struct jobs *jobs)
 {
     for (size_t i = 0; i < jobs->open.count; i++)
@@ -180,10 +206,12 @@ void jobs_settle(struct jobs *jobs)
         struct job *job = &jobs->open.items[i];
         jobs->revision += job->begins;
         job->begins = false;
-        if (job->reopens)
+        if (job->reopens) {
             reopen(jobs, job);
-        else if (job->ends)
+        } else if (job->ends) {
+            jobs_keep_remains(jobs, job_fact(job, JOB_FACT_REMAINS));
             jobs_remove(jobs, job);
+        }
     }
 }
 
@@ -218,8 +246,12 @@ static struct job_snapshot *new_snapshot(const struct jobs *jobs)
         return NULL;
     snapshot->holders = 1;
     struct source_job *items = arena_alloc(&snapshot->memory, jobs->open.count, sizeof *items);
-    snapshot->view = (struct source_jobs){items, jobs->open.count, jobs->revision};
-    bool whole = items != NULL;
+    const char **remains = arena_alloc(&snapshot->memory, jobs->remains.count, sizeof *remains);
+    snapshot->view =
+        (struct source_jobs){items, jobs->open.count, remains, jobs->remains.count, jobs->revision};
+    bool whole = items && remains;
+    for (size_t i = 0; whole && i < jobs->remains.count; i++)
+        whole = (remains[i] = arena_strdup(&snapshot->memory, jobs->remains.items[i])) != NULL;
     for (size_t i = 0; whole && i < jobs->open.count; i++)
         whole = copy_job(&snapshot->memory, &jobs->open.items[i], &items[i]);
     if (whole)

@@ -32,6 +32,7 @@ struct job_snapshot {
 /* A zeroed one is empty. */
 struct jobs {
     ARRAY(struct job) open;
+    ARRAY(char *) remains; /* see JOB_FACT_REMAINS */
     uint64_t last_serial;
     unsigned revision;
     bool unsaved;
@@ -59,6 +60,9 @@ static inline const char *job_fact(const struct job *job, const char *name)
 {
     return rec_fact((struct rec_facts){job->facts.items, job->facts.count}, name);
 }
+
+void jobs_keep_remains(struct jobs *jobs, const char *remains);
+void jobs_forget_remains(struct jobs *jobs, const char *remains);
 
 /* Whether a begin or an end waits for its sample. */
 bool jobs_need_sample(const struct jobs *jobs);

@@ -57,6 +57,9 @@ static void grant(struct crew *crew, struct runner *runner, const struct source_
         if (job && !job->reopens)
             jobs_set_pids(crew->jobs, job, wish->pids, wish->n_pids);
         break;
+    case WISH_FORGET:
+        jobs_forget_remains(crew->jobs, wish->text);
+        break;
     case WISH_MARK:
         if (text_equal(wish->name, REC_MARK_NOTE))
             marks_note(crew->marks, wish->subject, "%s", wish->text);

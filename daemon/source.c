@@ -256,6 +256,11 @@ void source_job_pids(struct source *source, const char *id, const pid_t *pids, s
         wish(source, (struct source_wish){WISH_PIDS, .subject = id, .pids = pids, .n_pids = count});
 }
 
+void source_forget_remains(struct source *source, const char *remains)
+{
+    wish(source, (struct source_wish){WISH_FORGET, .subject = "", .text = remains});
+}
+
 /* ---- Tasks ---- */
 
 static void perform_close(struct source *source)

@@ -210,8 +210,14 @@ struct source_job {
 struct source_jobs {
     const struct source_job *items;
     size_t count;
+    const char *const *remains; /* of jobs that have ended; see JOB_FACT_REMAINS */
+    size_t n_remains;
     unsigned revision; /* changes whenever anything above does */
 };
+
+/* Names what a job may leave behind that must not be taken for a new job. Unless it is empty, its
+ * value outlasts the job and the daemon, until source_forget_remains() or a reboot. */
+#define JOB_FACT_REMAINS ".remains"
 
 /* The open jobs, oldest first. Valid until this open, read or poll returns. */
 struct source_jobs source_jobs(const struct source *source);
@@ -224,5 +230,6 @@ void source_job_begin(struct source *source, const char *id, enum job_origin ori
 void source_job_end(struct source *source, const char *id);
 void source_job_fact(struct source *source, const char *id, const char *name, const char *value);
 void source_job_pids(struct source *source, const char *id, const pid_t *pids, size_t count);
+void source_forget_remains(struct source *source, const char *remains);
 
 #endif

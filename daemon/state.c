@@ -39,6 +39,8 @@ int state_save(struct sampler *sampler, struct js_error *error)
     words_put_number(out, sampler->jobs.open.count);
     for (size_t i = 0; i < sampler->jobs.open.count; i++)
         put_job(out, &sampler->jobs.open.items[i]);
+    for (size_t i = 0; i < sampler->jobs.remains.count; i++)
+        words_put(out, sampler->jobs.remains.items[i]);
     int result = fclose(out) != 0 ? error_no_memory(error)
                                   : spool_save(sampler->spool, STATE_FILE, data, size, error);
     free(data);
@@ -85,6 +87,8 @@ static void restore(struct sampler *sampler, struct words *words)
     tally.lost_last = words_get_number(words, UINT64_MAX);
     for (size_t left = words_get_number(words, REC_MAX_JOBS); left && !words->broken; left--)
         get_job(words, &sampler->jobs);
+    while (same_boot && !words->broken && words->next < words->end)
+        jobs_keep_remains(&sampler->jobs, words_get(words));
 
     sampler->jobs.unsaved = words->broken;
     if (!same_boot) {

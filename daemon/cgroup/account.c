@@ -248,6 +248,26 @@ void account_restore(struct account *account, const char *text)
                 usage_set(&account->past, key, value);
 }
 
+const char *account_identity(const struct account *account, char out[ACCOUNT_IDENTITY_SIZE])
+{
+    size_t length = 0;
+    for (size_t i = 0; i < MOST_HIERARCHIES; i++)
+        length += (size_t)snprintf(out + length, ACCOUNT_IDENTITY_SIZE - length, "%" PRIu64 " ",
+                                   (uint64_t)account->inodes[i]);
+    snprintf(out + length, ACCOUNT_IDENTITY_SIZE - length, "%s", account->folder.path);
+    return account->exists ? out : "";
+}
+
+/* One hierarchy is enough, since version 1's lose the cgroup one after another. */
+bool account_has_identity(const struct account *account, const char *identity)
+{
+    bool shares_inode = false;
+    uint64_t inode;
+    for (size_t i = 0; i < MOST_HIERARCHIES && scan_u64(&identity, &inode); i++)
+        shares_inode |= inode && inode == account->inodes[i];
+    return shares_inode && text_equal(identity + strspn(identity, " "), account->folder.path);
+}
+
 void account_free(struct cgroup_tree *tree, struct account *account)
 {
     watch_set_free(&tree->watcher, &account->watches);

@@ -43,6 +43,13 @@ enum {
 const char *account_save(const struct account *account, char out[ACCOUNT_TEXT_SIZE]);
 void account_restore(struct account *account, const char *text);
 
+/* Text that tells its cgroup from a later one of the same name; empty if it has none. */
+enum {
+    ACCOUNT_IDENTITY_SIZE = MOST_HIERARCHIES * 21 + CGROUP_PATH_SIZE
+};
+const char *account_identity(const struct account *account, char out[ACCOUNT_IDENTITY_SIZE]);
+bool account_has_identity(const struct account *account, const char *identity);
+
 void account_free(struct cgroup_tree *tree, struct account *account);
 
 #endif

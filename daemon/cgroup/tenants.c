@@ -202,7 +202,7 @@ static int look(struct source *source, struct tenants *tenants, struct tenant *t
 static void tell(struct source *source, const struct tenant *tenant, const struct source_job *job)
 {
     const struct account *account = &tenant->account;
-    char text[ACCOUNT_TEXT_SIZE];
+    char text[ACCOUNT_TEXT_SIZE], identity[ACCOUNT_IDENTITY_SIZE];
     source_job_pids(source, tenant->id, account->pids.items, account->pids.count);
     if (account->cpus)
         source_job_fact(source, tenant->id, "cpus", account->cpus);
@@ -216,6 +216,7 @@ static void tell(struct source *source, const struct tenant *tenant, const struc
         source_job_fact(source, tenant->id, FACT_FOLDER,
                         account->exists ? account->folder.path : GONE);
         source_job_fact(source, tenant->id, FACT_PAST, account_save(account, text));
+        source_job_fact(source, tenant->id, JOB_FACT_REMAINS, account_identity(account, identity));
     }
 }
 
@@ -269,6 +270,8 @@ static void follow_open_job(struct source *source, struct tenants *tenants, stru
         return;
     if (job->origin != JOB_FOUND)
         source_mark(source, REC_MARK_NOTE, job->id, "no epilog told of the end of job %s", job->id);
+    /* This end is only inferred: if processes come again, they are a job. */
+    source_job_fact(source, job->id, JOB_FACT_REMAINS, "");
     source_job_end(source, job->id);
     tenant->tenancy = TENANT_ENDING;
 }
@@ -280,6 +283,29 @@ static void start_afresh(struct tenants *tenants, struct tenant *tenant)
     int64_t now = clock_steady();
     account_free(&tenants->tree, &tenant->account);
     *tenant = (struct tenant){.account = {.folder = folder}, .grew = now, .occupied = now};
+}
+
+/* Whether its job was ended, perhaps under another jobstatsd, while it had this very cgroup. */
+static bool is_left_behind(struct source *source, const struct tenant *tenant)
+{
+    struct source_jobs jobs = source_jobs(source);
+    for (size_t i = 0; i < jobs.n_remains; i++)
+        if (account_has_identity(&tenant->account, jobs.remains[i]))
+            return true;
+    return false;
+}
+
+static void forget_removed(struct source *source, const struct tenants *tenants)
+{
+    struct source_jobs jobs = source_jobs(source);
+    for (size_t i = 0; i < jobs.n_remains; i++) {
+        size_t at = 0;
+        while (at < tenants->list.count &&
+               !account_has_identity(&tenants->list.items[at]->account, jobs.remains[i]))
+            at++;
+        if (at == tenants->list.count)
+            source_forget_remains(source, jobs.remains[i]);
+    }
 }
 
 /* Returns whether the tenant is still of use. */
@@ -302,7 +328,7 @@ static bool follow(struct source *source, struct tenants *tenants, struct tenant
         return true;
     /* A scheduler may leave an empty cgroup behind, which is no job. */
     bool is_job = account->pids.count || tenant->is_newborn || !source_is_live(source);
-    if (tenant->tenancy != TENANT_UNCLAIMED) {
+    if (tenant->tenancy != TENANT_UNCLAIMED || is_left_behind(source, tenant)) {
         tenant->tenancy = TENANT_DISMISSED;
     } else if (*tenant->id && is_job && source_wants(source, tenant->id)) {
         source_job_begin(source, tenant->id, JOB_FOUND);
@@ -343,6 +369,8 @@ int tenants_update(struct source *source, struct tenants *tenants, bool for_samp
         else
             drop(tenants, i);
     }
+    if (!result)
+        forget_removed(source, tenants);
     return result;
 }
 

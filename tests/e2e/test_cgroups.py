@@ -333,6 +333,34 @@ def test_a_cgroup_that_outlasts_the_epilog_begins_nothing(node):
     assert node.collect().values["job"]["7"]["user"] == 2
 
 
+@pytest.mark.parametrize("with_daemon", [False, True])
+@pytest.mark.parametrize("requeue", ["cgroup", "begin", "reboot"])
+def test_an_end_is_remembered_while_the_cgroup_lasts(node, with_daemon, requeue):
+    def jobs_after_restart():
+        if with_daemon:
+            node.stop()
+            node.start()
+        return set(node.collect().jobs)
+
+    node.put("proc/sys/kernel/random/boot_id", "first\n")
+    for job in "78":
+        put(node, f"{SCOPE}/job_{job}", v2(user=300))
+    assert jobs_after_restart() == {"7", "8"}
+    node("begin", "7")
+    node("end", "7")
+    assert jobs_after_restart() == jobs_after_restart() == {"8"}
+    if requeue == "cgroup":
+        remove(node, f"{SCOPE}/job_7")
+        node.collect()
+        assert b"job_7" not in (node.folder / ".state").read_bytes()
+        put(node, f"{SCOPE}/job_7", v2(user=2))
+    elif requeue == "begin":
+        node("begin", "7")
+    else:
+        node.put("proc/sys/kernel/random/boot_id", "second\n")
+    assert jobs_after_restart() == {"7", "8"}
+
+
 def test_a_new_run_starts_from_nothing(node):
     node.start()
     for user, cpus in [(300, "0"), (2, "1")]:
