@@ -173,10 +173,13 @@ static int read_signal_entry(struct definitions *definitions, const char *name, 
         return read_yes_or_no(value, &signal->highest_device, error);
     if (text_equal(key, "goes_on"))
         return read_yes_or_no(value, &signal->goes_on, error);
-    if (!text_equal(key, "missing"))
+    if (text_equal(key, "if_zero"))
+        signal->if_zero = *value ? value : NULL;
+    else if (text_equal(key, "missing"))
+        signal->missing = value;
+    else
         return error_set(error, EINVAL,
-                         "a signal has from, never, missing, highest_device and goes_on");
-    signal->missing = value;
+                         "a signal has from, never, missing, if_zero, highest_device and goes_on");
     return 0;
 }
 

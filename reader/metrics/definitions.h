@@ -27,6 +27,7 @@ struct recipe {
 struct signal {
     const char *name;
     const char *missing;          /* what to say when no recipe fits */
+    const char *if_zero;          /* what to say when it is never above 0; NULL if it may be 0 */
     ARRAY(struct recipe) recipes; /* best first */
     bool highest_device;          /* its peak is that of one device, and not of their sum */
     bool goes_on;                 /* while the job is suspended */

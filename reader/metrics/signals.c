@@ -33,6 +33,7 @@ struct work {
     struct found_term *terms;
     struct signal_reading reading;
     double device_squares;
+    bool rules_out; /* the signal cannot be had, by later recipes either */
 
     /* For each interval, or for levels each time. They share one allocation, which `term` starts.
      */
@@ -111,7 +112,10 @@ static bool find_terms(struct work *work)
 static int start_work(struct work *work, const struct recipe *recipe, const struct js_table *table)
 {
     size_t n_times = table->info.n_times;
-    *work = (struct work){recipe, table, .n_intervals = n_times - 1,
+    *work = (struct work){recipe,
+                          table,
+                          .n_intervals = n_times - 1,
+                          .rules_out = !recipe->n_terms,
                           .terms = calloc(recipe->n_terms + 1, sizeof *work->terms),
                           .reading = {.shared = table->info.shared,
                                       .per_cpu = table->per_cpu,
@@ -332,7 +336,7 @@ static void sum_up(struct work *work, struct grid grid)
 {
     struct signal_reading *reading = &work->reading;
     double seconds = 0, total = 0, squares = 0;
-    size_t first = 0;
+    size_t first = 0, n_parts = 0;
     reading->whole.device_spread =
         spread_of(reading->n_devices, reading->whole.total, work->device_squares);
     reading->whole.peak = NAN;
@@ -340,13 +344,14 @@ static void sum_up(struct work *work, struct grid grid)
         struct signal_part part = own_interval(work, i);
         if (part.seconds <= 0)
             continue;
+        n_parts++;
         seconds += part.seconds;
         total += part.total;
         squares += part.total * work->sum[i];
         reading->whole.peak = fmax(reading->whole.peak, part.peak);
         first = share_out(&part, work->table->info.times + i, grid, first, reading->intervals);
     }
-    reading->time_spread = spread_of(seconds, total, squares);
+    reading->time_spread = n_parts > 1 ? spread_of(seconds, total, squares) : NAN;
     for (size_t i = 0; i < grid.n_intervals; i++)
         if (2 * reading->intervals[i].seconds < seconds_between(grid.times, i, i + 1))
             reading->intervals[i] = (struct signal_part){NAN, NAN, NAN, NAN};
@@ -358,6 +363,27 @@ static void sum_up(struct work *work, struct grid grid)
     reading->whole.seconds = seconds;
     if (seconds < LEAST_FOR_AN_ESTIMATE * seconds_with_levels(work))
         weaken(reading, JS_LOWER_BOUND, "samples are missing for part of the time");
+}
+
+/* Parts that are read one after another, or that overlap, can give a difference below 0. */
+static void drop_negative_levels(struct work *work)
+{
+    for (size_t row = 0; row <= work->n_intervals; row++) {
+        if (work->levels[row] < 0) {
+            work->levels[row] = NAN;
+            work->n_known[row] = work->n_known[row ? row - 1 : 0] = 0;
+        }
+    }
+}
+
+static bool is_ever_positive(const struct work *work)
+{
+    if (!work->reading.is_gauge)
+        return work->reading.whole.total > 0;
+    for (size_t row = 0; row <= work->n_intervals; row++)
+        if (work->levels[row] > 0)
+            return true;
+    return false;
 }
 
 /* Leaves a note in an unknown reading only if there is something to say. False without memory. */
@@ -375,6 +401,12 @@ static bool follow_recipe(struct work *work, const struct signal *signal, struct
     }
     const char *why =
         any_device && !reading->is_gauge && work->n_intervals ? why_too_little(work) : NULL;
+    if (!why && reading->n_devices && signal->if_zero) {
+        drop_negative_levels(work);
+        why = is_ever_positive(work) ? NULL : signal->if_zero;
+        /* Another counter may work, but the node's level is no stand-in for the job's. */
+        work->rules_out = why && reading->is_gauge;
+    }
     if (why || !reading->n_devices) {
         *reading = (struct signal_reading){.note = why};
         return true;
@@ -402,7 +434,7 @@ bool signal_offer_table(const struct signal *signal, const struct js_table *tabl
         end_work(&work);
         if (!good)
             return false;
-        if (work.reading.known || (!recipe->n_terms && (reading->known || !reading->note))) {
+        if (work.reading.known || (work.rules_out && (reading->known || !reading->note))) {
             free(reading->intervals);
             *reading = work.reading;
             reading->rank = rank;

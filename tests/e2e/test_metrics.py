@@ -2,7 +2,7 @@
 
 import pytest
 from made_job import GIB, IB, IB_SW, LLITE, NET, NFS, Host, MadeJob, with_counters, with_gpus
-from tacc_writer import Answers
+from tacc_writer import MEM, Answers
 
 BLOCK = "block rd_sectors,E,U=512B wr_sectors,E,U=512B"
 SNB = "intel_snb CTL0,C CTL1,C CTL2,C CTR0,E,W=48 CTR1,E,W=48 CTR2,E,W=48"
@@ -133,6 +133,35 @@ def test_counters_that_were_set_to_other_events(make, n_reprogrammed):
         assert flops["value"] is None and "other events" in flops["reason"]
     else:
         assert flops["value"] == pytest.approx(28e6) and flops["bound"] == "upper"
+
+
+@pytest.mark.parametrize("used", [0, -60 * 1024])
+def test_memory_that_is_never_above_zero_is_unknown(make, used):
+    host = Host(memory=0).gauges(MEM, 1, 9000, 100, 100 - used // 1024, 0)
+    metrics = make(host).metrics()
+    for name in "memory_peak", "memory_usage":
+        assert metrics[name]["value"] is None and "any memory in use" in metrics[name]["reason"]
+
+
+def test_a_level_below_zero_is_left_out_of_the_mean(make):
+    job = make(Host(memory=0).gauges(MEM, 1, 9000, 100, lambda t: 900 if t == 600 else 40, 0))
+    job.add_schema_file("metrics", "[metric level]\nformula = sum(rate(memory))\n")
+    assert job.metrics()["level"]["value"] == pytest.approx(60 * 1024)
+
+
+def test_counters_that_never_count_give_no_figure(make):
+    host = Host().counters("imc read_bytes,E,U=B write_bytes,E,U=B", "0/0", 0, 0)
+    for cpu in range(4):
+        host.counters("hw_core CYCLES,E INSTRUCTIONS,E", cpu, 0, 0)
+    metrics = make(host.counters(NET, "eth0", 0, 0)).metrics()
+    for name in "memory_bandwidth", "cpi", "clock_rate":
+        assert metrics[name]["value"] is None and "never counted" in metrics[name]["reason"]
+    assert metrics["ethernet_traffic"]["value"] == 0
+
+
+def test_one_interval_has_no_imbalance_over_time(make):
+    imbalance = make(Host(), seconds=300).metrics()["time_imbalance"]
+    assert imbalance["value"] is None and "too few samples" in imbalance["reason"]
 
 
 def test_a_host_without_a_figure_is_left_out(make):
