@@ -149,6 +149,14 @@ def test_a_level_below_zero_is_left_out_of_the_mean(make):
     assert job.metrics()["level"]["value"] == pytest.approx(60 * 1024)
 
 
+def test_sandy_bridge_with_only_the_sse_counter_gives_an_estimate(make):
+    host = Host()
+    for cpu in range(4):
+        host.gauges("intel_snb CTL0,C CTR0,E,W=48", cpu, 0x439010, lambda t: 1000 + 1e6 * t)
+    flops = make(host).metrics()["flops"]
+    assert flops["value"] == pytest.approx(4e6) and flops["bound"] == "estimate"
+
+
 def test_counters_that_never_count_give_no_figure(make):
     host = Host().counters("imc read_bytes,E,U=B write_bytes,E,U=B", "0/0", 0, 0)
     for cpu in range(4):
