@@ -195,6 +195,13 @@ static void print_corrections(struct screen *screen, const struct js_summary *su
     }
 }
 
+/* Marks, other jobs' begins and ends, and the memory peaks of `jobstats run` all take a sample. */
+static bool has_extra_samples(const struct js_run_info *info, const struct js_quality *quality)
+{
+    int64_t each = (info->end - info->start) / info->interval + 3; /* with a tick, begin and end */
+    return each > 0 && quality->n_samples > (size_t)each * info->n_hosts;
+}
+
 static void print_quality(struct screen *screen, const struct js_run *run,
                           const struct js_summary *summary)
 {
@@ -207,7 +214,8 @@ static void print_quality(struct screen *screen, const struct js_run *run,
     screen_line(screen, 2, 4, 3);
     screen_print(screen, "%zu sample%s", quality->n_samples, plural(quality->n_samples));
     if (info->interval)
-        screen_print(screen, ", every %s", spell_duration(info->interval).text);
+        screen_print(screen, ", every %s%s", spell_duration(info->interval).text,
+                     has_extra_samples(info, quality) ? " and at events in between" : "");
     print_count(screen, quality->n_gaps, "gap", "");
     print_count(screen, quality->n_reboots, "reboot", "");
     print_count(screen, quality->n_clock_steps, "clock step", "");

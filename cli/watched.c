@@ -71,6 +71,8 @@ static void send_begin(const struct watched *watched)
     const struct passwd *user = getpwuid(getuid());
     put(&packet, watched->job);
     put_fact(&packet, "name", basename(watched->command[0]));
+    /* It stands if the command ends before the sampler has seen any program. */
+    put_fact(&packet, "program", basename(watched->command[0]));
     put_fact(&packet, "user", user ? user->pw_name : NULL);
     put(&packet, "uid");
     put_number(&packet, getuid());

@@ -248,7 +248,7 @@ function qualityRemarks() {
   const bounded = Object.keys(quality.types).filter((type) => quality.types[type].lower_bounds);
   return [
     `${plural(quality.samples, "sample")} from ${quality.hosts_with_data} of ${plural(nNodes, "node")}` +
-      (quality.interval ? `, one every ${duration(quality.interval)}` : ""),
+      (quality.interval ? `, every ${duration(quality.interval)} and at events` : ""),
     counted(quality.gaps, "gap", " in the samples") ||
       (quality.samples > 0 && "No gaps in the samples"),
     counted(quality.late_hosts, "host", " started late"),

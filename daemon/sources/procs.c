@@ -42,12 +42,15 @@ static const char *const keys[] = {"cpu_time", "processes", "threads", "cpus", "
 /* Fields of the stat file, as proc(5) numbers them. */
 enum {
     FIELD_STATE = 3,
+    FIELD_FLAGS = 9,
     FIELD_USER = 14,
     FIELD_SYSTEM = 15,
     FIELD_THREADS = 20,
     FIELD_START = 22,
     FIELD_RESIDENT = 24,
 };
+
+#define FORKED_WITHOUT_EXEC 0x40 /* the kernel's PF_FORKNOEXEC */
 
 struct process {
     pid_t pid;
@@ -101,6 +104,9 @@ static bool read_process(struct source *source, struct process *process, char na
         const char *number = at;
         scan_u64(&number, &fields[i]);
     }
+    /* Until its exec, the command of `jobstats run` bears that name and not its own. */
+    if (process->pid == source_command_pid(source) && fields[FIELD_FLAGS] & FORKED_WITHOUT_EXEC)
+        return false;
     uint64_t tick = 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
     process->cpu_time = (fields[FIELD_USER] + fields[FIELD_SYSTEM]) * tick;
     process->threads = fields[FIELD_THREADS];

@@ -39,6 +39,19 @@ def test_streams_and_status_pass_through_and_nothing_is_left(jobstats, tmp_path,
     assert not list(tmp_path.iterdir())
 
 
+def test_the_program_is_the_command_and_not_run_itself(jobstats, tmp_path):
+    assert "program true," in jobstats("run", "--", "true").stderr
+    jobstats("run", "-o", tmp_path, "--job=j", "--interval=0.05", "sleep", "0.3")
+    rows = series(jobstats, tmp_path, "j", "procs", "threads")
+    assert rows and not any("jobstats" in row["device"] for row in rows)
+
+
+def test_samples_at_memory_peaks_are_not_passed_off_as_periodic(jobstats):
+    grow = "import time\nx = []\nfor _ in range(8): x += [b'x' * 10**7]; time.sleep(0.1)"
+    report = jobstats("run", "--interval=3600", "--", sys.executable, "-c", grow).stderr
+    assert "and at events in between" in report
+
+
 def test_commands_that_cannot_run(jobstats, tmp_path):
     assert "cannot run no-such-program" in jobstats("run", "no-such-program", status=127).stderr
     jobstats("run", tmp_path, status=126)
