@@ -5,23 +5,24 @@ import argparse
 import gzip
 import os
 import re
-import subprocess
+import resource
 import sys
 import tempfile
+from collections.abc import Sequence
+from concurrent.futures import ProcessPoolExecutor
 from pathlib import Path
 
-from read import JOB, SOURCE, make_archive
+from read import JOB, SOURCE, cpu_seconds, make_archive
+
+
+def measure(command: Sequence[str | Path]) -> tuple[float, float]:
+    return cpu_seconds(command), resource.getrusage(resource.RUSAGE_CHILDREN).ru_maxrss / 1024
 
 
 def cost(*command: str | Path) -> tuple[float, float]:
-    """CPU seconds and peak megabytes."""
-    with tempfile.TemporaryDirectory() as cache:
-        environment = {**os.environ, "XDG_CACHE_HOME": cache}
-        process = subprocess.Popen(command, stdout=subprocess.DEVNULL, env=environment)
-        _, status, usage = os.wait4(process.pid, 0)
-    if status:
-        sys.exit(f"{command[1]} failed")
-    return usage.ru_utime + usage.ru_stime, usage.ru_maxrss / 1024
+    """CPU seconds and peak megabytes. The peak is over all children, so each gets a new parent."""
+    with ProcessPoolExecutor(1) as parent:
+        return parent.submit(measure, command).result()
 
 
 def copy_host(original: Path, folder: Path, n_hosts: int) -> None:
