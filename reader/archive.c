@@ -27,6 +27,7 @@ static int set_option(struct js_archive *archive, const char *name, const char *
             return error_set(error, EINVAL, "threads must be from 1 to %d, not '%s'",
                              POOL_MOST_THREADS, value);
         archive->n_threads = count;
+        archive->threads_chosen = true;
     } else if (text_equal(name, "config_dir")) {
         archive->config_dir = value;
     } else if (text_equal(name, "index")) {
@@ -170,6 +171,13 @@ struct js_archive *archive_ref(struct js_archive *archive)
 {
     archive->references++;
     return archive;
+}
+
+/* A thread costs some 2 ms of CPU time, mostly in faulting in its buffers. */
+size_t archive_threads(const struct js_archive *archive, uint64_t shares)
+{
+    return archive->threads_chosen || shares >= archive->n_threads ? archive->n_threads
+                                                                   : shares + 1;
 }
 
 void js_archive_unref(struct js_archive *archive)

@@ -14,6 +14,7 @@ struct js_archive {
     const char *path;
     bool holds_archive; /* the path is the folder above archive/ */
     size_t n_threads;
+    bool threads_chosen; /* by the caller */
     const char *config_dir, *index;
     struct {
         ARRAY(const char *) paths;
@@ -30,5 +31,8 @@ struct js_archive {
 };
 
 struct js_archive *archive_ref(struct js_archive *archive);
+
+/* How many threads to use, where the work has so many shares that are each worth one. */
+size_t archive_threads(const struct js_archive *archive, uint64_t shares);
 
 #endif

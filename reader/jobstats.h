@@ -49,7 +49,7 @@ struct js_archive;
  * with no files, for asking about schemas. `options` is NULL, or names and values in turn, ending
  * with NULL:
  *
- *     "threads"             how many to use; by default, one for each CPU
+ *     "threads"             how many to use; by default one for each CPU, or fewer for little work
  *     "config_dir"          whose schemas/ adds to the built-in ones; else SYSCONFDIR/jobstats
  *     "accounting"          a file, a folder of them, or "sacct" to ask Slurm; may be repeated
  *     "accounting_columns"  the columns of accounting that has no header, separated by commas

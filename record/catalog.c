@@ -171,7 +171,8 @@ static bool fits(const char *pattern, size_t length, const char *name)
         same++;
     if (same == length)
         return !name[same];
-    if (!strchr("*?[", pattern[same]) || length >= sizeof copy)
+    if ((pattern[same] != '*' && pattern[same] != '?' && pattern[same] != '[') ||
+        length >= sizeof copy)
         return false;
     if (pattern[same] == '*' && same + 1 == length)
         return true;
@@ -183,7 +184,9 @@ static bool fits(const char *pattern, size_t length, const char *name)
 bool catalog_matches(const char *patterns, const char *name)
 {
     while (*patterns) {
-        size_t length = strcspn(patterns, " ,");
+        size_t length = 0; /* they are short, so this is faster than strcspn */
+        while (patterns[length] && patterns[length] != ' ' && patterns[length] != ',')
+            length++;
         if (length && fits(patterns, length, name))
             return true;
         patterns += length + (patterns[length] != '\0');

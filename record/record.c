@@ -79,6 +79,9 @@ bool rec_type_equal(const struct rec_type *a, const struct rec_type *b)
 
 bool rec_facts_copy(struct arena *arena, struct rec_facts from, struct rec_facts *to)
 {
+    *to = (struct rec_facts){0};
+    if (!from.count)
+        return true;
     struct rec_fact *items = arena_alloc(arena, from.count, sizeof *items);
     if (!items)
         return false;
@@ -100,7 +103,7 @@ struct rec_type *rec_type_copy(struct arena *arena, const struct rec_type *type)
         return NULL;
     for (size_t i = 0; i < type->n_keys; i++) {
         keys[i].name = arena_strdup(arena, keys[i].name);
-        keys[i].unit = arena_strdup(arena, keys[i].unit);
+        keys[i].unit = *keys[i].unit ? arena_strdup(arena, keys[i].unit) : "";
         if (!keys[i].name || !keys[i].unit || !rec_facts_copy(arena, keys[i].facts, &keys[i].facts))
             return NULL;
     }

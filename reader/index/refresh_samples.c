@@ -390,8 +390,7 @@ static int apply(struct visit *visit, const struct changes *changes, struct js_e
         const struct stored_file *files = n_files ? changes->to_read.items + done : NULL;
         size_t count = n_files - done < BATCH ? n_files - done : BATCH;
         struct sources sources = {0};
-        result = scan_files(files, count, &options, visit->inventory->archive->n_threads, &sources,
-                            error);
+        result = scan_files(files, count, &options, visit->inventory->archive, &sources, error);
         if (!result) {
             database_begin_writing(database);
             for (size_t i = 0; !done && i < changes->gone.count; i++)

@@ -5,8 +5,15 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "reader/archive.h"
 #include "reader/input/tar.h"
 #include "reader/pool.h"
+
+/* In bytes of gzip; the second is about 60 ms of work. */
+enum {
+    COST_OF_OPENING = 32 << 10,
+    WORTH_A_THREAD = 8 << 20
+};
 
 struct file_scan {
     const struct stored_file *file;
@@ -147,15 +154,18 @@ static int scan_file(void *context, size_t task, struct loader *loader, void **p
 }
 
 int scan_files(const struct stored_file *files, size_t n_files, const struct scan_options *options,
-               size_t n_threads, struct sources *sources, struct js_error *error)
+               const struct js_archive *archive, struct sources *sources, struct js_error *error)
 {
     struct file_scan *scans = calloc(n_files + 1, sizeof *scans);
     if (!scans)
         return error_no_memory(error);
-    for (size_t i = 0; i < n_files; i++)
+    uint64_t bytes = 0;
+    for (size_t i = 0; i < n_files; i++) {
         scans[i] = (struct file_scan){.file = &files[i], .options = options};
+        bytes += files[i].size + COST_OF_OPENING;
+    }
     struct pool_job job = {.n_tasks = n_files, .context = scans, .work = scan_file};
-    int result = pool_run(&job, n_threads, error);
+    int result = pool_run(&job, archive_threads(archive, bytes / WORTH_A_THREAD), error);
     for (size_t i = 0; i < n_files; i++) {
         for (size_t j = 0; j < scans[i].sources.count; j++) {
             if (!ARRAY_PUSH(sources->list, scans[i].sources.items[j])) {

@@ -12,7 +12,7 @@ enum {
 
 /* Adds a source for each file, in order, followed by one for each member if it is a tar file. */
 int scan_files(const struct stored_file *files, size_t n_files, const struct scan_options *options,
-               size_t n_threads, struct sources *sources, struct js_error *error);
+               const struct js_archive *archive, struct sources *sources, struct js_error *error);
 void sources_free(struct sources *sources);
 
 /* From its first sample to its last. Of a file that gave none, only its name can say. */

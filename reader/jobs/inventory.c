@@ -113,7 +113,7 @@ static int scan_archive(struct inventory *inventory, bool thorough, struct js_er
     struct listing listing = {0};
     int result = archive->path ? folder_list(archive->path, &listing, error) : 0;
     if (!result)
-        result = scan_files(listing.files.items, listing.files.count, &options, archive->n_threads,
+        result = scan_files(listing.files.items, listing.files.count, &options, archive,
                             &inventory->sources, error);
     listing_free(&listing);
     return !result && inventory_arrange(inventory) < 0 ? error_no_memory(error) : result;

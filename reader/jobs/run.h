@@ -30,6 +30,9 @@ int run_new(struct js_archive *archive, struct inventory *inventory, const struc
             struct js_run **run, struct js_error *error);
 struct js_run *run_ref(struct js_run *run);
 
+/* How many threads it is worth reading the run's hosts with. */
+size_t run_threads(const struct js_run *run);
+
 bool span_overlaps(const struct span *span, const struct chapter *chapter);
 
 #endif

@@ -231,7 +231,7 @@ int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_
     int result = allocate(made) ? history_new(run, MOST_INTERVALS, &made->history, error)
                                 : error_no_memory(error);
     if (!result)
-        result = pool_run(&job, run->archive->n_threads, error);
+        result = pool_run(&job, run_threads(run), error);
     if (!result)
         result = conclude(made, error);
     if (result < 0)

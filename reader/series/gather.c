@@ -347,6 +347,16 @@ static void fill_device(struct gather *gather, const struct feed *feed, const st
     struct slot_state *slots = gather->slots.items + feed->devices[device].stored * MOST_SLOTS;
     uint64_t *values = table->values + offset;
     uint8_t *states = table->states + offset;
+    if (!layout->has_controls && !present) { /* most types, without the cases below */
+        for (size_t key = 0; key < n_keys; key++) {
+            size_t at = (size_t)routes[key].column * n_times;
+            if (routes[key].column >= 0 && !(states[at] & JS_PRESENT)) {
+                values[at] = in[key];
+                states[at] |= JS_PRESENT;
+            }
+        }
+        return;
+    }
     /* A failed read gives a row of zeros, control words included. */
     bool failed = layout->from_tacc && layout->has_controls && !present && all_zero(in, n_keys);
     for (size_t key = 0; key < n_keys; key++) {
