@@ -1,5 +1,5 @@
 #!/usr/bin/python3
-"""The CPU time of a first `jobstats show` on gzip files, beside gzip -dc on the same files."""
+"""The CPU time of `jobstats show` on gzip files, beside gzip -dc on the same files."""
 
 import argparse
 import gzip
@@ -53,19 +53,21 @@ def main() -> None:
         sys.exit(f"{options.data} does not hold the Stampede files")
     days = [gzip.decompress(path.read_bytes()) for path in files]
 
-    print("hosts  job        gzip -dc     show  ratio")
+    print("hosts  job        gzip -dc  show, no index  making it  with it")
     for n_hosts, whole_day in (12, False), (48, False), (12, True):
-        with tempfile.TemporaryDirectory() as folder:
+        with tempfile.TemporaryDirectory() as folder, tempfile.TemporaryDirectory() as kept:
             paths = make_archive(days, Path(folder), n_hosts, whole_day)
             show = [options.build / "install/bin/jobstats", "show", "-a", folder, JOB]
-            pairs = [
-                (cpu_seconds(["gzip", "-dc", *paths]), cpu_seconds(show))
-                for _ in range(options.repeats)
+            indexed = [*show, "--index", f"{kept}/index"]
+            commands = [["gzip", "-dc", *paths], [*show, "--index", "none"], show, indexed]
+            cpu_seconds(indexed)
+            rounds = [
+                [cpu_seconds(command) for command in commands] for _ in range(options.repeats)
             ]
-        theirs, ours = (statistics.median(column) for column in zip(*pairs, strict=True))
+        theirs, *ours = (statistics.median(column) for column in zip(*rounds, strict=True))
         length = "whole day" if whole_day else "2.3 hours"
-        times = f"{theirs * 1e3:5.0f} ms {ours * 1e3:5.0f} ms"
-        print(f"{n_hosts:5}  {length}  {times}   {ours / theirs:.2f}")
+        ratios = "{:14.2f} {:10.2f} {:8.2f}".format(*(time / theirs for time in ours))
+        print(f"{n_hosts:5}  {length}  {theirs * 1e3:5.0f} ms  {ratios}")
 
 
 if __name__ == "__main__":

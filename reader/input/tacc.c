@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "reader/input/input.h"
 #include "reader/input/tacc_clock.h"
+#include "reader/input/tacc_skip.h"
 #include "reader/input/tacc_types.h"
 
 #define DAY (86400 * NS_PER_SECOND)
@@ -260,33 +261,6 @@ static bool read_mark(struct tacc *tacc, struct line line)
     return text_starts(text, "procdump") || add_mark(tacc, REC_MARK_TEXT, "", text);
 }
 
-/* Finding a job reads no values, so most of a file goes through here, 64 bytes at a time. Gives
- * the start of a later line, with only lines that start with a letter from a on in between. */
-static const char *pass_value_lines(const char *at, const char *end, uint64_t *line_number)
-{
-    typedef signed char vector __attribute__((vector_size(16)));
-    const char *start = at;
-    uint64_t halves[2];
-    while (end - at > 4 * (ptrdiff_t)sizeof(vector)) {
-        vector here, next, n_newlines = {0}, stops = {0};
-#pragma GCC unroll 4
-        for (size_t i = 0; i < 4; i++) {
-            memcpy(&here, at + i * sizeof here, sizeof here);
-            memcpy(&next, at + i * sizeof here + 1, sizeof next);
-            n_newlines -= here == '\n';
-            stops |= (here == '\n') & (next < 'a');
-        }
-        memcpy(halves, &stops, sizeof halves);
-        if (halves[0] | halves[1])
-            break;
-        memcpy(halves, &n_newlines, sizeof halves);
-        *line_number += (halves[0] + halves[1]) * 0x0101010101010101 >> 56;
-        at += 4 * sizeof(vector);
-    }
-    const char *newline = memrchr(start, '\n', (size_t)(at - start));
-    return newline ? newline + 1 : start;
-}
-
 /* Passes over the rest of a record, taking its marks. */
 static int find_end_of_record(struct tacc *tacc)
 {
@@ -294,7 +268,7 @@ static int find_end_of_record(struct tacc *tacc)
     tacc->values_line = tacc->line_number;
     for (; tacc->at < tacc->end; tacc->line_number++) {
         if (*tacc->at >= 'a')
-            tacc->at = pass_value_lines(tacc->at, tacc->end, &tacc->line_number);
+            tacc->at = tacc_skip_values(tacc->at, tacc->end, &tacc->line_number);
         char first = *tacc->at;
         if (first == '$' || first == '!' || is_digit(first) || (unsigned char)first < ' ')
             break;

@@ -104,6 +104,18 @@ def test_wrong_times_are_reported_and_totals_stay_exact(answers, times, values, 
     assert answers.values("1", "t", "x") == values and warning in answers.stderr
 
 
+def test_marks_and_line_numbers_are_found_among_long_records(answers):
+    text, chance = "", random.Random(3)
+    for row in range(70):
+        lines = [f"t {device} {chance.getrandbits(30)} 0" for device in range(40)]
+        lines.insert(chance.randrange(41), f"%mark {row}")
+        text += record(600 * row, "1", *lines)
+    path = write(answers.path, "n1", SCHEMA, text + record(42000, "1", "t bad"))
+    run = answers.show("1")
+    assert [mark["text"] for mark in run["marks"]] == [f"mark {row}" for row in range(70)]
+    assert run["quality"]["problems"][0]["place"] == f"line {len(path.read_text().splitlines())}"
+
+
 def test_a_device_twice_in_one_record(answers):
     write(answers.path, "n1", SCHEMA, record(0, "1", "t 0 1 1", "t 0 2 2"))
     assert answers.values("1", "t", "level") == [1]
