@@ -8,7 +8,7 @@
 #include "reader/archive.h"
 
 /* Raise the number whenever a table, a piece, or what a scan or a summary finds has changed. */
-#define VERSION_TEXT PACKAGE_VERSION " 2"
+#define VERSION_TEXT PACKAGE_VERSION " 3"
 #define APPLICATION_ID 1246972248 /* "JSIX" */
 #define QUOTE(word) #word
 #define QUOTE_VALUE(macro) QUOTE(macro)
