@@ -40,6 +40,7 @@
 
 /* archive_NAME is the member NAME. */
 struct libarchive {
+/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
 #define DECLARE(name) __typeof__(archive_##name) *(name)
     LIBARCHIVE_FUNCTIONS(DECLARE);
 #undef DECLARE

@@ -36,7 +36,8 @@ static void report(const struct invocation *invocation, const struct watched *wa
     struct js_archive *archive;
     struct js_run *run = NULL;
     struct js_error error;
-    if (js_archive_open(watched->spool, (const char *[]){"index", "none", NULL}, &archive, &error) < 0) {
+    if (js_archive_open(watched->spool, (const char *[]){"index", "none", NULL}, &archive, &error) <
+        0) {
         cli_warn("%s", error.message);
         return;
     }

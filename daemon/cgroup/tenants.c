@@ -170,6 +170,19 @@ static void note_loss(struct source *source, struct tenant *tenant, int64_t unse
     }
 }
 
+/* A job that is this young may come and go between two looks at its memory. */
+static void note_thrift(struct source *source, struct tenant *tenant)
+{
+    const struct source_job *job = job_named(source, tenant->id);
+    if (tenant->told_of_thrift || !job || clock_wall() - job->began > 2 * LONGEST_PERIOD)
+        return;
+    tenant->told_of_thrift = true;
+    source_mark(
+        source, REC_MARK_NOTE, job->id,
+        "the sampler was at its max_load, so a peak in the first seconds of job %s may be missed",
+        job->id);
+}
+
 static int look(struct source *source, struct tenants *tenants, struct tenant *tenant,
                 bool for_sample)
 {
@@ -181,6 +194,8 @@ static int look(struct source *source, struct tenants *tenants, struct tenant *t
     if (account->watches.grew)
         tenant->grew = now;
     int64_t period = tenants->is_thrifty ? LONGEST_PERIOD : period_at(now - tenant->grew);
+    if (tenants->is_thrifty && account->pids.count)
+        note_thrift(source, tenant);
     bool deep = for_sample || account->watches.stirred || period < LONGEST_PERIOD;
     bool was_occupied = account->pids.count > 0;
     bool was_counting = !tenant->is_done && account->latest.present[USAGE_USER];

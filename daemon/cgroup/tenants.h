@@ -20,6 +20,7 @@ struct tenant {
     bool is_newborn;  /* we saw its cgroup come, and the job has had no sample since */
     bool is_done;     /* at the last look it had no process, but had had one */
     bool falls_short; /* a good part of its counts went unread */
+    bool told_of_thrift;
     /* Steady times. */
     int64_t grew;     /* its cgroup, or one in it, came */
     int64_t looked;   /* its files were last read */

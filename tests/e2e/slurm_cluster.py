@@ -93,6 +93,8 @@ class Cluster:
         text = SLURM_CONF.format(inside=INSIDE, hooks=prefix / "libexec/jobstats")
         (folder / "etc/slurm.conf").write_text(text + slurm_conf)
         (folder / "etc/cgroup.conf").write_text(CGROUP_CONF)
+        # Brief jobs follow each other far faster here than the default allows for.
+        (folder / "etc/daemon.conf").write_text("[cgroup]\nmax_load = 1\n")
 
     def __enter__(self):
         return self
@@ -193,6 +195,7 @@ class Cluster:
 
     def start_daemon(self, node):
         command = [self.prefix / "bin/jobstatsd", "--hostname", node]
+        command += ["--config", f"{INSIDE}/etc/daemon.conf"]
         self.daemons[node] = self.spawn(f"jobstatsd-{node}", *command)
         eventually((self.spool / node / ".socket").exists)
 
