@@ -9,7 +9,7 @@
 
 static inline bool text_equal(const char *a, const char *b)
 {
-    return *a == *b && strcmp(a, b) == 0;
+    return strcmp(a, b) == 0;
 }
 
 static inline bool text_starts(const char *text, const char *prefix)
