@@ -1,4 +1,7 @@
-"""Jobs on a real Slurm cluster. Each is far shorter than the sampling interval of 30 s."""
+"""Jobs on a real Slurm cluster. Each is far shorter than the sampling interval of 30 s.
+
+They hold their memory for 3 s, since the kernel may bring memory.stat up to date only every 2 s.
+"""
 
 import csv
 import io
@@ -53,7 +56,7 @@ def check_figures(cluster, job, seconds, mebibytes, cores=1):
 
 
 def test_a_job_on_two_nodes(cluster):
-    script = "srun sh -c 'exec load $((1 + SLURM_NODEID)) $((50 + 100 * SLURM_NODEID)) 0.7'; exit 3"
+    script = "srun sh -c 'exec load $((1 + SLURM_NODEID)) $((50 + 100 * SLURM_NODEID)) 3'; exit 3"
     job = cluster.submit(script, "--nodes=2", "--account=physics")
     cluster.wait()
     shown = cluster.show(job)
@@ -71,7 +74,7 @@ def test_a_job_on_two_nodes(cluster):
 
 def test_two_jobs_share_a_node(cluster):
     asleep = cluster.submit("load 0 200; load 0 200 4", "-w", "n01", "--mem=500")
-    busy = cluster.submit("load 2 60", "-w", "n01", "--mem=300")
+    busy = cluster.submit("load 2 60 1.5", "-w", "n01", "--mem=300")
     cluster.wait()
     assert check_figures(cluster, busy, 2, 60)["quality"]["shared_hosts"] == 1
     shown = cluster.show(asleep)
@@ -85,7 +88,7 @@ def test_two_jobs_share_a_node(cluster):
 
 
 def test_each_task_of_an_array_is_a_job(cluster):
-    array = cluster.submit("load 0.5 $((40 * SLURM_ARRAY_TASK_ID)) 0.7", "--array=1-3")
+    array = cluster.submit("load 0.5 $((40 * SLURM_ARRAY_TASK_ID)) 3", "--array=1-3")
     cluster.wait()
     tasks = cluster.describe(array)
     assert len(tasks) == 3
@@ -102,8 +105,8 @@ def test_steps_add_up_though_the_cgroup_goes_between_them(cluster):
 
 
 def test_a_requeued_job_is_two_runs(cluster):
-    first = "load 1 100 0.7; touch ran-$SLURM_JOB_ID; sleep 100"
-    script = f'if [ "$SLURM_RESTART_COUNT" ]; then load 0.5 30 0.7; else {first}; fi'
+    first = "load 1 100 3; touch ran-$SLURM_JOB_ID; sleep 100"
+    script = f'if [ "$SLURM_RESTART_COUNT" ]; then load 0.5 30 3; else {first}; fi'
     job = cluster.submit(script, "--requeue")
     eventually((cluster.folder / f"home/ran-{job}").exists, timeout=60)
     cluster.run("scontrol", "requeue", job)
@@ -135,7 +138,7 @@ def test_a_job_while_the_daemon_is_down(cluster):
 
 
 def test_the_daemon_restarts_during_a_job(cluster):
-    script = "load 0.5 10; touch half; until [ -e go ]; do sleep 0.2; done; load 1 80 1.5"
+    script = "load 0.5 10; touch half; until [ -e go ]; do sleep 0.2; done; load 1 80 3"
     job = cluster.submit(script, "-w", "n01")
     eventually((cluster.folder / "home/half").exists, timeout=60)
     cluster.stop_daemon("n01")
