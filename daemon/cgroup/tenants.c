@@ -281,6 +281,9 @@ static void follow_open_job(struct source *source, struct tenants *tenants, stru
     if (tenant->tenancy != TENANT_OPEN)
         return;
     tell(source, tenant, job);
+    /* Else a requeued run's cgroup, made before the next look, would be taken for this one's. */
+    if (job->ends && !tenant->account.exists)
+        tenant->tenancy = TENANT_ENDING;
     if (job->begins || job->ends || !has_ended(tenants, tenant, job, source_is_live(source)))
         return;
     if (job->origin != JOB_FOUND)
