@@ -5,11 +5,6 @@
 
 #include "base/array.h"
 
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
-
 static int lower(char c)
 {
     return c >= 'A' && c <= 'Z' ? c - 'A' + 'a' : c;
@@ -50,7 +45,7 @@ bool text_to_u64(const char *text, uint64_t *out)
     if (!*text)
         return false;
     for (; *text; text++)
-        if (!is_digit(*text) || __builtin_mul_overflow(value, 10, &value) ||
+        if (!text_is_digit(*text) || __builtin_mul_overflow(value, 10, &value) ||
             __builtin_add_overflow(value, *text - '0', &value))
             return false;
     *out = value;
@@ -62,17 +57,17 @@ const char *text_scan_double(const char *text, double *out)
 {
     double value = 0, power = 1;
     int exponent = 0;
-    if (!is_digit(text[0]) && !(text[0] == '.' && is_digit(text[1])))
+    if (!text_is_digit(text[0]) && !(text[0] == '.' && text_is_digit(text[1])))
         return NULL;
-    for (; is_digit(*text); text++)
+    for (; text_is_digit(*text); text++)
         value = value * 10 + (*text - '0');
     if (*text == '.')
-        for (text++; is_digit(*text); text++, exponent--)
+        for (text++; text_is_digit(*text); text++, exponent--)
             value = value * 10 + (*text - '0');
     if (lower(*text) == 'e') {
         const char *digits = text + 1 + (text[1] == '-' || text[1] == '+');
         int sign = text[1] == '-' ? -1 : 1, written = 0;
-        for (; is_digit(*digits) && written < 1000; text = ++digits)
+        for (; text_is_digit(*digits) && written < 1000; text = ++digits)
             written = written * 10 + (*digits - '0');
         exponent += sign * written;
     }

@@ -7,6 +7,11 @@
 #include <stdint.h>
 #include <string.h>
 
+static inline bool text_is_digit(char c)
+{
+    return c >= '0' && c <= '9';
+}
+
 static inline bool text_equal(const char *a, const char *b)
 {
     return strcmp(a, b) == 0;

@@ -152,3 +152,19 @@ int cli_find_run(struct js_archive *archive, const char *job, struct js_run **ru
                  info->job, info->job, info->n_runs);
     return 0;
 }
+
+int cli_open_run(const struct invocation *invocation, const char *job, struct js_run **run)
+{
+    struct js_archive *archive = NULL;
+    int status = cli_open_archive(invocation, &archive);
+    if (!status)
+        status = cli_find_run(archive, job, run);
+    js_archive_unref(archive);
+    return status;
+}
+
+bool cli_count_fact(const struct js_run *run, const char *name, uint64_t *count)
+{
+    const char *text = js_run_fact(run, name);
+    return text && text_to_u64(text, count);
+}

@@ -66,6 +66,12 @@ int cli_open_path(const struct invocation *invocation, const char *path,
 /* Finds a run, and says so if the job has others. */
 int cli_find_run(struct js_archive *archive, const char *job, struct js_run **run);
 
+/* Both of those, for a command that needs the archive only to find one run. */
+int cli_open_run(const struct invocation *invocation, const char *job, struct js_run **run);
+
+/* A fact that is a whole number. False, leaving *count as it is, if it is missing or is not one. */
+bool cli_count_fact(const struct js_run *run, const char *name, uint64_t *count);
+
 /* Messages go to standard error, made safe for a terminal. Those that fail return the status. */
 void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_warn_problem(const struct js_problem *problem);

@@ -58,16 +58,12 @@ static struct cell metric_cell(const struct js_summary *summary, size_t index)
     return metric ? cell_quantity(metric->value, metric->definition->unit) : cell_number(NAN);
 }
 
-static bool count_fact(const struct js_run *run, const char *name, uint64_t *count)
-{
-    return js_run_fact(run, name) && text_to_u64(js_run_fact(run, name), count);
-}
-
 static struct cell elapsed_cell(const struct js_run *run)
 {
     const struct js_run_info *info = js_run_get_info(run);
     uint64_t seconds;
-    if (!info->running && count_fact(run, "elapsed", &seconds) && seconds < INT64_MAX / 1000000000)
+    if (!info->running && cli_count_fact(run, "elapsed", &seconds) &&
+        seconds < INT64_MAX / 1000000000)
         return cell_duration((int64_t)seconds * 1000000000);
     return info->start ? cell_duration(info->end - info->start) : cell_text(NULL);
 }
@@ -82,7 +78,7 @@ static int add_row(struct table *table, const struct layout *layout, const struc
         return cli_fail("out of memory");
     const char *state = js_run_fact(run, "state");
     uint64_t nodes = info->n_hosts;
-    bool has_nodes = count_fact(run, "nodes", &nodes) || nodes;
+    bool has_nodes = cli_count_fact(run, "nodes", &nodes) || nodes;
     struct cell cells[COUNT_OF(layout->columns)] = {
         cell_text(info->job),
         cell_count(info->number),

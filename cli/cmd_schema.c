@@ -160,15 +160,11 @@ static void list_rules(const struct js_archive *archive, enum format format)
 
 static int describe_job(const struct invocation *invocation)
 {
-    struct js_archive *archive = NULL;
     struct js_run *run = NULL;
-    int status = cli_open_archive(invocation, &archive);
+    int status = cli_open_run(invocation, invocation->arguments[0], &run);
     if (!status)
-        status = cli_find_run(archive, invocation->arguments[0], &run);
-    if (!status)
-        status = list_keys(invocation, archive, run, invocation->arguments[1]);
+        status = list_keys(invocation, NULL, run, invocation->arguments[1]);
     js_run_unref(run);
-    js_archive_unref(archive);
     return status;
 }
 

@@ -222,15 +222,11 @@ static int series(const struct invocation *invocation)
                               .rate = cli_option(invocation, "rate"),
                               .align = (enum js_align)align,
                               .sum_over = (enum sum_over)sum_over};
-    struct js_archive *archive = NULL;
     struct js_run *run = NULL;
-    int status = cli_open_archive(invocation, &archive);
-    if (!status)
-        status = cli_find_run(archive, invocation->arguments[0], &run);
+    int status = cli_open_run(invocation, invocation->arguments[0], &run);
     if (!status)
         status = print_request(invocation, &request, run);
     js_run_unref(run);
-    js_archive_unref(archive);
     return status;
 }
 

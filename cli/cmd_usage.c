@@ -24,8 +24,7 @@ struct usage {
 static double count_fact(const struct js_run *run, const char *name, double otherwise)
 {
     uint64_t count;
-    return js_run_fact(run, name) && text_to_u64(js_run_fact(run, name), &count) ? (double)count
-                                                                                 : otherwise;
+    return cli_count_fact(run, name, &count) ? (double)count : otherwise;
 }
 
 static int take_run(void *context, struct js_run **run, struct js_summary **summary)

@@ -21,7 +21,7 @@ static void write_facts(struct json *json, const struct js_run *run)
             json_text(json, texts[i], js_run_fact(run, texts[i]));
     for (size_t i = 0; i < COUNT_OF(counts); i++) {
         uint64_t count;
-        if (js_run_fact(run, counts[i]) && text_to_u64(js_run_fact(run, counts[i]), &count))
+        if (cli_count_fact(run, counts[i], &count))
             json_count(json, counts[i], count);
     }
 }

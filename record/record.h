@@ -10,6 +10,7 @@
 
 #define REC_LIVE_SUFFIX ".jsl"
 #define NS_PER_SECOND INT64_C(1000000000)
+#define NS_PER_DAY (86400 * NS_PER_SECOND)
 
 /* Limits, well above real use. Input past one is refused. */
 enum {

@@ -126,7 +126,8 @@ static void load_troubled(struct loading *loading, enum file_kind kind, struct p
                                "CROSS JOIN files ON files.id = pieces.file "
                                "WHERE troubled AND until >= ? AND since - ? <= ? AND kind = ? "
                                "ORDER BY pieces.id",
-                               "iiii", period.since - DAY, DAY, period.until, (int64_t)kind));
+                               "iiii", period.since - NS_PER_DAY, NS_PER_DAY, period.until,
+                               (int64_t)kind));
 }
 
 /* ---- Jobs ---- */

@@ -82,7 +82,9 @@ static void mention_stretch(const struct change *change, const struct stretch *s
     struct period period = between(stretch->first, stretch->last);
     int64_t interval = stretch->chapter->interval, unended = 0;
     if (stretch_is_left_open(stretch)) /* for so long it counts as running */
-        period.until += GRACE + 2 * (interval < HOUR ? HOUR : interval < DAY ? interval : DAY);
+        period.until += GRACE + 2 * (interval < HOUR         ? HOUR
+                                     : interval < NS_PER_DAY ? interval
+                                                             : NS_PER_DAY);
     /* A job that only marks name goes on through files that say nothing of it. */
     if (!stretch->carried && stretch->begun)
         unended = stretch_is_left_open(stretch);
@@ -154,7 +156,7 @@ static int64_t watch_until(struct source *const *sources, size_t count)
         if (!sources[i]->stamp || problems_lose_data(&sources[i]->problems))
             return INT64_MAX;
         int64_t last = sources[i]->chapters.count ? source_period(sources[i]).until : 0;
-        until = last + 2 * DAY > until ? last + 2 * DAY : until;
+        until = last + 2 * NS_PER_DAY > until ? last + 2 * NS_PER_DAY : until;
     }
     return until;
 }

@@ -18,8 +18,6 @@
 #include "reader/input/tacc_skip.h"
 #include "reader/input/tacc_types.h"
 
-#define DAY (86400 * NS_PER_SECOND)
-
 enum {
     LONGEST_LINE = 1 << 20,
     MOST_FACTS = 64
@@ -50,11 +48,6 @@ struct tacc {
     const char *values_start, *values_end;
     uint64_t values_line;
 };
-
-static bool is_digit(char c)
-{
-    return c >= '0' && c <= '9';
-}
 
 static struct line line_at(const char *start, const char *limit)
 {
@@ -96,7 +89,7 @@ static const char *start_of_last_record(const char *start, const char *end)
 {
     for (const char *at = end; (at = memrchr(start, '\n', (size_t)(at - start)));) {
         bool follows_blank = at > start && at[-1] == '\n';
-        if (is_digit(at[1]) || at[1] == '$' || at[1] == '!' || follows_blank)
+        if (text_is_digit(at[1]) || at[1] == '$' || at[1] == '!' || follows_blank)
             return at + 1;
     }
     return start;
@@ -193,10 +186,10 @@ static int finish_header(struct tacc *tacc, int64_t wall, const char *host)
 static bool parse_time(const char *text, bool exported, int64_t *time)
 {
     int64_t seconds = 0, fraction = 0;
-    for (; is_digit(*text) && seconds < REC_MAX_TIME / NS_PER_SECOND; text++)
+    for (; text_is_digit(*text) && seconds < REC_MAX_TIME / NS_PER_SECOND; text++)
         seconds = seconds * 10 + (*text - '0');
     if (*text == '.')
-        for (int64_t place = NS_PER_SECOND / 10; is_digit(*++text); place /= 10)
+        for (int64_t place = NS_PER_SECOND / 10; text_is_digit(*++text); place /= 10)
             fraction += place >= 1000 || exported ? (*text - '0') * place : 0;
     if (*text || seconds >= REC_MAX_TIME / NS_PER_SECOND)
         return false;
@@ -223,7 +216,7 @@ static int read_time_line(struct tacc *tacc, struct line line)
     if (!time || !parse_time(time, tacc->exported, &wall) || strtok_r(NULL, " ", &rest))
         return 0;
     /* With no blank line before it, it may be the tail of a broken line of values. */
-    if (!tacc->after_blank && !tacc->in_header && llabs(wall - tacc->clock.last) > DAY)
+    if (!tacc->after_blank && !tacc->in_header && llabs(wall - tacc->clock.last) > NS_PER_DAY)
         return 0;
     if (tacc->in_header && finish_header(tacc, wall, host) < 0)
         return -ENOMEM;
@@ -270,7 +263,7 @@ static int find_end_of_record(struct tacc *tacc)
         if (*tacc->at >= 'a')
             tacc->at = tacc_skip_values(tacc->at, tacc->end, &tacc->line_number);
         char first = *tacc->at;
-        if (first == '$' || first == '!' || is_digit(first) || (unsigned char)first < ' ')
+        if (first == '$' || first == '!' || text_is_digit(first) || (unsigned char)first < ' ')
             break;
         struct line line = line_at(tacc->at, tacc->end);
         if (line.end == line.start)
@@ -288,9 +281,9 @@ static int64_t next_time(const struct tacc *tacc)
 {
     const char *at = tacc->at + strspn(tacc->at, " \r\n");
     int64_t seconds = 0;
-    if (at >= tacc->end || !is_digit(*at))
+    if (at >= tacc->end || !text_is_digit(*at))
         return -1;
-    for (; is_digit(*at) && seconds < REC_MAX_TIME / NS_PER_SECOND; at++)
+    for (; text_is_digit(*at) && seconds < REC_MAX_TIME / NS_PER_SECOND; at++)
         seconds = seconds * 10 + (*at - '0');
     return seconds < REC_MAX_TIME / NS_PER_SECOND ? seconds * NS_PER_SECOND : -1;
 }
@@ -328,7 +321,7 @@ static int read_line(struct tacc *tacc, struct line line, uint64_t line_number)
     char first = *line.start;
     if (first == '$')
         return read_property(tacc, line);
-    if (is_digit(first))
+    if (text_is_digit(first))
         return read_record(tacc, line, line_number);
     if (first == '!') {
         if (!tacc->generation)

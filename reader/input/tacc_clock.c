@@ -4,8 +4,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define DAY (86400 * NS_PER_SECOND)
-
 static int by_time(const void *left, const void *right)
 {
     return ORDER(((const struct tacc_record *)left)->time,
@@ -45,7 +43,8 @@ int tacc_clock_place(struct tacc_clock *clock, struct tacc_record record, bool h
             return 0;
         rec_complain(complaints, REC_ODD, line, "the time goes back by %lld s",
                      (long long)((latest - record.time) / NS_PER_SECOND));
-        if (latest - record.time > DAY) /* more likely a wrong digit before than a clock step now */
+        if (latest - record.time >
+            NS_PER_DAY) /* more likely a wrong digit before than a clock step now */
             clock->seen.count = 0;
         else if (!has_marks)
             return 0;

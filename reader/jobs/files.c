@@ -47,13 +47,13 @@ struct period source_period(const struct source *source)
     int64_t start = strspn(name, "0123456789") == 10 ? strtoll(name, NULL, 10) : INT64_MAX;
     if (start > REC_MAX_TIME / NS_PER_SECOND)
         return ALL_TIME;
-    return (struct period){start * NS_PER_SECOND, start * NS_PER_SECOND + DAY};
+    return (struct period){start * NS_PER_SECOND, start * NS_PER_SECOND + NS_PER_DAY};
 }
 
 bool source_is_near(const struct source *source, struct period period)
 {
     struct period own = source_period(source);
-    return own.since - DAY <= period.until && own.until >= period.since - DAY;
+    return own.since - NS_PER_DAY <= period.until && own.until >= period.since - NS_PER_DAY;
 }
 
 static struct source *add_source(struct file_scan *scan, const char *folder, size_t member,

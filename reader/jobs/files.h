@@ -4,8 +4,6 @@
 
 #include "reader/jobs/inventory.h"
 
-#define DAY (86400 * NS_PER_SECOND)
-
 enum {
     KEEP_BUDGET = 48 << 20 /* for scan_options */
 };

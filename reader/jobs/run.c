@@ -37,16 +37,16 @@ static bool concerns(const struct js_run *run, const struct source *source)
             return true;
         bool is_last = i + 1 == source->chapters.count;
         bool cut_before = is_last && chapter->last.wall < run->info.end &&
-                          chapter->last.wall > run->info.start - DAY;
+                          chapter->last.wall > run->info.start - NS_PER_DAY;
         bool cut_after = !i && chapter->first.wall > run->info.start &&
-                         chapter->first.wall < run->info.end + DAY;
+                         chapter->first.wall < run->info.end + NS_PER_DAY;
         if (loses_data && span &&
             ((cut_before && !span->info.has_begin) || (cut_after && !span->info.has_end)))
             return true;
     }
     struct period period = source_period(source);
     return !source->chapters.count && period.since <= run->info.end &&
-           period.until >= run->info.start - DAY;
+           period.until >= run->info.start - NS_PER_DAY;
 }
 
 static void take_booking(struct js_run *run, const struct outline *outline)

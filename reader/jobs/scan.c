@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-#define LONGEST_PAUSE (86400 * NS_PER_SECOND)
+#define LONGEST_PAUSE NS_PER_DAY
 
 struct step {
     struct instant from, to;

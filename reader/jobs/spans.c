@@ -5,8 +5,6 @@
 
 #include "base/text.h"
 
-#define DAY (86400 * NS_PER_SECOND)
-
 /* One job's stretches on one host, in order, as they are joined. */
 struct joiner {
     const struct stretch *const *stretches;
@@ -76,7 +74,7 @@ static bool is_echo(const struct joiner *joiner, const struct stretch *next)
                instant_order(next->begin, joiner->span.first) == 0;
     int64_t pause = instant_elapsed(joiner->tail->last, next->first);
     if (next->ended && pause > 0)
-        return instant_order(next->first, next->last) == 0 && pause < DAY;
+        return instant_order(next->first, next->last) == 0 && pause < NS_PER_DAY;
     return is_brief(&joiner->span, pause);
 }
 
@@ -89,9 +87,9 @@ static bool continues(const struct joiner *joiner, const struct stretch *next)
     if (pause <= 0)
         return true;
     /* No job outlives a reboot and is then begun again: that is a requeue. */
-    if (next->begun && (instant_rebooted(span->last, next->begin) || pause >= DAY))
+    if (next->begun && (instant_rebooted(span->last, next->begin) || pause >= NS_PER_DAY))
         return false;
-    if (adjoins(joiner, next) && pause < 7 * DAY)
+    if (adjoins(joiner, next) && pause < 7 * NS_PER_DAY)
         return true;
     if (next->begun)
         return span->info.has_begin && is_brief(span, pause);
@@ -138,7 +136,7 @@ static void extend_through_idle_files(struct joiner *joiner)
     for (size_t i = chapter_after(joiner->chapters, span->last); i < joiner->chapters.count; i++) {
         const struct chapter *chapter = joiner->chapters.items[i];
         if (!chapter->starts_idle || instant_rebooted(span->last, chapter->first) ||
-            instant_elapsed(span->last, chapter->first) >= DAY)
+            instant_elapsed(span->last, chapter->first) >= NS_PER_DAY)
             return;
         if (instant_order(chapter->idle_until, span->last) > 0)
             span->last = chapter->idle_until;
