@@ -30,7 +30,7 @@ static const struct option_spec common_options[] = {
     {"format", 0, "FORMAT", "text, csv or json"},
     {"config", 0, "FILE",
      "the config file (else $JOBSTATS_CONFIG, else " JS_CONFIG_DIR "/jobstats.conf)"},
-    {"threads", 0, "N", "how many threads to use (default: one for each CPU)"},
+    {"threads", 0, "N", "how many threads to use (default: up to one for each CPU)"},
     {"help", 'h', NULL, "print help"},
     {0},
 };
