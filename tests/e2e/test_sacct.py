@@ -81,4 +81,4 @@ def test_slurm_names_the_jobs(cluster):
         same["hosts"],
         "COMPLETED",
     )
-    assert task["metrics"]["memory_peak"]["value"] is not None
+    assert task["quality"]["samples"] >= 2  # which the hooks stored under the raw id
