@@ -12,6 +12,7 @@ from sampled_node import SampledNode
 from tacc_writer import Answers
 
 SOURCE = Path(__file__).resolve().parents[2]
+os.environ["PATH"] = subprocess.check_output([SOURCE / "scripts/tools-path"], text=True).strip()
 
 
 class Program:
