@@ -3,6 +3,7 @@ record_librecord_la_SOURCES = \
 	record/catalog.c record/catalog.h \
 	record/cells.c record/cells.h \
 	record/frame.c record/frame.h \
+	record/packed.h record/packed_live.h record/packed_writer.h \
 	record/parser.c record/parser.h \
 	record/record.c record/record.h \
 	record/rows.c record/rows.h \
