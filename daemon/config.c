@@ -190,9 +190,9 @@ static int set_daemon_key(struct config *config, const char *name, const char *v
 static int set_pattern(struct config *config, const char **field, const char *value,
                        struct js_error *error)
 {
-    struct filter trial;
-    int result = filter_init(&trial, value, NULL, error);
-    filter_free(&trial);
+    struct device_filter trial;
+    int result = device_filter_init(&trial, value, NULL, error);
+    device_filter_free(&trial);
     return result < 0 ? result : keep(config, field, value, error);
 }
 

@@ -30,10 +30,10 @@ static int compile(struct pattern **out, const char *text, struct js_error *erro
                      (size_t)offset);
 }
 
-int filter_init(struct filter *filter, const char *include, const char *exclude,
-                struct js_error *error)
+int device_filter_init(struct device_filter *filter, const char *include, const char *exclude,
+                       struct js_error *error)
 {
-    *filter = (struct filter){0};
+    *filter = (struct device_filter){0};
     int result = compile(&filter->include, include, error);
     return result < 0 ? result : compile(&filter->exclude, exclude, error);
 }
@@ -45,13 +45,13 @@ static void pattern_free(struct pattern *pattern)
     free(pattern);
 }
 
-void filter_free(struct filter *filter)
+void device_filter_free(struct device_filter *filter)
 {
     pattern_free(filter->include);
     pattern_free(filter->exclude);
     names_free(&filter->seen);
     free(filter->verdicts.items);
-    *filter = (struct filter){0};
+    *filter = (struct device_filter){0};
 }
 
 static bool matches(const struct pattern *pattern, const char *text)
@@ -63,7 +63,7 @@ static bool matches(const struct pattern *pattern, const char *text)
     return found;
 }
 
-bool filter_passes(struct filter *filter, const char *device)
+bool device_filter_passes(struct device_filter *filter, const char *device)
 {
     if (!filter->include && !filter->exclude)
         return true;

@@ -5,17 +5,17 @@
 #include "base/error.h"
 #include "base/names.h"
 
-struct filter {
+struct device_filter {
     struct pattern *include, *exclude;
     struct names seen; /* so that each device is matched once */
     ARRAY(bool) verdicts;
 };
 
 /* Either pattern may be NULL or empty. Free it even after a failure. */
-int filter_init(struct filter *filter, const char *include, const char *exclude,
-                struct js_error *error);
-void filter_free(struct filter *filter);
+int device_filter_init(struct device_filter *filter, const char *include, const char *exclude,
+                       struct js_error *error);
+void device_filter_free(struct device_filter *filter);
 
-bool filter_passes(struct filter *filter, const char *device);
+bool device_filter_passes(struct device_filter *filter, const char *device);
 
 #endif

@@ -73,7 +73,7 @@ struct source {
     bool is_open;
     void *state;
     struct arena memory;
-    struct filter filter;
+    struct device_filter filter;
     ARRAY(struct source_table *) tables;
     ARRAY(struct source_file *) files;
     struct source_listing *listings;

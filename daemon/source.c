@@ -171,7 +171,7 @@ void source_table_drop(struct source *source, struct rec_rows *table)
 
 bool source_wants(struct source *source, const char *device)
 {
-    return filter_passes(&source->filter, device);
+    return device_filter_passes(&source->filter, device);
 }
 
 bool source_row(struct source *source, struct rec_rows *table, const char *device,
@@ -271,7 +271,7 @@ static void perform_close(struct source *source)
         source_table_drop(source, &source->tables.items[0]->rows);
     source_files_release(source);
     source_listings_release(source);
-    filter_free(&source->filter);
+    device_filter_free(&source->filter);
     arena_free(&source->memory);
     free(source->text.data);
     free(source->found.data);
@@ -288,7 +288,8 @@ static int perform_open(struct source *source)
     source->warning[0] = '\0';
     source->warning_changed = true;
     source->reads_other_files = false;
-    int result = filter_init(&source->filter, source->include, source->exclude, &source->error);
+    int result =
+        device_filter_init(&source->filter, source->include, source->exclude, &source->error);
     if (!result && !(source->state = calloc(1, source->class->state_size + 1)))
         result = source_no_memory(source);
     if (!result)
