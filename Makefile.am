@@ -35,3 +35,4 @@ include daemon/hardware.mk
 include daemon/cgroup/local.mk
 include scripts/local.mk
 include tests/hardware/local.mk
+include tests/fuzz/local.mk

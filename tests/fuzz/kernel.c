@@ -1,0 +1,48 @@
+/* The files of /proc and /sys that the daemon reads, and its own saved state, as a bundle. */
+#include <stdlib.h>
+
+#include "daemon/clock.h"
+#include "daemon/log.h"
+#include "daemon/sampler.h"
+#include "tests/fuzz/fuzz.h"
+
+#define PATIENCE (10 * NS_PER_SECOND)
+
+static void sample(struct config *config, struct spool *spool)
+{
+    struct js_error error;
+    struct sampler *sampler;
+    if (sampler_new(&sampler, (struct sampler_setup){config, spool, true, 0}, &error) < 0)
+        return;
+    sampler_sample(sampler, PATIENCE, -1, &error);
+    sampler_sample(sampler, PATIENCE, -1, &error);
+    if (!sampler_free(sampler, PATIENCE))
+        abort();
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    log_to(NULL);
+    fuzz_clear();
+    fuzz_write("node/proc/version", "", 0);
+    fuzz_write_bundle("node", data, size);
+    struct rec_fact overrides[] = {{"root", fuzz_path("node")},
+                                   {"spool", fuzz_path("node/spool")},
+                                   {"hostname", "n1"},
+                                   {"sources", "all,-hw_core,-imc"},
+                                   {"min_free", "0"}};
+    struct config_options options = {.file = "/dev/null"};
+    options.overrides.items = overrides;
+    options.overrides.count = COUNT_OF(overrides);
+
+    struct js_error error;
+    struct config config = {0};
+    struct spool spool = SPOOL_CLOSED;
+    if (config_load(&config, &options, &error) < 0)
+        abort();
+    if (spool_open(&spool, &config, true, &error) == 0 && spool_lock(&spool, &error) == 0)
+        sample(&config, &spool);
+    spool_close(&spool);
+    config_free(&config);
+    return 0;
+}
