@@ -13,3 +13,4 @@ base_libbase_la_SOURCES = \
 	base/text.c base/text.h
 base_libbase_la_LIBADD = $(INIH_LIBS)
 base_libbase_la_SOURCES += base/libarchive.c base/libarchive.h
+base_libbase_la_SOURCES += base/cgroup_layouts.c base/cgroup_layouts.h

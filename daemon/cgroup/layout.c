@@ -7,20 +7,10 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/cgroup_layouts.h"
 #include "base/text.h"
 #include "daemon/cgroup/folder.h"
 #include "daemon/scan.h"
-
-/* A job's id is its folder's name from the first wildcard on. But from Slurm 26.05 the name is
- * that of one run, such as sEKNKTV3WPV500, and only the processes know the job. */
-static const char per_run_layout[] = "system.slice/*slurmstepd.scope/s?????????????";
-static const char *const known_layouts[] = {
-    "slurm*/uid_*/job_[0-9]*",
-    "system.slice/*slurmstepd.scope/job_[0-9]*",
-    per_run_layout,
-    "torque/[0-9]*",
-    "pbs_jobs.service/jobid/[0-9]*",
-};
 
 static const struct {
     const char *name;
@@ -47,7 +37,7 @@ int cgroup_tree_check_setting(const char *name, const char *value, struct js_err
 int cgroup_tree_open(struct source *source, struct cgroup_tree *tree)
 {
     tree->watcher = WATCHER_CLOSED;
-    tree->mount = source_setting(source, "mount", "/sys/fs/cgroup");
+    tree->mount = source_setting(source, "mount", CGROUP_DEFAULT_MOUNT);
     if (source_is_live(source) && !source_exists(source, "%s", tree->mount))
         return source_absent(source, "there is no %s", tree->mount);
 
@@ -55,8 +45,8 @@ int cgroup_tree_open(struct source *source, struct cgroup_tree *tree)
     tree->node = *node ? node : source_node_name(source);
     tree->node_is_certain = *node || (source_is_live(source) && source_node_is_named(source));
 
-    memcpy(tree->layouts, known_layouts, sizeof known_layouts);
-    tree->n_layouts = COUNT_OF(known_layouts);
+    memcpy(tree->layouts, cgroup_known_layouts, sizeof cgroup_known_layouts);
+    tree->n_layouts = COUNT_OF(cgroup_known_layouts);
     struct rec_facts settings = source_settings(source);
     for (size_t i = 0; i < settings.count; i++) {
         if (!text_equal(settings.items[i].name, "layout"))
@@ -165,7 +155,7 @@ static void search_folder(struct search *search, size_t length, const char *cons
                 leads_on = true;
             } else if (rest) {
                 size_t id_at = length - search->top_length + 1 + strcspn(rests[i], "*?[");
-                add_found(search, tree->layouts[i] == per_run_layout ? 0 : id_at);
+                add_found(search, tree->layouts[i] == cgroup_per_run_layout ? 0 : id_at);
             }
         }
         if (leads_on)
@@ -187,15 +177,6 @@ int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree)
     return search.out_of_memory ? source_no_memory(source) : 0;
 }
 
-static bool take_digits(const char *at, const char *enders, char id[REC_MAX_NAME + 1])
-{
-    size_t length = strspn(at, "0123456789");
-    if (!length || length > REC_MAX_NAME || !strchr(enders, at[length]))
-        return false;
-    snprintf(id, REC_MAX_NAME + 1, "%.*s", (int)length, at);
-    return true;
-}
-
 /* Anyone can give a process a title, so only a step daemon's own user is believed. */
 static bool id_from_title(struct source *source, pid_t pid, char id[REC_MAX_NAME + 1])
 {
@@ -205,16 +186,13 @@ static bool id_from_title(struct source *source, pid_t pid, char id[REC_MAX_NAME
         (source_is_live(source) && status.st_uid != 0 && status.st_uid != geteuid()))
         return false;
     const char *at = source_read(source, "/proc/%d/cmdline", (int)pid);
-    return at && scan_literal(&at, "slurmstepd: [") && take_digits(at, ".]", id);
+    return at && slurm_id_in_title(at, id, REC_MAX_NAME + 1);
 }
 
 static bool id_from_environment(struct source *source, pid_t pid, char id[REC_MAX_NAME + 1])
 {
-    for (const char *at = source_read(source, "/proc/%d/environ", (int)pid); at && *at;
-         at += strlen(at) + 1)
-        if (scan_literal(&at, "SLURM_JOB_ID="))
-            return take_digits(at, "", id);
-    return false;
+    const char *at = source_read(source, "/proc/%d/environ", (int)pid);
+    return at && slurm_id_in_environment(at, id, REC_MAX_NAME + 1);
 }
 
 bool slurm_id_of(struct source *source, const pid_t *pids, size_t count, char id[REC_MAX_NAME + 1])
