@@ -36,3 +36,4 @@ include daemon/cgroup/local.mk
 include scripts/local.mk
 include tests/hardware/local.mk
 include tests/fuzz/local.mk
+include probes/perf/local.mk

@@ -2,6 +2,7 @@
 #include <libgen.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/arena.h"
 #include "base/array.h"
@@ -23,6 +24,12 @@ static const char *config_path(const struct invocation *invocation)
 {
     const char *path = option_or_variable(invocation, "config", "JOBSTATS_CONFIG");
     return path ? path : DEFAULT_CONFIG;
+}
+
+const char *cli_config_file(const struct invocation *invocation)
+{
+    const char *path = config_path(invocation);
+    return text_equal(path, DEFAULT_CONFIG) && access(path, R_OK) < 0 ? NULL : path;
 }
 
 /* What [archive] in the config file says, and then the options for the library. */

@@ -55,6 +55,9 @@ const char *cli_option_at(const struct invocation *invocation, const char *name,
  * Anything else is reported as wrong usage, and gives -1. */
 int cli_choice(const struct invocation *invocation, const char *name, const char *const *choices);
 
+/* The file from --config or $JOBSTATS_CONFIG; else the usual one, or NULL if that is not there. */
+const char *cli_config_file(const struct invocation *invocation);
+
 /* The archive from --archive, $JOBSTATS_ARCHIVE or the config file. 0, or an exit status after
  * a message. */
 int cli_open_archive(const struct invocation *invocation, struct js_archive **archive);

@@ -1,0 +1,21 @@
+/* The options with which a probe is aimed at a job, a process or a command. */
+#ifndef CLI_TARGET_OPTIONS_H
+#define CLI_TARGET_OPTIONS_H
+
+#include "cli/cli.h"
+#include "probes/target.h"
+
+#define TARGET_ARGUMENTS "--job ID | --pid PID | -- COMMAND..."
+
+/* clang-format off */
+#define TARGET_OPTIONS                                                                     \
+    {"job", 0, "ID", "this job's processes on this node"},                                 \
+    {"pid", 0, "PID", "this process and its descendants"},                                 \
+    {"after", 0, "TIME", "wait this long before starting: 0.5, 60, 10m"},                  \
+    {"for", 0, "TIME", "stop after this long (default: when it ends, or at Ctrl-C)"}
+/* clang-format on */
+
+/* 0, or an exit status after a message. */
+int target_options_read(const struct invocation *invocation, struct target_options *options);
+
+#endif
