@@ -64,6 +64,17 @@ int file_read(const char *path, size_t limit, struct bytes *out)
     return result;
 }
 
+int file_read_at(int fd, uint64_t offset, void *out, size_t size)
+{
+    for (size_t done = 0; done < size;) {
+        ssize_t got = pread(fd, (char *)out + done, size - done, (off_t)(offset + done));
+        if (got == 0 || (got < 0 && errno != EINTR))
+            return got ? -errno : -ESTALE;
+        done += got > 0 ? (size_t)got : 0;
+    }
+    return 0;
+}
+
 int file_write_all(int fd, const void *data, size_t size)
 {
     const char *next = data;

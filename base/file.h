@@ -3,6 +3,7 @@
 #define BASE_FILE_H
 
 #include <stddef.h>
+#include <stdint.h>
 #include <sys/types.h>
 
 /* Zero bytes that follow the contents, so that parsers may read a word past the end. */
@@ -24,6 +25,9 @@ void bytes_finish(struct bytes *bytes, size_t size);
 
 /* Reads a regular file. 0, -EFBIG if it is over `limit`, or another -errno. */
 int file_read(const char *path, size_t limit, struct bytes *out);
+
+/* Reads exactly `size` bytes. 0, -ESTALE if the file ends before them, or another -errno. */
+int file_read_at(int fd, uint64_t offset, void *out, size_t size);
 
 /* Writes all of it, through short writes and signals. 0 or -errno. */
 int file_write_all(int fd, const void *data, size_t size);

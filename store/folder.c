@@ -75,7 +75,7 @@ static bool is_tar_name(const char *name)
 
 bool folder_ignores(const char *name, bool tars_only)
 {
-    return *name == '.' || (tars_only && !is_tar_name(name));
+    return *name == '.' || text_equal(name, SUMMARIES_FOLDER) || (tars_only && !is_tar_name(name));
 }
 
 static int walk(struct listing *listing, const char *path, const struct ancestry *here,

@@ -2,11 +2,14 @@
 #ifndef STORE_FOLDER_H
 #define STORE_FOLDER_H
 
+#include <stdbool.h>
 #include <stdint.h>
 
 #include "base/arena.h"
 #include "base/array.h"
 #include "base/error.h"
+
+#define SUMMARIES_FOLDER "_summaries" /* which is no host */
 
 struct stored_file {
     const char *path;
@@ -15,6 +18,7 @@ struct stored_file {
     int64_t modified, changed; /* its contents, and anything of it; nanoseconds since the epoch */
     int64_t examined;          /* when this was found out */
     uint64_t device, inode;
+    uint64_t version; /* a hash of a server's ETag, or 0 */
     uint32_t mode, group;
     int failure; /* an errno value if it could not be examined, or is a folder that cannot be read
                   */
