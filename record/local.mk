@@ -12,3 +12,4 @@ record_librecord_la_SOURCES = \
 	record/writer.c record/writer.h
 nodist_record_librecord_la_SOURCES = schemas/builtin.c
 record_librecord_la_LIBADD = base/libbase.la $(MSGPACK_LIBS) $(DEFLATE_LIBS)
+record_librecord_la_SOURCES += record/vet.c record/vet.h

@@ -7,6 +7,7 @@
 #include "record/cells.h"
 #include "record/frame.h"
 #include "record/unpack.h"
+#include "record/vet.h"
 
 /* One type, with the sections that have not been applied to its values yet. */
 struct slot {
@@ -312,13 +313,11 @@ enum {
 static int read_frame(struct rec_parser *parser, const uint8_t *body, size_t size)
 {
     msgpack_object object;
-    size_t used = 0;
     msgpack_zone_clear(parser->zone);
     arena_reset(&parser->sample_memory);
-    msgpack_unpack_return status =
-        msgpack_unpack((const char *)body, size, &used, parser->zone, &object);
-    if (status != MSGPACK_UNPACK_SUCCESS)
-        return -EBADMSG;
+    int result = vet_and_unpack(body, size, parser->zone, &object);
+    if (result < 0)
+        return result;
     struct unpack unpack = {.arena = &parser->sample_memory};
     struct fields fields = unpack_array(&unpack, &(struct fields){&object, 1}, SIZE_MAX);
     uint64_t kind = unpack_number(&unpack, &fields, UINT64_MAX);

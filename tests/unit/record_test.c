@@ -181,6 +181,20 @@ static void insert_frame(size_t at, const char *body, size_t size)
     file.size += FRAME_PREFIX + size;
 }
 
+TEST(a_frame_that_claims_more_than_it_holds_is_only_damage)
+{
+    const char *const bodies[] = {"\xdd\xff\xff\xff\xff", "\x92\x63\xdf\x7f\xff\xff\xff",
+                                  "\x92\x63\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91\x91"
+                                  "\x91\x91\x91\x91\x01"};
+    for (size_t i = 0; i < COUNT_OF(bodies); i++) {
+        write_file(&file);
+        insert_frame(file.ends[3], bodies[i], strlen(bodies[i]));
+        struct reading reading = read_file(file.data, file.size, 1);
+        CHECK_NUMBER(reading.samples, N_SAMPLES);
+        CHECK_NUMBER(reading.complaints, 1);
+    }
+}
+
 TEST(unknown_frames_are_skipped_and_a_newer_version_is_refused_by_name)
 {
     write_file(&file);
