@@ -35,5 +35,6 @@ include daemon/hardware.mk
 include daemon/cgroup/local.mk
 include scripts/local.mk
 include tests/hardware/local.mk
+include bench/cluster/local.mk
 include tests/fuzz/local.mk
 include probes/perf/local.mk

@@ -1,0 +1,4 @@
+check_PROGRAMS += tests/helper-cluster
+tests_helper_cluster_SOURCES = bench/cluster/hardware.c bench/cluster/hardware.h \
+	bench/cluster/main.c bench/cluster/node.c bench/cluster/node.h
+tests_helper_cluster_LDADD = record/librecord.la
