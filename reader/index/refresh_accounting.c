@@ -106,7 +106,7 @@ static bool store_update(struct database *database, const char *key,
         if (!sqlite3_changes(database->handle)) /* another process came first */
             id = 0;
     } else {
-        store_remove(database, FILE_ACCOUNTING, key, true);
+        forget_file(database, FILE_ACCOUNTING, key, true);
         database_run(
             database,
             "INSERT INTO files (kind, path, stamp, resume, checksum) VALUES (?, ?, ?, ?, ?)",
@@ -166,7 +166,7 @@ static void remove_other_files(struct visit *visit)
             names_add(&others, database_text(rows, 0)) < 0)
             database_fail(database, SQLITE_NOMEM);
     for (size_t i = 0; i < others.list.count; i++)
-        store_remove(database, FILE_ACCOUNTING, others.list.items[i], false);
+        forget_file(database, FILE_ACCOUNTING, others.list.items[i], false);
     database_end_writing(database);
     visit->counts.n_gone += others.list.count;
     names_free(&others);

@@ -394,7 +394,7 @@ static int apply(struct visit *visit, const struct changes *changes, struct js_e
         if (!result) {
             database_begin_writing(database);
             for (size_t i = 0; !done && i < changes->gone.count; i++)
-                store_remove(database, FILE_SAMPLES, changes->gone.items[i], false);
+                forget_file(database, FILE_SAMPLES, changes->gone.items[i], false);
             if (files)
                 store_batch(visit, files, &sources);
             if (visit->lists_all && done + count == n_files)

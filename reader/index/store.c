@@ -167,7 +167,7 @@ void store_sources(struct database *database, const char *key, const struct stor
     int64_t newest = database_number(
         database, database_query(database, "SELECT newest FROM files WHERE kind = ? AND path = ?",
                                  "it", (int64_t)FILE_SAMPLES, key));
-    store_remove(database, FILE_SAMPLES, key, true);
+    forget_file(database, FILE_SAMPLES, key, true);
     database_guard(database, file);
     database_run(database,
                  "INSERT INTO files (kind, path, folder, stamp, newest, watch_until) "
@@ -219,7 +219,7 @@ static void forget_piece(const struct change *change, struct codec codec)
     store_check(change->database, &codec);
 }
 
-void store_remove(struct database *database, enum file_kind kind, const char *key, bool comes_back)
+void forget_file(struct database *database, enum file_kind kind, const char *key, bool comes_back)
 {
     int64_t file = database_number(
         database, database_query(database, "SELECT id FROM files WHERE kind = ? AND path = ?", "it",

@@ -14,7 +14,7 @@ void store_records(struct database *database, int64_t file, struct ledger *ledge
                    const char *path);
 
 /* It need not be there. If it is about to be stored anew, its jobs keep their summaries. */
-void store_remove(struct database *database, enum file_kind kind, const char *key, bool comes_back);
+void forget_file(struct database *database, enum file_kind kind, const char *key, bool comes_back);
 
 /* Passes a codec's failure on, if it has one. */
 void store_check(struct database *database, const struct codec *codec);
