@@ -84,6 +84,7 @@ reader_libreader_la_SOURCES += reader/series/derive.c reader/series/derive.h
 reader_libreader_la_SOURCES += reader/series/each_host.c
 reader_libreader_la_SOURCES += reader/series/gather.c reader/series/gather.h
 reader_libreader_la_SOURCES += reader/series/host.c reader/series/host.h
+reader_libreader_la_SOURCES += reader/series/kernels.c reader/series/kernels.h
 reader_libreader_la_SOURCES += reader/series/layout.c reader/series/layout.h
 reader_libreader_la_SOURCES += reader/series/sum.c
 reader_libreader_la_SOURCES += reader/series/table.c reader/series/table.h

@@ -6,11 +6,24 @@
 #include <stdint.h>
 #include <unistd.h>
 
+enum {
+    MOST_WAITING = 2 * POOL_MOST_THREADS
+};
+
+/* A product that waits for its turn. */
+struct waiting {
+    void *product;
+    bool ready;
+};
+
 struct pool {
     const struct pool_job *job;
     pthread_mutex_t lock;
     pthread_cond_t turn_changed;
     size_t next_task, turn, failed_task;
+    size_t window; /* how many tasks may have been started and not yet delivered */
+    struct waiting waiting[MOST_WAITING]; /* [task % window] */
+    bool delivering;
     int result;
     struct js_error *error;
 };
@@ -30,6 +43,8 @@ size_t pool_default_threads(void)
 static bool take_task(struct pool *pool, size_t *task)
 {
     pthread_mutex_lock(&pool->lock);
+    while (pool->job->deliver && !pool->result && pool->next_task - pool->turn >= pool->window)
+        pthread_cond_wait(&pool->turn_changed, &pool->lock);
     bool taken = !pool->result && pool->next_task < pool->job->n_tasks;
     if (taken)
         *task = pool->next_task++;
@@ -37,29 +52,41 @@ static bool take_task(struct pool *pool, size_t *task)
     return taken;
 }
 
-/* False if an earlier task failed. */
-static bool await_turn(struct pool *pool, size_t task)
+static void discard(const struct pool *pool, void *product)
 {
-    pthread_mutex_lock(&pool->lock);
-    while (pool->turn != task && pool->failed_task > task)
-        pthread_cond_wait(&pool->turn_changed, &pool->lock);
-    bool go_on = pool->failed_task > task;
-    pthread_mutex_unlock(&pool->lock);
-    return go_on;
+    if (product && pool->job->discard)
+        pool->job->discard(product);
 }
 
-static void finish_task(struct pool *pool, size_t task, int result, const struct js_error *error)
+/* This and the next are called with the lock held. */
+static void note_result(struct pool *pool, size_t task, int result, const struct js_error *error)
 {
-    pthread_mutex_lock(&pool->lock);
     if (result < 0 && task < pool->failed_task) {
         pool->failed_task = task;
         pool->result = result;
         error_format(pool->error, -result, "%s", error->message);
     }
-    if (pool->turn == task)
+}
+
+/* Whoever finds the next product ready delivers it, so no thread stands waiting for its turn. */
+static void deliver_ready(struct pool *pool)
+{
+    while (!pool->delivering && pool->turn < pool->failed_task &&
+           pool->waiting[pool->turn % pool->window].ready) {
+        size_t task = pool->turn;
+        void *product = pool->waiting[task % pool->window].product;
+        struct js_error error = {.message = "stopped"};
+        pool->waiting[task % pool->window] = (struct waiting){0};
+        pool->delivering = true;
+        pthread_mutex_unlock(&pool->lock);
+        int result = pool->job->deliver(pool->job->context, task, product, &error);
+        discard(pool, product);
+        pthread_mutex_lock(&pool->lock);
+        note_result(pool, task, result, &error);
+        pool->delivering = false;
         pool->turn++;
-    pthread_cond_broadcast(&pool->turn_changed);
-    pthread_mutex_unlock(&pool->lock);
+        pthread_cond_broadcast(&pool->turn_changed);
+    }
 }
 
 static void *run_tasks(void *argument)
@@ -72,11 +99,17 @@ static void *run_tasks(void *argument)
         struct js_error error = {.message = "stopped"};
         void *product = NULL;
         int result = job->work(job->context, task, &loader, &product, &error);
-        if (result >= 0 && job->deliver && await_turn(pool, task))
-            result = job->deliver(job->context, task, product, &error);
-        finish_task(pool, task, result, &error);
-        if (product && job->discard)
-            job->discard(product);
+        if (!job->deliver)
+            discard(pool, product);
+        pthread_mutex_lock(&pool->lock);
+        note_result(pool, task, result, &error);
+        if (job->deliver) {
+            pool->waiting[task % pool->window] = (struct waiting){product, true};
+            deliver_ready(pool);
+        }
+        if (pool->result)
+            pthread_cond_broadcast(&pool->turn_changed);
+        pthread_mutex_unlock(&pool->lock);
     }
     loader_free(&loader);
     return NULL;
@@ -88,7 +121,10 @@ int pool_run(const struct pool_job *job, size_t n_threads, struct js_error *erro
                         .lock = PTHREAD_MUTEX_INITIALIZER,
                         .turn_changed = PTHREAD_COND_INITIALIZER,
                         .failed_task = SIZE_MAX,
+                        .window = n_threads + n_threads / 4 + 2,
                         .error = error};
+    if (pool.window > MOST_WAITING)
+        pool.window = MOST_WAITING;
     pthread_t threads[POOL_MOST_THREADS];
     size_t started = 0;
 
@@ -106,6 +142,8 @@ int pool_run(const struct pool_job *job, size_t n_threads, struct js_error *erro
     run_tasks(&pool);
     while (started)
         pthread_join(threads[--started], NULL);
+    for (size_t i = 0; i < pool.window; i++)
+        discard(&pool, pool.waiting[i].product);
     pthread_cond_destroy(&pool.turn_changed);
     pthread_mutex_destroy(&pool.lock);
     return pool.result;

@@ -16,6 +16,7 @@ EXTRA_DIST += tests/e2e pytest.ini
 check_PROGRAMS += tests/test-reader
 TESTS += tests/test-reader
 tests_test_reader_SOURCES = tests/unit/live_archive.c tests/unit/live_archive.h \
+	tests/unit/fast_paths_test.c \
 	tests/unit/metrics_test.c tests/unit/property_test.c tests/unit/reader_test.c
 tests_test_reader_LDADD = tests/libharness.la reader/libreader.la
 

@@ -5,6 +5,10 @@
 /* Ticks and time stamps are coarse, so a short job can seem to pass a ceiling by this much. */
 #define CEILING_SLACK 1.25
 
+enum {
+    BATCH = 32
+};
+
 /* Where a formula's names get their values: one host, or the tallies of all. */
 struct scope {
     const struct host_figures *host;
@@ -26,6 +30,29 @@ static enum js_bound opposite(enum js_bound bound)
                                      : bound;
 }
 
+static inline double signal_value(int meaning, const struct signal_reading *reading,
+                                  const struct signal_part *part)
+{
+    switch (meaning) {
+    case SIGNAL_TOTAL:
+        return part->total;
+    case SIGNAL_RATE:
+        return part->total / part->seconds;
+    case SIGNAL_SECONDS:
+        return part->seconds;
+    case SIGNAL_PEAK:
+        return part->peak;
+    case SIGNAL_DEVICES:
+        return reading->n_devices;
+    case SIGNAL_DEVICE_SPREAD:
+        return part->device_spread;
+    case SIGNAL_TIME_SPREAD:
+        return reading->time_spread;
+    default:
+        return reading->n_idle_devices;
+    }
+}
+
 static struct figure read_signal(const struct formula *node, const struct scope *scope)
 {
     const struct signal_reading *reading = &scope->host->readings[node->index];
@@ -33,15 +60,8 @@ static struct figure read_signal(const struct formula *node, const struct scope 
         return unknown(reading->note);
     const struct signal_part *part =
         scope->interval == WHOLE_RUN ? &reading->whole : &reading->intervals[scope->interval];
-    const double values[] = {[SIGNAL_TOTAL] = part->total,
-                             [SIGNAL_RATE] = part->total / part->seconds,
-                             [SIGNAL_SECONDS] = part->seconds,
-                             [SIGNAL_PEAK] = part->peak,
-                             [SIGNAL_DEVICES] = reading->n_devices,
-                             [SIGNAL_DEVICE_SPREAD] = part->device_spread,
-                             [SIGNAL_TIME_SPREAD] = reading->time_spread,
-                             [SIGNAL_IDLE_DEVICES] = reading->n_idle_devices};
-    struct figure figure = {values[node->meaning], reading->note, reading->bound, reading->shared};
+    struct figure figure = {signal_value(node->meaning, reading, part), reading->note,
+                            reading->bound, reading->shared};
     if (isnan(figure.value))
         return unknown("it has too few samples");
     if (node->meaning == SIGNAL_SECONDS || node->meaning == SIGNAL_DEVICES)
@@ -75,16 +95,22 @@ static struct figure read_tally(const struct formula *node, const struct scope *
     return scope->n_hosts > 1 ? figure : unknown("it takes two hosts or more");
 }
 
+static inline double calculate(enum formula_kind kind, double a, double b)
+{
+    double value = kind == FORMULA_ADD        ? a + b
+                   : kind == FORMULA_SUBTRACT ? a - b
+                   : kind == FORMULA_MULTIPLY ? a * b
+                                              : a / b;
+    return isfinite(value) ? value : NAN;
+}
+
 static struct figure combine(enum formula_kind kind, struct figure a, struct figure b)
 {
     if (isnan(a.value) || isnan(b.value))
         return isnan(a.value) ? a : b;
     bool lowers = kind == FORMULA_SUBTRACT || kind == FORMULA_DIVIDE;
-    double value = kind == FORMULA_ADD        ? a.value + b.value
-                   : kind == FORMULA_SUBTRACT ? a.value - b.value
-                   : kind == FORMULA_MULTIPLY ? a.value * b.value
-                                              : a.value / b.value;
-    if (!isfinite(value))
+    double value = calculate(kind, a.value, b.value);
+    if (isnan(value))
         return unknown("what it is measured against is 0");
     return (struct figure){value, a.bound ? a.note : b.note,
                            a.bound | (lowers ? opposite(b.bound) : b.bound), a.shared || b.shared};
@@ -124,29 +150,69 @@ static const struct figure *evaluate_tallied(const struct metric *metric,
     return NULL;
 }
 
-static void add_to_tallies(const struct metric *metric, const struct figure *figures,
-                           struct tally *tallies, uint32_t *n_hosts)
+static inline void add_to_tally(struct tally *tally, int function, double value, bool is_first)
 {
-    for (size_t i = 0; i < metric->n_tallies; i++) {
-        int function = metric->tallies[i]->meaning;
-        double value = figures[i].value;
-        struct tally *tally = &tallies[i];
-        if (function != OVER_HOSTS_MIN && function != OVER_HOSTS_MAX)
-            tally->value += value;
-        else if (!*n_hosts ||
-                 (function == OVER_HOSTS_MIN ? value < tally->value : value > tally->value))
-            tally->value = value;
-        tally->squares += value * value;
-    }
-    ++*n_hosts;
+    if (function != OVER_HOSTS_MIN && function != OVER_HOSTS_MAX)
+        tally->value += value;
+    else if (is_first || (function == OVER_HOSTS_MIN ? value < tally->value : value > tally->value))
+        tally->value = value;
+    tally->squares += value * value;
 }
 
-void tally_host(const struct metric *metric, const struct host_figures *host, size_t interval,
-                struct tally *tallies, uint32_t *n_hosts)
+bool host_has_metric(const struct metric *metric, const struct host_figures *host)
 {
     struct figure figures[MOST_TALLIES];
-    if (!evaluate_tallied(metric, host, interval, figures))
-        add_to_tallies(metric, figures, tallies, n_hosts);
+    return !evaluate_tallied(metric, host, WHOLE_RUN, figures);
+}
+
+/* The values that `evaluate` gives, for up to BATCH intervals in one walk of the formula. */
+static void evaluate_batch(const struct formula *node, const struct host_figures *host,
+                           size_t first, size_t count, double *values)
+{
+    if (node->kind == FORMULA_CALL && reads_signal(node) && host->readings[node->index].known) {
+        const struct signal_reading *reading = &host->readings[node->index];
+        for (size_t i = 0; i < count; i++)
+            values[i] = signal_value(node->meaning, reading, &reading->intervals[first + i]);
+        return;
+    }
+    if (!node->right) {
+        double value = evaluate_on_host(node, host, first).value;
+        for (size_t i = 0; i < count; i++)
+            values[i] = value;
+        return;
+    }
+    double right[BATCH];
+    evaluate_batch(node->left, host, first, count, values);
+    evaluate_batch(node->right, host, first, count, right);
+    for (size_t i = 0; i < count; i++)
+        values[i] = node->kind != FORMULA_CALL ? calculate(node->kind, values[i], right[i])
+                    : isnan(values[i])         ? right[i]
+                                               : values[i];
+}
+
+void evaluate_over_time(const struct metric *metric, const struct host_figures *host,
+                        size_t n_intervals, double *values)
+{
+    for (size_t i = 0; i < metric->n_tallies; i++)
+        for (size_t first = 0; first < n_intervals; first += BATCH)
+            evaluate_batch(metric->tallies[i]->left, host, first,
+                           n_intervals - first < BATCH ? n_intervals - first : BATCH,
+                           values + i * n_intervals + first);
+}
+
+void tally_over_time(const struct metric *metric, const double *values, size_t n_intervals,
+                     struct tally *tallies, uint32_t *n_hosts)
+{
+    size_t n_tallies = metric->n_tallies;
+    for (size_t at = 0; at < n_intervals; at++, tallies += n_tallies) {
+        bool is_known = true;
+        for (size_t i = 0; i < n_tallies; i++)
+            is_known &= !isnan(values[i * n_intervals + at]);
+        for (size_t i = 0; is_known && i < n_tallies; i++)
+            add_to_tally(&tallies[i], metric->tallies[i]->meaning, values[i * n_intervals + at],
+                         !n_hosts[at]);
+        n_hosts[at] += is_known;
+    }
 }
 
 static struct figure conclude(const struct metric *metric, const struct scope *scope)
@@ -186,9 +252,12 @@ struct js_metric evaluate_metric(const struct metric *metric, const struct host_
             reason = reason ? reason : lack->note;
             continue;
         }
-        add_to_tallies(metric, figures, tallies, &scope.n_hosts);
-        for (size_t i = 0; i < metric->n_tallies; i++)
+        for (size_t i = 0; i < metric->n_tallies; i++) {
+            add_to_tally(&tallies[i], metric->tallies[i]->meaning, figures[i].value,
+                         !scope.n_hosts);
             add_doubts(&doubts[i], &figures[i]);
+        }
+        scope.n_hosts++;
     }
     struct figure figure =
         scope.n_hosts ? conclude(metric, &scope) : unknown(reason ? reason : "no host has samples");

@@ -23,9 +23,16 @@ struct tally {
 struct figure evaluate_on_host(const struct formula *node, const struct host_figures *host,
                                size_t interval);
 
-/* Adds a host to the metric's tallies of an interval, and counts it, unless it lacks something. */
-void tally_host(const struct metric *metric, const struct host_figures *host, size_t interval,
-                struct tally *tallies, uint32_t *n_hosts);
+/* Whether the host has all that the metric needs, over the whole run. */
+bool host_has_metric(const struct metric *metric, const struct host_figures *host);
+
+/* Writes values[tally][interval]: what the host adds to the metric's tallies, or NaN. */
+void evaluate_over_time(const struct metric *metric, const struct host_figures *host,
+                        size_t n_intervals, double *values);
+
+/* Adds those to tallies[interval][tally], and counts the host, wherever it lacks none of them. */
+void tally_over_time(const struct metric *metric, const double *values, size_t n_intervals,
+                     struct tally *tallies, uint32_t *n_hosts);
 double tallied_value(const struct metric *metric, const struct tally *tallies, uint32_t n_hosts);
 
 /* Over the whole run. Hosts that lack something are left out. The text is borrowed. */

@@ -96,18 +96,33 @@ int history_start_host(struct js_history *history, struct js_host *host,
                : error_no_memory(error);
 }
 
-void history_add_host(struct js_history *history, const struct host_figures *host)
+bool history_weigh_host(const struct js_history *history, const struct host_figures *host,
+                        struct host_share *share)
 {
     const struct definitions *definitions = &history->run->archive->definitions;
-    for (size_t i = 0; i < definitions->metrics.count; i++) {
+    size_t n_intervals = count_intervals(history);
+    share->values = arena_alloc(&share->memory, definitions->metrics.count, sizeof *share->values);
+    for (size_t i = 0; share->values && i < definitions->metrics.count; i++) {
         const struct metric *metric = &definitions->metrics.items[i];
-        const struct metric_history *own = &history->metrics[i];
-        struct tally trial[MOST_TALLIES] = {0};
-        uint32_t is_known = 0;
-        tally_host(metric, host, WHOLE_RUN, trial, &is_known);
-        for (size_t at = 0; is_known && own->tallies && at < count_intervals(history); at++)
-            tally_host(metric, host, at, own->tallies + at * metric->n_tallies, &own->n_hosts[at]);
+        if (!history->metrics[i].tallies || !host_has_metric(metric, host))
+            continue;
+        share->values[i] =
+            arena_alloc(&share->memory, metric->n_tallies * n_intervals, sizeof **share->values);
+        if (!share->values[i])
+            return false;
+        evaluate_over_time(metric, host, n_intervals, share->values[i]);
     }
+    return share->values;
+}
+
+void history_add_host(struct js_history *history, const struct host_share *share)
+{
+    const struct definitions *definitions = &history->run->archive->definitions;
+    for (size_t i = 0; i < definitions->metrics.count; i++)
+        if (share->values[i])
+            tally_over_time(&definitions->metrics.items[i], share->values[i],
+                            count_intervals(history), history->metrics[i].tallies,
+                            history->metrics[i].n_hosts);
 }
 
 bool history_finish(struct js_history *history)
@@ -138,6 +153,7 @@ struct history_task {
 struct read_host {
     struct js_host *host;
     struct host_reader reader;
+    struct host_share share;
 };
 
 static int read_host(void *context, size_t index, struct loader *loader, void **product,
@@ -151,7 +167,11 @@ static int read_host(void *context, size_t index, struct loader *loader, void **
         host_read(task->history->run, index, JS_ALIGN_NONE, NULL, loader, &made->host, error);
     if (!result)
         result = history_start_host(task->history, made->host, &task->facts, &made->reader, error);
-    return result < 0 ? result : host_reader_run(&made->reader, true, error);
+    if (!result)
+        result = host_reader_run(&made->reader, true, error);
+    if (!result && !history_weigh_host(task->history, &made->reader.figures, &made->share))
+        result = error_no_memory(error);
+    return result;
 }
 
 static int add_host(void *context, size_t index, void *product, struct js_error *error)
@@ -159,7 +179,7 @@ static int add_host(void *context, size_t index, void *product, struct js_error 
     (void)index;
     (void)error;
     history_add_host(((struct history_task *)context)->history,
-                     &((struct read_host *)product)->reader.figures);
+                     &((struct read_host *)product)->share);
     return 0;
 }
 
@@ -167,6 +187,7 @@ static void discard_host(void *product)
 {
     struct read_host *read = product;
     host_reader_free(&read->reader);
+    arena_free(&read->share.memory);
     js_host_free(read->host);
     free(read);
 }
@@ -210,6 +231,25 @@ const double *js_history_values(const struct js_history *history, size_t metric)
                : NULL;
 }
 
+static bool write_host_values(const struct metric *metric, const struct host_figures *host,
+                              size_t n_intervals, double *values)
+{
+    size_t n_tallies = metric->n_tallies;
+    struct arena memory = {0};
+    double *parts = arena_alloc(&memory, n_intervals * n_tallies, sizeof *parts);
+    struct tally *tallies = arena_alloc(&memory, n_intervals * n_tallies, sizeof *tallies);
+    uint32_t *counts = arena_alloc(&memory, n_intervals, sizeof *counts);
+    bool good = parts && tallies && counts;
+    if (good) {
+        evaluate_over_time(metric, host, n_intervals, parts);
+        tally_over_time(metric, parts, n_intervals, tallies, counts);
+        for (size_t at = 0; at < n_intervals; at++)
+            values[at] = tallied_value(metric, tallies + at * n_tallies, counts[at]);
+    }
+    arena_free(&memory);
+    return good;
+}
+
 int js_host_metric(struct js_host *host, size_t metric, double *values, struct js_error *error)
 {
     const struct definitions *definitions = &host->run->archive->definitions;
@@ -226,12 +266,8 @@ int js_host_metric(struct js_host *host, size_t metric, double *values, struct j
     reader.only = wanted;
     if (!result)
         result = host_reader_run(&reader, false, error);
-    for (size_t at = 0; !result && at < grid.n_intervals; at++) {
-        struct tally tallies[MOST_TALLIES] = {0};
-        uint32_t count = 0;
-        tally_host(wanted, &reader.figures, at, tallies, &count);
-        values[at] = tallied_value(wanted, tallies, count);
-    }
+    if (!result && !write_host_values(wanted, &reader.figures, grid.n_intervals, values))
+        result = error_no_memory(error);
     host_reader_free(&reader);
     return result;
 }

@@ -26,7 +26,18 @@ int history_new(struct js_run *run, size_t most_intervals, struct js_history **h
 int history_start_host(struct js_history *history, struct js_host *host,
                        const struct job_facts *facts, struct host_reader *reader,
                        struct js_error *error);
-void history_add_host(struct js_history *history, const struct host_figures *host);
+
+/* What a host adds to each metric. A zeroed one is empty. */
+struct host_share {
+    double **values; /* [metric], as evaluate_over_time gives them; NULL for nothing */
+    struct arena memory;
+};
+
+/* Threads may do this at once too, which leaves little for history_add_host. False without memory.
+ */
+bool history_weigh_host(const struct js_history *history, const struct host_figures *host,
+                        struct host_share *share);
+void history_add_host(struct js_history *history, const struct host_share *share);
 
 /* False if memory ran out. */
 bool history_finish(struct js_history *history);

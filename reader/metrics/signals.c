@@ -15,7 +15,7 @@
 
 enum {
     LOSING_CORRECTIONS = 1U << JS_REPROGRAMMED | 1U << JS_SATURATED | 1U << JS_UNSCHEDULED,
-    N_WORK_ARRAYS = 7
+    N_WORK_ARRAYS = 8
 };
 
 struct found_term {
@@ -39,6 +39,8 @@ struct work {
      */
     double *term, *device, *device_levels;
     double *sum, *squares, *n_known, *levels;
+    double *seconds;
+    bool has_repeats; /* of a time, so that some intervals have no rates */
 };
 
 double spread_of(double count, double sum, double squares)
@@ -128,11 +130,15 @@ static int start_work(struct work *work, const struct recipe *recipe, const stru
     double *all = calloc(n_times * N_WORK_ARRAYS, sizeof *all);
     if (!all)
         return -ENOMEM;
-    double **arrays[N_WORK_ARRAYS] = {&work->term,  &work->device,  &work->device_levels,
-                                      &work->sum,   &work->squares, &work->n_known,
-                                      &work->levels};
+    double **arrays[N_WORK_ARRAYS] = {&work->term,   &work->device,  &work->device_levels,
+                                      &work->sum,    &work->squares, &work->n_known,
+                                      &work->levels, &work->seconds};
     for (size_t i = 0; i < N_WORK_ARRAYS; i++)
         *arrays[i] = all + i * n_times;
+    for (size_t i = 0; i < work->n_intervals; i++) {
+        work->seconds[i] = seconds_between(table->info.times, i, i + 1);
+        work->has_repeats |= table->info.times[i + 1] - table->info.times[i] < SAME_TIME;
+    }
     return 1;
 }
 
@@ -169,12 +175,30 @@ static void assess_counter(struct work *work, const struct js_series *series, si
                                            : "this CPU's events do not count it exactly");
 }
 
+static void fill_device_rates(struct work *work, double rate)
+{
+    for (size_t i = 0; i < work->n_intervals; i++)
+        work->device[i] = rate;
+}
+
+static void add_rates(struct work *work, const struct js_series *series, double weight,
+                      bool is_first)
+{
+    size_t n_intervals = work->n_intervals;
+    if (is_first)
+        fill_device_rates(work, NAN);
+    js_rates(work->table->info.times, series->values, series->states, n_intervals + 1, work->term);
+    for (size_t i = 0; i < n_intervals; i++)
+        if (!isnan(work->term[i]))
+            work->device[i] =
+                (isnan(work->device[i]) ? 0 : work->device[i]) + weight * work->term[i];
+}
+
 /* Fills work->device. Gives the device's total, or NaN if it has none. */
 static double read_counters(struct work *work, size_t device)
 {
     double total = NAN;
-    for (size_t i = 0; i < work->n_intervals; i++)
-        work->device[i] = NAN;
+    bool all_known = !work->has_repeats; /* every rate so far */
     for (size_t term = 0; term < work->recipe->n_terms; term++) {
         if (work->terms[term].key < 0)
             continue;
@@ -184,13 +208,18 @@ static double read_counters(struct work *work, size_t device)
         assess_counter(work, series, term);
         if (series->seconds <= 0)
             continue;
+        all_known = all_known && is_whole(series->states, work->n_intervals + 1);
+        if (all_known && isnan(total))
+            memset(work->device, 0, work->n_intervals * sizeof *work->device);
+        if (!all_known)
+            add_rates(work, series, weight, isnan(total));
+        else if (series->total)
+            best_kernels()->add_rates(work->device, series->values, work->seconds, weight,
+                                      work->n_intervals);
         total = (isnan(total) ? 0 : total) + weight * (double)series->total;
-        js_table_rates(work->table, device, key, work->term, NULL);
-        for (size_t i = 0; i < work->n_intervals; i++)
-            if (!isnan(work->term[i]))
-                work->device[i] =
-                    (isnan(work->device[i]) ? 0 : work->device[i]) + weight * work->term[i];
     }
+    if (isnan(total))
+        fill_device_rates(work, NAN);
     return total;
 }
 
@@ -231,7 +260,7 @@ static double read_gauges(struct work *work, size_t device)
         bool is_gap = spacing_is_gap(times[i + 1] - times[i], work->interval);
         work->device[i] = is_gap || isnan(total) ? NAN : (levels[i] + levels[i + 1]) / 2;
         if (!isnan(work->device[i]))
-            total += work->device[i] * seconds_between(times, i, i + 1);
+            total += work->device[i] * work->seconds[i];
     }
     return total;
 }
@@ -248,14 +277,8 @@ static void add_device(struct work *work, double total, bool highest)
     reading->n_idle_devices += total == 0;
     reading->whole.total += total;
     work->device_squares += total * total;
-    for (size_t i = 0; i < work->n_intervals; i++) {
-        double rate = work->device[i];
-        if (!isnan(rate)) {
-            work->sum[i] += rate;
-            work->squares[i] += rate * rate;
-            work->n_known[i]++;
-        }
-    }
+    best_kernels()->add_known((struct moments){work->n_known, work->sum, work->squares},
+                              work->device, work->n_intervals);
     for (size_t row = 0; reading->is_gauge && row <= work->n_intervals; row++)
         work->levels[row] = highest && reading->n_devices > 1
                                 ? fmax(work->levels[row], work->device_levels[row])
@@ -293,7 +316,7 @@ static struct signal_part own_interval(const struct work *work, size_t i)
                                        : 1;
     if (work->n_known[i] < needed)
         return (struct signal_part){.peak = NAN};
-    double seconds = seconds_between(work->table->info.times, i, i + 1);
+    double seconds = work->seconds[i];
     return (struct signal_part){work->sum[i] * seconds, seconds,
                                 reading->is_gauge ? fmax(work->levels[i], work->levels[i + 1])
                                                   : work->sum[i],

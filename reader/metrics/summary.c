@@ -17,6 +17,7 @@ enum {
 struct digest {
     struct js_host *host;
     struct host_reader reader;
+    struct host_share share;
     ARRAY(struct js_type_quality) types;
 };
 
@@ -65,15 +66,19 @@ static int digest_host(void *context, size_t index, struct loader *loader, void 
                                     &digest->reader, error);
     for (size_t i = 0; !result && js_host_type(digest->host, i); i++)
         result = digest_type(digest, js_host_type(digest->host, i), error);
-    if (!result)
-        host_reader_finish(&digest->reader);
-    return result;
+    if (result < 0)
+        return result;
+    host_reader_finish(&digest->reader);
+    return history_weigh_host(summary->history, &digest->reader.figures, &digest->share)
+               ? 0
+               : error_no_memory(error);
 }
 
 static void discard_digest(void *product)
 {
     struct digest *digest = product;
     host_reader_free(&digest->reader);
+    arena_free(&digest->share.memory);
     js_host_free(digest->host);
     free(digest->types.items);
     free(digest);
@@ -147,7 +152,7 @@ static int merge_digest(void *context, size_t index, void *product, struct js_er
     const struct digest *digest = product;
     const struct js_host *host = digest->host;
     merge_timeline(summary, &host->timeline);
-    history_add_host(summary->history, &digest->reader.figures);
+    history_add_host(summary->history, &digest->share);
     bool good = keep_figures(summary, &summary->hosts[index], &digest->reader.figures);
     for (size_t i = 0; i < digest->types.count && good; i++)
         good = merge_type(summary, digest->types.items[i]);

@@ -12,6 +12,7 @@ struct row_source {
     size_t before; /* if `between`, the time lies after this sample and before the next */
     bool between;
     bool no_counters, no_gauges;
+    uint64_t part, whole, fraction; /* if `between`, how far: part / whole, and that times 2^64 */
 };
 
 struct samples {
@@ -58,6 +59,11 @@ static void plan_rows(const struct timeline *timeline, bool interpolate,
         }
         if (interpolate && row + 1 == alignment->n_times) /* the last row is the exact total */
             source = (struct row_source){.nearest = count - 1};
+        if (source.between) {
+            source.part = (uint64_t)(time - own[before]);
+            source.whole = (uint64_t)(own[before + 1] - own[before]);
+            source.fraction = (uint64_t)(((uint128)source.part << 64) / source.whole);
+        }
         source.no_counters = is_uncovered(timeline, alignment, time);
         source.no_gauges |= source.no_counters;
         alignment->rows[row] = source;
@@ -125,6 +131,28 @@ static void align_counter(struct samples in, const struct alignment *alignment, 
     }
 }
 
+/* As interpolate rounds, but with no division: the estimate is at most 2 too low. */
+static uint64_t share_of(uint64_t rise, const struct row_source *source)
+{
+    uint64_t share = (uint64_t)((uint128)rise * source->fraction >> 64), whole = source->whole;
+    uint64_t rest = rise * source->part + whole / 2 - share * whole;
+    return share + (rest >= whole) + (rest >= 2 * whole);
+}
+
+static void align_whole_counter(struct samples in, const struct alignment *alignment,
+                                uint64_t *values, uint8_t *states)
+{
+    for (size_t row = 0, n_times = alignment->n_times; row < n_times; row++) {
+        const struct row_source *source = &alignment->rows[row];
+        if (source->no_counters)
+            continue;
+        const uint64_t *before = in.values + source->before;
+        values[row] = source->between ? before[0] + share_of(before[1] - before[0], source)
+                                      : in.values[source->nearest];
+        states[row] = JS_PRESENT;
+    }
+}
+
 static void align_gauge(struct samples in, const struct alignment *alignment, uint64_t *values,
                         uint8_t *states)
 {
@@ -150,10 +178,12 @@ static int move_rows(struct js_table *table, const struct alignment *alignment,
         struct samples in = {table->info.times, count, table->values + i * count,
                              table->states + i * count};
         size_t offset = i * alignment->n_times;
-        if (table->columns.items[i % n_keys].key.kind == JS_COUNTER)
-            align_counter(in, alignment, values + offset, states + offset);
-        else
+        if (table->columns.items[i % n_keys].key.kind == JS_GAUGE)
             align_gauge(in, alignment, values + offset, states + offset);
+        else if (is_whole(in.states, count))
+            align_whole_counter(in, alignment, values + offset, states + offset);
+        else
+            align_counter(in, alignment, values + offset, states + offset);
     }
     free(table->values);
     free(table->states);

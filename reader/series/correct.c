@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/array.h"
 #include "reader/input/instant.h"
@@ -63,14 +64,22 @@ int corrector_start(struct corrector *corrector)
     for (size_t row = 1; row < corrector->n_times; row++)
         corrector->may_have_gaps |=
             spacing_is_gap(corrector->times[row] - corrector->times[row - 1], corrector->interval);
-    corrector->readings = calloc(corrector->n_times + 1, sizeof *corrector->readings);
-    return corrector->readings ? 0 : -ENOMEM;
+    corrector->kernels = best_kernels();
+    corrector->limits_rate = -1;
+    corrector->limits = reallocarray(NULL, corrector->n_times + 1, sizeof *corrector->limits);
+    corrector->readings = reallocarray(NULL, corrector->n_times + 1, sizeof *corrector->readings);
+    if (corrector->limits && corrector->readings)
+        return 0;
+    corrector_finish(corrector);
+    return -ENOMEM;
 }
 
 void corrector_finish(struct corrector *corrector)
 {
     free(corrector->readings);
+    free(corrector->limits);
     corrector->readings = NULL;
+    corrector->limits = NULL;
 }
 
 static void note(const struct counter *counter, enum js_correction kind)
@@ -79,9 +88,14 @@ static void note(const struct counter *counter, enum js_correction kind)
 }
 
 /* The extra second allows for whole-second time stamps, and for counters that move in ticks. */
+static double most_possible(double max_rate, int64_t elapsed)
+{
+    return max_rate * ((double)elapsed * 1e-9 + 1);
+}
+
 static bool is_possible(const struct counter_rules *rules, uint64_t count, int64_t elapsed)
 {
-    return !rules->max_rate || (double)count <= rules->max_rate * ((double)elapsed * 1e-9 + 1);
+    return !rules->max_rate || (double)count <= most_possible(rules->max_rate, elapsed);
 }
 
 static bool is_slightly_below(uint64_t value, uint64_t earlier)
@@ -274,9 +288,21 @@ static void accumulate(const struct counter *counter, uint64_t *values, uint8_t 
     }
 }
 
+static void measure_whole(const int64_t *times, size_t n_times, const uint64_t *values,
+                          struct js_series *series)
+{
+    series->has_values = true;
+    series->total = values[n_times - 1];
+    series->seconds = (double)(times[n_times - 1] - times[0]) / 1e9;
+}
+
 void measure_counter(const int64_t *times, size_t n_times, const uint64_t *values,
                      const uint8_t *states, struct js_series *series)
 {
+    if (n_times && is_whole(states, n_times)) {
+        measure_whole(times, n_times, values, series);
+        return;
+    }
     int64_t known = 0, previous = 0;
     series->has_values = false;
     series->total = 0;
@@ -296,47 +322,130 @@ void measure_counter(const int64_t *times, size_t n_times, const uint64_t *value
         series->bound |= JS_LOWER_BOUND;
 }
 
-/* Nearly every series is whole, and only rises, at a possible rate, with no gap. */
-static bool is_plain(const struct counter *counter, const uint64_t *values, const uint8_t *states)
+static struct counter start_counter(const struct corrector *corrector,
+                                    const struct counter_rules *rules, struct js_series *series)
 {
-    const struct corrector *corrector = counter->corrector;
-    size_t last = corrector->n_times - 1;
-    if (!(states[0] & JS_PRESENT) || values[last] >= counter->all_ones)
-        return false;
-    for (size_t row = 1; row <= last; row++) {
-        int64_t elapsed = corrector->times[row] - corrector->times[row - 1];
-        if (states[row] != JS_PRESENT || values[row] < values[row - 1] ||
-            !is_possible(counter->rules, values[row] - values[row - 1], elapsed))
-            return false;
-    }
-    return counter->rules->width == 64 || !corrector->may_have_gaps;
+    *series = (struct js_series){.coverage = 1, .bound = rules->zeroed ? JS_LOWER_BOUND : JS_EXACT};
+    return (struct counter){.corrector = corrector,
+                            .rules = rules,
+                            .all_ones = UINT64_MAX >> (64 - rules->width),
+                            .readings = corrector->readings,
+                            .series = series};
 }
 
-void correct_counter(const struct corrector *corrector, const struct counter_rules *rules,
-                     uint64_t *values, uint8_t *states, struct js_series *series)
+void correct_counter_in_full(struct corrector *corrector, const struct counter_rules *rules,
+                             uint64_t *values, uint8_t *states, struct js_series *series)
 {
-    struct counter counter = {.corrector = corrector,
-                              .rules = rules,
-                              .all_ones = UINT64_MAX >> (64 - rules->width),
-                              .readings = corrector->readings,
-                              .series = series};
-    size_t n_times = corrector->n_times;
-    *series = (struct js_series){.coverage = 1, .bound = rules->zeroed ? JS_LOWER_BOUND : JS_EXACT};
-    if (is_plain(&counter, values, states)) {
-        uint64_t first = values[0];
-        for (size_t row = 0; row < n_times; row++)
-            values[row] -= first;
-        states[0] = JS_PRESENT;
-        series->has_values = true;
-        series->total = values[n_times - 1];
-        series->seconds = (double)(corrector->times[n_times - 1] - corrector->times[0]) / 1e9;
-        return;
-    }
+    struct counter counter = start_counter(corrector, rules, series);
     collect_readings(&counter, values, states);
     remove_dropouts(&counter);
     judge_all(&counter);
     accumulate(&counter, values, states);
-    measure_counter(corrector->times, n_times, values, states, series);
+    measure_counter(corrector->times, corrector->n_times, values, states, series);
     if (series->corrections & (1U << JS_RESET | 1U << JS_UNSEEN_WRAP))
         series->bound |= JS_LOWER_BOUND;
+}
+
+/* The short cut. Nearly every series is whole, and rises at a possible rate but for a few breaks:
+ * wraps and resets that can be judged without their neighbours. Between two breaks, the count is
+ * the value plus a constant. */
+
+static void set_limits(struct corrector *corrector, double max_rate)
+{
+    if (corrector->limits_rate == max_rate)
+        return;
+    corrector->limits_rate = max_rate;
+    if (!max_rate) {
+        corrector->kernels->fill(corrector->limits, corrector->n_times, INT64_MAX);
+        return;
+    }
+    for (size_t row = 1; row < corrector->n_times; row++) {
+        double most = most_possible(max_rate, corrector->times[row] - corrector->times[row - 1]);
+        corrector->limits[row] = (uint64_t)(int64_t)(most < 0x1p62 ? most : 0x1p62);
+    }
+}
+
+/* Adds the row to the readings if it is a break. False if it takes more to judge it. */
+static bool judge_alone(struct counter *counter, const uint64_t *values, uint8_t state, size_t row)
+{
+    const int64_t *times = counter->corrector->times;
+    struct reading pair[] = {{.value = values[row - 1], .time = times[row - 1]},
+                             {.value = values[row],
+                              .time = times[row],
+                              .row = (uint32_t)row,
+                              .events = state & (RAW_RESTARTED | RAW_PROGRAMMED)}};
+    uint64_t a = pair[0].value, b = pair[1].value;
+    bool may_be_dropout = !pair[1].events && b < a && (!b || is_slightly_below(b, a));
+    if (state != (JS_PRESENT | pair[1].events) || may_be_dropout || a >= counter->all_ones)
+        return false;
+    judge(counter, &pair[1]);
+    if (pair[1].verdict != RISE)
+        counter->readings[counter->count++] = pair[1];
+    return pair[1].verdict <= RESET &&
+           is_possible(counter->rules, pair[1].count, pair[1].time - pair[0].time);
+}
+
+static bool find_breaks(struct counter *counter, const uint64_t *values, const uint8_t *states)
+{
+    const struct corrector *corrector = counter->corrector;
+    const struct kernels *kernels = corrector->kernels;
+    size_t n_times = corrector->n_times, odd_step = 0, odd_state = 0;
+    if ((states[0] & ~STARTED_ANEW) != JS_PRESENT || values[n_times - 1] >= counter->all_ones ||
+        (counter->rules->width < 64 && corrector->may_have_gaps))
+        return false;
+    for (size_t row = 0;;) {
+        if (odd_step == row)
+            odd_step = kernels->find_odd_step(values, corrector->limits, row + 1, n_times);
+        if (odd_state == row)
+            odd_state = kernels->find_other_state(states, JS_PRESENT, row + 1, n_times);
+        row = odd_step < odd_state ? odd_step : odd_state;
+        if (row == n_times)
+            return true;
+        if (!judge_alone(counter, values, states[row], row))
+            return false;
+    }
+}
+
+static bool total_fits(const struct counter *counter, const uint64_t *values)
+{
+    uint64_t total = 0, from = values[0];
+    for (const struct reading *at = counter->readings; at < counter->readings + counter->count;
+         at++) {
+        if (__builtin_add_overflow(total, values[at->row - 1] - from, &total) ||
+            __builtin_add_overflow(total, at->count, &total))
+            return false;
+        from = at->value;
+    }
+    return !__builtin_add_overflow(total, values[counter->corrector->n_times - 1] - from, &total);
+}
+
+static void count_between_breaks(const struct counter *counter, uint64_t *values)
+{
+    const struct corrector *corrector = counter->corrector;
+    uint64_t start = 0;
+    size_t first = 0;
+    for (size_t i = 0; i < counter->count; i++) {
+        const struct reading *at = &counter->readings[i];
+        corrector->kernels->add(values + first, at->row - first, start - values[first]);
+        first = at->row;
+        start = values[first - 1] + at->count;
+        note(counter, at->verdict == WRAP ? JS_WRAP : JS_RESET);
+        counter->series->bound |= at->verdict == RESET ? JS_LOWER_BOUND : JS_EXACT;
+    }
+    if (start != values[first])
+        corrector->kernels->add(values + first, corrector->n_times - first, start - values[first]);
+}
+
+void correct_counter(struct corrector *corrector, const struct counter_rules *rules,
+                     uint64_t *values, uint8_t *states, struct js_series *series)
+{
+    struct counter counter = start_counter(corrector, rules, series);
+    set_limits(corrector, rules->max_rate);
+    if (!find_breaks(&counter, values, states) || !total_fits(&counter, values)) {
+        correct_counter_in_full(corrector, rules, values, states, series);
+        return;
+    }
+    count_between_breaks(&counter, values);
+    memset(states, JS_PRESENT, corrector->n_times);
+    measure_whole(corrector->times, corrector->n_times, values, series);
 }

@@ -3,6 +3,7 @@
 #define READER_SERIES_CORRECT_H
 
 #include "jobstats.h"
+#include "reader/series/kernels.h"
 
 /* A raw state is JS_PRESENT or JS_ABSENT, with these bits for what happened since the row before.
  */
@@ -28,15 +29,23 @@ struct corrector {
 
     struct reading *readings;
     bool may_have_gaps;
+    const struct kernels *kernels;
+    uint64_t *limits; /* the highest possible rise to each row, at `limits_rate` */
+    double limits_rate;
 };
 
 /* Set the first four members before. 0 or -ENOMEM. */
 int corrector_start(struct corrector *corrector);
 void corrector_finish(struct corrector *corrector);
 
-/* Rewrites the values and states in place, and fills in all of *series but its arrays. */
-void correct_counter(const struct corrector *corrector, const struct counter_rules *rules,
+/* Rewrites the values and states in place, and fills in all of *series but its arrays. It is
+ * fastest if counters with one max_rate follow one another. */
+void correct_counter(struct corrector *corrector, const struct counter_rules *rules,
                      uint64_t *values, uint8_t *states, struct js_series *series);
+
+/* The same with no short cuts, for tests to hold them against. */
+void correct_counter_in_full(struct corrector *corrector, const struct counter_rules *rules,
+                             uint64_t *values, uint8_t *states, struct js_series *series);
 
 /* Counts a correction, in the table's tally and in the series. */
 static inline void note_correction(uint64_t *corrections, struct js_series *series,
@@ -44,6 +53,11 @@ static inline void note_correction(uint64_t *corrections, struct js_series *seri
 {
     corrections[kind]++;
     series->corrections |= 1U << kind;
+}
+
+static inline bool is_whole(const uint8_t *states, size_t n_times)
+{
+    return best_kernels()->find_other_state(states, JS_PRESENT, 0, n_times) == n_times;
 }
 
 /* Sets has_values, total and seconds from corrected values, and marks a lower bound if they do

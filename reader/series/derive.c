@@ -1,6 +1,5 @@
 #include "reader/series/derive.h"
 
-#include <ctype.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -105,8 +104,10 @@ static struct timers timers_of(const struct js_table *table, size_t key, struct 
     return timers.enabled < 0 || timers.running < 0 ? (struct timers){-1, -1} : timers;
 }
 
-static void find_timers(const struct js_table *table, size_t key, struct timers *of_row)
+/* True if they are the same in every row. */
+static bool find_timers(const struct js_table *table, size_t key, struct timers *of_row)
 {
+    bool steady = true;
     for (size_t row = 0; row < table->info.n_times; row++) {
         const struct rec_type *type = table->stored[row];
         if (row && type == table->stored[row - 1]) {
@@ -116,7 +117,19 @@ static void find_timers(const struct js_table *table, size_t key, struct timers 
         int place = type ? rec_key_index(type, table->columns.items[key].key.name) : -1;
         of_row[row] =
             timers_of(table, key, place < 0 ? (struct rec_facts){0} : type->keys[place].facts);
+        steady &=
+            of_row[row].enabled == of_row[0].enabled && of_row[row].running == of_row[0].running;
     }
+    return steady && of_row[0].enabled >= 0;
+}
+
+static bool always_ran(struct js_table *table, size_t device, struct timers timers)
+{
+    size_t n_times = table->info.n_times;
+    struct strand enabled = strand_of(table, device, (size_t)timers.enabled);
+    struct strand running = strand_of(table, device, (size_t)timers.running);
+    return is_whole(enabled.states, n_times) && is_whole(running.states, n_times) &&
+           memcmp(enabled.values, running.values, n_times * sizeof *enabled.values) == 0;
 }
 
 /* The kernel shares counters by turns. Each interval's count is scaled by the time that the event
@@ -169,8 +182,11 @@ static void scale_multiplexed(struct js_table *table, size_t device, struct stra
 
 static void scale_to_unit(struct js_table *table, const struct column *column, struct strand strand)
 {
-    for (size_t row = 0; row < table->info.n_times; row++) {
-        if (!__builtin_mul_overflow(strand.values[row], column->scale, &strand.values[row]))
+    if (column->key.kind == JS_COUNTER && !strand.series->total)
+        return;
+    uint64_t scale = column->scale;
+    for (size_t row = 0, n_times = table->info.n_times; row < n_times; row++) {
+        if (!__builtin_mul_overflow(strand.values[row], scale, &strand.values[row]))
             continue;
         note_correction(table->info.corrections, strand.series, JS_OVERFLOW);
         strand.values[row] = strand.states[row] = JS_ABSENT;
@@ -191,8 +207,9 @@ static enum js_bound stated_bound(const struct column *column)
 
 static void clean_gauge(struct strand strand, size_t n_times)
 {
-    unsigned any = 0;
-    for (size_t row = 0; row < n_times; row++)
+    size_t row = best_kernels()->find_other_state(strand.states, JS_PRESENT, 0, n_times);
+    unsigned any = row > 0;
+    for (; row < n_times; row++)
         any |= strand.states[row] &= JS_PRESENT;
     *strand.series = (struct js_series){.has_values = any, .coverage = 1};
 }
@@ -207,6 +224,14 @@ static int32_t weight_in(const struct column *part, const char *sum)
     return 0;
 }
 
+static void inherit(struct js_series *sum, const struct js_series *part, int32_t weight)
+{
+    sum->corrections |= part->corrections;
+    sum->bound |= weight < 0 && part->bound ? JS_ESTIMATE : part->bound;
+    if (part->coverage < sum->coverage)
+        sum->coverage = part->coverage;
+}
+
 /* A sum has a value only where all its parts do. */
 static void add_part(const struct js_table *table, struct strand sum, int128 *totals,
                      struct strand part, int32_t weight)
@@ -216,10 +241,33 @@ static void add_part(const struct js_table *table, struct strand sum, int128 *to
         if (sum.states[row] != JS_ABSENT && part.states[row] != JS_PRESENT)
             sum.states[row] = part.states[row];
     }
-    sum.series->corrections |= part.series->corrections;
-    sum.series->bound |= weight < 0 && part.series->bound ? JS_ESTIMATE : part.series->bound;
-    if (part.series->coverage < sum.series->coverage)
-        sum.series->coverage = part.series->coverage;
+    inherit(sum.series, part.series, weight);
+}
+
+/* Nearly always the parts are whole, none is subtracted, and their sum fits. */
+static bool make_plain_sum(struct js_table *table, size_t device, struct strand sum,
+                           const int32_t *weights)
+{
+    size_t n_times = table->info.n_times;
+    uint128 total = 0;
+    for (size_t key = 0; key < table->info.n_keys; key++) {
+        struct strand part = strand_of(table, device, key);
+        if (weights[key] < 0 || (weights[key] && !is_whole(part.states, n_times)))
+            return false;
+        total += (uint128)part.values[n_times - 1] * (uint32_t)weights[key];
+    }
+    if (total > UINT64_MAX)
+        return false;
+    for (size_t key = 0; key < table->info.n_keys; key++) {
+        struct strand part = strand_of(table, device, key);
+        uint64_t weight = (uint64_t)weights[key];
+        if (!weight)
+            continue;
+        for (size_t row = 0; row < n_times; row++)
+            sum.values[row] += part.values[row] * weight;
+        inherit(sum.series, part.series, weights[key]);
+    }
+    return true;
 }
 
 static void make_sum(struct js_table *table, size_t device, size_t key, const int32_t *weights,
@@ -228,8 +276,12 @@ static void make_sum(struct js_table *table, size_t device, size_t key, const in
     size_t n_times = table->info.n_times, before = SIZE_MAX;
     struct strand sum = strand_of(table, device, key);
     *sum.series = (struct js_series){.coverage = 1};
-    memset(totals, 0, n_times * sizeof *totals);
     memset(sum.states, JS_PRESENT, n_times);
+    if (make_plain_sum(table, device, sum, weights)) {
+        remeasure(table, sum);
+        return;
+    }
+    memset(totals, 0, n_times * sizeof *totals);
     for (size_t part = 0; part < table->info.n_keys; part++)
         if (weights[part])
             add_part(table, sum, totals, strand_of(table, device, part), weights[part]);
@@ -272,14 +324,13 @@ static int correct_all(struct js_table *table, int64_t interval)
                                   .corrections = table->info.corrections};
     if (corrector_start(&corrector) < 0)
         return -ENOMEM;
-    for (size_t device = 0; device < table->info.n_devices; device++) {
-        /* The limits are those of one CPU, and a device such as `command` spans many. */
-        bool spans_cpus = table->per_cpu && !isdigit((unsigned char)*table->devices[device]);
-        for (size_t key = 0; key < table->info.n_keys; key++) {
-            const struct column *column = &table->columns.items[key];
+    for (size_t key = 0; key < table->info.n_keys; key++) {
+        const struct column *column = &table->columns.items[key];
+        for (size_t device = 0; device < table->info.n_devices; device++) {
             struct strand strand = strand_of(table, device, key);
             struct counter_rules rules = column->rules;
-            if (spans_cpus)
+            /* The limits are those of one CPU, and a device such as `command` spans many. */
+            if (table->per_cpu && !text_is_digit(*table->devices[device]))
                 rules.max_rate = 0;
             if (column->key.kind == JS_GAUGE || column->is_sum)
                 clean_gauge(strand, table->info.n_times);
@@ -295,12 +346,12 @@ static void finish_column(struct js_table *table, size_t key, struct timers *tim
 {
     const struct column *column = &table->columns.items[key];
     bool is_timed = timers_of(table, key, column->facts).enabled >= 0;
-    if (is_timed)
-        find_timers(table, key, timers);
+    bool steady = is_timed && find_timers(table, key, timers);
     enum js_bound bound = stated_bound(column);
     for (size_t device = 0; device < table->info.n_devices; device++) {
         struct strand strand = strand_of(table, device, key);
-        if (is_timed)
+        if (is_timed && !(steady && is_whole(strand.states, table->info.n_times) &&
+                          always_ran(table, device, *timers)))
             scale_multiplexed(table, device, strand, timers);
         if (column->scale != 1)
             scale_to_unit(table, column, strand);
