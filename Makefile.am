@@ -27,6 +27,7 @@ include store/local.mk
 include reader/local.mk
 include cli/local.mk
 include cli/picture/local.mk
+include probes/stacks/local.mk
 include python/local.mk
 include daemon/local.mk
 include etc/local.mk

@@ -75,6 +75,20 @@ int file_read_at(int fd, uint64_t offset, void *out, size_t size)
     return 0;
 }
 
+int file_read_text(const char *path, size_t limit, struct bytes *out, struct js_error *error)
+{
+    int result = file_read(path, limit, out);
+    if (result == -EFBIG)
+        return error_set(error, EFBIG, "%s: the file is over %zu MiB", path, limit >> 20);
+    if (result) {
+        errno = -result;
+        return error_from_errno(error, path);
+    }
+    if (memchr(out->data, 0, out->size))
+        return error_set(error, EINVAL, "%s: holds NUL bytes; save it as UTF-8 text", path);
+    return 0;
+}
+
 int file_write_all(int fd, const void *data, size_t size)
 {
     const char *next = data;

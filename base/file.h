@@ -6,6 +6,8 @@
 #include <stdint.h>
 #include <sys/types.h>
 
+#include "base/error.h"
+
 /* Zero bytes that follow the contents, so that parsers may read a word past the end. */
 enum {
     BYTES_PADDING = 32
@@ -28,6 +30,9 @@ int file_read(const char *path, size_t limit, struct bytes *out);
 
 /* Reads exactly `size` bytes. 0, -ESTALE if the file ends before them, or another -errno. */
 int file_read_at(int fd, uint64_t offset, void *out, size_t size);
+
+/* Reads text, which must hold no NUL byte. A failure's message names the file. */
+int file_read_text(const char *path, size_t limit, struct bytes *out, struct js_error *error);
 
 /* Writes all of it, through short writes and signals. 0 or -errno. */
 int file_write_all(int fd, const void *data, size_t size);

@@ -154,15 +154,9 @@ int inifile_parse(const char *file, const char *text, ini_entry_fn *take, void *
 int inifile_read(const char *path, ini_entry_fn *take, void *context, struct js_error *error)
 {
     struct bytes text = {0};
-    int result = file_read(path, LARGEST_FILE, &text);
-    if (result < 0) {
-        errno = -result;
-        result = error_from_errno(error, path);
-    } else if (strlen(text.data) != text.size) {
-        result = error_set(error, EINVAL, "%s: holds NUL bytes; save it as UTF-8 text", path);
-    } else {
+    int result = file_read_text(path, LARGEST_FILE, &text, error);
+    if (!result)
         result = inifile_parse(path, text.data, take, context, error);
-    }
     free(text.data);
     return result;
 }

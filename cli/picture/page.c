@@ -35,7 +35,8 @@ void page_end(struct json *json, enum page_kind kind)
     static const unsigned char *const scripts[][8] = {
         [PAGE_JOB] = {page_common_js, page_canvas_js, page_timeline_js, page_charts_js,
                       page_heat_js, page_roofline_js, page_job_js},
-        [PAGE_SITE] = {page_common_js, page_site_js}};
+        [PAGE_SITE] = {page_common_js, page_site_js},
+        [PAGE_FLAME] = {page_common_js, page_canvas_js, page_flame_js}};
     json_close(json, '}');
     fputs("</script>\n", json->out);
     for (const unsigned char *const *script = scripts[kind]; *script; script++)

@@ -7,7 +7,8 @@
 
 enum page_kind {
     PAGE_JOB,
-    PAGE_SITE
+    PAGE_SITE,
+    PAGE_FLAME
 };
 
 /* Between these two calls, the page's data is an open object. */
