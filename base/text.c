@@ -77,6 +77,26 @@ const char *text_scan_double(const char *text, double *out)
     return isfinite(*out) ? text : NULL;
 }
 
+bool text_to_size(const char *text, uint64_t *out)
+{
+    static const char prefixes[] = "KMGTP";
+    double number;
+    const char *unit = text_scan_double(text, &number);
+    if (!unit)
+        return false;
+    unit += strspn(unit, " ");
+    const char *prefix = *unit ? strchr(prefixes, *unit & ~0x20) : NULL;
+    if (prefix && *prefix) {
+        number *= (double)(UINT64_C(1024) << 10 * (prefix - prefixes));
+        unit += 1 + (unit[1] == 'i');
+    }
+    unit += *unit == 'B';
+    if (*unit || number > 1e18)
+        return false;
+    *out = (uint64_t)number;
+    return true;
+}
+
 bool text_to_double(const char *text, double *out)
 {
     const char *end = text_scan_double(text + (*text == '-'), out);

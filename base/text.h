@@ -34,6 +34,9 @@ uint32_t text_likeness(const char *text);
 bool text_to_u64(const char *text, uint64_t *out);
 bool text_to_double(const char *text, double *out);
 
+/* Bytes, such as 4096, 64M or 1.5 GiB. The prefixes count in 1024s. */
+bool text_to_size(const char *text, uint64_t *out);
+
 /* Reads a decimal such as 2, 0.5 or 4e9 at the start. Returns its end, or NULL if none. */
 const char *text_scan_double(const char *text, double *out);
 

@@ -23,22 +23,9 @@ static int keep(struct config *config, const char **field, const char *value,
 
 static int parse_size(const char *text, uint64_t *size, struct js_error *error)
 {
-    static const char prefixes[] = "KMGT";
-    double number;
-    const char *unit = text_scan_double(text, &number);
-    if (unit) {
-        unit += strspn(unit, " ");
-        const char *prefix = *unit ? strchr(prefixes, *unit & ~0x20) : NULL;
-        if (prefix && *prefix) {
-            number *= (double)(UINT64_C(1024) << 10 * (prefix - prefixes));
-            unit += 1 + (unit[1] == 'i');
-        }
-        unit += *unit == 'B';
-    }
-    if (!unit || *unit || number < 0 || number > 1e18)
-        return error_set(error, EINVAL, "'%s' is not a size such as 4096, 64M or 1.5G", text);
-    *size = (uint64_t)number;
-    return 0;
+    return text_to_size(text, size)
+               ? 0
+               : error_set(error, EINVAL, "'%s' is not a size such as 4096, 64M or 1.5G", text);
 }
 
 static int set_spool(struct config *config, const char *value, struct js_error *error)
@@ -147,6 +134,19 @@ static int set_min_free(struct config *config, const char *value, struct js_erro
     return result;
 }
 
+static int set_when_full(struct config *config, const char *value, struct js_error *error)
+{
+    static const char *const names[] = {
+        [WHEN_FULL_AUTO] = "auto", [WHEN_FULL_STOP] = "stop", [WHEN_FULL_DELETE] = "delete"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (strcasecmp(value, names[i]) == 0) {
+            config->limits.when_full = (enum when_full)i;
+            return 0;
+        }
+    }
+    return error_set(error, EINVAL, "'%s' is none of auto, stop and delete", value);
+}
+
 static int set_mode(struct config *config, const char *value, struct js_error *error)
 {
     char *end;
@@ -169,6 +169,7 @@ static const struct {
     {"exclusive", set_exclusive},
     {"rotate_size", set_rotate_size},
     {"max_size", set_max_size},
+    {"when_full", set_when_full},
     {"min_free", set_min_free},
     {"mode", set_mode},
 };
@@ -224,6 +225,8 @@ static int take_entry(void *context, const struct ini_entry *entry, struct js_er
         return error_set(error, EINVAL, "it needs a section, such as [daemon], above it");
     if (text_equal(entry->section, "daemon"))
         return set_daemon_key(context, entry->name, entry->value, error);
+    if (text_equal(entry->section, "ship") && text_equal(entry->name, "to"))
+        ((struct config *)context)->limits.is_shipped = *entry->value;
 
     struct suggestions near = {.wanted = entry->section};
     char hint[256];

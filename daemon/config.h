@@ -18,11 +18,20 @@ struct source_config {
     ARRAY(struct rec_fact) settings;
 };
 
+/* At max_size, once no shipped file is left to delete. */
+enum when_full {
+    WHEN_FULL_AUTO, /* stop if the spool is shipped, else delete */
+    WHEN_FULL_STOP,
+    WHEN_FULL_DELETE
+};
+
 struct spool_limits {
     uint64_t rotate_size;
     uint64_t max_size; /* 0: no cap */
     int64_t min_free;  /* -1: it follows from the size of the file system */
     mode_t mode;       /* of records */
+    enum when_full when_full;
+    bool is_shipped; /* [ship] names a destination */
 };
 
 struct config {

@@ -166,13 +166,31 @@ static void count_success(struct sampler *sampler, int64_t wall)
         sampler->tally.lost_last = 0;
         sampler->jobs.unsaved = true;
     }
-    if (sampler->spool->deleted)
-        log_line("deleted the %u oldest files of %s, to stay under max_size",
-                 sampler->spool->deleted, sampler->spool->path);
-    sampler->spool->deleted = 0;
     sampler->last_error[0] = '\0';
     sampler->last_sample = wall;
     sampler->rotate = false;
+}
+
+/* The note is for whoever reads the archive later, and misses these files there. */
+static void report_deletions(struct sampler *sampler)
+{
+    struct spool *spool = sampler->spool;
+    if (spool->deleted)
+        log_line("deleted the %u oldest files of %s, never shipped, to stay under max_size",
+                 spool->deleted, spool->path);
+    if (spool->deleted && spool->limits.is_shipped)
+        marks_note(&sampler->marks, "",
+                   "%u files were deleted before they were shipped, to stay under max_size",
+                   spool->deleted);
+    spool->deleted = 0;
+}
+
+static bool ends_a_job(const struct jobs *jobs)
+{
+    for (size_t i = 0; i < jobs->open.count; i++)
+        if (jobs->open.items[i].ends)
+            return true;
+    return false;
 }
 
 int sampler_sample(struct sampler *sampler, int64_t patience, int hurry_fd, struct js_error *error)
@@ -187,7 +205,10 @@ int sampler_sample(struct sampler *sampler, int64_t patience, int hurry_fd, stru
         count_loss(sampler, error);
     else
         count_success(sampler, moment.wall);
+    if (!result && ends_a_job(&sampler->jobs) && !sampler->crew.world.command_pid)
+        spool_ask_for_shipping(sampler->spool);
     marks_settle(&sampler->marks, result == 0);
+    report_deletions(sampler);
     jobs_settle(&sampler->jobs);
     int saved = sampler->jobs.unsaved ? state_save(sampler, result < 0 ? NULL : error) : 0;
     return result < 0 ? result : saved;

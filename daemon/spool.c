@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "daemon/clock.h"
-#include "daemon/scan.h"
+#include "record/spool_names.h"
 
 #define SECONDS_PER_DAY 86400
 #define CHECK_PERIOD (5 * NS_PER_SECOND)
@@ -168,29 +168,57 @@ int spool_save(const struct spool *spool, const char *name, const void *data, si
 
 struct stored {
     uint64_t start, size;
-    char name[48];
+    bool packed, shipped;
 };
 
-static int oldest_first(const void *a, const void *b)
+static int most_dispensable_first(const void *left, const void *right)
 {
-    return ORDER(((const struct stored *)a)->start, ((const struct stored *)b)->start);
+    const struct stored *a = left, *b = right;
+    return a->shipped != b->shipped ? ORDER(b->shipped, a->shipped) : ORDER(a->start, b->start);
+}
+
+static bool exists(const struct spool *spool, const char *name)
+{
+    struct stat status;
+    return fstatat(spool->folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
 static bool is_record(const struct spool *spool, const char *name, struct stored *stored)
 {
     struct stat status;
-    const char *rest = name;
-    if (strlen(name) >= sizeof stored->name || !scan_u64(&rest, &stored->start) ||
-        !scan_literal(&rest, ".js") ||
+    if (!spool_parse_name(name, &stored->start, &stored->packed) ||
         fstatat(spool->folder, name, &status, AT_SYMLINK_NOFOLLOW) < 0 || !S_ISREG(status.st_mode))
         return false;
     stored->size = (uint64_t)status.st_size;
-    memcpy(stored->name, name, strlen(name) + 1);
+    stored->shipped = exists(spool, spool_receipt_name(stored->start, stored->packed).text);
     return true;
 }
 
-/* Adds up the records, and deletes the oldest until `coming` more bytes fit under the cap. */
-static void trim(struct spool *spool, size_t coming)
+static bool is_over_cap(const struct spool *spool, size_t coming)
+{
+    return spool->limits.max_size && spool->total + coming > spool->limits.max_size;
+}
+
+static bool may_delete_unshipped(const struct spool_limits *limits)
+{
+    return limits->when_full == WHEN_FULL_AUTO ? !limits->is_shipped
+                                               : limits->when_full == WHEN_FULL_DELETE;
+}
+
+static bool delete_record(struct spool *spool, const struct stored *file)
+{
+    if ((file->start == (uint64_t)spool->start && !file->packed) ||
+        unlinkat(spool->folder, spool_record_name(file->start, file->packed).text, 0) < 0)
+        return false;
+    unlinkat(spool->folder, spool_receipt_name(file->start, file->packed).text, 0);
+    spool->total -= file->size;
+    spool->deleted += !file->shipped;
+    return true;
+}
+
+/* Adds up the records, and deletes until `coming` more bytes fit under the cap. For the sake of the
+ * disk, it also deletes `lacking` bytes of those that are shipped. */
+static void trim(struct spool *spool, size_t coming, uint64_t lacking)
 {
     int fd = openat(spool->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
@@ -206,60 +234,79 @@ static void trim(struct spool *spool, size_t coming)
             spool->total += stored.size;
     }
     closedir(listing);
-    ARRAY_SORT(files, oldest_first);
-    uint64_t cap = spool->limits.max_size;
-    for (size_t i = 0; i < files.count && cap && spool->total + coming > cap; i++) {
-        if (files.items[i].start != (uint64_t)spool->start &&
-            unlinkat(spool->folder, files.items[i].name, 0) == 0) {
-            spool->total -= files.items[i].size;
-            spool->deleted++;
-        }
+    ARRAY_SORT(files, most_dispensable_first);
+    uint64_t freed = 0;
+    for (size_t i = 0; i < files.count; i++) {
+        const struct stored *file = &files.items[i];
+        bool over = is_over_cap(spool, coming);
+        if (file->shipped ? over || freed < lacking : over && may_delete_unshipped(&spool->limits))
+            freed += delete_record(spool, file) ? file->size : 0;
     }
     free(files.items);
 }
 
 /* ---- The live file ---- */
 
-static char *name_of(char out[32], int64_t start)
+static struct spool_name name_of(int64_t start)
 {
-    snprintf(out, 32, "%" PRId64 REC_LIVE_SUFFIX, start);
-    return out;
+    return spool_record_name((uint64_t)start, false);
+}
+
+/* Opens a live file and keeps the shipper from packing it. EEXIST if the shipper came first. */
+static int claim(const struct spool *spool, int64_t start, int flags, struct stat *status)
+{
+    int fd = -1;
+    if (!exists(spool, spool_record_name((uint64_t)start, true).text)) {
+        fd = open_plain(spool, name_of(start).text, O_WRONLY | O_APPEND | flags, spool->limits.mode,
+                        status);
+        if (fd < 0 && errno != EMLINK)
+            return -1;
+    }
+    if (fd >= 0 && (flock(fd, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK) &&
+        fstat(fd, status) == 0 && status->st_nlink) {
+        unlinkat(spool->folder, spool_receipt_name((uint64_t)start, false).text, 0);
+        return fd;
+    }
+    shut(&fd);
+    errno = EEXIST;
+    return -1;
 }
 
 void spool_resume(struct spool *spool, int64_t start)
 {
-    char name[32];
     struct stat status;
-    spool->file = open_plain(spool, name_of(name, start), O_WRONLY | O_APPEND, 0, &status);
+    spool->file = claim(spool, start, 0, &status);
     if (spool->file < 0)
         return;
     spool->start = start;
     spool->day = start / SECONDS_PER_DAY;
     spool->size = (uint64_t)status.st_size;
-    trim(spool, 0);
+    trim(spool, 0, 0);
 }
 
 /* A name that is taken, by a rotation within this second or by anything else, is passed over. */
 static int start_file(struct spool *spool, int64_t second, struct js_error *error)
 {
-    char name[32];
     struct stat status;
     int fd;
     int64_t start =
         spool->start >= second && spool->start < second + 3600 ? spool->start + 1 : second;
-    while ((fd = open_plain(spool, name_of(name, start), O_WRONLY | O_APPEND | O_CREAT | O_EXCL,
-                            spool->limits.mode, &status)) < 0) {
-        if (errno != EEXIST)
-            return failure(spool, name, error);
-        start++;
-    }
+    for (int tries = 0; (fd = claim(spool, start, O_CREAT | O_EXCL, &status)) < 0; start++)
+        if (errno != EEXIST || ++tries > SECONDS_PER_DAY)
+            return failure(spool, name_of(start).text, error);
     shut(&spool->file);
     spool->file = fd;
     spool->start = start;
     spool->day = second / SECONDS_PER_DAY;
     spool->size = 0;
-    trim(spool, 0);
+    trim(spool, 0, 0);
     return 1;
+}
+
+void spool_ask_for_shipping(const struct spool *spool)
+{
+    int fd = openat(spool->top, SPOOL_SHIP_NOW, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    shut(&fd);
 }
 
 int spool_space(int fd, const struct spool_limits *limits, struct spool_space *space)
@@ -284,7 +331,11 @@ static int check(struct spool *spool, struct js_error *error)
     if (spool->file >= 0 && (fstat(spool->file, &status) < 0 || !status.st_nlink))
         shut(&spool->file);
     struct spool_space space = {0};
-    if (spool_space(spool->folder, &spool->limits, &space) == 0 && space.free < space.floor)
+    if (spool_space(spool->folder, &spool->limits, &space) == 0 && space.free < space.floor) {
+        trim(spool, 0, space.floor - space.free);
+        spool_space(spool->folder, &spool->limits, &space);
+    }
+    if (space.free < space.floor)
         return error_set(error, ENOSPC, "%s: free space is under min_free (%" PRIu64 " bytes)",
                          spool->path, space.floor);
     spool->checked = now;
@@ -309,18 +360,24 @@ int spool_prepare(struct spool *spool, int64_t wall, bool rotate, struct js_erro
 
 int spool_append(struct spool *spool, const void *data, size_t size, struct js_error *error)
 {
-    if (spool->limits.max_size && spool->total + size > spool->limits.max_size)
-        trim(spool, size);
+    if (is_over_cap(spool, size))
+        trim(spool, size, 0);
+    /* The live file alone is no reason to stop: only a finished one can be shipped and deleted. */
+    if (is_over_cap(spool, size) && spool->total > spool->size &&
+        !may_delete_unshipped(&spool->limits))
+        return error_set(error, EDQUOT,
+                         "%s has reached max_size with files that are not shipped yet; see "
+                         "`jobstats ship status`",
+                         spool->path);
     int result = file_write_all(spool->file, data, size);
     if (!result) {
         spool->size += size;
         spool->total += size;
         return 0;
     }
-    char name[32];
-    name_of(name, spool->start);
+    struct spool_name name = name_of(spool->start);
     if (!spool->size)
-        unlinkat(spool->folder, name, 0);
+        unlinkat(spool->folder, name.text, 0);
     if (!spool->size || ftruncate(spool->file, (off_t)spool->size) < 0 ||
         (result != -ENOSPC && result != -EDQUOT))
         shut(&spool->file);
@@ -328,5 +385,5 @@ int spool_append(struct spool *spool, const void *data, size_t size, struct js_e
         spool->start = 0;
     spool->checked = 0;
     errno = -result;
-    return failure(spool, name, error);
+    return failure(spool, name.text, error);
 }

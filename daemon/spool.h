@@ -18,7 +18,7 @@ struct spool {
     int64_t day;
     uint64_t size, total; /* of the live file, and of all records */
     int64_t checked;      /* when free space was last found to suffice */
-    unsigned deleted;     /* files, to keep under the cap; the caller resets it */
+    unsigned deleted;     /* files that were never shipped, for the cap; the caller resets it */
 };
 
 #define SPOOL_CLOSED                                    \
@@ -48,6 +48,9 @@ int spool_prepare(struct spool *spool, int64_t wall, bool rotate, struct js_erro
 
 /* Appends all of it or nothing. */
 int spool_append(struct spool *spool, const void *data, size_t size, struct js_error *error);
+
+/* Lets the shipper know that a job has ended. */
+void spool_ask_for_shipping(const struct spool *spool);
 
 /* In bytes. */
 struct spool_space {

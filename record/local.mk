@@ -8,6 +8,7 @@ record_librecord_la_SOURCES = \
 	record/record.c record/record.h \
 	record/rows.c record/rows.h \
 	record/schema_files.c record/schema_files.h \
+	record/spool_names.c record/spool_names.h \
 	record/unpack.c record/unpack.h \
 	record/writer.c record/writer.h
 nodist_record_librecord_la_SOURCES = schemas/builtin.c
