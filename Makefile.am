@@ -30,6 +30,7 @@ include cli/picture/local.mk
 include probes/stacks/local.mk
 include python/local.mk
 include daemon/local.mk
+include ship/local.mk
 include etc/local.mk
 include tests/local.mk
 include daemon/hardware.mk

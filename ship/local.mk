@@ -1,0 +1,20 @@
+EXTRA_PROGRAMS += jobstats-ship
+jobstats_ship_SOURCES = ship/main.c
+jobstats_ship_LDADD = ship/libship.la
+
+# All of jobstats-ship but main(), so that tests can link it. Keep one file a line.
+noinst_LTLIBRARIES += ship/libship.la
+ship_libship_la_LIBADD = store/libstore.la record/librecord.la $(JANSSON_LIBS)
+ship_libship_la_SOURCES =
+ship_libship_la_SOURCES += ship/archive.c ship/archive.h
+ship_libship_la_SOURCES += ship/config.c ship/config.h
+ship_libship_la_SOURCES += ship/finished.c ship/finished.h
+ship_libship_la_SOURCES += ship/folder.c ship/folder.h
+ship_libship_la_SOURCES += ship/host.c ship/host.h
+ship_libship_la_SOURCES += ship/log.c ship/log.h
+ship_libship_la_SOURCES += ship/packing.c ship/packing.h
+ship_libship_la_SOURCES += ship/pass.c ship/pass.h
+ship_libship_la_SOURCES += ship/segments.c ship/segments.h
+ship_libship_la_SOURCES += ship/state.c ship/state.h
+ship_libship_la_SOURCES += ship/status.c ship/status.h
+ship_libship_la_SOURCES += ship/watch.c ship/watch.h
