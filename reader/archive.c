@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "reader/index/shelf.h"
 #include "reader/pool.h"
+#include "reader/series/lexicon.h"
 
 /* A type of the catalog, as the public header shows it. */
 struct described_type {
@@ -127,6 +128,8 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
         result = catalog_load(&archive->types, "types", config_dir, error);
     if (!result)
         result = catalog_load(&archive->tacc_types, "tacc", config_dir, error);
+    if (!result && !(archive->lexicon = lexicon_new(&archive->types, &archive->tacc_types)))
+        result = error_no_memory(error);
     if (!result)
         result = definitions_load(&archive->definitions, config_dir, error);
     if (!result)
@@ -140,6 +143,7 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
 static void destroy(struct js_archive *archive)
 {
     shelf_free(archive->shelf);
+    lexicon_free(archive->lexicon);
     catalog_free(&archive->types);
     catalog_free(&archive->tacc_types);
     rules_free(&archive->rules);

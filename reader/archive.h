@@ -25,7 +25,8 @@ struct js_archive {
     struct catalog types, tacc_types;
     struct definitions definitions;
     struct rules rules;
-    struct shelf *shelf; /* the one part that changes; it has its own lock */
+    struct shelf *shelf; /* this and the next do change; they have their own locks */
+    struct lexicon *lexicon;
     ARRAY(struct described_type) described;
     struct arena memory;
 };

@@ -146,15 +146,15 @@ size_t kept_sample_size(const struct kept_sample *sample)
     return n_cells;
 }
 
-static bool blocks_agree(const struct block *a, const struct block *b)
+static bool blocks_agree(const struct block *a, size_t a_row, const struct block *b, size_t b_row)
 {
     if (a->shape->n_devices != b->shape->n_devices ||
         a->shape->type->n_keys != b->shape->type->n_keys ||
         !text_equal(a->shape->type->name, b->shape->type->name))
         return true;
     for (size_t i = 0; i < a->shape->n_devices * a->shape->type->n_keys; i++)
-        if ((!a->present || a->present[i]) && (!b->present || b->present[i]) &&
-            a->values[i] != b->values[i])
+        if (block_value(a, i, a_row) != block_value(b, i, b_row) && block_presence(a, i, a_row) &&
+            block_presence(b, i, b_row))
             return false;
     return true;
 }
@@ -165,7 +165,7 @@ bool kept_samples_agree(const struct kept_sample *a, const struct kept_sample *b
         return false;
     for (size_t i = 0; i < a->n_blocks; i++)
         for (size_t j = 0; j < b->n_blocks; j++)
-            if (!blocks_agree(&a->blocks[i], &b->blocks[j]))
+            if (!blocks_agree(&a->blocks[i], a->row, &b->blocks[j], b->row))
                 return false;
     return true;
 }

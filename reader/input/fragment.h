@@ -3,6 +3,7 @@
 #define READER_INPUT_FRAGMENT_H
 
 #include "reader/input/input.h"
+#include "record/packed.h"
 
 /* A type with a list of devices. Samples share one for as long as both stay the same. */
 struct shape {
@@ -12,10 +13,13 @@ struct shape {
     bool from_tacc;
 };
 
+/* One type's values, by [device * n_keys + key]. Either they are those of one sample, or they are
+ * columns that many samples share. */
 struct block {
     const struct shape *shape;
-    const uint64_t *values; /* [device * n_keys + key] */
-    const uint8_t *present; /* likewise; NULL if all are */
+    const uint64_t *values;
+    const uint8_t *present;              /* NULL if all are */
+    const struct packed_column *columns; /* in place of those two */
 };
 
 struct kept_sample {
@@ -24,8 +28,25 @@ struct kept_sample {
     size_t n_blocks;
     const struct rec_mark *marks;
     size_t n_marks;
+    uint32_t row; /* in the blocks' columns */
     bool has_other_jobs;
 };
+
+static inline uint64_t block_value(const struct block *block, size_t cell, size_t row)
+{
+    if (!block->columns)
+        return block->values[cell];
+    return block->columns[cell].values ? block->columns[cell].values[row]
+                                       : block->columns[cell].constant;
+}
+
+/* 0, 1 or REC_AFTER_UNKNOWN. */
+static inline uint8_t block_presence(const struct block *block, size_t cell, size_t row)
+{
+    if (!block->columns)
+        return block->present ? block->present[cell] : 1;
+    return block->columns[cell].present ? block->columns[cell].present[row] : 1;
+}
 
 struct fragment {
     ARRAY(struct kept_sample) samples;

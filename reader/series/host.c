@@ -4,9 +4,10 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "reader/archive.h"
 #include "reader/series/derive.h"
 #include "reader/series/gather.h"
-#include "reader/series/layout.h"
+#include "reader/series/lexicon.h"
 
 static struct host_type *type_named(const struct js_host *host, const char *name)
 {
@@ -28,19 +29,28 @@ static bool add_type(struct js_host *host, const char *name)
     return ARRAY_PUSH(host->types, (struct host_type){.name = name});
 }
 
+static bool add_shown_types(struct js_host *host, const struct shape *shape)
+{
+    const struct known_schema *known =
+        lexicon_schema(host->run->archive->lexicon, shape, &host->memory);
+    for (size_t i = 0; known && i < known->n_shown; i++)
+        if (!add_type(host, known->shown[i]))
+            return false;
+    return known;
+}
+
 static bool list_types(struct js_host *host)
 {
     const struct kept_sample *before = NULL;
     for (size_t row = 0; row < host->timeline.samples.count; row++) {
         const struct kept_sample *sample = host->timeline.samples.items[row];
-        for (size_t i = 0; i < sample->n_blocks; i++) {
+        for (size_t i = 0; i < sample->n_blocks && (!before || before->blocks != sample->blocks);
+             i++) {
             const struct shape *shape = sample->blocks[i].shape;
             if (before && i < before->n_blocks && before->blocks[i].shape->type == shape->type)
                 continue;
-            struct shown_types shown = shown_types(host->run->archive, shape);
-            for (size_t n = 0; n < shown.count; n++)
-                if (!add_type(host, shown.names[n]))
-                    return false;
+            if (!add_shown_types(host, shape))
+                return false;
         }
         before = sample;
     }
@@ -103,8 +113,8 @@ int host_read(struct js_run *run, size_t index, enum js_align align, const char 
     if (!made)
         return error_no_memory(error);
     made->run = run_ref(run);
-    int result = timeline_read(run, index, type ? stored_type(run->archive, type) : NULL, loader,
-                               &made->timeline, error);
+    int result = timeline_read(run, index, type ? stored_type(run->archive->lexicon, type) : NULL,
+                               loader, &made->timeline, error);
     if (!result && ((type && !(made->only_type = arena_strdup(&made->memory, type))) ||
                     !list_types(made) || !list_marks(made)))
         result = error_no_memory(error);

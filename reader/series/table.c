@@ -30,7 +30,8 @@ int table_column(const struct js_table *table, const char *name)
 
 int table_add_column(struct js_table *table, struct column column)
 {
-    column.likeness = text_likeness(column.key.name);
+    if (!column.likeness)
+        column.likeness = text_likeness(column.key.name);
     return ARRAY_PUSH(table->columns, column) ? (int)table->columns.count - 1 : -ENOMEM;
 }
 

@@ -150,6 +150,20 @@ static void set_times(struct timeline *timeline)
     }
 }
 
+static bool find_batches_and_restarts(struct timeline *timeline)
+{
+    const struct kept_sample *const *samples = timeline->samples.items;
+    for (size_t i = 1; i < timeline->samples.count; i++) {
+        const struct kept_sample *before = samples[i - 1], *now = samples[i];
+        bool follows = now->blocks == before->blocks && now->row == before->row + 1;
+        if ((!follows && !ARRAY_PUSH(timeline->batch_ends, i)) ||
+            ((now->n_marks || instant_rebooted(before->at, now->at)) &&
+             !ARRAY_PUSH(timeline->restarts, i)))
+            return false;
+    }
+    return ARRAY_PUSH(timeline->batch_ends, timeline->samples.count);
+}
+
 int timeline_read(struct js_run *run, size_t host, const char *type, struct loader *loader,
                   struct timeline *timeline, struct js_error *error)
 {
@@ -168,7 +182,7 @@ int timeline_read(struct js_run *run, size_t host, const char *type, struct load
         return error_set(error, ESTALE, "the files of %s changed while they were being read",
                          span->info.name);
     timeline->times = calloc(timeline->samples.count, sizeof *timeline->times);
-    if (!timeline->times)
+    if (!timeline->times || !find_batches_and_restarts(timeline))
         return error_no_memory(error);
     set_times(timeline);
     return 0;
@@ -182,6 +196,8 @@ void timeline_free(struct timeline *timeline)
     free(timeline->fragments.items);
     free(timeline->samples.items);
     free(timeline->times);
+    free(timeline->batch_ends.items);
+    free(timeline->restarts.items);
     *timeline = (struct timeline){0};
 }
 

@@ -13,6 +13,8 @@ struct timeline {
     const struct span *span;
     ARRAY(const struct kept_sample *) samples;
     int64_t *times; /* rising; wall time at the start, then monotonic time where there is any */
+    ARRAY(size_t) batch_ends; /* a batch is samples whose values follow one another in columns */
+    ARRAY(size_t) restarts;   /* the samples, but for the first, with marks or after a reboot */
     size_t n_gaps, n_reboots, n_clock_steps;
     bool shared; /* with another job, for an interval at least */
     ARRAY(const struct fragment *) fragments;
