@@ -22,6 +22,8 @@ PKG_CHECK_MODULES([SQLITE], [sqlite3])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([ARCHIVE], [libarchive])
 PKG_CHECK_MODULES([PCRE2], [libpcre2-8])
+# These three are loaded at run time, for URLs.
+PKG_CHECK_MODULES([NETWORK], [libcurl expat libcrypto])
 # The daemon loads libpfm at run time.
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],

@@ -35,7 +35,10 @@ extern const struct store_kind store_in_folder, store_on_web, store_in_s3;
 /* Whether it stays inside the store. */
 bool store_name_is_safe(const char *name);
 
-/* Adds a copy of a file, or of a folder if its mode says so, unless its name is hidden or unsafe.
+/* Whether it is safe, and not hidden. */
+bool store_name_is_listed(const char *name);
+
+/* Adds a copy of a file, or of a folder if its mode says so, if its name is one to list.
  */
 int listing_add(struct listing *listing, struct stored_file file, struct js_error *error);
 

@@ -1,6 +1,20 @@
 noinst_LTLIBRARIES += store/libstore.la
+AM_CPPFLAGS += $(NETWORK_CFLAGS)
+store_libstore_la_LIBADD = $(JANSSON_LIBS)
 store_libstore_la_SOURCES = \
 	store/backend.h \
+	store/batch.c \
+	store/credentials.c store/credentials.h \
 	store/folder.c store/folder.h \
+	store/libraries.c store/libraries.h \
+	store/listings.c store/listings.h \
 	store/local.c \
-	store/store.c store/store.h
+	store/objects.c \
+	store/s3.c \
+	store/server.c store/server.h \
+	store/settings.c store/settings.h \
+	store/sigv4.c store/sigv4.h \
+	store/store.c store/store.h \
+	store/transfer.c store/transfer.h \
+	store/url.c store/url.h \
+	store/web.c

@@ -3,7 +3,8 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "store/backend.h"
+#include "store/server.h"
+#include "store/url.h"
 
 bool store_is_url(const char *location)
 {
@@ -11,32 +12,27 @@ bool store_is_url(const char *location)
     return scheme && text_starts(location + scheme, "://");
 }
 
-/* A password may hold any character, so all up to the last @ goes, unless that @ is in the query.
- */
 char *store_printable(char *out, size_t size, const char *location)
 {
-    const char *rest = location;
-    size_t scheme = 0, length = strlen(location);
-    if (store_is_url(location)) {
-        rest = strstr(location, "://") + 3;
-        scheme = (size_t)(rest - location);
-        const char *at = memrchr(rest, '@', strcspn(rest, "?#"));
-        rest = at ? at + 1 : rest;
-        length = strcspn(rest, "?#");
-        if (!at && strchr(rest, '@') && strcspn(rest, "/") > length)
-            length = 0; /* the password itself has a ? or # */
-    }
-    while (length > 1 && rest[length - 1] == '/')
+    struct arena memory = {0};
+    struct url url;
+    size_t length = strlen(location);
+    while (length > 1 && location[length - 1] == '/')
         length--;
-    snprintf(out, size, "%.*s%.*s", (int)scheme, location, (int)length, rest);
+    if (!store_is_url(location))
+        snprintf(out, size, "%.*s", (int)length, location);
+    else if (url_split(location, &url, &memory) == 0)
+        snprintf(out, size, "%s://%s%s", url.scheme, url.host, url.path);
+    else /* there is no telling which part is a secret */
+        snprintf(out, size, "%.*s://...", (int)strcspn(location, ":"), location);
+    arena_free(&memory);
     return out;
 }
 
 int store_open(const char *location, const char *config, struct store **store,
                struct js_error *error)
 {
-    (void)config;
-    size_t size = strlen(location) + 1;
+    size_t size = strlen(location) + sizeof "...";
     if (!*location)
         return error_set(error, EINVAL, "the store's location is empty");
     struct store *made = calloc(1, sizeof *made);
@@ -47,7 +43,7 @@ int store_open(const char *location, const char *config, struct store **store,
         made->kind = &store_in_folder;
     }
     if (!result && store_is_url(location))
-        result = error_set(error, ENOTSUP, "%s: only folders are supported", printable);
+        result = server_open(made, location, config, error);
     if (result < 0)
         store_close(made);
     else
@@ -59,6 +55,7 @@ void store_close(struct store *store)
 {
     if (!store)
         return;
+    server_close(store->server);
     arena_free(&store->memory);
     free(store);
 }
@@ -83,9 +80,14 @@ bool store_name_is_safe(const char *name)
     }
 }
 
+bool store_name_is_listed(const char *name)
+{
+    return store_name_is_safe(name) && *name != '.' && !strstr(name, "/.");
+}
+
 int listing_add(struct listing *listing, struct stored_file file, struct js_error *error)
 {
-    if (!store_name_is_safe(file.path) || *file.path == '.' || strstr(file.path, "/."))
+    if (!store_name_is_listed(file.path))
         return 0;
     if (listing->files.count + listing->folders.count >= STORE_MOST_FILES)
         return error_set(error, E2BIG, "the listing has over %d files", STORE_MOST_FILES);
