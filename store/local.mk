@@ -18,3 +18,7 @@ store_libstore_la_SOURCES = \
 	store/transfer.c store/transfer.h \
 	store/url.c store/url.h \
 	store/web.c
+
+check_PROGRAMS += tests/helper-store
+tests_helper_store_SOURCES = tests/helper_store.c
+tests_helper_store_LDADD = store/libstore.la base/libbase.la

@@ -93,8 +93,8 @@ int server_open(struct store *store, const char *location, const char *config,
         return error_no_memory(error);
     if (result < 0 || (!is_http(&url) && !text_equal(url.scheme, "s3")))
         return server_fail(server, "", error, EINVAL,
-                           "expected http(s)://HOST/PATH or s3://BUCKET/PREFIX, with any ?, # or @ "
-                           "in a password or query percent-encoded");
+                           "expected http(s)://HOST/PATH or s3://BUCKET/PREFIX, with any /, ? or # "
+                           "in a password and any later @ percent-encoded");
     server->is_s3 = !is_http(&url);
     store->kind = server->is_s3 ? &store_in_s3 : &store_on_web;
     result = store_settings_read(&server->settings, config, memory, error);

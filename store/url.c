@@ -17,17 +17,16 @@ int url_split(const char *text, struct url *url, struct arena *memory)
     rest += strlen("://");
     for (char *c = copy; *c; c++)
         *c = (char)(*c >= 'A' && *c <= 'Z' ? *c - 'A' + 'a' : *c);
-    /* An @ after a ? or # that no path precedes belongs to a password that was not encoded. */
-    size_t before_query = strcspn(rest, "?#");
-    if (strchr(rest + before_query, '@') && !memchr(rest, '@', before_query))
+    /* A late @ may end a password that has a /, ? or #, whose start would pass for the host. */
+    size_t authority = strcspn(rest, "/?#");
+    bool is_bucket = text_equal(copy, "s3") && !memchr(rest, ':', authority);
+    if (!is_bucket && strchr(rest + authority, '@'))
         return -EINVAL;
     rest[strcspn(rest, "#")] = '\0';
     char *query = rest;
     strsep(&query, "?");
     url->query = query && *query ? query : NULL;
-    char *at = strrchr(rest, '@');
-    if (at && memchr(rest, '/', (size_t)(at - rest)) && !memchr(rest, ':', (size_t)(at - rest)))
-        at = NULL; /* part of the path */
+    char *at = memrchr(rest, '@', authority);
     if (at) {
         *at = '\0';
         url->userinfo = rest;

@@ -7,8 +7,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import servers
 import slurm_cluster
 from sampled_node import SampledNode
+from servers import minio, nginx, proxy, running_minio, running_nginx  # noqa: F401 (fixtures)
 from tacc_writer import Answers
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -90,6 +92,7 @@ def private_environment(monkeypatch, tmp_path_factory):
     monkeypatch.delenv("JOBSTATS_CONFIG", raising=False)
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path_factory.mktemp("cache")))
     monkeypatch.setenv("TZ", "UTC")
+    servers.forget_settings(monkeypatch, tmp_path_factory.getbasetemp() / "no-config")
 
 
 @pytest.fixture(scope="session")
