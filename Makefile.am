@@ -39,4 +39,5 @@ include scripts/local.mk
 include tests/hardware/local.mk
 include bench/cluster/local.mk
 include tests/fuzz/local.mk
+include probes/gputrace/local.mk
 include probes/perf/local.mk

@@ -8,6 +8,7 @@ base_libbase_la_SOURCES = \
 	base/file.c base/file.h \
 	base/hostlist.c base/hostlist.h \
 	base/inifile.c base/inifile.h \
+	base/lookup.c base/lookup.h \
 	base/names.c base/names.h \
 	base/quantity.c base/quantity.h \
 	base/text.c base/text.h

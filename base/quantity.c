@@ -22,6 +22,17 @@ struct spelt spell_duration(int64_t nanoseconds)
                  (int)(seconds / 60 % 60));
 }
 
+struct spelt spell_nanoseconds(uint64_t count)
+{
+    static const char *const units[] = {"ns", "us", "ms", "s"};
+    struct spelt spelt;
+    double value = (double)count;
+    size_t power = 0;
+    for (; value >= 999.5 && power + 1 < COUNT_OF(units); power++)
+        value /= 1000;
+    return value >= 999.5 ? spell("%.0f s", value) : spell("%.3g %s", value, units[power]);
+}
+
 struct spelt spell_quantity(double value, const char *unit)
 {
     static const char *const prefixes[] = {"", "k", "M", "G", "T", "P", "E"};

@@ -43,6 +43,15 @@ const char *text_scan_double(const char *text, double *out);
 /* The length of the valid UTF-8 character at the start of `text` and its code point, or 0. */
 size_t text_decode(const char *text, uint32_t *code_point);
 
+/* How many bytes at the start are printable ASCII, which needs no closer look. */
+static inline size_t text_plain_length(const char *text)
+{
+    size_t length = 0;
+    while (text[length] >= ' ' && text[length] <= '~')
+        length++;
+    return length;
+}
+
 /* Copies text for a terminal or a log: control characters, direction overrides and broken
  * UTF-8 become \xNN. Cuts what does not fit. Returns `out`. */
 char *text_printable(char *out, size_t size, const char *text);

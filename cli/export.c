@@ -20,15 +20,6 @@ struct visit {
     struct names wanted, seen; /* types; if none is wanted, all are */
 };
 
-void export_write_count(FILE *out, uint64_t count)
-{
-    char digits[20], *first = digits + sizeof digits;
-    do
-        *--first = (char)('0' + count % 10);
-    while (count /= 10);
-    fwrite_unlocked(first, 1, (size_t)(digits + sizeof digits - first), out);
-}
-
 bool export_has_ending(const char *path, const char *ending)
 {
     return strlen(path) >= strlen(ending) &&

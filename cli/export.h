@@ -66,7 +66,4 @@ static inline double export_seconds(int64_t nanoseconds)
 /* In any letter case. */
 bool export_has_ending(const char *path, const char *ending);
 
-/* In decimal; printf takes most of an export's time otherwise. */
-void export_write_count(FILE *out, uint64_t count);
-
 #endif

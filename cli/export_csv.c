@@ -40,7 +40,7 @@ static bool write_table(FILE *out, const char *host, const struct spelt *times,
             fputs_unlocked(times[row].text, out);
             fputs_unlocked(fields, out);
             if (series->states[row] != JS_ABSENT)
-                export_write_count(out, series->values[row]);
+                print_integer(out, series->values[row]);
             putc_unlocked('\n', out);
         }
         free(fields);

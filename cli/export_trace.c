@@ -1,10 +1,10 @@
-/* Chrome's trace event format, which Perfetto reads too. A host is a process, and a key is a
+/* A run as a Chrome trace. A host is a process, and a key is a
  * counter event with an argument for each device. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "cli/export.h"
-#include "cli/json.h"
+#include "cli/trace_events.h"
 
 struct trace {
     struct json json;
@@ -12,31 +12,17 @@ struct trace {
     uint64_t process;
 };
 
-static uint64_t microseconds(int64_t nanoseconds)
+static uint64_t whole_microseconds(int64_t nanoseconds)
 {
-    return (uint64_t)(nanoseconds / 1000);
+    return (uint64_t)(nanoseconds / 1000 * 1000);
 }
 
 /* Leaves the event's arguments open. `duration` is for the phase X. */
 static void open_event(struct trace *trace, const char *phase, const char *name, int64_t time,
                        int64_t duration)
 {
-    struct json *json = &trace->json;
-    json_open(json, NULL, '{');
-    json_text(json, "ph", phase);
-    json_text(json, "name", name);
-    json_count(json, "pid", trace->process);
-    json_count(json, "tid", trace->process);
-    json_count(json, "ts", microseconds(time));
-    if (*phase == 'X')
-        json_count(json, "dur", microseconds(duration));
-    json_open(json, "args", '{');
-}
-
-static void close_event(struct trace *trace)
-{
-    json_close(&trace->json, '}');
-    json_close(&trace->json, '}');
+    struct trace_place place = {trace->process, trace->process, whole_microseconds(time)};
+    trace_open_event(&trace->json, phase, name, place, whole_microseconds(duration));
 }
 
 struct key_values {
@@ -65,7 +51,7 @@ static void write_row(struct trace *trace, const struct key_values *values, cons
     if (any_lost) {
         open_event(trace, "i", "no data", info->times[row], 0);
         json_text(&trace->json, "track", name);
-        close_event(trace);
+        trace_close_event(&trace->json);
     }
     if (!any_known)
         return;
@@ -80,7 +66,7 @@ static void write_row(struct trace *trace, const struct key_values *values, cons
             json_count(&trace->json, label,
                        js_table_series(values->table, device, values->key)->values[row]);
     }
-    close_event(trace);
+    trace_close_event(&trace->json);
 }
 
 static int write_key(struct trace *trace, const struct js_table *table, size_t index,
@@ -112,15 +98,15 @@ static int write_host(void *context, const struct export_host *host, struct js_e
     trace->process++;
     open_event(trace, "M", "process_name", host->info->start, 0);
     json_text(&trace->json, "name", host->info->name);
-    close_event(trace);
+    trace_close_event(&trace->json);
     snprintf(title, sizeof title, "job %s", trace->job);
     open_event(trace, "X", title, host->info->start, host->info->end - host->info->start);
-    close_event(trace);
+    trace_close_event(&trace->json);
     const struct js_mark *mark;
     for (size_t i = 0; (mark = js_host_mark(host->host, i)); i++) {
         open_event(trace, "i", mark->text, mark->time, 0);
         json_text(&trace->json, "kind", mark->kind);
-        close_event(trace);
+        trace_close_event(&trace->json);
     }
     int result = 0;
     for (size_t i = 0; i < host->n_tables; i++)

@@ -7,17 +7,25 @@
 #include "cli/spell.h"
 
 /* <, > and & are escaped too, so that the output can lie inside an HTML script element. */
+static bool is_plain(char c)
+{
+    return c >= ' ' && c <= '~' && c != '"' && c != '\\' && c != '<' && c != '>' && c != '&';
+}
+
 static void write_string(FILE *out, const char *text)
 {
-    putc('"', out);
+    putc_unlocked('"', out);
     while (*text) {
+        if (is_plain(*text)) {
+            putc_unlocked(*text++, out);
+            continue;
+        }
         uint32_t c = 0xfffd;
         size_t length = text_decode(text, &c);
         bool reorders = c >= 0x2028 && c <= 0x2069;
         if (c == '"' || c == '\\')
             fprintf(out, "\\%c", (char)c);
-        else if (!length || c < 0x20 || (c >= 0x7f && c < 0xa0) || reorders || c == '<' ||
-                 c == '>' || c == '&')
+        else if (!length || c < 0xa0 || reorders)
             fprintf(out, "\\u%04" PRIx32, c);
         else
             fwrite(text, 1, length, out);
@@ -69,7 +77,14 @@ void json_text(struct json *json, const char *key, const char *text)
 void json_count(struct json *json, const char *key, uint64_t count)
 {
     start_value(json, key);
-    fprintf(json->out, "%" PRIu64, count);
+    print_integer(json->out, count);
+}
+
+void json_thousandths(struct json *json, const char *key, uint64_t count)
+{
+    json_count(json, key, count / 1000);
+    if (count % 1000)
+        fprintf(json->out, ".%03u", (unsigned)(count % 1000));
 }
 
 void json_number(struct json *json, const char *key, double number)

@@ -19,8 +19,9 @@ void json_close(struct json *json, char bracket);
 
 void json_text(struct json *json, const char *key, const char *text); /* NULL gives null */
 void json_count(struct json *json, const char *key, uint64_t count);
-void json_number(struct json *json, const char *key, double number);     /* NaN gives null */
-void json_time(struct json *json, const char *key, int64_t nanoseconds); /* in seconds */
+void json_thousandths(struct json *json, const char *key, uint64_t count); /* exactly */
+void json_number(struct json *json, const char *key, double number);       /* NaN gives null */
+void json_time(struct json *json, const char *key, int64_t nanoseconds);   /* in seconds */
 void json_bool(struct json *json, const char *key, bool value);
 
 #endif

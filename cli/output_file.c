@@ -13,19 +13,30 @@
 
 static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, SIGXCPU, SIGXFSZ};
 
-static const char *volatile draft_to_remove;
+static const char *volatile drafts_to_remove[OUTPUT_MAX_OPEN];
 
 static void remove_draft_and_die(int signal_number)
 {
-    const char *draft = draft_to_remove;
-    if (draft)
-        unlink(draft);
+    for (size_t i = 0; i < COUNT_OF(drafts_to_remove); i++) {
+        const char *draft = drafts_to_remove[i];
+        if (draft)
+            unlink(draft);
+    }
     raise(signal_number);
+}
+
+static void replace_draft(const char *old, const char *new)
+{
+    for (size_t i = 0; i < COUNT_OF(drafts_to_remove); i++)
+        if (drafts_to_remove[i] == old) {
+            drafts_to_remove[i] = new;
+            return;
+        }
 }
 
 static void remove_on_signal(const char *draft)
 {
-    draft_to_remove = draft;
+    replace_draft(NULL, draft);
     struct sigaction action = {.sa_handler = remove_draft_and_die, .sa_flags = SA_RESETHAND}, old;
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
         if (sigaction(fatal_signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
@@ -86,7 +97,7 @@ static bool write_out(const struct output_file *file)
            (!file->draft || fsync(fileno(file->stream)) == 0);
 }
 
-int output_file_close(struct output_file *file, int status)
+static int close_stream(struct output_file *file, int status)
 {
     if (file->stream && file->stream != stdout) { /* main checks standard output */
         if (!status && !write_out(file))
@@ -94,13 +105,32 @@ int output_file_close(struct output_file *file, int status)
         if (fclose(file->stream) != 0 && !status)
             status = cli_fail("cannot write %s: %m", file->path);
     }
+    return status;
+}
+
+static int settle(struct output_file *file, int status)
+{
     if (file->draft && !status && rename(file->draft, file->target) < 0)
         status = cli_fail("cannot write %s: %m", file->path);
     if (file->draft && status)
         unlink(file->draft);
-    draft_to_remove = NULL;
+    replace_draft(file->draft, NULL);
     free(file->draft);
     free(file->target);
     *file = (struct output_file){0};
     return status;
+}
+
+int output_files_close(struct output_file *files, size_t count, int status)
+{
+    for (size_t i = 0; i < count; i++)
+        status = close_stream(&files[i], status);
+    for (size_t i = 0; i < count; i++)
+        status = settle(&files[i], status);
+    return status;
+}
+
+int output_file_close(struct output_file *file, int status)
+{
+    return output_files_close(file, 1, status);
 }

@@ -1,9 +1,12 @@
-/* An output file that appears whole or not at all, even if a signal ends the program.
- * One may be open at a time. */
+/* An output file that appears whole or not at all, even if a signal ends the program. */
 #ifndef CLI_OUTPUT_FILE_H
 #define CLI_OUTPUT_FILE_H
 
 #include <stdio.h>
+
+enum {
+    OUTPUT_MAX_OPEN = 16
+};
 
 struct output_file {
     FILE *stream;
@@ -18,5 +21,8 @@ int output_file_open(struct output_file *file, const char *path);
 /* If `status` is 0, puts the file in its place; otherwise discards it, and leaves what was there.
  * Returns `status`, or a failure after a message if writing failed. */
 int output_file_close(struct output_file *file, int status);
+
+/* The same for several, none of which appears unless all were written. Zeroed ones are skipped. */
+int output_files_close(struct output_file *files, size_t count, int status);
 
 #endif

@@ -66,10 +66,23 @@ static const char *next_printable(const char *text, char *out, size_t size)
     return text + (length ? length : 1);
 }
 
+void print_integer(FILE *out, uint64_t count)
+{
+    char digits[20], *first = digits + sizeof digits;
+    do
+        *--first = (char)('0' + count % 10);
+    while (count /= 10);
+    fwrite_unlocked(first, 1, (size_t)(digits + sizeof digits - first), out);
+}
+
 void print_safely(FILE *out, const char *text)
 {
     char printable[32];
     while (*text) {
+        size_t plain = text_plain_length(text);
+        fwrite(text, 1, plain, out);
+        if (!*(text += plain))
+            break;
         text = next_printable(text, printable, sizeof printable);
         fputs(printable, out);
     }

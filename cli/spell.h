@@ -16,6 +16,9 @@ const char *spell_bound(enum js_bound bound);    /* "lower", "upper", "estimate"
 /* For people. */
 struct spelt spell_time(int64_t nanoseconds); /* 2013-10-01 21:31:10, in the local zone */
 
+/* In decimal; printf takes most of a large output's time otherwise. */
+void print_integer(FILE *out, uint64_t count);
+
 /* Writes text from users or files so that it cannot drive a terminal. */
 void print_safely(FILE *out, const char *text);
 

@@ -3,58 +3,36 @@
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
-#include <unistd.h>
 
-struct progress {
-    bool wanted, shown;
-    time_t last;
-    size_t count;
-};
-
-static void erase_progress(struct progress *progress)
-{
-    if (progress->shown)
-        fputs("\r\033[K", stderr);
-    progress->shown = false;
-}
-
-static void advance(struct progress *progress)
-{
-    progress->count++;
-    if (!progress->wanted || time(NULL) <= progress->last)
-        return;
-    progress->last = time(NULL);
-    progress->shown = true;
-    fprintf(stderr, "\r%zu jobs read", progress->count);
-}
+#include "cli/progress.h"
 
 int survey_runs(const struct invocation *invocation, struct js_archive *archive,
                 const struct survey *survey)
 {
     struct js_list *list = NULL;
     int status = cli_list_runs(invocation, archive, survey->overrides, &list), unread = 0;
-    struct progress progress = {.wanted = isatty(STDERR_FILENO), .last = time(NULL) + 1};
+    struct progress progress = progress_start();
+    size_t count = 0;
     while (!status) {
         struct js_error error;
         struct js_run *run = NULL;
         struct js_summary *summary = NULL;
         int result = js_list_next(list, &run, &error);
         if (result <= 0) {
-            erase_progress(&progress);
+            progress_erase(&progress);
             status = result < 0 ? cli_fail("%s", error.message) : 0;
             break;
         }
         if ((survey->with_history ? js_run_summarize : js_run_summarize_briefly)(run, &summary,
                                                                                  &error) < 0) {
-            erase_progress(&progress);
+            progress_erase(&progress);
             cli_warn("job %s could not be read: %s", js_run_get_info(run)->job, error.message);
             unread = EXIT_FAILURE;
         }
         status = survey->take(survey->context, &run, &summary);
         js_summary_free(summary);
         js_run_unref(run);
-        advance(&progress);
+        progress_show(&progress, "%zu jobs read", ++count);
     }
     js_list_free(list);
     return status ? status : unread;

@@ -44,14 +44,20 @@ struct cell cell_duration(int64_t nanoseconds)
     return (struct cell){.kind = CELL_DURATION, .nanoseconds = nanoseconds};
 }
 
+struct cell cell_nanoseconds(uint64_t count)
+{
+    return (struct cell){.kind = CELL_NANOSECONDS, .count = count};
+}
+
 /* Any cell but text. */
 static struct spelt spell_cell(const struct cell *cell, bool for_people)
 {
     struct spelt spelt = {""};
     switch (cell->kind) {
     case CELL_COUNT:
-        snprintf(spelt.text, sizeof spelt.text, "%" PRIu64, cell->count);
-        return spelt;
+        return spell("%" PRIu64, cell->count);
+    case CELL_NANOSECONDS:
+        return for_people ? spell_nanoseconds(cell->count) : spell("%" PRIu64, cell->count);
     case CELL_NUMBER:
         return spell_decimal(cell->number);
     case CELL_QUANTITY:
@@ -65,12 +71,12 @@ static struct spelt spell_cell(const struct cell *cell, bool for_people)
     }
 }
 
-void csv_write_text(FILE *out, const char *text)
+static void write_field(FILE *out, const char *text, bool always_quoted)
 {
     /* A spreadsheet would run these as formulas. A lone "-" is the device of a whole host. */
     const char *first = text + strspn(text, " \t\r\n");
     bool is_formula = *first && first[1] && strchr("=+-@", *first);
-    bool quoted = is_formula || strpbrk(text, ",;\"\n\t");
+    bool quoted = always_quoted || is_formula || strpbrk(text, ",;\"\n\t");
     fputs(is_formula ? "\"'" : quoted ? "\"" : "", out);
     while (*text) {
         char part[256];
@@ -94,6 +100,16 @@ void csv_write_text(FILE *out, const char *text)
         putc('"', out);
 }
 
+void csv_write_text(FILE *out, const char *text)
+{
+    write_field(out, text, false);
+}
+
+void csv_write_quoted(FILE *out, const char *text)
+{
+    write_field(out, text, true);
+}
+
 static void write_csv_row(const struct table *table, const struct cell *cells)
 {
     for (size_t i = 0; i < table->n_columns; i++) {
@@ -113,7 +129,7 @@ static void write_json_row(const struct table *table, const struct cell *cells)
     json_open(&json, NULL, '{');
     for (size_t i = 0; i < table->n_columns; i++) {
         const struct cell *cell = &cells[i];
-        if (cell->kind == CELL_COUNT)
+        if (cell->kind == CELL_COUNT || cell->kind == CELL_NANOSECONDS)
             json_count(&json, table->columns[i], cell->count);
         else if (cell->kind == CELL_NUMBER || cell->kind == CELL_QUANTITY)
             json_number(&json, table->columns[i], cell->number);

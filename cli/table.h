@@ -15,7 +15,8 @@ enum cell_kind {
     CELL_NUMBER,
     CELL_QUANTITY,
     CELL_TIME,
-    CELL_DURATION
+    CELL_DURATION,
+    CELL_NANOSECONDS
 };
 
 struct cell {
@@ -34,6 +35,7 @@ struct cell cell_number(double number);                     /* NaN is absent */
 struct cell cell_quantity(double number, const char *unit); /* in text, rounded and with its unit */
 struct cell cell_time(int64_t nanoseconds);                 /* epoch seconds; in text, local time */
 struct cell cell_duration(int64_t nanoseconds); /* seconds; in text, hours and minutes */
+struct cell cell_nanoseconds(uint64_t count);   /* exact; in text, rounded, from ns to s */
 
 enum {
     TABLE_MAX_COLUMNS = 64
@@ -63,5 +65,6 @@ void table_abandon(struct table *table);
 
 /* One field of CSV, which a spreadsheet will take as text. */
 void csv_write_text(FILE *out, const char *text);
+void csv_write_quoted(FILE *out, const char *text); /* even if it need not be */
 
 #endif

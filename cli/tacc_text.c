@@ -72,7 +72,7 @@ static void write_row(FILE *out, const struct js_table *table, size_t device, si
     write_device(out, js_table_device(table, device));
     for (size_t key = 0; key < info->n_keys; key++) {
         putc_unlocked(' ', out);
-        export_write_count(out, latest_value(js_table_series(table, device, key), row));
+        print_integer(out, latest_value(js_table_series(table, device, key), row));
     }
     if (!all_plain)
         fputs("\n#states ", out);

@@ -1,0 +1,25 @@
+noinst_LTLIBRARIES += probes/libgputrace.la
+probes_libgputrace_la_SOURCES = \
+	probes/gputrace/arguments.c probes/gputrace/arguments.h \
+	probes/gputrace/dispatch.c probes/gputrace/dispatch.h \
+	probes/gputrace/link.c \
+	probes/gputrace/ranges.c \
+	probes/gputrace/read.c probes/gputrace/reading.h \
+	probes/gputrace/sheet.c probes/gputrace/sheet.h probes/gputrace/sheet_rows.c \
+	probes/gputrace/system.c \
+	probes/gputrace/tables.c probes/gputrace/tables.h \
+	probes/gputrace/text.c \
+	probes/gputrace/totals.c \
+	probes/gputrace/trace.c probes/gputrace/trace.h probes/gputrace/build.h
+probes_libgputrace_la_LIBADD = $(PCRE2_LIBS)
+
+jobstats_SOURCES += cli/cmd_gputrace.c cli/gputrace.h
+jobstats_SOURCES += cli/gputrace_chrome.c cli/gputrace_csv.c cli/gputrace_database.c
+jobstats_SOURCES += cli/gputrace_system.c
+jobstats_LDADD += probes/libgputrace.la base/libbase.la
+
+check_PROGRAMS += tests/fuzz-gputrace
+TESTS += tests/fuzz-gputrace
+tests_fuzz_gputrace_SOURCES = tests/fuzz/gputrace.c
+tests_fuzz_gputrace_LDADD = tests/libfuzz.la probes/libgputrace.la base/libbase.la
+EXTRA_DIST += bench/gputrace.py

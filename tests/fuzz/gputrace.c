@@ -1,0 +1,52 @@
+/* GPU traces, in text and CSV. A form feed starts another file. */
+#include <stdlib.h>
+#include <string.h>
+
+#include "probes/gputrace/tables.h"
+#include "tests/fuzz/fuzz.h"
+
+static void check(const struct gpu_trace *trace, enum gpu_kind kind)
+{
+    struct gpu_table table;
+    if (!gpu_table_open(&table, trace, kind))
+        abort();
+    for (size_t row = 0; row < table.n_rows; row++) {
+        const struct gpu_value *values = gpu_table_row(&table, row);
+        for (size_t i = 0; i < table.fields.count; i++)
+            if (values[i].kind >= VALUE_TEXT && strlen(values[i].text) > 2 * GPU_MAX_LINE)
+                abort();
+    }
+    uint64_t calls = 0;
+    for (size_t i = 0; i < trace->totals[kind].rows.count; i++)
+        calls += trace->totals[kind].rows.items[i].calls;
+    if (table.n_rows && calls != table.n_rows && (kind != GPU_HSA || trace->has_hsa_calls))
+        abort();
+    gpu_table_close(&table);
+}
+
+int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
+{
+    struct gpu_trace trace = {0};
+    struct js_error error;
+    char *text = fuzz_copy(data, size);
+    int result = gpu_read_system(&trace, text, &error);
+    for (char *at = text, *end; !result && at < text + size; at = end + 1) {
+        if (!(end = memchr(at, '\f', size - (size_t)(at - text))))
+            end = text + size;
+        FILE *in = end > at ? fmemopen(at, (size_t)(end - at), "r") : NULL;
+        if (in) {
+            result = gpu_read_stream(&trace, in, "7_kernel_trace.csv", &error);
+            fclose(in);
+        }
+    }
+    if (!result && gpu_finish(&trace, &error) == 0) {
+        for (enum gpu_kind kind = 0; kind < GPU_N_KINDS; kind++)
+            check(&trace, kind);
+        for (size_t i = 0; i < trace.flows.count; i++)
+            if (trace.flows.items[i].from.time > trace.flows.items[i].to.time)
+                abort();
+    }
+    gpu_free(&trace);
+    free(text);
+    return 0;
+}
