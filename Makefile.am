@@ -41,3 +41,4 @@ include bench/cluster/local.mk
 include tests/fuzz/local.mk
 include probes/gputrace/local.mk
 include probes/perf/local.mk
+include probes/profile/local.mk

@@ -28,6 +28,9 @@ PKG_CHECK_MODULES([NETWORK], [libcurl expat libcrypto])
 AC_SEARCH_LIBS([dlopen], [dl])
 AC_CHECK_HEADER([perfmon/pfmlib_perf_event.h], [],
     [AC_MSG_ERROR([libpfm4 was not found; scripts/setup installs it])])
+# The profiler loads libdw at run time.
+AC_CHECK_HEADER([elfutils/libdwfl.h], [],
+    [AC_MSG_ERROR([libdw was not found; scripts/setup installs it])])
 PKG_CHECK_MODULES([CUNIT], [cunit], [], [AC_MSG_WARN([CUnit was not found; make check needs it])])
 
 # The Python package is plain files. Python is only asked where they go, and may be missing.

@@ -1,0 +1,169 @@
+#include "probes/profile/calls.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "probes/profile/demangle.h"
+#include "probes/profile/symbols.h"
+
+#define IN_KERNEL 0x80000000U /* the rest of such a frame is an index of kernel_addresses */
+#define KERNEL_FILE "[kernel]"
+#define UNNAMED_IN_KERNEL KERNEL_FILE "_[k]"
+
+enum {
+    MOST_KERNEL_FRAMES = 256,
+    MOST_FRAMES = 2 + UNWIND_MAX_DEPTH + MOST_KERNEL_FRAMES
+};
+
+struct call {
+    uint32_t parent; /* its index + 1, or 0 */
+    uint32_t frame;
+    uint64_t count;
+};
+
+/* -ENOSPC if it would take a node past `most`. */
+static int count_path(struct calls *calls, const uint32_t *frames, size_t count, size_t most)
+{
+    uint64_t node = 0;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t key = (node + 1) << 32 | frames[i],
+                 child = id_map_get(&calls->children, key).number;
+        if (!child && calls->nodes.count + count - i > most)
+            return -ENOSPC;
+        if (!child && (!ARRAY_PUSH(calls->nodes, (struct call){(uint32_t)node, frames[i], 0}) ||
+                       !id_map_put(&calls->children, key, (union id_value){calls->nodes.count})))
+            return -ENOMEM;
+        node = child ? child : calls->nodes.count;
+    }
+    calls->nodes.items[node - 1].count++;
+    return 0;
+}
+
+static bool add_kernel_frame(struct calls *calls, uint64_t address, uint32_t *frame)
+{
+    uint64_t key = address ? address : 1, number = id_map_get(&calls->kernel_frames, key).number;
+    if (!number &&
+        (!ARRAY_PUSH(calls->kernel_addresses, address) ||
+         !id_map_put(&calls->kernel_frames, key, (union id_value){calls->kernel_addresses.count})))
+        return false;
+    *frame = IN_KERNEL | (uint32_t)((number ? number : calls->kernel_addresses.count) - 1);
+    return true;
+}
+
+static bool add_named_frame(struct code *code, const char *name, uint32_t *frame)
+{
+    int number = code_add_function(code, name, NULL);
+    *frame = (uint32_t)number;
+    return number >= 0;
+}
+
+/* Twice the limit leaves room for these short stacks; past that, one node takes all. */
+static int count_crowded(struct calls *calls, struct code *code, uint32_t program, uint32_t leaf)
+{
+    uint32_t frames[] = {program, 0, leaf};
+    if (!add_named_frame(code, PROFILE_CROWDED, &frames[1]))
+        return -ENOMEM;
+    calls->crowded++;
+    int result = count_path(calls, frames, COUNT_OF(frames), 2 * calls->most_nodes);
+    return result == -ENOSPC ? count_path(calls, &frames[1], 1, SIZE_MAX) : result;
+}
+
+int calls_add(struct calls *calls, struct code *code, const char *program,
+              const struct backtrace *user, struct chain kernel)
+{
+    uint32_t frames[MOST_FRAMES];
+    size_t count = 0;
+    if (!add_named_frame(code, program, &frames[count++]) ||
+        (!user->is_whole && !add_named_frame(code, PROFILE_TRUNCATED, &frames[count++])))
+        return -ENOMEM;
+    calls->truncated += !user->is_whole;
+    for (size_t i = user->count; i--;)
+        frames[count++] = user->functions[i];
+    for (size_t i = kernel.count < MOST_KERNEL_FRAMES ? kernel.count : MOST_KERNEL_FRAMES; i--;)
+        if (!add_kernel_frame(calls, kernel.addresses[i] - (i > 0), &frames[count++]))
+            return -ENOMEM;
+    int result = count_path(calls, frames, count, calls->most_nodes);
+    return result == -ENOSPC ? count_crowded(calls, code, frames[0], frames[count - 1]) : result;
+}
+
+/* Only now is /proc/kallsyms read, which takes a tenth of a second. */
+static int name_kernel_frames(const struct calls *calls, const char **names, struct arena *memory)
+{
+    struct symbols symbols = {0};
+    struct bytes text = {0};
+    int result = 0;
+    if (calls->kernel_addresses.count && proc_read(&text, "/proc/kallsyms") == 0)
+        result = symbols_parse_kernel(&symbols, text.data);
+    for (size_t i = 0; !result && i < calls->kernel_addresses.count; i++) {
+        const char *name = symbols_find(&symbols, calls->kernel_addresses.items[i]);
+        names[i] = name ? arena_printf(memory, "%s_[k]", name) : UNNAMED_IN_KERNEL;
+        result = names[i] ? 0 : -ENOMEM;
+    }
+    free(text.data);
+    symbols_free(&symbols);
+    return result;
+}
+
+static int note_file(struct profile *profile, const char *name, const char *file)
+{
+    ssize_t frame = names_find(&profile->stacks.frames, name);
+    if (frame < 0 || !file || profile->files.items[frame])
+        return 0;
+    return (profile->files.items[frame] = arena_strdup(&profile->memory, file)) ? 0 : -ENOMEM;
+}
+
+/* `names` has those of the functions, then those of the kernel's addresses. */
+static int export_named(const struct calls *calls, const struct code *code, const char **names,
+                        struct profile *profile, struct js_error *error)
+{
+    size_t n_functions = code->functions.list.count;
+    int result = 0;
+    for (size_t i = 0; !result && i < calls->nodes.count; i++) {
+        const char *frames[MOST_FRAMES], **first = frames + MOST_FRAMES;
+        if (!calls->nodes.items[i].count)
+            continue;
+        for (size_t node = i + 1; node; node = calls->nodes.items[node - 1].parent) {
+            uint32_t frame = calls->nodes.items[node - 1].frame;
+            const char *name = names[frame & IN_KERNEL ? n_functions + (frame - IN_KERNEL) : frame];
+            if (node == i + 1 || !text_equal(name, UNNAMED_IN_KERNEL) || !text_equal(name, *first))
+                *--first = name;
+        }
+        result = stacks_add(&profile->stacks, first, (size_t)(frames + MOST_FRAMES - first),
+                            calls->nodes.items[i].count, error);
+    }
+    if (result < 0)
+        return result;
+    profile->files.count = profile->stacks.frames.list.count;
+    result = ARRAY_RESERVE(profile->files, profile->files.count + 1) ? 0 : -ENOMEM;
+    for (size_t i = 0; !result && i < n_functions + calls->kernel_addresses.count; i++)
+        result =
+            note_file(profile, names[i], i < n_functions ? code->file_names.items[i] : KERNEL_FILE);
+    return result < 0 ? error_no_memory(error) : 0;
+}
+
+int calls_export(const struct calls *calls, const struct code *code, struct profile *profile,
+                 struct js_error *error)
+{
+    struct arena memory = {0};
+    size_t n_functions = code->functions.list.count;
+    const char **names =
+        arena_alloc(&memory, n_functions + calls->kernel_addresses.count + 1, sizeof *names);
+    for (size_t i = 0; names && i < n_functions; i++)
+        names[i] = code->functions.list.items[i];
+    int result = !names || demangle_all(names, n_functions, &memory) < 0 ||
+                         name_kernel_frames(calls, names + n_functions, &memory) < 0
+                     ? error_no_memory(error)
+                     : export_named(calls, code, names, profile, error);
+    profile->truncated = calls->truncated;
+    profile->crowded = calls->crowded;
+    arena_free(&memory);
+    return result;
+}
+
+void calls_free(struct calls *calls)
+{
+    free(calls->nodes.items);
+    free(calls->children.slots);
+    free(calls->kernel_addresses.items);
+    free(calls->kernel_frames.slots);
+}

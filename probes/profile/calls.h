@@ -1,0 +1,28 @@
+/* Samples counted in a tree of calls whose frames are numbers, so that a sample costs no work on
+ * text. Start with {.most_nodes = N}. */
+#ifndef PROBES_PROFILE_CALLS_H
+#define PROBES_PROFILE_CALLS_H
+
+#include "probes/profile/profile.h"
+#include "probes/profile/unwind.h"
+
+struct calls {
+    size_t most_nodes; /* past it, a new stack keeps only its program and its innermost function */
+    ARRAY(struct call) nodes;
+    struct id_map children; /* parent and frame to node + 1 */
+    ARRAY(uint64_t) kernel_addresses;
+    struct id_map kernel_frames;
+    uint64_t truncated, crowded;
+};
+
+/* 0 or -ENOMEM. */
+int calls_add(struct calls *calls, struct code *code, const char *program,
+              const struct backtrace *user, struct chain kernel);
+
+/* Names the frames, and fills the profile's stacks and files. */
+int calls_export(const struct calls *calls, const struct code *code, struct profile *profile,
+                 struct js_error *error);
+
+void calls_free(struct calls *calls);
+
+#endif

@@ -1,0 +1,57 @@
+/* What is known of the code that the processes have mapped. A file is read when a sample first
+ * falls in it, and once for all processes. */
+#ifndef PROBES_PROFILE_CODE_H
+#define PROBES_PROFILE_CODE_H
+
+#include "base/names.h"
+#include "probes/profile/elf_files.h"
+#include "probes/profile/id_map.h"
+#include "probes/profile/rules.h"
+
+enum {
+    CODE_MAX_FILES = 65535,
+    CODE_MAX_OPEN_FILES = 2048,
+    CODE_MAX_CACHE = 32 << 20, /* bytes of locations, which are then worked out anew */
+};
+
+struct mapping {
+    uint64_t start, end, offset;
+    uint32_t file; /* from code_add_file */
+};
+
+/* One instruction. */
+struct location {
+    uint32_t function; /* its number in code->functions */
+    struct rules rules;
+};
+
+/* Start with a zeroed one, and code_open. */
+struct code {
+    struct libdw dw;
+    const char *debug_folder;
+    struct names functions;          /* as the files spell them */
+    ARRAY(const char *) file_names;  /* for each function: the first file seen to have it */
+    struct names keys;               /* of files */
+    ARRAY(struct code_file *) files; /* in the same order */
+    size_t n_open;
+    struct id_map locations;
+    struct arena cache;
+};
+
+int code_open(struct code *code, const char *debug_folder, struct js_error *error);
+void code_close(struct code *code);
+
+/* The number of the file in a new mapping, whose path is as the kernel spells it. Or -ENOMEM. */
+int code_add_file(struct code *code, uint64_t device, uint64_t inode, const char *path);
+
+/* The number of a function, or of another frame if `file_name` is NULL. Or -ENOMEM. */
+int code_add_function(struct code *code, const char *name, const char *file_name);
+
+/* Fills *out, whose rules last until the next call. 0 or -ENOMEM. */
+int code_locate(struct code *code, const struct mapping *mapping, uint64_t address, pid_t tid,
+                struct location *out);
+
+/* Adds the paths of files that were sampled while they could not be read. 0 or -ENOMEM. */
+int code_list_unreadable(const struct code *code, struct names *paths);
+
+#endif

@@ -1,0 +1,25 @@
+noinst_LTLIBRARIES += probes/profile/libprofile.la
+probes_profile_libprofile_la_SOURCES = \
+	probes/profile/calls.c probes/profile/calls.h \
+	probes/profile/code.c probes/profile/code.h \
+	probes/profile/demangle.c probes/profile/demangle.h \
+	probes/profile/elf_files.c probes/profile/elf_files.h \
+	probes/profile/events.c probes/profile/events.h \
+	probes/profile/groups.c probes/profile/groups.h \
+	probes/profile/id_map.c probes/profile/id_map.h \
+	probes/profile/libdw.c probes/profile/libdw.h \
+	probes/profile/machine.h \
+	probes/profile/profile.h probes/profile/profiler.c probes/profile/window.c \
+	probes/profile/rules.c probes/profile/rules.h \
+	probes/profile/sample.c probes/profile/sample.h \
+	probes/profile/symbols.c probes/profile/symbols.h \
+	probes/profile/tasks.c probes/profile/tasks.h \
+	probes/profile/unwind.c probes/profile/unwind.h
+probes_profile_libprofile_la_LIBADD = $(PCRE2_LIBS) $(ZLIB_LIBS)
+PROFILE_LIBS = probes/profile/libprofile.la probes/stacks/libstacks.la probes/libtarget.la \
+	base/libbase.la
+
+jobstats_SOURCES += cli/cmd_profile.c cli/profile_report.c cli/profile_report.h
+jobstats_LDADD += $(PROFILE_LIBS)
+
+EXTRA_DIST += tests/profile
