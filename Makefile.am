@@ -25,6 +25,7 @@ include schemas/local.mk
 include record/local.mk
 include store/local.mk
 include reader/local.mk
+include reader/pack/local.mk
 include cli/local.mk
 include cli/picture/local.mk
 include probes/stacks/local.mk

@@ -47,6 +47,7 @@ reader_libreader_la_SOURCES += reader/input/input.c reader/input/input.h
 reader_libreader_la_SOURCES += reader/input/instant.h
 reader_libreader_la_SOURCES += reader/input/live.c
 reader_libreader_la_SOURCES += reader/input/loader.c reader/input/loader.h
+reader_libreader_la_SOURCES += reader/input/packed.c
 reader_libreader_la_SOURCES += reader/input/tacc.c
 reader_libreader_la_SOURCES += reader/input/tacc_types.c reader/input/tacc_types.h
 reader_libreader_la_SOURCES += reader/input/tar.c reader/input/tar.h

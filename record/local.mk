@@ -3,7 +3,27 @@ record_librecord_la_SOURCES = \
 	record/catalog.c record/catalog.h \
 	record/cells.c record/cells.h \
 	record/frame.c record/frame.h \
-	record/packed.h record/packed_live.h record/packed_writer.h \
+	record/packed.h record/packed_live.h record/packed_make.h \
+	record/packed_rows.h record/packed_writer.h \
+	record/packed/bits.h \
+	record/packed/bytes.c record/packed/bytes.h \
+	record/packed/codes.c \
+	record/packed/decoder.c record/packed/decoder.h \
+	record/packed/file.c \
+	record/packed/format.h \
+	record/packed/index.c record/packed/index.h \
+	record/packed/index_writer.c record/packed/index_writer.h \
+	record/packed/kernel.c record/packed/kernel.h \
+	record/packed/kernel_x86.c \
+	record/packed/key_decoder.c \
+	record/packed/key_encoder.c record/packed/key_encoder.h \
+	record/packed/live.c \
+	record/packed/make.c \
+	record/packed/model.h \
+	record/packed/rows.c \
+	record/packed/search.c record/packed/search.h \
+	record/packed/table_writer.c record/packed/table_writer.h \
+	record/packed/writer.c \
 	record/parser.c record/parser.h \
 	record/record.c record/record.h \
 	record/rows.c record/rows.h \

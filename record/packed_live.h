@@ -1,26 +1,13 @@
-/* Packs a live file, and proves the result. */
+/* A live file as a source for packing. */
 #ifndef RECORD_PACKED_LIVE_H
 #define RECORD_PACKED_LIVE_H
 
-#include "base/error.h"
-#include "base/file.h"
-#include "record/packed.h"
+#include "record/packed_make.h"
 
-struct packed_outcome {
-    size_t n_samples;
-    uint64_t n_values;
-    int64_t first_wall;
-    char host[REC_MAX_NAME + 1]; /* as the first header has it: not safe as a file name */
-    bool damaged;   /* the source has bytes that could not be read, and so were not packed */
-    bool cut_short; /* its last record is unfinished */
-};
+struct packed_feed packed_live_feed(const void *data, size_t size);
 
-/*
- * Puts the packed file in `out`, then reads it back and compares every sample with the source.
- * Returns 0; -ENODATA if there are no samples; -ENOTSUP if the source holds something of a newer
- * version, which packing would lose; -EIO if the comparison fails; -E2BIG or -ENOMEM.
- * The message does not name the file.
- */
+/* Packs a live file and proves the result, as packed_make does. Damage is no failure: see
+ * *outcome before removing the source. */
 int packed_from_live(const void *data, size_t size, struct bytes *out,
                      struct packed_outcome *outcome, struct js_error *error);
 

@@ -30,7 +30,7 @@ struct rec_parser {
     struct rec_header header;
     bool has_header;
     bool in_step; /* no frame was lost since the header, so differences still add up */
-    bool has_samples;
+    bool has_samples, met_newer;
     uint64_t sequence;
     unsigned generation;
     ARRAY(struct rec_rows *) tables;
@@ -96,6 +96,11 @@ unsigned rec_parser_generation(const struct rec_parser *parser)
     return parser->generation;
 }
 
+bool rec_parser_met_newer(const struct rec_parser *parser)
+{
+    return parser->met_newer;
+}
+
 static void lose_step(struct rec_parser *parser, const char *cause)
 {
     if (parser->in_step || !parser->frame_offset)
@@ -116,7 +121,8 @@ static void read_header(struct rec_parser *parser, struct unpack *unpack, struct
         parser->offset = parser->size;
         return;
     }
-    unpack_number(unpack, fields, UINT64_MAX); /* a newer minor version only adds */
+    parser->met_newer |=
+        unpack_number(unpack, fields, UINT64_MAX) > FORMAT_MINOR; /* it only adds */
     parser->sequence = unpack_number(unpack, fields, UINT64_MAX);
     parser->header.host = unpack_text(unpack, fields, REC_MAX_NAME);
     parser->header.boot_id = unpack_text(unpack, fields, REC_MAX_NAME);
@@ -323,6 +329,7 @@ static int read_frame(struct rec_parser *parser, const uint8_t *body, size_t siz
     uint64_t kind = unpack_number(&unpack, &fields, UINT64_MAX);
     if (unpack.failure)
         return unpack.failure;
+    parser->met_newer |= kind > FRAME_SAMPLE;
     if (kind > FRAME_SAMPLE)
         return SKIPPED;
     if (kind == FRAME_HEADER)

@@ -23,4 +23,7 @@ void rec_parser_values(struct rec_parser *parser, const char *type);
 /* Counts the headers so far. Pointers to the header and the types last until it changes. */
 unsigned rec_parser_generation(const struct rec_parser *parser);
 
+/* Whether it has passed over anything of a newer minor version. */
+bool rec_parser_met_newer(const struct rec_parser *parser);
+
 #endif

@@ -62,6 +62,17 @@ bool rec_facts_equal(struct rec_facts a, struct rec_facts b)
     return true;
 }
 
+bool rec_header_equal(const struct rec_header *a, const struct rec_header *b)
+{
+    return text_equal(a->host, b->host) && text_equal(a->boot_id, b->boot_id) &&
+           a->interval == b->interval && rec_facts_equal(a->facts, b->facts);
+}
+
+bool rec_job_equal(const struct rec_job *a, const struct rec_job *b)
+{
+    return text_equal(a->id, b->id) && rec_facts_equal(a->facts, b->facts);
+}
+
 bool rec_type_equal(const struct rec_type *a, const struct rec_type *b)
 {
     if (!text_equal(a->name, b->name) || a->n_keys != b->n_keys ||

@@ -121,6 +121,8 @@ int rec_key_index(const struct rec_type *type, const char *name);
 bool rec_parse_unit(const char *text, struct rec_key *key);
 
 bool rec_facts_equal(struct rec_facts a, struct rec_facts b);
+bool rec_header_equal(const struct rec_header *a, const struct rec_header *b);
+bool rec_job_equal(const struct rec_job *a, const struct rec_job *b);
 bool rec_type_equal(const struct rec_type *a, const struct rec_type *b);
 
 /* Deep copies. False or NULL if memory ran out. */

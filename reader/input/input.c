@@ -11,7 +11,7 @@ enum {
     MOST_COMPLAINTS = 20
 };
 
-static const struct input_format *const formats[] = {&tacc_format, &live_format};
+static const struct input_format *const formats[] = {&packed_format, &tacc_format, &live_format};
 
 static void take_complaint(void *context, enum rec_fault fault, uint64_t position,
                            const char *cause)
@@ -25,8 +25,11 @@ static void take_complaint(void *context, enum rec_fault fault, uint64_t positio
     struct input *input = context;
     if (!input->problems || ++input->n_complaints > MOST_COMPLAINTS + 1)
         return;
-    char place[48];
-    snprintf(place, sizeof place, "%s %llu", input->format->position_unit,
+    const struct input_format *format = input->format;
+    char place[64];
+    snprintf(place, sizeof place, "%s %llu",
+             input->parser && format->current_unit ? format->current_unit(input->parser)
+                                                   : format->position_unit,
              (unsigned long long)position);
     problems_add(input->problems, kinds[fault], input->name, place, "%s%s", cause,
                  input->n_complaints > MOST_COMPLAINTS ? "; later faults are not listed" : "");
@@ -44,20 +47,25 @@ static void report_unknown(const struct contents *contents, struct problems *pro
                      contents->name, "byte 0", "not a jobstats or TACC Stats file");
 }
 
+const struct input_format *input_recognise(const struct contents *contents,
+                                           struct problems *problems)
+{
+    for (size_t i = 0; i < COUNT_OF(formats); i++)
+        if (formats[i]->recognise(contents))
+            return formats[i];
+    /* Text whose first line is damaged may still have a sound header further on. */
+    if (memmem(contents->data, contents->size, "\n$hostname ", 11))
+        return &tacc_format;
+    if (problems && !contents->incomplete)
+        report_unknown(contents, problems);
+    return NULL;
+}
+
 int input_open(struct input *input, const struct contents *contents, struct problems *problems)
 {
     *input = (struct input){.name = contents->name, .problems = problems};
-    for (size_t i = 0; i < COUNT_OF(formats) && !input->format; i++)
-        if (formats[i]->recognise(contents))
-            input->format = formats[i];
-    /* Text whose first line is damaged may still have a sound header further on. */
-    if (!input->format && memmem(contents->data, contents->size, "\n$hostname ", 11))
-        input->format = &tacc_format;
-    if (!input->format) {
-        if (problems && !contents->incomplete)
-            report_unknown(contents, problems);
+    if (!(input->format = input_recognise(contents, problems)))
         return 0;
-    }
     input->parser = input->format->open(contents, (struct rec_complaints){take_complaint, input});
     return input->parser ? 1 : -ENOMEM;
 }

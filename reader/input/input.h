@@ -9,6 +9,7 @@
 /* The functions mean what those of record/parser.h do. */
 struct input_format {
     const char *position_unit;
+    const char *(*current_unit)(const void *parser); /* optional: of the complaint being made */
     bool (*recognise)(const struct contents *contents);
     void *(*open)(const struct contents *contents, struct rec_complaints complaints);
     int (*next)(void *parser, const struct rec_sample **sample);
@@ -17,7 +18,7 @@ struct input_format {
     void (*close)(void *parser);
 };
 
-extern const struct input_format live_format, tacc_format;
+extern const struct input_format live_format, packed_format, tacc_format;
 
 struct input {
     const struct rec_sample *sample;
@@ -32,6 +33,10 @@ struct input {
     uint64_t boot;
     int64_t booted;
 };
+
+/* NULL if it is no file of samples, which is reported. */
+const struct input_format *input_recognise(const struct contents *contents,
+                                           struct problems *problems);
 
 /* 1 if it is open; 0 if it holds no samples, which is reported; or -ENOMEM. It must not be moved
  * while open. `problems` may be NULL, here and below. */
