@@ -26,6 +26,7 @@ include record/local.mk
 include store/local.mk
 include reader/local.mk
 include reader/pack/local.mk
+include reader/summaries/local.mk
 include cli/local.mk
 include cli/picture/local.mk
 include probes/stacks/local.mk

@@ -114,7 +114,11 @@ static int report_job(const struct invocation *invocation, struct js_archive *ar
 static void add_to_site(struct site *site, struct js_run *run)
 {
     char *path = path_in(site->folder, page_name(js_run_get_info(run)).text);
-    struct js_summary *summary = path ? write_page(path, run, site->options) : NULL;
+    struct js_summary *summary = NULL;
+    if (js_run_get_info(run)->pruned) /* it gets a row, but no page */
+        js_run_summarize_briefly(run, &summary, NULL);
+    else if (path)
+        summary = write_page(path, run, site->options);
     site->n_runs++;
     site->n_failures += !summary;
     site_write_row(&site->rows, run, summary);

@@ -12,6 +12,7 @@ jobstats_SOURCES += cli/cmd_list.c
 jobstats_SOURCES += cli/cmd_schema.c
 jobstats_SOURCES += cli/cmd_series.c
 jobstats_SOURCES += cli/cmd_show.c
+jobstats_SOURCES += cli/cmd_summarize.c cli/batch.c cli/batch.h
 jobstats_SOURCES += cli/export.c cli/export.h
 jobstats_SOURCES += cli/export_csv.c
 jobstats_SOURCES += cli/export_document.c cli/export_document.h

@@ -44,7 +44,8 @@ int run_report(FILE *out, enum format format, struct js_run *run, bool first)
 {
     struct js_summary *summary;
     struct js_error error;
-    if (js_run_summarize(run, &summary, &error) < 0)
+    bool pruned = js_run_get_info(run)->pruned;
+    if ((pruned ? js_run_summarize_briefly : js_run_summarize)(run, &summary, &error) < 0)
         return cli_fail("%s", error.message);
     for (size_t i = 0; js_summary_problem(summary, i); i++)
         cli_warn_problem(js_summary_problem(summary, i));
@@ -55,6 +56,9 @@ int run_report(FILE *out, enum format format, struct js_run *run, bool first)
         run_report_json_summary(&json, run, summary);
         json_close(&json, '}');
     } else if (format == FORMAT_CSV) {
+        if (pruned)
+            cli_warn("job %s's samples were pruned; this is its stored summary",
+                     js_run_get_info(run)->job);
         report_csv(out, run, summary, first);
     } else {
         fputs(first ? "" : "\n", out);

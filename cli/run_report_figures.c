@@ -150,9 +150,9 @@ static void print_metric(struct screen *screen, const struct js_summary *summary
         screen_tone(screen, TONE_PLAIN);
         return;
     }
-    size_t n_times;
-    const int64_t *times = js_history_times(history, &n_times);
-    const double *values = js_history_values(history, index);
+    size_t n_times = 0;
+    const int64_t *times = history ? js_history_times(history, &n_times) : NULL;
+    const double *values = history ? js_history_values(history, index) : NULL;
     if (values && n_times > 2)
         screen_sparkline(screen, times, values, n_times,
                          text_equal(metric->definition->unit, "ratio"), PICTURE_WIDTH);
@@ -181,8 +181,9 @@ static bool is_listed(const struct js_metric *metric)
 void run_report_text_metrics(struct screen *screen, const struct js_summary *summary)
 {
     const struct js_metric *metric;
-    size_t count = 0, n_times;
-    js_history_times(js_summary_history(summary), &n_times);
+    size_t count = 0, n_times = 0;
+    if (js_summary_history(summary))
+        js_history_times(js_summary_history(summary), &n_times);
     screen_heading(screen, "What it did");
     if (n_times > 2) {
         screen_tab(screen, PICTURE_COLUMN);

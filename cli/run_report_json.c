@@ -35,6 +35,8 @@ void run_report_json_identity(struct json *json, const struct js_run *run)
     write_time(json, "start", info->start);
     write_time(json, "end", info->end);
     json_bool(json, "running", info->running);
+    if (info->pruned)
+        json_bool(json, "pruned", true);
     json_open(json, "hosts", '[');
     for (size_t i = 0; i < info->n_hosts; i++)
         json_text(json, NULL, js_run_host(run, i)->name);

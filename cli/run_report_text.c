@@ -258,6 +258,10 @@ void run_report_text(FILE *out, const struct js_run *run, const struct js_summar
     print_times(&screen, run, quality);
     print_hosts(&screen, run, quality);
     print_other_runs(&screen, run);
+    if (js_run_get_info(run)->pruned) {
+        screen_line(&screen, 2, 2, 2);
+        screen_print(&screen, "Its samples were pruned. This is its stored summary.");
+    }
     run_report_text_bars(&screen, run, summary);
     if (has_samples)
         run_report_text_metrics(&screen, summary);

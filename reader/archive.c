@@ -7,6 +7,7 @@
 #include "reader/index/shelf.h"
 #include "reader/pool.h"
 #include "reader/series/lexicon.h"
+#include "store/store.h"
 
 /* A type of the catalog, as the public header shows it. */
 struct described_type {
@@ -119,6 +120,8 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
     const char *config_dir = archive->config_dir;
     if (!result && path && stat(path, &status) < 0)
         result = error_from_errno(error, path);
+    if (!result && path && S_ISDIR(status.st_mode))
+        result = store_open(path, NULL, &archive->store, error);
     archive->holds_archive = path && folder_holds_archive(path);
     if (!result && !(archive->shelf = shelf_new(config_dir)))
         result = error_no_memory(error);
@@ -144,6 +147,7 @@ static void destroy(struct js_archive *archive)
 {
     shelf_free(archive->shelf);
     lexicon_free(archive->lexicon);
+    store_close(archive->store);
     catalog_free(&archive->types);
     catalog_free(&archive->tacc_types);
     rules_free(&archive->rules);

@@ -12,7 +12,8 @@
 struct js_archive {
     atomic_size_t references;
     const char *path;
-    bool holds_archive; /* the path is the folder above archive/ */
+    struct store *store; /* NULL unless the path is a folder */
+    bool holds_archive;  /* the path is the folder above archive/ */
     size_t n_threads;
     bool threads_chosen; /* by the caller */
     const char *config_dir, *index;

@@ -123,6 +123,8 @@ struct js_run_info {
     int64_t interval;      /* between samples; 0 if unknown */
     size_t n_hosts;        /* with samples; 0 for a job that only accounting knows of */
     bool running;
+    bool pruned; /* some or all of its samples are gone, and a stored summary stands in for them:
+                    js_run_summarize_briefly works, and what needs samples gives -ENODATA */
 };
 
 struct js_host_info {
@@ -445,9 +447,9 @@ struct js_type_quality {
 
 /* Reads all hosts on all cores, holding a few at a time. */
 int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error);
-/* For going through many runs: the metrics, findings and quality alone, from the index if it has
- * them, and otherwise worked out and kept there. Hosts' values are NaN, there are no marks, and
- * js_summary_history gives NULL. */
+/* For going through many runs: the metrics, findings and quality alone, from the index or the
+ * archive if they are stored and current, and otherwise worked out and kept in the index. Hosts'
+ * values are NaN, js_summary_history gives NULL, and only a pruned run has marks. */
 int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
                              struct js_error *error);
 void js_summary_free(struct js_summary *summary);
@@ -465,6 +467,46 @@ const struct js_type_quality *js_summary_type(const struct js_summary *summary, 
 const struct js_mark *js_summary_mark(const struct js_summary *summary, size_t index);
 /* The run's problems, and then its hosts'. */
 const struct js_problem *js_summary_problem(const struct js_summary *summary, size_t index);
+
+/* ---- Summaries that are stored in the archive, and outlast the samples ---- */
+
+enum {
+    JS_MOST_SHARDS = 100000
+};
+
+struct js_summarizing;
+
+struct js_summarizing_info {
+    int64_t since, until;    /* the period; the second is not included */
+    int64_t complete_before; /* all runs of the period that began earlier have a summary now */
+    size_t n_shards;         /* or 0 */
+    size_t n_runs;           /* with samples, of the period and the shard; the rest add up to it */
+    size_t n_made, n_current;
+    size_t n_pruned;  /* their summaries are of more samples than are left, and stay */
+    size_t n_running; /* or ended too late */
+    size_t n_failed;  /* the problems say why */
+    size_t n_missing; /* in a merge */
+};
+
+/*
+ * Stores a summary of each run that has ended and has no current one. `options` is NULL, or names
+ * and values in turn, ending with NULL. docs/summaries.md has the details.
+ *
+ *     "since", "until"  as for js_archive_list
+ *     "ended_before"    a time; runs that ended later count as running
+ *     "shard"           K/N: only the Kth of N parts of the runs, from 1
+ *     "merge"           N: joins what N shards stored, and only counts what they left undone
+ *     "force"           "yes" to replace current summaries too
+ *     "dry_run"         "yes" to count, but to compute and write nothing
+ */
+int js_archive_summarize(struct js_archive *archive, const char *const *options,
+                         struct js_summarizing **summarizing, struct js_error *error);
+const struct js_summarizing_info *js_summarizing_get_info(const struct js_summarizing *summarizing);
+/* After a merge: how many runs of this shard have no current summary. */
+size_t js_summarizing_missing(const struct js_summarizing *summarizing, size_t shard);
+const struct js_problem *js_summarizing_problem(const struct js_summarizing *summarizing,
+                                                size_t index);
+void js_summarizing_free(struct js_summarizing *summarizing);
 
 #ifdef __cplusplus
 }

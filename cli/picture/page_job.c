@@ -160,7 +160,7 @@ void site_write_row(struct json *json, const struct js_run *run, const struct js
     json_text(json, "hosts", hosts);
     free(hosts);
     if (summary) {
-        json_text(json, "page", page_name(info).text);
+        json_text(json, "page", info->pruned ? NULL : page_name(info).text);
         json_count(json, "nodes", js_summary_quality(summary)->n_nodes);
         json_count(json, "nodes_with_data", js_summary_quality(summary)->n_hosts_with_data);
         write_row_metrics(json, summary);

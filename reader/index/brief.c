@@ -8,6 +8,8 @@
 #include "reader/index/shelf.h"
 #include "reader/jobs/run.h"
 #include "reader/metrics/summary.h"
+#include "reader/summaries/entry.h"
+#include "reader/summaries/inputs.h"
 
 static void code_corrections(struct codec *codec, uint64_t *counts)
 {
@@ -99,7 +101,10 @@ static const char *root_of(const struct js_run *run)
 static int summarize(struct js_run *run, struct bytes *blob, struct js_error *error)
 {
     struct js_summary *summary;
-    int result = js_run_summarize(run, &summary, error);
+    int result = run->info.pruned ? figures_open(run, &summary, error)
+                 : run_has_current_summary(run) && figures_open(run, &summary, NULL) == 0
+                     ? 0
+                     : js_run_summarize(run, &summary, error);
     if (result < 0)
         return result;
     struct codec codec = {0};
@@ -156,6 +161,8 @@ int brief_open(struct js_run *run, const void *blob, size_t size, struct js_summ
 int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
                              struct js_error *error)
 {
+    if (run->info.pruned)
+        return figures_open(run, summary, error);
     if (run->brief.size)
         return brief_open(run, run->brief.data, run->brief.size, summary, error);
     struct bytes blob = {0};

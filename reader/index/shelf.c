@@ -11,8 +11,12 @@
 #include "reader/index/store.h"
 #include "reader/jobs/files.h"
 #include "reader/jobs/run.h"
+#include "reader/summaries/entry.h"
+#include "record/schema_files.h"
 
 enum {
+    /* Raise it with any change to what a summary finds, so that stored ones are made again. */
+    ARITHMETIC = 1,
     SECONDS_BETWEEN_WRITES = 2 /* a commit waits for the disk */
 };
 
@@ -25,6 +29,8 @@ struct waiting {
 
 struct shelf {
     uint64_t definitions; /* a fingerprint of the library and the site's schemas */
+    uint64_t site;        /* of the second alone */
+    _Atomic uint64_t rules;
     pthread_mutex_t lock;
     pid_t opened_by; /* a child of fork must not use its parent's connection */
     struct database *database;
@@ -38,15 +44,9 @@ static uint64_t mix_text(uint64_t hash, const char *text)
     return hash_mix(hash, text ? names_hash(text) : 0);
 }
 
-/* The built-in schemas and the arithmetic change with the library's file. */
-static uint64_t fingerprint_definitions(const char *config_dir)
+static uint64_t fingerprint_site(const char *config_dir)
 {
-    Dl_info library;
     uint64_t hash = names_hash(PACKAGE_VERSION);
-    if (dladdr(accounting_fact_names, &library) && library.dli_fname) {
-        struct stored_file file = stored_file_examine(library.dli_fname);
-        hash = hash_mix(hash_mix(hash, file.size), (uint64_t)file.modified);
-    }
     char folder[PATH_MAX];
     struct listing listing = {0};
     struct bytes contents = {0};
@@ -62,14 +62,37 @@ static uint64_t fingerprint_definitions(const char *config_dir)
     return !result || result == -ENOENT ? hash : 0;
 }
 
+/* The built-in schemas and the arithmetic change with the library's file. */
+static uint64_t mix_library(uint64_t hash)
+{
+    Dl_info library;
+    if (!dladdr(accounting_fact_names, &library) || !library.dli_fname)
+        return hash;
+    struct stored_file file = stored_file_examine(library.dli_fname);
+    return hash_mix(hash_mix(hash, file.size), (uint64_t)file.modified);
+}
+
 struct shelf *shelf_new(const char *config_dir)
 {
     struct shelf *shelf = malloc(sizeof *shelf);
+    uint64_t site = fingerprint_site(config_dir);
     if (shelf)
-        *shelf = (struct shelf){.definitions = fingerprint_definitions(config_dir),
+        *shelf = (struct shelf){.definitions = site ? mix_library(site) : 0,
+                                .site = site,
                                 .lock = PTHREAD_MUTEX_INITIALIZER,
                                 .last_written = time(NULL)};
     return shelf;
+}
+
+uint64_t shelf_rules(struct shelf *shelf)
+{
+    if (shelf->site && !shelf->rules) {
+        uint64_t hash = hash_mix(shelf->site, ARITHMETIC);
+        for (const struct schema_file *file = schema_builtin_files; file->path; file++)
+            hash = mix_text(hash, file->text);
+        shelf->rules = hash;
+    }
+    return shelf->rules;
 }
 
 /* 0 if one of its files may have changed unseen. */
@@ -95,10 +118,11 @@ static uint64_t mix_span(uint64_t hash, const struct js_run *run, const struct s
 uint64_t shelf_fingerprint(const struct js_run *run)
 {
     uint64_t hash = run->archive->shelf->definitions;
-    if (!hash || run->info.running || !run->info.n_hosts)
+    if (!hash || run->info.running || run->info.pruned || !run->info.n_hosts)
         return 0;
     hash = hash_mix(hash_mix(hash, (uint64_t)run->booking.start), (uint64_t)run->booking.end);
     hash = hash_mix(mix_text(hash, run->booking.hosts), problems_lose_data(&run->problems));
+    hash = hash_mix(hash, run->stored ? (uint64_t)run->stored->made : 0);
     for (size_t i = 0; i < ACCOUNTING_N_FACTS; i++)
         hash = mix_text(hash, run->booking.facts[i]);
     for (size_t i = 0; hash && i < run->info.n_hosts; i++)

@@ -12,6 +12,10 @@ struct shelf;
 struct shelf *shelf_new(const char *config_dir);
 void shelf_free(struct shelf *shelf);
 
+/* A fingerprint of the version and all schemas, which is the same on every machine; 0 if unknown.
+ */
+uint64_t shelf_rules(struct shelf *shelf);
+
 /* 0 if the run's summary is not to be kept. */
 uint64_t shelf_fingerprint(const struct js_run *run);
 

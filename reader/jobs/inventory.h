@@ -19,6 +19,7 @@ struct inventory {
     bool has_all_jobs;
     struct names jobs; /* else those of which it has all */
     bool has_jobless_samples;
+    bool lacks_summaries; /* some that are stored could not be read */
     struct arena memory;
 };
 

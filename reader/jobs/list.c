@@ -120,6 +120,17 @@ static int choose_rows(struct js_list *list, struct js_error *error)
     return 0;
 }
 
+static void tell_of_pruned(struct js_list *list)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < list->rows.count; i++)
+        count += list->rows.items[i].outline->info.pruned;
+    if (count)
+        problems_add(&list->problems, JS_PROBLEM_ODD, SUMMARIES_FOLDER, "",
+                     "the samples of %zu run%s were pruned, so stored summaries answer for them",
+                     count, count == 1 ? "" : "s");
+}
+
 static int fill_list(struct js_list *list, struct js_error *error)
 {
     const struct filter *filter = &list->filter;
@@ -137,6 +148,7 @@ static int fill_list(struct js_list *list, struct js_error *error)
         if (source_is_near(list->inventory->troubled.items[i], selection.period))
             problems_append(&list->problems, &list->inventory->troubled.items[i]->problems);
     result = choose_rows(list, error);
+    tell_of_pruned(list);
     return list->problems.out_of_memory ? error_no_memory(error) : result;
 }
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "reader/index/index.h"
+#include "reader/summaries/match.h"
 
 static int by_host_and_start(const void *left, const void *right)
 {
@@ -128,6 +129,12 @@ static void number_runs(struct outlines *outlines)
     }
 }
 
+void outlines_order(struct outlines *outlines)
+{
+    ARRAY_SORT(outlines->list, by_job_and_time);
+    number_runs(outlines);
+}
+
 int outlines_find(struct inventory *inventory, struct outlines *outlines)
 {
     const struct names *jobs = inventory->has_all_jobs ? NULL : &inventory->jobs;
@@ -155,10 +162,12 @@ int outlines_select(const struct js_archive *archive, const struct selection *se
                     struct inventory **inventory, struct outlines *outlines, struct js_error *error)
 {
     int result = index_select(archive, selection, inventory, outlines, error);
-    if (result)
-        return result < 0 ? result : 0;
-    result = inventory_select(archive, selection, inventory, error);
-    return !result && outlines_find(*inventory, outlines) < 0 ? error_no_memory(error) : result;
+    if (!result) {
+        result = inventory_select(archive, selection, inventory, error);
+        if (!result && outlines_find(*inventory, outlines) < 0)
+            result = error_no_memory(error);
+    }
+    return result < 0 ? result : outlines_join_summaries(selection, *inventory, outlines, error);
 }
 
 void outlines_free(struct outlines *outlines)

@@ -14,7 +14,9 @@ struct outline {
     const struct accounting_record *booking; /* or NULL */
     int64_t shift;       /* of accounting's times from the samples', if it looks like a time zone */
     size_t n_unlabelled; /* hosts whose samples carry no job id, and are the run's by accounting */
-    struct period searched; /* for such samples */
+    struct period searched;             /* for such samples */
+    const struct summary_entry *stored; /* its summary in the archive, current or not; or NULL */
+    bool outgrew_summary;               /* it was pruned, yet has samples that are not in that */
 };
 
 /* The runs of the inventory's jobs. Those of one job lie together, in order. */
@@ -34,6 +36,9 @@ int outlines_select(const struct js_archive *archive, const struct selection *se
 /* Fills zeroed outlines, which borrow from the inventory. 0 or -ENOMEM. */
 int outlines_find(struct inventory *inventory, struct outlines *outlines);
 void outlines_free(struct outlines *outlines);
+
+/* Sorts the runs by job and time, and numbers them. */
+void outlines_order(struct outlines *outlines);
 
 /* As js_run_fact. */
 const char *outline_fact(const struct outline *outline, const char *name);

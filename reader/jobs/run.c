@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "reader/archive.h"
 #include "reader/jobs/files.h"
+#include "reader/summaries/inputs.h"
 
 bool span_overlaps(const struct span *span, const struct chapter *chapter)
 {
@@ -64,6 +65,18 @@ static void take_booking(struct js_run *run, const struct outline *outline)
                      outline->n_unlabelled, run->info.job);
 }
 
+static void add_doubts_of_summary(struct js_run *run, const struct outline *outline)
+{
+    const char *doubt = outline->outgrew_summary            ? "some of its samples arrived"
+                        : summary_has_other_accounting(run) ? "its accounting changed"
+                        : summary_has_other_rules(run)      ? "the metrics or rules changed"
+                                                            : NULL;
+    if (doubt)
+        problems_add(&run->problems, JS_PROBLEM_ODD, SUMMARIES_FOLDER, "",
+                     "job %s's summary was made before %s, and cannot be made again", run->info.job,
+                     doubt);
+}
+
 static void destroy(struct js_run *run)
 {
     for (size_t i = 0; i < COUNT_OF(run->times); i++)
@@ -89,6 +102,7 @@ int run_new(struct js_archive *archive, struct inventory *inventory, const struc
                             .archive = archive_ref(archive),
                             .inventory = inventory_ref(inventory),
                             .info = outline->info,
+                            .stored = outline->stored,
                             .spans = calloc(outline->info.n_hosts + 1, sizeof *made->spans),
                             .siblings = calloc(outline->info.n_runs, sizeof *made->siblings),
                             .times_lock = PTHREAD_MUTEX_INITIALIZER,
@@ -98,6 +112,8 @@ int run_new(struct js_archive *archive, struct inventory *inventory, const struc
             made->spans[i] = outline->spans[i];
         if (outline->booking)
             take_booking(made, outline);
+        if (outline->info.pruned)
+            add_doubts_of_summary(made, outline);
         const struct outline *first = outline - (made->info.number - 1);
         for (size_t i = 0; i < made->info.n_runs; i++)
             made->siblings[i] = first[i].info;
@@ -117,6 +133,14 @@ struct js_run *run_ref(struct js_run *run)
 {
     run->references++;
     return run;
+}
+
+int run_require_samples(const struct js_run *run, struct js_error *error)
+{
+    return run->info.pruned
+               ? error_set(error, ENODATA, "job %s's samples were pruned; only its summary is left",
+                           run->info.job)
+               : 0;
 }
 
 size_t run_threads(const struct js_run *run)

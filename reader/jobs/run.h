@@ -15,7 +15,8 @@ struct js_run {
     struct accounting_record booking; /* zeroed if there is none */
     struct js_run_info *siblings;
     struct problems problems;
-    struct bytes brief; /* its brief summary, if the list that gave it had that */
+    const struct summary_entry *stored; /* as in its outline */
+    struct bytes brief;                 /* its brief summary, if the list that gave it had that */
 
     pthread_mutex_t times_lock;
     struct {
@@ -29,6 +30,9 @@ struct js_run {
 int run_new(struct js_archive *archive, struct inventory *inventory, const struct outline *outline,
             struct js_run **run, struct js_error *error);
 struct js_run *run_ref(struct js_run *run);
+
+/* 0, or -ENODATA if the run was pruned. */
+int run_require_samples(const struct js_run *run, struct js_error *error);
 
 /* How many threads it is worth reading the run's hosts with. */
 size_t run_threads(const struct js_run *run);

@@ -72,6 +72,8 @@ static int choose_times(struct js_history *history, struct js_error *error)
 int history_new(struct js_run *run, size_t most_intervals, struct js_history **history,
                 struct js_error *error)
 {
+    if (run_require_samples(run, error) < 0)
+        return -ENODATA;
     struct js_history *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(error);

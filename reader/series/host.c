@@ -107,6 +107,8 @@ static int plan_alignment(struct js_host *host, enum js_align align, struct js_e
 int host_read(struct js_run *run, size_t index, enum js_align align, const char *type,
               struct loader *loader, struct js_host **host, struct js_error *error)
 {
+    if (run_require_samples(run, error) < 0)
+        return -ENODATA;
     if (index >= run->info.n_hosts)
         return error_set(error, EINVAL, "job %s has no host number %zu", run->info.job, index);
     struct js_host *made = calloc(1, sizeof *made);

@@ -108,6 +108,8 @@ int js_run_times(struct js_run *run, enum js_align align, const int64_t **times,
 {
     if (align != JS_ALIGN_LINEAR && align != JS_ALIGN_NEAREST)
         return error_set(error, EINVAL, "hosts share times only under linear or nearest alignment");
+    if (run_require_samples(run, error) < 0)
+        return -ENODATA;
     if (!run->info.n_hosts)
         return error_set(error, ENOENT, "job %s has no samples", run->info.job);
     int result = 0;

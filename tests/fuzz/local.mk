@@ -33,3 +33,8 @@ check_PROGRAMS += tests/fuzz-kernel
 TESTS += tests/fuzz-kernel
 tests_fuzz_kernel_SOURCES = tests/fuzz/kernel.c
 tests_fuzz_kernel_LDADD = tests/libfuzz.la daemon/libdaemon.la
+
+check_PROGRAMS += tests/fuzz-summaries
+TESTS += tests/fuzz-summaries
+tests_fuzz_summaries_SOURCES = tests/fuzz/summaries.c
+tests_fuzz_summaries_LDADD = tests/libfuzz.la reader/libreader.la

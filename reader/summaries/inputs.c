@@ -1,0 +1,108 @@
+#include "reader/summaries/inputs.h"
+
+#include "base/text.h"
+#include "reader/archive.h"
+#include "reader/index/shelf.h"
+#include "reader/jobs/files.h"
+#include "reader/summaries/entry.h"
+
+struct coverage {
+    int64_t covered;
+    size_t n_samples; /* of the chapters that end within the span, which can grow no more */
+};
+
+/* A chapter that lies within another is a copy. The step between two is covered unless it is a
+ * gap, so it hardly matters how the samples are divided among files. */
+static struct coverage cover(const struct inventory *inventory, const struct js_host_info *host)
+{
+    struct chapter_range chapters = inventory_host(inventory, host->name);
+    struct coverage coverage = {.covered = -1};
+    int64_t reached = host->start, interval = host->interval ? host->interval : USUAL_INTERVAL;
+    for (size_t i = 0; i < chapters.count; i++) {
+        const struct chapter *chapter = chapters.items[i];
+        int64_t first = chapter->first.wall, last = chapter->last.wall;
+        int64_t set_back = instant_elapsed(chapter->first, chapter->last) - (last - first);
+        if (set_back > NS_PER_SECOND && set_back < REC_MAX_TIME) {
+            first -= set_back;
+            last += set_back;
+        }
+        bool is_first = coverage.covered < 0;
+        if (first > host->end || last < host->start || (!is_first && last <= reached))
+            continue;
+        if (first > reached && (is_first || spacing_is_gap(first - reached, interval)))
+            reached = first;
+        int64_t end = last < host->end ? last : host->end;
+        coverage.covered += is_first + (end > reached ? end - reached : 0);
+        coverage.n_samples += last < host->end ? chapter->n_samples : 0;
+        reached = last;
+    }
+    return coverage;
+}
+
+int64_t span_covered(const struct inventory *inventory, const struct js_host_info *host)
+{
+    return cover(inventory, host).covered;
+}
+
+static uint64_t mix_span(uint64_t hash, const struct js_run *run, const struct span *span)
+{
+    struct coverage coverage = cover(run->inventory, &span->info);
+    const uint64_t parts[] = {names_hash(span->info.name), (uint64_t)span->first.wall,
+                              (uint64_t)span->last.wall,   (uint64_t)span->interval,
+                              span->info.has_begin,        span->info.has_end,
+                              (uint64_t)coverage.covered,  coverage.n_samples};
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        hash = hash_mix(hash, parts[i]);
+    for (size_t i = 0; i < span->facts.count; i++)
+        hash = hash_mix(hash_mix(hash, names_hash(span->facts.items[i].name)),
+                        names_hash(span->facts.items[i].value));
+    return hash;
+}
+
+uint64_t run_samples_fingerprint(const struct js_run *run)
+{
+    uint64_t hash = 1;
+    for (size_t i = 0; i < run->info.n_hosts; i++)
+        hash = mix_span(hash, run, &run->spans[i]);
+    return hash;
+}
+
+size_t run_count_losses(const struct js_run *run)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < run->problems.list.count; i++)
+        count += run->problems.list.items[i].loses_data;
+    return count;
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? text_equal(a, b) : a == b;
+}
+
+static bool same_booking(const struct accounting_record *a, const struct accounting_record *b)
+{
+    bool same = same_text(a->id, b->id) && a->start == b->start && a->end == b->end &&
+                same_text(a->hosts, b->hosts);
+    for (size_t i = 0; same && i < ACCOUNTING_N_FACTS; i++)
+        same = same_text(a->facts[i], b->facts[i]);
+    return same;
+}
+
+bool summary_has_other_rules(const struct js_run *run)
+{
+    return !run->stored->rules || run->stored->rules != shelf_rules(run->archive->shelf);
+}
+
+bool summary_has_other_accounting(const struct js_run *run)
+{
+    return !same_booking(&run->stored->booking, &run->booking);
+}
+
+bool run_has_current_summary(const struct js_run *run)
+{
+    const struct summary_entry *entry = run->stored;
+    return entry && !run->info.running && !run->info.pruned && !summary_has_other_rules(run) &&
+           !summary_has_other_accounting(run) && entry->n_losses == run_count_losses(run) &&
+           entry->samples == run_samples_fingerprint(run);
+}

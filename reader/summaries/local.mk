@@ -1,0 +1,11 @@
+reader_libreader_la_SOURCES += reader/summaries/days.c reader/summaries/days.h
+reader_libreader_la_SOURCES += reader/summaries/entry.c reader/summaries/entry.h
+reader_libreader_la_SOURCES += reader/summaries/figures.c
+reader_libreader_la_SOURCES += reader/summaries/heads.c reader/summaries/heads.h
+reader_libreader_la_SOURCES += reader/summaries/inputs.c reader/summaries/inputs.h
+reader_libreader_la_SOURCES += reader/summaries/keep.c
+reader_libreader_la_SOURCES += reader/summaries/maps.c reader/summaries/maps.h
+reader_libreader_la_SOURCES += reader/summaries/match.c reader/summaries/match.h
+reader_libreader_la_SOURCES += reader/summaries/order.c reader/summaries/order.h
+reader_libreader_la_SOURCES += reader/summaries/summarize.c
+EXTRA_DIST += tests/formats/summaries-1.0
