@@ -40,15 +40,14 @@ static void warn_of_coverage(struct profile_report *report)
 {
     const struct profile *profile = report->profile;
     double sampled = seconds_of(profile, profile->stacks.total + profile->lost);
-    if (!profile->stacks.total)
-        warn(report, "there are no samples: the target used %.3f s of CPU time in the window",
-             profile->cpu_seconds);
-    else if (profile->cpu_seconds - sampled >
-             fmax(profile->cpu_seconds / 10, seconds_of(profile, 10)))
+    if (profile->cpu_seconds - sampled > fmax(profile->cpu_seconds / 10, seconds_of(profile, 10)))
         warn(report,
              "the samples stand for %.2f s of %.2f s of CPU time; the rest is %sin threads and "
              "processes too brief to be sampled, which a higher --frequency would catch",
              sampled, profile->cpu_seconds, profile->has_kernel ? "" : "in the kernel, or ");
+    else if (!profile->stacks.total)
+        warn(report, "there are no samples: the target used %.3f s of CPU time in the window",
+             profile->cpu_seconds);
     if (profile->counted_share < 0.9)
         warn(report, "a cycle counter was free for only %.0f%% of the time; try --event clock",
              100 * profile->counted_share);

@@ -61,7 +61,7 @@ static int choose_event(struct perf_event_attr *attr, const struct profile_optio
                         int cpu, struct js_error *error)
 {
     *attr = clock_event(options->frequency, options->stack_size);
-    attr->exclude_kernel = try_event(*attr, cpu) < 0;
+    attr->exclude_kernel = attr->exclude_callchain_kernel = try_event(*attr, cpu) < 0;
     int result = try_event(*attr, cpu);
     if (result < 0)
         return perf_explain(result, "profile", PARANOID_FOR_OWN, error);

@@ -23,3 +23,14 @@ jobstats_SOURCES += cli/cmd_profile.c cli/profile_report.c cli/profile_report.h
 jobstats_LDADD += $(PROFILE_LIBS)
 
 EXTRA_DIST += tests/profile
+EXTRA_DIST += bench/profile_cost.py
+
+check_PROGRAMS += tests/test-profile
+TESTS += tests/test-profile
+tests_test_profile_SOURCES = tests/unit/profile_test.c
+tests_test_profile_LDADD = tests/libharness.la $(PROFILE_LIBS)
+
+check_PROGRAMS += tests/fuzz-profile
+TESTS += tests/fuzz-profile
+tests_fuzz_profile_SOURCES = tests/fuzz/profile.c
+tests_fuzz_profile_LDADD = tests/libfuzz.la $(PROFILE_LIBS)

@@ -72,9 +72,12 @@ static int take_fork(struct profiler *profiler, const struct thread *parent,
     if (record->pid <= 0 || record->tid <= 0)
         return 0;
     struct thread *child = tasks_fork(&profiler->tasks, parent, record->pid, record->tid);
-    if (child && inherits)
+    if (!child)
+        return -ENOMEM;
+    child->may_have_inherited = true;
+    if (inherits)
         child->watched_since = 0;
-    return child ? 0 : -ENOMEM;
+    return 0;
 }
 
 static int take_name(struct process *process, const struct name_record *record)
@@ -146,7 +149,9 @@ static int attach_thread(struct profiler *profiler, struct target_thread id, str
     int64_t now = target_now();
     if (!(thread = tasks_get(&profiler->tasks, id.pid, id.tid, now)))
         return error_no_memory(error);
-    thread->watched_since = profiler->events.attr.enable_on_exec ? 0 : now + FORK_TIME;
+    /* Doubt ends with the second set of events, or a line of brief threads would gather more. */
+    bool is_certain = profiler->events.attr.enable_on_exec || thread->may_have_inherited;
+    thread->watched_since = is_certain ? 0 : now + FORK_TIME;
     result = profiler_drain(profiler, error);
     return result < 0 ? result : 1;
 }

@@ -22,7 +22,8 @@ struct process {
 struct thread {
     pid_t tid;
     struct process *process;
-    int64_t watched_since;          /* what it starts after this time inherits all its events */
+    int64_t watched_since; /* what it starts after this time inherits all its events */
+    bool may_have_inherited;
     ARRAY(struct event_use) events; /* for each CPU on which it was sampled */
 };
 

@@ -7,10 +7,12 @@ import csv
 import io
 import os
 import signal
+import subprocess
 
 import pytest
+from profiled import BRISK, Profile, await_attached, compile_workload, started
 from sampled_node import eventually
-from slurm_cluster import NODES, UID, USER, child_of
+from slurm_cluster import INSIDE, NODES, UID, USER, child_of
 
 pytestmark = pytest.mark.system
 
@@ -159,3 +161,28 @@ def test_a_stopped_daemon_holds_up_no_job(cluster):
         cluster.daemons["n02"].send_signal(signal.SIGCONT)  # nsenter stops when its child does
     assert cluster.describe(job)[0]["JobState"] == "COMPLETED"
     eventually(lambda: any(s.marked("end") for s in cluster.samples("n02", job)))
+
+
+def test_a_job_is_profiled_with_a_step_that_starts_later(cluster, prefix):
+    compile_workload(cluster.folder / "bin/workload")
+    home = cluster.folder / "home"
+    steps = (
+        "workload early .1; touch idle; until [ -e go ]; do sleep .1; done; srun workload late 100"
+    )
+    job = cluster.submit(steps)
+    eventually((home / "idle").exists)
+    words = "--job", job, *BRISK, "--format=json", "--folded", f"{INSIDE}/folded"
+    with started(*cluster.inside([prefix / "bin/jobstats", "profile", *words])) as profiler:
+        try:
+            eventually(lambda: subprocess.run(["pgrep", "-P", str(profiler.pid)]).returncode == 0)
+            await_attached(child_of(profiler))
+            (home / "go").touch()
+            # Some seconds of its CPU time are several of the profiler's looks at the job.
+            busy = "ps", "-C", "workload", "-o", "cputimes="
+            eventually(lambda: int(cluster.run(*busy, check=False) or 0) >= 3, timeout=90)
+        finally:
+            cluster.run("scancel", job)
+        text, problems = profiler.communicate(timeout=60)
+    assert profiler.returncode == 0, problems
+    found = Profile(text, (cluster.folder / "folded").read_text())
+    assert found.callers("late").startswith("workload;_start;") and not found.through("early")

@@ -10,6 +10,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -184,19 +185,45 @@ static void await(double unused)
         exit(1);
 }
 
-/* A fixed amount of work, in millions of steps, for the benchmark. Prints the seconds it took. */
-static FUNCTION void work(double millions)
+static void print_cpu_time_since(clock_t began)
 {
-    struct timespec began, ended;
-    double before = cpu_time();
+    printf("%.6f\n", (double)(clock() - began) / CLOCKS_PER_SEC);
+    fflush(stdout);
+}
+
+/* For the benchmark: so many million steps of arithmetic. */
+static FUNCTION void compute(double millions)
+{
+    clock_t began = clock();
     unsigned long state = 1;
-    clock_gettime(CLOCK_MONOTONIC, &began);
     for (long i = 0; i < (long)(millions * 1e6); i++)
         __asm__ volatile("" : "=r"(state) : "0"((state ^ state >> 7) * 0x9e3779b97f4a7c15));
-    clock_gettime(CLOCK_MONOTONIC, &ended);
-    printf("%.6f %.6f\n", cpu_time() - before,
-           (double)(ended.tv_sec - began.tv_sec) + (double)(ended.tv_nsec - began.tv_nsec) / 1e9);
-    fflush(stdout);
+    print_cpu_time_since(began);
+}
+
+static void *echo(void *socket)
+{
+    char byte;
+    while (read(*(int *)socket, &byte, 1) == 1 && write(*(int *)socket, &byte, 1) == 1)
+        continue;
+    return NULL;
+}
+
+/* Likewise: two threads that do nothing but wake each other, so many million times. */
+static FUNCTION void ping(double millions)
+{
+    clock_t began = clock();
+    int ends[2];
+    pthread_t other;
+    char byte = 0;
+    socketpair(AF_UNIX, SOCK_STREAM, 0, ends);
+    pthread_create(&other, NULL, echo, &ends[1]);
+    for (long i = 0; i < (long)(millions * 1e6); i++)
+        if (write(ends[0], &byte, 1) != 1 || read(ends[0], &byte, 1) != 1)
+            exit(1);
+    close(ends[0]);
+    pthread_join(other, NULL);
+    print_cpu_time_since(began);
 }
 
 int main(int count, char **words)
@@ -220,7 +247,8 @@ int main(int count, char **words)
         {"join", join},
         {"child", run_child},
         {"await", await},
-        {"work", work},
+        {"compute", compute},
+        {"ping", ping},
     };
     for (int at = 1; at + 1 < count; at += 2) {
         size_t i = 0;
