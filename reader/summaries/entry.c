@@ -17,9 +17,9 @@ static void write_hosts(struct map_writer *out, const struct js_run *run)
     for (size_t i = 0; i < run->info.n_hosts; i++) {
         const struct js_host_info *host = &run->spans[i].info;
         put_map(out, NULL, 8);
-        put_text(out, "name", host->name);
-        put_text(out, "full_name",
-                 text_equal(host->name, host->full_name) ? NULL : host->full_name);
+        put_named_text(out, "name", host->name);
+        put_named_text(out, "full_name",
+                       text_equal(host->name, host->full_name) ? NULL : host->full_name);
         put_time(out, "start", host->start);
         put_time(out, "end", host->end);
         put_flag(out, "has_begin", host->has_begin);
@@ -27,7 +27,7 @@ static void write_hosts(struct map_writer *out, const struct js_run *run)
         put_time(out, "interval", host->interval);
         int64_t covered = span_covered(run->inventory, host);
         if (covered < 0)
-            put_text(out, "covered", NULL);
+            put_named_text(out, "covered", NULL);
         else
             put_time(out, "covered", covered);
     }
@@ -45,7 +45,7 @@ static void write_files(struct map_writer *out, const struct js_run *run)
     }
     put_array(out, "files", files.list.count);
     for (size_t i = 0; i < files.list.count; i++)
-        put_text(out, NULL, files.list.items[i]);
+        put_named_text(out, NULL, files.list.items[i]);
     names_free(&files);
 }
 
@@ -60,23 +60,23 @@ static void write_facts(struct map_writer *out, const struct js_run *run)
                 !ARRAY_PUSH(all, facts.items[j]))
                 out->failure = -ENOMEM;
     }
-    put_facts(out, "facts", (struct rec_facts){all.items, all.count});
+    put_named_facts(out, "facts", (struct rec_facts){all.items, all.count});
     free(all.items);
 }
 
 static void write_booking(struct map_writer *out, const struct accounting_record *booking)
 {
     if (!booking->id) {
-        put_text(out, "accounting", NULL);
+        put_named_text(out, "accounting", NULL);
         return;
     }
     put_map(out, "accounting", 4 + ACCOUNTING_N_FACTS);
-    put_text(out, "raw_id", booking->raw_id);
+    put_named_text(out, "raw_id", booking->raw_id);
     put_time(out, "start", booking->start);
     put_time(out, "end", booking->end);
-    put_text(out, "node_list", booking->hosts);
+    put_named_text(out, "node_list", booking->hosts);
     for (size_t i = 0; i < ACCOUNTING_N_FACTS; i++)
-        put_text(out, accounting_fact_names[i], booking->facts[i]);
+        put_named_text(out, accounting_fact_names[i], booking->facts[i]);
 }
 
 void entry_write(struct map_writer *out, const struct js_run *run, const struct js_summary *summary)
@@ -88,7 +88,7 @@ void entry_write(struct map_writer *out, const struct js_run *run, const struct 
         made = run->stored->made + 1;
     size_t start = put_frame_start(out);
     put_map(out, NULL, 15);
-    put_text(out, "job", run->info.job);
+    put_named_text(out, "job", run->info.job);
     put_time(out, "start", run->info.start);
     put_time(out, "end", run->info.end);
     put_time(out, "interval", run->info.interval);
@@ -115,7 +115,7 @@ static const char *get_name(struct unpack *in, struct fields map, const char *me
 static struct span read_span(struct unpack *in, struct fields host, const char *job)
 {
     struct js_host_info info = {.name = get_name(in, host, "name"),
-                                .full_name = get_text(in, host, "full_name"),
+                                .full_name = get_named_text(in, host, "full_name"),
                                 .start = get_time(in, host, "start"),
                                 .end = get_time(in, host, "end"),
                                 .has_begin = get_flag(in, host, "has_begin"),
@@ -141,7 +141,7 @@ static void read_hosts(struct unpack *in, struct fields run, struct summary_entr
     for (size_t i = 0; entry->spans && entry->covered && hosts.left && !in->failure; i++) {
         struct fields host = unpack_map(in, &hosts);
         entry->spans[i] = read_span(in, host, entry->info.job);
-        entry->spans[i].facts = i ? (struct rec_facts){0} : get_facts(in, run, "facts");
+        entry->spans[i].facts = i ? (struct rec_facts){0} : get_named_facts(in, run, "facts");
         entry->covered[i] = get_member(host, "covered").left ? get_time(in, host, "covered") : -1;
         unpack_require(in,
                        entry->covered[i] <= entry->spans[i].info.end - entry->spans[i].info.start);
@@ -161,13 +161,13 @@ static void read_booking(struct unpack *in, struct fields map, struct summary_en
 {
     struct accounting_record *booking = &entry->booking;
     *booking = (struct accounting_record){.id = entry->info.job,
-                                          .raw_id = get_text(in, map, "raw_id"),
+                                          .raw_id = get_named_text(in, map, "raw_id"),
                                           .start = get_time(in, map, "start"),
                                           .end = get_time(in, map, "end"),
-                                          .hosts = get_text(in, map, "node_list")};
+                                          .hosts = get_named_text(in, map, "node_list")};
     unpack_require(in, !booking->hosts || hostlist_count(booking->hosts, NULL) >= 0);
     for (size_t i = 0; i < ACCOUNTING_N_FACTS; i++)
-        booking->facts[i] = get_text(in, map, accounting_fact_names[i]);
+        booking->facts[i] = get_named_text(in, map, accounting_fact_names[i]);
 }
 
 int entry_read(const uint8_t *frame, size_t size, struct arena *memory, struct summary_entry *entry)

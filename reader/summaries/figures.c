@@ -50,10 +50,10 @@ static void write_metric(struct map_writer *out, const struct js_metric *metric)
 {
     put_map(out, metric->definition->name, 7);
     put_number(out, "value", metric->value);
-    put_text(out, "unit", metric->definition->unit);
-    put_text(out, "reason", metric->reason);
-    put_text(out, "bound", bound_names[metric->bound]);
-    put_text(out, "note", metric->note);
+    put_named_text(out, "unit", metric->definition->unit);
+    put_named_text(out, "reason", metric->reason);
+    put_named_text(out, "bound", bound_names[metric->bound]);
+    put_named_text(out, "note", metric->note);
     put_count(out, "hosts", metric->n_hosts);
     put_flag(out, "shared", metric->shared);
 }
@@ -61,20 +61,20 @@ static void write_metric(struct map_writer *out, const struct js_metric *metric)
 static void write_finding(struct map_writer *out, const struct finding *finding)
 {
     put_map(out, NULL, 6);
-    put_text(out, "rule", finding->public.rule);
-    put_text(out, "message", finding->public.message);
-    put_text(out, "advice", finding->public.advice);
+    put_named_text(out, "rule", finding->public.rule);
+    put_named_text(out, "message", finding->public.message);
+    put_named_text(out, "advice", finding->public.advice);
     put_number(out, "core_hours", finding->public.core_hours);
-    put_text(out, "follows", finding->public.follows);
+    put_named_text(out, "follows", finding->public.follows);
     put_array(out, "evidence", finding->public.n_evidence);
     for (size_t i = 0; i < finding->public.n_evidence; i++) {
         const struct js_evidence *evidence = &finding->evidence[i];
         put_map(out, NULL, 5);
-        put_text(out, "name", evidence->name);
+        put_named_text(out, "name", evidence->name);
         put_number(out, "value", evidence->value);
-        put_text(out, "unit", evidence->unit);
-        put_text(out, "bound", bound_names[evidence->bound]);
-        put_text(out, "text", evidence->text);
+        put_named_text(out, "unit", evidence->unit);
+        put_named_text(out, "bound", bound_names[evidence->bound]);
+        put_named_text(out, "text", evidence->text);
     }
 }
 
@@ -102,7 +102,7 @@ static void write_quality(struct map_writer *out, const struct js_summary *summa
     for (size_t i = 0; i < summary->types.count; i++) {
         const struct js_type_quality *type = &summary->types.items[i];
         put_map(out, NULL, 5);
-        put_text(out, "type", type->type);
+        put_named_text(out, "type", type->type);
         put_count(out, "counters", type->n_counters);
         put_count(out, "lower_bounds", type->n_lower_bounds);
         put_number(out, "lowest_coverage", type->lowest_coverage);
@@ -118,9 +118,9 @@ static void write_marks(struct map_writer *out, const struct js_summary *summary
         const struct js_mark *mark = &summary->marks.items[i];
         put_map(out, NULL, 4);
         put_time(out, "time", mark->time);
-        put_text(out, "host", mark->host);
-        put_text(out, "kind", mark->kind);
-        put_text(out, "text", mark->text);
+        put_named_text(out, "host", mark->host);
+        put_named_text(out, "kind", mark->kind);
+        put_named_text(out, "text", mark->text);
     }
 }
 
@@ -133,11 +133,11 @@ static void write_problems(struct map_writer *out, const char *name,
         const struct js_problem *problem = &summary->problems.list.items[i];
         const char *key = visit_key(summary->run->archive, problem->file);
         put_map(out, NULL, 5);
-        put_text(out, "kind", js_problem_kind_name(problem->kind));
-        put_text(out, "file", key);
+        put_named_text(out, "kind", js_problem_kind_name(problem->kind));
+        put_named_text(out, "file", key);
         put_flag(out, "in_archive", key != problem->file);
-        put_text(out, "place", problem->place);
-        put_text(out, "cause", problem->cause);
+        put_named_text(out, "place", problem->place);
+        put_named_text(out, "cause", problem->cause);
     }
 }
 
@@ -202,9 +202,9 @@ static struct js_metric read_metric(struct unpack *in, struct fields metrics,
                                       "the samples were pruned before this metric was defined"};
     struct js_metric metric = {.definition = definition,
                                .value = get_number(in, map, "value"),
-                               .reason = get_text(in, map, "reason"),
+                               .reason = get_named_text(in, map, "reason"),
                                .bound = read_bound(in, map),
-                               .note = get_text(in, map, "note"),
+                               .note = get_named_text(in, map, "note"),
                                .n_hosts = get_count(in, map, "hosts"),
                                .shared = get_flag(in, map, "shared")};
     unpack_require(in, metric.reason || !isnan(metric.value));
@@ -218,13 +218,13 @@ static struct finding read_finding(struct unpack *in, struct fields map)
                                          .message = get_words(in, map, "message"),
                                          .advice = get_words(in, map, "advice"),
                                          .core_hours = get_number(in, map, "core_hours"),
-                                         .follows = get_text(in, map, "follows")},
+                                         .follows = get_named_text(in, map, "follows")},
                               .evidence = unpack_alloc(in, all.left, sizeof *finding.evidence)};
     while (finding.evidence && all.left) {
         struct fields one = unpack_map(in, &all);
         finding.evidence[finding.public.n_evidence++] = (struct js_evidence){
-            get_words(in, one, "name"), get_number(in, one, "value"), get_text(in, one, "unit"),
-            read_bound(in, one), get_text(in, one, "text")};
+            get_words(in, one, "name"), get_number(in, one, "value"),
+            get_named_text(in, one, "unit"), read_bound(in, one), get_named_text(in, one, "text")};
     }
     return finding;
 }

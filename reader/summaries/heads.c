@@ -38,7 +38,7 @@ static void extent_add_entry(struct extent *extent, const struct summary_entry *
 static void write_start(struct map_writer *out, const char *format, size_t n_more)
 {
     put_map(out, NULL, 3 + n_more);
-    put_text(out, "format", format);
+    put_named_text(out, "format", format);
     put_count(out, "major", SUMMARIES_MAJOR);
     put_count(out, "minor", SUMMARIES_MINOR);
 }
@@ -50,9 +50,9 @@ static void write_extents(struct map_writer *out, const char *name, const struct
         const struct extent *extent = &extents->list.items[i];
         put_map(out, NULL, extent->name ? 6 : 5);
         if (extent->name)
-            put_text(out, "name", extent->name);
-        put_text(out, "lowest", extent->lowest);
-        put_text(out, "highest", extent->highest);
+            put_named_text(out, "name", extent->name);
+        put_named_text(out, "lowest", extent->lowest);
+        put_named_text(out, "highest", extent->highest);
         put_time(out, "since", extent->period.since);
         put_time(out, "until", extent->period.until);
         put_count(out, "size", extent->size);

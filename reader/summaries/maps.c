@@ -54,7 +54,7 @@ void put_array(struct map_writer *out, const char *name, size_t n_items)
     msgpack_pack_array(&packer, n_items);
 }
 
-void put_text(struct map_writer *out, const char *name, const char *text)
+void put_named_text(struct map_writer *out, const char *name, const char *text)
 {
     msgpack_packer packer = start_member(out, name);
     if (text)
@@ -96,11 +96,11 @@ void put_bin(struct map_writer *out, const char *name, const void *data, size_t 
     put_raw(out, data, size);
 }
 
-void put_facts(struct map_writer *out, const char *name, struct rec_facts facts)
+void put_named_facts(struct map_writer *out, const char *name, struct rec_facts facts)
 {
     put_map(out, name, facts.count);
     for (size_t i = 0; i < facts.count; i++)
-        put_text(out, facts.items[i].name, facts.items[i].value);
+        put_named_text(out, facts.items[i].name, facts.items[i].value);
 }
 
 size_t put_frame_start(struct map_writer *out)
@@ -157,7 +157,7 @@ struct fields get_array(struct unpack *in, struct fields map, const char *name)
     return member.left ? unpack_array(in, &member, VET_MAX_ITEMS) : member;
 }
 
-const char *get_text(struct unpack *in, struct fields map, const char *name)
+const char *get_named_text(struct unpack *in, struct fields map, const char *name)
 {
     struct fields member = get_member(map, name);
     return member.left ? unpack_text(in, &member, SUMMARY_LONGEST_TEXT) : NULL;
@@ -165,7 +165,7 @@ const char *get_text(struct unpack *in, struct fields map, const char *name)
 
 const char *get_words(struct unpack *in, struct fields map, const char *name)
 {
-    const char *text = get_text(in, map, name);
+    const char *text = get_named_text(in, map, name);
     return text ? text : "";
 }
 
@@ -206,7 +206,7 @@ bool get_flag(struct unpack *in, struct fields map, const char *name)
     return is_flag && member.next->via.boolean;
 }
 
-struct rec_facts get_facts(struct unpack *in, struct fields map, const char *name)
+struct rec_facts get_named_facts(struct unpack *in, struct fields map, const char *name)
 {
     struct fields member = get_member(map, name);
     return member.left ? unpack_facts(in, &member) : (struct rec_facts){0};

@@ -18,13 +18,13 @@ struct map_writer {
 /* Each writes a member of a map, or for a NULL name an item of an array. */
 void put_map(struct map_writer *out, const char *name, size_t n_members);
 void put_array(struct map_writer *out, const char *name, size_t n_items);
-void put_text(struct map_writer *out, const char *name, const char *text); /* NULL is nil */
+void put_named_text(struct map_writer *out, const char *name, const char *text); /* NULL is nil */
 void put_count(struct map_writer *out, const char *name, uint64_t count);
 void put_time(struct map_writer *out, const char *name, int64_t time);
 void put_number(struct map_writer *out, const char *name, double number); /* NaN is nil */
 void put_flag(struct map_writer *out, const char *name, bool flag);
 void put_bin(struct map_writer *out, const char *name, const void *data, size_t size);
-void put_facts(struct map_writer *out, const char *name, struct rec_facts facts);
+void put_named_facts(struct map_writer *out, const char *name, struct rec_facts facts);
 
 void put_raw(struct map_writer *out, const void *data, size_t size);
 
@@ -47,12 +47,12 @@ int map_close(struct map_reader *reader); /* returns the failure */
 struct fields get_member(struct fields map, const char *name);
 struct fields get_map(struct unpack *in, struct fields map, const char *name);
 struct fields get_array(struct unpack *in, struct fields map, const char *name);
-const char *get_text(struct unpack *in, struct fields map, const char *name);
+const char *get_named_text(struct unpack *in, struct fields map, const char *name);
 const char *get_words(struct unpack *in, struct fields map, const char *name); /* "" for NULL */
 uint64_t get_count(struct unpack *in, struct fields map, const char *name);
 int64_t get_time(struct unpack *in, struct fields map, const char *name);
 double get_number(struct unpack *in, struct fields map, const char *name);
 bool get_flag(struct unpack *in, struct fields map, const char *name);
-struct rec_facts get_facts(struct unpack *in, struct fields map, const char *name);
+struct rec_facts get_named_facts(struct unpack *in, struct fields map, const char *name);
 
 #endif
