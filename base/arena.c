@@ -19,7 +19,7 @@ struct arena_block {
     alignas(ALIGNMENT) char data[];
 };
 
-static void *take(struct arena *arena, size_t count, size_t size)
+void *arena_take(struct arena *arena, size_t count, size_t size)
 {
     size_t bytes;
     if (__builtin_mul_overflow(count, size, &bytes) || bytes > SIZE_MAX / 2)
@@ -45,19 +45,19 @@ static void *take(struct arena *arena, size_t count, size_t size)
 
 void *arena_alloc(struct arena *arena, size_t count, size_t size)
 {
-    void *memory = take(arena, count, size);
+    void *memory = arena_take(arena, count, size);
     return memory ? memset(memory, 0, count * size) : NULL;
 }
 
 void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size)
 {
-    void *memory = take(arena, count, size);
+    void *memory = arena_take(arena, count, size);
     return memory && count ? memcpy(memory, items, count * size) : memory;
 }
 
 char *arena_strndup(struct arena *arena, const char *text, size_t length)
 {
-    char *copy = take(arena, length + 1, 1);
+    char *copy = arena_take(arena, length + 1, 1);
     if (!copy)
         return NULL;
     if (length)
@@ -77,7 +77,7 @@ char *arena_printf(struct arena *arena, const char *format, ...)
     va_start(arguments, format);
     int length = vsnprintf(NULL, 0, format, arguments);
     va_end(arguments);
-    char *text = length < 0 ? NULL : take(arena, (size_t)length + 1, 1);
+    char *text = length < 0 ? NULL : arena_take(arena, (size_t)length + 1, 1);
     if (!text)
         return NULL;
     va_start(arguments, format);

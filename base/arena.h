@@ -10,6 +10,7 @@ struct arena {
 };
 
 void *arena_alloc(struct arena *arena, size_t count, size_t size); /* zeroed */
+void *arena_take(struct arena *arena, size_t count, size_t size);  /* not zeroed */
 void *arena_copy(struct arena *arena, const void *items, size_t count, size_t size);
 char *arena_strndup(struct arena *arena, const char *text, size_t length);
 char *arena_strdup(struct arena *arena, const char *text);

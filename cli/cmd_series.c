@@ -125,10 +125,11 @@ static int take_host(void *context, struct js_host *host, struct js_error *error
 }
 
 static int take_one_host(struct request *request, struct js_run *run, size_t index,
-                         const char *type, struct js_error *error)
+                         struct js_error *error)
 {
     struct js_host *host = NULL;
-    int result = js_host_read(run, index, request->align, type, &host, error);
+    int result =
+        js_host_read_key(run, index, request->align, request->type, request->key, &host, error);
     if (!result)
         result = take_host(request, host, error);
     js_host_free(host);
@@ -141,17 +142,18 @@ static int take_hosts(struct request *request, struct js_run *run, const char *h
     int index = host ? js_run_find_host(run, host, error) : 0;
     if (index < 0)
         return index;
-    int result =
-        host ? take_one_host(request, run, (size_t)index, request->type, error)
-             : js_run_each_host(run, request->align, request->type, take_host, request, error);
+    int result = host ? take_one_host(request, run, (size_t)index, error)
+                      : js_run_each_host_key(run, request->align, request->type, request->key,
+                                             take_host, request, error);
     if (result < 0 || request->n_series || !request->n_hosts_without)
         return result;
-    /* Only a host read with all its types can name the nearest ones. */
+    /* Only a host read with all its types and keys can name the nearest ones. */
     struct js_host *whole = NULL;
     const struct js_table *table;
+    size_t first, end;
     *error = request->lack;
     if (js_host_read(run, (size_t)index, JS_ALIGN_NONE, NULL, &whole, NULL) == 0)
-        js_host_table(whole, request->type, &table, error);
+        locate(request, whole, &table, &first, &end, error);
     js_host_free(whole);
     return -ENOENT;
 }

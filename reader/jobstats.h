@@ -278,6 +278,12 @@ typedef int js_host_fn(void *context, struct js_host *host, struct js_error *err
 int js_run_each_host(struct js_run *run, enum js_align align, const char *type, js_host_fn *take,
                      void *context, struct js_error *error);
 
+/* As those two, but faster still: of the type's keys, only `key` is sure to be in its table. */
+int js_host_read_key(struct js_run *run, size_t index, enum js_align align, const char *type,
+                     const char *key, struct js_host **host, struct js_error *error);
+int js_run_each_host_key(struct js_run *run, enum js_align align, const char *type, const char *key,
+                         js_host_fn *take, void *context, struct js_error *error);
+
 const struct js_host_info *js_host_get_info(const struct js_host *host);
 const int64_t *js_host_times(const struct js_host *host, size_t *n_times);
 const char *js_host_type(const struct js_host *host, size_t index); /* by name */

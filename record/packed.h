@@ -121,6 +121,9 @@ struct packed_decoder;
 struct packed_decoder *packed_decoder_new(void);
 void packed_decoder_free(struct packed_decoder *decoder);
 
+/* Makes the columns' values in `memory`, where they outlast their table. NULL ends that. */
+void packed_decoder_keep(struct packed_decoder *decoder, struct arena *memory);
+
 /* The next two return 0; -EBADMSG for damage, which has been reported once; -ENOMEM; or the
  * source's failure. What they give is valid until the decoder turns to another table. */
 

@@ -9,11 +9,13 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "bench/cluster/node.h"
+#include "record/packed_writer.h"
 #include "record/writer.h"
 
 static const char usage[] =
     "usage: helper-cluster FOLDER [--hosts 4] [--first-host 0] [--minutes 1440] [--interval 600]\n"
-    "           [--jobs 1] [--file-minutes 1500] [--seed 1] [--faults PER_1000] [--tacc]\n";
+    "           [--jobs 1] [--file-minutes 1500] [--seed 1] [--faults PER_1000] [--tacc]\n"
+    "           [--packed]\n";
 
 #define START (INT64_C(1700006400) * NS_PER_SECOND) /* a midnight */
 
@@ -27,14 +29,17 @@ enum setting {
     SEED,
     FAULTS,
     TACC,
+    PACKED,
     N_SETTINGS
 };
 
 struct output {
     const char *root;
+    bool packs;
     FILE *file;
     int64_t started;
     struct rec_writer *live;
+    struct packed_writer *packed;
     char boot_id[REC_MAX_NAME + 1];
 };
 
@@ -45,11 +50,12 @@ static int write_bytes(void *context, const void *data, size_t size)
 
 static int close_file(struct output *output)
 {
-    int result = 0;
+    int result = output->packed ? packed_writer_finish(output->packed) : 0;
+    packed_writer_free(output->packed);
     if (output->file && fclose(output->file) != 0)
         result = -errno;
     rec_writer_free(output->live);
-    *output = (struct output){.root = output->root};
+    *output = (struct output){.root = output->root, .packs = output->packs};
     return result;
 }
 
@@ -61,16 +67,22 @@ static int open_file(struct output *output, const struct rec_sample *sample)
     if (result < 0)
         return result;
     snprintf(path + length, sizeof path / 2, "/%" PRId64 "%s", sample->wall / NS_PER_SECOND,
-             REC_LIVE_SUFFIX);
+             output->packs ? REC_PACKED_SUFFIX : REC_LIVE_SUFFIX);
     if (!(output->file = fopen(path, "wbe")))
         return -errno;
     output->started = sample->wall;
-    output->live = rec_writer_new();
-    return output->live ? 0 : -ENOMEM;
+    if (output->packs)
+        output->packed = packed_writer_new((struct packed_sink){write_bytes, output->file},
+                                           (struct rec_facts){0});
+    else
+        output->live = rec_writer_new();
+    return output->live || output->packed ? 0 : -ENOMEM;
 }
 
 static int write_sample(struct output *output, const struct rec_sample *sample)
 {
+    if (output->packed)
+        return packed_writer_add(output->packed, sample);
     if (!text_equal(output->boot_id, sample->header->boot_id))
         rec_writer_restart(output->live);
     snprintf(output->boot_id, sizeof output->boot_id, "%s", sample->header->boot_id);
@@ -106,7 +118,7 @@ static int write_cluster(const char *root, const uint64_t *settings, uint64_t *t
                              .like_tacc = settings[TACC],
                              .faults = (unsigned)settings[FAULTS]};
     struct catalog types = {0};
-    struct output output = {.root = root};
+    struct output output = {.root = root, .packs = settings[PACKED]};
     int result = catalog_load(&types, "types", NULL, NULL);
     for (size_t i = 0; !result && i < settings[HOSTS]; i++) {
         struct node *node = node_new(&plan, &types, settings[FIRST_HOST] + i, truths);
@@ -131,6 +143,7 @@ static bool read_settings(int argc, char **argv, uint64_t *settings)
         {"seed", required_argument, NULL, SEED},
         {"faults", required_argument, NULL, FAULTS},
         {"tacc", no_argument, NULL, TACC},
+        {"packed", no_argument, NULL, PACKED},
         {0},
     };
     for (int found; (found = getopt_long(argc, argv, "", options, NULL)) >= 0;)

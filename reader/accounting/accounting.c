@@ -89,7 +89,7 @@ int accounting_read_file(const struct accounting_reader *reader, const char *pat
 {
     struct loader loader = {0};
     struct bytes converted = {0};
-    struct contents contents = {path, "", 0, false};
+    struct contents contents = {.name = path, .data = ""};
     tzset();
     int result = load(path, &loader, &contents, reader->problems, error);
     if (!result && (result = encoding_normalise(&contents, &converted)) < 0)

@@ -11,6 +11,12 @@ struct fragment_slot {
     unsigned generation, revision;
 };
 
+bool header_is_tacc(const struct rec_header *header)
+{
+    const char *format = rec_fact(header->facts, "format");
+    return format && text_equal(format, "tacc_stats");
+}
+
 static bool same_devices(const struct shape *shape, const struct rec_rows *rows)
 {
     if (shape->n_devices != rows->devices.count)
@@ -42,9 +48,8 @@ static const struct shape *shape_of(struct fragment *fragment, struct fragment_s
     for (size_t i = 0; i < rows->devices.count; i++)
         if (!(devices[i] = arena_strdup(memory, rows->devices.items[i])))
             return NULL;
-    const char *format = rec_fact(input->sample->header->facts, "format");
     *shape = (struct shape){same_type ? old->type : rec_type_copy(memory, rows->type), devices,
-                            rows->devices.count, format && text_equal(format, "tacc_stats")};
+                            rows->devices.count, header_is_tacc(input->sample->header)};
     return slot->shape = shape->type ? shape : NULL;
 }
 
@@ -110,7 +115,7 @@ static bool keep_incomplete_type(struct fragment *fragment, const struct rec_typ
     return copy && ARRAY_PUSH(fragment->incomplete_types, copy);
 }
 
-int fragment_add(struct fragment *fragment, const struct input *input, const char *job)
+int fragment_add_bare(struct fragment *fragment, const struct input *input, const char *job)
 {
     const struct rec_sample *sample = input->sample;
     struct kept_sample kept = {.at = input->at};
@@ -120,10 +125,20 @@ int fragment_add(struct fragment *fragment, const struct input *input, const cha
         if (!keep_incomplete_type(fragment, sample->tables[i]->type))
             return -ENOMEM;
     fragment->generation = input->generation;
-    if (!keep_blocks(fragment, input, &kept) || !keep_marks(&fragment->memory, sample, &kept) ||
+    if ((sample->n_marks && !keep_marks(&fragment->memory, sample, &kept)) ||
         !ARRAY_PUSH(fragment->samples, kept) || fragment->problems.out_of_memory)
         return -ENOMEM;
     return 0;
+}
+
+int fragment_add(struct fragment *fragment, const struct input *input, const char *job)
+{
+    if (fragment_add_bare(fragment, input, job) < 0)
+        return -ENOMEM;
+    if (keep_blocks(fragment, input, &fragment->samples.items[fragment->samples.count - 1]))
+        return 0;
+    fragment->samples.count--;
+    return -ENOMEM;
 }
 
 void fragment_free(struct fragment *fragment)
@@ -135,6 +150,7 @@ void fragment_free(struct fragment *fragment)
     free(fragment->slots.items);
     problems_free(&fragment->problems);
     arena_free(&fragment->memory);
+    packed_close(fragment->file);
     free(fragment);
 }
 

@@ -5,6 +5,14 @@
 #include "reader/input/input.h"
 #include "record/packed.h"
 
+/* The values that must be there. Others may be left out. */
+struct wanted {
+    const char *type; /* NULL for all, "" for none */
+    const char *key;  /* of that type, as it is shown; NULL for all */
+};
+
+#define WANT_ALL ((struct wanted){NULL, NULL})
+
 /* A type with a list of devices. Samples share one for as long as both stay the same. */
 struct shape {
     const struct rec_type *type;
@@ -53,6 +61,8 @@ struct fragment {
     ARRAY(const struct rec_type *) incomplete_types; /* those whose facts say what is missing */
     struct problems problems;
     struct arena memory;
+    struct packed_file
+        *file; /* that its types lie in, if it has columns; only its index is there */
 
     ARRAY(struct fragment_slot) slots;
     unsigned generation;
@@ -60,7 +70,11 @@ struct fragment {
 
 /* Keeps the input's current sample, with the tables that were read. 0 or -ENOMEM. */
 int fragment_add(struct fragment *fragment, const struct input *input, const char *job);
+int fragment_add_bare(struct fragment *fragment, const struct input *input,
+                      const char *job);        /* with no tables */
 void fragment_free(struct fragment *fragment); /* frees the pointer too */
+
+bool header_is_tacc(const struct rec_header *header);
 
 size_t kept_sample_size(const struct kept_sample *sample); /* in cells */
 

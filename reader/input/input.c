@@ -35,6 +35,11 @@ static void take_complaint(void *context, enum rec_fault fault, uint64_t positio
                  input->n_complaints > MOST_COMPLAINTS ? "; later faults are not listed" : "");
 }
 
+struct rec_complaints input_complaints(struct input *input)
+{
+    return (struct rec_complaints){take_complaint, input};
+}
+
 static void report_unknown(const struct contents *contents, struct problems *problems)
 {
     const char *slash = strrchr(contents->name, '/');
@@ -66,7 +71,7 @@ int input_open(struct input *input, const struct contents *contents, struct prob
     *input = (struct input){.name = contents->name, .problems = problems};
     if (!(input->format = input_recognise(contents, problems)))
         return 0;
-    input->parser = input->format->open(contents, (struct rec_complaints){take_complaint, input});
+    input->parser = input->format->open(contents, input_complaints(input));
     return input->parser ? 1 : -ENOMEM;
 }
 

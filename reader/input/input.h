@@ -43,6 +43,9 @@ const struct input_format *input_recognise(const struct contents *contents,
 int input_open(struct input *input, const struct contents *contents, struct problems *problems);
 void input_close(struct input *input);
 
+/* Where the faults of its file are reported. */
+struct rec_complaints input_complaints(struct input *input);
+
 /* 1: input->sample is the next one, with no values yet. 0: the end. Otherwise -ENOMEM. */
 int input_next(struct input *input);
 

@@ -10,6 +10,8 @@
 #include <unistd.h>
 #include <zlib.h>
 
+#include "record/packed.h"
+
 enum {
     GZIP_TRAILER = 8,
     BEST_DEFLATE_RATIO = 1032,
@@ -147,7 +149,8 @@ static int inflate_all(struct loader *loader, struct contents *contents, struct 
 int loader_unwrap(struct loader *loader, const char *name, struct contents *contents,
                   struct problems *problems)
 {
-    *contents = (struct contents){name, loader->stored.data, loader->stored.size, false};
+    *contents =
+        (struct contents){.name = name, .data = loader->stored.data, .size = loader->stored.size};
     if (!is_gzip(contents->data, contents->size))
         return 0;
     int result = inflate_all(loader, contents, problems);
@@ -164,5 +167,6 @@ void loader_free(struct loader *loader)
     free(loader->stored.data);
     free(loader->inflated.data);
     libdeflate_free_decompressor(loader->decompressor);
+    packed_decoder_free(loader->decoder);
     *loader = (struct loader){0};
 }

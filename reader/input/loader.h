@@ -13,6 +13,7 @@
 struct loader {
     struct bytes stored, inflated;
     struct libdeflate_decompressor *decompressor;
+    struct packed_decoder *decoder; /* NULL until it is needed */
 };
 
 /* Followed by BYTES_PADDING readable bytes, and valid until the loader is used again. */
@@ -21,6 +22,7 @@ struct contents {
     const char *data;
     size_t size;
     bool incomplete; /* the rest was lost in compression, and that has been reported */
+    const struct packed_source *parts; /* in place of the data, for a packed file read in parts */
 };
 
 /* Gives the sound contents of what is in loader->stored, and reports the rest. 0 or -ENOMEM. */

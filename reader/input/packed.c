@@ -1,24 +1,25 @@
 /* Packed files as an input, sample by sample. */
+#include "reader/input/packed.h"
+
 #include <errno.h>
 #include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/input/input.h"
 #include "record/packed_rows.h"
 
 struct packed_input {
     struct packed_file *file;
     struct packed_rows *rows;
     struct rec_complaints complaints;
-    size_t n_given;
+    size_t n_given, block;
     size_t first_fault, end_fault; /* those of the current sample */
     char unit[32];
 };
 
 static bool recognise(const struct contents *contents)
 {
-    return packed_recognise(contents->data, contents->size);
+    return contents->parts || packed_recognise(contents->data, contents->size);
 }
 
 static void close_parser(void *parser)
@@ -36,8 +37,8 @@ static void *open_parser(const struct contents *contents, struct rec_complaints 
         return NULL;
     *input = (struct packed_input){.complaints = complaints};
     struct packed_source source = {NULL, contents->data, contents->size};
-    if (packed_open(source, complaints, &input->file) == 0 &&
-        packed_check_spares(input->file, complaints) == 0 &&
+    if (packed_open(contents->parts ? *contents->parts : source, complaints, &input->file) == 0 &&
+        (contents->parts || packed_check_spares(input->file, complaints) == 0) &&
         (input->rows = packed_rows_new(input->file, complaints)))
         return input;
     close_parser(input);
@@ -85,6 +86,37 @@ static int values(void *parser, const char *type)
 static unsigned generation(const void *parser)
 {
     return packed_rows_generation(((const struct packed_input *)parser)->rows);
+}
+
+const struct packed_file *packed_input_file(const struct input *input)
+{
+    return ((const struct packed_input *)input->parser)->file;
+}
+
+const struct packed_block *packed_input_place(const struct input *input, size_t *row)
+{
+    struct packed_input *own = input->parser;
+    const struct packed_block *blocks = own->file->blocks;
+    while (own->n_given > blocks[own->block].first_sample + blocks[own->block].n_samples)
+        own->block++;
+    *row = own->n_given - 1 - blocks[own->block].first_sample;
+    return &blocks[own->block];
+}
+
+void packed_input_replay(struct input *input, const char *type, struct problems *problems)
+{
+    struct problems *usual = input->problems;
+    input->problems = problems;
+    replay_faults(input->parser, true, type);
+    input->problems = usual;
+}
+
+struct packed_file *packed_input_release(struct input *input)
+{
+    struct packed_input *own = input->parser;
+    struct packed_file *file = own->file;
+    own->file = NULL;
+    return file;
 }
 
 const struct input_format packed_format = {

@@ -16,6 +16,7 @@ enum {
 };
 
 struct file_scan {
+    const struct js_archive *archive;
     const struct stored_file *file;
     const struct scan_options *options;
     ARRAY(struct source *) sources;
@@ -132,6 +133,8 @@ static int scan_file(void *context, size_t task, struct loader *loader, void **p
     if (!source)
         return error_no_memory(error);
     int result = -file->failure;
+    if (!result && !scan->options->thorough)
+        result = source_scan_footer(source, scan->archive, error);
     if (!result && tar_recognise(file->path)) {
         result = scan_tar(scan, source, loader);
     } else if (!result &&
@@ -161,8 +164,11 @@ int scan_files(const struct stored_file *files, size_t n_files, const struct sca
         return error_no_memory(error);
     uint64_t bytes = 0;
     for (size_t i = 0; i < n_files; i++) {
-        scans[i] = (struct file_scan){.file = &files[i], .options = options};
-        bytes += files[i].size + COST_OF_OPENING;
+        scans[i] = (struct file_scan){.archive = archive, .file = &files[i], .options = options};
+        bytes +=
+            (text_ends(files[i].path, REC_PACKED_SUFFIX) && !options->thorough ? 0
+                                                                               : files[i].size) +
+            COST_OF_OPENING;
     }
     struct pool_job job = {.n_tasks = n_files, .context = scans, .work = scan_file};
     int result = pool_run(&job, archive_threads(archive, bytes / WORTH_A_THREAD), error);

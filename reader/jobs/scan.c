@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/text.h"
+#include "reader/input/ranges.h"
 
 #define LONGEST_PAUSE NS_PER_DAY
 
@@ -310,13 +311,11 @@ static int take_sample(struct scan *scan)
     return result;
 }
 
-int source_scan(struct source *source, struct loader *loader, const struct scan_options *options)
+static int scan_contents(struct source *source, const struct contents *contents,
+                         const struct scan_options *options)
 {
     struct scan scan = {.source = source, .options = options};
-    struct contents contents;
-    int result = loader_unwrap(loader, source->name, &contents, &source->problems);
-    if (!result)
-        result = input_open(&scan.input, &contents, &source->problems);
+    int result = input_open(&scan.input, contents, &source->problems);
     while (result > 0 && (result = input_next(&scan.input)) > 0)
         result = take_sample(&scan) < 0 ? -ENOMEM : 1;
     if (!result)
@@ -325,4 +324,23 @@ int source_scan(struct source *source, struct loader *loader, const struct scan_
     free(scan.open.items);
     free(scan.steps.items);
     return source->problems.out_of_memory ? -ENOMEM : result;
+}
+
+int source_scan(struct source *source, struct loader *loader, const struct scan_options *options)
+{
+    struct contents contents;
+    int result = loader_unwrap(loader, source->name, &contents, &source->problems);
+    return result < 0 ? result : scan_contents(source, &contents, options);
+}
+
+/* No samples are kept: their chunks can be found again without reading anything twice. */
+int source_scan_footer(struct source *source, const struct js_archive *archive,
+                       struct js_error *error)
+{
+    struct ranges ranges;
+    int result = ranges_open(&ranges, archive, source->path);
+    struct contents contents = {.name = source->name, .parts = &ranges.source};
+    if (result > 0 && scan_contents(source, &contents, &(struct scan_options){0}) < 0)
+        result = -ENOMEM;
+    return ranges_close(&ranges, result, error);
 }

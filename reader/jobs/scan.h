@@ -63,6 +63,10 @@ void source_free(struct source *source);
 /* Fills in the source from what is in loader->stored. 0 or -ENOMEM. */
 int source_scan(struct source *source, struct loader *loader, const struct scan_options *options);
 
+/* The same from its footer alone, if it is a packed file. 1 if so, 0 if not, or -errno. */
+int source_scan_footer(struct source *source, const struct js_archive *archive,
+                       struct js_error *error);
+
 /* Reports that a host has no samples between two instants. */
 void problems_add_gap(struct problems *problems, const char *file, struct instant from,
                       struct instant to);

@@ -166,7 +166,7 @@ static int read_host(void *context, size_t index, struct loader *loader, void **
     if (!made)
         return error_no_memory(error);
     int result =
-        host_read(task->history->run, index, JS_ALIGN_NONE, NULL, loader, &made->host, error);
+        host_read(task->history->run, index, JS_ALIGN_NONE, WANT_ALL, loader, &made->host, error);
     if (!result)
         result = history_start_host(task->history, made->host, &task->facts, &made->reader, error);
     if (!result)

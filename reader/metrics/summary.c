@@ -60,7 +60,8 @@ static int digest_host(void *context, size_t index, struct loader *loader, void 
     struct digest *digest = *product = calloc(1, sizeof *digest);
     if (!digest)
         return error_no_memory(error);
-    int result = host_read(summary->run, index, JS_ALIGN_NONE, NULL, loader, &digest->host, error);
+    int result =
+        host_read(summary->run, index, JS_ALIGN_NONE, WANT_ALL, loader, &digest->host, error);
     if (!result)
         result = history_start_host(summary->history, digest->host, &summary->facts,
                                     &digest->reader, error);

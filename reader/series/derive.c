@@ -48,7 +48,8 @@ int add_sum_columns(struct js_table *table, const struct catalog_type *known)
         struct term term;
         const char *adds = rec_fact(table->columns.items[i].facts, "adds");
         while (next_term(&adds, &term) && table->columns.count < n_stored + 64) {
-            if (table_column(table, term.sum) >= 0)
+            if (table_column(table, term.sum) >= 0 ||
+                (table->only_key && !text_equal(term.sum, table->only_key)))
                 continue;
             const struct catalog_key *entry = known ? catalog_key(known, term.sum) : NULL;
             struct column sum = {.key = {arena_strdup(&table->memory, term.sum), JS_COUNTER,

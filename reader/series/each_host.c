@@ -6,7 +6,7 @@
 struct stream {
     struct js_run *run;
     enum js_align align;
-    const char *type;
+    struct wanted wanted;
     js_host_fn *take;
     void *context;
 };
@@ -17,7 +17,7 @@ static int prepare(void *context, size_t index, struct loader *loader, void **pr
 {
     const struct stream *stream = context;
     struct js_host *host = NULL;
-    int result = host_read(stream->run, index, stream->align, stream->type, loader, &host, error);
+    int result = host_read(stream->run, index, stream->align, stream->wanted, loader, &host, error);
     *product = host;
     const struct js_table *table;
     for (size_t i = 0; !result && js_host_type(host, i); i++) {
@@ -43,7 +43,13 @@ static void discard(void *product)
 int js_run_each_host(struct js_run *run, enum js_align align, const char *type, js_host_fn *take,
                      void *context, struct js_error *error)
 {
-    struct stream stream = {run, align, type, take, context};
+    return js_run_each_host_key(run, align, type, NULL, take, context, error);
+}
+
+int js_run_each_host_key(struct js_run *run, enum js_align align, const char *type, const char *key,
+                         js_host_fn *take, void *context, struct js_error *error)
+{
+    struct stream stream = {run, align, {type, key}, take, context};
     struct pool_job job = {run->info.n_hosts, &stream, prepare, deliver, discard};
     return pool_run(&job, run->archive->n_threads, error);
 }

@@ -257,7 +257,7 @@ static bool fill_piece(struct filling *filling, const struct piece *piece)
     for (size_t i = 0; i < piece->count; i++)
         filling->table->stored[piece->first + i] = layout->type;
     if (!piece->block->columns || feed->repeats_slots ||
-        (layout_heeds_controls(layout) && !has_sound_controls(layout, piece)))
+        (schema_heeds_controls(layout->known) && !has_sound_controls(layout, piece)))
         return fill_by_rows(filling, piece);
     for (size_t device = 0; device < feed->shape->n_devices; device++)
         if (feed->devices[device].number >= 0)

@@ -193,7 +193,8 @@ static size_t count_steady_rows(const struct layout *layout, const struct piece 
 {
     const struct block *block = piece->block;
     size_t n_keys = layout->type->n_keys, first = piece->first_in_block, end = first + piece->count;
-    for (size_t key = 0; end > first + 1 && layout_heeds_controls(layout) && key < n_keys; key++) {
+    for (size_t key = 0; end > first + 1 && schema_heeds_controls(layout->known) && key < n_keys;
+         key++) {
         if (layout->type->keys[key].kind != REC_CONTROL)
             continue;
         for (size_t cell = key; cell < block->shape->n_devices * n_keys; cell += n_keys)
@@ -288,13 +289,14 @@ static void survey_free(struct survey *survey)
 }
 
 int gather_table(const struct js_archive *archive, const struct timeline *timeline,
-                 const char *type, struct js_table **table, struct js_error *error)
+                 struct wanted wanted, struct js_table **table, struct js_error *error)
 {
     struct js_table *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(error);
+    made->only_key = wanted.key;
     made->host = timeline->span->info.name;
-    made->info = (struct js_table_info){.type = type,
+    made->info = (struct js_table_info){.type = wanted.type,
                                         .about = "",
                                         .device_about = "",
                                         .n_times = timeline->samples.count,

@@ -6,8 +6,8 @@
 #include "reader/series/timeline.h"
 
 /* The table has a row for each sample, raw states, only the job's own devices, and empty columns
- * for the sums. It borrows from the timeline, the archive and `type`. */
+ * for the sums. It borrows from the timeline, the archive and `wanted`. */
 int gather_table(const struct js_archive *archive, const struct timeline *timeline,
-                 const char *type, struct js_table **table, struct js_error *error);
+                 struct wanted wanted, struct js_table **table, struct js_error *error);
 
 #endif

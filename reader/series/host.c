@@ -24,7 +24,7 @@ static int by_name(const void *left, const void *right)
 
 static bool add_type(struct js_host *host, const char *name)
 {
-    if ((host->only_type && !text_equal(name, host->only_type)) || type_named(host, name))
+    if ((host->wanted.type && !text_equal(name, host->wanted.type)) || type_named(host, name))
         return true;
     return ARRAY_PUSH(host->types, (struct host_type){.name = name});
 }
@@ -104,7 +104,14 @@ static int plan_alignment(struct js_host *host, enum js_align align, struct js_e
                : 0;
 }
 
-int host_read(struct js_run *run, size_t index, enum js_align align, const char *type,
+static bool keep_wanted(struct js_host *host, struct wanted wanted)
+{
+    return !wanted.type ||
+           ((host->wanted.type = arena_strdup(&host->memory, wanted.type)) &&
+            (!wanted.key || (host->wanted.key = arena_strdup(&host->memory, wanted.key))));
+}
+
+int host_read(struct js_run *run, size_t index, enum js_align align, struct wanted wanted,
               struct loader *loader, struct js_host **host, struct js_error *error)
 {
     if (run_require_samples(run, error) < 0)
@@ -115,10 +122,10 @@ int host_read(struct js_run *run, size_t index, enum js_align align, const char 
     if (!made)
         return error_no_memory(error);
     made->run = run_ref(run);
-    int result = timeline_read(run, index, type ? stored_type(run->archive->lexicon, type) : NULL,
-                               loader, &made->timeline, error);
-    if (!result && ((type && !(made->only_type = arena_strdup(&made->memory, type))) ||
-                    !list_types(made) || !list_marks(made)))
+    struct wanted stored =
+        wanted.type && stored_type(run->archive->lexicon, wanted.type) ? wanted : WANT_ALL;
+    int result = timeline_read(run, index, stored, loader, &made->timeline, error);
+    if (!result && (!keep_wanted(made, wanted) || !list_types(made) || !list_marks(made)))
         result = error_no_memory(error);
     if (!result)
         result = plan_alignment(made, align, error);
@@ -132,8 +139,14 @@ int host_read(struct js_run *run, size_t index, enum js_align align, const char 
 int js_host_read(struct js_run *run, size_t index, enum js_align align, const char *type,
                  struct js_host **host, struct js_error *error)
 {
+    return js_host_read_key(run, index, align, type, NULL, host, error);
+}
+
+int js_host_read_key(struct js_run *run, size_t index, enum js_align align, const char *type,
+                     const char *key, struct js_host **host, struct js_error *error)
+{
     struct loader loader = {0};
-    int result = host_read(run, index, align, type, &loader, host, error);
+    int result = host_read(run, index, align, (struct wanted){type, key}, &loader, host, error);
     loader_free(&loader);
     return result;
 }
@@ -220,7 +233,8 @@ int js_host_table(struct js_host *host, const char *type, const struct js_table 
         return say_no_type(host, type, error);
     if (!entry->table) {
         struct js_table *made = NULL;
-        int result = gather_table(host->run->archive, &host->timeline, entry->name, &made, error);
+        int result = gather_table(host->run->archive, &host->timeline,
+                                  (struct wanted){entry->name, host->wanted.key}, &made, error);
         if (!result && derive_table(made, host->timeline.span->interval) < 0)
             result = error_no_memory(error);
         if (!result)

@@ -14,14 +14,14 @@ struct js_host {
     struct alignment alignment;
     int64_t *own_times;
     ARRAY(struct host_type) types; /* by name */
-    const char *only_type;         /* the one that was read, or NULL for all */
+    struct wanted wanted;
     ARRAY(struct js_mark) marks;
     struct problems problems;
     struct arena memory;
 };
 
-/* js_host_read, with a loader to reuse. */
-int host_read(struct js_run *run, size_t index, enum js_align align, const char *type,
+/* js_host_read_key, with a loader to reuse. */
+int host_read(struct js_run *run, size_t index, enum js_align align, struct wanted wanted,
               struct loader *loader, struct js_host **host, struct js_error *error);
 
 /* Frees a table early, for callers that go through the types one at a time. */

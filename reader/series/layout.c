@@ -39,7 +39,7 @@ static int add_meaning(const struct layout *layout, struct js_table *table,
     bool belongs = event ? event->key.kind != REC_CONTROL &&
                                (!event->into || text_equal(event->into, table->info.type))
                          : !layout->per;
-    if (!belongs)
+    if (!belongs || (table->only_key && !meaning_serves(meaning, table->only_key)))
         return NO_COLUMN;
     return layout->is_alone ? table_add_column(table, meaning->column)
                             : add_column(table, meaning->column);

@@ -29,12 +29,6 @@ int layout_decode(struct layout *layout, struct js_table *table, size_t key, uin
 /* The same for a key that is not a slot. Columns come in the order that they are asked for. */
 int layout_route(struct layout *layout, struct js_table *table, size_t key);
 
-/* Whether its control words can change how its other values are taken. */
-static inline bool layout_heeds_controls(const struct layout *layout)
-{
-    return layout->known->from_tacc && layout->known->has_controls;
-}
-
 void layout_free(struct layout *layout);
 
 #endif

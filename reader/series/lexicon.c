@@ -181,7 +181,7 @@ struct meaning event_meaning(const struct known_schema *schema, size_t key,
         column.key.unit = event->key.unit;
         column.scale = event->key.scale;
     }
-    return (struct meaning){column, event};
+    return (struct meaning){.column = column, .event = event};
 }
 
 static struct meaning key_meaning(const struct known_schema *schema, size_t key)
@@ -191,7 +191,7 @@ static struct meaning key_meaning(const struct known_schema *schema, size_t key)
     for (size_t i = 0; tacc && i < tacc->keys.count; i++)
         if (tacc->keys.items[i].was && text_alike(tacc->keys.items[i].was, stored->name))
             return event_meaning(schema, key, &tacc->keys.items[i]);
-    return (struct meaning){describe(schema, stored, stored->name), NULL};
+    return (struct meaning){.column = describe(schema, stored, stored->name)};
 }
 
 /* In the rare case that two names hash alike, it wrongly says no, which only costs time. */
@@ -207,6 +207,20 @@ static bool names_differ(const struct known_key *keys, size_t n_keys)
         seen[mixed / 64] |= UINT64_C(1) << mixed % 64;
     }
     return true;
+}
+
+static void find_feeders(const struct rec_type *type, struct known_key *keys)
+{
+    static const char *const timers[] = {"enabled", "running"};
+    for (size_t key = 0; key < type->n_keys; key++) {
+        keys[key].meaning.feeds_others |= rec_fact(type->keys[key].facts, "adds") != NULL;
+        for (size_t i = 0; i < COUNT_OF(timers); i++) {
+            const char *name = rec_fact(type->keys[key].facts, timers[i]);
+            int timer = name ? rec_key_index(type, name) : -1;
+            if (timer >= 0)
+                keys[timer].meaning.feeds_others = true;
+        }
+    }
 }
 
 static struct known_schema *describe_schema(const struct lexicon *lexicon,
@@ -237,6 +251,7 @@ static struct known_schema *describe_schema(const struct lexicon *lexicon,
             keys[key].meaning = key_meaning(schema, key);
         }
     }
+    find_feeders(type, keys);
     schema->has_slots = n_slots;
     schema->names_differ = names_differ(keys, type->n_keys);
     return schema;

@@ -6,6 +6,7 @@
 
 #include <stdatomic.h>
 
+#include "base/text.h"
 #include "reader/input/fragment.h"
 #include "reader/series/table.h"
 #include "record/catalog.h"
@@ -17,6 +18,7 @@ enum {
 struct meaning {
     struct column column;
     const struct catalog_key *event; /* or NULL, for a key that is shown as it is stored */
+    bool feeds_others; /* it times other keys, or is part of a sum that is not stored */
 };
 
 /* A slot is a counter whose event a control word selects. */
@@ -42,6 +44,19 @@ struct known_schema {
     _Atomic(const struct known_word *) words;
     struct known_schema *older;
 };
+
+/* Whether its control words can change how its other values are taken. */
+static inline bool schema_heeds_controls(const struct known_schema *schema)
+{
+    return schema->from_tacc && schema->has_controls;
+}
+
+/* Whether a column may be needed to show the key. One with a namesake gets a suffix. */
+static inline bool meaning_serves(const struct meaning *meaning, const char *key)
+{
+    return meaning->feeds_others ||
+           (meaning->column.key.name && text_starts(key, meaning->column.key.name));
+}
 
 /* It borrows the catalogs. NULL if memory ran out, here and below. */
 struct lexicon *lexicon_new(const struct catalog *types, const struct catalog *tacc_types);

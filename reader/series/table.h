@@ -23,7 +23,8 @@ struct column {
 struct js_table {
     struct js_table_info info;
     const char *host;
-    bool per_cpu; /* its devices are the job's CPUs */
+    const char *only_key; /* if not NULL, columns that it does not need are left out */
+    bool per_cpu;         /* its devices are the job's CPUs */
     const char **devices;
     ARRAY(struct column) columns;
     const struct rec_type **stored; /* [time]: the type in the file, or NULL. Only for deriving. */

@@ -4,6 +4,8 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "reader/archive.h"
+#include "reader/series/columns.h"
 
 #define SMALLEST_CLOCK_STEP (NS_PER_SECOND / 4)
 
@@ -52,30 +54,78 @@ static int load_source(struct js_run *run, const struct source *source, struct l
     return result < 0 ? error_no_memory(error) : 0;
 }
 
-static int read_window(const struct contents *contents, const struct chapter *chapter,
-                       struct window window, const char *job, const char *type,
-                       struct fragment *fragment, struct js_error *error)
+/* A job's samples being taken from one chapter. */
+struct reading {
+    struct js_run *run;
+    const char *job;
+    const struct chapter *chapter;
+    struct window window;
+    struct wanted wanted;
+    struct loader *loader;
+    struct fragment *fragment;
+};
+
+static int take_row(const struct reading *reading, struct input *input)
+{
+    const char *type = reading->wanted.type;
+    if ((!type || *type) && input_values(input, type, &reading->fragment->problems) < 0)
+        return -ENOMEM;
+    return fragment_add(reading->fragment, input, reading->job);
+}
+
+/* By column if there are ranges to read from, and otherwise by row. */
+static int read_window(const struct reading *reading, const struct contents *contents,
+                       struct ranges *ranges, struct js_error *error)
 {
     struct input input;
-    bool reached_last = false;
+    struct column_reader columns = {reading->fragment, &input, reading->run->archive->lexicon,
+                                    .wanted = reading->wanted};
+    struct window window = reading->window;
     int result = input_open(&input, contents, NULL);
+    bool is_open = result > 0, reached_last = false;
     while (result > 0 && (result = input_next(&input)) > 0) {
-        if (!holds(window, input.at) || !text_equal(input.sample->header->host, chapter->full_name))
+        if (!holds(window, input.at) ||
+            !text_equal(input.sample->header->host, reading->chapter->full_name))
             continue;
-        if (((!type || *type) && input_values(&input, type, &fragment->problems) < 0) ||
-            fragment_add(fragment, &input, job) < 0)
+        if ((ranges ? columns_add_sample(&columns, reading->job) : take_row(reading, &input)) < 0)
             result = -ENOMEM;
         reached_last |= instant_order(input.at, window.last) == 0;
     }
+    if (!result && ranges && is_open)
+        result = columns_finish(&columns, ranges, reading->loader);
+    free(columns.excerpts.items);
     input_close(&input);
     if (result < 0)
         return error_no_memory(error);
-    if (!reached_last && instant_order(window.last, chapter->last) == 0)
+    if (!reached_last && instant_order(window.last, reading->chapter->last) == 0)
         return error_set(error, ESTALE, "%s: it changed while it was being read", contents->name);
     return 0;
 }
 
-static int add_chapter(struct js_run *run, const struct chapter *chapter, const char *type,
+/* 1 if it was a packed file, and is done; 0 if not; or -errno. */
+static int read_in_parts(const struct reading *reading, struct js_error *error)
+{
+    const struct source *source = reading->chapter->source;
+    struct ranges ranges;
+    int result = ranges_open(&ranges, reading->run->archive, source->path);
+    struct contents contents = {.name = source->name, .parts = &ranges.source};
+    if (result > 0 && (result = read_window(reading, &contents, &ranges, error)) == 0)
+        result = 1;
+    return ranges_close(&ranges, result, error);
+}
+
+static int read_chapter(const struct reading *reading, struct js_error *error)
+{
+    const struct source *source = reading->chapter->source;
+    struct contents contents;
+    int result = source->member ? 0 : read_in_parts(reading, error);
+    if (!result &&
+        (result = load_source(reading->run, source, reading->loader, &contents, error)) == 0)
+        result = read_window(reading, &contents, NULL, error);
+    return result < 0 ? result : 0;
+}
+
+static int add_chapter(struct js_run *run, const struct chapter *chapter, struct wanted wanted,
                        struct loader *loader, struct timeline *timeline, struct js_error *error)
 {
     struct window window = overlap(timeline->span, chapter);
@@ -86,11 +136,8 @@ static int add_chapter(struct js_run *run, const struct chapter *chapter, const 
             free(fresh);
             return error_no_memory(error);
         }
-        struct contents contents;
-        int result = load_source(run, chapter->source, loader, &contents, error);
-        if (!result)
-            result =
-                read_window(&contents, chapter, window, timeline->span->job, type, fresh, error);
+        struct reading reading = {run, timeline->span->job, chapter, window, wanted, loader, fresh};
+        int result = read_chapter(&reading, error);
         if (result < 0)
             return result;
         fragment = fresh;
@@ -164,14 +211,14 @@ static bool find_batches_and_restarts(struct timeline *timeline)
     return ARRAY_PUSH(timeline->batch_ends, timeline->samples.count);
 }
 
-int timeline_read(struct js_run *run, size_t host, const char *type, struct loader *loader,
+int timeline_read(struct js_run *run, size_t host, struct wanted wanted, struct loader *loader,
                   struct timeline *timeline, struct js_error *error)
 {
     const struct span *span = timeline->span = &run->spans[host];
     struct chapter_range chapters = inventory_host(run->inventory, span->info.name);
     for (size_t i = 0; i < chapters.count; i++) {
         int result = span_overlaps(span, chapters.items[i])
-                         ? add_chapter(run, chapters.items[i], type, loader, timeline, error)
+                         ? add_chapter(run, chapters.items[i], wanted, loader, timeline, error)
                          : 0;
         if (result < 0)
             return result;

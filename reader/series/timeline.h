@@ -21,9 +21,8 @@ struct timeline {
     ARRAY(struct fragment *) owned;
 };
 
-/* `type` limits the values that must be there: NULL for all, "" for none. Free the zeroed
- * timeline even after a failure. */
-int timeline_read(struct js_run *run, size_t host, const char *type, struct loader *loader,
+/* `wanted` names the type as it is stored. Free the zeroed timeline even after a failure. */
+int timeline_read(struct js_run *run, size_t host, struct wanted wanted, struct loader *loader,
                   struct timeline *timeline, struct js_error *error);
 void timeline_free(struct timeline *timeline);
 

@@ -22,7 +22,7 @@ static int read_own_times(struct js_run *run, size_t host, struct loader *loader
                           size_t *count, struct js_error *error)
 {
     struct timeline timeline = {0};
-    int result = timeline_read(run, host, "", loader, &timeline, error);
+    int result = timeline_read(run, host, (struct wanted){"", NULL}, loader, &timeline, error);
     if (!result && !(*times = calloc(timeline.samples.count, sizeof **times)))
         result = error_no_memory(error);
     if (!result)

@@ -32,6 +32,11 @@ void packed_decoder_use(struct packed_decoder *decoder, column_kernel *kernel)
     decoder->kernel = kernel;
 }
 
+void packed_decoder_keep(struct packed_decoder *decoder, struct arena *memory)
+{
+    decoder->keeper = memory;
+}
+
 static bool make_room(struct room *room, size_t size)
 {
     if (room->start && size <= room->size)
@@ -213,7 +218,7 @@ int packed_decode_table(struct packed_decoder *decoder, const struct packed_file
     size_t n_columns = table->type->n_keys * decoder->layout.n_devices;
     size_t n_values = n_columns * (block->n_samples + COLUMN_SLACK);
     if (!make_room(&decoder->columns, n_columns * sizeof(struct packed_column)) ||
-        !make_room(&decoder->values, n_values * sizeof(uint64_t)))
+        (!decoder->keeper && !make_room(&decoder->values, n_values * sizeof(uint64_t))))
         return -ENOMEM;
     *layout = &decoder->layout;
     return 0;

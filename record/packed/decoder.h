@@ -49,6 +49,7 @@ struct packed_decoder {
     struct arena memory;
     struct room bytes, columns, values;
     size_t n_values;
+    struct arena *keeper; /* of the values, in place of their room; or NULL */
 
     uint64_t gathered[ROW_ROOM];
     unsigned built_codes; /* a bit for each */

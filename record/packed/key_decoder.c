@@ -126,7 +126,11 @@ static int read_values(struct key_decoder *reading, size_t device, struct presen
     if (!read_model(reading, &model))
         return -EBADMSG;
     size_t n_rows = decoder->layout.n_rows;
-    uint64_t *values = (uint64_t *)decoder->values.start + decoder->n_values;
+    uint64_t *values = decoder->keeper
+                           ? arena_take(decoder->keeper, n_rows + COLUMN_SLACK, sizeof *values)
+                           : (uint64_t *)decoder->values.start + decoder->n_values;
+    if (!values)
+        return -ENOMEM;
     decoder->n_values += n_rows + COLUMN_SLACK;
     if (neighbour && presence.count < n_rows)
         neighbour = gather(decoder, neighbour, presence.states);
