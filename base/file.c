@@ -28,7 +28,7 @@ void bytes_finish(struct bytes *bytes, size_t size)
     memset(bytes->data + size, 0, BYTES_PADDING);
 }
 
-static int read_regular(int fd, size_t limit, struct bytes *out)
+int file_read_open(int fd, size_t limit, struct bytes *out)
 {
     struct stat status;
     if (fstat(fd, &status) < 0)
@@ -59,7 +59,7 @@ int file_read(const char *path, size_t limit, struct bytes *out)
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
     if (fd < 0)
         return -errno;
-    int result = read_regular(fd, limit, out);
+    int result = file_read_open(fd, limit, out);
     close(fd);
     return result;
 }

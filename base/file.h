@@ -27,6 +27,7 @@ void bytes_finish(struct bytes *bytes, size_t size);
 
 /* Reads a regular file. 0, -EFBIG if it is over `limit`, or another -errno. */
 int file_read(const char *path, size_t limit, struct bytes *out);
+int file_read_open(int fd, size_t limit, struct bytes *out);
 
 /* Reads exactly `size` bytes. 0, -ESTALE if the file ends before them, or another -errno. */
 int file_read_at(int fd, uint64_t offset, void *out, size_t size);

@@ -9,6 +9,7 @@ jobstats_SOURCES += cli/cmd_check.c
 jobstats_SOURCES += cli/cmd_export.c
 jobstats_SOURCES += cli/cmd_index.c
 jobstats_SOURCES += cli/cmd_list.c
+jobstats_SOURCES += cli/cmd_pack.c
 jobstats_SOURCES += cli/cmd_schema.c
 jobstats_SOURCES += cli/cmd_series.c
 jobstats_SOURCES += cli/cmd_show.c

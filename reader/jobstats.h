@@ -112,6 +112,42 @@ const struct js_indexing_info *js_indexing_get_info(const struct js_indexing *in
 const struct js_problem *js_indexing_problem(const struct js_indexing *indexing, size_t index);
 void js_indexing_free(struct js_indexing *indexing);
 
+/* ---- Packing. See docs/packing.md. ---- */
+
+enum js_pack_state {
+    JS_PACK_PACKED,
+    JS_PACK_COPIED,      /* a packed file, accounting or a host list */
+    JS_PACK_PRESENT,     /* the target had it already */
+    JS_PACK_PASSED_OVER, /* it has no samples, or is a tar file, whose members have their steps */
+    JS_PACK_FAILED
+};
+
+/* What became of one source. */
+struct js_pack_step {
+    enum js_pack_state state;
+    const char *source;
+    const char *target;  /* the file that holds it, or NULL */
+    const char *message; /* what is worth knowing, or "" */
+    bool damaged;        /* the target has what was sound, and the reports of the rest */
+    bool removed;
+    uint64_t n_values, source_size, target_size;
+    size_t n_done, n_total; /* files, in all the work */
+};
+
+/* Called from any thread, one call at a time. A negative errno stops the work. */
+typedef int js_pack_fn(void *context, const struct js_pack_step *step);
+
+/*
+ * Packs every file of a local archive into the archive `folder`, on all cores, but for those that
+ * are there already. A source that cannot be packed is a step; only trouble with `folder` fails.
+ * `report` may be NULL. `options` is as for js_archive_open:
+ *
+ *     "remove"  "yes" to remove each sound, finished source after reading back and comparing
+ */
+int js_archive_pack(struct js_archive *archive, const char *folder, const char *const *options,
+                    js_pack_fn *report, void *context, struct js_error *error);
+const char *js_pack_state_name(enum js_pack_state state);
+
 /* ---- Runs. A job that was requeued, or whose id was reused, has several. ---- */
 
 struct js_run;

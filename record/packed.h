@@ -11,7 +11,7 @@
 #define REC_PACKED_SUFFIX ".jsp"
 
 /* Facts of a file's origin. Any may be missing. */
-#define PACKED_SOURCE_FORMAT "format" /* "live" or "tacc_stats" */
+#define PACKED_SOURCE_FORMAT "format" /* "live", "segments" (with holes) or "tacc_stats" */
 #define PACKED_SOURCE_BYTES "bytes"   /* how much of the source it holds, after any gzip */
 #define PACKED_SOURCE_CRC "crc32"     /* of those bytes, in decimal */
 

@@ -10,7 +10,7 @@
 struct packed_outcome {
     size_t n_samples;
     uint64_t n_values;
-    int64_t first_wall;
+    int64_t first_wall, last_wall;
     char host[REC_MAX_NAME + 1]; /* as the first header has it: not safe as a file name */
     bool damaged;   /* the source has bytes that could not be read, and so were not packed */
     bool cut_short; /* its last record is unfinished */
@@ -50,6 +50,10 @@ enum packed_likeness {
 /* Compares a packed file in memory, which must be undamaged, with a source. Or -errno. */
 int packed_compare(const struct packed_feed *feed, const void *data, size_t size,
                    struct packed_outcome *outcome);
+
+/* Reads every value of a packed file in memory. 1 if all its bytes are sound, 0 if not, or -ENOMEM.
+ * The outcome also has the faults of its source. */
+int packed_survey(const void *data, size_t size, struct packed_outcome *outcome);
 
 /* What a file's origin says of the bytes that it was packed from. False if it does not. */
 bool packed_source_bytes(const struct packed_file *file, uint64_t *size, uint32_t *crc);

@@ -40,6 +40,17 @@ bool tar_recognise(const char *path)
     return size >= BLOCK && memcmp(start + MAGIC_AT, "ustar", 5) == 0;
 }
 
+const char *tar_member_folder(const char *name, char out[REC_MAX_NAME + 1])
+{
+    const char *end = strrchr(name, '/');
+    if (!end)
+        return NULL;
+    const char *start = memrchr(name, '/', (size_t)(end - name));
+    start = start ? start + 1 : name;
+    snprintf(out, REC_MAX_NAME + 1, "%.*s", (int)(end - start), start);
+    return *out && *out != '.' ? out : NULL;
+}
+
 /* zlib, and not libarchive, undoes the gzip: libarchive does not verify its checksum. */
 struct stream {
     gzFile file;

@@ -3,12 +3,16 @@
 #define READER_INPUT_TAR_H
 
 #include "reader/input/loader.h"
+#include "record/record.h"
 
 /* Whether the file starts as a tar file does, after gzip if need be. */
 bool tar_recognise(const char *path);
 
 /* Called with the member's bytes in loader->stored. Members count from 1. 0 or -errno. */
 typedef int tar_member_fn(void *context, size_t number, const char *name, struct loader *loader);
+
+/* The folder that a member lies in, in `out`; NULL if there is none. */
+const char *tar_member_folder(const char *name, char out[REC_MAX_NAME + 1]);
 
 enum {
     TAR_UNTRUSTED = 1

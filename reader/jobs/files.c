@@ -87,17 +87,10 @@ static void report_if_stray(struct source *source)
 static int scan_member(void *context, size_t number, const char *name, struct loader *loader)
 {
     struct file_scan *scan = context;
-    const char *base = strrchr(name, '/');
-    if ((base ? base[1] : *name) == '.')
+    char folder[REC_MAX_NAME + 1];
+    if (*basename(name) == '.')
         return 0;
-    char folder[REC_MAX_NAME + 1] = "";
-    if (base) {
-        const char *start = memrchr(name, '/', (size_t)(base - name));
-        start = start ? start + 1 : name;
-        snprintf(folder, sizeof folder, "%.*s", (int)(base - start), start);
-    }
-    struct source *source =
-        add_source(scan, *folder && *folder != '.' ? folder : NULL, number, name);
+    struct source *source = add_source(scan, tar_member_folder(name, folder), number, name);
     return source ? source_scan(source, loader, scan->options) : -ENOMEM;
 }
 

@@ -114,11 +114,12 @@ int pack_source_open(struct pack_source *source, struct loader *loader, const ch
         source->format = input_recognise(&source->contents, &source->problems);
     if (result < 0 || source->problems.out_of_memory)
         return -ENOMEM;
-    source->feed =
-        (struct packed_feed){.walk = walk_source,
-                             .format = source->format == &live_format ? "live" : "tacc_stats",
-                             .data = source->contents.data,
-                             .size = source->contents.size,
-                             .context = source};
+    source->feed = (struct packed_feed){.walk = walk_source,
+                                        .format = source->has_holes                ? "segments"
+                                                  : source->format == &live_format ? "live"
+                                                                                   : "tacc_stats",
+                                        .data = source->contents.data,
+                                        .size = source->contents.size,
+                                        .context = source};
     return source->format != NULL;
 }

@@ -11,6 +11,7 @@ struct pack_source {
     const struct input_format *format;
     struct packed_feed feed;
     struct problems problems; /* of its wrapping; the packed file keeps them too */
+    bool has_holes;           /* it was joined from segments, and some were missing */
 };
 
 /* Takes what is in loader->stored. 1; 0 if it is no file of samples, as `problems` then says;

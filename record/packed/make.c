@@ -18,6 +18,7 @@ struct packed_pass {
 
 static void count_sample(struct packed_outcome *outcome, const struct rec_sample *sample)
 {
+    outcome->last_wall = sample->wall;
     if (!outcome->n_samples++) {
         outcome->first_wall = sample->wall;
         snprintf(outcome->host, sizeof outcome->host, "%s", sample->header->host);
@@ -27,6 +28,12 @@ static void count_sample(struct packed_outcome *outcome, const struct rec_sample
         for (size_t cell = rows->read ? rec_rows_cells(rows) : 0; cell > 0; cell--)
             outcome->n_values += rows->present.items[cell - 1] != 0;
     }
+}
+
+static void count_fault(struct packed_outcome *outcome, enum rec_fault fault)
+{
+    outcome->damaged |= fault == REC_DAMAGED;
+    outcome->cut_short |= fault == REC_CUT_SHORT;
 }
 
 int packed_pass_sample(struct packed_pass *pass, const struct rec_sample *sample)
@@ -49,8 +56,7 @@ static bool faults_equal(const struct packed_fault *a, const struct packed_fault
 void packed_pass_fault(struct packed_pass *pass, struct packed_fault fault)
 {
     fault.sample = pass->outcome->n_samples;
-    pass->outcome->damaged |= fault.fault == REC_DAMAGED;
-    pass->outcome->cut_short |= fault.fault == REC_CUT_SHORT;
+    count_fault(pass->outcome, fault.fault);
     pass->unsupported |= fault.fault == REC_UNSUPPORTED;
     if (pass->n_faults == PACKED_MAX_FAULTS)
         return;
@@ -92,7 +98,25 @@ static int compare(const struct packed_feed *feed, struct packed_pass *pass)
                                                                          : PACKED_EQUALS;
 }
 
-int packed_compare(const struct packed_feed *feed, const void *data, size_t size,
+static int survey(struct packed_pass *pass)
+{
+    struct rec_complaints complaints = {note_damage, pass};
+    struct packed_rows *rows = packed_rows_new(pass->file, complaints);
+    const struct rec_sample *sample;
+    int result = rows ? packed_check_spares(pass->file, complaints) : -ENOMEM;
+    while (!result && (result = packed_rows_next(rows, &sample)) > 0) {
+        result = packed_rows_values(rows, NULL);
+        count_sample(pass->outcome, sample);
+    }
+    packed_rows_free(rows);
+    pass->outcome->damaged = pass->differs;
+    for (size_t i = 0; i < pass->file->n_faults; i++)
+        count_fault(pass->outcome, pass->file->faults[i].fault);
+    return result < 0 ? result : !pass->differs;
+}
+
+/* Compares it with the feed if there is one, and else surveys it. */
+static int examine(const struct packed_feed *feed, const void *data, size_t size,
                    struct packed_outcome *outcome)
 {
     struct packed_pass pass = {.outcome = outcome};
@@ -102,9 +126,21 @@ int packed_compare(const struct packed_feed *feed, const void *data, size_t size
     if (result < 0)
         return result;
     pass.file = file;
-    result = compare(feed, &pass);
+    result = feed ? compare(feed, &pass) : survey(&pass);
     packed_close(file);
     return result;
+}
+
+int packed_compare(const struct packed_feed *feed, const void *data, size_t size,
+                   struct packed_outcome *outcome)
+{
+    return examine(feed, data, size, outcome);
+}
+
+int packed_survey(const void *data, size_t size, struct packed_outcome *outcome)
+{
+    *outcome = (struct packed_outcome){0};
+    return examine(NULL, data, size, outcome);
 }
 
 static int append(void *context, const void *data, size_t size)
