@@ -18,17 +18,17 @@ void put_varint(struct byte_writer *out, uint64_t value)
     put_bytes(out, spelt, (size_t)(varint_put(spelt, value) - spelt));
 }
 
-void put_text(struct byte_writer *out, const char *text)
+void put_string(struct byte_writer *out, const char *text)
 {
     put_bytes(out, text, strlen(text) + 1);
 }
 
-void put_facts(struct byte_writer *out, struct rec_facts facts)
+void put_fact_list(struct byte_writer *out, struct rec_facts facts)
 {
     put_varint(out, facts.count);
     for (size_t i = 0; i < facts.count; i++) {
-        put_text(out, facts.items[i].name);
-        put_text(out, facts.items[i].value);
+        put_string(out, facts.items[i].name);
+        put_string(out, facts.items[i].value);
     }
 }
 
@@ -48,7 +48,7 @@ void require(struct byte_reader *in, bool condition)
         in->failure = -EBADMSG;
 }
 
-const char *get_text(struct byte_reader *in, size_t longest)
+const char *get_string(struct byte_reader *in, size_t longest)
 {
     const uint8_t *start = in->at, *end = memchr(start, 0, (size_t)(in->end - start));
     if (!end || (size_t)(end - start) > longest) {
@@ -72,13 +72,13 @@ void *get_list(struct byte_reader *in, size_t most, size_t item_size, size_t *co
     return items;
 }
 
-struct rec_facts get_facts(struct byte_reader *in)
+struct rec_facts get_fact_list(struct byte_reader *in)
 {
     size_t count;
     struct rec_fact *facts = get_list(in, SIZE_MAX, sizeof *facts, &count);
     for (size_t i = 0; i < count; i++) {
-        facts[i].name = get_text(in, REC_MAX_NAME);
-        facts[i].value = get_text(in, SIZE_MAX);
+        facts[i].name = get_string(in, REC_MAX_NAME);
+        facts[i].value = get_string(in, SIZE_MAX);
     }
     return (struct rec_facts){facts, count};
 }

@@ -58,8 +58,8 @@ static inline void put_u32(struct byte_writer *out, uint32_t value)
 }
 
 void put_varint(struct byte_writer *out, uint64_t value);
-void put_text(struct byte_writer *out, const char *text);
-void put_facts(struct byte_writer *out, struct rec_facts facts);
+void put_string(struct byte_writer *out, const char *text);
+void put_fact_list(struct byte_writer *out, struct rec_facts facts);
 
 /* Appends `from`, and empties it. */
 void move_bytes(struct byte_writer *out, struct byte_writer *from);
@@ -84,8 +84,8 @@ static inline uint64_t get_varint(struct byte_reader *in, uint64_t most)
     return value;
 }
 
-const char *get_text(struct byte_reader *in, size_t longest);
-struct rec_facts get_facts(struct byte_reader *in);
+const char *get_string(struct byte_reader *in, size_t longest);
+struct rec_facts get_fact_list(struct byte_reader *in);
 
 /* Reads the length of a list whose items take a byte or more, and makes zeroed room for it.
  * *count is 0 after a failure. */

@@ -115,7 +115,7 @@ static int read_layout(struct packed_decoder *decoder, struct byte_reader *in)
     const char **devices = get_list(in, PACKED_MAX_CELLS / n_rows / (n_keys ? n_keys : 1),
                                     sizeof *devices, &layout->n_devices);
     for (size_t i = 0; i < layout->n_devices; i++)
-        devices[i] = get_text(in, REC_MAX_NAME);
+        devices[i] = get_string(in, REC_MAX_NAME);
     struct packed_lineup *lineups = get_list(in, n_rows, sizeof *lineups, &n_lineups);
     for (size_t i = 0; i < n_lineups; i++) {
         read_lineup(in, layout->n_devices, &lineups[i]);

@@ -20,24 +20,24 @@ static void read_header(struct packed_index *index, struct byte_reader *in)
     struct rec_header *header = make(in, sizeof *header);
     if (!header)
         return;
-    header->host = get_text(in, REC_MAX_NAME);
-    header->boot_id = get_text(in, REC_MAX_NAME);
+    header->host = get_string(in, REC_MAX_NAME);
+    header->boot_id = get_string(in, REC_MAX_NAME);
     header->interval = (int64_t)get_varint(in, REC_MAX_TIME);
-    header->facts = get_facts(in);
+    header->facts = get_fact_list(in);
     require(in, *header->host);
     index->header = header;
 }
 
 static void read_key(struct byte_reader *in, struct rec_key *key)
 {
-    key->name = get_text(in, REC_MAX_NAME);
+    key->name = get_string(in, REC_MAX_NAME);
     uint64_t flags = get_varint(in, 2 * KEY_HAS_FACTS - 1);
     key->kind = (flags & KEY_KIND) > REC_CONTROL ? REC_CONTROL : (enum rec_kind)(flags & KEY_KIND);
-    key->unit = flags & KEY_HAS_UNIT ? get_text(in, SIZE_MAX) : "";
+    key->unit = flags & KEY_HAS_UNIT ? get_string(in, SIZE_MAX) : "";
     key->scale = flags & KEY_HAS_SCALE ? get_varint(in, UINT64_MAX) : 1;
     key->width = flags & KEY_HAS_WIDTH ? (unsigned)get_varint(in, 64) : 64;
     if (flags & KEY_HAS_FACTS)
-        key->facts = get_facts(in);
+        key->facts = get_fact_list(in);
     if (!key->scale || !key->width)
         require(in, false);
 }
@@ -47,8 +47,8 @@ static void read_type(struct packed_index *index, struct byte_reader *in)
     struct rec_type *type = make(in, sizeof *type);
     if (!type)
         return;
-    type->name = get_text(in, REC_MAX_NAME);
-    type->facts = get_facts(in);
+    type->name = get_string(in, REC_MAX_NAME);
+    type->facts = get_fact_list(in);
     struct rec_key *keys = get_list(in, REC_MAX_KEYS, sizeof *keys, &type->n_keys);
     for (size_t i = 0; i < type->n_keys; i++)
         read_key(in, &keys[i]);
@@ -59,8 +59,8 @@ static void read_type(struct packed_index *index, struct byte_reader *in)
 
 static void read_job(struct packed_index *index, struct byte_reader *in)
 {
-    struct rec_job job = {.id = get_text(in, REC_MAX_NAME)};
-    job.facts = get_facts(in);
+    struct rec_job job = {.id = get_string(in, REC_MAX_NAME)};
+    job.facts = get_fact_list(in);
     if (!ARRAY_PUSH(index->jobs, job))
         in->failure = -ENOMEM;
 }
@@ -71,10 +71,10 @@ static void read_fault(struct packed_index *index, struct byte_reader *in)
     struct packed_fault fault = {.fault = kind > REC_ODD ? REC_DAMAGED : (enum rec_fault)kind};
     fault.sample = get_varint(in, PACKED_MAX_SAMPLES);
     fault.in_values = get_varint(in, 1);
-    fault.type = get_text(in, REC_MAX_NAME);
-    fault.unit = get_text(in, REC_MAX_NAME);
+    fault.type = get_string(in, REC_MAX_NAME);
+    fault.unit = get_string(in, REC_MAX_NAME);
     fault.position = get_varint(in, UINT64_MAX);
-    fault.cause = get_text(in, SIZE_MAX);
+    fault.cause = get_string(in, SIZE_MAX);
     size_t count = index->faults.count;
     require(in, count < PACKED_MAX_FAULTS &&
                     (!count || index->faults.items[count - 1].sample <= fault.sample));
@@ -99,9 +99,9 @@ static void read_marks(struct byte_reader *in, struct packed_sample *sample)
     size_t count;
     struct rec_mark *marks = get_list(in, UINT32_MAX, sizeof *marks, &count);
     for (size_t i = 0; i < count; i++) {
-        marks[i].kind = get_text(in, REC_MAX_NAME);
-        marks[i].subject = get_text(in, REC_MAX_NAME);
-        marks[i].text = get_text(in, SIZE_MAX);
+        marks[i].kind = get_string(in, REC_MAX_NAME);
+        marks[i].subject = get_string(in, REC_MAX_NAME);
+        marks[i].text = get_string(in, SIZE_MAX);
     }
     sample->marks = marks;
     sample->n_marks = (uint32_t)count;
@@ -181,7 +181,7 @@ static void read_block(struct packed_index *index, struct byte_reader *in)
 static void read_entry(struct packed_index *index, uint64_t kind, struct byte_reader *in)
 {
     if (kind == ENTRY_ORIGIN)
-        index->origin = get_facts(in);
+        index->origin = get_fact_list(in);
     else if (kind == ENTRY_HEADER)
         read_header(index, in);
     else if (kind == ENTRY_TYPE)

@@ -37,27 +37,27 @@ void index_add_header(struct index_writer *index, const struct rec_header *heade
     bool copied = copy.host && copy.boot_id && rec_facts_copy(memory, header->facts, &copy.facts);
     index->header = copied ? copy : (struct rec_header){0};
     index->out_of_memory |= !copied;
-    put_text(&index->entry, header->host);
-    put_text(&index->entry, header->boot_id);
+    put_string(&index->entry, header->host);
+    put_string(&index->entry, header->boot_id);
     put_varint(&index->entry, (uint64_t)header->interval);
-    put_facts(&index->entry, header->facts);
+    put_fact_list(&index->entry, header->facts);
     index_end_entry(index, ENTRY_HEADER);
 }
 
 static void put_key(struct byte_writer *out, const struct rec_key *key)
 {
-    put_text(out, key->name);
+    put_string(out, key->name);
     put_varint(out,
                key->kind | (*key->unit ? KEY_HAS_UNIT : 0) | (key->scale != 1 ? KEY_HAS_SCALE : 0) |
                    (key->width != 64 ? KEY_HAS_WIDTH : 0) | (key->facts.count ? KEY_HAS_FACTS : 0));
     if (*key->unit)
-        put_text(out, key->unit);
+        put_string(out, key->unit);
     if (key->scale != 1)
         put_varint(out, key->scale);
     if (key->width != 64)
         put_varint(out, key->width);
     if (key->facts.count)
-        put_facts(out, key->facts);
+        put_fact_list(out, key->facts);
 }
 
 ssize_t index_add_type(struct index_writer *index, const struct rec_type *type)
@@ -69,8 +69,8 @@ ssize_t index_add_type(struct index_writer *index, const struct rec_type *type)
     const struct rec_type *copy = rec_type_copy(&index->memory, type);
     if (!copy || !ARRAY_PUSH(index->types, copy))
         return -1;
-    put_text(&index->entry, type->name);
-    put_facts(&index->entry, type->facts);
+    put_string(&index->entry, type->name);
+    put_fact_list(&index->entry, type->facts);
     put_varint(&index->entry, type->n_keys);
     for (size_t i = 0; i < type->n_keys; i++)
         put_key(&index->entry, &type->keys[i]);
@@ -83,10 +83,10 @@ void index_add_fault(struct index_writer *index, const struct packed_fault *faul
     put_varint(&index->entry, fault->fault);
     put_varint(&index->entry, sample);
     put_varint(&index->entry, fault->in_values);
-    put_text(&index->entry, fault->type);
-    put_text(&index->entry, fault->unit);
+    put_string(&index->entry, fault->type);
+    put_string(&index->entry, fault->unit);
     put_varint(&index->entry, fault->position);
-    put_text(&index->entry, fault->cause);
+    put_string(&index->entry, fault->cause);
     index_end_entry(index, ENTRY_FAULT);
 }
 
@@ -110,8 +110,8 @@ static size_t number_job(struct index_writer *index, const struct rec_job *job, 
             return index->jobs.items[at].number;
         }
     }
-    put_text(&index->entry, job->id);
-    put_facts(&index->entry, job->facts);
+    put_string(&index->entry, job->id);
+    put_fact_list(&index->entry, job->facts);
     index_end_entry(index, ENTRY_JOB);
     return index->n_jobs++;
 }
@@ -148,9 +148,9 @@ void index_add_sample(struct index_writer *index, const struct rec_sample *sampl
         put_varint(&index->extras, sample->n_marks);
     }
     for (size_t i = 0; i < sample->n_marks; i++) {
-        put_text(&index->extras, sample->marks[i].kind);
-        put_text(&index->extras, sample->marks[i].subject);
-        put_text(&index->extras, sample->marks[i].text);
+        put_string(&index->extras, sample->marks[i].kind);
+        put_string(&index->extras, sample->marks[i].subject);
+        put_string(&index->extras, sample->marks[i].text);
     }
     struct indexed_sample indexed = {sample->wall, sample->monotonic, flags,
                                      index->extras.bytes.count};

@@ -92,7 +92,7 @@ static void write_layout(const struct table_writer *table, struct byte_writer *o
 {
     put_varint(out, table->devices.count);
     for (size_t i = 0; i < table->devices.count; i++)
-        put_text(out, table->devices.items[i].name);
+        put_string(out, table->devices.items[i].name);
     put_varint(out, table->lineup_ends.count);
     const uint32_t *members = table->members.items, *lineups = table->lineup_of_row.items;
     for (size_t i = 0, at = 0; i < table->lineup_ends.count; i++) {

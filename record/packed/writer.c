@@ -62,7 +62,7 @@ struct packed_writer *packed_writer_new(struct packed_sink sink, struct rec_fact
     writer->sink = sink;
     writer->encoder = key_encoder_new();
     writer->compressor = libdeflate_alloc_compressor(DEFLATE_LEVEL);
-    put_facts(&writer->index.entry, origin);
+    put_fact_list(&writer->index.entry, origin);
     index_end_entry(&writer->index, ENTRY_ORIGIN);
     if (writer->encoder && writer->compressor && !status(writer))
         return writer;
