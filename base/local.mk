@@ -15,3 +15,4 @@ base_libbase_la_SOURCES = \
 base_libbase_la_LIBADD = $(INIH_LIBS)
 base_libbase_la_SOURCES += base/libarchive.c base/libarchive.h
 base_libbase_la_SOURCES += base/cgroup_layouts.c base/cgroup_layouts.h
+base_libbase_la_SOURCES += base/memory_stream.c base/memory_stream.h

@@ -4,6 +4,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "cli/list_options.h"
 #include "cli/output_file.h"
@@ -179,7 +180,7 @@ static int write_site(const struct invocation *invocation, struct js_archive *ar
         return cli_fail("%s: %m", site->folder);
     char *rows = NULL;
     size_t size;
-    site->rows = (struct json){.out = open_memstream(&rows, &size), .depth = 1};
+    site->rows = (struct json){.out = memory_stream_open(&rows, &size), .depth = 1};
     if (!site->rows.out)
         return cli_fail("out of memory");
     int status = add_runs(site, invocation, archive, list);

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <time.h>
 
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "cli/batch.h"
 #include "cli/sibling.h"
@@ -31,7 +32,7 @@ static char *repeat_command(const struct invocation *invocation, const char *pro
                                        "threads"};
     char *command = NULL;
     size_t size;
-    FILE *out = open_memstream(&command, &size);
+    FILE *out = memory_stream_open(&command, &size);
     if (!out)
         return NULL;
     batch_quote(out, program);

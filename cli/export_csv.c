@@ -1,6 +1,7 @@
 /* A row for each value. */
 #include <stdlib.h>
 
+#include "base/memory_stream.h"
 #include "cli/export.h"
 #include "cli/spell.h"
 #include "cli/table.h"
@@ -10,7 +11,7 @@ static char *series_fields(const char *const *names, size_t count)
 {
     char *text = NULL;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = memory_stream_open(&text, &size);
     if (!out)
         return NULL;
     for (size_t i = 0; i < count; i++) {

@@ -4,6 +4,7 @@
 #include <time.h>
 
 #include "base/file.h"
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "cli/export.h"
 #include "cli/list_options.h"
@@ -52,7 +53,7 @@ static int write_run(struct export export, const char *folder, struct js_run *ru
 {
     char *path = NULL;
     size_t size;
-    FILE *name = open_memstream(&path, &size);
+    FILE *name = memory_stream_open(&path, &size);
     if (!name)
         return cli_fail("out of memory");
     fprintf(name, "%s/%s/", folder, last_day(js_run_get_info(run)).text);

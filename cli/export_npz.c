@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/arena.h"
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "cli/bundle.h"
 #include "cli/export_document.h"
@@ -144,7 +145,7 @@ static void add_identity(struct npz *npz, const struct export *export)
 {
     char *json = NULL;
     size_t size, n_hosts = js_run_get_info(export->run)->n_hosts;
-    FILE *out = open_memstream(&json, &size);
+    FILE *out = memory_stream_open(&json, &size);
     if (out)
         export_json_identity(export, out);
     if (out && fclose(out) == 0)

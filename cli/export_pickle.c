@@ -5,6 +5,7 @@
 #include <stddef.h>
 #include <stdlib.h>
 
+#include "base/memory_stream.h"
 #include "base/names.h"
 #include "cli/export.h"
 #include "cli/run_report.h"
@@ -58,7 +59,7 @@ static ssize_t schema_number(struct names *schemas, const struct js_table *table
 {
     char *text = NULL;
     size_t size;
-    struct json json = {.out = open_memstream(&text, &size)};
+    struct json json = {.out = memory_stream_open(&text, &size)};
     if (!json.out)
         return -1;
     const struct js_key *key;
@@ -177,7 +178,7 @@ int export_pickle(struct export *export, struct js_error *error)
     FILE *out = export->file.stream;
     char *text = NULL;
     size_t size = 0;
-    struct pickle pickle = {.out = out, .json.out = open_memstream(&text, &size)};
+    struct pickle pickle = {.out = out, .json.out = memory_stream_open(&text, &size)};
     bool whole = pickle.json.out;
     if (whole) {
         fputs(opening, out);

@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "cli/bundle.h"
 #include "cli/tacc_text.h"
@@ -45,7 +46,7 @@ static int add_member(void *context, const struct export_host *host, struct js_e
     struct tacc_archive *archive = context;
     char name[300], *text = NULL;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = memory_stream_open(&text, &size);
     if (!out)
         return error_no_memory(error);
     tacc_text_write(out, js_run_get_info(archive->export->run), host);

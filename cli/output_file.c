@@ -15,13 +15,18 @@ static const int fatal_signals[] = {SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGPIPE, S
 
 static const char *volatile drafts_to_remove[OUTPUT_MAX_OPEN];
 
-static void remove_draft_and_die(int signal_number)
+static void remove_drafts(void)
 {
     for (size_t i = 0; i < COUNT_OF(drafts_to_remove); i++) {
         const char *draft = drafts_to_remove[i];
         if (draft)
             unlink(draft);
     }
+}
+
+static void remove_drafts_and_die(int signal_number)
+{
+    remove_drafts();
     raise(signal_number);
 }
 
@@ -36,8 +41,10 @@ static void replace_draft(const char *old, const char *new)
 
 static void remove_on_signal(const char *draft)
 {
+    static bool at_exit_too; /* libarchive exits when it runs out of memory */
+    at_exit_too = at_exit_too || atexit(remove_drafts) == 0;
     replace_draft(NULL, draft);
-    struct sigaction action = {.sa_handler = remove_draft_and_die, .sa_flags = SA_RESETHAND}, old;
+    struct sigaction action = {.sa_handler = remove_drafts_and_die, .sa_flags = SA_RESETHAND}, old;
     for (size_t i = 0; i < COUNT_OF(fatal_signals); i++)
         if (sigaction(fatal_signals[i], NULL, &old) == 0 && old.sa_handler == SIG_DFL)
             sigaction(fatal_signals[i], &action, NULL);

@@ -2,13 +2,14 @@
 
 #include <stdlib.h>
 
+#include "base/memory_stream.h"
 #include "cli/spell.h"
 
 char *run_host_list(const struct js_run *run, size_t most)
 {
     char *list = NULL;
     size_t size, n_hosts = js_run_get_info(run)->n_hosts;
-    FILE *out = open_memstream(&list, &size);
+    FILE *out = memory_stream_open(&list, &size);
     if (!out)
         return NULL;
     for (size_t i = 0; i < n_hosts && i < most; i++)

@@ -4,6 +4,7 @@
 #include <sys/epoll.h>
 #include <unistd.h>
 
+#include "base/memory_stream.h"
 #include "daemon/socket.h"
 #include "daemon/status.h"
 #include "daemon/verbs.h"
@@ -99,7 +100,7 @@ static void reply_with_status(struct control *control, struct client *client)
 {
     char *text = NULL;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = memory_stream_open(&text, &size);
     if (out)
         status_print(out, control->sampler);
     if (out && fclose(out) == 0)

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/memory_stream.h"
 #include "base/text.h"
 #include "daemon/log.h"
 #include "daemon/words.h"
@@ -26,7 +27,7 @@ int state_save(struct sampler *sampler, struct js_error *error)
 {
     char *data = NULL;
     size_t size = 0;
-    FILE *out = open_memstream(&data, &size);
+    FILE *out = memory_stream_open(&data, &size);
     if (!out)
         return error_no_memory(error);
     words_put(out, STATE_FORMAT);

@@ -3,6 +3,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/memory_stream.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "reader/archive.h"
@@ -74,7 +75,7 @@ static const char *word(struct arena *memory, const struct job_case *job,
 {
     char *text = NULL;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = memory_stream_open(&text, &size);
     if (!out)
         return NULL;
     for (; phrase; phrase = phrase->next) {
