@@ -15,6 +15,8 @@
 enum {
     GZIP_TRAILER = 8,
     BEST_DEFLATE_RATIO = 1032,
+    HIGHEST_RATIO = 100,
+    ALWAYS_INFLATED = 256 << 20,
     MOST_POPULATED = 8 << 20
 };
 
@@ -32,11 +34,22 @@ static size_t declared_size(const struct bytes *stored)
     return le32toh(size);
 }
 
-static int grow(struct bytes *out)
+/* Real files shrink some ten times, so a small one that fills memory is refused early. */
+static size_t largest_inflated(const struct loader *loader)
 {
-    if (out->capacity >= LARGEST_CONTENTS)
+    size_t size = loader->stored.size * HIGHEST_RATIO;
+    return size < ALWAYS_INFLATED    ? ALWAYS_INFLATED
+           : size < LARGEST_CONTENTS ? size
+                                     : LARGEST_CONTENTS;
+}
+
+static int grow(struct loader *loader)
+{
+    struct bytes *out = &loader->inflated;
+    size_t largest = largest_inflated(loader), wanted = out->capacity + out->capacity / 2 + 4096;
+    if (out->capacity >= largest)
         return -EFBIG;
-    return bytes_reserve(out, out->capacity + out->capacity / 2 + 4096);
+    return bytes_reserve(out, wanted < largest ? wanted : largest);
 }
 
 /* Inflates one member onto the end of loader->inflated. */
@@ -53,7 +66,7 @@ static int inflate_member(struct loader *loader, size_t *offset)
             out->size += made;
             return 0;
         }
-        int result = status == LIBDEFLATE_INSUFFICIENT_SPACE ? grow(out) : -EBADMSG;
+        int result = status == LIBDEFLATE_INSUFFICIENT_SPACE ? grow(loader) : -EBADMSG;
         if (result < 0)
             return result;
     }
@@ -72,7 +85,7 @@ static int salvage_member(struct loader *loader, size_t offset)
     do {
         size_t used = out->size + stream.total_out;
         if (used == out->capacity)
-            result = grow(out);
+            result = grow(loader);
         stream.next_out = (Bytef *)out->data + used;
         stream.avail_out = (uInt)(out->capacity - used);
         status = inflate(&stream, Z_NO_FLUSH);
@@ -113,7 +126,7 @@ static int inflate_all(struct loader *loader, struct contents *contents, struct 
 {
     const struct bytes *stored = &loader->stored;
     size_t offset = 0, guess = declared_size(stored);
-    if (guess > stored->size * BEST_DEFLATE_RATIO || guess > LARGEST_CONTENTS)
+    if (guess > stored->size * BEST_DEFLATE_RATIO || guess > largest_inflated(loader))
         guess = stored->size;
     bool is_first = !loader->decompressor;
     if (is_first)
@@ -135,8 +148,10 @@ static int inflate_all(struct loader *loader, struct contents *contents, struct 
     char place[32];
     snprintf(place, sizeof place, "byte %zu", offset);
     if (result == -EFBIG)
+        loader->inflated.size = 0;
+    if (result == -EFBIG)
         problems_add(problems, JS_PROBLEM_UNREADABLE, contents->name, place,
-                     "it inflates to over %zu GiB", LARGEST_CONTENTS >> 30);
+                     "it inflates to over %zu MiB", largest_inflated(loader) >> 20);
     else if (offset == stored->size)
         problems_add(problems, JS_PROBLEM_CUT_SHORT, contents->name, place,
                      "the gzip data is cut short");

@@ -22,6 +22,7 @@ enum {
     LONGEST_LINE = 1 << 20,
     MOST_FACTS = 64
 };
+#define TOO_LONG "the line is over 1 MiB long"
 
 struct line {
     const char *start, *end; /* without the line ending, or spaces before it */
@@ -66,9 +67,12 @@ static const char *annotation(const struct tacc *tacc, const char *at, const cha
 
 static char *copy_line(struct arena *arena, struct line line, size_t skipped)
 {
-    size_t length = (size_t)(line.end - line.start) - skipped;
-    return arena_strndup(arena, line.start + skipped,
-                         length < LONGEST_LINE ? length : LONGEST_LINE);
+    return arena_strndup(arena, line.start + skipped, (size_t)(line.end - line.start) - skipped);
+}
+
+static bool is_too_long(struct line line)
+{
+    return line.end - line.start > LONGEST_LINE;
 }
 
 static const char *after_byte_order_mark(const struct contents *contents)
@@ -221,9 +225,15 @@ static int read_time_line(struct tacc *tacc, struct line line)
     if (tacc->in_header && finish_header(tacc, wall, host) < 0)
         return -ENOMEM;
     tacc->jobs.count = tacc->marks.count = 0;
-    for (const char *id; (id = strsep(&jobs, ",")) && tacc->jobs.count < REC_MAX_JOBS;)
+    for (const char *id; (id = strsep(&jobs, ","));) {
+        if (tacc->jobs.count == REC_MAX_JOBS) {
+            rec_complain(&tacc->complaints, REC_DAMAGED, tacc->line_number - 1,
+                         "the record has over %d jobs; the rest are left out", REC_MAX_JOBS);
+            break;
+        }
         if (is_job(id) && !ARRAY_PUSH(tacc->jobs, (struct rec_job){.id = id}))
             return -ENOMEM;
+    }
     tacc->sample.wall = wall;
     return 1;
 }
@@ -319,6 +329,10 @@ static int read_record(struct tacc *tacc, struct line line, uint64_t line_number
 static int read_line(struct tacc *tacc, struct line line, uint64_t line_number)
 {
     char first = *line.start;
+    if (is_too_long(line)) {
+        skip_damage(tacc, line_number, TOO_LONG "; lines are lost up to the next record");
+        return 0;
+    }
     if (first == '$')
         return read_property(tacc, line);
     if (text_is_digit(first))
@@ -381,6 +395,10 @@ static int values(void *parser, const char *type)
         struct line line = line_at(at, tacc->values_end);
         char first = *at;
         at = line.next;
+        if (is_too_long(line)) {
+            rec_complain(&tacc->complaints, REC_DAMAGED, line_number, TOO_LONG);
+            break; /* it may be a hole, as below */
+        }
         if (first == '%' || first == '^' || first == '#' || first == '@' ||
             (type &&
              (strncmp(line.start, type, type_length) != 0 || line.start[type_length] != ' ')))

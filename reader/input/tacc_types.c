@@ -87,8 +87,11 @@ int tacc_types_declare(struct tacc_types *types, const char *start, const char *
             size_t bad_key = type.n_keys + 1;
             type.n_keys = 0; /* so that an earlier schema is not applied to the lines that follow */
             int result = install(types, &type);
-            return result < 0 ? result
-                              : refuse(types, "key %zu of %s is malformed", bad_key, type.name);
+            if (result < 0)
+                return result;
+            return bad_key > REC_MAX_KEYS
+                       ? refuse(types, "a schema has over %d keys", REC_MAX_KEYS)
+                       : refuse(types, "key %zu of %s is malformed", bad_key, type.name);
         }
     }
     apply_bounds(bounds, keys, type.n_keys);
@@ -208,7 +211,9 @@ int tacc_types_add_row(struct tacc_types *types, const char *start, const char *
     if (result < 0)
         return result == -ENOMEM
                    ? result
-                   : refuse(types, "%s has too many devices, or too long a name", type->name);
+                   : refuse(types,
+                            "%.99s is past a limit: %d devices, %d values, %d bytes in a name",
+                            type->name, REC_MAX_DEVICES, REC_MAX_CELLS, REC_MAX_NAME);
     if (!fast) {
         memcpy(row.values, types->numbers.items, type->n_keys * sizeof *row.values);
         memset(row.present, 1, type->n_keys);

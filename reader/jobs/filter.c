@@ -144,6 +144,8 @@ static int add_pattern(struct filter *filter, const char *text, struct js_error 
         return error_no_memory(error);
     struct name_pattern *pattern = &filter->patterns.items[filter->patterns.count - 1];
     pattern->code = pcre2_compile((PCRE2_SPTR)text, PCRE2_ZERO_TERMINATED, 0, &code, &offset, NULL);
+    if (!pattern->code && code == PCRE2_ERROR_HEAP_FAILED)
+        return error_no_memory(error);
     if (!pattern->code) {
         PCRE2_UCHAR message[256];
         pcre2_get_error_message(code, message, sizeof message);
@@ -277,18 +279,27 @@ static bool is_in_set(const struct filter *filter, enum filter_set set,
     return value && names_find(names, value) >= 0;
 }
 
-static bool name_matches(const struct filter *filter, const char *name)
+static int name_matches(const struct filter *filter, const struct outline *outline,
+                        struct js_error *error)
 {
+    const char *name = outline_fact(outline, "name");
     for (size_t i = 0; name && i < filter->patterns.count; i++) {
         const struct name_pattern *pattern = &filter->patterns.items[i];
-        if (pcre2_match(pattern->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0,
-                        pattern->match, NULL) >= 0)
-            return true;
+        int result = pcre2_match(pattern->code, (PCRE2_SPTR)name, PCRE2_ZERO_TERMINATED, 0, 0,
+                                 pattern->match, NULL);
+        if (result == PCRE2_ERROR_NOMEMORY)
+            return error_no_memory(error);
+        if (result < 0 && result != PCRE2_ERROR_NOMATCH)
+            return error_set(error, E2BIG, "the pattern takes too long on the name of job %s",
+                             outline->info.job);
+        if (result >= 0)
+            return 1;
     }
-    return false;
+    return 0;
 }
 
-bool filter_passes(const struct filter *filter, const struct outline *outline)
+int filter_passes(const struct filter *filter, const struct outline *outline,
+                  struct js_error *error)
 {
     const struct js_run_info *run = &outline->info;
     int64_t start = outline_time(outline), end = run->start ? run->end : start;
@@ -297,9 +308,9 @@ bool filter_passes(const struct filter *filter, const struct outline *outline)
     if (start > filter->period.until || end < filter->period.since ||
         (!start && filter->period.until != INT64_MAX) ||
         filter->running == (run->running ? TRUTH_NO : TRUTH_YES))
-        return false;
+        return 0;
     for (enum filter_set set = 0; set < FILTER_N_SETS; set++)
         if (!is_in_set(filter, set, outline))
-            return false;
-    return !filter->patterns.count || name_matches(filter, outline_fact(outline, "name"));
+            return 0;
+    return filter->patterns.count ? name_matches(filter, outline, error) : 1;
 }

@@ -36,7 +36,8 @@ int filter_parse(const struct js_archive *archive, const char *const *pairs, str
                  struct js_error *error);
 void filter_free(struct filter *filter);
 
-/* Whether the run passes all but `where`. */
-bool filter_passes(const struct filter *filter, const struct outline *outline);
+/* 1 if the run passes all but `where`, 0 if not, or -errno. */
+int filter_passes(const struct filter *filter, const struct outline *outline,
+                  struct js_error *error);
 
 #endif

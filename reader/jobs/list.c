@@ -56,19 +56,22 @@ static enum truth test(const struct row *row, const struct js_summary *summary)
 }
 
 /* Takes the runs that may pass, as far as can be said without reading their samples. */
-static bool add_rows(struct js_list *list)
+static int add_rows(struct js_list *list, struct js_error *error)
 {
     const struct filter *filter = &list->filter;
     for (size_t i = 0; i < list->outlines.list.count; i++) {
         struct row row = {.outline = &list->outlines.list.items[i], .filter = filter};
-        if (!filter_passes(filter, row.outline) || test(&row, NULL) == TRUTH_NO)
+        int passes = filter_passes(filter, row.outline, error);
+        if (passes < 0)
+            return passes;
+        if (!passes || test(&row, NULL) == TRUTH_NO)
             continue;
         row.keys = arena_alloc(&list->memory, filter->sort.count, sizeof *row.keys);
         if (!row.keys || !ARRAY_PUSH(list->rows, row))
-            return false;
+            return error_no_memory(error);
         set_keys(&row, NULL);
     }
-    return true;
+    return 0;
 }
 
 /* 1 if the row stays. A run that cannot be read is a problem, and its metrics are unknown. */
@@ -139,10 +142,8 @@ static int fill_list(struct js_list *list, struct js_error *error)
         selection.period = (struct period){filter->now - NS_PER_SECOND, INT64_MAX};
     int result =
         outlines_select(list->archive, &selection, &list->inventory, &list->outlines, error);
-    if (result < 0)
+    if (result < 0 || (result = add_rows(list, error)) < 0)
         return result;
-    if (!add_rows(list))
-        return error_no_memory(error);
     problems_append(&list->problems, &list->inventory->ledger.problems);
     for (size_t i = 0; i < list->inventory->troubled.count; i++)
         if (source_is_near(list->inventory->troubled.items[i], selection.period))

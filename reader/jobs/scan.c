@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "reader/input/ranges.h"
 
+#define MOST_CHAPTERS 65536
 #define LONGEST_PAUSE NS_PER_DAY
 
 struct step {
@@ -311,13 +312,23 @@ static int take_sample(struct scan *scan)
     return result;
 }
 
+static bool is_past_limit(const struct scan *scan)
+{
+    struct source *source = scan->source;
+    if (source->chapters.count < MOST_CHAPTERS || continues_chapter(scan->chapter, &scan->input))
+        return false;
+    problems_add(&source->problems, JS_PROBLEM_UNREADABLE, source->name, "",
+                 "it holds over %d hosts or boots; the rest is left out", MOST_CHAPTERS);
+    return true;
+}
+
 static int scan_contents(struct source *source, const struct contents *contents,
                          const struct scan_options *options)
 {
     struct scan scan = {.source = source, .options = options};
     int result = input_open(&scan.input, contents, &source->problems);
     while (result > 0 && (result = input_next(&scan.input)) > 0)
-        result = take_sample(&scan) < 0 ? -ENOMEM : 1;
+        result = is_past_limit(&scan) ? 0 : take_sample(&scan) < 0 ? -ENOMEM : 1;
     if (!result)
         finish_chapter(&scan);
     input_close(&scan.input);
