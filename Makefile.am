@@ -44,3 +44,4 @@ include tests/fuzz/local.mk
 include probes/gputrace/local.mk
 include probes/perf/local.mk
 include probes/profile/local.mk
+include tests/faults/local.mk

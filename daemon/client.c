@@ -138,7 +138,12 @@ int client_run(const struct config_options *options, const struct request *reque
     set_last_resort(LAST_RESORT_US);
     attempt.request = request;
     attempt.deadline = request->sent + PATIENCE;
+    errno = 0;
     attempt.packet_size = request_encode(request, attempt.packet);
+    if (!attempt.packet_size && errno == ENOMEM) {
+        log_line("out of memory");
+        return 1;
+    }
     if (!attempt.packet_size) {
         log_line("the request is over %d bytes", REQUEST_MAX_SIZE);
         return 2;

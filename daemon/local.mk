@@ -55,10 +55,6 @@ daemon_libdaemon_la_SOURCES += daemon/sources/cpu.c
 # to fit in 4 MiB. Load a large one (libpfm, NVML) with dlopen, in the source's open.
 daemon_libdaemon_la_LIBADD = record/librecord.la $(PCRE2_LIBS)
 
-check_LTLIBRARIES += tests/helper-shim.la
-tests_helper_shim_la_SOURCES = tests/daemon/shim.c
-tests_helper_shim_la_LDFLAGS = -module -avoid-version -rpath /nowhere
-
 EXTRA_PROGRAMS += bench/read-files
 bench_read_files_SOURCES = bench/read_files.c
 EXTRA_DIST += bench/daemon_cost.py

@@ -235,7 +235,11 @@ int main(int argc, char **argv)
     prepare_process();
 
     int status = 0;
-    if (parse(&line, argc, argv, &error) < 0) {
+    int result = parse(&line, argc, argv, &error);
+    if (result == -ENOMEM) {
+        log_line("%s", error.message);
+        status = 1;
+    } else if (result < 0) {
         log_line("%s; see jobstatsd --help", error.message);
         status = 2;
     } else if (!line.answered) {

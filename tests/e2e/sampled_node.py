@@ -5,6 +5,7 @@ import signal
 import subprocess
 import time
 
+import faults
 import live_file
 
 OS_SOURCES = "cpu,mem,numa,vm,block,net,ps,vfs,tmpfs,sysv_shm,pressure"
@@ -55,12 +56,7 @@ class SampledNode:
         return file
 
     def shimmed(self, **variables):
-        """An environment with tests/daemon/shim.c preloaded."""
-        shim = self.build / "tests/.libs/helper-shim.so"
-        assert shim.exists(), "run make check first"
-        variables = {name: str(value) for name, value in variables.items()}
-        asan = "verify_asan_link_order=0"
-        return {**os.environ, "LD_PRELOAD": str(shim), "ASAN_OPTIONS": asan, **variables}
+        return faults.shimmed(self.build, **variables)
 
     def __call__(self, *words, **how):
         return self.jobstatsd(*self.arguments(), *words, **how)

@@ -1,0 +1,90 @@
+"""Makes each allocation, or each system call that does I/O, fail in turn."""
+
+import collections
+import os
+import random
+import re
+import subprocess
+
+IO_CALLS = (
+    "openat,read,pread64,write,pwrite64,writev,newfstatat,statx,getdents64,lseek,ftruncate,fsync,"
+    "fdatasync,rename,renameat,renameat2,link,linkat,unlink,unlinkat,mkdir,mkdirat,fchmod,flock"
+)
+
+
+def rounds(quick):
+    """How many random trials to make. JOBSTATS_TEST_ROUNDS asks for a long run."""
+    return int(os.environ.get("JOBSTATS_TEST_ROUNDS", quick))
+
+
+def some(points, quick):
+    """All of them in a long enough run, else a seeded choice."""
+    points = list(points)
+    return sorted(random.Random(1).sample(points, min(rounds(quick), len(points))))
+
+
+def shimmed(build, **variables):
+    """An environment with tests/faults/shim*.c preloaded."""
+    shim = build / "tests/.libs/helper-shim.so"
+    assert shim.exists(), "run make check first"
+    variables = {name: str(value) for name, value in variables.items()}
+    asan = "verify_asan_link_order=0"
+    return {**os.environ, "LD_PRELOAD": str(shim), "ASAN_OPTIONS": asan, **variables}
+
+
+def run(command, environment):
+    command = [str(word) for word in command]
+    done = subprocess.run(
+        command, env=environment, capture_output=True, text=True, errors="replace", timeout=120
+    )
+    assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
+    return done
+
+
+class Allocations:
+    def __init__(self, build, folder):
+        self.build, self.counter = build, folder / "allocations"
+
+    def points(self, command):
+        """Runs it with no fault, and gives the points at which it can fail."""
+        done = self.run(command, 0)
+        assert done.returncode == 0, done.stderr
+        return range(1, int.from_bytes(self.counter.read_bytes(), "little") + 1)
+
+    def run(self, command, point):
+        self.counter.write_bytes(bytes(8))
+        return run(command, shimmed(self.build, SHIM_ALLOCATIONS=self.counter, SHIM_FAIL=point))
+
+
+class SystemCalls:
+    """strace counts each thread's calls apart, so a point fails once in each that reaches it."""
+
+    def __init__(self, _, folder):
+        self.trace = folder / "trace"
+
+    def strace(self, command, *options):
+        environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # which needs ptrace itself
+        return run(["strace", "-fqq", "-o", self.trace, *options, *command], environment)
+
+    def points(self, command):
+        done = self.strace(command, f"--trace={IO_CALLS}")
+        assert done.returncode == 0, done.stderr
+        calls = re.findall(r"^(\d+) +(\w+)\(", self.trace.read_text(), re.MULTILINE)
+        counts = collections.Counter(calls)
+        return {(call, n + 1) for (_, call), count in counts.items() for n in range(count)}
+
+    def run(self, command, point):
+        call, number = point
+        return self.strace(command, f"--trace={call}", f"--inject={call}:error=EIO:when={number}")
+
+
+def each_failure(injector, command, prepare, quick):
+    """Gives (point, finished process) for each fault, with prepare() called before each run."""
+    prepare()
+    for point in some(sorted(injector.points(command)), quick):
+        prepare()
+        done = injector.run(command, point)
+        if done.returncode == 127:  # the dynamic loader met it
+            continue
+        assert done.returncode in (0, 1), (point, done.returncode, done.stderr)
+        yield point, done

@@ -1,0 +1,43 @@
+/* For LD_PRELOAD: clocks that a test can set.
+ *
+ * SHIM_CLOCK moves the wall clock by so many seconds. SHIM_CLOCKS names a file of two 64-bit
+ * numbers, the seconds to add to the wall clock and to the time since boot, which may be changed
+ * while the program runs. */
+#include <fcntl.h>
+#include <stdint.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/syscall.h>
+#include <sys/timerfd.h>
+#include <time.h>
+#include <unistd.h>
+
+static struct shifts {
+    int64_t wall, boot;
+} fixed;
+static const volatile struct shifts *shifts = &fixed;
+
+__attribute__((constructor)) static void start(void)
+{
+    const char *shift = getenv("SHIM_CLOCK"), *path = getenv("SHIM_CLOCKS");
+    fixed.wall = shift ? strtol(shift, NULL, 10) : 0;
+    int fd = path ? open(path, O_RDONLY | O_CLOEXEC) : -1;
+    if (fd >= 0)
+        shifts = mmap(NULL, sizeof *shifts, PROT_READ, MAP_SHARED, fd, 0);
+}
+
+int clock_gettime(clockid_t clock_id, struct timespec *tp)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    tp->tv_sec += clock_id == CLOCK_REALTIME   ? shifts->wall
+                  : clock_id == CLOCK_BOOTTIME ? shifts->boot
+                                               : 0;
+    return result;
+}
+
+int timerfd_settime(int fd, int flags, const struct itimerspec *utmr, struct itimerspec *otmr)
+{
+    struct itimerspec real = *utmr;
+    real.it_value.tv_sec -= flags & TFD_TIMER_ABSTIME ? shifts->wall : 0;
+    return (int)syscall(SYS_timerfd_settime, fd, flags, &real, otmr);
+}
