@@ -53,7 +53,7 @@ def measure(profiler: Sequence[str], program: Sequence[str], turn: int) -> tuple
 
 def profilers(build: Path, scratch: str) -> dict[str, list[str]]:
     ours = [str(build / "install/bin/jobstats"), "profile", "-o", f"{scratch}/table", "--"]
-    found = {"none": [], "jobstats profile": ours}
+    found: dict[str, list[str]] = {"none": [], "jobstats profile": ours}
     if shutil.which("perf"):
         record = ["perf", "record", "-q", "-N", "-B", "-o", f"{scratch}/perf.data"]
         for options in "-F 99 --call-graph dwarf,32768", "-F 99 -g", "--call-graph dwarf":

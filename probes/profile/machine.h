@@ -80,6 +80,12 @@ static inline int dwarf_number(int slot)
 
 #endif
 
+/* Slots that every processor has. */
+enum {
+    FRAME_OR_STACK = SLOT_FRAME >= 0 ? SLOT_FRAME : SLOT_STACK,
+    LINK_OR_PC = SLOT_LINK >= 0 ? SLOT_LINK : SLOT_PC
+};
+
 /* N_SLOTS if it is not sampled. */
 static inline int slot_of(uint64_t number)
 {

@@ -70,7 +70,7 @@ static bool has_frame_record(const struct rules *rules)
     const struct rule *frame = rules->list;
     return (uint64_t)saved_at(rules, SLOT_FRAME) + 8 == (uint64_t)saved_at(rules, SLOT_PC) &&
            (SLOT_LINK >= 0 || (frame->count == 1 && frame->operations[0].atom == DW_OP_bregx &&
-                               (int)frame->operations[0].slot == SLOT_FRAME));
+                               frame->operations[0].slot == FRAME_OR_STACK));
 }
 
 static int compile_frame(const struct libdw *dw, Dwarf_Frame *frame, struct arena *memory,
@@ -184,13 +184,13 @@ static bool evaluate(const struct rule *rule, const struct stack_copy *stack,
 /* On POWER the stack pointer always leads to the caller's, with the return address after it. */
 static bool follow_frame_pointer(const struct stack_copy *stack, struct registers *registers)
 {
-    int slot = SLOT_FRAME >= 0 ? SLOT_FRAME : SLOT_STACK;
-    uint64_t record = registers->slots[slot], next, pc;
+    uint64_t record = registers->slots[FRAME_OR_STACK], next, pc;
     if (record < registers->slots[SLOT_STACK] || !read_stack(stack, record, &next) ||
         !read_stack(stack, SLOT_FRAME >= 0 ? record + 8 : next + 16, &pc))
         return false;
     registers->slots[SLOT_STACK] = record + 16;
-    registers->slots[slot] = next;
+    registers->stack_is_guess = SLOT_LINK >= 0 && SLOT_FRAME >= 0;
+    registers->slots[FRAME_OR_STACK] = next;
     registers->slots[SLOT_PC] = pc & ADDRESS_BITS;
     return true;
 }
@@ -201,12 +201,15 @@ bool rules_apply(const struct rules *rules, const struct stack_copy *stack, bool
     uint64_t frame;
     if (!rules->count)
         return follow_frame_pointer(stack, registers);
-    if (!evaluate(rules->list, stack, registers, 0, &frame))
+    if (registers->stack_is_guess && rules->has_frame_record)
+        frame = registers->slots[FRAME_OR_STACK] - (uint64_t)saved_at(rules, SLOT_FRAME);
+    else if (!evaluate(rules->list, stack, registers, 0, &frame))
         return false;
     struct registers caller = *registers;
+    caller.stack_is_guess = false;
     bool has_pc = SLOT_LINK >= 0 && is_interrupted;
     caller.slots[SLOT_STACK] = frame;
-    caller.slots[SLOT_PC] = registers->slots[SLOT_LINK >= 0 ? SLOT_LINK : SLOT_PC];
+    caller.slots[SLOT_PC] = registers->slots[LINK_OR_PC];
     for (const struct rule *rule = rules->list + 1; rule < rules->list + rules->count; rule++) {
         /* A register that an epilogue has popped is out of the copy's reach, and right as it is. */
         bool is_known = evaluate(rule, stack, registers, frame, &caller.slots[rule->slot]);

@@ -9,6 +9,7 @@
 
 struct registers {
     uint64_t slots[N_SLOTS];
+    bool stack_is_guess; /* on AArch64 a frame pointer does not tell where its frame ends */
 };
 
 /* The top of a thread's stack, as a sample holds it. */

@@ -9,6 +9,8 @@ struct walk {
      * functions keep frame pointers. It is trusted while it has agreed with every step. */
     bool chain_agrees, follows_chain;
     size_t next_in_chain;
+
+    bool took_link;
 };
 
 static uint64_t peek_chain(const struct walk *walk)
@@ -27,11 +29,28 @@ static bool step_by_chain(struct walk *walk, const struct rules *rules)
     return walk->chain_agrees && rules->has_frame_record && pc;
 }
 
+/* Code with no rules, such as AArch64's stubs and vDSO, may have made no frame; then its frame
+ * pointer would skip the caller, which the link register names. */
+static bool step_by_link(struct walk *walk, const struct rules *rules)
+{
+    struct registers by_frame = walk->registers;
+    uint64_t link = by_frame.slots[LINK_OR_PC] & ADDRESS_BITS;
+    if (SLOT_LINK < 0 || rules->count || !walk->is_interrupted ||
+        (rules_apply(rules, &walk->sample->stack, true, &by_frame) &&
+         by_frame.slots[SLOT_PC] == link))
+        return false;
+    walk->registers.slots[SLOT_PC] = link;
+    walk->registers.stack_is_guess = SLOT_FRAME >= 0;
+    return true;
+}
+
 static bool step(struct walk *walk, const struct rules *rules)
 {
     const uint64_t *slots = walk->registers.slots;
-    int frame_slot = SLOT_FRAME >= 0 ? SLOT_FRAME : SLOT_STACK;
-    uint64_t stack = slots[SLOT_STACK], frame = slots[frame_slot];
+    uint64_t stack = slots[SLOT_STACK], frame = slots[FRAME_OR_STACK];
+    walk->took_link = step_by_link(walk, rules);
+    if (walk->took_link)
+        return true;
     if (walk->follows_chain ||
         !rules_apply(rules, &walk->sample->stack, walk->is_interrupted, &walk->registers))
         return step_by_chain(walk, rules);
@@ -39,7 +58,7 @@ static bool step(struct walk *walk, const struct rules *rules)
         walk->chain_agrees &= peek_chain(walk) == slots[SLOT_PC];
         walk->next_in_chain++;
     } else {
-        walk->chain_agrees &= frame == slots[frame_slot];
+        walk->chain_agrees &= frame == slots[FRAME_OR_STACK];
     }
     /* A signal's handler may have a stack of its own. */
     return slots[SLOT_STACK] >= stack || rules->is_signal_frame;
@@ -48,7 +67,11 @@ static bool step(struct walk *walk, const struct rules *rules)
 int unwind(struct code *code, const struct thread *thread, const struct sample *sample,
            struct backtrace *out)
 {
-    struct walk walk = {sample, sample->registers, true, true, false, 1};
+    struct walk walk = {.sample = sample,
+                        .registers = sample->registers,
+                        .is_interrupted = true,
+                        .chain_agrees = true,
+                        .next_in_chain = 1};
     if (!sample->has_registers && sample->user.count)
         walk.registers.slots[SLOT_PC] = sample->user.addresses[0];
     out->count = 0;
@@ -62,7 +85,9 @@ int unwind(struct code *code, const struct thread *thread, const struct sample *
             break;
         if (code_locate(code, mapping, address, thread->tid, &location) < 0)
             return -ENOMEM;
-        out->functions[out->count++] = location.function;
+        /* After a call, the link register points into the function itself. */
+        if (!walk.took_link || location.function != out->functions[out->count - 1])
+            out->functions[out->count++] = location.function;
         out->is_whole = location.rules.is_outermost;
         if (out->is_whole || !sample->has_registers || !step(&walk, &location.rules))
             break;

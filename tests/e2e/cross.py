@@ -17,6 +17,7 @@ PACKAGES = {
     "arm64": "libpfm4 libinih-dev libmsgpack-dev libdeflate-dev libpcre2-dev busybox-static",
     "ppc64el": "libpfm4 libinih-dev",
     "amd64": "busybox-static",
+    "arm64-libdw": "libdw1 libelf1 zlib1g liblzma5 libbz2-1.0 libzstd1",
 }
 
 
@@ -28,8 +29,9 @@ def run(*command, **options):
     return done.stdout
 
 
-def download(arch, folder):
+def download(name, folder):
     """With package lists of its own, which leaves the system's alone and needs no root."""
+    arch = name.split("-")[0]
     (folder / "lists/partial").mkdir(parents=True)
     options = [
         f"-oAPT::Architecture={arch}",
@@ -39,7 +41,7 @@ def download(arch, folder):
         f"-oDir::Cache={folder}",
     ]
     run("apt-get", *options, "update")
-    packages = PACKAGES[arch].split()
+    packages = PACKAGES[name].split()
     if "busybox-static" in packages:  # for a guest
         needs = run("apt-cache", *options, "depends", f"linux-image-cloud-{arch}").split()
         packages.append(needs[needs.index("Depends:") + 1])
@@ -66,7 +68,7 @@ def libraries(arch):
     return sysroot(arch) / "usr/lib" / TRIPLES[arch]
 
 
-def compile_program(arch, build, output, patterns, static_libraries):
+def compile_program(arch, build, output, patterns, static_libraries, *more_files):
     """Links with the C library dynamically, so that libpfm is loaded as it is on a node."""
     compiler = f"{TRIPLES[arch]}-gcc"
     sources = [path for pattern in patterns for path in sorted(SOURCE.glob(pattern))]
@@ -78,7 +80,7 @@ def compile_program(arch, build, output, patterns, static_libraries):
     with ThreadPoolExecutor(os.cpu_count()) as pool:
         list(pool.map(lambda c, o: run(compiler, *flags, c, "-o", o), sources, objects))
     archives = [libraries(arch) / f"lib{name}.a" for name in static_libraries]
-    run(compiler, "-pthread", "-o", output, *objects, *archives, "-lm")
+    run(compiler, "-pthread", "-o", output, *objects, *archives, *more_files, "-lm")
 
 
 def emulated(arch, program):

@@ -240,11 +240,13 @@ def test_brief_processes(profiler, plain):
 
 
 def test_the_window_ends_with_the_process(profiler, plain):
-    with waiting(plain, "await", 0, "late", 0.05) as target:
-        with profiler.start("--pid", target.pid) as process:
-            await_attached(process.pid)
-            proceed(target)
-            assert process.wait(60) == 0
+    with (
+        waiting(plain, "await", 0, "late", 0.05) as target,
+        profiler.start("--pid", target.pid) as process,
+    ):
+        await_attached(process.pid)
+        proceed(target)
+        assert process.wait(60) == 0
     assert profiler.result().through("late")
 
 
