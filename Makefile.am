@@ -30,6 +30,7 @@ include reader/summaries/local.mk
 include cli/local.mk
 include cli/picture/local.mk
 include probes/stacks/local.mk
+include probes/compare/local.mk
 include python/local.mk
 include daemon/local.mk
 include ship/local.mk

@@ -95,7 +95,10 @@ function layOut(width) {
 function fillOf(frame, dark) {
   if (view.matches?.[data.name[frame]]) return dark ? "#9a5fe0" : "#d3a6ff";
   if (data.before) {
-    const strength = Math.abs(change(frame)) / largestChange || 0;
+    // Strong colour takes a change that is large both among all changes and for this frame.
+    const size = Math.abs(change(frame));
+    const relative = size / (data.before.total[frame] * data.before.weight);
+    const strength = (size / largestChange) * Math.min(1, relative / 0.2) || 0;
     const hue = change(frame) > 0 ? 4 : 214;
     const lightness = dark ? 24 + 18 * strength : 90 - 22 * strength;
     return `hsl(${hue} ${(dark ? 70 : 92) * Math.sqrt(strength)}% ${lightness}%)`;
@@ -263,7 +266,8 @@ if (data.after.total[0] || data.before?.total[0]) {
   const help =
     "Callers lie above what they call, in the order of their names. " +
     "Click or Enter zooms, the arrow keys move, / searches, and Escape resets.";
-  showPage(null, flameHeading(), el("section", controls(), el("div.card", picture), el("p.hint", help)));
+  const graph = el("section", controls(), el("div.card", picture), el("p.hint", help));
+  showPage(null, flameHeading(), graph);
   listen();
   choose(0);
   draw(); // a scroll bar may have taken some of the width

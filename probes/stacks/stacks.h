@@ -36,7 +36,8 @@ int stacks_add(struct stacks *stacks, const char *const *frames, size_t n_frames
                struct js_error *error);
 
 /* Adds all of `from`, below one more outermost frame if `under` is not NULL. If `places` is not
- * NULL, it gets the index in `stacks` of each node of `from`. */
+ * NULL, it gets the index in `stacks` of each node of `from`, of whose counts only `self` is read.
+ */
 int stacks_merge(struct stacks *stacks, const struct stacks *from, const char *under,
                  uint32_t *places, struct js_error *error);
 

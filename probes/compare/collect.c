@@ -1,0 +1,164 @@
+#include "probes/compare/collect.h"
+
+#include <limits.h>
+#include <math.h>
+#include <string.h>
+#include <unistd.h>
+
+#include "probes/compare/launch.h"
+#include "probes/perf/ring.h"
+#include "probes/profile/profile.h"
+
+static const struct {
+    const char *name;
+    uint32_t type;
+    uint64_t config;
+} events[] = {
+    {"cycles", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CPU_CYCLES},
+    {"instructions", PERF_TYPE_HARDWARE, PERF_COUNT_HW_INSTRUCTIONS},
+    {"cache_misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_CACHE_MISSES},
+    {"branch_misses", PERF_TYPE_HARDWARE, PERF_COUNT_HW_BRANCH_MISSES},
+    {"page_faults", PERF_TYPE_SOFTWARE, PERF_COUNT_SW_PAGE_FAULTS},
+};
+
+/* Less would be scaled up too far to trust. */
+static const double LEAST_COVERAGE = 0.25;
+
+static struct reading *add(struct readings *readings, const char *name, const char *unit,
+                           double value)
+{
+    readings->items[readings->count] = (struct reading){.name = name, .unit = unit, .value = value};
+    return &readings->items[readings->count++];
+}
+
+#define set_unknown(reading, ...) snprintf((reading)->reason, sizeof(reading)->reason, __VA_ARGS__)
+
+static double seconds(struct timeval time)
+{
+    return (double)time.tv_sec + (double)time.tv_usec / 1e6;
+}
+
+static int run_to_end(struct launch *launch, struct js_error *error)
+{
+    launch_release(launch);
+    while (launch_wait(launch, -1, INT_MAX))
+        continue;
+    return launch_end(launch, error);
+}
+
+static int collect_time(struct launch *launch, struct readings *readings, struct js_error *error)
+{
+    int result = run_to_end(launch, error);
+    double user = seconds(launch->usage.ru_utime), system = seconds(launch->usage.ru_stime);
+    add(readings, "elapsed", "s", launch->elapsed);
+    add(readings, "cpu_time", "s", user + system);
+    add(readings, "user_time", "s", user);
+    add(readings, "system_time", "s", system);
+    return result;
+}
+
+static int collect_memory(struct launch *launch, struct readings *readings, struct js_error *error)
+{
+    int result = run_to_end(launch, error);
+    add(readings, "memory_peak", "B", 1024 * (double)launch->usage.ru_maxrss);
+    add(readings, "minor_faults", "", (double)launch->usage.ru_minflt);
+    add(readings, "major_faults", "", (double)launch->usage.ru_majflt);
+    return result;
+}
+
+/* User mode only, also for root, so that everybody's results can be compared. */
+static int open_event(size_t event, pid_t pid)
+{
+    struct perf_event_attr attr = {
+        .type = events[event].type,
+        .config = events[event].config,
+        .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .disabled = 1,
+        .enable_on_exec = 1,
+        .inherit = 1,
+        .exclude_kernel = 1,
+        .exclude_hv = 1,
+    };
+    return perf_open(&attr, pid, -1);
+}
+
+static void read_event(int fd, struct reading *reading)
+{
+    struct {
+        uint64_t count, enabled, running;
+    } values;
+    if (fd == -ENOENT || fd == -EOPNOTSUPP || fd == -ENODEV)
+        set_unknown(reading, "this machine has no such counter");
+    else if (fd == -EACCES || fd == -EPERM)
+        set_unknown(reading, "counting is not permitted: see kernel.perf_event_paranoid");
+    else if (fd < 0)
+        set_unknown(reading, "cannot open the counter: %s", strerror(-fd));
+    else if (read(fd, &values, sizeof values) != sizeof values)
+        set_unknown(reading, "cannot read the counter");
+    else if ((double)values.running <= LEAST_COVERAGE * (double)values.enabled)
+        set_unknown(reading, "the counter ran for too little of the time");
+    else
+        reading->value =
+            round((double)values.count * (double)values.enabled / (double)values.running);
+}
+
+static int collect_counters(struct launch *launch, struct readings *readings,
+                            struct js_error *error)
+{
+    int fds[COUNT_OF(events)];
+    for (size_t i = 0; i < COUNT_OF(events); i++)
+        fds[i] = open_event(i, launch->pid);
+    int result = run_to_end(launch, error);
+    for (size_t i = 0; i < COUNT_OF(events); i++) {
+        read_event(fds[i], add(readings, events[i].name, "", NAN));
+        if (fds[i] >= 0)
+            close(fds[i]);
+    }
+    add(readings, "context_switches", "",
+        (double)(launch->usage.ru_nvcsw + launch->usage.ru_nivcsw));
+    return result;
+}
+
+static int collect_profile(struct launch *launch, struct readings *readings, struct js_error *error)
+{
+    struct profiler *profiler = NULL;
+    struct profile profile = {0};
+    int result = profiler_open(&profiler, &(struct profile_options){0}, true, error);
+    if (result >= 0)
+        result =
+            profiler_attach(profiler, &(struct target_thread){launch->pid, launch->pid}, 1, error);
+    if (result >= 0)
+        launch_release(launch);
+    while (result >= 0 && launch_wait(launch, profiler_fd(profiler), PROFILE_DRAIN_MS))
+        result = profiler_drain(profiler, error);
+    int ended = launch_end(launch, result < 0 ? NULL : error);
+    if (result >= 0)
+        result = ended ? ended : profiler_finish(profiler, &profile, error);
+    if (profiler)
+        profiler_close(profiler);
+
+    add(readings, "samples", "", (double)profile.stacks.total);
+    add(readings, "lost_samples", "", (double)profile.lost);
+    readings->seconds_per_sample = profile.seconds_per_sample;
+    readings->stacks = profile.stacks;
+    profile.stacks = (struct stacks){0};
+    profile_free(&profile);
+    return result < 0 ? result : 0;
+}
+
+int collect(enum collector collector, char *const *words, double timeout, struct readings *readings,
+            struct js_error *error)
+{
+    static int (*const collectors[])(struct launch *, struct readings *,
+                                     struct js_error *) = {[COLLECT_TIME] = collect_time,
+                                                           [COLLECT_COUNTERS] = collect_counters,
+                                                           [COLLECT_MEMORY] = collect_memory,
+                                                           [COLLECT_PROFILE] = collect_profile};
+    struct launch launch;
+    *readings = (struct readings){0};
+    int result = launch_hold(&launch, words, timeout, error);
+    if (!result)
+        result = collectors[collector](&launch, readings, error);
+    readings->interruption = launch.interruption;
+    return result;
+}

@@ -1,0 +1,30 @@
+/* Runs a command once, under one collector. */
+#ifndef PROBES_COMPARE_COLLECT_H
+#define PROBES_COMPARE_COLLECT_H
+
+#include "probes/compare/plan.h"
+#include "probes/stacks/stacks.h"
+
+enum {
+    MOST_READINGS = 8
+};
+
+/* A collector always gives the same readings, in the same order. */
+struct readings {
+    struct reading {
+        const char *name, *unit;
+        double value;
+        char reason[160]; /* why it is unknown, or "" */
+    } items[MOST_READINGS];
+    size_t count;
+
+    struct stacks stacks; /* the caller frees them */
+    double seconds_per_sample;
+    int interruption; /* the signal that asked us to stop, or 0 */
+};
+
+/* 0, or -errno if the command or the collector failed. */
+int collect(enum collector collector, char *const *words, double timeout, struct readings *readings,
+            struct js_error *error);
+
+#endif

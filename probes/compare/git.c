@@ -1,0 +1,126 @@
+#include <fcntl.h>
+#include <limits.h>
+#include <spawn.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "probes/compare/origin.h"
+
+enum {
+    LARGEST_ANSWER = 256 << 20
+};
+
+/* Without its last line break. */
+static char *contents(int fd, struct arena *arena)
+{
+    off_t size = lseek(fd, 0, SEEK_END);
+    char *text =
+        size >= 0 && size < LARGEST_ANSWER ? arena_alloc(arena, (size_t)size + 1, 1) : NULL;
+    if (!text || pread(fd, text, (size_t)size, 0) != size)
+        return NULL;
+    if (size && text[size - 1] == '\n')
+        text[size - 1] = '\0';
+    return text;
+}
+
+/* Gives git's wait status, or -errno. */
+static int spawn_and_wait(const char *const *words, int out, int complaints)
+{
+    posix_spawn_file_actions_t actions;
+    pid_t pid = -1;
+    int status = 0, code = posix_spawn_file_actions_init(&actions);
+    if (code)
+        return -code;
+    code = posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
+    if (!code)
+        code = posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
+    if (!code)
+        code = posix_spawnp(&pid, "git", &actions, NULL, (char *const *)words, environ);
+    posix_spawn_file_actions_destroy(&actions);
+    if (code)
+        return -code;
+    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? -errno : status;
+}
+
+static int ask_git(const char *const *words, struct arena *arena, char **answer,
+                   struct js_error *error)
+{
+    int out = memfd_create("git", MFD_CLOEXEC), complaints = memfd_create("git", MFD_CLOEXEC);
+    int status = out < 0 || complaints < 0 ? -errno : spawn_and_wait(words, out, complaints);
+    *answer = status < 0 ? NULL : contents(status ? complaints : out, arena);
+    close(out);
+    close(complaints);
+    if (status < 0)
+        return error_set(error, EIO, "cannot run git: %s", strerror(-status));
+    if (!*answer)
+        return error_no_memory(error);
+    return status ? error_set(error, EIO, "git: %.*s", (int)strcspn(*answer, "\n"), *answer) : 0;
+}
+
+#define GIT(...) ((const char *[]){"git", "--no-optional-locks", __VA_ARGS__, NULL})
+
+/* Git's own complaint is worded by locale, so it cannot tell no repository from a refused one. */
+static const char *folder_with_git(struct arena *arena)
+{
+    char path[PATH_MAX + sizeof "/.git"];
+    if (!getcwd(path, PATH_MAX))
+        return NULL;
+    for (char *end = strchr(path, '\0'); end && end > path; end = strrchr(path, '/')) {
+        memcpy(end, "/.git", sizeof "/.git");
+        bool found = access(path, F_OK) == 0;
+        *end = '\0';
+        if (found)
+            return arena_strdup(arena, path);
+    }
+    return NULL;
+}
+
+int git_find_top(struct arena *arena, const char **top, struct js_error *error)
+{
+    char *answer;
+    int result = ask_git(GIT("rev-parse", "--show-toplevel"), arena, &answer, error);
+    *top = result ? folder_with_git(arena) : answer;
+    return *top ? result : 0;
+}
+
+const char *git_resolve(const char *name, struct arena *arena)
+{
+    char *answer, *wanted = arena_printf(arena, "%s^{commit}", name);
+    if (!wanted || *name == '-' || *name == '^' ||
+        ask_git(GIT("rev-parse", "--verify", "--quiet", wanted), arena, &answer, NULL) < 0)
+        return NULL;
+    return answer;
+}
+
+int git_describe(const char *top, const char *shelf, struct arena *arena, struct result *result,
+                 struct js_error *error)
+{
+    char *changes, *folder, whole[PATH_MAX], printable[PATH_MAX];
+    size_t length = strlen(top);
+    bool inside = realpath(shelf, whole) && text_starts(whole, top) && whole[length] == '/';
+    char *not_shelf =
+        arena_printf(arena, ":(top,exclude,literal)%s", inside ? whole + length + 1 : ".jobstats");
+    if (!not_shelf)
+        return error_no_memory(error);
+    int status = ask_git(GIT("status", "--porcelain", "--untracked-files=no", "--", ":/",
+                             ":(top,exclude).jobstats", not_shelf),
+                         arena, &changes, error);
+    if (status || (status = ask_git(GIT("rev-parse", "--show-prefix"), arena, &folder, error)))
+        return status;
+    result->commit = git_resolve("HEAD", arena);
+    result->dirty = result->commit && *changes;
+    result->folder = arena_strdup(arena, text_printable(printable, sizeof printable, folder));
+    return result->folder ? 0 : error_no_memory(error);
+}
+
+int git_ancestors(const char *commit, struct arena *arena, char **lines, struct js_error *error)
+{
+    if (!*commit || commit[strspn(commit, "0123456789abcdef")])
+        return error_set(error, EINVAL, "'%s' is not the id of a commit", commit);
+    return ask_git(GIT("rev-list", "--date-order", "--max-count=1000000", commit, "--"), arena,
+                   lines, error);
+}
