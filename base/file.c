@@ -104,6 +104,25 @@ int file_write_all(int fd, const void *data, size_t size)
     return 0;
 }
 
+int file_open_nameless(struct js_error *error)
+{
+    const char *folder = secure_getenv("TMPDIR");
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/jobstats.XXXXXX", folder && *folder ? folder : "/tmp");
+    int fd = mkostemp(path, O_CLOEXEC);
+    if (fd < 0)
+        return error_from_errno(error, path);
+    unlink(path);
+    return fd;
+}
+
+bool file_is_folder_of(const char *path, uid_t owner)
+{
+    struct stat status;
+    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == owner &&
+           !(status.st_mode & (S_IWGRP | S_IWOTH));
+}
+
 int file_make_folders(const char *path, mode_t mode)
 {
     char partial[PATH_MAX];

@@ -2,9 +2,12 @@
 #ifndef BASE_FILE_H
 #define BASE_FILE_H
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
+
+#include "base/error.h"
 
 #include "base/error.h"
 
@@ -37,6 +40,12 @@ int file_read_text(const char *path, size_t limit, struct bytes *out, struct js_
 
 /* Writes all of it, through short writes and signals. 0 or -errno. */
 int file_write_all(int fd, const void *data, size_t size);
+
+/* A descriptor of a new file in $TMPDIR that has no name, or -errno. */
+int file_open_nameless(struct js_error *error);
+
+/* Whether it is a real folder, in which only `owner` can put things. */
+bool file_is_folder_of(const char *path, uid_t owner);
 
 /* As mkdir -p: only the last folder gets `mode`. 0, or -errno, which errno also holds. */
 int file_make_folders(const char *path, mode_t mode);

@@ -1,12 +1,10 @@
 /* Finds the archive and the runs that a command line names. */
 #include <libgen.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/arena.h"
 #include "base/array.h"
-#include "base/inifile.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -32,59 +30,31 @@ const char *cli_config_file(const struct invocation *invocation)
     return text_equal(path, DEFAULT_CONFIG) && access(path, R_OK) < 0 ? NULL : path;
 }
 
-/* What [archive] in the config file says, and then the options for the library. */
-struct settings {
-    const char *path;
-    ARRAY(const char *) options;
-    struct arena memory;
-};
+typedef ARRAY(const char *) option_list;
 
-static bool add_option(struct settings *settings, const char *name, const char *value)
+static bool add_option(option_list *options, const char *name, const char *value)
 {
-    return !value || (ARRAY_PUSH(settings->options, name) && ARRAY_PUSH(settings->options, value));
+    return !value || (ARRAY_PUSH(*options, name) && ARRAY_PUSH(*options, value));
 }
 
-/* The other sections are the daemon's. */
-static int take_setting(void *context, const struct ini_entry *entry, struct js_error *error)
+static bool add_options(const struct invocation *invocation, char *config, option_list *options)
 {
-    static const char *const keys[] = {"accounting", "accounting_columns", "accounting_dates",
-                                       "index"};
-    struct settings *settings = context;
-    if (!text_equal(entry->section, "archive"))
-        return 0;
-    const char *value = arena_strdup(&settings->memory, entry->value);
-    if (!value)
-        return error_no_memory(error);
-    if (text_equal(entry->name, "path")) {
-        settings->path = *value ? value : NULL;
-        return 0;
-    }
-    for (size_t i = 0; i < COUNT_OF(keys); i++)
-        if (text_equal(entry->name, keys[i]))
-            return !*value || add_option(settings, keys[i], value) ? 0 : error_no_memory(error);
-    return error_set(error, EINVAL,
-                     "unknown key; [archive] has path, accounting, accounting_columns, "
-                     "accounting_dates and index");
-}
-
-static bool add_given_options(const struct invocation *invocation, struct settings *settings)
-{
-    char *config = arena_strdup(&settings->memory, config_path(invocation));
-    bool good = config && add_option(settings, "config_dir", dirname(config));
+    bool good = config && add_option(options, "config", config_path(invocation)) &&
+                add_option(options, "config_dir", dirname(config));
     for (size_t n = 0; good && cli_option_at(invocation, "accounting", n); n++)
-        good = add_option(settings, "accounting", cli_option_at(invocation, "accounting", n));
+        good = add_option(options, "accounting", cli_option_at(invocation, "accounting", n));
     return good &&
-           add_option(settings, "accounting_columns",
+           add_option(options, "accounting_columns",
                       cli_option(invocation, "accounting-columns")) &&
-           add_option(settings, "accounting_dates", cli_option(invocation, "accounting-dates")) &&
-           add_option(settings, "index",
+           add_option(options, "accounting_dates", cli_option(invocation, "accounting-dates")) &&
+           add_option(options, "index",
                       option_or_variable(invocation, "index", "JOBSTATS_INDEX")) &&
-           add_option(settings, "threads", cli_option(invocation, "threads")) &&
-           ARRAY_PUSH(settings->options, NULL);
+           add_option(options, "threads", cli_option(invocation, "threads")) &&
+           ARRAY_PUSH(*options, NULL);
 }
 
-static int open_with(const struct invocation *invocation, struct settings *settings,
-                     struct js_archive **archive)
+static int open_with(const struct invocation *invocation, __typeof__(js_archive_open) *open,
+                     const char *path, struct js_archive **archive)
 {
     const char *threads = cli_option(invocation, "threads");
     uint64_t count;
@@ -92,60 +62,32 @@ static int open_with(const struct invocation *invocation, struct settings *setti
         return cli_fail_usage(invocation, "--threads must be a positive number, not '%s'", threads);
     if (cli_choice(invocation, "accounting-dates", (const char *const[]){"dmy", "mdy", NULL}) < 0)
         return EXIT_USAGE;
-    if (!add_given_options(invocation, settings))
-        return cli_fail("out of memory");
+    option_list options = {0};
     struct js_error error;
-    return js_archive_open(settings->path, settings->options.items, archive, &error) < 0
-               ? cli_fail("%s", error.message)
-               : 0;
-}
-
-static void settings_free(struct settings *settings)
-{
-    free(settings->options.items);
-    arena_free(&settings->memory);
+    char *config = strdup(config_path(invocation));
+    int result = add_options(invocation, config, &options)
+                     ? open(path, options.items, archive, &error)
+                     : error_no_memory(&error);
+    free(options.items);
+    free(config);
+    if (result == -EDESTADDRREQ)
+        return cli_fail_usage(
+            invocation,
+            "no archive: give -a PATH, set JOBSTATS_ARCHIVE, or set path under [archive] in %s",
+            config_path(invocation));
+    return result < 0 ? cli_fail("%s", error.message) : 0;
 }
 
 int cli_open_path(const struct invocation *invocation, const char *path,
                   struct js_archive **archive)
 {
-    struct settings settings = {.path = path};
-    int status = open_with(invocation, &settings, archive);
-    settings_free(&settings);
-    return status;
-}
-
-static bool is_same_file(const char *a, const char *b)
-{
-    struct stat one, other;
-    return stat(a, &one) == 0 && stat(b, &other) == 0 && one.st_dev == other.st_dev &&
-           one.st_ino == other.st_ino;
+    return open_with(invocation, js_archive_open, path, archive);
 }
 
 int cli_open_archive(const struct invocation *invocation, struct js_archive **archive)
 {
-    const char *path = option_or_variable(invocation, "archive", "JOBSTATS_ARCHIVE");
-    const char *config = config_path(invocation);
-    struct settings settings = {0};
-    struct js_error error;
-    int result = inifile_read(config, take_setting, &settings, &error), status;
-    bool can_do_without =
-        text_equal(config, DEFAULT_CONFIG) ? result == -ENOENT || path : result == -ENOENT && path;
-    /* The configured accounting and index are of the configured archive, and of no other. */
-    if (result < 0 || (path && settings.path && !is_same_file(path, settings.path)))
-        settings.options.count = 0;
-    settings.path = path ? path : settings.path;
-    if (result < 0 && !can_do_without)
-        status = cli_fail("%s", error.message);
-    else if (!settings.path && !settings.options.count && !cli_option(invocation, "accounting"))
-        status = cli_fail_usage(
-            invocation,
-            "no archive: give -a PATH, set JOBSTATS_ARCHIVE, or set path under [archive] in %s",
-            config);
-    else
-        status = open_with(invocation, &settings, archive);
-    settings_free(&settings);
-    return status;
+    return open_with(invocation, js_archive_open_configured,
+                     option_or_variable(invocation, "archive", "JOBSTATS_ARCHIVE"), archive);
 }
 
 int cli_find_run(struct js_archive *archive, const char *job, struct js_run **run)

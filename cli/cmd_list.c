@@ -1,3 +1,4 @@
+#include <errno.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -126,7 +127,13 @@ static int print_runs(struct js_list *list, const struct layout *layout, enum fo
             break;
         }
         struct js_summary *summary = NULL;
-        if (layout->n_metrics && js_run_summarize_briefly(run, &summary, &error) < 0)
+        result = layout->n_metrics ? js_run_summarize_briefly(run, &summary, &error) : 0;
+        if (result == -EREMOTEIO) {
+            js_run_unref(run);
+            status = cli_fail("%s", error.message);
+            break;
+        }
+        if (result < 0)
             cli_warn("%s", error.message);
         if (format == FORMAT_JSON)
             print_object(layout, run, summary);

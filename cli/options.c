@@ -22,7 +22,7 @@ struct option_table {
 };
 
 static const struct option_spec common_options[] = {
-    {"archive", 'a', "PATH", "where the records are (else $JOBSTATS_ARCHIVE, else the config)"},
+    {"archive", 'a', "PATH|URL", "where the records are (else $JOBSTATS_ARCHIVE, else the config)"},
     {"accounting", 0, "FILE", "add accounting: a file, a folder, or the word sacct; repeatable"},
     {"accounting-columns", 0, "A,B", "its columns, if it has no header"},
     {"accounting-dates", 0, "dmy|mdy", "the order of its dates, if they leave it open"},

@@ -1,5 +1,6 @@
 #include "cli/survey.h"
 
+#include <errno.h>
 #include <math.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +27,11 @@ int survey_runs(const struct invocation *invocation, struct js_archive *archive,
         if ((survey->with_history ? js_run_summarize : js_run_summarize_briefly)(run, &summary,
                                                                                  &error) < 0) {
             progress_erase(&progress);
+            if (error.code == EREMOTEIO) {
+                js_run_unref(run);
+                status = cli_fail("%s", error.message);
+                break;
+            }
             cli_warn("job %s could not be read: %s", js_run_get_info(run)->job, error.message);
             unread = EXIT_FAILURE;
         }

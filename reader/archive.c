@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 #include "reader/index/shelf.h"
+#include "reader/input/files.h"
+#include "reader/input/remote.h"
 #include "reader/pool.h"
 #include "reader/series/lexicon.h"
 #include "store/store.h"
@@ -30,6 +32,8 @@ static int set_option(struct js_archive *archive, const char *name, const char *
                              POOL_MOST_THREADS, value);
         archive->n_threads = count;
         archive->threads_chosen = true;
+    } else if (text_equal(name, "config")) {
+        archive->config = value;
     } else if (text_equal(name, "config_dir")) {
         archive->config_dir = value;
     } else if (text_equal(name, "index")) {
@@ -64,12 +68,75 @@ static int read_options(struct js_archive *archive, const char *const *options,
     return result;
 }
 
+/* Replaces the URL with its path. */
+static int add_remote(struct js_archive *archive, const char **url, struct js_error *error)
+{
+    struct remote *remote;
+    int result = ARRAY_RESERVE(archive->remotes, archive->remotes.count + 1)
+                     ? remote_open(*url, archive->config, &remote, error)
+                     : error_no_memory(error);
+    if (result < 0)
+        return result;
+    archive->remotes.items[archive->remotes.count++] = remote;
+    *url = remote->path;
+    return 0;
+}
+
+/* Threads mostly wait for a server, so there are as many as it may have connections. */
+static int open_url(struct js_archive *archive, const char *url, struct js_error *error)
+{
+    int result = add_remote(archive, &url, error);
+    if (result < 0)
+        return result;
+    const struct remote *remote = archive->remotes.items[0];
+    size_t n_connections = store_settings(remote->store)->connections;
+    archive->path = url;
+    archive->store = remote->is_file ? NULL : remote->store;
+    if (!archive->threads_chosen && archive->n_threads < n_connections)
+        archive->n_threads = n_connections;
+    archive->threads_chosen = true;
+    return 0;
+}
+
+static int open_path(struct js_archive *archive, const char *path, struct js_error *error)
+{
+    struct stat status;
+    if (stat(path, &status) < 0)
+        return error_from_errno(error, path);
+    if (!(archive->path = arena_strdup(&archive->memory, path)))
+        return error_no_memory(error);
+    return S_ISDIR(status.st_mode) ? store_open(path, NULL, &archive->store, error) : 0;
+}
+
+static int open_places(struct js_archive *archive, const char *path, struct js_error *error)
+{
+    int result = !path ? 0 : (store_is_url(path) ? open_url : open_path)(archive, path, error);
+    archive->holds_archive = !result && path && archive_holds_archive(archive, archive->path);
+    for (size_t i = 0; !result && i < archive->accounting.paths.count; i++)
+        if (store_is_url(archive->accounting.paths.items[i]))
+            result = add_remote(archive, &archive->accounting.paths.items[i], error);
+    return result;
+}
+
+bool archive_is_remote(const struct js_archive *archive)
+{
+    return archive->path && store_is_url(archive->path);
+}
+
+const char *js_archive_path(const struct js_archive *archive)
+{
+    return archive->path;
+}
+
 /* Takes them out of the paths, which are read anew whenever they change. */
 static int read_piped_accounting(struct js_archive *archive, struct js_error *error)
 {
     size_t n_kept = 0;
     for (size_t i = 0; i < archive->accounting.paths.count; i++) {
-        struct ledger_file file = {stored_file_examine(archive->accounting.paths.items[i]), true};
+        struct ledger_file file = {{.path = archive->accounting.paths.items[i], .mode = S_IFREG},
+                                   true};
+        if (!store_is_url(file.stored.path))
+            file.stored = stored_file_examine(file.stored.path);
         errno = file.stored.failure;
         if (errno)
             return error_from_errno(error, file.stored.path);
@@ -113,16 +180,12 @@ static bool describe_types(struct js_archive *archive)
 static int fill_archive(struct js_archive *archive, const char *path, const char *const *options,
                         struct js_error *error)
 {
-    struct stat status;
     archive->config_dir = JS_CONFIG_DIR;
     archive->index = "auto";
     int result = read_options(archive, options, error);
     const char *config_dir = archive->config_dir;
-    if (!result && path && stat(path, &status) < 0)
-        result = error_from_errno(error, path);
-    if (!result && path && S_ISDIR(status.st_mode))
-        result = store_open(path, NULL, &archive->store, error);
-    archive->holds_archive = path && folder_holds_archive(path);
+    if (!result)
+        result = open_places(archive, path, error);
     if (!result && !(archive->shelf = shelf_new(config_dir)))
         result = error_no_memory(error);
     if (!result)
@@ -137,8 +200,7 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
         result = definitions_load(&archive->definitions, config_dir, error);
     if (!result)
         result = rules_load(&archive->rules, &archive->definitions, config_dir, error);
-    if (!result && (!describe_types(archive) ||
-                    (path && !(archive->path = arena_strdup(&archive->memory, path)))))
+    if (!result && !describe_types(archive))
         result = error_no_memory(error);
     return result;
 }
@@ -147,7 +209,11 @@ static void destroy(struct js_archive *archive)
 {
     shelf_free(archive->shelf);
     lexicon_free(archive->lexicon);
-    store_close(archive->store);
+    if (!archive_is_remote(archive))
+        store_close(archive->store);
+    for (size_t i = 0; i < archive->remotes.count; i++)
+        remote_close(archive->remotes.items[i]);
+    free(archive->remotes.items);
     catalog_free(&archive->types);
     catalog_free(&archive->tacc_types);
     rules_free(&archive->rules);

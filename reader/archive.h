@@ -11,12 +11,13 @@
 /* It does not change once it is open. */
 struct js_archive {
     atomic_size_t references;
-    const char *path;
-    struct store *store; /* NULL unless the path is a folder */
-    bool holds_archive;  /* the path is the folder above archive/ */
+    const char *path;               /* a URL has no secrets here */
+    ARRAY(struct remote *) remotes; /* its own first, if it is a URL; then those of accounting */
+    struct store *store;            /* NULL unless the path is a folder or the URL of one */
+    bool holds_archive;             /* the path is the folder above archive/ */
     size_t n_threads;
     bool threads_chosen; /* by the caller */
-    const char *config_dir, *index;
+    const char *config, *config_dir, *index;
     struct {
         ARRAY(const char *) paths;
         const char *columns, *dates;
@@ -33,6 +34,8 @@ struct js_archive {
 };
 
 struct js_archive *archive_ref(struct js_archive *archive);
+
+bool archive_is_remote(const struct js_archive *archive);
 
 /* How many threads to use, where the work has so many shares that are each worth one. */
 size_t archive_threads(const struct js_archive *archive, uint64_t shares);

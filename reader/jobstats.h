@@ -45,10 +45,12 @@ const char *js_version(void);
 struct js_archive;
 
 /*
- * `path` is a folder of hosts, a folder that holds archive/, or one file. NULL gives an archive
- * with no files, for asking about schemas. `options` is NULL, or names and values in turn, ending
- * with NULL:
+ * `path` is a folder of hosts, a folder that holds archive/, or one file; or the http(s):// or
+ * s3:// URL of one of those. NULL gives an archive with no files, for asking about schemas. Any
+ * function fails with EREMOTEIO if a server does. `options` is NULL, or names and values in turn,
+ * ending with NULL:
  *
+ *     "config"              whose [store] applies to URLs; else $JOBSTATS_CONFIG, or the default
  *     "threads"             how many to use; by default one for each CPU, or fewer for little work
  *     "config_dir"          whose schemas/ adds to the built-in ones; else SYSCONFDIR/jobstats
  *     "accounting"          a file, a folder of them, or "sacct" to ask Slurm; may be repeated
@@ -58,6 +60,14 @@ struct js_archive;
  */
 int js_archive_open(const char *path, const char *const *options, struct js_archive **archive,
                     struct js_error *error);
+
+/* The same, but as the jobstats command does it. A NULL path is $JOBSTATS_ARCHIVE, or else that in
+ * the config file, whose [archive] options apply to that archive. EDESTADDRREQ if there is none. */
+int js_archive_open_configured(const char *path, const char *const *options,
+                               struct js_archive **archive, struct js_error *error);
+
+/* NULL if it has none. A URL has no user, password or query. */
+const char *js_archive_path(const struct js_archive *archive);
 void js_archive_unref(struct js_archive *archive);
 
 /* ---- Problems in files. They are never errors: what is sound is used. ---- */

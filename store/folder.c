@@ -21,7 +21,7 @@ struct ancestry {
     int depth;
 };
 
-static struct stored_file describe(const char *path, const struct stat *status)
+struct stored_file stored_file_describe(const char *path, const struct stat *status)
 {
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
@@ -41,7 +41,7 @@ struct stored_file stored_file_examine(const char *path)
 {
     struct stat status;
     return stat(path, &status) < 0 ? (struct stored_file){.path = path, .failure = errno}
-                                   : describe(path, &status);
+                                   : stored_file_describe(path, &status);
 }
 
 bool folder_holds_archive(const char *path)
@@ -54,8 +54,8 @@ bool folder_holds_archive(const char *path)
 static int add_file(struct listing *listing, const char *path, const char *folder,
                     const struct stat *status, int failure)
 {
-    struct stored_file file =
-        status ? describe(path, status) : (struct stored_file){.path = path, .failure = failure};
+    struct stored_file file = status ? stored_file_describe(path, status)
+                                     : (struct stored_file){.path = path, .failure = failure};
     file.folder = folder;
     return ARRAY_PUSH(listing->files, file) ? 0 : -ENOMEM;
 }
@@ -84,7 +84,8 @@ static int walk(struct listing *listing, const char *path, const struct ancestry
     DIR *folder = opendir(path);
     if (!folder)
         return here->depth ? add_file(listing, path, here->name, NULL, errno) : -errno;
-    int result = ARRAY_PUSH(listing->folders, describe(path, here->status)) ? 0 : -ENOMEM;
+    int result =
+        ARRAY_PUSH(listing->folders, stored_file_describe(path, here->status)) ? 0 : -ENOMEM;
     while (!result) {
         errno = 0;
         const struct dirent *entry = readdir(folder);
@@ -170,6 +171,18 @@ int folder_list(const char *path, struct listing *listing, struct js_error *erro
     }
     drop_second_names(listing);
     return 0;
+}
+
+bool listing_prepend(struct listing *listing, const char *folder)
+{
+    size_t n_files = listing->files.count;
+    for (size_t i = 0; i < n_files + listing->folders.count; i++) {
+        struct stored_file *file =
+            i < n_files ? &listing->files.items[i] : &listing->folders.items[i - n_files];
+        if (!(file->path = arena_printf(&listing->memory, "%s/%s", folder, file->path)))
+            return false;
+    }
+    return true;
 }
 
 void listing_free(struct listing *listing)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stdint.h>
+#include <sys/stat.h>
 
 #include "base/arena.h"
 #include "base/array.h"
@@ -35,8 +36,12 @@ struct listing {
 int folder_list(const char *path, struct listing *listing, struct js_error *error);
 void listing_free(struct listing *listing);
 
+/* Puts the folder before each path. False if memory ran out. */
+bool listing_prepend(struct listing *listing, const char *folder);
+
 /* The file or folder as it is now. It borrows the path. */
 struct stored_file stored_file_examine(const char *path);
+struct stored_file stored_file_describe(const char *path, const struct stat *status);
 
 bool folder_holds_archive(const char *path);
 

@@ -27,6 +27,12 @@ const char *environment(const char *name)
     return value && *value ? value : NULL;
 }
 
+const char *config_file(const char *given)
+{
+    given = given ? given : environment("JOBSTATS_CONFIG");
+    return given ? given : DEFAULT_CONFIG;
+}
+
 static int set(const struct key *key, const char *value, struct arena *memory,
                struct js_error *error)
 {
@@ -91,8 +97,7 @@ int store_settings_read(struct store_settings *settings, const char *config, str
         {"connections", .number = &settings->connections, .least = 1, .most = MOST_CONNECTIONS},
         {"cache_size", .number = &settings->cache_size, .most = UINT64_MAX},
     };
-    config = config ? config : environment("JOBSTATS_CONFIG");
-    config = config ? config : DEFAULT_CONFIG;
+    config = config_file(config);
     int result =
         inifile_read(config, take_entry, &(struct reading){keys, COUNT_OF(keys), memory}, error);
     if (result == -ENOENT || (result == -EACCES && text_equal(config, DEFAULT_CONFIG)))

@@ -22,6 +22,9 @@ struct store_settings {
 int store_settings_read(struct store_settings *settings, const char *config, struct arena *memory,
                         struct js_error *error);
 
+/* `given` if it is not NULL, else $JOBSTATS_CONFIG, else the default. */
+const char *config_file(const char *given);
+
 /* NULL if it is unset or empty. */
 const char *environment(const char *name);
 

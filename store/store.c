@@ -65,6 +65,11 @@ const char *store_location(const struct store *store)
     return store->location;
 }
 
+const struct store_settings *store_settings(const struct store *store)
+{
+    return store->server ? &store->server->settings : NULL;
+}
+
 bool store_name_is_safe(const char *name)
 {
     for (const char *c = name; *c; c++)

@@ -17,6 +17,7 @@
 
 #include "base/file.h"
 #include "store/folder.h"
+#include "store/settings.h"
 
 enum {
     STORE_LONGEST_NAME = 1024
@@ -37,6 +38,9 @@ const char *store_location(const struct store *store);
 
 /* The same, of a location that is not open. Cuts what does not fit. Returns `out`. */
 char *store_printable(char *out, size_t size, const char *location);
+
+/* NULL for a folder. */
+const struct store_settings *store_settings(const struct store *store);
 
 /* Whether trying again later may help, with nothing put right meanwhile. */
 static inline bool store_may_retry(int result)

@@ -43,10 +43,12 @@ def _pairs(options: Iterable[tuple[str, object]]) -> Any:
 class Archive:
     """A folder or URL of records. Its jobs and their arrays outlive it."""
 
-    def __init__(self, path: str, options: list[tuple[str, object]], threads: int) -> None:
-        self.path, self._threads = path, threads
+    def __init__(self, path: str | None, options: list[tuple[str, object]], threads: int) -> None:
         self._handle: Handle | None = Handle(lib.js_archive_unref)
-        call(lib.js_archive_open, encode(path), _pairs(options), self._handle)
+        location = None if path is None else encode(path)
+        call(lib.js_archive_open_configured, location, _pairs(options), self._handle)
+        self.path = os.fsdecode(lib.js_archive_path(self._handle) or b"")  # with no secrets
+        self._threads = threads
 
     def _opened(self, align: str) -> Handle:
         check_alignment(align)
@@ -120,15 +122,15 @@ def open(
     threads: int | None = None,
     **options: Path | Iterable[str] | None,
 ) -> Archive:
-    """Opens a folder, a file or a URL; by default $JOBSTATS_ARCHIVE.
+    """Opens a folder, a file or a URL; by default $JOBSTATS_ARCHIVE, or the config file's.
 
     `accounting` adds files of the scheduler's, or "sacct". Other options are those of
-    js_archive_open, such as config_dir, index and accounting_columns.
+    js_archive_open, such as config, index and accounting_columns.
     """
-    location = os.environ.get("JOBSTATS_ARCHIVE") if path is None else os.fsdecode(path)
-    if not location:
-        raise invalid("no archive: give a path, or set JOBSTATS_ARCHIVE")
-    if "://" not in location:
+    location = (os.environ.get("JOBSTATS_ARCHIVE") or None) if path is None else os.fsdecode(path)
+    if location == "":
+        raise invalid("no archive: the path is empty")
+    if location and "://" not in location:
         # Hosts are read later, perhaps after a change of the working folder.
         location = os.path.join(os.getcwd(), os.path.expanduser(location))
     sources = [accounting] if isinstance(accounting, (str, os.PathLike)) else accounting

@@ -24,7 +24,12 @@ class DataWarning(UserWarning):
 
 
 def error_for(code: int, message: str) -> Error:
-    return {errno.ENOENT: NotFound, errno.EINVAL: InvalidArgument}.get(code, Error)(code, message)
+    kinds = {
+        errno.ENOENT: NotFound,
+        errno.EINVAL: InvalidArgument,
+        errno.EDESTADDRREQ: InvalidArgument,  # no archive is named
+    }
+    return kinds.get(code, Error)(code, message)
 
 
 def invalid(message: str) -> Error:

@@ -13,6 +13,7 @@
 #include "base/text.h"
 #include "reader/accounting/encoding.h"
 #include "reader/accounting/reading.h"
+#include "reader/input/files.h"
 
 enum {
     READ_SIZE = 1 << 16
@@ -35,19 +36,29 @@ int reading_load(int fd, struct bytes *out)
     }
 }
 
-static int load(const char *path, struct loader *loader, struct contents *contents,
-                struct problems *problems, struct js_error *error)
+static int load_file(const char *path, struct bytes *out, struct js_error *error)
 {
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return error_from_errno(error, path);
-    int result = reading_load(fd, &loader->stored);
+    int result = reading_load(fd, out);
     close(fd);
+    return result < 0 ? error_set(error, -result, "%s: %s", path, strerror(-result)) : 0;
+}
+
+static int load(const struct accounting_reader *reader, const char *path, struct loader *loader,
+                struct contents *contents, struct js_error *error)
+{
+    struct problems *problems = reader->problems;
+    int result = store_is_url(path)
+                     ? archive_read(reader->archive, path, &loader->stored, NULL, error)
+                     : load_file(path, &loader->stored, error);
     if (result == -EFBIG)
         return error_set(error, EFBIG, "%s: over %zu GiB; split it", path, LARGEST_CONTENTS >> 30);
+    if (result < 0)
+        return result;
     struct problems unheard = {0};
-    if (!result)
-        result = loader_unwrap(loader, path, contents, problems ? problems : &unheard);
+    result = loader_unwrap(loader, path, contents, problems ? problems : &unheard);
     problems_free(&unheard);
     return result < 0 ? error_set(error, -result, "%s: %s", path, strerror(-result)) : 0;
 }
@@ -91,7 +102,7 @@ int accounting_read_file(const struct accounting_reader *reader, const char *pat
     struct bytes converted = {0};
     struct contents contents = {.name = path, .data = ""};
     tzset();
-    int result = load(path, &loader, &contents, reader->problems, error);
+    int result = load(reader, path, &loader, &contents, error);
     if (!result && (result = encoding_normalise(&contents, &converted)) < 0)
         error_format(error, -result, "%s: cannot convert it from UTF-16: %s", path,
                      strerror(-result));
@@ -102,15 +113,12 @@ int accounting_read_file(const struct accounting_reader *reader, const char *pat
     return result;
 }
 
-static int is_visible(const struct dirent *entry)
+bool accounting_takes_name(const char *name, bool in_folder)
 {
-    return entry->d_name[0] != '.' && !text_ends(entry->d_name, "~");
-}
-
-static bool is_accounting(const char *name)
-{
-    return text_starts(name, "tacc_jobs_completed") || text_equal(name, "accounting") ||
-           text_starts(name, "accounting.") ||
+    if (*name == '.' || text_ends(name, "~"))
+        return false;
+    return in_folder || text_starts(name, "tacc_jobs_completed") ||
+           text_equal(name, "accounting") || text_starts(name, "accounting.") ||
            fnmatch("[12][0-9][0-9][0-9]-[01][0-9]-[0-3][0-9].txt*", name, 0) == 0;
 }
 
@@ -118,14 +126,14 @@ static int walk(const char *folder, bool takes_all, accounting_path_fn *take, vo
                 struct js_error *error)
 {
     struct dirent **entries;
-    int n_entries = scandir(folder, &entries, is_visible, alphasort), result = 0;
+    int n_entries = scandir(folder, &entries, NULL, alphasort), result = 0;
     if (n_entries < 0)
         return errno == ENOTDIR ? 0 : error_from_errno(error, folder);
     for (int i = 0; i < n_entries; i++) {
         char path[PATH_MAX];
         struct stat status;
         const char *name = entries[i]->d_name;
-        bool wanted = result >= 0 && (takes_all || is_accounting(name)) &&
+        bool wanted = result >= 0 && accounting_takes_name(name, takes_all) &&
                       snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
                       stat(path, &status) == 0;
         if (wanted && S_ISREG(status.st_mode))

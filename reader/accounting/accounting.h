@@ -46,6 +46,7 @@ struct accounting_reader {
     struct problems *problems; /* bad rows, by line; or NULL */
 
     /* The rest may be NULL. */
+    const struct js_archive *archive; /* through which URLs are read */
     const char *columns;    /* of sacct output that has no header: "JobID,User,Start,..." */
     const char *dates;      /* "dmy" or "mdy", where a file leaves 01/02/2024 ambiguous */
     const char *host_lists; /* the folder of YYYY/MM/DD/hostlist.JOBID, for records with no hosts */
@@ -63,6 +64,9 @@ int accounting_read_file(const struct accounting_reader *reader, const char *pat
  * between two times. Either time may be 0, for no bound. */
 int accounting_call_sacct(const struct accounting_reader *reader, const char *job, int64_t since,
                           int64_t until, struct js_error *error);
+
+/* Whether a file or folder beside archive/, or else any file in such a folder, is accounting. */
+bool accounting_takes_name(const char *name, bool in_folder);
 
 typedef int accounting_path_fn(void *context, const char *path, struct js_error *error);
 

@@ -1,6 +1,5 @@
 #include "reader/accounting/host_files.h"
 
-#include <dirent.h>
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -9,6 +8,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "reader/accounting/cells.h"
+#include "reader/input/files.h"
 #include "record/record.h"
 
 enum {
@@ -48,48 +48,55 @@ int hosts_distinct(const char *list, struct arena *memory, const char **distinct
     return joined ? result : error_no_memory(error);
 }
 
-static int list_day(struct host_files *files, const char *root, const char *day)
+static bool note_file(struct host_files *files, const char *day, const char *path)
+{
+    char id[64], key[128];
+    if (!host_file_job(path, id, sizeof id))
+        return true;
+    snprintf(key, sizeof key, "%s/%s", day, id);
+    return names_find(&files->jobs, key) >= 0 ||
+           ((path = arena_strdup(&files->memory, path)) && ARRAY_PUSH(files->paths, path) &&
+            names_add(&files->jobs, key) >= 0);
+}
+
+static int list_day(struct host_files *files, const struct accounting_reader *reader,
+                    const char *day, struct js_error *error)
 {
     if (names_find(&files->days, day) >= 0)
         return 0;
-    const char *path = arena_printf(&files->memory, "%s/%s", root, day);
+    const char *path = arena_printf(&files->memory, "%s/%s", reader->host_lists, day);
     if (!path || names_add(&files->days, day) < 0)
-        return -ENOMEM;
-    DIR *folder = opendir(path);
-    if (!folder)
-        return 0;
-    int result = 0;
-    for (const struct dirent *entry; !result && (entry = readdir(folder));) {
-        char id[64], key[128];
-        if (!host_file_job(entry->d_name, id, sizeof id))
-            continue;
-        snprintf(key, sizeof key, "%s/%s", day, id);
-        if (names_find(&files->jobs, key) >= 0)
-            continue;
-        const char *file = arena_printf(&files->memory, "%s/%s", path, entry->d_name);
-        if (!file || !ARRAY_PUSH(files->paths, file) || names_add(&files->jobs, key) < 0)
-            result = -ENOMEM;
-    }
-    closedir(folder);
-    return result;
+        return error_no_memory(error);
+    struct listing listing = {0};
+    int result = archive_list_folder(reader->archive, path, "", &listing, error);
+    for (size_t i = 0; !result && i < listing.files.count; i++)
+        if (!note_file(files, day, listing.files.items[i].path))
+            result = error_no_memory(error);
+    listing_free(&listing);
+    return result == -ENOMEM || result == -EREMOTEIO ? result : 0;
 }
 
-static int read_list(struct host_files *files, const char *path, struct problems *problems,
-                     const char **hosts, struct arena *memory)
+static int read_list(struct host_files *files, const struct accounting_reader *reader,
+                     const char *path, const char **hosts, struct arena *memory,
+                     struct js_error *error)
 {
     struct js_error cause;
-    int result = file_read(path, LARGEST_FILE, &files->contents);
+    int result = store_is_url(path)
+                     ? archive_read(reader->archive, path, &files->contents, NULL, &cause)
+                     : file_read(path, LARGEST_FILE, &files->contents);
+    if (result == -EREMOTEIO)
+        return error_set(error, EREMOTEIO, "%s", cause.message);
     if (result < 0)
         error_format(&cause, -result, "%s", strerror(-result));
     else
         result = hosts_distinct(files->contents.data, memory, hosts, &cause);
-    if (result < 0 && problems)
-        problems_add(problems, JS_PROBLEM_UNREADABLE, path, "", "%s", cause.message);
-    return result == -ENOMEM ? result : 0;
+    if (result < 0 && reader->problems)
+        problems_add(reader->problems, JS_PROBLEM_UNREADABLE, path, "", "%s", cause.message);
+    return result == -ENOMEM ? error_no_memory(error) : 0;
 }
 
 int host_files_find(struct host_files *files, const struct accounting_reader *reader,
-                    struct accounting_record *record, struct arena *memory)
+                    struct accounting_record *record, struct arena *memory, struct js_error *error)
 {
     /* The folders are named in the cluster's time zone, which need not be the reader's. */
     static const int offsets[] = {0, -DAY, DAY};
@@ -99,13 +106,14 @@ int host_files_find(struct host_files *files, const struct accounting_reader *re
         char day[32], key[128];
         if (!localtime_r(&time, &local) || !strftime(day, sizeof day, "%Y/%m/%d", &local))
             continue;
-        if (list_day(files, reader->host_lists, day) < 0)
-            return -ENOMEM;
+        int result = list_day(files, reader, day, error);
+        if (result < 0)
+            return result;
         snprintf(key, sizeof key, "%s/%s", day, record->raw_id ? record->raw_id : record->id);
         ssize_t found = names_find(&files->jobs, key);
         if (found >= 0)
-            return read_list(files, files->paths.items[found], reader->problems, &record->hosts,
-                             memory);
+            return read_list(files, reader, files->paths.items[found], &record->hosts, memory,
+                             error);
     }
     return 0;
 }

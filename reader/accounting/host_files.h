@@ -15,9 +15,9 @@ struct host_files {
     struct bytes contents;
 };
 
-/* Sets record->hosts, if the job has a list from about the day that it started. 0 or -ENOMEM. */
+/* Sets record->hosts, if the job has a list from about the day that it started. */
 int host_files_find(struct host_files *files, const struct accounting_reader *reader,
-                    struct accounting_record *record, struct arena *memory);
+                    struct accounting_record *record, struct arena *memory, struct js_error *error);
 void host_files_free(struct host_files *files);
 
 /* Copies the job's id out of the path of such a file. False if it is another kind of file. */

@@ -99,9 +99,12 @@ static int pass_on(struct reading *reading, const struct line *line, struct pars
     struct accounting_record *record = &parsed->record;
     if (parsed->doubt)
         complain(reading, line, JS_PROBLEM_ODD, parsed->doubt);
-    if (!record->hosts && record->start && reader->host_lists &&
-        host_files_find(&reading->host_files, reader, record, &reading->memory) < 0)
-        return error_no_memory(error);
+    int result =
+        !record->hosts && record->start && reader->host_lists
+            ? host_files_find(&reading->host_files, reader, record, &reading->memory, error)
+            : 0;
+    if (result < 0)
+        return result;
     if (!record->hosts && !record->never_started)
         record->hosts = parsed->first_host;
     for (enum accounting_fact fact = 0; fact < ACCOUNTING_N_FACTS; fact++)

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "reader/input/segments.h"
 #include "reader/jobs/files.h"
 
 static uint64_t hash_entry(const char *name, uint64_t inode)
@@ -21,12 +22,14 @@ void folder_tally_add(struct folder_tally *tally, const char *name, uint64_t ino
     tally->last_inode = inode;
 }
 
-/* A link may be a second name for a file that is known, so it is left to the full listing. */
+/* A link may be a second name for a file that is known, and a segment is part of one, so they are
+ * left to the full listing. */
 static int add_arrival(DIR *folder, const char *path, const char *name, struct listing *arrivals)
 {
     struct stat status;
     if (fstatat(dirfd(folder), name, &status, AT_SYMLINK_NOFOLLOW) < 0 ||
-        !S_ISREG(status.st_mode) || status.st_nlink > 1)
+        !S_ISREG(status.st_mode) || status.st_nlink > 1 ||
+        family_name_of(name).role == ROLE_SEGMENT)
         return 0;
     const char *child =
         arena_printf(&arrivals->memory, "%s%s%s", path, text_ends(path, "/") ? "" : "/", name);

@@ -43,6 +43,8 @@ static int answer(struct visit *visit, const struct selection *selection, struct
         result = visit_refresh_samples(visit, error);
     if (!result && (result = visit_select(visit, selection, outlines)) < 0)
         result = error_no_memory(error);
+    if (visit->failure.code == EREMOTEIO)
+        result = error_set(error, EREMOTEIO, "%s", visit->failure.message);
     return result;
 }
 

@@ -3,15 +3,16 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <inttypes.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
 
+#include "base/file.h"
 #include "base/text.h"
 #include "reader/archive.h"
+#include "store/cache.h"
 
 enum {
     UNUSED_FOR = 90 * 86400
@@ -29,16 +30,8 @@ bool index_place_asked_for(const struct js_archive *archive, struct index_place 
 
 static bool find_root(const struct js_archive *archive, char *root, struct stat *status)
 {
-    return archive->path && realpath(archive->path, root) && stat(root, status) == 0 &&
-           S_ISDIR(status->st_mode);
-}
-
-/* Whether it is a real folder, in which only `owner` can put things. */
-static bool is_folder_of(const char *path, uid_t owner)
-{
-    struct stat status;
-    return lstat(path, &status) == 0 && S_ISDIR(status.st_mode) && status.st_uid == owner &&
-           !(status.st_mode & (S_IWGRP | S_IWOTH));
+    return archive->path && !archive_is_remote(archive) && realpath(archive->path, root) &&
+           stat(root, status) == 0 && S_ISDIR(status->st_mode);
 }
 
 /* Only the archive's owner writes here, and root is no exception: it would be writing where
@@ -56,22 +49,9 @@ bool index_place_in_archive(const struct js_archive *archive, bool create,
         return false;
     if (create && mkdir(folder, 0755) == 0 && chown(folder, (uid_t)-1, status.st_gid) == 0)
         chmod(folder, S_ISGID | 0755); /* for the group that may read the archive */
-    return is_folder_of(folder, status.st_uid) &&
+    return file_is_folder_of(folder, status.st_uid) &&
            SET_PATH(place->path, "%s/index.sqlite", folder) &&
            (create || access(place->path, R_OK) == 0);
-}
-
-/* Not in the home of another user, which sudo may have left in $HOME. */
-static bool make_own_folder(const char *path)
-{
-    char parent[PATH_MAX];
-    struct stat status;
-    if (stat(path, &status) == 0)
-        return status.st_uid == geteuid();
-    if (!SET_PATH(parent, "%s", path) || stat(dirname(parent), &status) < 0 ||
-        (status.st_uid != geteuid() && !(status.st_mode & S_ISVTX)))
-        return false;
-    return mkdir(path, 0700) == 0 || errno == EEXIST;
 }
 
 /* Archives come and go, and nobody else will clear up after them. */
@@ -91,17 +71,12 @@ static void remove_unused_indexes(const char *path)
 
 bool index_place_in_cache(const struct js_archive *archive, struct index_place *place)
 {
-    const char *cache = secure_getenv("XDG_CACHE_HOME"), *home = secure_getenv("HOME");
-    char root[PATH_MAX], base[PATH_MAX], folder[PATH_MAX];
+    char root[PATH_MAX], folder[PATH_MAX];
     struct stat status;
     *place = (struct index_place){0};
-    bool has_base = cache && *cache == '/'
-                        ? SET_PATH(base, "%s", cache)
-                        : home && *home == '/' && SET_PATH(base, "%s/.cache", home);
-    if (!has_base || !find_root(archive, root, &status) || !SET_PATH(folder, "%s/jobstats", base))
-        return false;
-    make_own_folder(base);
-    if (!make_own_folder(folder) || !is_folder_of(folder, geteuid()) ||
+    bool has_root = archive_is_remote(archive) ? SET_PATH(root, "%s", archive->path)
+                                               : find_root(archive, root, &status);
+    if (!has_root || !cache_find_folder(folder) ||
         !SET_PATH(place->path, "%s/index-%016" PRIx64 ".sqlite", folder, names_hash(root)))
         return false;
     if (access(place->path, F_OK) < 0)

@@ -6,6 +6,7 @@
 
 #include "reader/archive.h"
 #include "reader/index/visit.h"
+#include "reader/input/files.h"
 #include "reader/jobs/files.h"
 
 /* A file gives other records under other options or in another time zone, so each way of reading
@@ -76,14 +77,17 @@ static int read_changes(const struct js_archive *archive, const struct visited_a
                         size_t number, struct update *update, struct js_error *error)
 {
     struct bytes bytes = {0};
-    size_t size = file_read(known->file->stored.path, LARGEST_CONTENTS, &bytes) ? 0 : bytes.size;
+    int result = archive_read(archive, known->file->stored.path, &bytes, NULL, error);
+    size_t size = result ? 0 : bytes.size;
     size_t before = known->id && (size_t)known->resume <= size ? (size_t)known->resume : 0;
     uint32_t checksum = before ? libdeflate_crc32(0, bytes.data, before) : 0;
     update->appends = before && checksum == known->checksum;
     update->checksum = size ? libdeflate_crc32(checksum, bytes.data + before, size - before) : 0;
     update->resume = update->appends ? before : 0;
     free(bytes.data);
-    int result =
+    if (result == -EREMOTEIO)
+        return result;
+    result =
         ledger_read_file(archive, known->file, number, &update->resume, &update->ledger, error);
     if (update->resume != size) /* its last row is unfinished, or it is compressed */
         update->resume = 0;

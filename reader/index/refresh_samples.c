@@ -7,6 +7,7 @@
 #include "reader/archive.h"
 #include "reader/index/arrivals.h"
 #include "reader/index/visit.h"
+#include "reader/input/files.h"
 #include "reader/jobs/files.h"
 
 enum {
@@ -88,7 +89,7 @@ static int examine_files(const struct js_archive *archive, const struct known_fi
         const char *path = visit_path(archive, was->key, &changes->memory);
         if (!path)
             return -ENOMEM;
-        struct stored_file file = stored_file_examine(path);
+        struct stored_file file = archive_examine(archive, path);
         file.folder = *was->folder ? was->folder : NULL;
         if (!S_ISREG(file.mode))
             return 0;
@@ -234,7 +235,7 @@ static int look_at_all(struct visit *visit, struct changes *changes, struct js_e
                 take_kind(visit->database, FILE_SAMPLES, &files, &changes->memory);
     database_end_reading(visit->database);
     changes->to_read.count = 0;
-    int result = archive->path ? folder_list(archive->path, &changes->listing, error) : 0;
+    int result = archive->path ? archive_list(archive, archive->path, &changes->listing, error) : 0;
     if (!result && (!good || !compare_files(archive, &files, changes)))
         result = error_no_memory(error);
     changes->only_files = folders_are_unchanged(&folders, &changes->listing);

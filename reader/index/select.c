@@ -15,6 +15,7 @@
 #include "base/text.h"
 #include "reader/archive.h"
 #include "reader/index/visit.h"
+#include "reader/input/files.h"
 #include "reader/jobs/files.h"
 
 struct loading {
@@ -75,7 +76,7 @@ static void take_source(struct loading *loading, sqlite3_stmt *row, struct codec
         return;
     source->stamp = (uint64_t)sqlite3_column_int64(row, 3);
     if (!loading->visit->lists_all && is_first_time(loading, "file", "", (int64_t)source->stamp)) {
-        struct stored_file now = stored_file_examine(path);
+        struct stored_file now = archive_examine(inventory->archive, path);
         loading->doubtful |= !source->stamp || source->stamp != file_stamp(&now);
     }
     if (!ARRAY_PUSH(inventory->sources.list, source)) {
@@ -302,7 +303,8 @@ static void find_outlines(struct loading *loading, struct outlines *outlines)
     outlines_free(outlines);
     if (!loading->database->failure)
         check_memory(loading, inventory_arrange(loading->inventory) == 0 &&
-                                  outlines_find(loading->inventory, outlines) == 0);
+                                  outlines_find(loading->inventory, outlines,
+                                                &loading->visit->failure) != -ENOMEM);
 }
 
 static void load_runs(struct loading *loading, struct period troubled, struct outlines *outlines)

@@ -25,6 +25,7 @@ struct visit {
 
     struct js_indexing_info counts;
     struct problems problems; /* of what was read, if only_storing */
+    struct js_error failure;  /* of a server, during visit_select */
 };
 
 /* These fail for what would fail with no index too. The index's own failures stay in it. */

@@ -1,17 +1,14 @@
 #include "reader/input/ranges.h"
 
-#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <unistd.h>
 
 #include "base/text.h"
 
 static int read_ranges(struct ranges *ranges, struct store_range *list, size_t count)
 {
-    for (size_t i = 0; i < count && !ranges->failure; i++)
-        if ((errno = -file_read_at(ranges->fd, list[i].offset, list[i].out, list[i].size)))
-            ranges->failure = error_from_errno(&ranges->error, ranges->path);
+    if (!ranges->failure)
+        ranges->failure = archive_file_read(&ranges->file, list, count, &ranges->error);
     return ranges->failure;
 }
 
@@ -44,14 +41,11 @@ int ranges_open(struct ranges *ranges, const struct js_archive *archive, const c
     *ranges = (struct ranges){.source = {serve, NULL, 0}};
     if (!text_ends(path, REC_PACKED_SUFFIX))
         return 0;
-    (void)archive;
-    struct stat status;
-    ranges->path = path;
     ranges->source.context = ranges;
-    if ((ranges->fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK)) < 0 ||
-        fstat(ranges->fd, &status) < 0)
-        return ranges->failure = error_from_errno(&ranges->error, path);
-    uint64_t size = ranges->source.size = S_ISREG(status.st_mode) ? (uint64_t)status.st_size : 0;
+    if ((ranges->failure = archive_file_open(archive, path, &ranges->file, &ranges->error)) < 0)
+        return ranges->failure;
+    const struct stored_file *stored = &ranges->file.stored;
+    uint64_t size = ranges->source.size = S_ISREG(stored->mode) ? stored->size : 0;
     if (size < PACKED_RECOGNISED_BY)
         return 0;
     struct store_range *tail = &ranges->tail;
@@ -67,8 +61,8 @@ int ranges_open(struct ranges *ranges, const struct js_archive *archive, const c
 
 int ranges_close(struct ranges *ranges, int result, struct js_error *error)
 {
-    if (ranges->source.context && ranges->fd >= 0)
-        close(ranges->fd);
+    if (ranges->source.context)
+        archive_file_close(&ranges->file);
     free(ranges->list.items);
     free(ranges->fetched);
     free(ranges->tail.out);

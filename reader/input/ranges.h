@@ -3,13 +3,12 @@
 #define READER_INPUT_RANGES_H
 
 #include "jobstats.h"
+#include "reader/input/files.h"
 #include "record/packed.h"
-#include "store/store.h"
 
 struct ranges {
     struct packed_source source; /* serves what has been fetched, and reads the rest */
-    const char *path;
-    int fd;
+    struct archive_file file;
     ARRAY(struct store_range) list; /* by offset */
     char *fetched;
     struct store_range tail;

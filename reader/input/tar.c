@@ -144,21 +144,30 @@ static int read_stream(const char *path, struct stream *stream, struct loader *l
     return result == -EBADMSG || result == -EFBIG ? 0 : result;
 }
 
+int tar_each_in(int fd, const char *path, struct loader *loader, tar_member_fn *take, void *context,
+                struct problems *problems)
+{
+    struct stream stream;
+    if (!(stream.file = gzdopen(fd, "rb"))) {
+        close(fd);
+        return -ENOMEM;
+    }
+    int result = 0;
+    if (libarchive_load(&stream.library))
+        result = read_stream(path, &stream, loader, take, context, problems);
+    else
+        problems_add(problems, JS_PROBLEM_UNREADABLE, path, "",
+                     "reading tar files needs " LIBARCHIVE_NAME);
+    gzclose(stream.file);
+    return result;
+}
+
 int tar_each(const char *path, struct loader *loader, tar_member_fn *take, void *context,
              struct problems *problems)
 {
-    struct stream stream;
-    if (!libarchive_load(&stream.library)) {
-        problems_add(problems, JS_PROBLEM_UNREADABLE, path, "",
-                     "reading tar files needs " LIBARCHIVE_NAME);
-        return 0;
-    }
-    stream.file = gzopen(path, "rbe");
-    if (!stream.file) {
-        problems_add(problems, JS_PROBLEM_UNREADABLE, path, "", "%m");
-        return 0;
-    }
-    int result = read_stream(path, &stream, loader, take, context, problems);
-    gzclose(stream.file);
-    return result;
+    int fd = open(path, O_RDONLY | O_CLOEXEC);
+    if (fd >= 0)
+        return tar_each_in(fd, path, loader, take, context, problems);
+    problems_add(problems, JS_PROBLEM_UNREADABLE, path, "", "%m");
+    return 0;
 }

@@ -23,4 +23,8 @@ enum {
 int tar_each(const char *path, struct loader *loader, tar_member_fn *take, void *context,
              struct problems *problems);
 
+/* The same from an open file, which it closes. */
+int tar_each_in(int fd, const char *path, struct loader *loader, tar_member_fn *take, void *context,
+                struct problems *problems);
+
 #endif

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 #include "reader/archive.h"
-#include "reader/input/tar.h"
+#include "reader/input/files.h"
 #include "reader/pool.h"
 
 /* In bytes of gzip; the second is about 60 ms of work. */
@@ -28,7 +28,7 @@ uint64_t file_stamp(const struct stored_file *file)
     int64_t tick = file->changed % NS_PER_SECOND ? NS_PER_SECOND / 100 : 2 * NS_PER_SECOND;
     if (file->failure || llabs(file->examined - file->changed) <= tick)
         return 0;
-    uint64_t stamp = hash_mix(hash_mix(1, file->size), file->inode);
+    uint64_t stamp = hash_mix(hash_mix(1, file->size), file->inode ^ file->version);
     stamp = hash_mix(hash_mix(stamp, (uint64_t)file->modified), (uint64_t)file->changed);
     return stamp ? stamp : 1;
 }
@@ -94,9 +94,11 @@ static int scan_member(void *context, size_t number, const char *name, struct lo
     return source ? source_scan(source, loader, scan->options) : -ENOMEM;
 }
 
-static int scan_tar(struct file_scan *scan, struct source *whole, struct loader *loader)
+static int scan_tar(struct file_scan *scan, struct source *whole, struct loader *loader,
+                    struct js_error *error)
 {
-    int result = tar_each(whole->path, loader, scan_member, scan, &whole->problems);
+    int result = archive_tar_each(scan->archive, whole->path, loader, scan_member, scan,
+                                  &whole->problems, error);
     while (result == TAR_UNTRUSTED && scan->sources.count > 1)
         source_free(scan->sources.items[--scan->sources.count]);
     return result < 0 ? result : 0;
@@ -128,13 +130,15 @@ static int scan_file(void *context, size_t task, struct loader *loader, void **p
     int result = -file->failure;
     if (!result && !scan->options->thorough)
         result = source_scan_footer(source, scan->archive, error);
-    if (!result && tar_recognise(file->path)) {
-        result = scan_tar(scan, source, loader);
-    } else if (!result &&
-               (result = file_read(file->path, LARGEST_CONTENTS, &loader->stored)) == 0) {
+    if (!result && archive_is_tar(file->path)) {
+        result = scan_tar(scan, source, loader, error);
+    } else if (!result && (result = archive_read(scan->archive, file->path, &loader->stored,
+                                                 &source->problems, error)) == 0) {
         result = source_scan(source, loader, scan->options);
         forgive_growth(source, loader->stored.size);
     }
+    if (result == -EREMOTEIO)
+        return result;
     if (result < 0 && result != -ENOMEM) {
         source->stamp = 0;
         errno = -result;

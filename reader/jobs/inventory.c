@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "reader/accounting/host_files.h"
 #include "reader/archive.h"
+#include "reader/input/files.h"
 #include "reader/jobs/files.h"
 
 size_t short_name_length(const char *name)
@@ -111,7 +112,7 @@ static int scan_archive(struct inventory *inventory, bool thorough, struct js_er
     atomic_llong budget = KEEP_BUDGET;
     struct scan_options options = {&inventory->jobs, &budget, thorough};
     struct listing listing = {0};
-    int result = archive->path ? folder_list(archive->path, &listing, error) : 0;
+    int result = archive->path ? archive_list(archive, archive->path, &listing, error) : 0;
     if (!result)
         result = scan_files(listing.files.items, listing.files.count, &options, archive,
                             &inventory->sources, error);
@@ -186,17 +187,20 @@ int inventory_check(const struct js_archive *archive, struct inventory **invento
     return take(archive, NULL, inventory, error);
 }
 
-int inventory_find_host_lists(struct inventory *inventory, struct bookings *bookings)
+int inventory_find_host_lists(struct inventory *inventory, struct bookings *bookings,
+                              struct js_error *error)
 {
     if (!inventory->archive->holds_archive)
         return 0;
     struct host_files files = {0};
     struct accounting_reader reader = {.problems = &inventory->ledger.problems,
+                                       .archive = inventory->archive,
                                        .host_lists = inventory->archive->path};
     int result = 0;
     for (size_t i = 0; !result && i < bookings->list.count; i++)
         if (!bookings->list.items[i].hosts && bookings->list.items[i].start)
-            result = host_files_find(&files, &reader, &bookings->list.items[i], &inventory->memory);
+            result = host_files_find(&files, &reader, &bookings->list.items[i], &inventory->memory,
+                                     error);
     host_files_free(&files);
     return result;
 }

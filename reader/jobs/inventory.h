@@ -64,8 +64,9 @@ struct chapter_range {
 
 struct chapter_range inventory_host(const struct inventory *inventory, const char *host);
 
-/* Fills in the hosts of bookings that name none, from TACC Stats' lists. 0 or -ENOMEM. */
-int inventory_find_host_lists(struct inventory *inventory, struct bookings *bookings);
+/* Fills in the hosts of bookings that name none, from TACC Stats' lists. */
+int inventory_find_host_lists(struct inventory *inventory, struct bookings *bookings,
+                              struct js_error *error);
 
 /* The length of the part of a host's name before its domain. */
 size_t short_name_length(const char *name);

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "reader/archive.h"
+#include "reader/input/files.h"
 
 struct reading {
     struct ledger *ledger;
@@ -13,9 +14,11 @@ struct reading {
 
 static bool add_file(struct ledger_files *files, struct stored_file stored, bool asked_for)
 {
-    for (size_t i = 0; asked_for && stored.inode && i < files->list.count; i++) {
+    for (size_t i = 0; asked_for && i < files->list.count; i++) {
         struct ledger_file *known = &files->list.items[i];
-        if (known->stored.inode == stored.inode && known->stored.device == stored.device) {
+        if (stored.inode
+                ? known->stored.inode == stored.inode && known->stored.device == stored.device
+                : text_equal(known->stored.path, stored.path)) {
             known->asked_for = true;
             return true;
         }
@@ -30,19 +33,45 @@ static int add_found_file(void *context, const char *path, struct js_error *erro
     return add_file(context, stored_file_examine(path), false) ? 0 : error_no_memory(error);
 }
 
-static int add_named_path(struct ledger_files *files, const char *path, struct js_error *error)
+/* Those that accounting_each_file would find. */
+static int add_remote_files(const struct js_archive *archive, const char *folder, bool takes_all,
+                            struct ledger_files *files, struct js_error *error)
 {
-    struct stat status;
-    if (stat(path, &status) < 0)
-        return error_from_errno(error, path);
-    if (!S_ISDIR(status.st_mode))
-        return add_file(files, stored_file_examine(path), true) ? 0 : error_no_memory(error);
-    if (folder_holds_archive(path))
-        return accounting_each_file(path, add_found_file, files, error);
     struct listing listing = {0};
-    int result = folder_list(path, &listing, error);
+    int result = archive_list_folder(archive, folder, "", &listing, error);
+    for (size_t i = 0; !result && !takes_all && i < listing.folders.count; i++)
+        if (!ARRAY_PUSH(listing.files, listing.folders.items[i]))
+            result = error_no_memory(error);
+    ARRAY_SORT(listing.files, stored_file_order);
+    for (size_t i = 0; !result && i < listing.files.count; i++) {
+        const struct stored_file *file = &listing.files.items[i];
+        if (!accounting_takes_name(basename(file->path), takes_all))
+            continue;
+        if (S_ISDIR(file->mode))
+            result = add_remote_files(archive, file->path, true, files, error);
+        else if (!add_file(files, *file, false))
+            result = error_no_memory(error);
+    }
+    listing_free(&listing);
+    return result;
+}
+
+static int add_beside_archive(const struct js_archive *archive, const char *path,
+                              struct ledger_files *files, struct js_error *error)
+{
+    return store_is_url(path) ? add_remote_files(archive, path, false, files, error)
+                              : accounting_each_file(path, add_found_file, files, error);
+}
+
+static int add_named_path(const struct js_archive *archive, struct ledger_files *files,
+                          const char *path, struct js_error *error)
+{
+    if (archive_holds_archive(archive, path))
+        return add_beside_archive(archive, path, files, error);
+    struct listing listing = {0};
+    int result = archive_list(archive, path, &listing, error);
     for (size_t i = 0; !result && i < listing.files.count; i++)
-        if (!add_file(files, listing.files.items[i], false))
+        if (!add_file(files, listing.files.items[i], text_equal(listing.files.items[i].path, path)))
             result = error_no_memory(error);
     listing_free(&listing);
     return result;
@@ -51,11 +80,10 @@ static int add_named_path(struct ledger_files *files, const char *path, struct j
 int ledger_list_files(const struct js_archive *archive, struct ledger_files *files,
                       struct js_error *error)
 {
-    int result = archive->holds_archive
-                     ? accounting_each_file(archive->path, add_found_file, files, error)
-                     : 0;
+    int result =
+        archive->holds_archive ? add_beside_archive(archive, archive->path, files, error) : 0;
     for (size_t i = 0; !result && i < archive->accounting.paths.count; i++)
-        result = add_named_path(files, archive->accounting.paths.items[i], error);
+        result = add_named_path(archive, files, archive->accounting.paths.items[i], error);
     return result;
 }
 
@@ -96,6 +124,7 @@ static struct accounting_reader reader_for(const struct js_archive *archive,
 {
     return (struct accounting_reader){.take = take_record,
                                       .context = reading,
+                                      .archive = archive,
                                       .problems = &reading->ledger->problems,
                                       .columns = archive->accounting.columns,
                                       .dates = archive->accounting.dates};
@@ -110,7 +139,7 @@ int ledger_read_file(const struct js_archive *archive, const struct ledger_file 
     struct js_error failure;
     int result = accounting_read_file(&reader, path, resume, &failure);
     /* To callers, these two mean a bad filter and no such job. */
-    if (result < 0 && (file->asked_for || result == -ENOMEM))
+    if (result < 0 && (file->asked_for || result == -ENOMEM || result == -EREMOTEIO))
         return error_set(error, result == -EINVAL ? EBADMSG : -result, "%s", failure.message);
     if (result < 0) {
         const char *cause =

@@ -101,6 +101,8 @@ static int examine(struct js_list *list, struct row *row, struct js_error *error
     free(brief.data);
     js_summary_free(summary);
     js_run_unref(run);
+    if (result == -EREMOTEIO)
+        return error_set(error, EREMOTEIO, "%s", failure.message);
     return result == -ENOMEM ? error_no_memory(error) : passes == TRUTH_YES;
 }
 

@@ -135,13 +135,15 @@ void outlines_order(struct outlines *outlines)
     number_runs(outlines);
 }
 
-int outlines_find(struct inventory *inventory, struct outlines *outlines)
+int outlines_find(struct inventory *inventory, struct outlines *outlines, struct js_error *error)
 {
     const struct names *jobs = inventory->has_all_jobs ? NULL : &inventory->jobs;
     if (spans_find(inventory, jobs, &outlines->spans) < 0 ||
-        bookings_find(&inventory->ledger, jobs, &outlines->bookings) < 0 ||
-        inventory_find_host_lists(inventory, &outlines->bookings) < 0)
+        bookings_find(&inventory->ledger, jobs, &outlines->bookings) < 0)
         return -ENOMEM;
+    int result = inventory_find_host_lists(inventory, &outlines->bookings, error);
+    if (result < 0)
+        return result;
     for (size_t next = 0; next < outlines->spans.list.count;) {
         struct outline outline;
         next += outline_run(outlines->spans.list.items + next, outlines->spans.list.count - next,
@@ -164,7 +166,7 @@ int outlines_select(const struct js_archive *archive, const struct selection *se
     int result = index_select(archive, selection, inventory, outlines, error);
     if (!result) {
         result = inventory_select(archive, selection, inventory, error);
-        if (!result && outlines_find(*inventory, outlines) < 0)
+        if (!result && (result = outlines_find(*inventory, outlines, error)) == -ENOMEM)
             result = error_no_memory(error);
     }
     return result < 0 ? result : outlines_join_summaries(selection, *inventory, outlines, error);

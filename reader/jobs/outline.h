@@ -33,8 +33,9 @@ int outlines_select(const struct js_archive *archive, const struct selection *se
                     struct inventory **inventory, struct outlines *outlines,
                     struct js_error *error);
 
-/* Fills zeroed outlines, which borrow from the inventory. 0 or -ENOMEM. */
-int outlines_find(struct inventory *inventory, struct outlines *outlines);
+/* Fills zeroed outlines, which borrow from the inventory. 0, -ENOMEM, or -EREMOTEIO with
+ * `error` set. */
+int outlines_find(struct inventory *inventory, struct outlines *outlines, struct js_error *error);
 void outlines_free(struct outlines *outlines);
 
 /* Sorts the runs by job and time, and numbers them. */

@@ -1,14 +1,11 @@
 #include "reader/jobs/spill.h"
 
-#include <fcntl.h>
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <unistd.h>
 
 #include "base/error.h"
 #include "base/text.h"
-#include "reader/input/tar.h"
+#include "reader/input/files.h"
 #include "reader/jobs/run.h"
 
 struct spilled_member {
@@ -39,18 +36,12 @@ static int list_members(struct js_run *run, struct js_error *error)
 
 static int start(struct js_run *run, struct js_error *error)
 {
-    const char *folder = secure_getenv("TMPDIR");
-    char path[PATH_MAX];
     run->spill.members.count = 0;
     int result = list_members(run, error);
     if (result < 0)
         return result;
-    snprintf(path, sizeof path, "%s/jobstats.XXXXXX", folder && *folder ? folder : "/tmp");
-    run->spill.fd = mkostemp(path, O_CLOEXEC);
-    if (run->spill.fd < 0)
-        return error_from_errno(error, path);
-    unlink(path);
-    return 0;
+    run->spill.fd = file_open_nameless(error);
+    return run->spill.fd < 0 ? run->spill.fd : 0;
 }
 
 static struct spilled_member *find_member(const struct spill *spill, const char *path,
@@ -91,10 +82,13 @@ static int locate(struct js_run *run, const struct source *source, struct loader
     const struct spilled_member *member = find_member(&run->spill, source->path, source->member);
     if (member && !member->copied) {
         struct problems reported_already = {0};
-        result = tar_each(source->path, loader, copy_member,
-                          &(struct pass){&run->spill, source->path}, &reported_already);
+        result =
+            archive_tar_each(run->archive, source->path, loader, copy_member,
+                             &(struct pass){&run->spill, source->path}, &reported_already, error);
         problems_free(&reported_already);
     }
+    if (result == -EREMOTEIO)
+        return result;
     if (result < 0) {
         errno = -result;
         return error_set(error, -result, "%s: cannot copy it to a temporary file (see TMPDIR): %m",

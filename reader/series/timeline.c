@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "reader/archive.h"
+#include "reader/input/files.h"
 #include "reader/series/columns.h"
 
 #define SMALLEST_CLOCK_STEP (NS_PER_SECOND / 4)
@@ -39,13 +40,9 @@ static const struct fragment *kept_by_scan(const struct chapter *chapter, struct
 static int load_source(struct js_run *run, const struct source *source, struct loader *loader,
                        struct contents *contents, struct js_error *error)
 {
-    int result;
-    if (source->member) {
-        result = spill_read(run, source, loader, error);
-    } else if ((result = file_read(source->path, LARGEST_CONTENTS, &loader->stored)) < 0) {
-        errno = -result;
-        result = error_from_errno(error, source->path);
-    }
+    int result = source->member
+                     ? spill_read(run, source, loader, error)
+                     : archive_read(run->archive, source->path, &loader->stored, NULL, error);
     if (result < 0)
         return result;
     struct problems reported_already = {0};

@@ -9,6 +9,7 @@
 #include "base/text.h"
 #include "reader/archive.h"
 #include "reader/index/visit.h"
+#include "reader/input/remote.h"
 #include "record/frame.h"
 
 enum {
@@ -44,6 +45,8 @@ static int read_ranges(struct days *days, struct day_file *file, const struct st
         result = -ESTALE;
     if (result == -ENOMEM || store_may_retry(result))
         return error_set(error, -result, "%s", failure.message);
+    if (result < 0 && archive_is_remote(days->archive))
+        return error_set(error, EREMOTEIO, "%s", failure.message);
     if (result < 0)
         complain(days, file, JS_PROBLEM_UNREADABLE, 0, strerror(-result));
     return result >= 0;
@@ -240,6 +243,8 @@ int days_open(const struct js_archive *archive, struct days *days, struct js_err
     if (!days->store)
         return 0;
     int result = store_list(days->store, days->folder, STORE_SHALLOW, &days->listing, error);
+    if (archive_is_remote(archive))
+        result = remote_failure(result, error);
     const char *catalog = NULL;
     for (size_t i = 0; !result && i < days->listing.files.count; i++) {
         struct day_file file = {.stored = days->listing.files.items[i]};

@@ -32,7 +32,10 @@ def store(build, monkeypatch):
 
 
 @pytest.fixture(
-    params=["folder", *(pytest.param(k, marks=system) for k in "s3 index webdav rangeless".split())]
+    params=[
+        "folder",
+        *(pytest.param(k, marks=system) for k in ["s3", "index", "webdav", "rangeless"]),
+    ]
 )
 def place(request, tmp_path):
     if request.param == "folder":

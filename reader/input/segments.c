@@ -1,0 +1,131 @@
+#include "reader/input/segments.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "reader/jobs/files.h"
+#include "record/packed.h"
+
+#define DIGITS "0123456789"
+
+enum {
+    MOST_DIGITS = 18, /* so that an offset and a size cannot overflow */
+    MOST_HOLES_LISTED = 20
+};
+
+struct family_name family_name_of(const char *path)
+{
+    const char *name = basename(path), *dot = name + strspn(name, DIGITS);
+    struct family_name found = {.stem_length = (size_t)(dot + 1 - path)};
+    if (dot == name || *dot != '.')
+        return found;
+    size_t n_digits = strspn(dot + 1, DIGITS);
+    if (text_equal(dot, REC_LIVE_SUFFIX))
+        found.role = ROLE_LIVE;
+    else if (text_equal(dot, REC_PACKED_SUFFIX))
+        found.role = ROLE_PACKED;
+    else if (text_equal(dot + 1, JOINED_SUFFIX))
+        found.role = ROLE_JOINED;
+    else if (n_digits && n_digits <= MOST_DIGITS && text_equal(dot + 1 + n_digits, REC_LIVE_SUFFIX))
+        found = (struct family_name){ROLE_SEGMENT, found.stem_length, strtoull(dot + 1, NULL, 10)};
+    return found;
+}
+
+static uint64_t offset_of(const struct stored_file *part)
+{
+    return family_name_of(part->path).offset;
+}
+
+static int by_offset(const void *left, const void *right)
+{
+    const struct stored_file *a = left, *b = right;
+    uint64_t from_a = offset_of(a), from_b = offset_of(b);
+    if (from_a != from_b)
+        return ORDER(from_a, from_b);
+    return a->size != b->size ? ORDER(b->size, a->size) : stored_file_order(a, b);
+}
+
+bool family_gather(struct family *family, const char *path, const struct stored_file *files,
+                   size_t n_files)
+{
+    size_t stem_length = family_name_of(path).stem_length;
+    *family = (struct family){.parts = family->parts};
+    family->parts.count = 0;
+    for (const struct stored_file *file = files; n_files--; file++) {
+        struct family_name name = family_name_of(file->path);
+        if (name.stem_length != stem_length || strncmp(file->path, path, stem_length) != 0 ||
+            file->failure)
+            continue;
+        if (name.role == ROLE_PACKED)
+            family->packed = file;
+        if (name.role != ROLE_LIVE && name.role != ROLE_SEGMENT)
+            continue;
+        if (!ARRAY_PUSH(family->parts, *file))
+            return false;
+        family->has_segments |= name.role == ROLE_SEGMENT;
+        if (name.offset + file->size > family->end)
+            family->end = name.offset + file->size;
+    }
+    ARRAY_SORT(family->parts, by_offset);
+    return true;
+}
+
+struct stored_file family_describe(const struct family *family, const char *joined_path)
+{
+    struct stored_file whole = family->parts.items[0];
+    bool is_settled = true;
+    for (size_t i = 0; i < family->parts.count; i++) {
+        const struct stored_file *part = &family->parts.items[i];
+        whole.version = hash_mix(hash_mix(whole.version, offset_of(part)), file_stamp(part));
+        whole.modified = part->modified > whole.modified ? part->modified : whole.modified;
+        whole.mode &= part->mode;
+        is_settled = is_settled && file_stamp(part);
+    }
+    whole.path = joined_path;
+    whole.size = family->end;
+    whole.changed = is_settled ? 0 : whole.examined;
+    return whole;
+}
+
+ssize_t parts_plan(const struct stored_file *parts, size_t n_parts, struct bytes *out,
+                   struct store_range *ranges)
+{
+    size_t n_ranges = 0;
+    uint64_t reached = 0, size = 0;
+    for (size_t i = 0; i < n_parts; i++) {
+        uint64_t offset = offset_of(&parts[i]), known = reached > offset ? reached - offset : 0;
+        if (known >= parts[i].size)
+            continue;
+        size += parts[i].size - known;
+        if (size > LARGEST_CONTENTS)
+            return -EFBIG;
+        ranges[n_ranges++] = (struct store_range){&parts[i], known, parts[i].size - known, NULL};
+        reached = offset + parts[i].size;
+    }
+    if (bytes_reserve(out, size) < 0)
+        return -ENOMEM;
+    bytes_finish(out, size);
+    for (size_t i = 0, done = 0; i < n_ranges; done += ranges[i++].size)
+        ranges[i].out = out->data + done;
+    return (ssize_t)n_ranges;
+}
+
+bool parts_report_holes(const struct stored_file *parts, size_t n_parts, const char *path,
+                        struct problems *problems)
+{
+    size_t n_holes = 0;
+    uint64_t reached = 0;
+    for (size_t i = 0; i < n_parts; i++) {
+        uint64_t offset = offset_of(&parts[i]);
+        char place[32];
+        snprintf(place, sizeof place, "byte %" PRIu64, reached);
+        if (offset > reached && ++n_holes <= MOST_HOLES_LISTED && problems)
+            problems_add(problems, JS_PROBLEM_DAMAGED, path, place,
+                         "a hole: no segment holds the %" PRIu64 " bytes before %s",
+                         offset - reached, basename(parts[i].path));
+        reached = offset + parts[i].size > reached ? offset + parts[i].size : reached;
+    }
+    return n_holes;
+}

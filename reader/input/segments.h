@@ -1,0 +1,50 @@
+/* A live file that lies in pieces, START.OFFSET.jsl, is known to the reader as START.*.jsl. */
+#ifndef READER_INPUT_SEGMENTS_H
+#define READER_INPUT_SEGMENTS_H
+
+#include "reader/problems.h"
+#include "store/store.h"
+
+#define JOINED_SUFFIX "*.jsl"
+
+enum family_role {
+    ROLE_OTHER,
+    ROLE_LIVE,
+    ROLE_SEGMENT,
+    ROLE_JOINED,
+    ROLE_PACKED
+};
+
+/* What a path says. Those with the same stem, FOLDER/START., are a family. */
+struct family_name {
+    enum family_role role;
+    size_t stem_length;
+    uint64_t offset;
+};
+
+struct family_name family_name_of(const char *path);
+
+struct family {
+    ARRAY(struct stored_file) parts; /* the segments and the live file, by offset */
+    bool has_segments;
+    uint64_t end; /* of the live file, as far as the parts go */
+    const struct stored_file *packed;
+};
+
+/* Collects the family of `path` from these files, in place of the last. False without memory. */
+bool family_gather(struct family *family, const char *path, const struct stored_file *files,
+                   size_t n_files);
+
+/* The parts as one file, whose stamp changes with any of theirs. */
+struct stored_file family_describe(const struct family *family, const char *joined_path);
+
+/* Where each part's bytes go in `out`, which gets their size; those of an overlap go once.
+ * `ranges` has room for all. Returns how many were needed, -EFBIG or -ENOMEM. */
+ssize_t parts_plan(const struct stored_file *parts, size_t n_parts, struct bytes *out,
+                   struct store_range *ranges);
+
+/* Whether bytes are missing between the parts. `problems` may be NULL. */
+bool parts_report_holes(const struct stored_file *parts, size_t n_parts, const char *path,
+                        struct problems *problems);
+
+#endif
