@@ -1,3 +1,4 @@
+#include <limits.h>
 #include <stdlib.h>
 
 #include "cli/progress.h"
@@ -80,6 +81,8 @@ static int pack(const struct invocation *invocation)
                           .progress = progress_start()};
     struct js_error error;
     int result = js_archive_pack(archive, target, options, take_step, &tally, &error);
+    char shown[PATH_MAX];
+    snprintf(shown, sizeof shown, "%s", js_archive_path(archive));
     js_archive_unref(archive);
     progress_erase(&tally.progress);
     if (invocation->format == FORMAT_TEXT) {
@@ -92,7 +95,7 @@ static int pack(const struct invocation *invocation)
         return cli_fail("%s", error.message);
     if (!tally.n_in_state[JS_PACK_FAILED] && !tally.n_in_state[JS_PACK_PACKED] &&
         !tally.n_in_state[JS_PACK_COPIED] && !tally.n_in_state[JS_PACK_PRESENT])
-        return cli_fail("%s: there is nothing to pack", source);
+        return cli_fail("%s: there is nothing to pack", shown);
     return tally.n_in_state[JS_PACK_FAILED] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 

@@ -113,7 +113,7 @@ int accounting_read_file(const struct accounting_reader *reader, const char *pat
     return result;
 }
 
-bool accounting_takes_name(const char *name, bool in_folder)
+static bool is_accounting(const char *name, bool in_folder)
 {
     if (*name == '.' || text_ends(name, "~"))
         return false;
@@ -133,7 +133,7 @@ static int walk(const char *folder, bool takes_all, accounting_path_fn *take, vo
         char path[PATH_MAX];
         struct stat status;
         const char *name = entries[i]->d_name;
-        bool wanted = result >= 0 && accounting_takes_name(name, takes_all) &&
+        bool wanted = result >= 0 && is_accounting(name, takes_all) &&
                       snprintf(path, sizeof path, "%s/%s", folder, name) < (int)sizeof path &&
                       stat(path, &status) == 0;
         if (wanted && S_ISREG(status.st_mode))
@@ -150,4 +150,29 @@ int accounting_each_file(const char *folder, accounting_path_fn *take, void *con
                          struct js_error *error)
 {
     return walk(folder, false, take, context, error);
+}
+
+static int walk_url(const struct js_archive *archive, const char *folder, bool takes_all,
+                    accounting_path_fn *take, void *context, struct js_error *error)
+{
+    struct listing listing = {0};
+    int result = archive_list_folder(archive, folder, "", &listing, error);
+    for (size_t i = 0; !result && !takes_all && i < listing.folders.count; i++)
+        if (!ARRAY_PUSH(listing.files, listing.folders.items[i]))
+            result = error_no_memory(error);
+    ARRAY_SORT(listing.files, stored_file_order);
+    for (size_t i = 0; !result && i < listing.files.count; i++) {
+        const struct stored_file *file = &listing.files.items[i];
+        if (is_accounting(basename(file->path), takes_all))
+            result = S_ISDIR(file->mode) ? walk_url(archive, file->path, true, take, context, error)
+                                         : take(context, file->path, error);
+    }
+    listing_free(&listing);
+    return result;
+}
+
+int accounting_each_url(const struct js_archive *archive, const char *folder,
+                        accounting_path_fn *take, void *context, struct js_error *error)
+{
+    return walk_url(archive, folder, false, take, context, error);
 }

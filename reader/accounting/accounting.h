@@ -65,14 +65,15 @@ int accounting_read_file(const struct accounting_reader *reader, const char *pat
 int accounting_call_sacct(const struct accounting_reader *reader, const char *job, int64_t since,
                           int64_t until, struct js_error *error);
 
-/* Whether a file or folder beside archive/, or else any file in such a folder, is accounting. */
-bool accounting_takes_name(const char *name, bool in_folder);
-
 typedef int accounting_path_fn(void *context, const char *path, struct js_error *error);
 
 /* Calls `take`, in the order of their names, for the accounting files in a folder that holds
  * archive/: tacc_jobs_completed, YYYY-MM-DD.txt, and the file or all in the folder `accounting`. */
 int accounting_each_file(const char *folder, accounting_path_fn *take, void *context,
                          struct js_error *error);
+
+/* The same for a URL of the archive's. */
+int accounting_each_url(const struct js_archive *archive, const char *folder,
+                        accounting_path_fn *take, void *context, struct js_error *error);
 
 #endif

@@ -30,36 +30,15 @@ static bool add_file(struct ledger_files *files, struct stored_file stored, bool
 
 static int add_found_file(void *context, const char *path, struct js_error *error)
 {
-    return add_file(context, stored_file_examine(path), false) ? 0 : error_no_memory(error);
-}
-
-/* Those that accounting_each_file would find. */
-static int add_remote_files(const struct js_archive *archive, const char *folder, bool takes_all,
-                            struct ledger_files *files, struct js_error *error)
-{
-    struct listing listing = {0};
-    int result = archive_list_folder(archive, folder, "", &listing, error);
-    for (size_t i = 0; !result && !takes_all && i < listing.folders.count; i++)
-        if (!ARRAY_PUSH(listing.files, listing.folders.items[i]))
-            result = error_no_memory(error);
-    ARRAY_SORT(listing.files, stored_file_order);
-    for (size_t i = 0; !result && i < listing.files.count; i++) {
-        const struct stored_file *file = &listing.files.items[i];
-        if (!accounting_takes_name(basename(file->path), takes_all))
-            continue;
-        if (S_ISDIR(file->mode))
-            result = add_remote_files(archive, file->path, true, files, error);
-        else if (!add_file(files, *file, false))
-            result = error_no_memory(error);
-    }
-    listing_free(&listing);
-    return result;
+    struct ledger_files *files = context;
+    return add_file(files, archive_examine(files->archive, path), false) ? 0
+                                                                         : error_no_memory(error);
 }
 
 static int add_beside_archive(const struct js_archive *archive, const char *path,
                               struct ledger_files *files, struct js_error *error)
 {
-    return store_is_url(path) ? add_remote_files(archive, path, false, files, error)
+    return store_is_url(path) ? accounting_each_url(archive, path, add_found_file, files, error)
                               : accounting_each_file(path, add_found_file, files, error);
 }
 
@@ -80,6 +59,7 @@ static int add_named_path(const struct js_archive *archive, struct ledger_files 
 int ledger_list_files(const struct js_archive *archive, struct ledger_files *files,
                       struct js_error *error)
 {
+    files->archive = archive;
     int result =
         archive->holds_archive ? add_beside_archive(archive, archive->path, files, error) : 0;
     for (size_t i = 0; !result && i < archive->accounting.paths.count; i++)

@@ -25,6 +25,7 @@ struct ledger_file {
 };
 
 struct ledger_files {
+    const struct js_archive *archive;
     ARRAY(struct ledger_file) list;
     struct arena memory;
 };

@@ -7,9 +7,9 @@
 #include "base/text.h"
 #include "reader/accounting/host_files.h"
 #include "reader/archive.h"
+#include "reader/input/files.h"
 #include "reader/pack/packing.h"
 #include "reader/pool.h"
-#include "store/store.h"
 
 struct work {
     struct packing packing;
@@ -107,6 +107,32 @@ static int find_companions(struct work *work, struct js_error *error)
     return result;
 }
 
+/* YYYY/MM/DD/, where `depth` counts the folders that have been entered. */
+static int add_remote_host_lists(struct work *work, const char *folder, int depth,
+                                 struct js_error *error)
+{
+    struct listing listing = {0};
+    char job[64];
+    int result = archive_list_folder(work->packing.archive, folder, "", &listing, error);
+    for (size_t i = 0; !result && depth < 3 && i < listing.folders.count; i++) {
+        const char *path = listing.folders.items[i].path, *name = basename(path);
+        if (!name[strspn(name, "0123456789")])
+            result = add_remote_host_lists(work, path, depth + 1, error);
+    }
+    for (size_t i = 0; !result && depth && i < listing.files.count; i++)
+        if (host_file_job(listing.files.items[i].path, job, sizeof job))
+            result = add_companion(work, listing.files.items[i].path, error);
+    listing_free(&listing);
+    return result;
+}
+
+static int find_remote_companions(struct work *work, struct js_error *error)
+{
+    const char *source = work->packing.source;
+    int result = accounting_each_url(work->packing.archive, source, add_companion, work, error);
+    return result ? result : add_remote_host_lists(work, source, 0, error);
+}
+
 static bool is_empty(const char *path)
 {
     DIR *folder = opendir(path);
@@ -186,11 +212,17 @@ static int read_options(struct packing *packing, const char *const *options, str
 
 static int run(const struct js_archive *archive, struct work *work, struct js_error *error)
 {
-    int result = folder_list(archive->path, &work->listing, error);
+    bool is_remote = archive_is_remote(archive); /* then segments are joined as they are read */
+    if (is_remote && work->packing.remove)
+        return error_set(error, ENOTSUP,
+                         "%s: packing removes nothing from a server; see `jobstats prune`",
+                         archive->path);
+    int result = is_remote ? archive_list(archive, archive->path, &work->listing, error)
+                           : folder_list(archive->path, &work->listing, error);
     if (!result && !group_files(work))
         result = error_no_memory(error);
     if (!result && archive->holds_archive)
-        result = find_companions(work, error);
+        result = (is_remote ? find_remote_companions : find_companions)(work, error);
     work->packing.n_tasks = work->starts.count - 1 + work->companions.count;
     if (result < 0 || (result = open_target(work, error)) < 0)
         return result;
@@ -201,10 +233,11 @@ static int run(const struct js_archive *archive, struct work *work, struct js_er
 int js_archive_pack(struct js_archive *archive, const char *folder, const char *const *options,
                     js_pack_fn *report, void *context, struct js_error *error)
 {
-    if (!archive->path || store_is_url(archive->path) || store_is_url(folder))
+    if (!archive->path || store_is_url(folder))
         return error_set(error, ENOTSUP,
-                         "packing reads and writes folders, not URLs; `jobstats ship` uploads");
-    struct work work = {.packing = {.source = archive->path,
+                         "packing writes to a folder, not to a URL; `jobstats ship` uploads");
+    struct work work = {.packing = {.archive = archive,
+                                    .source = archive->path,
                                     .target = folder,
                                     .target_fd = -1,
                                     .hosts_fd = -1,

@@ -10,6 +10,7 @@
 #include "store/folder.h"
 
 struct packing {
+    const struct js_archive *archive;
     const char *source, *target; /* the paths that were given */
     const char *hosts_path;      /* the target's folder of hosts */
     int target_fd, hosts_fd;

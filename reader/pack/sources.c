@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "reader/input/tar.h"
+#include "reader/input/files.h"
 #include "reader/pack/packing.h"
 
 /* A plain file whose last sample is so recent may get more. Segments wait for a node that is cut
@@ -96,9 +96,22 @@ static int open_source(const struct packing *packing, const char *path, struct i
     return fd;
 }
 
+/* A server does not say who else may read a file, so nobody else may read the copy. */
+static int read_url(const struct packing *packing, const char *path, struct item *item,
+                    struct bytes *out)
+{
+    item->access = (struct access){geteuid(), getegid(), S_IRUSR | S_IWUSR};
+    int result =
+        out ? archive_read(packing->archive, path, out, &item->source.problems, &item->remark) : 0;
+    item->source.has_holes = item->source.problems.list.count;
+    return result;
+}
+
 static int read_source(const struct packing *packing, const char *path, struct item *item,
                        struct bytes *out)
 {
+    if (store_is_url(path))
+        return read_url(packing, path, item, out);
     int fd = open_source(packing, path, item);
     if (fd < 0)
         return fd;
@@ -153,6 +166,8 @@ static int report_unreadable(struct packing *packing, struct item *item, int fai
     problems_free(&item->source.problems);
     if (failure == -ENOMEM)
         return error_no_memory(error);
+    if (failure == -EREMOTEIO)
+        return error_set(error, EREMOTEIO, "%s", item->remark.message);
     errno = -failure;
     /* A file that is gone since it was listed has been packed or shipped by someone else. */
     item->step.state = failure == -ENOENT ? JS_PACK_PASSED_OVER : JS_PACK_FAILED;
@@ -210,9 +225,11 @@ static int pack_tar(struct packing *packing, const struct stored_file *file, str
     struct tar_walk walk = {.packing = packing, .whole = whole, .error = error};
     struct problems again = {0};
     error_format(error, ENOMEM, "out of memory");
-    int result = tar_each(file->path, loader, count_member, &walk, &walk.problems);
+    int result = archive_tar_each(packing->archive, file->path, loader, count_member, &walk,
+                                  &walk.problems, error);
     if (!result && walk.last_member)
-        result = tar_each(file->path, loader, pack_member, &walk, &again);
+        result = archive_tar_each(packing->archive, file->path, loader, pack_member, &walk, &again,
+                                  error);
     const struct js_problem *problem = problems_get(again.list.count ? &again : &walk.problems, 0);
     whole->step.state = problem ? JS_PACK_FAILED : JS_PACK_PASSED_OVER;
     if (walk.problems.out_of_memory || again.out_of_memory)
@@ -246,7 +263,7 @@ int pack_files(struct packing *packing, const struct stored_file *files, size_t 
                         .folder = files->folder,
                         .home = stat_beside(path, ".")};
     bool has_segments = n_files > 1 || is_segment(path);
-    bool is_tar = !files->failure && !has_segments && tar_recognise(path);
+    bool is_tar = !files->failure && !has_segments && archive_is_tar(path);
     int result = files->failure ? -files->failure
                  : has_segments
                      ? read_segments(packing, files, n_files, &item, loader)
