@@ -19,7 +19,8 @@ static int look_up(struct shelf *shelf, bool in_repository, const char *text, st
     if (found)
         return found < 0 ? cli_fail("%s", error.message) : 0;
     named->result = NULL;
-    named->commit = in_repository ? git_resolve(text, &shelf->arena) : NULL;
+    if (in_repository && git_resolve(text, &shelf->arena, &named->commit, &error) < 0)
+        return cli_fail("%s", error.message);
     /* A job's id may happen to be the start of a commit's. */
     if (named->commit && !text[strspn(text, "0123456789")] &&
         !shelf_has_commit(shelf, named->commit))
@@ -78,8 +79,8 @@ static int load_results(const struct invocation *invocation, struct shelf *shelf
                      before.text, after.text);
         return status;
     }
-    if (!count && top)
-        after.commit = git_resolve("HEAD", &shelf->arena);
+    if (!count && top && git_resolve("HEAD", &shelf->arena, &after.commit, &error) < 0)
+        return cli_fail("%s", error.message);
     if ((status = take_side(shelf, &after, NULL, &comparison->after)) ||
         (status = take_side(shelf, &before, &comparison->after, &comparison->before)))
         return status;

@@ -3,9 +3,9 @@
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
-#include <unistd.h>
 
 #include "cli/compare/results.h"
+#include "cli/progress.h"
 #include "probes/compare/matrix.h"
 #include "probes/compare/origin.h"
 
@@ -23,6 +23,15 @@ static void forget_overridden(const struct invocation *invocation, struct plan *
         memset(plan->collects, 0, sizeof plan->collects);
 }
 
+static int refuse(const struct invocation *invocation, const char *option,
+                  const struct js_error *error)
+{
+    if (error->code == ENOMEM)
+        return cli_fail("out of memory");
+    return option ? cli_fail_usage(invocation, "--%s: %s", option, error->message)
+                  : cli_fail_usage(invocation, "%s", error->message);
+}
+
 static int read_plan(const struct invocation *invocation, struct plan *plan)
 {
     struct js_error error;
@@ -33,25 +42,26 @@ static int read_plan(const struct invocation *invocation, struct plan *plan)
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         for (size_t n = 0; (value = cli_option_at(invocation, settings[i], n)); n++)
             if (plan_set(plan, settings[i], value, &error) < 0)
-                return cli_fail_usage(invocation, "--%s: %s", settings[i], error.message);
+                return refuse(invocation, settings[i], &error);
     if (invocation->n_arguments && plan_add_command(plan, invocation->arguments, &error) < 0)
-        return cli_fail_usage(invocation, "the command: %s", error.message);
+        return refuse(invocation, NULL, &error);
     if (plan->commands.list.count)
         return 0;
     return file ? cli_fail("%s: there is no line command = ...", file)
                 : cli_fail_usage(invocation, "matrix needs a command, --file or --list");
 }
 
+static struct progress progress;
+
 static void show_progress(size_t done, size_t all)
 {
-    if (isatty(STDERR_FILENO))
-        fprintf(stderr, done < all ? "\r\033[Krun %zu of %zu" : "\r\033[K", done + 1, all);
+    progress_show(&progress, "run %zu of %zu", done + 1, all);
 }
 
 static void name_failure(const struct measurement *measurement, const char *cause)
 {
     char name[600];
-    show_progress(0, 0);
+    progress_erase(&progress);
     cli_fail("failed: %s: %s", results_name(measurement, name, sizeof name), cause);
 }
 
@@ -70,10 +80,13 @@ static int store_and_show(const struct invocation *invocation, struct shelf *she
                           struct matrix *matrix)
 {
     size_t count = matrix->plan->commands.list.count;
-    const char *commit = matrix->results[0].commit;
-    bool moved = commit && !result_same_text(commit, git_resolve("HEAD", &shelf->arena));
+    struct js_error error;
+    const char *commit = matrix->results[0].commit, *now = commit;
+    if (commit && git_resolve("HEAD", &shelf->arena, &now, &error) < 0)
+        cli_warn("%s", error.message);
+    bool moved = !result_same_text(commit, now);
     if (moved)
-        cli_warn("HEAD moved during the runs, so their tree counts as dirty");
+        cli_warn("HEAD is not what it was before the runs, so their tree counts as dirty");
     int status = 0;
     for (size_t i = 0; i < count; i++) {
         struct result *result = &matrix->results[i];
@@ -102,10 +115,11 @@ static int measure(const struct invocation *invocation, struct shelf *shelf, con
     if (!status)
         status = describe_origin(top, shelf, &origin);
     if (!status && matrix_prepare(&matrix, &origin, &error) < 0)
-        status = cli_fail_usage(invocation, "%s", error.message);
+        status = refuse(invocation, NULL, &error);
     if (!status && !(status = results_prepare(shelf))) {
+        progress = progress_start();
         int result = matrix_run(&matrix, &error);
-        show_progress(0, 0);
+        progress_erase(&progress);
         status =
             result < 0 ? cli_fail("%s", error.message) : store_and_show(invocation, shelf, &matrix);
     }

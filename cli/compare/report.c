@@ -55,7 +55,13 @@ void compare_warn(const struct compared *compared)
     for (size_t fact = 0; fact < N_MACHINE_FACTS; fact++)
         warn_of_machine_fact(comparison, fact);
     warn_of_load(side_result(&comparison->before));
-    warn_of_load(side_result(&comparison->after));
+    if (side_result(&comparison->after) != side_result(&comparison->before))
+        warn_of_load(side_result(&comparison->after));
+    const struct pair *pair = comparison->pairs.items;
+    if (comparison->pairs.count && !result_same_text(pair->before->workload, pair->after->workload))
+        cli_warn("the workloads differ: it was %s, and is %s",
+                 pair->before->workload ? pair->before->workload : "none",
+                 pair->after->workload ? pair->after->workload : "none");
     if (comparison->repeats_needed)
         cli_warn("with so few repeats the intervals assume log-normal noise; %zu on each side "
                  "would need no assumption",

@@ -57,7 +57,9 @@ static int ask_git(const char *const *words, struct arena *arena, char **answer,
     if (status < 0)
         return error_set(error, EIO, "cannot run git: %s", strerror(-status));
     if (!*answer)
-        return error_no_memory(error);
+        return error_set(error, EIO, "cannot read git's answer");
+    if (WIFEXITED(status) && WEXITSTATUS(status) == 1) /* it ran, and the answer is no */
+        return error_set(error, ENOENT, "git found nothing");
     return status ? error_set(error, EIO, "git: %.*s", (int)strcspn(*answer, "\n"), *answer) : 0;
 }
 
@@ -87,13 +89,17 @@ int git_find_top(struct arena *arena, const char **top, struct js_error *error)
     return *top ? result : 0;
 }
 
-const char *git_resolve(const char *name, struct arena *arena)
+int git_resolve(const char *name, struct arena *arena, const char **commit, struct js_error *error)
 {
     char *answer, *wanted = arena_printf(arena, "%s^{commit}", name);
-    if (!wanted || *name == '-' || *name == '^' ||
-        ask_git(GIT("rev-parse", "--verify", "--quiet", wanted), arena, &answer, NULL) < 0)
-        return NULL;
-    return answer;
+    *commit = NULL;
+    if (!wanted)
+        return error_no_memory(error);
+    if (*name == '-' || *name == '^')
+        return 0;
+    int result = ask_git(GIT("rev-parse", "--verify", "--quiet", wanted), arena, &answer, error);
+    *commit = result ? NULL : answer;
+    return result == -ENOENT ? 0 : result;
 }
 
 int git_describe(const char *top, const char *shelf, struct arena *arena, struct result *result,
@@ -111,7 +117,8 @@ int git_describe(const char *top, const char *shelf, struct arena *arena, struct
                          arena, &changes, error);
     if (status || (status = ask_git(GIT("rev-parse", "--show-prefix"), arena, &folder, error)))
         return status;
-    result->commit = git_resolve("HEAD", arena);
+    if ((status = git_resolve("HEAD", arena, &result->commit, error)))
+        return status;
     result->dirty = result->commit && *changes;
     result->folder = arena_strdup(arena, text_printable(printable, sizeof printable, folder));
     return result->folder ? 0 : error_no_memory(error);

@@ -14,7 +14,7 @@ int git_describe(const char *top, const char *shelf, struct arena *arena, struct
                  struct js_error *error);
 
 /* The full id of a commit, or NULL if there is no such commit. */
-const char *git_resolve(const char *name, struct arena *arena);
+int git_resolve(const char *name, struct arena *arena, const char **commit, struct js_error *error);
 
 /* The ids of a commit and its ancestors, a line each: newest first, and none before its children.
  */

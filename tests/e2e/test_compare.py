@@ -1,11 +1,13 @@
 """`jobstats compare`, on seeded results and jobs."""
 
 import csv
+import functools
 import random
 import shutil
 from pathlib import Path
 
 import pytest
+from faults import Allocations, SystemCalls, each_failure
 from stored_results import SIZES, Project
 from tacc_writer import CPU, job_records, write
 
@@ -95,6 +97,8 @@ def test_what_weakens_a_comparison_is_said(project):
     assert "assume log-normal noise" in said
     done = project("compare", project.store(repeats=1), project.store(slower, repeats=1))
     assert "no slowdown can be shown" in done.stderr and "No verdict" in done.stdout
+    single = project.store(sizes=[1]), project.store(sizes=[2])
+    assert "the workloads differ" in project("compare", *single, status=1).stderr
     apart = project.store(sizes=[1, 2])
     assert "no measurement in common" in project("compare", base, apart, status=1).stderr
 
@@ -181,3 +185,24 @@ def test_several_jobs_are_repeats(answers):
     assert by_metric(answers, "1,2,5,6", "3,4,7,8")["elapsed"]["verdict"] == "not significant"
     answers.run("compare", "1,1@1", "5,6", status=1)
     assert "named twice" in answers.stderr
+
+
+@pytest.mark.parametrize("kind", [Allocations, SystemCalls])
+def test_a_failing_call_is_never_a_wrong_answer(kind, jobstats, build, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    injector, page, shelf = kind(build, tmp_path), tmp_path / "flame.html", tmp_path / "shelf"
+    sample = FORMATS / "result-1.json"
+    words = ["compare", "--flame", page, sample, sample]
+    right = jobstats(*words), page.read_text()
+    remove_page = functools.partial(page.unlink, missing_ok=True)
+    for point, done in each_failure(injector, [jobstats.path, *words], remove_page, 4):
+        assert not page.exists() or page.read_text() == right[1], point
+        answer = done.returncode, done.stdout.split()
+        assert done.stderr != right[0].stderr or answer == (0, right[0].stdout.split()), point
+
+    command = [jobstats.path, "matrix", "--results", shelf, "-r", 1, "--warmups", 0, "true"]
+    remove_shelf = functools.partial(shutil.rmtree, shelf, ignore_errors=True)
+    for point, done in each_failure(injector, command, remove_shelf, 4):
+        listed = jobstats("matrix", "--results", shelf, "--list")
+        assert "passed over" not in listed.stderr, point
+        assert done.stderr if done.returncode else " true " in listed.stdout, point

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory_stream.h"
 #include "probes/compare/comparison.h"
 #include "probes/compare/plan.h"
 #include "probes/compare/words.h"
@@ -19,7 +20,7 @@ static void try_stacks(const char *text)
     if (stacks_parse(&stacks, "input", text, NULL) == 0) {
         char *written;
         size_t size;
-        FILE *out = open_memstream(&written, &size);
+        FILE *out = memory_stream_open(&written, &size);
         promise(out && stacks_write(out, &stacks, NULL) == 0 && fclose(out) == 0);
         promise(stacks_parse(&again, "written", written, NULL) == 0 ||
                 !strncmp(written, "\xef\xbb\xbf", 3));

@@ -1,6 +1,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/memory_stream.h"
 #include "probes/stacks/stacks.h"
 #include "tests/unit/harness.h"
 
@@ -8,7 +9,7 @@ static void check_folded(const struct stacks *stacks, const char *expected)
 {
     char *text;
     size_t size;
-    FILE *out = open_memstream(&text, &size);
+    FILE *out = memory_stream_open(&text, &size);
     REQUIRE(out && stacks_write(out, stacks, NULL) == 0 && fclose(out) == 0);
     CHECK_TEXT(text, expected);
     free(text);
