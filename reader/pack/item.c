@@ -33,11 +33,6 @@ static bool is_packed(const struct item *item)
     return item->source.format == &packed_format;
 }
 
-static bool same_bytes(const struct bytes *a, const struct bytes *b)
-{
-    return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
-}
-
 /* 1 if there is output, 0 if this source cannot be packed, or -ENOMEM. */
 static int make_output(struct placing *placing)
 {
@@ -50,7 +45,8 @@ static int make_output(struct placing *placing)
         result = packed_make(feed, &placing->made, &item->outcome, &item->remark);
     } else if ((result = packed_survey(feed->data, feed->size, &item->outcome)) >= 0 &&
                !item->outcome.n_samples) {
-        result = error_set(&item->remark, ENODATA, "it holds no samples that can be read");
+        result =
+            error_set(&item->remark, ENODATA, "none of it can be read; `jobstats check` says why");
     } else if (result >= 0 && (result = bytes_reserve(&placing->made, feed->size)) == 0) {
         memcpy(placing->made.data, feed->data, placing->made.size = feed->size);
     }
@@ -90,7 +86,7 @@ static int judge_name(struct placing *placing)
     if (result < 0)
         return result == -ENOENT ? MISSING : result == -ENOMEM ? result : STRANGER;
     if (is_packed(placing->item))
-        return same_bytes(found, placing->output) ? CURRENT : STRANGER;
+        return has_same_bytes(found, placing->output) ? CURRENT : STRANGER;
     struct packed_file *file;
     result = packed_open((struct packed_source){NULL, found->data, found->size},
                          (struct rec_complaints){0}, &file);
@@ -109,11 +105,11 @@ static int put(struct placing *placing, bool replace)
     int result = make_output(placing);
     if (result <= 0)
         return result;
-    result =
-        output_put(placing->folder, placing->name, placing->output, placing->item->access, replace);
+    result = output_put(placing->folder, placing->name, placing->output, placing->item->access,
+                        replace ? &placing->found : NULL);
     if (!result && placing->packing->remove) {
         result = output_read(placing->folder, placing->name, true, &placing->found);
-        if (!result && !same_bytes(&placing->found, placing->output))
+        if (!result && !has_same_bytes(&placing->found, placing->output))
             result = -EIO;
     }
     if (result < 0)

@@ -3,12 +3,25 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <stdio.h>
+#include <stdlib.h>
+#include <sys/file.h>
 #include <time.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "reader/input/loader.h"
 #include "store/folder.h"
+
+/* Anyone who can read a file can lock it, so the wait is bounded. */
+enum {
+    LOCK_TRIES = 500,
+    LOCK_PAUSE_US = 10000
+};
+
+bool has_same_bytes(const struct bytes *a, const struct bytes *b)
+{
+    return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
+}
 
 /* The group then gets no more than everyone does. */
 static mode_t without_group(mode_t mode)
@@ -108,17 +121,37 @@ static int put_unnamed(int folder, const char *name, const struct bytes *bytes,
     return result;
 }
 
-static int give_name(int folder, const char *temporary, const char *name, bool replace)
+/* The lock is on the old file, so that of two who would replace it the second finds the first's. */
+static int replace(int folder, const char *temporary, const char *name, const struct bytes *old)
 {
-    if (replace)
-        return renameat(folder, temporary, folder, name) < 0 ? -errno : 0;
+    struct bytes now = {0};
+    int lock = openat(folder, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    if (lock < 0)
+        return errno == ENOENT ? -EEXIST : -errno;
+    for (int tries = 0; tries < LOCK_TRIES; tries++) {
+        if (flock(lock, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK)
+            break;
+        usleep(LOCK_PAUSE_US);
+    }
+    int result = output_read(folder, name, false, &now);
+    if (!result && !has_same_bytes(&now, old))
+        result = -EEXIST;
+    if (!result && renameat(folder, temporary, folder, name) < 0)
+        result = -errno;
+    close(lock);
+    free(now.data);
+    return result;
+}
+
+static int give_name(int folder, const char *temporary, const char *name)
+{
     if (renameat2(folder, temporary, folder, name, RENAME_NOREPLACE) == 0)
         return 0;
     return errno == EEXIST || linkat(folder, temporary, folder, name, 0) < 0 ? -errno : 0;
 }
 
 static int put_named(int folder, const char *name, const struct bytes *bytes, struct access access,
-                     bool replace)
+                     const struct bytes *old)
 {
     char temporary[64];
     struct timespec now;
@@ -131,16 +164,16 @@ static int put_named(int folder, const char *name, const struct bytes *bytes, st
     if (close(fd) < 0 && !result)
         result = -errno;
     if (!result)
-        result = give_name(folder, temporary, name, replace);
+        result = old ? replace(folder, temporary, name, old) : give_name(folder, temporary, name);
     unlinkat(folder, temporary, 0);
     return result;
 }
 
 int output_put(int folder, const char *name, const struct bytes *bytes, struct access access,
-               bool replace)
+               const struct bytes *old)
 {
-    int result = replace ? -ENOTSUP : put_unnamed(folder, name, bytes, access);
+    int result = old ? -ENOTSUP : put_unnamed(folder, name, bytes, access);
     if (result == -ENOTSUP)
-        result = put_named(folder, name, bytes, access, replace);
+        result = put_named(folder, name, bytes, access, old);
     return result < 0 ? result : sync_folder(folder);
 }

@@ -8,6 +8,8 @@
 #include "base/file.h"
 #include "record/record.h"
 
+bool has_same_bytes(const struct bytes *a, const struct bytes *b);
+
 /* Who may read a source, and so its copy. */
 struct access {
     uid_t owner;
@@ -27,9 +29,9 @@ int output_enter(int top, const char *folders);
 /* Reads a plain file, after making sure that it is on disk if `sync`. 0 or -errno. */
 int output_read(int folder, const char *name, bool sync, struct bytes *out);
 
-/* Writes a file whole or not at all; it is on disk when this returns. Without `replace`, -EEXIST
- * if the name is taken, even by a process that came an instant earlier. */
+/* Writes a file whole or not at all; it is on disk when this returns. It replaces a file that holds
+ * `old`, or none if that is NULL. -EEXIST if anything else has the name, however lately it came. */
 int output_put(int folder, const char *name, const struct bytes *bytes, struct access access,
-               bool replace);
+               const struct bytes *old);
 
 #endif

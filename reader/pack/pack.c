@@ -8,6 +8,7 @@
 #include "reader/accounting/host_files.h"
 #include "reader/archive.h"
 #include "reader/input/files.h"
+#include "reader/input/segments.h"
 #include "reader/pack/packing.h"
 #include "reader/pool.h"
 
@@ -40,6 +41,14 @@ int packing_report(struct packing *packing, struct item *item, bool ends_task,
     int result = packing->report ? packing->report(packing->context, &item->step) : 0;
     pthread_mutex_unlock(&packing->lock);
     return result < 0 ? error_set(error, -result, "packing was stopped") : 0;
+}
+
+/* For a live file or a segment, the length of FOLDER/START.; else 0. */
+static size_t live_stem(const char *path, uint64_t *offset)
+{
+    struct family_name name = family_name_of(path);
+    *offset = name.offset;
+    return name.role == ROLE_LIVE || name.role == ROLE_SEGMENT ? name.stem_length : 0;
 }
 
 static int by_stem_and_offset(const void *left, const void *right)
@@ -223,9 +232,9 @@ static int run(const struct js_archive *archive, struct work *work, struct js_er
         result = error_no_memory(error);
     if (!result && archive->holds_archive)
         result = (is_remote ? find_remote_companions : find_companions)(work, error);
-    work->packing.n_tasks = work->starts.count - 1 + work->companions.count;
     if (result < 0 || (result = open_target(work, error)) < 0)
         return result;
+    work->packing.n_tasks = work->starts.count - 1 + work->companions.count;
     struct pool_job job = {.n_tasks = work->packing.n_tasks, .context = work, .work = run_task};
     return pool_run(&job, archive->n_threads, error);
 }

@@ -51,15 +51,12 @@ bool item_is_safe(const struct item *item);
 int packing_report(struct packing *packing, struct item *item, bool ends_task,
                    struct js_error *error);
 
-/* A file, a tar file, or a live file's segments in any order. */
+/* A file, a tar file, or a live file's segments in order of offset. */
 int pack_files(struct packing *packing, const struct stored_file *files, size_t n_files,
                struct loader *loader, struct js_error *error);
 
 /* Copies accounting or a host list to the same place under the target. */
 int pack_companion(struct packing *packing, const char *path, struct loader *loader,
                    struct js_error *error);
-
-/* For START.jsl or START.OFFSET.jsl, the length of the path up to the end of START; else 0. */
-size_t live_stem(const char *path, uint64_t *offset);
 
 #endif

@@ -8,32 +8,13 @@
 
 #include "base/text.h"
 #include "reader/input/files.h"
+#include "reader/input/segments.h"
 #include "reader/pack/packing.h"
 
 /* A plain file whose last sample is so recent may get more. Segments wait for a node that is cut
  * off, since those that follow mean nothing without them. */
 #define FILE_MAY_GROW (7200 * NS_PER_SECOND)
 #define SEGMENTS_MAY_GROW (7 * NS_PER_DAY)
-
-size_t live_stem(const char *path, uint64_t *offset)
-{
-    const char *start = basename(path), *end = start + strspn(start, "0123456789");
-    *offset = 0;
-    if (end == start || *end != '.')
-        return 0;
-    size_t digits = strspn(end + 1, "0123456789");
-    if (digits > 18 || !text_equal(digits ? end + 1 + digits : end, REC_LIVE_SUFFIX))
-        return 0;
-    *offset = digits ? strtoull(end + 1, NULL, 10) : 0;
-    return (size_t)(end - path);
-}
-
-static bool is_segment(const char *path)
-{
-    uint64_t offset;
-    size_t stem = live_stem(path, &offset);
-    return stem && !text_equal(path + stem, REC_LIVE_SUFFIX);
-}
 
 static struct stat stat_beside(const char *path, const char *name)
 {
@@ -120,20 +101,11 @@ static int read_source(const struct packing *packing, const char *path, struct i
     return result;
 }
 
-/* `end` is the live file's offset that `joined` reaches. */
-static int join(struct item *item, const char *path, const struct bytes *piece, uint64_t *end,
-                struct bytes *joined)
+/* Unlike a reader, it compares the overlaps, since the segments may then be removed. `end` is the
+ * live file's offset that `joined` reaches. */
+static int join(uint64_t offset, const struct bytes *piece, uint64_t *end, struct bytes *joined)
 {
-    uint64_t offset;
-    live_stem(path, &offset);
-    if (offset > *end) {
-        char place[32];
-        snprintf(place, sizeof place, "byte %llu", (unsigned long long)*end);
-        problems_add(&item->source.problems, JS_PROBLEM_DAMAGED, path, place,
-                     "a segment of %llu bytes is missing", (unsigned long long)(offset - *end));
-        item->source.has_holes = true;
-        *end = offset;
-    }
+    *end = offset > *end ? offset : *end;
     size_t behind = *end - offset, shared = behind < piece->size ? behind : piece->size;
     if (shared && memcmp(joined->data + joined->size - behind, piece->data, shared) != 0)
         return -EBADMSG;
@@ -154,9 +126,11 @@ static int read_segments(const struct packing *packing, const struct stored_file
     uint64_t end = 0;
     int result = 0;
     loader->stored.size = 0;
+    item->source.has_holes = parts_report_holes(files, n_files, item->name, &item->source.problems);
     for (size_t i = 0; i < n_files && !result; i++)
         if ((result = read_source(packing, files[i].path, item, &loader->inflated)) == 0)
-            result = join(item, files[i].path, &loader->inflated, &end, &loader->stored);
+            result = join(family_name_of(files[i].path).offset, &loader->inflated, &end,
+                          &loader->stored);
     return result;
 }
 
@@ -262,7 +236,7 @@ int pack_files(struct packing *packing, const struct stored_file *files, size_t 
                         .base = basename(path),
                         .folder = files->folder,
                         .home = stat_beside(path, ".")};
-    bool has_segments = n_files > 1 || is_segment(path);
+    bool has_segments = n_files > 1 || family_name_of(path).role == ROLE_SEGMENT;
     bool is_tar = !files->failure && !has_segments && archive_is_tar(path);
     int result = files->failure ? -files->failure
                  : has_segments
@@ -297,7 +271,7 @@ static int copy_companion(struct packing *packing, struct item *item, const char
     if (is_start && old->size == new->size) {
         item->step.state = JS_PACK_PRESENT;
     } else if (is_start || result == -ENOENT) {
-        result = output_put(folder, item->base, new, item->access, is_start);
+        result = output_put(folder, item->base, new, item->access, is_start ? old : NULL);
         item->step.state = JS_PACK_COPIED;
     } else if (!result) {
         item->step.state = JS_PACK_FAILED;
