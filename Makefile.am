@@ -34,6 +34,7 @@ include probes/compare/local.mk
 include python/local.mk
 include daemon/local.mk
 include ship/local.mk
+include ship/prometheus/local.mk
 include etc/local.mk
 include tests/local.mk
 include daemon/hardware.mk

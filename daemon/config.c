@@ -13,7 +13,7 @@
 #define DEFAULT_FILE JS_CONFIG_DIR "/jobstats.conf"
 
 /* Sections of the same file that are the other programs'. */
-static const char *const foreign_sections[] = {"archive", "ship", "store"};
+static const char *const foreign_sections[] = {"archive", "prometheus", "ship", "store"};
 
 static int keep(struct config *config, const char **field, const char *value,
                 struct js_error *error)

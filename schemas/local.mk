@@ -17,6 +17,7 @@ builtin_schemas += schemas/events/intel.ini
 builtin_schemas += schemas/events/arm.ini
 builtin_schemas += schemas/events/power.ini
 builtin_schemas += schemas/imc/controllers.ini
+builtin_schemas += schemas/prometheus/metrics.ini
 
 schemas/builtin.c: $(builtin_schemas) $(srcdir)/build-aux/embed-schemas Makefile
 	$(AM_V_GEN)$(MKDIR_P) schemas && \

@@ -79,11 +79,27 @@ static int set_ship_key(struct ship_config *config, const char *name, const char
                      suggestions_format(&near, hint, sizeof hint));
 }
 
+static int set_prometheus_key(struct ship_config *config, const char *name, const char *value,
+                              struct js_error *error)
+{
+    if (text_equal(name, "textfile") && *value && *value != '/')
+        return error_set(error, EINVAL, "it needs a folder's whole path");
+    if (text_equal(name, "textfile"))
+        return keep_text(config, &config->textfile, value, error);
+    if (!text_equal(name, "push"))
+        return error_set(error, EINVAL, "[prometheus] has only textfile and push");
+    if (*value && !text_starts(value, "http://") && !text_starts(value, "https://"))
+        return error_set(error, EINVAL, "it needs a URL such as http://victoria:8428");
+    return keep_text(config, &config->push, value, error);
+}
+
 /* The rest of the file is for the other programs to judge. */
 static int take_entry(void *context, const struct ini_entry *entry, struct js_error *error)
 {
     if (text_equal(entry->section, "ship"))
         return set_ship_key(context, entry->name, entry->value, error);
+    if (text_equal(entry->section, "prometheus"))
+        return set_prometheus_key(context, entry->name, entry->value, error);
     if (text_equal(entry->section, "daemon") && text_equal(entry->name, "spool"))
         return set_spool(context, entry->value, error);
     return 0;
@@ -128,6 +144,8 @@ int ship_config_load(struct ship_config *config, const struct ship_options *opti
     *config = (struct ship_config){.file = options->file,
                                    .spool = JS_SPOOL_DIR,
                                    .to = "",
+                                   .textfile = "",
+                                   .push = "",
                                    .keep = 7 * 86400,
                                    .period = 120,
                                    .spread = 1800};

@@ -21,6 +21,7 @@ struct ship_config {
     const char *spool;
     const char *to;               /* "" to pack and no more */
     int64_t keep, period, spread; /* seconds */
+    const char *textfile, *push;  /* of [prometheus]; "" for none */
     struct arena memory;
 };
 

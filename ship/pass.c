@@ -12,6 +12,7 @@
 #include "ship/finished.h"
 #include "ship/log.h"
 #include "ship/packing.h"
+#include "ship/prometheus/prometheus.h"
 #include "ship/segments.h"
 
 #define LOCK_FILE ".ship-lock"
@@ -33,6 +34,7 @@ struct shipper {
     struct archive archive; /* its store is NULL if there is none */
     char destination[PATH_MAX];
     struct js_error store_error; /* why a destination that was asked for has no store */
+    struct dashboards dashboards;
     size_t n_packed, n_deleted;
     bool failed;
 };
@@ -169,6 +171,8 @@ static void ship_host(struct shipper *shipper, struct host *host, bool may_give_
 
     look_at(shipper, host);
     send_growing(shipper, host);
+    heed(shipper, NULL, dashboards_write_textfile(&shipper->dashboards, host, &error), &error);
+    heed(shipper, NULL, dashboards_push(&shipper->dashboards, host, &error), &error);
     if (is_thorough && can_send(shipper))
         heed(shipper, host, finished_spot_check(&shipper->archive, host, &error), &error);
     pack_finished(shipper, host);
@@ -279,6 +283,9 @@ static void print_outcome(const struct shipper *shipper)
 {
     const struct archive *archive = &shipper->archive;
     printf("packed %zu file%s", shipper->n_packed, plural(shipper->n_packed));
+    if (*shipper->config.push)
+        printf("; pushed %zu sample%s", shipper->dashboards.n_pushed,
+               plural(shipper->dashboards.n_pushed));
     if (*shipper->config.to)
         printf("; sent %zu file%s and %zu segment%s, %s; deleted %zu from the spool\n",
                archive->n_files, plural(archive->n_files), archive->n_segments,
@@ -290,7 +297,8 @@ static void print_outcome(const struct shipper *shipper)
 
 int ship_run(const struct ship_options *options, bool scheduled)
 {
-    struct shipper shipper = {.scheduled = scheduled, .spool.fd = -1};
+    struct shipper shipper = {
+        .scheduled = scheduled, .spool.fd = -1, .dashboards.config = &shipper.config};
     struct js_error error;
     if (scheduled) {
         if (getpriority(PRIO_PROCESS, 0) < NICENESS)
@@ -305,6 +313,7 @@ int ship_run(const struct ship_options *options, bool scheduled)
     if (heed(&shipper, NULL, result, &error) == 0 && !scheduled)
         print_outcome(&shipper);
     store_close(shipper.archive.store);
+    dashboards_close(&shipper.dashboards);
     folder_close(&shipper.spool);
     ship_config_free(&shipper.config);
     return shipper.failed;

@@ -53,6 +53,18 @@ int object_put(struct store *store, const char *name, const void *data, size_t s
     return result < 0 && answer.status == 409 && !store->server->is_s3 ? -ENOENT : result;
 }
 
+int store_post(struct store *store, const char *name, const void *data, size_t size,
+               struct js_error *error)
+{
+    if (store->kind != &store_on_web || !store_name_is_safe(name))
+        return error_set(error, EINVAL, "%s: it is not a web server", store->location);
+    struct answer answer = {0};
+    struct request request = {.method = "POST", .name = name, .body = data, .body_size = size};
+    int result = ask(store, request, &answer, error);
+    free(answer.body.data);
+    return result;
+}
+
 int object_remove(struct store *store, const char *name, struct js_error *error)
 {
     struct answer answer = {0};

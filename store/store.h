@@ -86,6 +86,10 @@ int store_get(struct store *store, const char *name, size_t limit, struct bytes 
 int store_put(struct store *store, const char *name, const void *data, size_t size, mode_t mode,
               struct js_error *error);
 
+/* Hands data to a service below an http(s) location. With retries, it may arrive more than once. */
+int store_post(struct store *store, const char *name, const void *data, size_t size,
+               struct js_error *error);
+
 /* A file that is already gone is no failure. */
 int store_remove(struct store *store, const char *name, struct js_error *error);
 

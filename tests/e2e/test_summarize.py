@@ -13,6 +13,7 @@ import pytest
 from booked_jobs import book, row, sampled
 from live_file import frames
 from made_job import Host, MadeJob, with_counters
+from steady_node import frame
 from tacc_writer import CPU, T0, Answers, job_records, write
 
 DAY = 86400
@@ -34,13 +35,6 @@ def prune(answers):
 def usage_of(answers, job):
     listed = answers.objects("list", "--sort=cpu_usage")
     return next(run for run in listed if run["job"] == job)["metrics"]["cpu_usage"]["value"]
-
-
-def frame(body):
-    body = msgpack.packb(body)
-    size = len(body).to_bytes(4, "big")
-    checksum = zlib.crc32(size + body).to_bytes(4, "big")
-    return bytes.fromhex("94ce4a5300f5ce") + size + b"\xce" + checksum + body
 
 
 def rewrite(path, change_run=lambda run, figures: None, **head_members):

@@ -9,7 +9,7 @@ from slurm_cluster import INSIDE
 
 pytestmark = pytest.mark.system
 
-FOLDER = "it's $(touch planted); \"here\""
+FOLDER = 'it\'s $(touch planted); "here"'
 JOBS = range(9000, 9030)
 
 

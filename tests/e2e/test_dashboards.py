@@ -1,0 +1,420 @@
+"""Figures for Prometheus, with the real promtool, node_exporter and VictoriaMetrics."""
+
+import contextlib
+import http.client
+import itertools
+import json
+import re
+import subprocess
+import urllib.parse
+
+import pytest
+from conftest import Program
+from sampled_node import OS_SOURCES, eventually
+from servers import Server, find_program, run_server
+from steady_node import GIB, STEP, SteadyNode, counters, event, steady
+
+HOSTS = (f"n{number}" for number in itertools.count())
+ODD_TEXT = 'a"} 1\nb\\'
+
+
+class Dashboards:
+    def __init__(self, prefix, folder):
+        self.program = Program(prefix / "bin/jobstats-ship")
+        self.spool, self.pages, self.config = folder / "spool", folder / "pages", folder / "conf"
+        self.pages.mkdir()
+        self.configure(textfile=self.pages)
+
+    def configure(self, **keys):
+        lines = [f"{name} = {value}\n" for name, value in keys.items()]
+        self.config.write_text("[store]\nretries = 0\n[prometheus]\n" + "".join(lines))
+
+    def node(self, count=-100):
+        """By default its samples lie ahead, so that they stay fresh however slow the test is."""
+        return SteadyNode(self.spool, next(HOSTS), count)
+
+    def ship(self, **options):
+        return self.program("--config", self.config, "--spool", self.spool, **options)
+
+    def page(self, host):
+        self.ship()
+        return (self.pages / f"jobstats-{host}.prom").read_text()
+
+    def values(self, node):
+        return parse(self.page(node.host), node.host)
+
+
+def parse(page, host):
+    """NAME{LABELS} to its value, without the prefix and the host."""
+    pairs = [line.rsplit(" ", 1) for line in page.splitlines() if line.startswith("jobstats_")]
+    return {
+        re.sub(f',?host="{host}"', "", name[9:]).replace("{,", "{").replace("{}", ""): float(value)
+        for name, value in pairs
+    }
+
+
+@pytest.fixture
+def dashboards(prefix, tmp_path):
+    return Dashboards(prefix, tmp_path)
+
+
+def test_the_figures_of_a_node_and_its_jobs(dashboards):
+    node = dashboards.node()
+    node.samples(4)
+    dashboards.ship()
+    node.samples(3)
+    node.rotate()
+    node.samples(4)
+    values, t = dashboards.values(node), 10 * STEP
+    expected = {
+        "sample_timestamp_seconds": node.time(10),
+        'node_cpu_seconds_total{mode="user"}': 1.6 * t,
+        "node_memory_used_bytes": 4 * GIB,
+        "node_flops_total": 24e9 * t,
+        'node_fabric_receive_bytes_total{port="mlx5_0/1"}': 160e6 * t,
+        'job_cpu_seconds_total{jobid="7"}': 1.5 * t,
+        'job_flops_total{jobid="8"}': 6e9 * t,
+        'job_info{jobid="7",user="ada",account="physics"}': 1,
+        'job_memory_limit_bytes{jobid="7"}': 4 * GIB,
+        'corrections_total{kind="wrap"}': 3,
+        'corrections_total{kind="unknown"}': 0,
+    }
+    assert {name: values[name] for name in expected} == pytest.approx(expected, rel=1e-12)
+    for absent in ('limit_bytes{jobid="8"', 'ratio{gpu="GPU-c"', '"lo"', "nfs", '"8",gpu='):
+        assert not any(absent in name for name in values)
+
+    node.sample(marks=[["end", "7", ""]])
+    assert dashboards.values(node)['job_cpu_seconds_total{jobid="7"}'] == 1.5 * (t + STEP)
+    node.sample(jobs={})
+    assert not any(name.startswith("job_") for name in dashboards.values(node))
+
+
+M = 10**6
+
+
+@pytest.mark.parametrize(
+    ("width", "readings", "totals", "kind"),
+    [
+        (32, [2**32 - 10, 5, 25], [0, 15, 35], "wrap"),
+        (32, [0, 3 * 10**9, 6 * 10**9 % 2**32], [0, 3e9, 6e9], "wrap"),
+        (32, [2**31, 1000, 2000], [0, None, 1000], "unknown"),
+        (64, [M, 0, 0, M + 30], [0, None, None, 30], "dropout"),
+        (64, [M, 2**64 - 1, M - 5, M + 30], [0, None, None, 30], "dropout"),
+        (64, [M, None, M + 30], [0, None, 30], None),
+        (64, [M, M + 10, 7, 17], [0, 10, 17, 27], "reset"),
+        (64, [M, 0, 0, 0, 0, 5], [0, None, None, None, 0, 5], "reset"),
+        (64, [M, M - 4, M - 3, M - 2, M - 1, M + 4], [0, None, None, None, 0, 5], "dip"),
+        (64, [0, 10**17, 10**17 + 5], [0, None, 5], "unknown"),
+    ],
+)
+def test_corrections(dashboards, width, readings, totals, kind):
+    node = dashboards.node()
+    for reading, total in zip(readings, totals, strict=True):
+        node.sample({"net": (counters("rx_bytes", "B", 1, width), {"eth0": [reading]})})
+        values = dashboards.values(node)
+        assert values.get('node_network_receive_bytes_total{device="eth0"}') == total
+    assert not kind or values[f'corrections_total{{kind="{kind}"}}']
+
+
+def test_hardware_counters_that_are_shared_or_start_anew(dashboards):
+    node = dashboards.node()
+
+    def total(count, enabled, running, name="cyc", other=0, **how):
+        keys = [event(name, "CYCLES", 0), *counters("enabled_0 running_0")]
+        rows = {"0": [count, enabled, running], "1": [other, 0, 0]}
+        node.sample({"hw_core": (keys, rows)}, **how)
+        return dashboards.values(node).get("node_cycles_total")
+
+    assert total(1000, 100, 100) == 0
+    assert total(1100, 200, 125) == 400
+    assert total(1100, 300, 125) is None
+    assert total(1200, 400, 225) == 500
+    assert total(5000, 500, 500, marks=[["programmed", "hw_core", ""]]) == 5500
+    assert total(6000, 600, 600, boot="second") == 11500
+    assert total(7000, 700, 700, boot="second", other=None) is None
+    assert total(9000, 800, 800, boot="second", name="another") is None
+    assert total(9001, 900, 900, boot="second", name="another") == 12501
+
+
+def test_jobs_that_share_a_node_in_an_unknown_way_get_no_cpus(dashboards):
+    node = dashboards.node()
+    node.sample(jobs={"1": {}})
+    assert dashboards.values(node)['job_cpus{jobid="1"}'] == 4
+    node.sample(jobs={"1": {}, "2": {}})
+    of_jobs = [name for name in dashboards.values(node) if name.startswith("job_")]
+    assert of_jobs == ['job_info{jobid="1"}', 'job_info{jobid="2"}']
+
+
+def test_a_node_that_is_no_longer_sampled_has_only_its_time(dashboards):
+    node = dashboards.node(100)
+    node.samples(2)
+    assert dashboards.values(node) == {"sample_timestamp_seconds": node.time(1)}
+
+
+def test_the_number_of_series_is_bounded(dashboards):
+    node = dashboards.node()
+    devices = {f"eth{number}": [1] for number in range(100)}
+    node.sample({"net": (counters("rx_bytes"), devices)}, jobs={str(n): {} for n in range(300)})
+    values = dashboards.values(node)
+    assert sum("eth" in name for name in values) == 64
+    assert sum("jobid" in name for name in values) == 256
+    assert values["left_out"] == 36 + 44
+
+
+def test_a_sites_own_metrics(dashboards):
+    node = dashboards.node()
+    node.samples(2)
+    site = dashboards.config.parent / "schemas/prometheus/site.ini"
+    site.parent.mkdir(parents=True)
+    own = "[metric jobstats_vector_total]\nhelp = x\nfrom = hw_core: VECTOR_FLOPS\n"
+    site.write_text(own + "[metric jobstats_node_cpus]\nenabled = no\n")
+    values = dashboards.values(node)
+    assert values["vector_total"] == 16e9 * STEP and "node_cpus" not in values
+    for text, complaint in [
+        (own.replace("_total", ""), "ends in _total"),
+        (own.replace("hw_core: VECTOR_FLOPS", "cpu: usr"), "no such key"),
+        (own.replace("VECTOR_FLOPS", "2 *"), "site.ini"),
+        (own + "device_label = job\n", "name of a label"),
+    ]:
+        site.write_text(text)
+        assert complaint in dashboards.ship(status=1).stderr
+
+
+@pytest.mark.parametrize("keys", [{"push": "s3://a"}, {"textfile": "a"}, {"text_file": "/a"}])
+def test_bad_settings(dashboards, keys):
+    dashboards.node().sample()
+    dashboards.configure(**keys)
+    assert next(iter(keys)) in dashboards.ship(status=1).stderr
+
+
+class WebServer(Server):
+    def start(self):
+        self.endpoint = f"http://{self.address}:{self.port}"
+        return self.launch(self.command(f"{self.address}:{self.port}"))
+
+    def get(self, path, **query):
+        with contextlib.closing(http.client.HTTPConnection(self.address, self.port)) as connection:
+            connection.request("GET", f"{path}?{urllib.parse.urlencode(query)}")
+            answer = connection.getresponse()
+            text = answer.read().decode()
+        assert answer.status == 200, text
+        return text
+
+
+class NodeExporter(WebServer):
+    def command(self, address):
+        words = ["--collector.disable-defaults", "--collector.textfile"]
+        words += [
+            f"--collector.textfile.directory={self.folder}",
+            f"--web.listen-address={address}",
+        ]
+        return [find_program("prometheus-node-exporter"), *words]
+
+
+class Victoria(WebServer):
+    options = ()
+
+    def command(self, address):
+        words = [f"-httpListenAddr={address}", f"-storageDataPath={self.folder}/data"]
+        words += ["-search.disableCache", "-search.latencyOffset=1s", "-memory.allowedBytes=200MB"]
+        return [find_program("victoria-metrics"), *words, *self.options]
+
+    def stop(self):
+        if self.process:  # it has answered for points that are only in memory
+            self.process.terminate()
+            self.process.wait(timeout=120)
+        super().stop()
+
+    def points(self, selector):
+        self.get("/internal/force_flush")
+        lines = map(json.loads, self.get("/api/v1/export", **{"match[]": selector}).splitlines())
+        pairs = (zip(line["timestamps"], line["values"], strict=True) for line in lines)
+        return sorted((stamp / 1000, value) for stamp, value in itertools.chain(*pairs))
+
+    def await_points(self, selector, count):
+        eventually(lambda: len(self.points(selector)) >= count, timeout=60)
+        return self.points(selector)
+
+
+class DeduplicatingVictoria(Victoria):
+    options = ("-dedup.minScrapeInterval=1ms",)
+
+
+@pytest.fixture(scope="module")
+def victoria(tmp_path_factory):
+    yield from run_server(Victoria, tmp_path_factory)
+
+
+@pytest.fixture
+def deduplicating(tmp_path_factory):
+    yield from run_server(DeduplicatingVictoria, tmp_path_factory)
+
+
+@pytest.mark.system
+def test_promtool_and_node_exporter_take_the_pages(dashboards, node):
+    node.options["sources"] = OS_SOURCES
+    node("begin", "42")
+    node("collect")
+    made = dashboards.node()
+    for _ in range(2):
+        made.sample(jobs={"7": {"user": ODD_TEXT, "account": "\udcff" + "é" * 200}, ODD_TEXT: {}})
+    pages = {host: dashboards.page(host) for host in ("n01", made.host)}
+    for page in pages.values():
+        command = [find_program("promtool"), "check", "metrics"]
+        checked = subprocess.run(command, input=page, text=True, capture_output=True)
+        assert (checked.returncode, checked.stdout + checked.stderr) == (0, "")
+
+    exporter = NodeExporter(dashboards.pages)
+    try:
+        scraped = exporter.start().get("/metrics")
+    finally:
+        exporter.stop()
+    assert "node_textfile_scrape_error 0" in scraped
+    for host, page in pages.items():
+        lines = "\n".join(line for line in scraped.splitlines() if f'host="{host}"' in line)
+        assert sorted(parse(lines, host).values()) == sorted(parse(page, host).values())
+    real = parse(pages["n01"], "n01")
+    assert real['job_cpus{jobid="42"}'] == real["node_cpus"] >= 1
+    assert 0 < real["node_memory_used_bytes"] < real["node_memory_size_bytes"]
+
+
+def cpu_seconds(node):
+    return f'jobstats_job_cpu_seconds_total{{host="{node.host}",jobid="7"}}'
+
+
+def true_cpu_seconds(node):
+    return [(node.time(n), 1.5 * STEP * n) for n in range(node.n_samples)]
+
+
+@pytest.mark.system
+def test_every_sample_arrives_once_through_outages(dashboards, victoria, proxy):
+    relay, node = proxy(victoria), dashboards.node(500)
+    dashboards.configure(push=relay.endpoint, textfile=dashboards.pages)
+    node.samples(5)
+    assert "pushed 5 samples" in dashboards.ship().stdout
+    assert "pushed 0 samples" in dashboards.ship().stdout
+    node.samples(200)
+    node.rotate()
+    node.samples(290)
+    with victoria.stopped():
+        assert relay.endpoint in dashboards.ship(status=1).stderr
+    assert list(node.folder.glob("*.jsp"))
+    assert f" {node.time(494)}\n" in next(dashboards.pages.iterdir()).read_text()
+    for status in (403, 500):
+        relay.fault = lambda exchange, status=status: status
+        assert str(status) in dashboards.ship(status=1).stderr
+
+    before = len(relay.log)
+    relay.fault = lambda exchange: 503 if len(relay.log) > before + 1 else None
+    dashboards.ship(status=1)
+    relay.fault = lambda exchange: None
+    node.samples(5)
+    dashboards.ship()
+    assert victoria.await_points(cpu_seconds(node), 500) == true_cpu_seconds(node)
+
+
+@pytest.mark.system
+def test_what_is_sent_again_is_the_same(dashboards, deduplicating, proxy):
+    relay, node = proxy(deduplicating), dashboards.node(10)
+    dashboards.configure(push=relay.endpoint)
+    node.samples(5)
+    relay.fault = lambda exchange: "lose"
+    dashboards.ship(status=1)
+    relay.fault = lambda exchange: None
+    node.samples(5)
+    dashboards.ship()
+    assert relay.log[-1].body.startswith(relay.log[0].body)
+    assert deduplicating.await_points(cpu_seconds(node), 10) == true_cpu_seconds(node)
+
+
+@pytest.mark.system
+def test_no_time_gets_two_values(dashboards, victoria):
+    node = dashboards.node(12)
+    dashboards.configure(push=victoria.endpoint)
+    node.samples(3)
+    for _ in range(4):  # the clock is set back by over two samples
+        node.sample(clock_error=-70)
+    dashboards.ship()
+    (node.folder / ".prometheus-push").write_bytes(b"damaged")
+    assert "damaged" in dashboards.ship().stderr
+    node.samples(2)
+    dashboards.ship()
+    times = [stamp - node.start for stamp, _ in victoria.await_points(cpu_seconds(node), 7)]
+    assert times == [0, 30, 60, 80, 110, 210, 240]
+
+
+@pytest.mark.system
+def test_text_stays_text_in_victoria(dashboards, victoria):
+    node = dashboards.node(1)
+    dashboards.configure(push=victoria.endpoint)
+    user = 'a"} 1,b=\\'
+    node.sample(steady(1), jobs={"7": {"user": user, "account": "é"}})
+    dashboards.ship()
+    labels = f'host="{node.host}",user={json.dumps(user)},account="é"'
+    assert victoria.await_points(f"jobstats_job_info{{{labels}}}", 1) == [(node.start, 1)]
+
+
+def on_both(*values):
+    return [{"a": value, "b": value} for value in values]
+
+
+TRUTH = {
+    "Job CPU usage": [{"7": 0.75, "8": 0.25}],
+    "Job memory, fullest node": [{"7": 3 * GIB, "8": GIB}, {"7": 4 * GIB}],
+    "Job floating point": [{"7": 36e9, "8": 12e9}],
+    "Job cycles per instruction": [{"7": 2 / 3, "8": 2}],
+    "Job GPU utilization": [{"7": 0.6}],
+    "CPUs held, by user": [{"ada": 4, "bob": 4}],
+    "CPU usage": on_both(0.5),
+    "Memory in use": on_both(0.25),
+    "Memory traffic": on_both(2 * 64 * 11e6),
+    "Fabric": on_both(160e6, 4000),
+    "Lustre": on_both(500, 2),
+    "Power": on_both(100, 350),
+    "Age of the latest sample": on_both(10),
+    # Over 16 samples: 8 events for the node and as many for its jobs in each, and 5 wraps.
+    "Corrections": [
+        {"multiplexed": 2 * 16 / STEP, "wrap": 2 * 5 / (16 * STEP)}
+        | dict.fromkeys(["reset", "dip", "dropout", "unknown"], 0)
+    ],
+}
+
+
+@pytest.mark.system
+def test_every_query_of_the_grafana_dashboard(dashboards, victoria, prefix):
+    dashboards.configure(push=victoria.endpoint)
+    first = SteadyNode(dashboards.spool, "a", 60)
+    second = SteadyNode(dashboards.spool, "b", 60)
+    second.start = first.start
+    for node in (first, second):
+        node.samples(40)
+    dashboards.ship()
+    dashboard = json.loads((prefix / "share/jobstats/grafana-dashboard.json").read_text())
+
+    def fill(text):
+        for name, value in {"$host": "a|b", "$job": ".+", "$__rate_interval": "8m"}.items():
+            text = text.replace(name, value)
+        return text
+
+    def answer(target):
+        victoria.get("/internal/force_flush")
+        text = victoria.get("/api/v1/query", query=fill(target["expr"]), time=first.time(30) + 10)
+        [label] = re.findall("{{(.*?)}}", target["legendFormat"])
+        results = json.loads(text)["data"]["result"]
+        return {one["metric"][label]: float(one["value"][1]) for one in results}
+
+    panels = {one["title"]: one["targets"] for one in dashboard["panels"] if one["type"] != "row"}
+    assert panels.keys() == TRUTH.keys()
+    victoria.await_points('jobstats_left_out{host=~"a|b"}', 80)
+    for title, targets in panels.items():
+        for target, truth in zip(targets, TRUTH[title], strict=True):
+            with contextlib.suppress(AssertionError):  # new series take a moment to be found
+                eventually(lambda t=target, v=truth: answer(t) == pytest.approx(v, rel=1e-6), 10)
+            assert answer(target) == pytest.approx(truth, rel=1e-6), title
+
+    choices = {}
+    for variable in dashboard["templating"]["list"][1:]:
+        series, label = re.fullmatch(r"label_values\((.*), (\w+)\)", variable["query"]).groups()
+        text = victoria.get(f"/api/v1/label/{label}/values", **{"match[]": fill(series)}, start=0)
+        choices[variable["name"]] = set(json.loads(text)["data"])
+    assert choices["job"] == {"7", "8"} and choices["host"] >= {"a", "b"}
