@@ -78,6 +78,16 @@ int index_select(const struct js_archive *archive, const struct selection *selec
     return result;
 }
 
+bool index_has_files(const struct js_archive *archive)
+{
+    struct database *database = NULL;
+    bool has_files =
+        database_open(archive, false, &database, NULL) > 0 &&
+        database_number(database, database_query(database, "SELECT n_files FROM about", ""));
+    database_close(database);
+    return has_files;
+}
+
 static int update(const struct js_archive *archive, struct database *database,
                   struct js_indexing *indexing, struct js_error *error)
 {

@@ -8,4 +8,7 @@
 int index_select(const struct js_archive *archive, const struct selection *selection,
                  struct inventory **inventory, struct outlines *outlines, struct js_error *error);
 
+/* Whether there is one, and it has been through the archive before. */
+bool index_has_files(const struct js_archive *archive);
+
 #endif

@@ -134,8 +134,8 @@ int inventory_read_streams(struct inventory *inventory, const struct selection *
     return result;
 }
 
-static int read_accounting(struct inventory *inventory, const struct selection *selection,
-                           struct js_error *error)
+int inventory_read_accounting(struct inventory *inventory, const struct selection *selection,
+                              struct js_error *error)
 {
     const struct js_archive *archive = inventory->archive;
     struct ledger_files files = {0};
@@ -165,7 +165,7 @@ static int take(const struct js_archive *archive, const struct selection *select
     struct inventory *taken = inventory_new(archive);
     if (!taken)
         return error_no_memory(error);
-    int result = selection ? read_accounting(taken, selection, error) : 0;
+    int result = selection ? inventory_read_accounting(taken, selection, error) : 0;
     if (!result)
         result = scan_archive(taken, !selection, error);
     if (result < 0)

@@ -79,6 +79,10 @@ struct inventory *inventory_new(const struct js_archive *archive); /* NULL witho
 int inventory_read_streams(struct inventory *inventory, const struct selection *selection,
                            struct js_error *error);
 
+/* The same, with all files of accounting too. */
+int inventory_read_accounting(struct inventory *inventory, const struct selection *selection,
+                              struct js_error *error);
+
 /* Brings the chapters up to date with the sources. 0 or -ENOMEM. */
 int inventory_arrange(struct inventory *inventory);
 

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "reader/index/index.h"
+#include "reader/summaries/locate.h"
 #include "reader/summaries/match.h"
 
 static int by_host_and_start(const void *left, const void *right)
@@ -163,7 +164,9 @@ int outlines_find(struct inventory *inventory, struct outlines *outlines, struct
 int outlines_select(const struct js_archive *archive, const struct selection *selection,
                     struct inventory **inventory, struct outlines *outlines, struct js_error *error)
 {
-    int result = index_select(archive, selection, inventory, outlines, error);
+    int result = summaries_locate(archive, selection, inventory, outlines, error);
+    if (!result)
+        result = index_select(archive, selection, inventory, outlines, error);
     if (!result) {
         result = inventory_select(archive, selection, inventory, error);
         if (!result && (result = outlines_find(*inventory, outlines, error)) == -ENOMEM)

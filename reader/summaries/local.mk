@@ -4,6 +4,7 @@ reader_libreader_la_SOURCES += reader/summaries/figures.c
 reader_libreader_la_SOURCES += reader/summaries/heads.c reader/summaries/heads.h
 reader_libreader_la_SOURCES += reader/summaries/inputs.c reader/summaries/inputs.h
 reader_libreader_la_SOURCES += reader/summaries/keep.c
+reader_libreader_la_SOURCES += reader/summaries/locate.c reader/summaries/locate.h
 reader_libreader_la_SOURCES += reader/summaries/maps.c reader/summaries/maps.h
 reader_libreader_la_SOURCES += reader/summaries/match.c reader/summaries/match.h
 reader_libreader_la_SOURCES += reader/summaries/order.c reader/summaries/order.h
