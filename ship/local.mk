@@ -1,4 +1,4 @@
-EXTRA_PROGRAMS += jobstats-ship
+bin_PROGRAMS += jobstats-ship
 jobstats_ship_SOURCES = ship/main.c
 jobstats_ship_LDADD = ship/libship.la
 
