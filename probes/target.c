@@ -226,7 +226,7 @@ int target_failure(const struct target *target, struct js_error *error)
     const char *kind = target->options.job       ? "job"
                        : target->options.command ? "command"
                                                  : "process";
-    if (target->exec_failure)
+    if (target->options.command && target->exec_failure)
         return error_set(error, target->exec_failure, "cannot run %s: %s",
                          target->options.command[0], strerror(target->exec_failure));
     if (!target->began && target->was_interrupted)

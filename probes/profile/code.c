@@ -258,8 +258,7 @@ int code_locate(struct code *code, const struct mapping *mapping, uint64_t addre
     void *copy = work_out(code, file, offset, out) < 0
                      ? NULL
                      : arena_copy(&code->cache, out, 1, sizeof *out);
-    return copy && id_map_put(&code->locations, key, (union id_value){.pointer = copy}) ? 0
-                                                                                        : -ENOMEM;
+    return copy && id_map_put_pointer(&code->locations, key, copy) ? 0 : -ENOMEM;
 }
 
 int code_list_unreadable(const struct code *code, struct names *paths)

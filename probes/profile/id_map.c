@@ -44,6 +44,11 @@ bool id_map_put(struct id_map *map, uint64_t key, union id_value value)
     return true;
 }
 
+bool id_map_put_pointer(struct id_map *map, uint64_t key, void *pointer)
+{
+    return id_map_put(map, key, (union id_value){.pointer = pointer});
+}
+
 /* Moves up those that the hole would hide. */
 void id_map_remove(struct id_map *map, uint64_t key)
 {

@@ -25,6 +25,7 @@ union id_value id_map_get(const struct id_map *map, uint64_t key);
 
 /* The key must be new. False if memory ran out. */
 bool id_map_put(struct id_map *map, uint64_t key, union id_value value);
+bool id_map_put_pointer(struct id_map *map, uint64_t key, void *pointer);
 
 void id_map_remove(struct id_map *map, uint64_t key);
 

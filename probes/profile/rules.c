@@ -159,20 +159,22 @@ static bool evaluate(const struct rule *rule, const struct stack_copy *stack,
     for (size_t i = 0; i < rule->count; i++) {
         const struct operation *op = &rule->operations[i];
         bool is_good = true;
-        if (op->atom == DW_OP_call_frame_cfa)
+        if (op->atom == DW_OP_call_frame_cfa) {
             values[depth++] = frame;
-        else if (op->atom == DW_OP_plus_uconst && depth)
+        } else if (op->atom == DW_OP_plus_uconst && depth) {
             values[depth - 1] += (uint64_t)op->number;
-        else if (op->atom == DW_OP_bregx && op->slot < N_SLOTS)
+        } else if (op->atom == DW_OP_bregx && op->slot < N_SLOTS) {
             values[depth++] = registers->slots[op->slot] + (uint64_t)op->number;
-        else if (op->atom == DW_OP_consts)
+        } else if (op->atom == DW_OP_consts) {
             values[depth++] = (uint64_t)op->number;
-        else if (op->atom == DW_OP_deref && depth)
+        } else if (op->atom == DW_OP_deref && depth) {
             is_good = read_stack(stack, values[depth - 1], &values[depth - 1]);
-        else if (op->atom == DW_OP_drop && depth)
-            depth--;
-        else if ((is_good = depth >= 2 && combine(op->atom, &values[depth - 2], values[depth - 1])))
-            depth--;
+        } else {
+            is_good = op->atom == DW_OP_drop
+                          ? depth >= 1
+                          : depth >= 2 && combine(op->atom, &values[depth - 2], values[depth - 1]);
+            depth -= is_good;
+        }
         if (!is_good)
             return false;
     }

@@ -155,7 +155,7 @@ static struct process *get_process(struct tasks *tasks, pid_t pid)
     if (process || !(process = calloc(1, sizeof *process)))
         return process;
     process->pid = pid;
-    if (id_map_put(&tasks->processes, (uint32_t)pid, (union id_value){.pointer = process}))
+    if (id_map_put_pointer(&tasks->processes, (uint32_t)pid, process))
         return process;
     free(process);
     return NULL;
@@ -171,7 +171,7 @@ static struct thread *get_thread(struct tasks *tasks, pid_t pid, pid_t tid)
     if (!process || !(thread = malloc(sizeof *thread)))
         return NULL;
     *thread = (struct thread){.tid = tid, .process = process, .watched_since = NOT_WATCHED};
-    if (!id_map_put(&tasks->threads, (uint32_t)tid, (union id_value){.pointer = thread})) {
+    if (!id_map_put_pointer(&tasks->threads, (uint32_t)tid, thread)) {
         free(thread);
         return NULL;
     }

@@ -33,11 +33,12 @@ static bool step_by_chain(struct walk *walk, const struct rules *rules)
  * pointer would skip the caller, which the link register names. */
 static bool step_by_link(struct walk *walk, const struct rules *rules)
 {
+    if (SLOT_LINK < 0 || rules->count || !walk->is_interrupted)
+        return false;
     struct registers by_frame = walk->registers;
     uint64_t link = by_frame.slots[LINK_OR_PC] & ADDRESS_BITS;
-    if (SLOT_LINK < 0 || rules->count || !walk->is_interrupted ||
-        (rules_apply(rules, &walk->sample->stack, true, &by_frame) &&
-         by_frame.slots[SLOT_PC] == link))
+    if (rules_apply(rules, &walk->sample->stack, true, &by_frame) &&
+        by_frame.slots[SLOT_PC] == link)
         return false;
     walk->registers.slots[SLOT_PC] = link;
     walk->registers.stack_is_guess = SLOT_FRAME >= 0;

@@ -15,6 +15,15 @@ enum {
     MOST_PLACES = 300
 };
 
+/* libelf 0.188 leaks the section names of some damaged files. */
+/* NOLINTBEGIN(bugprone-reserved-identifier): LeakSanitizer's hook */
+const char *__lsan_default_suppressions(void);
+const char *__lsan_default_suppressions(void)
+{
+    return "leak:libelf.so";
+}
+/* NOLINTEND(bugprone-reserved-identifier) */
+
 static void unwind_everywhere(struct code *code, struct thread *thread, size_t size)
 {
     uint64_t words[STACK_WORDS], top = 1ULL << 40;
