@@ -89,10 +89,10 @@ static int join_lines(struct parse *parse, const char *value, char joined[LONGES
 /* Left in, a comment or quotes would change a path or a pattern without a word. */
 static const char *bare_value(char *value)
 {
-    size_t length = 0;
-    while (value[length] &&
-           !(value[length] == '#' && (!length || strchr(" \t", value[length - 1]))))
-        length++;
+    const char *hash = strchr(value, '#');
+    while (hash && hash > value && hash[-1] != ' ' && hash[-1] != '\t')
+        hash = strchr(hash + 1, '#');
+    size_t length = hash ? (size_t)(hash - value) : strlen(value);
     length = trimmed_length(value, length);
     value[length] = '\0';
     if (*value != '"' || strchr(value + 1, '"') != value + length - 1)

@@ -14,7 +14,7 @@ static inline bool text_is_digit(char c)
 
 static inline bool text_equal(const char *a, const char *b)
 {
-    return strcmp(a, b) == 0;
+    return *a == *b && strcmp(a, b) == 0; /* most differ at once, which saves the call */
 }
 
 static inline bool text_starts(const char *text, const char *prefix)

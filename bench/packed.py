@@ -69,7 +69,12 @@ def time_show(jobstats: Path, originals: Sequence[Path], packed: Path, repeats: 
 
 
 def time_decoding(driver: Path, originals: Sequence[Path], packed: Path) -> None:
-    texts = [gzip.decompress(path.read_bytes()) for path in originals]
+    texts: list[bytes] = []
+    for path in originals:  # One is a copy of another, and would count once for jobstats.
+        if (day := gzip.decompress(path.read_bytes())) in texts:
+            (packed / "archive" / path.parent.name / f"{path.stem}.jsp").unlink()
+        else:
+            texts.append(day)
     n_values = sum(
         len(line.split()) - 2 for text in texts for line in text.splitlines() if line[:1].islower()
     )
@@ -83,10 +88,12 @@ def time_decoding(driver: Path, originals: Sequence[Path], packed: Path) -> None
         speed = re.findall(r"MB/s,? +([\d.]+) MB/s", report.stdout + report.stderr)[-1]
         theirs = max(theirs, float(speed) * 1e6 / text.stat().st_size * n_values)
         _, seconds, n_read = output_of([driver, "whole", packed, STAMPEDE_JOB, 200]).split()
-        ours = max(ours, int(n_read) / float(seconds))
+        if int(n_read) != n_values:
+            sys.exit(f"jobstats read {n_read} of {n_values} values")
+        ours = max(ours, n_values / float(seconds))
     size = sum(path.stat().st_size for path in packed.rglob("*.jsp"))
-    print(f"{n_values} values, in {size / n_values:.3f} bytes each; {n_read} without repeats")
-    print(f"zstd -b3 decompresses {theirs / 1e6:.0f} M values/s")
+    print(f"{n_values} values, in {size / n_values:.3f} bytes each")
+    print(f"zstd -b3 decompresses {theirs / 1e6:.0f} M values/s, by the clock on the wall")
     print(f"decoding and correcting: {ours / 1e6:.0f} M values/s, {ours / theirs:.2f} x zstd")
 
 

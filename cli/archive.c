@@ -1,6 +1,7 @@
 /* Finds the archive and the runs that a command line names. */
 #include <libgen.h>
 #include <stdlib.h>
+#include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/array.h"
@@ -53,6 +54,25 @@ static bool add_options(const struct invocation *invocation, char *config, optio
            ARRAY_PUSH(*options, NULL);
 }
 
+/* A small job's memory is touched once, and its page faults took a fifth of the time. This moves
+ * the top of the heap to where one huge page can serve it. It is only a hint. */
+static void use_a_huge_page(void)
+{
+    enum {
+        HUGE_PAGE = 2 << 20,
+        FROM_THE_TOP = 64 << 10 /* larger than any free chunk as yet */
+    };
+    static char *skipped;
+    char *top = skipped ? NULL : malloc(FROM_THE_TOP);
+    if (!top)
+        return;
+    size_t gap = -((uintptr_t)top + FROM_THE_TOP) % HUGE_PAGE + FROM_THE_TOP;
+    madvise(top + gap, HUGE_PAGE, MADV_HUGEPAGE);
+    skipped = realloc(top, gap);
+    if (!skipped)
+        skipped = top;
+}
+
 static int open_with(const struct invocation *invocation, __typeof__(js_archive_open) *open,
                      const char *path, struct js_archive **archive)
 {
@@ -63,6 +83,7 @@ static int open_with(const struct invocation *invocation, __typeof__(js_archive_
     if (cli_choice(invocation, "accounting-dates", (const char *const[]){"dmy", "mdy", NULL}) < 0)
         return EXIT_USAGE;
     option_list options = {0};
+    use_a_huge_page();
     struct js_error error;
     char *config = strdup(config_path(invocation));
     int result = add_options(invocation, config, &options)

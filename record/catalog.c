@@ -194,6 +194,22 @@ bool catalog_matches(const char *patterns, const char *name)
     return false;
 }
 
+uint64_t catalog_name_sieve(const char *name)
+{
+    unsigned first = (unsigned char)name[0], second = first ? (unsigned char)name[1] : 0;
+    return UINT64_C(1) << (first * 5 + second) % 64;
+}
+
+uint64_t catalog_patterns_sieve(const char *patterns)
+{
+    uint64_t sieve = 0;
+    while (*(patterns += strspn(patterns, " ,"))) {
+        sieve |= strcspn(patterns, " ,*?[\\") < 2 ? UINT64_MAX : catalog_name_sieve(patterns);
+        patterns += strcspn(patterns, " ,");
+    }
+    return sieve;
+}
+
 bool catalog_describes(const struct catalog_type *type, const char *name)
 {
     return text_equal(type->name, name) ||

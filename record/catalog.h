@@ -57,4 +57,8 @@ struct rec_type *catalog_schema(const struct catalog_type *type, struct arena *a
 /* Whether one of the patterns, which spaces or commas separate, fits `name`. */
 bool catalog_matches(const char *patterns, const char *name);
 
+/* A sieve that spares most such calls: they are false unless the two results share a bit. */
+uint64_t catalog_patterns_sieve(const char *patterns);
+uint64_t catalog_name_sieve(const char *name);
+
 #endif

@@ -124,6 +124,9 @@ void packed_decoder_free(struct packed_decoder *decoder);
 /* Makes the columns' values in `memory`, where they outlast their table. NULL ends that. */
 void packed_decoder_keep(struct packed_decoder *decoder, struct arena *memory);
 
+/* From now on only the values of a block's first so many rows are sure to be right. 0 is all. */
+void packed_decoder_stop_after(struct packed_decoder *decoder, size_t n_rows);
+
 /* The next two return 0; -EBADMSG for damage, which has been reported once; -ENOMEM; or the
  * source's failure. What they give is valid until the decoder turns to another table. */
 

@@ -168,7 +168,7 @@ static bool blocks_agree(const struct block *a, size_t a_row, const struct block
         a->shape->type->n_keys != b->shape->type->n_keys ||
         !text_equal(a->shape->type->name, b->shape->type->name))
         return true;
-    for (size_t i = 0; i < a->shape->n_devices * a->shape->type->n_keys; i++)
+    for (size_t i = 0, n_cells = a->shape->n_devices * a->shape->type->n_keys; i < n_cells; i++)
         if (block_value(a, i, a_row) != block_value(b, i, b_row) && block_presence(a, i, a_row) &&
             block_presence(b, i, b_row))
             return false;

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "record/catalog.h"
 #include "record/schema_files.h"
 
 static const char *const function_names[] = {
@@ -104,6 +105,7 @@ static int read_terms(struct arena *memory, char *text, struct recipe *recipe,
         char *mark = strchr(term.key, '?');
         if ((term.optional = mark))
             *mark = '\0';
+        term.likeness = text_likeness(term.key);
         term.weight *= *sign == '-' ? -1 : 1;
         terms[recipe->n_terms++] = term;
         if (!(sign = strtok_r(NULL, " \t", &rest)))
@@ -148,6 +150,8 @@ static int add_recipe(struct definitions *definitions, struct signal *signal, bo
         result = read_bound(text, &recipe, error);
     if (result < 0)
         return result;
+    recipe.sieve = catalog_patterns_sieve(recipe.types);
+    signal->sieve |= recipe.sieve;
     if (!ARRAY_PUSH(signal->recipes, recipe))
         return error_no_memory(error);
     for (size_t i = signal->recipes.count - 1; i > definitions->n_prepended; i--)

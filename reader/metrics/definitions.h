@@ -11,7 +11,8 @@
 struct signal_term {
     const char *key;
     double weight;
-    bool optional; /* without it the signal is a lower bound */
+    uint32_t likeness; /* of the key */
+    bool optional;     /* without it the signal is a lower bound */
 };
 
 /* One way to get a signal: a weighted sum of one type's keys, over the job's devices. */
@@ -22,6 +23,7 @@ struct recipe {
     size_t n_terms; /* 0 if such a type means that the signal cannot be had */
     enum js_bound bound;
     const char *note; /* why it is a bound, or cannot be had; or NULL */
+    uint64_t sieve;   /* of `types` */
 };
 
 struct signal {
@@ -29,6 +31,7 @@ struct signal {
     const char *missing;          /* what to say when no recipe fits */
     const char *if_zero;          /* what to say when it is never above 0; NULL if it may be 0 */
     ARRAY(struct recipe) recipes; /* best first */
+    uint64_t sieve;               /* of all their types */
     bool highest_device;          /* its peak is that of one device, and not of their sum */
     bool goes_on;                 /* while the job is suspended */
 };

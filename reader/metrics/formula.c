@@ -5,9 +5,6 @@
 #include "base/array.h"
 #include "base/text.h"
 
-#define SPACES " \t\r\n"
-#define NAME_LETTERS "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_"
-
 /* Also bounds the depth of recursion, here and in whatever walks the tree. */
 enum {
     MOST_NODES = 256
@@ -19,6 +16,21 @@ struct parse {
     struct js_error *error;
     int result, n_nodes;
 };
+
+/* Every command parses the built-in formulas, and strspn would build a table for each call. */
+static size_t name_length(const char *text)
+{
+    const char *at = text;
+    while (text_is_digit(*at) || *at == '_' || ((*at | 0x20) >= 'a' && (*at | 0x20) <= 'z'))
+        at++;
+    return (size_t)(at - text);
+}
+
+static void skip_spaces(struct parse *parse)
+{
+    while (*parse->at == ' ' || *parse->at == '\t' || *parse->at == '\r' || *parse->at == '\n')
+        parse->at++;
+}
 
 static struct formula *fail(struct parse *parse, const char *expected)
 {
@@ -40,7 +52,7 @@ static struct formula *new_node(struct parse *parse, struct formula node)
 
 static bool take(struct parse *parse, char symbol)
 {
-    parse->at += strspn(parse->at, SPACES);
+    skip_spaces(parse);
     if (parse->result || *parse->at != symbol)
         return false;
     parse->at++;
@@ -49,9 +61,9 @@ static bool take(struct parse *parse, char symbol)
 
 static bool take_word(struct parse *parse, const char *word)
 {
-    parse->at += strspn(parse->at, SPACES);
+    skip_spaces(parse);
     size_t length = strlen(word);
-    if (parse->result || strspn(parse->at, NAME_LETTERS) != length ||
+    if (parse->result || name_length(parse->at) != length ||
         strncasecmp(parse->at, word, length) != 0)
         return false;
     parse->at += length;
@@ -121,7 +133,7 @@ static struct formula *parse_operand(struct parse *parse)
         parse->at = end;
         return new_node(parse, (struct formula){.kind = FORMULA_NUMBER, .number = number});
     }
-    size_t length = strspn(parse->at, NAME_LETTERS);
+    size_t length = name_length(parse->at);
     if (!length)
         return fail(parse, "a number, a name or '('");
     struct formula node = {.kind = FORMULA_NAME, .name = copy_text(parse, length)};
@@ -160,9 +172,9 @@ static struct formula *parse_comparison(struct parse *parse)
         {">", FORMULA_GREATER},        {"=", FORMULA_EQUAL},
     };
     struct formula *left = parse_sum(parse);
-    parse->at += strspn(parse->at, SPACES);
+    skip_spaces(parse);
     for (size_t i = 0; left && i < COUNT_OF(operators); i++) {
-        if (text_starts(parse->at, operators[i].symbol)) {
+        if (*parse->at == *operators[i].symbol && text_starts(parse->at, operators[i].symbol)) {
             parse->at += strlen(operators[i].symbol);
             return join(parse, operators[i].kind, left, parse_sum(parse));
         }
@@ -195,7 +207,7 @@ static struct formula *parse_or(struct parse *parse)
 
 bool formula_is_name(const char *text)
 {
-    return *text > '9' && !text[strspn(text, NAME_LETTERS)];
+    return *text > '9' && !text[name_length(text)];
 }
 
 int formula_parse(const char *text, struct arena *arena, struct formula **formula,

@@ -71,10 +71,11 @@ static bool takes_device(const struct work *work, size_t device)
 }
 
 /* The key's column, if any device has values of it. */
-static int find_key(const struct js_table *table, const char *name)
+static int find_key(const struct js_table *table, const char *name, uint32_t likeness)
 {
     for (size_t key = 0; key < table->info.n_keys; key++) {
-        if (!text_alike(js_table_key(table, key)->name, name))
+        const struct column *column = &table->columns.items[key];
+        if (column->likeness != likeness || !text_alike(column->key.name, name))
             continue;
         for (size_t device = 0; device < table->info.n_devices; device++)
             if (js_table_series(table, device, key)->has_values)
@@ -96,7 +97,7 @@ static bool find_terms(struct work *work)
     bool has_counters = false;
     for (size_t i = 0; i < work->recipe->n_terms; i++) {
         const struct signal_term *term = &work->recipe->terms[i];
-        int key = work->terms[i].key = find_key(work->table, term->key);
+        int key = work->terms[i].key = find_key(work->table, term->key, term->likeness);
         if (key < 0 && !term->optional)
             return false;
         if (key < 0)
@@ -227,7 +228,8 @@ static double read_counters(struct work *work, size_t device)
 static size_t rows_before_cgroup(const struct js_table *table, size_t device,
                                  const struct js_series *gauge)
 {
-    int user = text_equal(table->info.type, "job") ? find_key(table, "user") : -1;
+    int user =
+        text_equal(table->info.type, "job") ? find_key(table, "user", text_likeness("user")) : -1;
     if (user < 0 || js_table_series(table, device, (size_t)user)->states[0] == JS_ABSENT)
         return 0;
     size_t rows = 0;
@@ -445,10 +447,13 @@ static bool follow_recipe(struct work *work, const struct signal *signal, struct
 bool signal_offer_table(const struct signal *signal, const struct js_table *table, int64_t interval,
                         struct grid grid, struct signal_reading *reading)
 {
+    uint64_t sieve = catalog_name_sieve(table->info.type);
+    if (!(signal->sieve & sieve))
+        return true;
     for (unsigned rank = 1;
          rank <= signal->recipes.count && (!reading->rank || rank < reading->rank); rank++) {
         const struct recipe *recipe = &signal->recipes.items[rank - 1];
-        if (!catalog_matches(recipe->types, table->info.type))
+        if (!(recipe->sieve & sieve) || !catalog_matches(recipe->types, table->info.type))
             continue;
         struct work work;
         int fits = start_work(&work, recipe, table);

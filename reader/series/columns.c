@@ -235,12 +235,14 @@ static int decode_excerpt(const struct column_reader *reader, const struct excer
                                 .copies = 2 * excerpt->count < block->n_samples};
     int result = 0;
     packed_decoder_keep(decoder, decoding.copies ? NULL : decoding.memory);
+    packed_decoder_stop_after(decoder, excerpt->first_row + excerpt->count);
     for (size_t i = 0; i < block->n_tables && !result; i++) {
         turns[i].list.count = turns[i].next = 0;
         if (is_wanted(reader, &block->tables[i]))
             result = decode_table(&decoding, &block->tables[i], &turns[i]);
     }
     packed_decoder_keep(decoder, NULL);
+    packed_decoder_stop_after(decoder, 0);
     return result < 0 || share_blocks(reader->fragment, excerpt, turns) ? result : -ENOMEM;
 }
 

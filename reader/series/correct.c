@@ -365,39 +365,46 @@ static void set_limits(struct corrector *corrector, double max_rate)
     }
 }
 
-/* Adds the row to the readings if it is a break. False if it takes more to judge it. */
+static bool may_hide_wraps(const struct counter *counter)
+{
+    return counter->rules->width < 64 && counter->corrector->may_have_gaps;
+}
+
+/* If the row is a break it stays in the readings, from 1 on; but only its row, count and verdict
+ * last. False if it takes more to judge it. */
 static bool judge_alone(struct counter *counter, const uint64_t *values, uint8_t state, size_t row)
 {
     const int64_t *times = counter->corrector->times;
-    struct reading pair[] = {{.value = values[row - 1], .time = times[row - 1]},
-                             {.value = values[row],
-                              .time = times[row],
-                              .row = (uint32_t)row,
-                              .events = state & (RAW_RESTARTED | RAW_PROGRAMMED)}};
-    uint64_t a = pair[0].value, b = pair[1].value;
-    bool may_be_dropout = !pair[1].events && b < a && (!b || is_slightly_below(b, a));
-    if (state != (JS_PRESENT | pair[1].events) || may_be_dropout || a >= counter->all_ones)
+    struct reading *now = &counter->readings[counter->count + 1];
+    uint64_t a = values[row - 1], b = values[row];
+    uint8_t events = state & (RAW_RESTARTED | RAW_PROGRAMMED);
+    bool may_be_dropout = !events && b < a && (!b || is_slightly_below(b, a));
+    if (state != (JS_PRESENT | events) || may_be_dropout || a >= counter->all_ones)
         return false;
-    judge(counter, &pair[1]);
-    if (pair[1].verdict != RISE)
-        counter->readings[counter->count++] = pair[1];
-    return pair[1].verdict <= RESET &&
-           is_possible(counter->rules, pair[1].count, pair[1].time - pair[0].time);
+    now[-1].value = a;
+    now[-1].time = times[row - 1];
+    *now = (struct reading){.value = b, .time = times[row], .row = (uint32_t)row, .events = events};
+    judge(counter, now);
+    counter->count += now->verdict != RISE;
+    return now->verdict <= RESET &&
+           is_possible(counter->rules, now->count, now->time - now[-1].time);
 }
 
+/* That a counter may have been programmed only matters where it falls. */
 static bool find_breaks(struct counter *counter, const uint64_t *values, const uint8_t *states)
 {
     const struct corrector *corrector = counter->corrector;
     const struct kernels *kernels = corrector->kernels;
     size_t n_times = corrector->n_times, odd_step = 0, odd_state = 0;
     if ((states[0] & ~STARTED_ANEW) != JS_PRESENT || values[n_times - 1] >= counter->all_ones ||
-        (counter->rules->width < 64 && corrector->may_have_gaps))
+        may_hide_wraps(counter))
         return false;
     for (size_t row = 0;;) {
         if (odd_step == row)
             odd_step = kernels->find_odd_step(values, corrector->limits, row + 1, n_times);
         if (odd_state == row)
-            odd_state = kernels->find_other_state(states, JS_PRESENT, row + 1, n_times);
+            odd_state =
+                kernels->find_other_state(states, JS_PRESENT, RAW_PROGRAMMED, row + 1, n_times);
         row = odd_step < odd_state ? odd_step : odd_state;
         if (row == n_times)
             return true;
@@ -409,12 +416,12 @@ static bool find_breaks(struct counter *counter, const uint64_t *values, const u
 static bool total_fits(const struct counter *counter, const uint64_t *values)
 {
     uint64_t total = 0, from = values[0];
-    for (const struct reading *at = counter->readings; at < counter->readings + counter->count;
-         at++) {
+    for (size_t i = 1; i <= counter->count; i++) {
+        const struct reading *at = &counter->readings[i];
         if (__builtin_add_overflow(total, values[at->row - 1] - from, &total) ||
             __builtin_add_overflow(total, at->count, &total))
             return false;
-        from = at->value;
+        from = values[at->row];
     }
     return !__builtin_add_overflow(total, values[counter->corrector->n_times - 1] - from, &total);
 }
@@ -424,7 +431,7 @@ static void count_between_breaks(const struct counter *counter, uint64_t *values
     const struct corrector *corrector = counter->corrector;
     uint64_t start = 0;
     size_t first = 0;
-    for (size_t i = 0; i < counter->count; i++) {
+    for (size_t i = 1; i <= counter->count; i++) {
         const struct reading *at = &counter->readings[i];
         corrector->kernels->add(values + first, at->row - first, start - values[first]);
         first = at->row;
@@ -448,4 +455,30 @@ void correct_counter(struct corrector *corrector, const struct counter_rules *ru
     count_between_breaks(&counter, values);
     memset(states, JS_PRESENT, corrector->n_times);
     measure_whole(corrector->times, corrector->n_times, values, series);
+}
+
+void spell_out_flat(uint64_t *values, uint8_t *states, size_t count)
+{
+    best_kernels()->fill(values, count, *values);
+    if (best_kernels()->find_other_state(states, 0, 0, 0, count) == count)
+        memset(states, JS_PRESENT, count);
+    else
+        for (size_t row = 0; row < count; row++)
+            states[row] |= JS_PRESENT;
+}
+
+void correct_flat_counter(struct corrector *corrector, const struct counter_rules *rules,
+                          uint64_t *values, uint8_t *states, struct js_series *series)
+{
+    struct counter counter = start_counter(corrector, rules, series);
+    size_t n_times = corrector->n_times;
+    if (*values >= counter.all_ones || may_hide_wraps(&counter) ||
+        corrector->kernels->find_other_state(states, 0, RAW_PROGRAMMED, 0, n_times) < n_times) {
+        spell_out_flat(values, states, n_times);
+        correct_counter(corrector, rules, values, states, series);
+        return;
+    }
+    *values = 0;
+    memset(states, JS_PRESENT, n_times);
+    measure_whole(corrector->times, n_times, values, series);
 }

@@ -43,7 +43,13 @@ void corrector_finish(struct corrector *corrector);
 void correct_counter(struct corrector *corrector, const struct counter_rules *rules,
                      uint64_t *values, uint8_t *states, struct js_series *series);
 
-/* The same with no short cuts, for tests to hold them against. */
+/* About half of all counters never move. Such a one may be left *flat*: its value is only in its
+ * first row, the others are 0, and its states lack JS_PRESENT. */
+void correct_flat_counter(struct corrector *corrector, const struct counter_rules *rules,
+                          uint64_t *values, uint8_t *states, struct js_series *series);
+void spell_out_flat(uint64_t *values, uint8_t *states, size_t count);
+
+/* As correct_counter with no short cuts, for tests to hold them against. */
 void correct_counter_in_full(struct corrector *corrector, const struct counter_rules *rules,
                              uint64_t *values, uint8_t *states, struct js_series *series);
 
@@ -57,7 +63,7 @@ static inline void note_correction(uint64_t *corrections, struct js_series *seri
 
 static inline bool is_whole(const uint8_t *states, size_t n_times)
 {
-    return best_kernels()->find_other_state(states, JS_PRESENT, 0, n_times) == n_times;
+    return best_kernels()->find_other_state(states, JS_PRESENT, 0, 0, n_times) == n_times;
 }
 
 /* Sets has_values, total and seconds from corrected values, and marks a lower bound if they do

@@ -208,7 +208,7 @@ static enum js_bound stated_bound(const struct column *column)
 
 static void clean_gauge(struct strand strand, size_t n_times)
 {
-    size_t row = best_kernels()->find_other_state(strand.states, JS_PRESENT, 0, n_times);
+    size_t row = best_kernels()->find_other_state(strand.states, JS_PRESENT, 0, 0, n_times);
     unsigned any = row > 0;
     for (; row < n_times; row++)
         any |= strand.states[row] &= JS_PRESENT;
@@ -335,6 +335,9 @@ static int correct_all(struct js_table *table, int64_t interval)
                 rules.max_rate = 0;
             if (column->key.kind == JS_GAUGE || column->is_sum)
                 clean_gauge(strand, table->info.n_times);
+            else if (table->flat[device * table->info.n_keys + key])
+                correct_flat_counter(&corrector, &rules, strand.values, strand.states,
+                                     strand.series);
             else
                 correct_counter(&corrector, &rules, strand.values, strand.states, strand.series);
         }

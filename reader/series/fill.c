@@ -186,31 +186,65 @@ static void merge_column(const struct piece *piece, size_t cell, uint64_t *value
     }
 }
 
-/* Only the piece's first row can have a flag yet. */
-static void copy_column(const struct kernels *kernels, const struct piece *piece,
-                        const struct packed_column *column, uint64_t *values, uint8_t *states)
+/* Gives a series the piece's rows of a cell, or leaves it flat while they all have one value. */
+static void copy_column(struct filling *filling, const struct piece *piece, size_t cell,
+                        size_t series)
 {
-    if (column->values)
-        memcpy(values, column->values + piece->first_in_block, piece->count * sizeof *values);
-    else if (column->constant)
-        kernels->fill(values, piece->count, column->constant);
-    uint8_t flags = *states;
-    memset(states, JS_PRESENT, piece->count);
-    *states = flags | JS_PRESENT;
+    const struct packed_column *from = &piece->block->columns[cell];
+    struct js_table *table = filling->table;
+    uint64_t *values = table->values + series * table->info.n_times;
+    uint8_t *states = table->states + series * table->info.n_times;
+    size_t first = piece->first, until = filling->written_until[series];
+    bool was_flat = table->flat[series];
+    filling->written_until[series] = first + piece->count;
+    table->flat[series] = !from->values && !from->present && until == first &&
+                          (!first || (was_flat && *values == from->constant));
+    if (table->flat[series]) {
+        *values = from->constant;
+        return;
+    }
+    if (was_flat)
+        spell_out_flat(values, states, until);
+    if (from->present || until > first) {
+        merge_column(piece, cell, values + first, states + first);
+        return;
+    }
+    if (from->values)
+        memcpy(values + first, from->values + piece->first_in_block, piece->count * sizeof *values);
+    else
+        best_kernels()->fill(values + first, piece->count, from->constant);
+    uint8_t flags = states[first]; /* no later row can have any yet */
+    memset(states + first, JS_PRESENT, piece->count);
+    states[first] |= flags;
+}
+
+/* Only counters that are flat to the end stay so. */
+static void settle_flat_series(const struct filling *filling)
+{
+    struct js_table *table = filling->table;
+    size_t n_times = table->info.n_times, series = 0;
+    for (size_t device = 0; device < table->info.n_devices; device++) {
+        for (size_t key = 0; key < table->info.n_keys; key++, series++) {
+            size_t until = filling->written_until[series];
+            if (table->flat[series] &&
+                (until < n_times || table->columns.items[key].key.kind == JS_GAUGE)) {
+                spell_out_flat(table->values + series * n_times, table->states + series * n_times,
+                               until);
+                table->flat[series] = false;
+            }
+        }
+    }
 }
 
 static void fill_columns(struct filling *filling, const struct piece *piece, size_t device)
 {
     struct js_table *table = filling->table;
-    const struct kernels *kernels = best_kernels();
     const struct feed *feed = &filling->survey->feeds.items[piece->feed];
     struct layout *layout = &filling->survey->layouts.items[feed->layout];
     const struct known_key *keys = layout->known->keys;
-    size_t n_keys = layout->type->n_keys, n_times = table->info.n_times, first = device * n_keys;
+    size_t n_keys = layout->type->n_keys, first = device * n_keys;
     size_t position = filling->survey->position[feed->devices[device].number];
-    size_t *written_until = filling->written_until + position * table->info.n_keys;
     struct slot_state *slots = filling->slots + feed->devices[device].stored * MOST_SLOTS;
-    uint64_t *values = table->values + table_offset(table, position, 0) + piece->first;
     uint8_t *states = table->states + table_offset(table, position, 0) + piece->first;
     for (size_t key = 0; key < n_keys; key++) {
         int column = layout->columns[key];
@@ -219,15 +253,9 @@ static void fill_columns(struct filling *filling, const struct piece *piece, siz
                 block_value(piece->block, first + (size_t)keys[key].control, piece->first_in_block);
             column = follow_slot(filling, layout, key, word, &slots[keys[key].slot], states);
         }
-        if (column < 0)
-            continue;
-        const struct packed_column *from = &piece->block->columns[first + key];
-        size_t at = (size_t)column * n_times;
-        if (from->present || written_until[column] > piece->first)
-            merge_column(piece, first + key, values + at, states + at);
-        else
-            copy_column(kernels, piece, from, values + at, states + at);
-        written_until[column] = piece->first + piece->count;
+        if (column >= 0)
+            copy_column(filling, piece, first + key,
+                        position * table->info.n_keys + (size_t)column);
     }
 }
 
@@ -276,7 +304,9 @@ int fill_table(struct survey *survey)
         .events = arena_alloc(scratch, table->info.n_keys, sizeof *filling.events),
         .written_until =
             arena_alloc(scratch, table->info.n_devices * table->info.n_keys, sizeof(size_t))};
-    bool good = filling.slots && filling.events && filling.written_until;
+    table->flat = arena_alloc(&table->memory, table->info.n_devices * table->info.n_keys,
+                              sizeof *table->flat);
+    bool good = filling.slots && filling.events && filling.written_until && table->flat;
     size_t last_layout = SIZE_MAX;
     for (size_t i = 0; good && i < survey->pieces.count; i++) {
         const struct piece *piece = &survey->pieces.items[i];
@@ -286,6 +316,8 @@ int fill_table(struct survey *survey)
         last_layout = layout;
         good = fill_piece(&filling, piece);
     }
+    if (good)
+        settle_flat_series(&filling);
     for (size_t i = 0; i < survey->timeline->restarts.count; i++)
         flag_restarts(survey, survey->timeline->restarts.items[i]);
     free(filling.row_values.items);

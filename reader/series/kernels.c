@@ -35,20 +35,22 @@ INLINE size_t find_odd_step(const uint64_t *values, const uint64_t *limits, size
     return row;
 }
 
-INLINE size_t find_other_state(const uint8_t *states, uint8_t state, size_t row, size_t count)
+INLINE size_t find_other_state(const uint8_t *states, uint8_t state, uint8_t ignored, size_t row,
+                               size_t count)
 {
-    uint64_t same = state * UINT64_C(0x0101010101010101), word;
+    uint64_t each = UINT64_C(0x0101010101010101), same = state * each, heeded = ~(ignored * each),
+             word;
     for (; row + sizeof(lanes) <= count; row += sizeof(lanes)) {
-        lanes other = AT(states + row) ^ same;
+        lanes other = (AT(states + row) & heeded) ^ same;
         if (other[0] | other[1] | other[2] | other[3])
             break;
     }
     for (; row + sizeof word <= count; row += sizeof word) {
         memcpy(&word, states + row, sizeof word);
-        if (word != same)
+        if ((word & heeded) != same)
             break;
     }
-    while (row < count && states[row] == state)
+    while (row < count && (states[row] & ~ignored) == state)
         row++;
     return row;
 }
@@ -123,9 +125,10 @@ AVX2 size_t find_odd_step_avx2(const uint64_t *values, const uint64_t *limits, s
     return find_odd_step(values, limits, first, count);
 }
 
-AVX2 size_t find_other_state_avx2(const uint8_t *states, uint8_t state, size_t first, size_t count)
+AVX2 size_t find_other_state_avx2(const uint8_t *states, uint8_t state, uint8_t ignored,
+                                  size_t first, size_t count)
 {
-    return find_other_state(states, state, first, count);
+    return find_other_state(states, state, ignored, first, count);
 }
 
 AVX2 void add_avx2(uint64_t *values, size_t count, uint64_t amount)

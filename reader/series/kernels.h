@@ -15,8 +15,10 @@ struct kernels {
     size_t (*find_odd_step)(const uint64_t *values, const uint64_t *limits, size_t first,
                             size_t count);
 
-    /* The first row from `first` that has another state; else `count`. */
-    size_t (*find_other_state)(const uint8_t *states, uint8_t state, size_t first, size_t count);
+    /* The first row from `first` whose state is another, but for the bits of `ignored`; else
+     * `count`. */
+    size_t (*find_other_state)(const uint8_t *states, uint8_t state, uint8_t ignored, size_t first,
+                               size_t count);
 
     void (*add)(uint64_t *values, size_t count, uint64_t amount); /* modulo 2^64 */
     void (*fill)(uint64_t *values, size_t count, uint64_t value);

@@ -30,6 +30,7 @@ struct js_table {
     const struct rec_type **stored; /* [time]: the type in the file, or NULL. Only for deriving. */
     uint64_t *values;               /* [device][key][time] */
     uint8_t *states;
+    bool *flat;               /* [device][key], as correct.h explains; until it is corrected */
     struct js_series *series; /* [device][key] */
     struct arena memory;
 };

@@ -37,6 +37,11 @@ void packed_decoder_keep(struct packed_decoder *decoder, struct arena *memory)
     decoder->keeper = memory;
 }
 
+void packed_decoder_stop_after(struct packed_decoder *decoder, size_t n_rows)
+{
+    decoder->n_needed_rows = n_rows;
+}
+
 static bool make_room(struct room *room, size_t size)
 {
     if (room->start && size <= room->size)

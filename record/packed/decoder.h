@@ -48,7 +48,7 @@ struct packed_decoder {
     enum progress *chunks;
     struct arena memory;
     struct room bytes, columns, values;
-    size_t n_values;
+    size_t n_values, n_needed_rows;
     struct arena *keeper; /* of the values, in place of their room; or NULL */
 
     uint64_t gathered[ROW_ROOM];

@@ -7,6 +7,7 @@
 /* What runs on from one column of a key to the next. */
 struct key_stream {
     struct bit_reader in;
+    size_t n_needed; /* a kernel may leave out the values after these; 0 for all */
     unsigned lanes[N_LANES];
     unsigned level;            /* of the last column that had residues */
     uint8_t classes[ROW_ROOM]; /* likewise; where it had none, whatever was there before */

@@ -150,6 +150,8 @@ VECTOR static void kernel_avx2(struct key_stream *stream, const struct model *mo
         sum_residues(model, neighbour, count, out);
         return;
     }
+    if (stream->n_needed && stream->n_needed < count)
+        count = stream->n_needed;
     uint64_t step = model->step, first = model->first;
     int64_t weight = model->weight;
     const uint64_t *plain = step == 1 && weight == UNIT_WEIGHT ? neighbour : NULL;

@@ -178,6 +178,7 @@ int decode_section(struct packed_decoder *decoder, size_t key, unsigned depth)
     reading.decoder = decoder;
     reading.key = key;
     reading.depth = depth;
+    reading.stream.n_needed = decoder->n_needed_rows;
     reading.stream.in = (struct bit_reader){section->data, 0, 8 * section->size};
     for (size_t i = 0; i < n_devices; i++) {
         int result = read_column(&reading, i, &columns[i]);

@@ -24,6 +24,7 @@ struct packed_rows {
     const struct packed_block *block;
     size_t next_block, row;
     unsigned generation;
+    bool has_values; /* some of the tables may be `read` */
     ARRAY(struct rec_rows *) tables;
     struct rec_sample sample;
 };
@@ -110,8 +111,9 @@ int packed_rows_next(struct packed_rows *rows, const struct rec_sample **sample)
                                        .n_marks = stored->n_marks,
                                        .tables = rows->tables.items,
                                        .n_tables = rows->tables.count};
-    for (size_t i = 0; i < rows->tables.count; i++)
+    for (size_t i = 0; rows->has_values && i < rows->tables.count; i++)
         rows->tables.items[i]->read = false;
+    rows->has_values = false;
     *sample = &rows->sample;
     return 1;
 }
@@ -214,6 +216,7 @@ static int show_row(struct slot *slot, size_t row)
 
 int packed_rows_values(struct packed_rows *rows, const char *type)
 {
+    rows->has_values = true;
     for (size_t i = 0; i < rows->tables.count; i++) {
         struct slot *slot = slot_at(rows, i);
         if (type && !text_equal(type, slot->rows.type->name))

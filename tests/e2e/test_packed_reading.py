@@ -66,6 +66,13 @@ def test_faults_are_corrected_alike(simulate, everything, options):
     assert everything(packed) == (summaries, series)
 
 
+def test_stampede_gives_the_same_packed(jobstats, data, everything, tmp_path):
+    """One job is a small part of its block, and the other is most of one."""
+    originals, jobs = data / "stampede/archive", ["1835740", "1830387"]
+    jobstats("pack", originals, "-o", tmp_path / "packed")
+    assert everything(tmp_path / "packed", jobs) == everything(originals, jobs)
+
+
 def test_live_and_packed_files_may_overlap_and_take_turns(simulate, everything):
     live, _ = simulate("live", *TROUBLED, "--file-minutes=500")
     mixed, _ = simulate("mixed", *TROUBLED, "--file-minutes=700", "--packed")

@@ -51,6 +51,31 @@ static struct counter_rules make_counter(uint64_t *seed, size_t n_rows, int64_t 
     return rules;
 }
 
+static struct corrector start_corrector(const int64_t *times, size_t n_rows, struct strand *fast)
+{
+    struct corrector corrector = {.times = times,
+                                  .n_times = n_rows,
+                                  .interval = 10 * NS_PER_SECOND,
+                                  .corrections = fast->corrections};
+    REQUIRE(corrector_start(&corrector) == 0);
+    return corrector;
+}
+
+static void finish_and_compare(struct corrector *corrector, const struct counter_rules *rules,
+                               const struct strand *fast, struct strand *full)
+{
+    corrector->corrections = full->corrections;
+    correct_counter_in_full(corrector, rules, full->values, full->states, &full->series);
+    corrector_finish(corrector);
+    REQUIRE(memcmp(fast->values, full->values, sizeof fast->values) == 0);
+    REQUIRE(memcmp(fast->states, full->states, sizeof fast->states) == 0);
+    REQUIRE(memcmp(fast->corrections, full->corrections, sizeof fast->corrections) == 0);
+    REQUIRE(fast->series.total == full->series.total && fast->series.bound == full->series.bound &&
+            fast->series.seconds == full->series.seconds &&
+            fast->series.has_values == full->series.has_values &&
+            fast->series.corrections == full->series.corrections);
+}
+
 TEST(the_short_cut_through_correction_changes_nothing)
 {
     uint64_t seed = 1, counts[JS_MAX_CORRECTIONS] = {0};
@@ -60,29 +85,35 @@ TEST(the_short_cut_through_correction_changes_nothing)
         size_t n_rows = 1 + test_random(&seed) % MOST_ROWS;
         struct counter_rules rules = make_counter(&seed, n_rows, times, &fast);
         struct strand full = fast;
-        struct corrector corrector = {.times = times,
-                                      .n_times = n_rows,
-                                      .interval = 10 * NS_PER_SECOND,
-                                      .corrections = fast.corrections};
-        REQUIRE(corrector_start(&corrector) == 0);
+        struct corrector corrector = start_corrector(times, n_rows, &fast);
         if (round % 2)
             corrector.kernels = &portable_kernels;
         correct_counter(&corrector, &rules, fast.values, fast.states, &fast.series);
-        corrector.corrections = full.corrections;
-        correct_counter_in_full(&corrector, &rules, full.values, full.states, &full.series);
-        corrector_finish(&corrector);
-        REQUIRE(memcmp(fast.values, full.values, sizeof fast.values) == 0);
-        REQUIRE(memcmp(fast.states, full.states, sizeof fast.states) == 0);
-        REQUIRE(memcmp(fast.corrections, full.corrections, sizeof fast.corrections) == 0);
-        REQUIRE(fast.series.total == full.series.total && fast.series.bound == full.series.bound &&
-                fast.series.seconds == full.series.seconds &&
-                fast.series.has_values == full.series.has_values &&
-                fast.series.corrections == full.series.corrections);
+        finish_and_compare(&corrector, &rules, &fast, &full);
         for (size_t kind = 0; kind < JS_MAX_CORRECTIONS; kind++)
             counts[kind] += full.corrections[kind];
     }
     for (size_t kind = 0; kind <= JS_OVERFLOW; kind++)
         REQUIRE(counts[kind] > 10);
+}
+
+TEST(a_flat_counter_is_corrected_as_if_it_were_spelt_out)
+{
+    uint64_t seed = 3;
+    for (int round = 0; round < 3000; round++) {
+        int64_t times[MOST_ROWS];
+        struct strand flat = {0};
+        size_t n_rows = 1 + test_random(&seed) % (round % 2 ? MOST_ROWS : 3);
+        struct counter_rules rules = make_counter(&seed, n_rows, times, &flat);
+        memset(flat.values + 1, 0, (n_rows - 1) * sizeof *flat.values);
+        for (size_t row = 0; row < n_rows; row++)
+            flat.states[row] &= RAW_RESTARTED | RAW_PROGRAMMED | RAW_REPROGRAMMED;
+        struct strand full = flat;
+        struct corrector corrector = start_corrector(times, n_rows, &flat);
+        correct_flat_counter(&corrector, &rules, flat.values, flat.states, &flat.series);
+        spell_out_flat(full.values, full.states, n_rows);
+        finish_and_compare(&corrector, &rules, &flat, &full);
+    }
 }
 
 static void check_rates(const struct kernels *kernels, uint64_t *seed, size_t count)
