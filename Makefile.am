@@ -45,5 +45,6 @@ include bench/cluster/local.mk
 include tests/fuzz/local.mk
 include probes/gputrace/local.mk
 include probes/perf/local.mk
+include probes/sched/local.mk
 include probes/profile/local.mk
 include tests/faults/local.mk

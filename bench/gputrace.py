@@ -17,7 +17,7 @@ def step(n: int) -> str:
     kernel = f"void solve<{n % 50}>(float*, float const*, int)"
     return (
         f'{t} 7:7 1:0:"step {n % 100}"\n'
-        f"{t + 100}:{t + 900} 7:7 hipMemcpyAsync(dst={n << 8:#x}, sizeBytes=4096, stream=0x5) :{corr}\n"
+        f"{t + 100}:{t + 900} 7:7 hipMemcpyAsync(dst={n << 8:#x}, size=4, stream=0x5) :{corr}\n"
         f"{t + 1000}:{t + 1900} 7:7 hipLaunchKernel(numBlocks={{z=1, y=1, x=256}}, stream=0x5) "
         f"kernel={kernel} :{corr + 1}\n"
         f"{t + 2000}:{t + 9000} 7:7 hipStreamSynchronize(stream=0x5) :{corr + 2}\n"
@@ -45,10 +45,13 @@ def main() -> None:
             with path.open("a") as file:
                 file.writelines(map(step, range(written, lines // LINES_PER_STEP)))
             written = lines // LINES_PER_STEP
-            for name, output in ("statistics", []), ("X.db", ["-o", f"{scratch}/x.db"]):
+            outputs: dict[str, list[str]] = {"statistics": [], "X.db": ["-o", f"{scratch}/x.db"]}
+            for name, output in outputs.items():
                 seconds, memory = cost(jobstats, "gputrace", str(path), *output)
                 speed = f"{seconds:6.2f}  {seconds / lines * 1e6:7.2f}"
-                print(f"{lines:9}  {name:10} {speed}  {memory:9.0f}  {memory * 2**20 / lines:10.0f}")
+                print(
+                    f"{lines:9}  {name:10} {speed}  {memory:9.0f}  {memory * 2**20 / lines:10.0f}"
+                )
 
 
 if __name__ == "__main__":

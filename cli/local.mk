@@ -29,6 +29,7 @@ jobstats_SOURCES += cli/json.c cli/json.h
 jobstats_SOURCES += cli/list_options.c cli/list_options.h
 jobstats_SOURCES += cli/main.c
 jobstats_SOURCES += cli/messages.c
+jobstats_SOURCES += cli/npz.c cli/npz.h
 jobstats_SOURCES += cli/options.c cli/options.h
 jobstats_SOURCES += cli/output_file.c cli/output_file.h
 jobstats_SOURCES += cli/progress.c cli/progress.h

@@ -123,21 +123,24 @@ static void write_csv_row(const struct table *table, const struct cell *cells)
     }
 }
 
+void cell_write_json(struct json *json, const char *key, const struct cell *cell)
+{
+    if (cell->kind == CELL_COUNT || cell->kind == CELL_NANOSECONDS)
+        json_count(json, key, cell->count);
+    else if (cell->kind == CELL_NUMBER || cell->kind == CELL_QUANTITY)
+        json_number(json, key, cell->number);
+    else if (cell->kind == CELL_TIME || cell->kind == CELL_DURATION)
+        json_time(json, key, cell->nanoseconds);
+    else
+        json_text(json, key, cell->kind == CELL_TEXT ? cell->text : NULL);
+}
+
 static void write_json_row(const struct table *table, const struct cell *cells)
 {
     struct json json = {.out = table->out};
     json_open(&json, NULL, '{');
-    for (size_t i = 0; i < table->n_columns; i++) {
-        const struct cell *cell = &cells[i];
-        if (cell->kind == CELL_COUNT || cell->kind == CELL_NANOSECONDS)
-            json_count(&json, table->columns[i], cell->count);
-        else if (cell->kind == CELL_NUMBER || cell->kind == CELL_QUANTITY)
-            json_number(&json, table->columns[i], cell->number);
-        else if (cell->kind == CELL_TIME || cell->kind == CELL_DURATION)
-            json_time(&json, table->columns[i], cell->nanoseconds);
-        else
-            json_text(&json, table->columns[i], cell->kind == CELL_TEXT ? cell->text : NULL);
-    }
+    for (size_t i = 0; i < table->n_columns; i++)
+        cell_write_json(&json, table->columns[i], &cells[i]);
     json_close(&json, '}');
 }
 

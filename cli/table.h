@@ -7,6 +7,7 @@
 #include "base/arena.h"
 #include "base/array.h"
 #include "cli/cli.h"
+#include "cli/json.h"
 
 enum cell_kind {
     CELL_ABSENT,
@@ -36,6 +37,8 @@ struct cell cell_quantity(double number, const char *unit); /* in text, rounded 
 struct cell cell_time(int64_t nanoseconds);                 /* epoch seconds; in text, local time */
 struct cell cell_duration(int64_t nanoseconds); /* seconds; in text, hours and minutes */
 struct cell cell_nanoseconds(uint64_t count);   /* exact; in text, rounded, from ns to s */
+
+void cell_write_json(struct json *json, const char *key, const struct cell *cell);
 
 enum {
     TABLE_MAX_COLUMNS = 64

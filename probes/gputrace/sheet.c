@@ -97,6 +97,14 @@ bool gpu_row_goes_on(const struct gpu_sheet *sheet, const char *line, bool in_qu
     return false;
 }
 
+/* pandas writes 12.0 throughout a column in which a number is missing. */
+static void drop_point_zero(char *cell)
+{
+    char *end = cell + strspn(cell, "0123456789");
+    if (end > cell && text_equal(end, ".0"))
+        *end = '\0';
+}
+
 /* The cell at `sheet->name_place` takes `surplus` separators in. 0, -EINVAL, -E2BIG or -ENOMEM. */
 static int split(struct gpu_sheet *sheet, const char *at, size_t surplus)
 {
@@ -122,6 +130,8 @@ static int split(struct gpu_sheet *sheet, const char *at, size_t surplus)
             return -EINVAL;
         }
         *out++ = '\0';
+        if (sheet->take && sheet->cells.count != sheet->name_place)
+            drop_point_zero(cell);
         if (!*at)
             return 0;
     }

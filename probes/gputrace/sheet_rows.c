@@ -206,13 +206,14 @@ static enum gpu_kind kind_in_name(const char *path)
 int sheet_take_total(struct gpu_reading *reading, struct gpu_sheet *sheet)
 {
     struct gpu_total total = {.least = UINT64_MAX};
-    if (!need_number(reading, ROLE_CALLS, &total.calls) ||
+    const char *name = sheet_cell(sheet, ROLE_NAME);
+    if (!name || text_equal(name, "Total") || !need_number(reading, ROLE_CALLS, &total.calls) ||
         !need_number(reading, ROLE_TOTAL, &total.total) ||
         !read_number(reading, ROLE_LEAST, &total.least) ||
         !read_number(reading, ROLE_MOST, &total.most))
         return 0;
     total.timed_calls = total.calls;
-    total.name = gpu_intern(reading->trace, sheet_cell(sheet, ROLE_NAME));
+    total.name = gpu_intern(reading->trace, name);
     enum gpu_kind kind = kind_in_name(reading->file);
     if (kind != GPU_N_KINDS)
         GPU_PUSH(reading->trace, reading->trace->stated[kind].rows, total);

@@ -60,7 +60,9 @@ def test_gunrock_statistics_and_table_are_reproduced_byte_for_byte(convert, data
     folder = data / "gpu-traces/gunrock"
     out = convert(folder / "results.csv")
     for ending in (".stats.csv", ".csv"):
-        assert (out.folder / f"x{ending}").read_bytes() == (folder / f"results{ending}").read_bytes()
+        assert (out.folder / f"x{ending}").read_bytes() == (
+            folder / f"results{ending}"
+        ).read_bytes()
 
 
 def test_every_public_file_is_read_to_its_last_record(jobstats, data):
@@ -190,10 +192,17 @@ def test_ops_take_their_calls_thread_stream_name_and_range(convert):
         f"{T + 50}:{T + 60} 2:0 CopyRows:11:7\n{T + 45}:{T + 55} 2:0 CopyHostToDevice:12:7\n"
         f"{T + 70}:{T + 71} 2:0 Marker:99:7\n{T + 72}:{T + 74} 2:0 ns::stray:11:6",
     )
-    assert out.columns("HIP") == "BeginNs EndNs pid tid Name args Index Data __section __lane DurationNs"
-    assert out.columns("OPS") == out.columns("COPY") == (
-        "BeginNs EndNs dev-id queue-id Name pid tid roctx-range stream-id Index Data __section "
-        "__lane DurationNs"
+    assert (
+        out.columns("HIP")
+        == "BeginNs EndNs pid tid Name args Index Data __section __lane DurationNs"
+    )
+    assert (
+        out.columns("OPS")
+        == out.columns("COPY")
+        == (
+            "BeginNs EndNs dev-id queue-id Name pid tid roctx-range stream-id Index Data __section "
+            "__lane DurationNs"
+        )
     )
     assert out.rows("HIP", "args")[0][0].startswith('n({x=1, y=2}) s("a, b)") stream(0x5) kernel(')
     wanted = 'Name, tid, "roctx-range", "stream-id", __section'
@@ -236,10 +245,13 @@ def test_the_oldest_hip_lines_are_matched_by_their_order(convert):
 def test_async_copies_of_each_version_find_their_calls(convert, ids, copies):
     out = convert(
         f"10:12 7:1 hsa_amd_memory_async_copy(<agent 0x1>, {{handle=2}}) = 0{ids[0]}\n"
-        f"13:14 7:3 hsa_signal_destroy() = void\n20:22 7:2 hsa_amd_memory_async_copy(, 4) = 0{ids[1]}",
+        "13:14 7:3 hsa_signal_destroy() = void\n"
+        f"20:22 7:2 hsa_amd_memory_async_copy(, 4) = 0{ids[1]}",
         f"30:35 async-copy{copies[1]}\n15:16 async-copy{copies[0]}\n40:41 async-copy:9:7",
     )
-    assert out.columns("COPY") == "BeginNs EndNs Name pid tid Index Data __section __lane DurationNs"
+    assert (
+        out.columns("COPY") == "BeginNs EndNs Name pid tid Index Data __section __lane DurationNs"
+    )
     assert out.rows("COPY", "tid") == [(2,), (1,), (-1,)]
 
 
@@ -254,7 +266,9 @@ def test_later_rocprofv3_files_join(convert):
         'HIP_RUNTIME_API,hipLaunchKernel,7,8,21,10,20\nMARKER_CORE_API,"two\n""lines""",7,8,1,5,30',
         "Node_Id,Name,Product_Name\n4,gfx90a,Some Card",
     )
-    assert out.rows("KERN", '"gpu-id", A, B, grd, arch_vgpr, DurationNs') == [(4, 1.5, 2, 24, 16, 50)]
+    assert out.rows("KERN", '"gpu-id", A, B, grd, arch_vgpr, DurationNs') == [
+        (4, 1.5, 2, 24, 16, 50)
+    ]
     assert out.flows() == [((2, 8, 15), (10, 0, 100))] and out.warnings == ""
     assert out.rows("rocTX", "Name") == [('two\n"lines"',)]
     assert out.trace["otherData"]["Agent 4 Product_Name"] == "Some Card"
@@ -267,7 +281,9 @@ def test_nsys(convert):
         "10,5,1,,,,None,,,,4.2,Card (1),1,,7,[CUDA memcpy Host-to-Device]\n"
         '20,9,2,4,1,1,32,2,1,16,,Card (1),1,None,7,"k(int, int)"'
     )
-    assert out.rows("KERN", 'KernelName, "gpu-id", grd, wgr, EndNs') == [("k(int, int)", 1, 256, 64, 29)]
+    assert out.rows("KERN", 'KernelName, "gpu-id", grd, wgr, EndNs') == [
+        ("k(int, int)", 1, 256, 64, 29)
+    ]
     assert out.rows("COPY", "Name, DurationNs") == [("[CUDA memcpy Host-to-Device]", 5)]
 
 
@@ -277,7 +293,9 @@ def test_statistics_with_bare_commas_are_read_and_written_quoted(convert):
 
 
 def test_a_spreadsheets_rounded_times_are_not_taken(convert):
-    out = convert("\ufeffIndex;KernelName;BeginNs;EndNs\r\n0;k;5;9\r\n;;;\r\n1;k;3,6E+15;3,6E+15\r\n")
+    out = convert(
+        "\ufeffIndex;KernelName;BeginNs;EndNs\r\n0;k;5;9\r\n;;;\r\n1;k;3,6E+15;3,6E+15\r\n"
+    )
     assert out.rows("KERN", "DurationNs") == [(4,)]
     assert "1 unknown lines" in out.warnings and "line 4" in out.warnings
 

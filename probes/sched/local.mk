@@ -1,0 +1,21 @@
+noinst_LTLIBRARIES += probes/libsched.la
+probes_libsched_la_SOURCES = \
+	probes/sched/channel.c probes/sched/channel.h \
+	probes/sched/dump.c \
+	probes/sched/events.c probes/sched/events.h \
+	probes/sched/merge.c \
+	probes/sched/rank.c \
+	probes/sched/record.c probes/sched/record.h \
+	probes/sched/replay.c probes/sched/replay.h \
+	probes/sched/tracepoints.c probes/sched/tracepoints.h
+
+jobstats_SOURCES += cli/cmd_sched.c cli/sched_output.h
+jobstats_SOURCES += cli/sched_columns.c cli/sched_report.c cli/sched_trace.c
+jobstats_LDADD += probes/libsched.la probes/libtarget.la base/libbase.la
+
+check_PROGRAMS += tests/fuzz-sched
+TESTS += tests/fuzz-sched
+tests_fuzz_sched_SOURCES = tests/fuzz/sched.c
+tests_fuzz_sched_LDADD = tests/libfuzz.la probes/libsched.la probes/libtarget.la base/libbase.la
+
+EXTRA_DIST += bench/sched_merge.py
