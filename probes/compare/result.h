@@ -81,6 +81,7 @@ int result_parse(const char *path, const char *text, struct arena *arena, struct
                  struct js_error *error);
 int result_read(const char *path, struct arena *arena, struct result *result,
                 struct js_error *error);
+/* The caller checks the stream. */
 int result_write(FILE *out, const struct result *result, struct js_error *error);
 
 /* The file beside the result's that holds a measurement's stacks. NULL without memory. */

@@ -198,11 +198,9 @@ int result_write(FILE *out, const struct result *result, struct js_error *error)
                   result->command, "folder", result->folder, "commit", result->commit, "dirty",
                   result->dirty, "load", result->load, "warmups", (json_int_t)result->warmups,
                   "machine", machine, "measurements", measurements);
-    char *text = root && whole ? json_dumps(root, JSON_INDENT(1) | JSON_REAL_PRECISION(15)) : NULL;
+    /* json_dumps would leave out a key, and succeed, if its buffer could not grow. */
+    whole = whole && root && json_dumpf(root, out, JSON_INDENT(1) | JSON_REAL_PRECISION(15)) == 0;
     json_decref(root);
-    if (!text)
-        return error_no_memory(error);
-    fprintf(out, "%s\n", text);
-    free(text);
-    return 0;
+    putc('\n', out);
+    return whole || ferror(out) ? 0 : error_no_memory(error);
 }
