@@ -27,6 +27,7 @@ include store/local.mk
 include reader/local.mk
 include reader/pack/local.mk
 include reader/summaries/local.mk
+include reader/prune/local.mk
 include cli/local.mk
 include cli/picture/local.mk
 include probes/stacks/local.mk

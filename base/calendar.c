@@ -249,8 +249,9 @@ static int scan_unit(const char **at)
     static const struct {
         const char *name;
         int seconds;
-    } units[] = {{"seconds", 1},  {"secs", 1},   {"minutes", MINUTE}, {"mins", MINUTE},
-                 {"hours", HOUR}, {"hrs", HOUR}, {"days", DAY},       {"weeks", 7 * DAY}};
+    } units[] = {{"seconds", 1},   {"secs", 1},        {"minutes", MINUTE},
+                 {"mins", MINUTE}, {"hours", HOUR},    {"hrs", HOUR},
+                 {"days", DAY},    {"weeks", 7 * DAY}, {"years", 365 * DAY}};
     const char *word = *at;
     while (isalpha((unsigned char)**at))
         ++*at;

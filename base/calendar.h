@@ -31,7 +31,7 @@ int calendar_parse(const char *text, enum date_order order, struct moment *momen
 /* The order that a date proves, as 13/01/2024 does. */
 enum date_order calendar_order(const char *text);
 
-/* Reads [DAYS-]HH:MM:SS, MM:SS, DAYS-HH[:MM], plain seconds, or 90s, 1.5h, 2d 12h, 1w. */
+/* Reads [DAYS-]HH:MM:SS, MM:SS, DAYS-HH[:MM], plain seconds, or 90s, 1.5h, 2d 12h, 1w, 1y. */
 bool calendar_parse_duration(const char *text, int64_t *seconds);
 
 #endif

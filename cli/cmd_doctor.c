@@ -1,4 +1,5 @@
-/* The checks are jobstatsd's, since they must see the node as the daemon does: daemon/doctor.h. */
+/* The checks are jobstatsd's and jobstats-ship's, since they must see the node as those do. Their
+ * form is in daemon/doctor.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>
@@ -18,13 +19,15 @@ enum {
     N_FIELDS
 };
 
+/* The shipper takes only the first two. */
 static const char *const passed_on[] = {"--config", "--spool", "--root", "--hostname", "--sources"};
 
 /* Returns what it prints, or NULL with errno set. */
-static FILE *start_checks(const struct invocation *invocation, char *program, pid_t *pid)
+static FILE *start_checks(const struct invocation *invocation, char *program, size_t n_options,
+                          pid_t *pid)
 {
     char *words[2 * COUNT_OF(passed_on) + 3] = {program, "doctor"};
-    for (size_t i = 0, count = 2; i < COUNT_OF(passed_on); i++) {
+    for (size_t i = 0, count = 2; i < n_options; i++) {
         const char *value = cli_option(invocation, passed_on[i] + 2);
         if (value) {
             words[count++] = (char *)passed_on[i];
@@ -63,25 +66,33 @@ static void show_check(struct table *table, char *line)
         printf("%-21s to mend: %s\n", "", fields[REMEDY]);
 }
 
-static int doctor(const struct invocation *invocation)
+static int run_checks(const struct invocation *invocation, const char *name, size_t n_options,
+                      struct table *table)
 {
-    static const char *const columns[] = {"check", "verdict", "finding", "remedy", NULL};
     char program[PATH_MAX], *line = NULL;
     pid_t pid = 0;
-    FILE *checks = start_checks(invocation, sibling_path("jobstatsd", program), &pid);
+    FILE *checks = start_checks(invocation, sibling_path(name, program), n_options, &pid);
     if (!checks)
         return cli_fail("cannot run %s: %m", program);
-    struct table table = table_start(stdout, invocation->format, columns);
     for (size_t size = 0; getline(&line, &size, checks) > 0;)
-        show_check(&table, line);
-    if (invocation->format != FORMAT_TEXT)
-        table_finish(&table);
+        show_check(table, line);
     free(line);
     fclose(checks);
     int status;
     if (waitpid(pid, &status, 0) < 0 || !WIFEXITED(status))
         return cli_fail("%s did not finish its checks", program);
     return WEXITSTATUS(status);
+}
+
+static int doctor(const struct invocation *invocation)
+{
+    static const char *const columns[] = {"check", "verdict", "finding", "remedy", NULL};
+    struct table table = table_start(stdout, invocation->format, columns);
+    int status = run_checks(invocation, "jobstatsd", COUNT_OF(passed_on), &table);
+    int shipping = status == EXIT_USAGE ? 0 : run_checks(invocation, "jobstats-ship", 2, &table);
+    if (invocation->format != FORMAT_TEXT)
+        table_finish(&table);
+    return status ? status : shipping;
 }
 
 const struct command doctor_command = {

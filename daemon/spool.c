@@ -275,10 +275,10 @@ static int claim(const struct spool *spool, int64_t start, int flags, struct sta
 void spool_resume(struct spool *spool, int64_t start)
 {
     struct stat status;
+    spool->start = start; /* if it has been packed and shipped, its name is not used again */
     spool->file = claim(spool, start, 0, &status);
     if (spool->file < 0)
         return;
-    spool->start = start;
     spool->day = start / SECONDS_PER_DAY;
     spool->size = (uint64_t)status.st_size;
     trim(spool, 0, 0);

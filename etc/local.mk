@@ -2,13 +2,15 @@ spooldir = $(localstatedir)/spool/jobstats
 systemdunitdir = $(prefix)/lib/systemd/system
 
 # Files NAME.in, with the install's folders filled in.
-configured_files = etc/jobstats.conf etc/jobstats.cron etc/jobstatsd.service
+units = etc/jobstatsd.service etc/jobstats-ship.service etc/jobstats-ship.timer \
+	etc/jobstats-ship.path
+configured_files = etc/jobstats.conf etc/jobstats.cron $(units)
 
 $(configured_files): $(configured_files:=.in) Makefile
 	$(AM_V_GEN)$(MKDIR_P) etc && sed -e 's|@bindir[@]|$(bindir)|g' -e 's|@docdir[@]|$(docdir)|g' \
 		-e 's|@spooldir[@]|$(spooldir)|g' $(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
 
-systemdunit_DATA = etc/jobstatsd.service
+systemdunit_DATA = $(units)
 examplesdir = $(pkgdatadir)
 examples_DATA = etc/jobstats.conf etc/jobstats.cron
 CLEANFILES += $(configured_files)

@@ -560,6 +560,43 @@ const struct js_problem *js_summarizing_problem(const struct js_summarizing *sum
                                                 size_t index);
 void js_summarizing_free(struct js_summarizing *summarizing);
 
+/* ---- Retention ---- */
+
+struct js_pruning;
+
+struct js_pruning_info {
+    int64_t cut;              /* samples before this time were to go */
+    size_t n_removed, n_left; /* files of ours */
+    uint64_t bytes_removed, bytes_left;
+    size_t n_held;       /* left from before the cut, for a later run or for want of a summary */
+    size_t n_summarized; /* runs whose summaries were stored first */
+    size_t n_failed;     /* summaries and removals; the problems say why */
+    bool is_over_size;   /* what must stay is over "max_size" */
+};
+
+struct js_pruned_file {
+    const char *name; /* within the archive */
+    uint64_t size;
+    int64_t last; /* of the samples of its host and START */
+};
+
+/*
+ * Stores summaries of the old runs, and then removes the files that only those need. `options` is
+ * names and values in turn, ending with NULL; it needs one of the first three. One that cannot be
+ * understood gives -EINVAL. docs/storage.md has the details.
+ *
+ *     "older_than"  an age with its unit: 90d
+ *     "before"      or a time, as "until" of js_archive_list
+ *     "max_size"    with its unit: 500G
+ *     "dry_run"     "yes" to say what would be done, and to do nothing
+ */
+int js_archive_prune(struct js_archive *archive, const char *const *options,
+                     struct js_pruning **pruning, struct js_error *error);
+const struct js_pruning_info *js_pruning_get_info(const struct js_pruning *pruning);
+const struct js_pruned_file *js_pruning_file(const struct js_pruning *pruning, size_t index);
+const struct js_problem *js_pruning_problem(const struct js_pruning *pruning, size_t index);
+void js_pruning_free(struct js_pruning *pruning);
+
 #ifdef __cplusplus
 }
 #endif

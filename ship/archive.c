@@ -4,12 +4,12 @@
 #include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/text.h"
-#include "record/packed.h"
+#include "record/packed_make.h"
 #include "record/parser.h"
+#include "ship/clock.h"
 #include "ship/log.h"
 
 enum {
@@ -127,7 +127,7 @@ int archive_remove(struct archive *archive, struct host *host, struct object obj
     }
     if (!host->state.removal_refused)
         ship_log("%s; no sample is lost, but segments will pile up", error->message);
-    host->state.removal_refused = (uint64_t)time(NULL);
+    host->state.removal_refused = (uint64_t)clock_seconds();
     return 0;
 }
 
@@ -152,10 +152,11 @@ static int identity_of_packed(const void *data, size_t size, struct identity *id
     int result = packed_open((struct packed_source){.context = data, .size = size},
                              (struct rec_complaints){0}, &file);
     if (!result && file->n_blocks && file->blocks->n_samples) {
-        const char *bytes = rec_fact(file->origin, PACKED_SOURCE_BYTES);
+        uint32_t crc;
         const struct packed_sample *first = file->blocks->samples;
         *identity = (struct identity){first->wall, first->monotonic, 0, true};
-        text_to_u64(bytes && file->complete ? bytes : "", &identity->size);
+        if (!file->complete || !packed_source_bytes(file, &identity->size, &crc))
+            identity->size = 0;
     }
     packed_close(file);
     if (!identity->known)

@@ -1,14 +1,14 @@
 #include "ship/finished.h"
 
-#include <time.h>
 #include <unistd.h>
 
+#include "ship/clock.h"
 #include "ship/log.h"
 #include "ship/segments.h"
 
 static bool has_expired(const struct record *record, int64_t keep)
 {
-    return !keep || time(NULL) - (int64_t)record->progress->confirmed >= keep;
+    return !keep || clock_seconds() - (int64_t)record->progress->confirmed >= keep;
 }
 
 static bool needs_tidying(const struct host *host, const struct record *record)
@@ -53,11 +53,38 @@ static int confirm(struct archive *archive, struct host *host, struct record *re
     progress->tidy = false;
     if ((result = place(archive, host, record, file, ours, error)) < 0)
         return result;
-    progress->confirmed = since ? since : (uint64_t)time(NULL);
+    progress->confirmed = since ? since : (uint64_t)clock_seconds();
     progress->size = record->size;
     progress->modified = record->modified;
     progress->segments.count = progress->sent = 0;
     return 0;
+}
+
+/* The live file is there too if it once could not be packed, as on a full disk. */
+static int remove_live_copy(struct archive *archive, struct host *host,
+                            const struct progress *progress, struct identity ours,
+                            struct js_error *error)
+{
+    struct object object = archive_file(host, progress->name, false);
+    uint64_t size;
+    int result = archive_examine(archive, object, &size, error);
+    if (result > 0 && (result = archive_has_no_other(archive, object, ours, error)) > 0)
+        return archive_remove(archive, host, object, error);
+    return result < 0 ? result : 1;
+}
+
+static int tidy(struct archive *archive, struct host *host, const struct record *record,
+                struct identity ours, struct js_error *error)
+{
+    struct progress *progress = record->progress;
+    int result = segments_remove(archive, host, progress, ours, error);
+    if (result > 0 && record->packed)
+        result = remove_live_copy(archive, host, progress, ours, error);
+    if (result > 0) {
+        progress->tidy = true;
+        progress->superseded.count = 0;
+    }
+    return result;
 }
 
 static int send_mapped(struct archive *archive, struct host *host, struct record *record,
@@ -67,11 +94,8 @@ static int send_mapped(struct archive *archive, struct host *host, struct record
     if (identity_of(file->data, file->size, record->packed, &ours) < 0)
         return error_no_memory(error);
     int result = confirm(archive, host, record, file, ours, error);
-    if (result >= 0 && needs_tidying(host, record) &&
-        (result = segments_remove(archive, host, record->progress, ours, error)) > 0) {
-        record->progress->tidy = true;
-        record->progress->superseded.count = 0;
-    }
+    if (result >= 0 && needs_tidying(host, record))
+        result = tidy(archive, host, record, ours, error);
     if (result < 0 || !has_expired(record, keep))
         return result < 0 ? result : 0;
     if (unlinkat(host->folder.fd, record_name(record).text, 0) < 0 && errno != ENOENT)

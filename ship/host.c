@@ -4,19 +4,18 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/file.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "record/record.h"
+#include "ship/clock.h"
 #include "store/folder.h"
 
 #define STATE_FILE ".ship-state"
 
 enum {
-    DAY = 86400,
-    QUIET = 3600,        /* seconds after which yesterday's last file is given up on */
-    FAR_AHEAD = 2 * 3600 /* a START beyond this is from before the clock was set back */
+    QUIET = HOUR,        /* seconds after which yesterday's last file is given up on */
+    FAR_AHEAD = 2 * HOUR /* a START beyond this is from before the clock was set back */
 };
 
 static int take_host(void *context, const char *name, const struct stat *status,
@@ -135,7 +134,7 @@ static bool match_state(struct host *host)
 /* With no daemon, each verb goes on with the latest file, until the day ends. */
 static void find_growing(struct host *host)
 {
-    uint64_t now = (uint64_t)time(NULL);
+    uint64_t now = (uint64_t)clock_seconds();
     for (size_t i = host->records.count; i--;) {
         struct record *record = &host->records.items[i];
         uint64_t written = record->modified / NS_PER_SECOND;
@@ -168,6 +167,13 @@ bool host_is_written(const struct host *host, const struct record *record)
     bool locked = flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK;
     close(fd);
     return locked;
+}
+
+bool host_has_twin(const struct host *host, const struct record *record)
+{
+    size_t index = (size_t)(record - host->records.items);
+    return record->packed ? index && record[-1].start == record->start
+                          : index + 1 < host->records.count && record[1].start == record->start;
 }
 
 int host_save(const struct host *host, struct js_error *error)

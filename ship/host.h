@@ -36,6 +36,9 @@ int host_list(struct host *host, struct js_error *error);
 /* Whether a daemon has the file open. Asking can make one that is just starting pass it over. */
 bool host_is_written(const struct host *host, const struct record *record);
 
+/* Whether its START has both a live and a packed file. Packing settles that. */
+bool host_has_twin(const struct host *host, const struct record *record);
+
 int host_save(const struct host *host, struct js_error *error);
 
 /* Makes the receipts, by which the daemon knows what it may delete, agree with the state. */

@@ -9,9 +9,10 @@
 int packing_pack(struct host *host, struct record *record, struct js_error *error);
 
 /* Whether it was tried at this size, and cannot be packed without loss. */
-static inline bool packing_is_impossible(const struct record *record)
+static inline bool packing_is_impossible(const struct host *host, const struct record *record)
 {
-    return record->size && record->progress->unpackable == record->size;
+    return record->size && record->progress->unpackable == record->size &&
+           !host_has_twin(host, record);
 }
 
 #endif

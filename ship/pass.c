@@ -1,14 +1,15 @@
 #include "ship/pass.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/quantity.h"
+#include "ship/clock.h"
 #include "ship/finished.h"
 #include "ship/log.h"
 #include "ship/packing.h"
@@ -18,11 +19,10 @@
 #define LOCK_FILE ".ship-lock"
 
 enum {
-    HOUR = 3600,
-    DAY = 86400,
     LOCK_PATIENCE_MS = 10000,
     LOCK_POLL_MS = 50,
-    LONGEST_PAUSE_MS = 2000,
+    LEAST_PAUSE_MS = 1000,
+    PAUSE_SPREAD_MS = 2000,
     MOST_PASSES = 5,
     NICENESS = 10
 };
@@ -89,7 +89,7 @@ static bool is_requested(const struct shipper *shipper)
 /* All nodes finish a file at midnight. Until its turn, a node treats that one as still growing. */
 static bool awaits_turn(const struct shipper *shipper, const struct record *record)
 {
-    int64_t now = time(NULL), midnight = now / DAY * DAY;
+    int64_t now = clock_seconds(), midnight = now / DAY * DAY;
     int64_t written = (int64_t)(record->modified / NS_PER_SECOND);
     return shipper->scheduled && (int64_t)record->start < midnight && written > midnight - HOUR &&
            now < midnight + ship_turn_within(shipper->config.spread);
@@ -116,35 +116,34 @@ static void send_growing(struct shipper *shipper, struct host *host)
     }
 }
 
-static void pack_finished(struct shipper *shipper, struct host *host)
+/* The next two give way to a job that has ended: a backlog must not hold up what is fresh. */
+
+/* False if it gave way. */
+static bool pack_finished(struct shipper *shipper, struct host *host, bool may_give_way)
 {
     struct js_error error;
-    for (size_t i = 0; i < host->records.count; i++) {
+    for (size_t i = 0, n_tried = 0; i < host->records.count; i++) {
         struct record *record = &host->records.items[i];
-        if (record->packed || record->growing || packing_is_impossible(record))
+        if (record->packed || record->growing || packing_is_impossible(host, record))
             continue;
+        if (!n_tried++)
+            host_save(host, NULL);
+        else if (may_give_way && can_send(shipper) && is_requested(shipper))
+            return false;
         int result = heed(shipper, host, packing_pack(host, record, &error), &error);
         shipper->n_packed += result > 0 && record->size;
     }
+    return true;
 }
 
-/* A live file beside its packed file waits for the next try at packing. */
-static bool is_ready(const struct host *host, size_t index)
-{
-    const struct record *record = &host->records.items[index];
-    bool has_twin = index + 1 < host->records.count && record[1].start == record->start;
-    return !record->growing && record->size && !has_twin;
-}
-
-/* Newest first, and it gives way to a job that has ended: a backlog must not hold up what is fresh.
- */
 static void send_finished(struct shipper *shipper, struct host *host, bool may_give_way)
 {
     struct js_error error;
     int64_t keep = shipper->config.keep;
     for (size_t i = host->records.count; i-- && can_send(shipper);) {
         struct record *record = &host->records.items[i];
-        if (!is_ready(host, i) || !finished_needs_work(host, record, keep))
+        if (record->growing || !record->size || host_has_twin(host, record) ||
+            !finished_needs_work(host, record, keep))
             continue;
         int result = finished_send(&shipper->archive, host, record, keep, &error);
         shipper->n_deleted += heed(shipper, host, result, &error) > 0;
@@ -158,7 +157,7 @@ static void ship_host(struct shipper *shipper, struct host *host, bool may_give_
 {
     struct js_error error;
     struct ship_state *state = &host->state;
-    uint64_t now = (uint64_t)time(NULL);
+    uint64_t now = (uint64_t)clock_seconds();
     bool is_thorough = !shipper->scheduled || state->last_run / HOUR != now / HOUR;
     if (host->state_error.code)
         ship_log("%s; the archive is asked what it has", host->state_error.message);
@@ -175,9 +174,10 @@ static void ship_host(struct shipper *shipper, struct host *host, bool may_give_
     heed(shipper, NULL, dashboards_push(&shipper->dashboards, host, &error), &error);
     if (is_thorough && can_send(shipper))
         heed(shipper, host, finished_spot_check(&shipper->archive, host, &error), &error);
-    pack_finished(shipper, host);
-    look_at(shipper, host);
-    send_finished(shipper, host, may_give_way);
+    if (pack_finished(shipper, host, may_give_way)) {
+        look_at(shipper, host);
+        send_finished(shipper, host, may_give_way);
+    }
     look_at(shipper, host);
 
     if (shipper->archive.unreachable && !*state->last_error)
@@ -262,9 +262,10 @@ static int ship_while_asked(struct shipper *shipper, struct js_error *error)
         return lock;
     open_archive(shipper);
     for (int passes = 1; passes <= MOST_PASSES; passes++) {
-        /* The nodes of a large job all end it in the same instant. */
-        if (shipper->scheduled && shipper->config.spread && can_send(shipper))
-            usleep(1000 * (useconds_t)ship_turn_within(LONGEST_PAUSE_MS));
+        /* Brief jobs then share a pass, and a large job's nodes do not all arrive together. */
+        if (shipper->scheduled && shipper->config.spread &&
+            (can_send(shipper) || is_requested(shipper)))
+            poll(NULL, 0, LEAST_PAUSE_MS + (int)ship_turn_within(PAUSE_SPREAD_MS));
         take_request(shipper);
         ship_pass(shipper, passes < MOST_PASSES);
         if (shipper->archive.unreachable || !is_requested(shipper))

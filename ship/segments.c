@@ -5,12 +5,12 @@
 #include <libdeflate.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/text.h"
 #include "record/frame.h"
 #include "record/record.h"
+#include "ship/clock.h"
 
 enum {
     USUAL_WINDOW = 8 << 20,
@@ -220,7 +220,7 @@ static int catch_up(struct growing *file)
         result = send_up_to(file, end);
     if (result < 0)
         return result;
-    file->progress->caught_up = (uint64_t)time(NULL);
+    file->progress->caught_up = (uint64_t)clock_seconds();
     return remove_superseded(file);
 }
 

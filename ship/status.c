@@ -3,11 +3,11 @@
 #include <jansson.h>
 #include <stdarg.h>
 #include <stdio.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "ship/clock.h"
 #include "ship/host.h"
 #include "ship/log.h"
 #include "ship/packing.h"
@@ -41,8 +41,8 @@ static struct backlog backlog_of(const struct report *report, const struct host 
         const struct record *record = &host->records.items[i];
         const struct progress *progress = record->progress;
         backlog.n_unpacked += !record->packed && !record->growing && record->size &&
-                              !packing_is_impossible(record) &&
-                              (int64_t)(record->modified / NS_PER_SECOND) < report->now - 86400;
+                              !packing_is_impossible(host, record) &&
+                              (int64_t)(record->modified / NS_PER_SECOND) < report->now - DAY;
         uint64_t sent = record->packed || progress->sent > record->size ? 0 : progress->sent;
         if (!*report->destination || record_is_confirmed(record) || sent == record->size)
             continue;
@@ -204,7 +204,7 @@ static int report_spool(struct report *report, struct js_error *error)
 
 int ship_status(const struct ship_options *options, enum status_form form)
 {
-    struct report report = {.form = form, .now = time(NULL)};
+    struct report report = {.form = form, .now = clock_seconds()};
     struct js_error error;
     int result = ship_config_load(&report.config, options, &error);
     if (result < 0 && form == STATUS_DOCTOR) {

@@ -9,9 +9,9 @@
 #include <sys/inotify.h>
 #include <sys/prctl.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "ship/clock.h"
 #include "ship/folder.h"
 #include "ship/log.h"
 #include "ship/pass.h"
@@ -29,13 +29,6 @@ struct watcher {
     struct folder spool;
     int lock, changes; /* the latter is -1 where the kernel will not watch */
 };
-
-static int64_t now_ms(clockid_t clock)
-{
-    struct timespec now;
-    clock_gettime(clock, &now);
-    return now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
 
 static bool run_child(const struct watcher *watcher)
 {
@@ -57,9 +50,9 @@ static bool run_child(const struct watcher *watcher)
 static void await_request(const struct watcher *watcher, int64_t wait)
 {
     char events[4096];
-    int64_t deadline = now_ms(CLOCK_BOOTTIME) + wait;
+    int64_t deadline = clock_ms(CLOCK_BOOTTIME) + wait;
     while (unlinkat(watcher->spool.fd, SPOOL_SHIP_NOW, 0) < 0 &&
-           (wait = deadline - now_ms(CLOCK_BOOTTIME)) > 0) {
+           (wait = deadline - clock_ms(CLOCK_BOOTTIME)) > 0) {
         wait = watcher->changes < 0 && wait > BLIND_POLL_MS ? BLIND_POLL_MS : wait;
         if (poll(&(struct pollfd){watcher->changes, POLLIN, 0}, 1, (int)wait) > 0)
             (void)!read(watcher->changes, events, sizeof events);
@@ -92,7 +85,7 @@ static int watch(struct watcher *watcher, struct js_error *error)
     }
     for (int64_t back_off = 0; refresh(watcher);) {
         int64_t period = 1000 * watcher->config.period;
-        int64_t wait = period - (now_ms(CLOCK_REALTIME) + ship_turn_within(period)) % period;
+        int64_t wait = period - (clock_ms(CLOCK_REALTIME) + ship_turn_within(period)) % period;
         if (back_off && back_off < period)
             wait = back_off + ship_turn_within(back_off);
         await_request(watcher, wait);

@@ -11,6 +11,7 @@ import servers
 import slurm_cluster
 from sampled_node import SampledNode
 from servers import minio, nginx, proxy, running_minio, running_nginx  # noqa: F401 (fixtures)
+from shipped_spool import recording, spool  # noqa: F401 (fixtures)
 from tacc_writer import Answers
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -56,6 +57,11 @@ def jobstats(prefix):
 @pytest.fixture(scope="session")
 def jobstatsd(prefix):
     return Program(prefix / "bin/jobstatsd")
+
+
+@pytest.fixture(scope="session")
+def shipper(prefix):
+    return Program(prefix / "bin/jobstats-ship")
 
 
 @pytest.fixture

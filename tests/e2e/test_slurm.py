@@ -5,6 +5,7 @@ They hold their memory for 3 s, since the kernel may bring memory.stat up to dat
 
 import csv
 import io
+import json
 import os
 import signal
 import subprocess
@@ -12,6 +13,7 @@ import subprocess
 import pytest
 from profiled import BRISK, Profile, await_attached, compile_workload, started
 from sampled_node import eventually
+from servers import Nginx, find_program
 from slurm_cluster import INSIDE, NODES, UID, USER, child_of
 
 pytestmark = pytest.mark.system
@@ -186,3 +188,32 @@ def test_a_job_is_profiled_with_a_step_that_starts_later(cluster, prefix):
     assert profiler.returncode == 0, problems
     found = Profile(text, (cluster.folder / "folded").read_text())
     assert found.callers("late").startswith("workload;_start;") and not found.through("early")
+
+
+def test_a_job_is_in_the_archive_just_after_it_ends(cluster):
+    """The period is a day, so it is the job's end that sets the shipper going."""
+    (cluster.folder / "web").mkdir()
+    web = Nginx(cluster.folder / "web")
+    place, config = web.place(), cluster.folder / "etc/ship.conf"
+    config.write_text(f"[ship]\nto = {place}\nperiod = 1d\n[store]\nca_file = {web.certificate}\n")
+    cluster.spawn("nginx", find_program("nginx"), "-p", web.folder, "-c", "nginx.conf")
+    eventually((web.folder / "nginx.pid").exists)
+    (cluster.spool / ".ship-now").unlink(missing_ok=True)
+    watcher = cluster.spawn(
+        "ship", cluster.prefix / "bin/jobstats-ship", "--config", config, "--watch"
+    )
+    job = cluster.submit("srun true", "--nodes=2")
+    cluster.wait()
+    on_the_nodes = cluster.show(job)
+
+    def is_there():
+        asked = ("show", job, "--format=json", "--config", config, "-a", place, "--index=none")
+        text = cluster.run(cluster.prefix / "bin/jobstats", *asked, check=False)
+        compared = ("hosts", "start", "end", "running", "metrics")
+        return text and all(json.loads(text)[name] == on_the_nodes[name] for name in compared)
+
+    try:
+        eventually(is_there)
+    finally:
+        os.kill(child_of(watcher), signal.SIGTERM)
+    assert on_the_nodes["hosts"] == list(NODES) and not on_the_nodes["running"]

@@ -10,6 +10,8 @@ import live_file
 import pytest
 from conftest import SOURCE
 from sampled_node import eventually
+from servers import Nginx, find_program
+from shipped_spool import has_ended
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 UNIT = "lib/systemd/system/jobstatsd.service"
@@ -30,6 +32,7 @@ def own_cgroup():
 
 class Machine:
     def __init__(self, outer_pid, prefix, folder):
+        self.pid = outer_pid
         self.enter = ["nsenter", "-t", str(outer_pid), "-a"]
         self.daemon = prefix / "bin/jobstatsd"
         self.records, self.config = folder / "records", folder / "jobstats.conf"
@@ -39,8 +42,8 @@ class Machine:
         assert not check or done.returncode == 0, done.stderr
         return done.stdout.strip()
 
-    def show(self, name):
-        return self("systemctl", "show", "-P", name, "jobstatsd")
+    def show(self, name, unit="jobstatsd"):
+        return self("systemctl", "show", "-P", name, unit)
 
     def latest(self):
         self(self.daemon, "collect")
@@ -57,9 +60,14 @@ def machine(prefix, tmp_path, own_cgroup):
     (units / "jobstatsd.service.d").mkdir(parents=True)
     (tmp_path / "records").mkdir()
     (tmp_path / "jobstats.conf").write_text("[daemon]\ninterval = 0.5\n")
-    for target in ("basic", "sysinit", "shutdown"):
+    for target in ("basic", "sysinit", "shutdown", "timers", "paths"):
         (units / f"{target}.target").write_text("[Unit]\nDefaultDependencies=no\n")
-    shutil.copy(prefix / UNIT, units)
+    for unit in (prefix / UNIT).parent.iterdir():
+        shutil.copy(unit, units)
+    (units / "jobstats-ship.service.d").mkdir()
+    (units / "jobstats-ship.service.d/test.conf").write_text(
+        f"[Service]\nStandardOutput=null\nEnvironment=JOBSTATS_CONFIG={tmp_path}/jobstats.conf\n"
+    )
     (units / "jobstatsd.service.d/test.conf").write_text(
         "[Service]\nWatchdogSec=3\nRestartSec=0.1\nTimeoutAbortSec=1\nStandardOutput=null\n"
         f"Environment=JOBSTATS_CONFIG={tmp_path}/jobstats.conf\n"
@@ -112,18 +120,95 @@ def test_the_unit_runs_reloads_and_comes_back(machine):
     assert machine.show("ActiveState") == "inactive"
 
 
+@pytest.fixture
+def web(machine, tmp_path):
+    """nginx, in the machine's network."""
+    (tmp_path / "web").mkdir()
+    server = Nginx(tmp_path / "web")
+    enter = ["nsenter", "-t", str(machine.pid), "-n"]
+    subprocess.run([*enter, "ip", "link", "set", "lo", "up"], check=True)
+    server.is_ready = (server.folder / "nginx.pid").exists
+    try:
+        yield server.launch(
+            [*enter, find_program("nginx"), "-p", server.folder, "-c", "nginx.conf"]
+        )
+    finally:
+        server.stop()
+
+
 @pytest.mark.system
-def test_systemd_finds_the_unit_sound_and_hardened(prefix):
-    for words in ("verify --recursive-errors=no", "security --offline=true --threshold=35"):
+@as_root
+def test_the_shipper_s_units_ship_at_a_job_s_end_and_on_time(machine, web, jobstats, tmp_path):
+    place = web.place()
+    machine.config.write_text(
+        f"[daemon]\ninterval = 86400\nsources = cpu\n[ship]\nto = {place}\nspread = 0\n"
+        f"[store]\nca_file = {web.certificate}\n"
+    )
+
+    def has_arrived(job):
+        return has_ended(jobstats, web.path(place), job)
+
+    def run(job):
+        machine(machine.daemon, "begin", job)
+        machine(machine.daemon, "end", job)
+
+    machine("systemctl", "start", "jobstatsd", "jobstats-ship.path")
+    run("1")
+    eventually(lambda: has_arrived("1"))
+    eventually(lambda: machine.show("ActiveState", "jobstats-ship") == "inactive")
+
+    web.process.send_signal(signal.SIGSTOP)
+    run("2")
+    eventually(lambda: not (machine.records / ".ship-now").exists())
+    eventually(lambda: machine.show("SubState", "jobstats-ship") == "start")
+    pid = machine.show("MainPID", "jobstats-ship")
+    eventually(lambda: machine("cat", f"/proc/{pid}/comm") == "jobstats-ship")
+    process = machine("cat", f"/proc/{pid}/status")
+    assert "Seccomp:\t2" in process and f"CapEff:\t{0:016x}" in process
+    run("3")
+    web.process.send_signal(signal.SIGCONT)
+    eventually(lambda: has_arrived("2") and has_arrived("3"))
+
+    machine("systemctl", "stop", "jobstats-ship.path")
+    (tmp_path / "units/jobstats-ship.timer.d").mkdir()
+    (tmp_path / "units/jobstats-ship.timer.d/test.conf").write_text(
+        "[Timer]\nOnCalendar=*:*:*\nRandomizedDelaySec=0.1\n"
+    )
+    machine("systemctl", "daemon-reload")
+    machine(machine.daemon, "rotate")
+    machine("systemctl", "start", "jobstats-ship.timer")
+    assert machine.show("ActiveState", "jobstats-ship.path") == "active"
+    eventually(lambda: list(web.path(place).glob("*/*.jsp")))
+
+    # A service that cannot start is not tried without end.
+    machine("systemctl", "stop", "jobstats-ship.timer", "jobstats-ship.service")
+    (tmp_path / "units/jobstats-ship.service.d/wrong.conf").write_text(
+        "[Unit]\nStartLimitIntervalSec=600\n[Service]\nReadWritePaths=/not/mounted\n"
+    )
+    machine("systemctl", "daemon-reload")
+    machine("systemctl", "reset-failed")
+    machine("systemctl", "start", "jobstats-ship.path")
+    run("4")
+    eventually(lambda: machine.show("ActiveState", "jobstats-ship.path") == "failed")
+
+
+@pytest.mark.system
+def test_systemd_finds_the_units_sound_and_hardened(prefix):
+    units = sorted((prefix / UNIT).parent.iterdir())
+    checks = [("verify --recursive-errors=no", units)]
+    checks += [
+        ("security --offline=true --threshold=35", [u]) for u in units if u.suffix == ".service"
+    ]
+    for words, files in checks:
         done = subprocess.run(
-            ["systemd-analyze", *words.split(), prefix / UNIT], capture_output=True, text=True
+            ["systemd-analyze", *words.split(), *files], capture_output=True, text=True
         )
         assert done.returncode == 0, done.stdout + done.stderr
 
 
 def test_both_lines_of_the_cron_file(node, prefix):
     lines = (prefix / "share/jobstats/jobstats.cron").read_text().splitlines()
-    keep_up, collect = [line.split(" root ")[1] for line in lines if " root " in line]
+    keep_up, collect, _ = [line.split(" root ")[1] for line in lines if " root " in line]
     node.config.write_text(f"[daemon]\nspool = {node.spool}\nhostname = n01\n")
 
     def cron(command):

@@ -2,13 +2,15 @@
  *
  * SHIM_CLOCK moves the wall clock by so many seconds. SHIM_CLOCKS names a file of two 64-bit
  * numbers, the seconds to add to the wall clock and to the time since boot, which may be changed
- * while the program runs. */
+ * while the program runs. SHIM_HOSTNAME is the host's name. */
 #include <fcntl.h>
 #include <stdint.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/syscall.h>
 #include <sys/timerfd.h>
+#include <sys/utsname.h>
 #include <time.h>
 #include <unistd.h>
 
@@ -40,4 +42,13 @@ int timerfd_settime(int fd, int flags, const struct itimerspec *utmr, struct iti
     struct itimerspec real = *utmr;
     real.it_value.tv_sec -= flags & TFD_TIMER_ABSTIME ? shifts->wall : 0;
     return (int)syscall(SYS_timerfd_settime, fd, flags, &real, otmr);
+}
+
+int gethostname(char *name, size_t len)
+{
+    struct utsname real = {0};
+    const char *chosen = getenv("SHIM_HOSTNAME");
+    int result = uname(&real);
+    snprintf(name, len, "%s", chosen ? chosen : real.nodename);
+    return result;
 }

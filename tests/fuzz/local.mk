@@ -38,3 +38,7 @@ check_PROGRAMS += tests/fuzz-summaries
 TESTS += tests/fuzz-summaries
 tests_fuzz_summaries_SOURCES = tests/fuzz/summaries.c
 tests_fuzz_summaries_LDADD = tests/libfuzz.la reader/libreader.la
+check_PROGRAMS += tests/fuzz-ship
+TESTS += tests/fuzz-ship
+tests_fuzz_ship_SOURCES = tests/fuzz/ship.c
+tests_fuzz_ship_LDADD = tests/libfuzz.la ship/libship.la
