@@ -200,9 +200,10 @@ def test_a_failing_call_is_never_a_wrong_answer(kind, jobstats, build, tmp_path,
         answer = done.returncode, done.stdout.split()
         assert done.stderr != right[0].stderr or answer == (0, right[0].stdout.split()), point
 
-    command = [jobstats.path, "matrix", "--results", shelf, "-r", 1, "--warmups", 0, "true"]
+    command = [jobstats.path, "matrix", "--results", shelf, "-r", 1, "--warmups", 0]
+    command += [jobstats.path, "--version"]  # a sanitized shim loads only into such a program
     remove_shelf = functools.partial(shutil.rmtree, shelf, ignore_errors=True)
     for point, done in each_failure(injector, command, remove_shelf, 4):
         listed = jobstats("matrix", "--results", shelf, "--list")
         assert "passed over" not in listed.stderr, point
-        assert done.stderr if done.returncode else " true " in listed.stdout, point
+        assert done.stderr if done.returncode else "--version" in listed.stdout, point
