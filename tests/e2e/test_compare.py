@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from faults import Allocations, SystemCalls, each_failure
+from sampled_node import SANITIZED
 from stored_results import SIZES, Project
 from tacc_writer import CPU, job_records, write
 
@@ -187,7 +188,8 @@ def test_several_jobs_are_repeats(answers):
     assert "named twice" in answers.stderr
 
 
-@pytest.mark.parametrize("kind", [Allocations, SystemCalls])
+# A sanitizer that fails to read its own options stops the program.
+@pytest.mark.parametrize("kind", [Allocations] if SANITIZED else [Allocations, SystemCalls])
 def test_a_failing_call_is_never_a_wrong_answer(kind, jobstats, build, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     injector, page, shelf = kind(build, tmp_path), tmp_path / "flame.html", tmp_path / "shelf"
