@@ -62,7 +62,7 @@ static double time_reading(const struct bytes *packed, column_kernel *kernel)
 static int measure(const char *path, struct loader *loader, struct bytes *packed)
 {
     struct pack_source source = {0};
-    struct packed_outcome outcome;
+    struct packed_outcome outcome = {0};
     struct js_error error = {.message = "it cannot be read"};
     int result = file_read(path, LARGEST_CONTENTS, &loader->stored);
     if (!result)

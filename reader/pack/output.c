@@ -20,7 +20,7 @@ enum {
 
 bool has_same_bytes(const struct bytes *a, const struct bytes *b)
 {
-    return a->size == b->size && memcmp(a->data, b->data, a->size) == 0;
+    return a->size == b->size && (!a->size || memcmp(a->data, b->data, a->size) == 0);
 }
 
 /* The group then gets no more than everyone does. */

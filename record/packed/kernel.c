@@ -1,5 +1,28 @@
 #include "record/packed/kernel.h"
 
+static void read_symbols(struct key_stream *stream, const struct code_state *states, size_t count,
+                         uint8_t *restrict symbols)
+{
+    struct bit_reader in = stream->in;
+    unsigned lanes[N_LANES];
+    memcpy(lanes, stream->lanes, sizeof lanes);
+    for (size_t i = 0; i < count; i += N_LANES) {
+        uint64_t word = bits_at(in.data, in.at);
+#pragma GCC unroll 4
+        for (size_t lane = 0; lane < N_LANES; lane++) {
+            if (i + lane == count)
+                break;
+            struct code_state state = states[lanes[lane]];
+            lanes[lane] = state.next + (unsigned)low_bits(word, state.n_bits);
+            symbols[i + lane] = state.symbol;
+            word >>= state.n_bits;
+            in.at += state.n_bits;
+        }
+    }
+    memcpy(stream->lanes, lanes, sizeof lanes);
+    stream->in = in;
+}
+
 static void find_classes(struct key_stream *stream, const struct model *model,
                          const uint8_t *symbols, size_t count)
 {

@@ -17,6 +17,53 @@ struct places {
     uint16_t bytes[ROW_ROOM], shifts[ROW_ROOM];
 };
 
+/* A state is loaded as one word, whose lowest byte the shifts take as it is. The stores are
+ * volatile since the compiler would merge them, which takes more work than it saves. */
+VECTOR ALWAYS_INLINE uint64_t next_state(const struct code_state *states, uint64_t lane,
+                                         uint64_t *word, uint32_t *used, volatile uint8_t *symbol)
+{
+    _Static_assert(sizeof *states == 4 && offsetof(struct code_state, next) == 2, "one word");
+    uint32_t state;
+    memcpy(&state, &states[lane], sizeof state);
+    uint64_t next = (state >> 16) + _bzhi_u64(*word, state);
+    *symbol = (uint8_t)(state >> 8);
+    *word >>= state & 63;
+    *used += state;
+    return next;
+}
+
+/* The lanes share one stream of bits, but their look-ups overlap. Inlined, it lacks registers. */
+VECTOR __attribute__((noinline)) static void read_symbols(struct key_stream *stream,
+                                                          const struct code_state *states,
+                                                          size_t count, uint8_t *symbols)
+{
+    const uint8_t *data = stream->in.data;
+    uint64_t a = stream->lanes[0], b = stream->lanes[1], c = stream->lanes[2], d = stream->lanes[3];
+    size_t at = stream->in.at;
+    for (uint8_t *end = symbols + count / N_LANES * N_LANES; symbols < end; symbols += N_LANES) {
+        uint64_t word = bits_at(data, at);
+        uint32_t used = 0;
+        a = next_state(states, a, &word, &used, symbols);
+        b = next_state(states, b, &word, &used, symbols + 1);
+        c = next_state(states, c, &word, &used, symbols + 2);
+        d = next_state(states, d, &word, &used, symbols + 3);
+        at += (uint8_t)used;
+    }
+    uint64_t word = bits_at(data, at);
+    uint32_t used = 0;
+    if (count % N_LANES > 0)
+        a = next_state(states, a, &word, &used, symbols);
+    if (count % N_LANES > 1)
+        b = next_state(states, b, &word, &used, symbols + 1);
+    if (count % N_LANES > 2)
+        c = next_state(states, c, &word, &used, symbols + 2);
+    stream->lanes[0] = (unsigned)a;
+    stream->lanes[1] = (unsigned)b;
+    stream->lanes[2] = (unsigned)c;
+    stream->lanes[3] = (unsigned)d;
+    stream->in.at = at + (uint8_t)used;
+}
+
 VECTOR ALWAYS_INLINE __m128i running_bytes(__m128i x)
 {
     x = _mm_add_epi8(x, _mm_slli_si128(x, 1));

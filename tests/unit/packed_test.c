@@ -55,7 +55,7 @@ static void maker_start(struct maker *maker, const struct recipe *recipe)
                             .sample = {.wall = 1700000000 * NS_PER_SECOND}};
     for (size_t i = 0; i < MOST_KEYS; i++)
         maker->keys[i] =
-            (struct rec_key){"abcdefghijklmnop" + i, i % 3,         64 - 4 * (i % 5), 1 + i % 2,
+            (struct rec_key){&"abcdefghijklmnop"[i], i % 3,         64 - 4 * (i % 5), 1 + i % 2,
                              i % 4 ? "" : "B",       {&fact, i % 2}};
     for (size_t i = 0; i < N_TYPES; i++) {
         size_t n_keys = i < 2 ? recipe->n_keys : recipe->seed % 3;
