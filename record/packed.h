@@ -18,6 +18,7 @@
 enum {
     PACKED_MAX_ROWS = 1024,       /* samples in a block */
     PACKED_MAX_CELLS = 1 << 22,   /* rows x devices x keys of a table */
+    PACKED_MAX_BLOCK = 1 << 24,   /* the same, of all the tables of a block */
     PACKED_MAX_INDEX = 64 << 20,  /* bytes in the index, inflated */
     PACKED_MAX_SAMPLES = 1 << 22, /* in a file */
     PACKED_MAX_FAULTS = 1000,     /* of its source, that a file keeps */

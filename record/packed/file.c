@@ -217,8 +217,8 @@ static int recover(struct open_file *open, enum verdict footer, struct rec_compl
                      open->index.n_samples);
     else
         rec_complain(complaints, REC_DAMAGED, offset < size ? offset : size,
-                     "the footer is damaged; %zu samples were found without it",
-                     open->index.n_samples);
+                     "the footer is damaged, or the index is over %d MiB; %zu samples were found",
+                     PACKED_MAX_INDEX >> 20, open->index.n_samples);
     return 0;
 }
 

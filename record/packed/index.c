@@ -4,7 +4,8 @@
 #include <stdlib.h>
 
 enum {
-    LARGEST_TABLE = 128 << 20 /* bytes; more than PACKED_MAX_CELLS random values take */
+    MOST_MEMORY = 4 * PACKED_MAX_INDEX, /* lists take more room than their bytes do */
+    LARGEST_TABLE = 128 << 20           /* bytes; more than PACKED_MAX_CELLS random values take */
 };
 
 static void *make(struct byte_reader *in, size_t size)
@@ -205,6 +206,7 @@ int index_read(struct packed_index *index, const uint8_t *entries, size_t size)
             return -EBADMSG;
         struct byte_reader entry = {in.at, in.at + length, &index->memory, 0};
         read_entry(index, kind, &entry);
+        require(&entry, index->memory.bytes <= MOST_MEMORY);
         if (entry.failure)
             return entry.failure;
         in.at = entry.end;

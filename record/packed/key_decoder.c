@@ -132,11 +132,12 @@ static int read_values(struct key_decoder *reading, size_t device, struct presen
     if (!values)
         return -ENOMEM;
     decoder->n_values += n_rows + COLUMN_SLACK;
-    if (neighbour && presence.count < n_rows)
+    bool has_gaps = presence.states && presence.count < n_rows;
+    if (neighbour && has_gaps)
         neighbour = gather(decoder, neighbour, presence.states);
     decoder->kernel(&reading->stream, &model, states_of(decoder, model.code), neighbour,
                     presence.count, values);
-    if (presence.count < n_rows)
+    if (has_gaps)
         scatter(values, presence, n_rows);
     column->values = values;
     return 0;

@@ -23,6 +23,7 @@ struct packed_rows {
     struct packed_decoder *decoder;
     const struct packed_block *block;
     size_t next_block, row;
+    size_t n_cells; /* of the block, that are loaded */
     unsigned generation;
     bool has_values; /* some of the tables may be `read` */
     ARRAY(struct rec_rows *) tables;
@@ -75,9 +76,10 @@ static int enter_block(struct packed_rows *rows, const struct packed_block *bloc
     for (size_t i = 0; same && i < block->n_tables; i++) {
         same = rows->tables.items[i]->type == block->tables[i].type;
         slot_at(rows, i)->loaded = false;
+        arena_free(&slot_at(rows, i)->memory);
     }
     rows->block = block;
-    rows->row = 0;
+    rows->row = rows->n_cells = 0;
     if (same)
         return 0;
     rows->generation++;
@@ -163,11 +165,26 @@ static void copy_key(struct slot *slot, size_t key, const struct packed_column *
     }
 }
 
+/* Constant columns take no room in the file, but do here. */
+static bool has_room(struct packed_rows *rows, const struct packed_table *table,
+                     const struct packed_layout *layout)
+{
+    size_t n_keys = table->type->n_keys;
+    size_t n_cells = layout->n_rows * layout->n_devices * (n_keys ? n_keys : 1);
+    if (n_cells > PACKED_MAX_BLOCK - rows->n_cells) {
+        rec_complain(&rows->complaints, REC_UNSUPPORTED, table->offset,
+                     "a block has over %d values; those of %s are left out", PACKED_MAX_BLOCK,
+                     table->type->name);
+        return false;
+    }
+    rows->n_cells += n_cells;
+    return true;
+}
+
 /* The keys of a row mean something together, as a control word does with its counter: so it is
  * all of the table or none. */
 static int load(struct packed_rows *rows, struct slot *slot, const struct packed_table *table)
 {
-    arena_reset(&slot->memory);
     slot->lineups = NULL;
     slot->shown = NULL;
     if (!table->n_chunks)
@@ -177,6 +194,8 @@ static int load(struct packed_rows *rows, struct slot *slot, const struct packed
     const struct packed_layout *layout;
     int result = packed_decode_table(rows->decoder, rows->file, rows->block, table, true,
                                      rows->complaints, &layout);
+    if (!result && !has_room(rows, table, layout))
+        return 0;
     if (!result && !copy_layout(slot, layout))
         result = -ENOMEM;
     for (size_t key = 0; !result && key < table->type->n_keys; key++) {
