@@ -157,13 +157,13 @@ static int explain(const struct gpu_reading *reading, int result, struct js_erro
 
 int gpu_read_stream(struct gpu_trace *trace, FILE *in, const char *name, struct js_error *error)
 {
-    struct gpu_reading reading = {trace, arena_strdup(&trace->memory, name),
-                                  .patterns = gpu_patterns_new()};
+    struct gpu_reading reading = {.trace = trace, .file = arena_strdup(&trace->memory, name)};
+    if (!trace->patterns)
+        trace->patterns = gpu_patterns_new();
     struct lines lines = {.in = in};
     struct bytes joined = {0};
-    int result = reading.file && reading.patterns ? take_lines(&reading, &lines, &joined) : -ENOMEM;
+    int result = reading.file && trace->patterns ? take_lines(&reading, &lines, &joined) : -ENOMEM;
     gpu_record_close(trace, &reading.record);
-    gpu_patterns_free(reading.patterns);
     gpu_sheet_free(reading.sheet);
     free(lines.buffer.data);
     free(joined.data);

@@ -10,7 +10,6 @@ struct gpu_reading {
     const char *file;
     uint64_t line;
     struct gpu_record record;
-    struct gpu_patterns *patterns;
     struct gpu_sheet *sheet; /* after a CSV header */
 };
 

@@ -69,7 +69,8 @@ static void describe_hip_call(struct gpu_reading *reading, const char *arguments
                               const char *kernel, struct gpu_event *call)
 {
     struct gpu_trace *trace = reading->trace;
-    char *text = reading->patterns->arguments.data, *end = arguments_rewrite(arguments, text);
+    char *text = reading->trace->patterns->arguments.data,
+         *end = arguments_rewrite(arguments, text);
     struct argument stream = arguments_find(text, "stream"), named = arguments_find(text, "kernel");
     if (!stream.value)
         stream = arguments_find(text, "hStream");
@@ -103,7 +104,7 @@ static int take_call(struct gpu_reading *reading, char *const *group)
     if (!is_hsa) {
         describe_hip_call(reading, arguments, group[8], &call);
     } else if (!trace->skips_arguments) {
-        char *text = reading->patterns->arguments.data;
+        char *text = reading->trace->patterns->arguments.data;
         sprintf(text, "(%s)%s%s", arguments, group[7] ? " = " : "", group[7] ? group[7] : "");
         call.detail = gpu_intern(trace, text);
     }
@@ -207,7 +208,7 @@ static void copy_groups(struct gpu_patterns *patterns, const char *line, int cou
 
 int gpu_take_text(struct gpu_reading *reading, const char *line, size_t length)
 {
-    struct gpu_patterns *patterns = reading->patterns;
+    struct gpu_patterns *patterns = reading->trace->patterns;
     if (bytes_reserve(&patterns->groups, length + MOST_GROUPS) < 0 ||
         bytes_reserve(&patterns->arguments, 2 * length + sizeof " kernel()") < 0) {
         reading->trace->out_of_memory = true;

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "probes/gputrace/build.h"
+#include "probes/gputrace/reading.h"
 
 enum {
     QUOTED_LENGTH = 60
@@ -146,5 +146,6 @@ void gpu_free(struct gpu_trace *trace)
     names_free(&trace->texts);
     names_free(&trace->column_keys);
     arena_free(&trace->memory);
+    gpu_patterns_free(trace->patterns);
     free_lookups(trace);
 }

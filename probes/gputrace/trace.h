@@ -149,6 +149,7 @@ struct gpu_trace {
 
     struct names texts, column_keys;
     struct arena memory;
+    struct gpu_patterns *patterns; /* compiled for the first file */
     ARRAY(struct gpu_mark) marks;
     struct gpu_totals stated[GPU_N_KINDS]; /* from files of statistics */
     struct lookup identities, sightings, rows_by_rank, rows_by_process, ordinals, streams;

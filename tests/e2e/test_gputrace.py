@@ -6,8 +6,10 @@ import os
 import re
 import sqlite3
 from decimal import Decimal
+from pathlib import Path
 
 import pytest
+from faults import Allocations, SystemCalls, each_failure
 
 T = 2**62 + 1  # far past what a double holds
 
@@ -348,3 +350,25 @@ def test_a_failure_leaves_no_output(jobstats, tmp_path, text, options, message):
     done = jobstats("gputrace", tmp_path / "in.txt", "-o", tmp_path / "x.db", *options, status=1)
     assert message in done.stderr
     assert sorted(os.listdir(tmp_path)) == ["in.txt", "x.json"]
+
+
+@pytest.mark.parametrize("injector", [Allocations, SystemCalls])
+def test_any_call_may_fail(jobstats, build, tmp_path, injector):
+    samples, out = Path(__file__).parents[1] / "fuzz/inputs/gputrace", tmp_path / "out"
+    (tmp_path / "system").write_text("Name: made up\n")
+    command = [jobstats.path, "gputrace", samples / "lines", samples / "sheets", "-o", out / "x.db"]
+    command += ["--sysinfo", tmp_path / "system"]
+    out.mkdir()
+    jobstats(*command[1:])
+
+    def take_outputs():
+        contents = {path.name: path.read_bytes() for path in out.iterdir()}
+        for name in contents:
+            (out / name).unlink()
+        return contents
+
+    expected = take_outputs()
+    for point, done in each_failure(injector(build, tmp_path), command, take_outputs, 8):
+        written = take_outputs()
+        assert all(expected.get(name) == written[name] for name in written), point
+        assert "jobstats: " in done.stderr if done.returncode else len(written) == len(expected)

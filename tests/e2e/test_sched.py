@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from faults import Allocations, SystemCalls, each_failure
 
 EXEC, EXIT, WAKEUP, WAKEUP_NEW, BLOCK, _, FORK, _, TICK, SWITCH, MIGRATE = range(11)
 T = 2**60 + 1
@@ -175,6 +176,22 @@ def test_a_failure_leaves_no_output(jobstats, tmp_path, fault):
 )
 def test_wrong_usage(jobstats, words):
     jobstats("sched", *words.split(), status=2)
+
+
+@pytest.mark.parametrize("injector", [Allocations, SystemCalls])
+def test_any_call_may_fail(jobstats, build, tmp_path, injector):
+    output = tmp_path / "x.json"
+    command = [jobstats.path, "sched", "--dump", write_dump(tmp_path / "dump", STORY), "-o", output]
+    if injector is SystemCalls:  # libarchive's zip writer does not check its allocations
+        command += ["-o", tmp_path / "x.npz"]
+    expected = jobstats(*command[1:]).stdout.split(), output.read_bytes()
+    tried = each_failure(injector(build, tmp_path), command, lambda: output.unlink(True), 8)
+    for point, done in tried:
+        if done.returncode == 0:
+            assert (done.stdout.split(), output.read_bytes()) == expected, point
+        else:
+            assert "jobstats: " in done.stderr, point
+        assert not list(tmp_path.glob(".jobstats-*")) or point[0] == "unlink"
 
 
 def live(test):

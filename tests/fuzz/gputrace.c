@@ -26,7 +26,8 @@ static void check(const struct gpu_trace *trace, enum gpu_kind kind)
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct gpu_trace trace = {0};
+    static struct gpu_patterns *patterns; /* compiling them takes far longer than an input */
+    struct gpu_trace trace = {.patterns = patterns};
     struct js_error error;
     char *text = fuzz_copy(data, size);
     int result = gpu_read_system(&trace, text, &error);
@@ -46,6 +47,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
             if (trace.flows.items[i].from.time > trace.flows.items[i].to.time)
                 abort();
     }
+    patterns = trace.patterns;
+    trace.patterns = NULL;
     gpu_free(&trace);
     free(text);
     return 0;
