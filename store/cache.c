@@ -132,7 +132,7 @@ static uint64_t evict(const struct cache *cache, uint64_t target)
             used -= entry.bytes;
     }
     ARRAY_SORT(entries, by_last_use);
-    for (size_t i = 0; i < entries.count && used > target; i++)
+    for (size_t i = 0; entries.items && i < entries.count && used > target; i++)
         if (unlinkat(fd, entries.items[i].name, 0) == 0)
             used -= entries.items[i].bytes;
     free(entries.items);

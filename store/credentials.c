@@ -149,7 +149,7 @@ static int search_file(struct search *search, const char *path, bool must_exist,
     struct bytes contents = {0};
     int result = load_protected(fd, path, &contents, error);
     close(fd);
-    if (!result)
+    if (!result && contents.data)
         result = parse(search, path, &contents, error);
     if (contents.data)
         explicit_bzero(contents.data, contents.size);

@@ -268,17 +268,23 @@ int page_parse_webdav(const struct libraries *libraries, const char *text, size_
         return result;
     decode_paths(page, false);
     struct stored_file *entries = page->entries.items;
-    const char *shortest = NULL;
+    const char *shortest = folder;
+    size_t least = SIZE_MAX;
     for (size_t i = 0; i < page->entries.count; i++) {
         entries[i].path = bare_path(entries[i].path);
-        if (S_ISDIR(entries[i].mode) && (!shortest || strlen(entries[i].path) < strlen(shortest)))
+        if (S_ISDIR(entries[i].mode) && strlen(entries[i].path) < least) {
             shortest = entries[i].path;
+            least = strlen(shortest);
+        }
     }
     /* Behind a proxy the server may know the folder by another path. */
-    if (!all_lie_in(page, folder) && (!(folder = shortest) || !all_lie_in(page, folder)))
+    folder = all_lie_in(page, folder) ? folder : shortest;
+    if (!all_lie_in(page, folder))
         return error_set(error, EPROTO, "an entry lies outside the folder");
     size_t length = strlen(folder), kept = 0;
     for (size_t i = 0; i < page->entries.count; i++) {
+        if (!entries[i].path[length] && !S_ISDIR(entries[i].mode))
+            return error_set(error, ENOENT, "it is a file, and no folder");
         if (entries[i].path[length]) {
             entries[kept] = entries[i];
             entries[kept++].path += length + 1;

@@ -23,7 +23,8 @@ struct page {
 int page_parse_s3(const struct libraries *libraries, const char *text, size_t size,
                   struct page *page, struct js_error *error);
 
-/* PROPFIND of depth 1 on `folder`, a decoded path with no final slash. The paths have no slash. */
+/* PROPFIND of depth 1 on `folder`, a decoded path with no final slash. The paths have no slash.
+ * -ENOENT if it is a file. */
 int page_parse_webdav(const struct libraries *libraries, const char *text, size_t size,
                       const char *folder, struct page *page, struct js_error *error);
 

@@ -318,7 +318,7 @@ struct reading {
 static int read_parts(const struct reading *reading, const struct stored_file *parts,
                       size_t n_parts, struct js_error *error)
 {
-    struct store_range *ranges = calloc(n_parts, sizeof *ranges);
+    struct store_range *ranges = calloc(n_parts + 1, sizeof *ranges);
     ssize_t n_ranges = ranges ? parts_plan(parts, n_parts, reading->out, ranges) : -ENOMEM;
     int result = n_ranges < 0 ? fail_local((int)n_ranges, reading->path, error)
                               : read_listed(reading->remote, ranges, (size_t)n_ranges, error);

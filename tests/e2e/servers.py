@@ -217,7 +217,7 @@ class Nginx(Server):
     """`place(kind)` gives a fresh https:// URL, and `path(url)` the folder behind it. The kinds
     are index, with a JSON autoindex, and the locations in NGINX_CONFIG."""
 
-    token, user, password = "bearer-Token-0123456789", "analyst", "pass/W@rd:0123456789"
+    token, user, password = "bearer-Token-0123456789", "analyst", "pass/W@rd=0123456789"
 
     def __init__(self, folder):
         super().__init__(folder)

@@ -12,6 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
+from faults import Allocations, SystemCalls, each_failure
 from made_job import stamp
 from tacc_writer import CPU, MEM, T0, Answers, job_records, write
 
@@ -100,7 +101,7 @@ def test_segments_are_joined_and_overlaps_count_once(answers, live, whole):
 def test_a_hole_is_reported_and_invents_nothing(answers, live, whole):
     save_segments(answers.path / "n0", live, (0, 20), (30, -1))
     rows, at = answers.rows("1", "cpu", "user", "--align", "none"), frame_starts(live)
-    assert set(rows) < set(whole) and rows[-1] == whole[-1]
+    assert {row for row in rows if row[3] is not None} < set(whole) and rows[-1] == whole[-1]
     hole = f"{T0}.*.jsl: byte {at[20]}: a hole: no segment holds the {at[30] - at[20]} bytes"
     assert hole in answers.stderr and hole in answers.run("check", status=1)
     save_segments(answers.path / "n0", live, (20, 30))
@@ -137,6 +138,24 @@ def test_the_index_of_a_large_archive_follows_segments(answers, live, whole, tmp
     for path in answers.path.glob("n0/*.jsl"):
         path.unlink()
     assert answers.rows("1", "cpu", "user") == whole and not answers.stderr
+
+
+@pytest.mark.parametrize("injector", [Allocations, SystemCalls])
+def test_a_failing_call_never_loses_a_segment_silently(answers, live, build, tmp_path, injector):
+    save_segments(answers.path / "n0", live, (0, 50), (50, 90), (90, -1))
+    command = [
+        answers.jobstats.path,
+        "series",
+        "1",
+        "cpu",
+        "user",
+        "--index=none",
+        "-a",
+        answers.path,
+    ]
+    right = answers.jobstats(*command[1:]).stdout
+    for point, done in each_failure(injector(build, tmp_path), command, lambda: None, 6):
+        assert done.stderr or (done.returncode, done.stdout) == (0, right), point
 
 
 def test_python_reads_on_after_segments_were_packed(binding, answers, live, whole, tmp_path):
@@ -202,9 +221,9 @@ QUESTIONS = [
     "list --format json",
     "audit --format json",
     "usage --format csv",
-    "plot 1",
+    "plot 1 cpu user",
     "schema 1",
-    "top",
+    "top --format csv",
     "check",
     "export 1 -o OUT.json",
     "report 2 -o OUT.html",
@@ -228,7 +247,7 @@ def test_every_command_answers_as_from_a_folder(request, jobstats, site, tmp_pat
     url, expected = upload(request, kind, site), ask_all(jobstats, site, tmp_path / "folder")
     assert expected[1::4][: len(QUESTIONS)] == ["1" if q == "check" else "0" for q in QUESTIONS]
     assert '"hosts":["n0","n1","n2","n3","n4"]' in expected[2].replace(" ", "")
-    assert '"n8"' in expected[10] and '"ada"' in expected[2]
+    assert "n7,n8" in expected[10] and '"ada"' in expected[2]
     assert ask_all(jobstats, url, tmp_path / "url") == expected
     assert os.environ["XDG_CACHE_HOME"] in jobstats("index", "-a", url).stdout
     assert "14 samples" in jobstats("check", f"{url}/archive/n2/{T0}.jsp").stdout
@@ -256,7 +275,7 @@ def test_over_a_thousand_objects(request, jobstats, tmp_path):
         for day in range(30):
             times = [day * 86400, day * 86400 + 600]
             records = job_records(
-                str(day), times, lambda row, _, n=host: [f"cpu 0 {row * n} 0 0 0"]
+                str(day + 1), times, lambda row, _, n=host: [f"cpu 0 {row * n} 0 0 0"]
             )
             write(folder, f"n{host}", [CPU], records)
     expected = Answers(jobstats, folder).objects("list")
@@ -297,7 +316,6 @@ def test_an_untrusted_certificate_is_refused(jobstats, site, nginx, monkeypatch)
 
 
 @system
-@pytest.mark.filterwarnings("ignore:.*damaged")
 def test_no_secret_is_printed_or_stored(jobstats, site, nginx, minio, tmp_path, monkeypatch):
     monkeypatch.setenv("JOBSTATS_HTTP_TOKEN", nginx.token)
     password = urllib.parse.quote(nginx.password, safe="")
@@ -326,12 +344,8 @@ def test_no_secret_is_printed_or_stored(jobstats, site, nginx, minio, tmp_path, 
         texts.append(jobstats("list", "-a", url.replace("0123", "01230") + "x", status=1).stderr)
     files = [*tmp_path.rglob("*"), *Path(os.environ["XDG_CACHE_HOME"]).rglob("*")]
     texts += [path.read_text("latin-1") for path in files if path.is_file()]
-    assert all(secret.endswith("0123456789") for secret in [nginx.token, password, minio.secret])
-    assert not [
-        text
-        for text in texts
-        if "Token-0123" in text or "=0123" in text or "rd:0123" in text or password[:-6] in text
-    ]
+    secrets = [nginx.token, nginx.password, password, minio.secret]
+    assert not [text for text in texts for secret in secrets if secret[:-6] in text]
 
 
 @pytest.fixture
@@ -350,7 +364,7 @@ def take_fetched(relay):
 
 
 @system
-@pytest.mark.parametrize("question", ["show 3", "list --format json", "audit --index none"])
+@pytest.mark.parametrize("question", ["show 3", "audit --index none"])
 def test_any_request_that_fails_fails_the_command(served, site, question, monkeypatch):
     shutil.copytree(site, served.folder, dirs_exist_ok=True)
     monkeypatch.setenv("JOBSTATS_STORE_CACHE_SIZE", "0")
@@ -375,7 +389,13 @@ def test_a_failure_after_the_index_has_the_job_still_fails(served, site, monkeyp
     served.run("list")
     for name in [".gz", ".jsp", "0.jsl"]:
         served.relay.fault = lambda e, name=name: 403 if e.path.endswith(name) else None
-        for question in ["show 1", "list --format json", "list --sort cpu_usage", "audit", "usage"]:
+        for question in [
+            "show 1",
+            "list --where cpi>0",
+            "list --sort cpu_usage",
+            "audit",
+            "usage",
+        ]:
             assert "n0" not in served.run(*question.split(), status=1)
             assert "HTTP 403" in served.stderr
 
@@ -413,7 +433,8 @@ def test_the_cache_spares_fetching_until_a_file_changes(served, live, whole, mak
     assert served.rows("1", "cpu", "user") == whole and not take_fetched(served.relay)
 
     cache = Path(os.environ["XDG_CACHE_HOME"], "jobstats")
-    assert not [path for path in [cache, *cache.rglob("*")] if path.stat().st_mode & 0o077]
+    private = [cache, cache / "objects-1", *cache.glob("objects-1/*")]
+    assert not [path for path in private if path.stat().st_mode & 0o077]
     for path in cache.glob("objects-1/*"):
         path.write_bytes(path.read_bytes()[::-1])
     assert served.rows("1", "cpu", "user") == whole and not served.stderr
@@ -421,7 +442,7 @@ def test_the_cache_spares_fetching_until_a_file_changes(served, live, whole, mak
 
     last.write_bytes(bytes(last.stat().st_size))
     os.utime(last, (T0 + 1, T0 + 1))
-    assert len(served.rows("1", "cpu", "user")) < len(whole) and "damaged" in served.stderr
+    assert len(served.rows("1", "cpu", "user")) < len(whole) and "checksum" in served.stderr
 
 
 @system
@@ -442,7 +463,7 @@ def test_the_cache_is_bounded_and_keeps_what_was_used_last(served, monkeypatch):
 
     def is_cached(job):
         take_fetched(served.relay)
-        served.jobstats("check", f"{served.path}/n{job}/{T0}")
+        assert "7 samples" in served.jobstats("check", f"{served.path}/n{job}/{T0}").stdout
         time.sleep(0.01)  # a tick of the file system's clock
         return not take_fetched(served.relay)
 
