@@ -18,7 +18,27 @@ noinst_LTLIBRARIES =
 check_LTLIBRARIES =
 TESTS =
 CLEANFILES = $(EXTRA_PROGRAMS)
-EXTRA_DIST = README.md docs scripts
+EXTRA_DIST = README.md LICENSE docs scripts debian jobstats.spec ruff.toml .clang-format .clang-tidy
+
+install-data-local: install-config install-docs
+uninstall-local: uninstall-config uninstall-docs uninstall-hooks
+.PHONY: install-config install-docs uninstall-config uninstall-docs uninstall-hooks
+
+install-docs:
+	$(MKDIR_P) '$(DESTDIR)$(docdir)'
+	$(INSTALL_DATA) $(srcdir)/docs/* '$(DESTDIR)$(docdir)'
+uninstall-docs:
+	cd $(srcdir)/docs && for page in *; do rm -f '$(DESTDIR)$(docdir)'/"$$page"; done
+
+dist-hook:
+	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
+
+# The installed programs do the main job, also under other names.
+AM_DISTCHECK_CONFIGURE_FLAGS = --program-prefix=site-
+installcheck-local:
+	LD_LIBRARY_PATH='$(libdir)' $(srcdir)/tests/packages/main-job '$(bindir)/$(command_name)' \
+		'$(pkglibexecdir)'
+EXTRA_DIST += tests/packages
 
 include base/local.mk
 include schemas/local.mk

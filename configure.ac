@@ -44,8 +44,14 @@ AS_IF([test -z "$pythondir"], [
     pythondir='${prefix}'/$("$PYTHON" -I "$srcdir/python/site_folder.py" "$python_prefix" \
         2>/dev/null || echo lib/python3/dist-packages)])
 
+# The programs, their units and the hooks name each other, so they must know of --program-prefix.
+js_transform=$(printf '%s\n' "$program_transform_name" | sed 's/\$\$/$/g')
+AC_SUBST([command_name], [$(echo jobstats | sed "$js_transform")])
+AC_SUBST([daemon_name], [$(echo jobstatsd | sed "$js_transform")])
+AC_SUBST([shipper_name], [$(echo jobstats-ship | sed "$js_transform")])
+
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])
 
-AC_CONFIG_FILES([Makefile reader/jobstats.pc])
+AC_CONFIG_FILES([Makefile cli/program_names.h reader/jobstats.pc])
 AC_OUTPUT

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/program_names.h"
 #include "cli/sibling.h"
 #include "cli/table.h"
 
@@ -88,8 +89,8 @@ static int doctor(const struct invocation *invocation)
 {
     static const char *const columns[] = {"check", "verdict", "finding", "remedy", NULL};
     struct table table = table_start(stdout, invocation->format, columns);
-    int status = run_checks(invocation, "jobstatsd", COUNT_OF(passed_on), &table);
-    int shipping = status == EXIT_USAGE ? 0 : run_checks(invocation, "jobstats-ship", 2, &table);
+    int status = run_checks(invocation, JS_DAEMON_NAME, COUNT_OF(passed_on), &table);
+    int shipping = status == EXIT_USAGE ? 0 : run_checks(invocation, JS_SHIPPER_NAME, 2, &table);
     if (invocation->format != FORMAT_TEXT)
         table_finish(&table);
     return status ? status : shipping;

@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "cli/cli.h"
+#include "cli/program_names.h"
 #include "cli/sibling.h"
 
 static const char *const with_values[] = {"--config", "--spool", "--to", "--keep", "--format"};
@@ -13,7 +14,7 @@ static int ship(const struct invocation *invocation)
 {
     char program[PATH_MAX];
     const char *words[2 * COUNT_OF(with_values) + COUNT_OF(flags) + 4] = {
-        sibling_path("jobstats-ship", program)};
+        sibling_path(JS_SHIPPER_NAME, program)};
     size_t count = 1;
     if (cli_option(invocation, "archive"))
         return cli_fail_usage(invocation,

@@ -6,6 +6,7 @@
 #include "base/memory_stream.h"
 #include "base/text.h"
 #include "cli/batch.h"
+#include "cli/program_names.h"
 #include "cli/sibling.h"
 #include "cli/table.h"
 
@@ -107,7 +108,7 @@ static int submit_shards(const struct invocation *invocation,
     struct pinned pinned = pin(invocation, info);
     snprintf(ended_before, sizeof ended_before, "%" PRId64, (int64_t)started);
     pinned.ended_before = pinned.ended_before ? pinned.ended_before : ended_before;
-    sibling_path("jobstats", program);
+    sibling_path(JS_COMMAND_NAME, program);
     uint64_t array = 0, merge = 0;
 
     snprintf(tail, sizeof tail, "--shard \"$SLURM_ARRAY_TASK_ID\"/%zu%s", info->n_shards,
@@ -147,7 +148,7 @@ static void report_missing(const struct invocation *invocation, const struct js_
             continue;
         char tail[64];
         snprintf(tail, sizeof tail, "--shard %zu/%zu", shard, info->n_shards);
-        char *command = repeat_command(invocation, "jobstats", &pinned, tail);
+        char *command = repeat_command(invocation, JS_COMMAND_NAME, &pinned, tail);
         cli_warn(
             "shard %zu/%zu failed or has not run: %zu run%s no current summary. To rerun it:%s",
             shard, info->n_shards, count, count == 1 ? " has" : "s have", command ? command : tail);

@@ -13,17 +13,19 @@
 static const struct command *const commands[] = {
 #define COMMAND(name) &name##_command,
 #include "cli/commands.def"
+#include "cli/program_names.h"
 #undef COMMAND
 };
 
 static void print_overview(void)
 {
-    puts("usage: jobstats [OPTION...] JOB...\n       jobstats COMMAND [OPTION...] [ARGUMENT...]\n");
+    printf("usage: %s [OPTION...] JOB...\n       %s COMMAND [OPTION...] [ARGUMENT...]\n\n",
+           JS_COMMAND_NAME, JS_COMMAND_NAME);
     for (size_t i = 0; i < COUNT_OF(commands); i++)
         printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
     puts("\nOptions of every command:");
     options_print_common();
-    puts("\njobstats COMMAND --help says more, with an example.");
+    puts("\n" JS_COMMAND_NAME " COMMAND --help says more, with an example.");
 }
 
 static const struct command *command_named(const char *name)
@@ -57,7 +59,8 @@ static int invoke(const struct command *command, int argc, char **argv)
 static int dispatch(int argc, char **argv)
 {
     if (argc == 1) {
-        fputs("usage: jobstats JOB..., or jobstats COMMAND. See jobstats --help.\n", stderr);
+        fprintf(stderr, "usage: %s JOB..., or %s COMMAND. See %s --help.\n", JS_COMMAND_NAME,
+                JS_COMMAND_NAME, JS_COMMAND_NAME);
         return EXIT_USAGE;
     }
     if (text_equal(argv[1], "--version")) {

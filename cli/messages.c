@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/program_names.h"
 
 static void say(const char *prefix, const char *format, va_list arguments)
 {
@@ -42,7 +43,8 @@ int cli_fail_usage(const struct invocation *invocation, const char *format, ...)
     va_start(arguments, format);
     say("", format, arguments);
     va_end(arguments);
-    fprintf(stderr, "usage: jobstats %s [OPTION...] %s\nSee jobstats %s --help.\n",
+    fprintf(stderr,
+            "usage: " JS_COMMAND_NAME " %s [OPTION...] %s\nSee " JS_COMMAND_NAME " %s --help.\n",
             invocation->command->name, invocation->command->arguments, invocation->command->name);
     return EXIT_USAGE;
 }

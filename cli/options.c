@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "cli/program_names.h"
 
 enum {
     MOST_OPTIONS = 64,
@@ -191,8 +192,8 @@ void options_print_common(void)
 void options_print_help(const struct command *command)
 {
     struct option_table table = options_of(command);
-    printf("usage: jobstats %s [OPTION...] %s\n\n%s.\n\n", command->name, command->arguments,
-           command->summary);
+    printf("usage: " JS_COMMAND_NAME " %s [OPTION...] %s\n\n%s.\n\n", command->name,
+           command->arguments, command->summary);
     for (size_t i = 0; i < table.count; i++)
         print_option(table.specs[i]);
     printf("\nExample:\n  %s\n", command->example);

@@ -16,6 +16,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "cli/cli.h"
+#include "cli/program_names.h"
 #include "cli/sibling.h"
 
 struct packet {
@@ -131,7 +132,7 @@ static _Noreturn void be_sampler(const struct watched *watched, int channel)
     fcntl(STDIN_FILENO, F_SETFD, 0);
     close(STDOUT_FILENO);
     unsetenv("NOTIFY_SOCKET");
-    execl(sibling_path("jobstatsd", program), "jobstatsd", "--config", "/dev/null", "--spool",
+    execl(sibling_path(JS_DAEMON_NAME, program), "jobstatsd", "--config", "/dev/null", "--spool",
           watched->spool, "--interval", watched->interval, "--command-pid", pid, (char *)NULL);
     cli_fail("cannot run %s: %m", program);
     _exit(EXIT_FAILURE);

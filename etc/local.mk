@@ -7,7 +7,9 @@ units = etc/jobstatsd.service etc/jobstats-ship.service etc/jobstats-ship.timer 
 configured_files = etc/jobstats.conf etc/jobstats.cron $(units)
 
 $(configured_files): $(configured_files:=.in) Makefile
-	$(AM_V_GEN)$(MKDIR_P) etc && sed -e 's|@bindir[@]|$(bindir)|g' -e 's|@docdir[@]|$(docdir)|g' \
+	$(AM_V_GEN)$(MKDIR_P) etc && sed -e 's|@docdir[@]|$(docdir)|g' \
+		-e 's|@bindir[@]/jobstatsd|$(bindir)/$(daemon_name)|g' \
+		-e 's|@bindir[@]/jobstats-ship|$(bindir)/$(shipper_name)|g' \
 		-e 's|@spooldir[@]|$(spooldir)|g' $(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
 
 systemdunit_DATA = $(units)
@@ -18,10 +20,10 @@ EXTRA_DIST += $(configured_files:=.in)
 
 # A site's own config and its records are never overwritten or removed.
 site_config = $(DESTDIR)$(sysconfdir)/jobstats/jobstats.conf
-install-data-local: etc/jobstats.conf
+install-config: etc/jobstats.conf
 	$(MKDIR_P) '$(DESTDIR)$(sysconfdir)/jobstats'
 	test -e '$(site_config)' || $(INSTALL_DATA) etc/jobstats.conf '$(site_config)'
 	test -d '$(DESTDIR)$(spooldir)' || $(INSTALL) -d -m 751 '$(DESTDIR)$(spooldir)'
 
-uninstall-local: etc/jobstats.conf
+uninstall-config: etc/jobstats.conf
 	if cmp -s etc/jobstats.conf '$(site_config)'; then rm '$(site_config)'; fi

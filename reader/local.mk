@@ -101,3 +101,4 @@ reader_libreader_la_SOURCES += reader/series/timeline.c reader/series/timeline.h
 reader_libreader_la_SOURCES += reader/series/times.c
 reader_libreader_la_SOURCES += reader/input/tacc_clock.c reader/input/tacc_clock.h
 reader_libreader_la_SOURCES += reader/input/tacc_skip.c reader/input/tacc_skip.h
+EXTRA_DIST += bench/read.py

@@ -4,7 +4,16 @@ hooks = hooks/slurm-prolog hooks/slurm-epilog hooks/pbs-prologue hooks/pbs-epilo
 
 $(hooks): $(hooks:hooks/%=scripts/%) Makefile
 	$(AM_V_GEN)$(MKDIR_P) hooks && sed -e "s|^PATH=|PATH='$(bindir)':|" \
+		-e '/timeout/s|jobstatsd|$(daemon_name)|' \
 		$(srcdir)/scripts/$(@F) >$@.tmp && chmod +x $@.tmp && mv $@.tmp $@
 
-pkglibexec_SCRIPTS = $(hooks)
+noinst_SCRIPTS = $(hooks)
 CLEANFILES += $(hooks)
+
+# They have a folder of their own, so they keep their names under --program-prefix.
+install-exec-local: $(hooks)
+	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)'
+	$(INSTALL_SCRIPT) $(hooks) '$(DESTDIR)$(pkglibexecdir)'
+
+uninstall-hooks:
+	for hook in $(hooks:hooks/%=%); do rm -f '$(DESTDIR)$(pkglibexecdir)'/$$hook; done

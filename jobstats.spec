@@ -1,0 +1,114 @@
+# rpmbuild -tb jobstats-VERSION.tar.gz. On Enterprise Linux, enable EPEL and CRB first.
+Name:           jobstats
+Version:        0.1.0
+Release:        1%{?dist}
+Summary:        Job monitor for HPC clusters
+License:        MIT
+Source0:        jobstats-%{version}.tar.gz
+
+BuildRequires:  gcc make python3-devel systemd-rpm-macros
+BuildRequires:  CUnit-devel elfutils-devel expat-devel inih-devel jansson-devel libarchive-devel
+BuildRequires:  libcurl-devel libdeflate-devel libpfm-devel msgpack-devel
+BuildRequires:  openssl-devel pcre2-devel sqlite-devel zlib-devel
+
+# Libraries that are named here are loaded at run time, so rpm cannot see them.
+%global network_libraries libcurl%{?_isa} expat%{?_isa} openssl-libs%{?_isa}
+Requires:       libjobstats%{?_isa} = %{version}-%{release}
+Requires:       jobstats-node%{?_isa} = %{version}-%{release}
+Requires:       elfutils-libs%{?_isa} libstdc++%{?_isa}
+
+%description
+jobstats says what each job did to the hardware, and whether that was a good
+use of it. It reads its own archives and those of TACC Stats, with no server.
+
+%package node
+Summary:        Sampler and shipper of jobstats
+Requires:       libpfm%{?_isa} %{network_libraries}
+
+%description node
+jobstatsd samples a node's hardware counters and OS statistics into files,
+and jobstats-ship packs them and moves them to the cluster's archive. This
+package also has the schedulers' hooks. Installing it starts nothing.
+
+%package -n libjobstats
+Summary:        Library that reads jobs from an archive of jobstats
+Requires:       libarchive%{?_isa} %{network_libraries}
+
+%description -n libjobstats
+It turns an archive's samples into corrected, aligned arrays for each job,
+with metrics and findings.
+
+%package -n libjobstats-devel
+Summary:        Headers of libjobstats
+Requires:       libjobstats%{?_isa} = %{version}-%{release}
+
+%description -n libjobstats-devel
+The header, the pkg-config file and an example, for C programs that read
+jobs from an archive.
+
+%package -n python3-jobstats
+Summary:        Python package of jobstats
+Requires:       libjobstats%{?_isa} = %{version}-%{release}
+Requires:       python3-numpy
+
+%description -n python3-jobstats
+Jobs' arrays in numpy. Notebooks that were written for TACC Stats run with it.
+
+%prep
+%autosetup
+
+%build
+%configure --docdir=%{_docdir}/jobstats pythondir=%{python3_sitearch}
+%make_build
+
+%install
+%make_install systemdunitdir=%{_unitdir}
+rm %{buildroot}%{_libdir}/libjobstats.la
+
+%check
+%make_build check
+
+%post node
+%systemd_post jobstatsd.service jobstats-ship.timer
+
+%preun node
+%systemd_preun jobstatsd.service jobstats-ship.timer
+
+%postun node
+%systemd_postun_with_restart jobstatsd.service
+
+%files
+%{_bindir}/jobstats
+%dir %{_datadir}/jobstats
+%{_datadir}/jobstats/grafana-dashboard.json
+
+%files node
+%license LICENSE
+%{_docdir}/jobstats
+%dir %{_sysconfdir}/jobstats
+%config(noreplace) %{_sysconfdir}/jobstats/jobstats.conf
+%{_bindir}/jobstatsd
+%{_bindir}/jobstats-ship
+%{_libexecdir}/jobstats
+%{_unitdir}/jobstats*
+%dir %{_datadir}/jobstats
+%{_datadir}/jobstats/jobstats.conf
+%{_datadir}/jobstats/jobstats.cron
+%dir %attr(0751,root,root) %{_localstatedir}/spool/jobstats
+
+%files -n libjobstats
+%license LICENSE
+%{_libdir}/libjobstats.so.1*
+
+%files -n libjobstats-devel
+%{_includedir}/jobstats.h
+%{_libdir}/libjobstats.so
+%{_libdir}/pkgconfig/jobstats.pc
+%dir %{_datadir}/jobstats
+%{_datadir}/jobstats/mean_rate.c
+
+%files -n python3-jobstats
+%{python3_sitearch}/jobstats
+%{python3_sitearch}/job_stats
+%dir %{_datadir}/jobstats
+%{_datadir}/jobstats/first-look.ipynb
