@@ -7,6 +7,7 @@
 #include "base/calendar.h"
 #include "base/inifile.h"
 #include "base/text.h"
+#include "store/store.h"
 
 #define DEFAULT_FILE JS_CONFIG_DIR "/jobstats.conf"
 
@@ -23,8 +24,12 @@ static int set_spool(struct ship_config *config, const char *value, struct js_er
     return keep_text(config, &config->spool, value, error);
 }
 
+/* A slip must not make a folder on this node pass for the archive. It may hold a password, so it is
+ * not repeated. */
 static int set_to(struct ship_config *config, const char *value, struct js_error *error)
 {
+    if (!store_is_url(value) && value[strcspn(value, ":/")] == ':')
+        return error_set(error, EINVAL, "it is not a folder, http(s)://HOST/PATH or s3://BUCKET");
     return keep_text(config, &config->to, value, error);
 }
 
@@ -96,6 +101,9 @@ static int set_prometheus_key(struct ship_config *config, const char *name, cons
 /* The rest of the file is for the other programs to judge. */
 static int take_entry(void *context, const struct ini_entry *entry, struct js_error *error)
 {
+    if (text_equal(entry->section, "ship") && text_equal(entry->name, "to") && *entry->value &&
+        *entry->value != '/' && !store_is_url(entry->value))
+        return error_set(error, EINVAL, "it is neither a URL nor a path that starts with /");
     if (text_equal(entry->section, "ship"))
         return set_ship_key(context, entry->name, entry->value, error);
     if (text_equal(entry->section, "prometheus"))

@@ -21,3 +21,8 @@ ship_libship_la_SOURCES += ship/status.c ship/status.h
 ship_libship_la_SOURCES += ship/watch.c ship/watch.h
 EXTRA_DIST += tests/formats/ship-state-1.json
 EXTRA_DIST += bench/ship_cost.py
+
+check_PROGRAMS += tests/test-ship
+TESTS += tests/test-ship
+tests_test_ship_SOURCES = tests/unit/ship_test.c
+tests_test_ship_LDADD = tests/libharness.la ship/libship.la

@@ -4,6 +4,7 @@ import json
 import os
 import shutil
 import subprocess
+import time
 
 import live_file
 import pytest
@@ -39,6 +40,7 @@ class Recording:
     def __init__(self, jobstats, jobstatsd, shipper, folder, build):
         node = SampledNode(jobstatsd, folder, build)
         node.options["sources"] = "cpu,mem,net"
+        eventually(lambda: time.time() % 86400 < 86400 - 30, timeout=60)  # midnight starts a file
         node("begin", "1")
         node.start(interval=0.002)
         try:

@@ -20,6 +20,9 @@ JOBS = [
     ("third", ["n1"], 55, 60),
     ("last", ["n1"], 98, 102),
 ]
+ALL_DAYS = [
+    f"{h}/{day}" for h, days in [("n1", "0124"), ("n2", "01234"), ("n3", "234")] for day in days
+]
 
 
 def day_of(number):
@@ -90,7 +93,7 @@ def answers(jobstats, archive):
         (1, ["n2/0"]),
         (2, ["n1/0", "n1/1", "n2/0", "n2/1"]),
         (4, ["n1/0", "n1/1", "n1/2", "n2/0", "n2/1"]),
-        (5, "n1/0 n1/1 n1/2 n1/4 n2/0 n2/1 n2/2 n2/3 n2/4 n3/2 n3/3 n3/4".split()),
+        (5, ALL_DAYS),
     ],
 )
 def test_jobs_that_span_the_cut_keep_their_samples_and_all_their_answers(

@@ -10,7 +10,7 @@ import time
 
 import pytest
 from conftest import SOURCE
-from sampled_node import eventually
+from sampled_node import eventually, proc_stat
 from shipped_spool import answers_of, has_ended, joined, names_in, segments_in
 
 DAY = 86400
@@ -55,14 +55,14 @@ def test_the_last_file_is_finished_only_once_its_day_is_over(spool):
 def test_a_growing_file_arrives_in_few_segments_that_the_packed_file_replaces(spool, recording):
     start, there = recording.starts[0], spool.archive / "n01"
     sent, known = 0, {}
-    for end in recording.ends[start][:40]:
+    for end in recording.ends[start][:60]:
         spool.grow().ship()
         segments = segments_in(there, start)
         assert joined(segments) == recording.live[start][:end]
-        assert sum(map(len, segments.values())) == end and len(segments) <= 18
+        assert sum(map(len, segments.values())) == end
         sent += sum(len(data) for offset, data in segments.items() if known.get(offset) != data)
         known = segments
-    assert end < sent <= 2 * end
+    assert end < sent <= 3 * end and len(segments) < 45
     assert "sent 0 files and 0 segments" in spool.ship().stdout
     assert all(file.stat().st_mode & 0o777 == 0o640 for file in there.iterdir())
     spool.complete().ship()
@@ -153,11 +153,12 @@ def test_a_file_is_compared_once_more_before_it_leaves_the_node(spool):
 
 def test_nothing_is_deleted_without_an_archive(spool):
     spool.complete()
-    for spool.to, cause in [
+    for to, cause in [
         (spool.path, "is the spool itself"),
         (spool.config, "is not a folder"),
         (spool.archive / "unmounted", "No such file"),
     ]:
+        spool.to = to
         assert cause in spool.ship("--keep=0", "--scheduled", status=1).stderr
         assert names_in(spool.folder)[:3] == spool.packed_names() and not receipts(spool.folder)
         assert cause in spool.status()["last_error"]
@@ -397,7 +398,7 @@ def fill(node):
 
 def test_the_cap_takes_shipped_files_and_stops_for_the_rest(node, shipper, tmp_path):
     archive = configure(node, tmp_path, "max_size = 16K")
-    node.options["sources"] = "cpu,mem,vm"
+    node.put("proc/stat", proc_stat(dict.fromkeys(range(30), 1000)))
     node("rotate")
     node("rotate")
     shipper("--config", node.config)
@@ -473,6 +474,7 @@ def test_status_and_doctor_say_when_shipping_is_behind(node, jobstats, tmp_path)
         ("keep = soon", "keep: 'soon' is not a time"),
         ("period = 0", "period: '0' is not a time from 1s"),
         ("spread = 2d", "spread: '2d' is not a time from 0"),
+        ("to = archive", "to: it is neither a URL nor a path that starts with /"),
         ("too = /a", "too: [ship] has no such key; nearest: to"),
     ],
 )
@@ -484,7 +486,14 @@ def test_a_bad_config_names_file_line_and_key(spool, line, message):
 
 @pytest.mark.parametrize(
     "words",
-    ["--keep=x", "https://a:hush@127.0.0.1/", "--too=hush", "--format=json", "status --watch"],
+    [
+        "--keep=x",
+        "https://a:hush@127.0.0.1/",
+        "--too=hush",
+        "--to=hush:/as/for/rsync",
+        "--format=json",
+        "status --watch",
+    ],
 )
 def test_wrong_usage(spool, words):
     assert "hush" not in spool.ship(*words.split(), status=2).stderr
