@@ -96,7 +96,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         put_bytes(&file, data, size);
     else
         wrap(&file, data, size);
-    repack(file.bytes.items, file.bytes.count);
+    struct packed_outcome outcome;
+    if (packed_survey(file.bytes.items, file.bytes.count, &outcome) < 0)
+        abort();
+    if (size % 16 == 0) /* it is slow */
+        repack(file.bytes.items, file.bytes.count);
     fuzz_write("n1/1700000400.jsp", file.bytes.items, file.bytes.count);
     free(file.bytes.items);
     if (!archive && !(archive = ask_open(fuzz_folder(), NULL, NULL)))

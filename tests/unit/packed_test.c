@@ -44,6 +44,11 @@ static bool by_chance(struct maker *maker)
     return roll(maker, 1000) < maker->recipe->upheaval;
 }
 
+static bool seldom(struct maker *maker)
+{
+    return by_chance(maker) && !roll(maker, 7);
+}
+
 static void maker_start(struct maker *maker, const struct recipe *recipe)
 {
     static const struct rec_fact fact = {"event", "r01c7"};
@@ -123,9 +128,9 @@ static const struct rec_sample *maker_next(struct maker *maker)
     struct rec_sample *sample = &maker->sample;
     if (maker->n_made == maker->recipe->n_samples)
         return NULL;
-    if (by_chance(maker) && by_chance(maker))
+    if (seldom(maker))
         maker->header.host = roll(maker, 2) ? "n1" : "n2";
-    if (by_chance(maker) && by_chance(maker))
+    if (seldom(maker))
         maker->keys[0].scale++;
     sample->header = &maker->header;
     sample->wall += by_chance(maker) ? -(int64_t)roll(maker, 1ULL << 40) : NS_PER_SECOND;
@@ -135,7 +140,7 @@ static const struct rec_sample *maker_next(struct maker *maker)
     sample->n_marks = roll(maker, 10) ? 0 : roll(maker, 3);
     sample->marks = marks;
     sample->tables = maker->tables;
-    sample->n_tables = by_chance(maker) && by_chance(maker) ? 0 : N_TYPES;
+    sample->n_tables = seldom(maker) ? 0 : N_TYPES;
     for (size_t i = 0; i < N_TYPES; i++)
         fill_rows(maker, i);
     maker->n_made++;
