@@ -532,11 +532,11 @@ struct js_summarizing_info {
     int64_t since, until;    /* the period; the second is not included */
     int64_t complete_before; /* all runs of the period that began earlier have a summary now */
     size_t n_shards;         /* or 0 */
-    size_t n_runs;           /* with samples, of the period and the shard; the rest add up to it */
+    size_t n_runs;           /* with samples, of the period and the shard */
     size_t n_made, n_current;
     size_t n_pruned;  /* their summaries are of more samples than are left, and stay */
     size_t n_running; /* or ended too late */
-    size_t n_failed;  /* the problems say why */
+    size_t n_failed;  /* and files that cannot be read; the problems say why */
     size_t n_missing; /* in a merge */
 };
 

@@ -10,3 +10,4 @@ reader_libreader_la_SOURCES += reader/summaries/match.c reader/summaries/match.h
 reader_libreader_la_SOURCES += reader/summaries/order.c reader/summaries/order.h
 reader_libreader_la_SOURCES += reader/summaries/summarize.c
 EXTRA_DIST += tests/formats/summaries-1.0
+EXTRA_DIST += bench/summaries.py

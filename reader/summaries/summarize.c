@@ -110,6 +110,26 @@ static int by_day_and_size(const void *left, const void *right)
     return order ? order : ORDER(a->outline, b->outline);
 }
 
+/* What cannot be read now may be later, so nothing that it bears on must be pruned meanwhile. */
+static bool is_unreadable(const struct js_problem *problem)
+{
+    return problem->kind == JS_PROBLEM_UNREADABLE && !text_ends(problem->file, "/lost+found");
+}
+
+/* It may hold runs that are not known of at all. */
+static void heed_unreadable(struct work *work, const struct problems *problems, int64_t since)
+{
+    for (size_t i = 0; i < problems->list.count; i++) {
+        const struct js_problem *problem = &problems->list.items[i];
+        if (!is_unreadable(problem))
+            continue;
+        leave_out(work, &(struct js_run_info){.start = since}, &work->outcome->info.n_failed);
+        if (problems != &work->inventory->ledger.problems)
+            problems_add(&work->outcome->problems, problem->kind, problem->file, problem->place,
+                         "%s", problem->cause);
+    }
+}
+
 static int plan(struct work *work, struct js_error *error)
 {
     const struct summary_order *order = &work->order;
@@ -125,6 +145,12 @@ static int plan(struct work *work, struct js_error *error)
                          last->file, last->cause);
     }
     problems_append(&work->outcome->problems, problems);
+    heed_unreadable(work, problems, 0);
+    for (size_t i = 0; i < work->inventory->troubled.count; i++) {
+        const struct source *source = work->inventory->troubled.items[i];
+        if (periods_touch(source_period(source), order->period))
+            heed_unreadable(work, &source->problems, source_period(source).since);
+    }
     for (size_t i = 0; !result && i < work->outlines.list.count; i++) {
         const struct outline *outline = &work->outlines.list.items[i];
         const struct js_run_info *run = &outline->info;
@@ -139,14 +165,12 @@ static int plan(struct work *work, struct js_error *error)
     return result;
 }
 
-/* A file of samples that cannot be read now may be later, so it must not be pruned meanwhile. */
-static int check_readable(const struct js_run *run, struct js_error *error)
+static int check_readable(const struct js_summary *summary, struct js_error *error)
 {
-    for (size_t i = 0; i < run->problems.list.count; i++) {
-        const struct js_problem *problem = &run->problems.list.items[i];
-        if (problem->kind == JS_PROBLEM_UNREADABLE && text_is_digit(*basename(problem->file)))
+    const struct js_problem *problem;
+    for (size_t i = 0; (problem = js_summary_problem(summary, i)); i++)
+        if (is_unreadable(problem))
             return error_set(error, EIO, "%s: %s", problem->file, problem->cause);
-    }
     return 0;
 }
 
@@ -163,9 +187,9 @@ static int summarize_one(void *context, size_t index, struct loader *loader, voi
     struct js_error *failure = &product->failure;
     int result = run_new(work->archive, work->inventory, work->batch[index].outline, &run, failure);
     if (!result)
-        result = check_readable(run, failure);
-    if (!result)
         result = js_run_summarize(run, &summary, failure);
+    if (!result)
+        result = check_readable(summary, failure);
     if (!result)
         entry_write(&product->frame, run, summary);
     if (product->frame.failure == -E2BIG)

@@ -5,11 +5,13 @@ import http.client
 import itertools
 import json
 import re
+import shutil
 import subprocess
 import urllib.parse
 
 import pytest
 from conftest import Program
+from faults import Allocations, SystemCalls, each_failure
 from sampled_node import OS_SOURCES, eventually
 from servers import Server, find_program, run_server
 from steady_node import GIB, STEP, SteadyNode, counters, event, steady
@@ -185,6 +187,27 @@ def test_bad_settings(dashboards, keys):
     dashboards.node().sample()
     dashboards.configure(**keys)
     assert next(iter(keys)) in dashboards.ship(status=1).stderr
+
+
+@pytest.mark.parametrize("injector", [Allocations, SystemCalls])
+def test_no_failure_spoils_the_totals(injector, build, dashboards, tmp_path):
+    node = dashboards.node()
+    node.samples(2)
+    old = dashboards.page(node.host)
+    node.samples(2)
+    saved = shutil.copytree(dashboards.spool, tmp_path / "saved")
+    right = dashboards.page(node.host)
+
+    def prepare():
+        shutil.rmtree(dashboards.spool)
+        shutil.copytree(saved, dashboards.spool)
+
+    with dashboards.config.open("a") as config:
+        config.write(f"[daemon]\nspool = {dashboards.spool}\n")
+    command = [dashboards.program.path, "--config", dashboards.config]
+    for point, _ in each_failure(injector(build, tmp_path), command, prepare, 8):
+        assert [page.read_text() for page in dashboards.pages.glob("*.prom")] in ([old], [right])
+        assert dashboards.page(node.host) == right, point
 
 
 class WebServer(Server):

@@ -11,9 +11,10 @@ from pathlib import Path
 import msgpack
 import pytest
 from booked_jobs import book, row, sampled
+from faults import Allocations, SystemCalls, each_failure
 from live_file import frames
 from made_job import Host, MadeJob, with_counters
-from steady_node import frame
+from steady_node import SteadyNode, frame
 from tacc_writer import CPU, T0, Answers, job_records, write
 
 DAY = 86400
@@ -337,3 +338,41 @@ def test_the_sample_of_version_1(jobstats):
     assert run["metrics"]["memory_bandwidth"]["value"] is None
     assert run["findings"][0]["core_hours"] == 16
     assert run["quality"]["samples"] == 98
+
+
+def test_packing_leaves_a_summary_current(answers, jobstats, tmp_path):
+    three_files(answers.path)
+    node = SteadyNode(answers.path, "n2", 1000)
+    for _ in range(2):
+        node.samples(5)
+        node.rotate()
+    assert summarize(answers)["made"] == 3
+    packed = Answers(jobstats, tmp_path / "packed")
+    jobstats("pack", answers.path, "-o", packed.path)
+    shutil.copytree(answers.path / "_summaries", packed.path / "_summaries", dirs_exist_ok=True)
+    assert summarize(packed)["current"] == 3
+
+
+@pytest.mark.parametrize("injector", [Allocations, SystemCalls])
+def test_no_failure_loses_or_spoils_a_summary(injector, build, answers, tmp_path):
+    """Job 1 has been pruned, and job 2 joins it in the day's file."""
+    three_files(answers.path)
+    summarize(answers)
+    prune(answers)
+    three_files(answers.path, "n2", "2")
+    three_files(answers.path, "n3", "2")
+    question = ["show", "1", "2", "--index=none"]
+    right = [run | {"pruned": True} for run in answers.objects(*question)]
+    saved = shutil.copytree(answers.path, tmp_path / "saved")
+
+    def prepare():
+        shutil.rmtree(answers.path)
+        shutil.copytree(saved, answers.path)
+
+    command = [answers.jobstats.path, "summarize", "-a", answers.path, "--index=none"]
+    for point, done in each_failure(injector(build, tmp_path), command, prepare, 8):
+        if done.returncode:
+            assert done.stderr, point
+            summarize(answers, "--index=none")
+        prune(answers)
+        assert answers.objects(*question) == right, point

@@ -32,10 +32,10 @@ static void wrap_figures(struct map_writer *out, const uint8_t *data, size_t siz
         abort();
     size_t start = put_frame_start(out);
     put_map(out, NULL, 4);
-    put_text(out, "job", "1");
+    put_named_text(out, "job", "1");
     put_array(out, "hosts", 1);
     put_map(out, NULL, 1);
-    put_text(out, "name", "n1");
+    put_named_text(out, "name", "n1");
     put_bin(out, "figures", deflated,
             libdeflate_zlib_compress(compressor, data, size, deflated, room));
     put_count(out, "figures_size", size);
