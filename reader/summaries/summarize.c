@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "reader/archive.h"
+#include "reader/index/shelf.h"
 #include "reader/index/store.h"
 #include "reader/jobs/files.h"
 #include "reader/pool.h"
@@ -291,6 +292,9 @@ static int summarize(struct work *work, const char *const *options, struct js_er
         return result;
     if (!work->archive->store)
         return error_set(error, ENOTDIR, "summaries can be stored only in a folder or on a server");
+    if (!shelf_rules(work->archive->shelf))
+        return error_set(error, EIO, "%s/schemas: not all of it can be read",
+                         work->archive->config_dir);
     if (order->merges && !(outcome->missing = calloc(order->n_shards, sizeof *outcome->missing)))
         return error_no_memory(error);
     outcome->info.since = order->period.since;
