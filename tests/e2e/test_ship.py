@@ -331,9 +331,10 @@ def test_packing_never_takes_a_sample_from_the_sampler(
     node("begin", "1")
     # Its clock is so far ahead that it takes every file for finished.
     script = 'until [ -e "$0" ]; do "$@" || exit; done'
-    command = ["sh", "-c", script, tmp_path / "stop", shipper.path, f"--config={node.config}"]
     ahead = node.shimmed(SHIM_CLOCK=3 * DAY)
-    with subprocess.Popen(command, env=ahead, stdout=subprocess.DEVNULL) as loop:
+    shim = [f"{name}={ahead[name]}" for name in ("LD_PRELOAD", "ASAN_OPTIONS", "SHIM_CLOCK")]
+    command = ["sh", "-c", script, tmp_path / "stop", "env", *shim, shipper.path]
+    with subprocess.Popen([*command, f"--config={node.config}"], stdout=subprocess.DEVNULL) as loop:
         try:
             for number in range(30):
                 node("mark", f"mark {number}")
