@@ -281,3 +281,15 @@ bool calendar_parse_duration(const char *text, int64_t *seconds)
     *seconds = (int64_t)total;
     return true;
 }
+
+bool calendar_parse_seconds(const char *text, double *seconds)
+{
+    int64_t whole;
+    const char *end = text_scan_double(text, seconds);
+    if (end && (!*end || text_equal(end, "s")))
+        return true;
+    if (!calendar_parse_duration(text, &whole))
+        return false;
+    *seconds = (double)whole;
+    return true;
+}

@@ -34,4 +34,7 @@ enum date_order calendar_order(const char *text);
 /* Reads [DAYS-]HH:MM:SS, MM:SS, DAYS-HH[:MM], plain seconds, or 90s, 1.5h, 2d 12h, 1w, 1y. */
 bool calendar_parse_duration(const char *text, int64_t *seconds);
 
+/* The same, but it keeps the fraction of 0.5 and 0.5s. */
+bool calendar_parse_seconds(const char *text, double *seconds);
+
 #endif

@@ -20,7 +20,8 @@ enum format {
 struct option_spec {
     const char *name;
     char letter;          /* or 0 */
-    const char *argument; /* its name in the help; NULL for a flag */
+    const char *argument; /* NULL for a flag. The help explains, and shells complete, JOB, FILE,
+                             DIR, PATH, TIME, DURATION, SIZE and choices such as a|b|c. */
     const char *help;
 };
 
@@ -34,11 +35,21 @@ struct invocation {
     size_t n_given;
 };
 
+/* Which of the shared options do something. The rest are accepted, but left out of the help. */
+enum reads {
+    READS_ARCHIVE,
+    READS_NAMED_FILES,
+    READS_CONFIG,
+    READS_NOTHING
+};
+
 struct command {
     const char *name;
     const char *arguments; /* as the usage line shows them */
     const char *summary;
     const char *example;
+    const char *page; /* in docs/ */
+    enum reads reads;
     const struct option_spec *options; /* its own, ending with a NULL name; or NULL */
     size_t fewest_arguments, most_arguments;
     bool options_come_first;                         /* the arguments are another command line */
@@ -54,6 +65,13 @@ const char *cli_option_at(const struct invocation *invocation, const char *name,
 /* The index of the option's value in `choices`, which ends with NULL; 0 if it was not given.
  * Anything else is reported as wrong usage, and gives -1. */
 int cli_choice(const struct invocation *invocation, const char *name, const char *const *choices);
+
+/* These leave the result as it is if the option was not given. 0, or an exit status after a
+ * message. */
+int cli_duration(const struct invocation *invocation, const char *name, double least, double most,
+                 double *seconds);
+int cli_size(const struct invocation *invocation, const char *name, uint64_t least, uint64_t most,
+             uint64_t *bytes);
 
 /* The file from --config or $JOBSTATS_CONFIG; else the usual one, or NULL if that is not there. */
 const char *cli_config_file(const struct invocation *invocation);

@@ -144,8 +144,8 @@ static int audit_runs(const struct invocation *invocation)
 
 static const struct option_spec options[] = {
     LIST_FILTER_OPTIONS,
-    {"rule", 0, "RULE", "only jobs with this finding; may be repeated"},
-    {"limit", 'n', "N", "only the N that waste most"},
+    {"rule", 0, "RULE", "only jobs with this finding; repeatable"},
+    {"limit", 'n', "N", "only the first N jobs"},
     {0},
 };
 
@@ -154,6 +154,7 @@ const struct command audit_command = {
     .arguments = "",
     .summary = "List the jobs that have findings, largest waste first",
     .example = "jobstats audit --since yesterday -n 20",
+    .page = "overviews.md",
     .options = options,
     .run = audit_runs,
 };

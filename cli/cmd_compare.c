@@ -182,10 +182,11 @@ const struct command compare_command = {
     .name = "compare",
     .arguments = "[[BEFORE] AFTER]",
     .summary = "Compare two commits, results of matrix, or jobs; exit 1 on a slowdown",
-    .example = "jobstats compare --flame change.html main HEAD",
+    .example = "jobstats compare --flame-graph change.html main HEAD",
+    .page = "compare.md",
     .options =
         (const struct option_spec[]){
-            {"flame", 0, "FILE", "write a differential flame graph of the profiles, as HTML"},
+            {"flame-graph", 0, "FILE", "also write a differential flame graph, as one HTML page"},
             {"threshold", 0, "PERCENT", "a smaller change is no slowdown (default: 5)"},
             {"gate", 0, "A,B", "the metrics that can be a slowdown; -A if less is slower"},
             {"noise", 0, "PERCENT", "the standard deviation between runs, for single runs"},

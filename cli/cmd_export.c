@@ -124,12 +124,14 @@ static int export_job(const struct invocation *invocation)
 }
 
 static const struct option_spec options[] = {
-    {"output", 'o', "FILE", "where to write; by default, standard output"},
-    {"format", 0, "KIND",
-     "npz, csv, json, msgpack, pickle, sqlite, trace or tacc; else by FILE's ending"},
-    {"align", 0, "HOW", "linear (default), nearest or none (default for tacc)"},
-    {"type", 0, "TYPES", "only these types, such as cpu,mem"},
-    {"nightly", 0, "DIR", "pickle the jobs since yesterday, or as below, into DIR/YYYY-MM-DD/JOB"},
+    {"output", 'o', "FILE", "where to write (default: standard output)"},
+    {"format", 0, "npz|csv|json|msgpack|pickle|sqlite|trace|tacc",
+     "what to write (default: by FILE's ending)"},
+    {"align", 0, "linear|nearest|none",
+     "how hosts get their times (default: linear, but none for tacc)"},
+    {"type", 0, "A,B", "only these types, such as cpu,mem"},
+    {"nightly", 0, "DIR",
+     "pickle many jobs into DIR/YYYY-MM-DD/JOB (default: those since yesterday)"},
     LIST_FILTER_OPTIONS,
     {0},
 };
@@ -139,6 +141,7 @@ const struct command export_command = {
     .arguments = "JOB | --nightly DIR [JOB...]",
     .summary = "Write all of a job's series to a file, for other tools",
     .example = "jobstats export 1835740 -o job.npz",
+    .page = "export.md",
     .options = options,
     .most_arguments = SIZE_MAX,
     .run = export_job,

@@ -211,9 +211,11 @@ static const struct option_spec options[] = {
 
 const struct command gputrace_command = {
     .name = "gputrace",
-    .arguments = "FILE|FOLDER...",
+    .arguments = "PATH...",
     .summary = "Sum up or convert what rocprof, rocprofv3 or nsys recorded",
     .example = "jobstats gputrace rpl_data/ -o run.db",
+    .page = "gputrace.md",
+    .reads = READS_NOTHING,
     .options = options,
     .fewest_arguments = 1,
     .most_arguments = SIZE_MAX,

@@ -62,7 +62,8 @@ static int index_archive(const struct invocation *invocation)
 
 static const struct option_spec options[] = {
     {"rebuild", 0, NULL, "read every file again"},
-    {"summarize-since", 0, "TIME", "also keep the metrics and findings of jobs since then"},
+    {"summarize-since", 0, "TIME",
+     "also keep in the index the metrics and findings of jobs since then"},
     {0},
 };
 
@@ -71,6 +72,7 @@ const struct command index_command = {
     .arguments = "",
     .summary = "Bring the index up to date; the archive's owner makes one that all can use",
     .example = "jobstats index --summarize-since 2d",
+    .page = "finding-jobs.md",
     .options = options,
     .run = index_archive,
 };

@@ -169,6 +169,7 @@ const struct command list_command = {
     .arguments = "",
     .summary = "List jobs, filtered and sorted",
     .example = "jobstats list --since yesterday --where 'cpu_usage < 0.2 and nodes > 4'",
+    .page = "finding-jobs.md",
     .options = options,
     .run = list_runs,
 };

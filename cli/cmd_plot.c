@@ -151,12 +151,13 @@ static int plot_run(const struct invocation *invocation)
 }
 
 static const struct option_spec options[] = {
-    {"by", 0, "WHAT", "a line for each host (default), core or device"},
+    {"by", 0, "host|core|device", "a line for each (default: host)"},
     {"heat", 0, NULL, "a heat map, with a row in place of each line"},
     {"host", 0, "HOST", "only this host"},
     {"device", 0, "DEVICE", "only this core or device"},
-    {"output", 'o', "FILE", "write to a file, whose extension gives the format"},
-    {"format", 0, "FORMAT", "text or svg; or csv or json, for the numbers that are drawn"},
+    {"output", 'o', "FILE", "where to write (default: standard output)"},
+    {"format", 0, "text|svg|csv|json",
+     "csv and json give the numbers that are drawn (default: by FILE's ending, else text)"},
     {"width", 0, "N", "in characters, or pixels for SVG"},
     {"height", 0, "N", "of the drawing area, in lines or pixels"},
     {0},
@@ -167,6 +168,7 @@ const struct command plot_command = {
     .arguments = "JOB METRIC | JOB TYPE KEY",
     .summary = "Draw a metric or a key over time, in the terminal or as SVG",
     .example = "jobstats plot 1835740 cpu_usage --by core --heat -o cores.svg",
+    .page = "pictures.md",
     .options = options,
     .fewest_arguments = 2,
     .most_arguments = 3,

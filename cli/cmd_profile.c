@@ -1,3 +1,4 @@
+#include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 
@@ -34,15 +35,16 @@ static int read_number(const struct invocation *invocation, const char *name, un
 static int read_sampling(const struct invocation *invocation, struct profile_options *options)
 {
     struct stat folder;
+    uint64_t stack_size = 0;
     int event =
         cli_choice(invocation, "event", (const char *const[]){"auto", "cycles", "clock", NULL});
     *options = (struct profile_options){.event = event,
                                         .debug_folder = cli_option(invocation, "debug-dir")};
     if (event < 0 ||
         read_number(invocation, "frequency", 1, PROFILE_MAX_FREQUENCY, &options->frequency) ||
-        read_number(invocation, "stack-size", PROFILE_MIN_STACK, PROFILE_MAX_STACK,
-                    &options->stack_size))
+        cli_size(invocation, "stack-size", PROFILE_MIN_STACK, PROFILE_MAX_STACK, &stack_size))
         return EXIT_USAGE;
+    options->stack_size = (unsigned)stack_size;
     if (options->debug_folder &&
         (stat(options->debug_folder, &folder) < 0 || !S_ISDIR(folder.st_mode)))
         return cli_fail("%s is not a folder", options->debug_folder);
@@ -151,16 +153,16 @@ static int run_with(const struct invocation *invocation, struct groups *groups)
     struct profile_options options;
     struct target target;
     struct js_error error;
-    unsigned top = invocation->format == FORMAT_TEXT ? TEXT_FUNCTIONS : 0;
+    unsigned limit = invocation->format == FORMAT_TEXT ? TEXT_FUNCTIONS : UINT_MAX;
     int status;
     if ((status = target_options_read(invocation, &aim)) ||
         (status = read_sampling(invocation, &options)) ||
-        (status = read_number(invocation, "top", 0, STACKS_MAX_NODES, &top)) ||
+        (status = read_number(invocation, "limit", 0, UINT_MAX, &limit)) ||
         (status = read_groups(invocation, groups)) || (status = check_outputs(invocation)))
         return status;
     if (target_open(&target, &aim, &error) < 0)
         return cli_fail("%s", error.message);
-    status = profile_and_report(invocation, &target, &options, groups, top ? top : SIZE_MAX);
+    status = profile_and_report(invocation, &target, &options, groups, limit);
     int command_status = target_close(&target);
     return command_status ? command_status : status;
 }
@@ -178,17 +180,20 @@ const struct command profile_command = {
     .arguments = TARGET_ARGUMENTS,
     .summary = "Sample the call stacks of a job, a process or a command",
     .example = "jobstats profile --job 4711 --after 60 --for 120 --flame-graph 4711.html",
+    .page = "profile.md",
+    .reads = READS_CONFIG,
     .options =
         (const struct option_spec[]){
             TARGET_OPTIONS,
-            {"output", 'o', "FILE", "write the table here, and not to standard output"},
+            {"output", 'o', "FILE", "where to write the table (default: standard output)"},
             {"folded", 0, "FILE", "also write folded stacks"},
             {"flame-graph", 0, "FILE", "also write a flame graph, as one HTML page"},
             {"group", 'g', "NAME=PATTERN", "sum the time in frames that match (PCRE2); repeatable"},
-            {"top", 0, "N", "list this many functions; 0 is all (default: 20 in text, else all)"},
+            {"limit", 'n', "N", "only the first N functions (default: 20 in text, else all)"},
             {"frequency", 'F', "HZ", "samples for each second of CPU time (default: 99)"},
-            {"event", 0, "EVENT", "cycles, clock, or auto: cycles if the machine has them"},
-            {"stack-size", 0, "BYTES", "how much of the stack a sample copies (default: 32768)"},
+            {"event", 0, "auto|cycles|clock",
+             "what to count (default: auto, which is cycles if the machine has them)"},
+            {"stack-size", 0, "SIZE", "how much of the stack a sample copies (default: 32K)"},
             {"debug-dir", 0, "DIR", "look here too for separate debug files"},
             {0},
         },

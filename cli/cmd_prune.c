@@ -87,12 +87,13 @@ const struct command prune_command = {
     .arguments = "",
     .summary = "Remove old samples from the archive, and keep their jobs' summaries",
     .example = "jobstats prune --older-than 1y --dry-run",
+    .page = "storage.md",
     .options =
         (const struct option_spec[]){
             {"older-than", 0, "AGE", "remove what is older, such as 90d, 26w or 2y"},
-            {"before", 0, "TIME", "the same by date, such as 2024-03-01"},
+            {"before", 0, "TIME", "remove what ended before this time"},
             {"max-size", 0, "SIZE", "remove the oldest until the rest fits, such as 500G"},
-            {"dry-run", 'n', NULL, "list what would go, and change nothing"},
+            {"dry-run", 0, NULL, "say what would be done, and change nothing"},
             {0},
         },
     .run = prune,

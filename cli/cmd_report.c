@@ -243,6 +243,7 @@ const struct command report_command = {
     .arguments = "[JOB...]",
     .summary = "Write a web page for a job, or a static site for many",
     .example = "jobstats report --since yesterday -o site",
+    .page = "pictures.md",
     .options = options,
     .most_arguments = SIZE_MAX,
     .run = report,

@@ -116,9 +116,8 @@ static int read_options(const struct invocation *invocation, struct watched *wat
     if (job && (!*job || text_equal(job, "-") || strpbrk(job, "/ @") ||
                 !text_equal(job, text_printable(safe, sizeof safe, job))))
         return cli_fail_usage(invocation, "'%s' cannot be a job id", job);
-    if (interval && !(text_to_double(interval, &seconds) && seconds >= 0.001 && seconds <= 86400))
-        return cli_fail_usage(invocation,
-                              "--interval must be from 0.001 to 86400 seconds, not '%s'", interval);
+    if (cli_duration(invocation, "interval", 0.001, 86400, &seconds))
+        return EXIT_USAGE;
     watched->job = job ? job : watched->job;
     watched->interval = interval ? interval : "1";
     return 0;
@@ -150,11 +149,13 @@ const struct command run_command = {
     .arguments = "-- COMMAND...",
     .summary = "Monitor one command here and now, and report on standard error",
     .example = "jobstats run -o records -- make -j8",
+    .page = "daemon.md",
+    .reads = READS_NOTHING,
     .options =
         (const struct option_spec[]){
             {"output", 'o', "DIR", "keep the records in this archive"},
-            {"job", 0, "ID", "the job id to record (default: run-PID)"},
-            {"interval", 0, "SECONDS", "between samples (default: 1)"},
+            {"job", 0, "JOB", "the job id to record (default: run-PID)"},
+            {"interval", 0, "DURATION", "between samples (default: 1)"},
             {0},
         },
     .fewest_arguments = 1,

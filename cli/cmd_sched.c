@@ -14,10 +14,10 @@ enum {
     NPZ,
     TRACE,
     N_OUTPUTS,
-    DEFAULT_MAX_MIB = 2048,
-    LARGEST_BUFFER_KIB = 1 << 20,
     EVENTS_PER_PROGRESS = 65536
 };
+
+static const uint64_t DEFAULT_MAX_SIZE = UINT64_C(2) << 30;
 
 struct sched {
     struct sched_log log;
@@ -135,7 +135,7 @@ static int report(const struct invocation *invocation, struct sched *sched)
 
 static int read_dump(const struct invocation *invocation, struct sched *sched)
 {
-    static const char *const live_only[] = {"job", "after", "for", "buffer", "max-size"};
+    static const char *const live_only[] = {"job", "after", "for", "buffer-size", "max-size"};
     for (size_t i = 0; i < COUNT_OF(live_only); i++)
         if (cli_option(invocation, live_only[i]))
             return cli_fail_usage(invocation, "--%s does not go with --dump", live_only[i]);
@@ -156,14 +156,14 @@ static int read_dump(const struct invocation *invocation, struct sched *sched)
 
 static int read_sizes(const struct invocation *invocation, struct sched_sizes *sizes)
 {
-    uint64_t buffer = 0, files = DEFAULT_MAX_MIB;
-    int status = read_count(invocation, "buffer", LARGEST_BUFFER_KIB, &buffer);
-    if (!status)
-        status = read_count(invocation, "max-size", INT_MAX, &files);
-    *sizes = (struct sched_sizes){buffer ? (size_t)sysconf(_SC_PAGESIZE) : 0, files << 20};
-    while (!status && sizes->buffer < buffer << 10)
+    uint64_t buffer = 0, files = DEFAULT_MAX_SIZE;
+    if (cli_size(invocation, "buffer-size", 4 << 10, 1 << 30, &buffer) ||
+        cli_size(invocation, "max-size", 1 << 20, UINT64_C(1) << 50, &files))
+        return EXIT_USAGE;
+    *sizes = (struct sched_sizes){buffer ? (size_t)sysconf(_SC_PAGESIZE) : 0, files};
+    while (sizes->buffer < buffer)
         sizes->buffer *= 2;
-    return status;
+    return 0;
 }
 
 static int record(const struct invocation *invocation, struct sched *sched)
@@ -207,19 +207,21 @@ static const struct option_spec options[] = {
     TARGET_OPTIONS,
     {"output", 'o', "FILE",
      "X.npz: the events as columns; X.json: a trace for Perfetto; repeatable"},
-    {"table", 0, "NAME", "print only this, and all of it: threads, programs or cpus"},
-    {"buffer", 0, "KIB", "the kernel's buffer for each CPU (default: up to 4096)"},
-    {"max-size", 0, "MIB", "end the window when the events in $TMPDIR reach this (default: 2048)"},
-    {"dump", 0, "FOLDER", "read RecordSchedLog's per-CPU files; --pid then picks the job"},
+    {"table", 0, "threads|programs|cpus", "print only this table, and all of it"},
+    {"buffer-size", 0, "SIZE", "the kernel's buffer for each CPU (default: up to 4M)"},
+    {"max-size", 0, "SIZE", "end the window when the events in $TMPDIR reach this (default: 2G)"},
+    {"dump", 0, "DIR", "read RecordSchedLog's per-CPU files; --pid then picks the job"},
     {"events", 0, "FILE", "the dump's copy of /proc/sched_log_traced_events"},
     {0},
 };
 
 const struct command sched_command = {
     .name = "sched",
-    .arguments = TARGET_ARGUMENTS " | --dump FOLDER",
+    .arguments = TARGET_ARGUMENTS " | --dump DIR",
     .summary = "Trace the scheduler: which threads wait for a CPU, and who has it",
-    .example = "jobstats sched --job 1234 --for 10 -o sched.json",
+    .example = "jobstats sched --job 4711 --for 10 -o sched.json",
+    .page = "sched.md",
+    .reads = READS_CONFIG,
     .options = options,
     .most_arguments = SIZE_MAX,
     .options_come_first = true,

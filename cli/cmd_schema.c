@@ -213,6 +213,7 @@ const struct command schema_command = {
     .arguments = "[JOB] [TYPE]",
     .summary = "Explain types, keys and metrics: all that are known, or those of a job",
     .example = "jobstats schema 1835740 cpu",
+    .page = "reference.md",
     .options =
         (const struct option_spec[]){{"metrics", 0, NULL, "only the metrics, with their formulas"},
                                      {"rules", 0, NULL, "only the rules that give findings"},

@@ -236,8 +236,8 @@ static const struct option_spec options[] = {
     {"host", 0, "HOST", "only this host"},
     {"device", 0, "DEVICE", "only this device"},
     {"rate", 0, NULL, "per second, over the interval that starts at each time"},
-    {"align", 0, "HOW", "linear (default), nearest or none"},
-    {"sum", 0, "OVER", "add up each host's devices, or all devices of all hosts: devices or hosts"},
+    {"align", 0, "linear|nearest|none", "how hosts get their times (default: linear)"},
+    {"sum", 0, "devices|hosts", "add up each host's devices, or all devices of all hosts"},
     {0},
 };
 
@@ -246,6 +246,7 @@ const struct command series_command = {
     .arguments = "JOB TYPE KEY",
     .summary = "Print one key of a job over time, corrected and aligned",
     .example = "jobstats series 1835740 cpu user --rate --sum devices",
+    .page = "correction.md",
     .options = options,
     .fewest_arguments = 3,
     .most_arguments = 3,

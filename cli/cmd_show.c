@@ -28,6 +28,7 @@ const struct command show_command = {
     .arguments = "JOB...",
     .summary = "Show what a job did, and what is wrong; JOB@N picks one of several runs",
     .example = "jobstats show 1835740",
+    .page = "reading-a-report.md",
     .fewest_arguments = 1,
     .most_arguments = SIZE_MAX,
     .run = show,

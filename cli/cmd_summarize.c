@@ -6,6 +6,7 @@
 #include "base/memory_stream.h"
 #include "base/text.h"
 #include "cli/batch.h"
+#include "cli/list_options.h"
 #include "cli/program_names.h"
 #include "cli/sibling.h"
 #include "cli/table.h"
@@ -267,11 +268,10 @@ static int summarize(const struct invocation *invocation)
 }
 
 static const struct option_spec options[] = {
-    {"since", 'S', "TIME", "runs that were still going at: 2024-03-01, yesterday, 2d"},
-    {"until", 'U', "TIME", "runs that started before"},
-    {"ended-before", 0, "TIME", "leave out runs that ended later"},
-    {"force", 0, NULL, "also work out those that are up to date"},
-    {"dry-run", 0, NULL, "only count what there is to do"},
+    LIST_PERIOD_OPTIONS,
+    {"ended-before", 0, "TIME", "leave out jobs that ended later"},
+    {"force", 0, NULL, "also replace summaries that are current"},
+    {"dry-run", 0, NULL, "say what would be done, and change nothing"},
     {"shard", 0, "K/N", "do only the Kth of N parts of the work, from 1"},
     {"merge", 0, "N", "join what N shards stored, and report those that failed"},
     {"slurm", 0, "N", "submit N shards as a job array, and then the merge"},
@@ -285,6 +285,7 @@ const struct command summarize_command = {
     .summary =
         "Store a period's metrics and findings in the archive, where they outlast the samples",
     .example = "jobstats summarize --since 2d",
+    .page = "summaries.md",
     .options = options,
     .run = summarize,
 };

@@ -116,11 +116,10 @@ static int show_once(const struct invocation *invocation, struct js_archive *arc
 
 static int top(const struct invocation *invocation)
 {
-    const char *every = cli_option(invocation, "every");
+    bool every = cli_option(invocation, "every");
     double period = DEFAULT_PERIOD;
-    if (every && (!text_to_double(every, &period) || period < 0.1 || period > 86400))
-        return cli_fail_usage(invocation, "--every must be from 0.1 to 86400 seconds, not '%s'",
-                              every);
+    if (cli_duration(invocation, "every", 0.1, 86400, &period))
+        return EXIT_USAGE;
     bool on_screen = invocation->format == FORMAT_TEXT && isatty(STDOUT_FILENO);
     bool repeats = !cli_option(invocation, "once") && (on_screen || every);
     for (;;) {
@@ -138,7 +137,7 @@ static int top(const struct invocation *invocation)
 }
 
 static const struct option_spec options[] = {
-    {"every", 0, "SECONDS",
+    {"every", 0, "DURATION",
      "how often to refresh (default: 10 on a terminal, and never elsewhere)"},
     {"once", 0, NULL, "print once, and end"},
     LIST_FILTER_OPTIONS,
@@ -150,6 +149,7 @@ const struct command top_command = {
     .arguments = "",
     .summary = "Watch the running jobs, the worst first",
     .example = "jobstats top --partition gpu",
+    .page = "overviews.md",
     .options = options,
     .run = top,
 };

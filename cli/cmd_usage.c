@@ -117,7 +117,7 @@ static int sum_usage(const struct invocation *invocation)
 }
 
 static const struct option_spec options[] = {
-    {"by", 0, "FACT", "user (default), account, partition or program"},
+    {"by", 0, "user|account|partition|program", "a row for each (default: user)"},
     LIST_FILTER_OPTIONS,
     {0},
 };
@@ -127,6 +127,7 @@ const struct command usage_command = {
     .arguments = "",
     .summary = "Add up who uses the machine, and how well",
     .example = "jobstats usage --by account --since 30d",
+    .page = "overviews.md",
     .options = options,
     .run = sum_usage,
 };

@@ -6,21 +6,24 @@
 
 /* Members of an array of struct option_spec. */
 /* clang-format off */
-#define LIST_FILTER_OPTIONS                                                              \
-    {"since", 'S', "TIME", "still running at: 2024-03-01, '2024-03-01 14:00', yesterday, 2h"}, \
-    {"until", 'U', "TIME", "started before; a date alone is the midnight at its start"},            \
-    {"user", 'u', "A,B", "of these users"},                                              \
-    {"account", 'A', "A,B", "of these accounts"},                                        \
-    {"partition", 'p', "A,B", "in these partitions or queues"},                          \
-    {"state", 0, "A,B", "in these states, such as failed,timeout"},                      \
-    {"host", 0, "HOSTS", "on any of these hosts, such as 'c4[01-20]'"},                  \
-    {"name", 0, "PATTERN", "whose name holds this PCRE2 pattern"},                       \
-    {"where", 'w', "CONDITION", "such as 'cpu_usage < 0.2 and nodes > 4'"},              \
-    {"running", 0, NULL, "only those that are running"}
+#define LIST_PERIOD_OPTIONS                                                                \
+    {"since", 'S', "TIME", "still running at this time, or later"},                        \
+    {"until", 'U', "TIME", "started before this time"}
 
-#define LIST_ORDER_OPTIONS                                                               \
-    {"sort", 0, "KEY,KEY", "facts or metrics; -KEY puts the largest first (default: start)"}, \
-    {"limit", 'n', "N", "at most so many, after sorting"}
+#define LIST_FILTER_OPTIONS                                                                \
+    LIST_PERIOD_OPTIONS,                                                                   \
+    {"user", 'u', "A,B", "of these users"},                                                \
+    {"account", 'A', "A,B", "of these accounts"},                                          \
+    {"partition", 'p', "A,B", "in these partitions or queues"},                            \
+    {"state", 0, "A,B", "in these states, such as failed,timeout"},                        \
+    {"host", 0, "HOSTS", "on any of these hosts, such as 'c4[01-20]'"},                    \
+    {"name", 0, "PATTERN", "whose name holds this PCRE2 pattern"},                         \
+    {"where", 'w', "CONDITION", "that meet it, such as 'cpu_usage < 0.2 and nodes > 4'"},  \
+    {"running", 0, NULL, "that are running now"}
+
+#define LIST_ORDER_OPTIONS                                                                 \
+    {"sort", 0, "A,B", "by these facts or metrics; -A puts the largest first (default: start)"}, \
+    {"limit", 'n', "N", "only the first N jobs"}
 /* clang-format on */
 
 /* Lists the runs that those options choose, and warns of problems in the files. `overrides` is

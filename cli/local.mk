@@ -27,6 +27,7 @@ jobstats_SOURCES += cli/export_pickle.c
 jobstats_SOURCES += cli/export_sqlite.c
 jobstats_SOURCES += cli/export_tacc.c cli/tacc_text.c cli/tacc_text.h
 jobstats_SOURCES += cli/export_trace.c
+jobstats_SOURCES += cli/help.c cli/help.h
 jobstats_SOURCES += cli/json.c cli/json.h
 jobstats_SOURCES += cli/list_options.c cli/list_options.h
 jobstats_SOURCES += cli/main.c

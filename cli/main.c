@@ -4,6 +4,7 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "cli/help.h"
 #include "cli/options.h"
 
 #define COMMAND(name) extern const struct command name##_command;
@@ -16,17 +17,6 @@ static const struct command *const commands[] = {
 #include "cli/program_names.h"
 #undef COMMAND
 };
-
-static void print_overview(void)
-{
-    printf("usage: %s [OPTION...] JOB...\n       %s COMMAND [OPTION...] [ARGUMENT...]\n\n",
-           JS_COMMAND_NAME, JS_COMMAND_NAME);
-    for (size_t i = 0; i < COUNT_OF(commands); i++)
-        printf("  %-10s %s\n", commands[i]->name, commands[i]->summary);
-    puts("\nOptions of every command:");
-    options_print_common();
-    puts("\n" JS_COMMAND_NAME " COMMAND --help says more, with an example.");
-}
 
 static const struct command *command_named(const char *name)
 {
@@ -49,7 +39,7 @@ static int invoke(const struct command *command, int argc, char **argv)
     struct invocation invocation = {.command = command};
     int status = options_parse(&invocation, argc, argv);
     if (!status && cli_option(&invocation, "help"))
-        options_print_help(command);
+        help_print(command);
     else if (!status)
         status = command->run(&invocation);
     free(invocation.given);
@@ -69,9 +59,9 @@ static int dispatch(int argc, char **argv)
     }
     if (text_equal(argv[1], "--help") || text_equal(argv[1], "-h") || text_equal(argv[1], "help")) {
         if (command_named(argv[2]))
-            options_print_help(command_named(argv[2]));
+            help_print(command_named(argv[2]));
         else
-            print_overview();
+            help_print_overview(commands, COUNT_OF(commands));
         return EXIT_SUCCESS;
     }
     int word = first_word(argc, argv);

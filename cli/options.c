@@ -4,11 +4,11 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/calendar.h"
+#include "base/quantity.h"
 #include "base/text.h"
-#include "cli/program_names.h"
 
 enum {
-    MOST_OPTIONS = 64,
     FIRST_CODE = 256
 };
 
@@ -17,22 +17,18 @@ struct given_option {
     const char *value;
 };
 
-struct option_table {
-    const struct option_spec *specs[MOST_OPTIONS];
-    size_t count;
-};
-
-static const struct option_spec common_options[] = {
-    {"archive", 'a', "PATH|URL", "where the records are (else $JOBSTATS_ARCHIVE, else the config)"},
-    {"accounting", 0, "FILE", "add accounting: a file, a folder, or the word sacct; repeatable"},
-    {"accounting-columns", 0, "A,B", "its columns, if it has no header"},
+const struct option_spec shared_options[] = {
+    {"archive", 'a', "PATH|URL",
+     "where the records are (default: $JOBSTATS_ARCHIVE, else the config's)"},
+    {"accounting", 0, "PATH", "add accounting: a file, a folder, or the word sacct; repeatable"},
+    {"accounting-columns", 0, "A,B", "the accounting's columns, if it has no header"},
     {"accounting-dates", 0, "dmy|mdy", "the order of its dates, if they leave it open"},
-    {"index", 0, "FILE|none", "another index, or none (else $JOBSTATS_INDEX, else the config)"},
-    {"format", 0, "FORMAT", "text, csv or json"},
-    {"config", 0, "FILE",
-     "the config file (else $JOBSTATS_CONFIG, else " JS_CONFIG_DIR "/jobstats.conf)"},
+    {"index", 0, "FILE|none", "the index (default: $JOBSTATS_INDEX, else the config's)"},
     {"threads", 0, "N", "how many threads to use (default: up to one for each CPU)"},
-    {"help", 'h', NULL, "print help"},
+    {"config", 0, "FILE",
+     "the config file (default: $JOBSTATS_CONFIG, else " JS_CONFIG_DIR "/jobstats.conf)"},
+    {"format", 0, "text|csv|json", "how to print (default: text)"},
+    {"help", 'h', NULL, "print this help"},
     {0},
 };
 
@@ -44,12 +40,12 @@ static bool has_option(const struct option_spec *specs, const char *name)
     return false;
 }
 
-static struct option_table options_of(const struct command *command)
+struct option_table options_of(const struct command *command)
 {
     struct option_table table = {0};
     for (const struct option_spec *spec = command->options; spec && spec->name; spec++)
         table.specs[table.count++] = spec;
-    for (const struct option_spec *spec = common_options; spec->name; spec++)
+    for (const struct option_spec *spec = shared_options; spec->name; spec++)
         if (!has_option(command->options, spec->name))
             table.specs[table.count++] = spec;
     return table;
@@ -57,7 +53,7 @@ static struct option_table options_of(const struct command *command)
 
 bool options_take_next_word(const char *word)
 {
-    for (const struct option_spec *spec = common_options; spec->name; spec++)
+    for (const struct option_spec *spec = shared_options; spec->name; spec++)
         if (spec->argument &&
             ((text_starts(word, "--") && text_equal(word + 2, spec->name)) ||
              (spec->letter && word[0] == '-' && word[1] == spec->letter && !word[2])))
@@ -173,28 +169,25 @@ int cli_choice(const struct invocation *invocation, const char *name, const char
     return -1;
 }
 
-static void print_option(const struct option_spec *spec)
+int cli_duration(const struct invocation *invocation, const char *name, double least, double most,
+                 double *seconds)
 {
-    char letter[8] = "    ", words[64];
-    if (spec->letter)
-        snprintf(letter, sizeof letter, "-%c, ", spec->letter);
-    snprintf(words, sizeof words, "%s--%s %s", letter, spec->name,
-             spec->argument ? spec->argument : "");
-    printf("  %-30s %s\n", words, spec->help);
+    const char *text = cli_option(invocation, name);
+    if (!text || (calendar_parse_seconds(text, seconds) && *seconds >= least && *seconds <= most))
+        return 0;
+    return cli_fail_usage(invocation,
+                          "--%s must be a duration from %g to %.0f seconds, such as 90 or 10m, "
+                          "not '%s'",
+                          name, least, most, text);
 }
 
-void options_print_common(void)
+int cli_size(const struct invocation *invocation, const char *name, uint64_t least, uint64_t most,
+             uint64_t *bytes)
 {
-    for (const struct option_spec *spec = common_options; spec->name; spec++)
-        print_option(spec);
-}
-
-void options_print_help(const struct command *command)
-{
-    struct option_table table = options_of(command);
-    printf("usage: " JS_COMMAND_NAME " %s [OPTION...] %s\n\n%s.\n\n", command->name,
-           command->arguments, command->summary);
-    for (size_t i = 0; i < table.count; i++)
-        print_option(table.specs[i]);
-    printf("\nExample:\n  %s\n", command->example);
+    const char *text = cli_option(invocation, name);
+    if (!text || (text_to_size(text, bytes) && *bytes >= least && *bytes <= most))
+        return 0;
+    return cli_fail_usage(invocation, "--%s must be a size from %s to %s, not '%s'", name,
+                          spell_quantity((double)least, "B").text,
+                          spell_quantity((double)most, "B").text, text);
 }

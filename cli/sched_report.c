@@ -189,7 +189,7 @@ void sched_warn(const struct sched_replay *replay)
     }
     if (lost)
         cli_warn("%" PRIu64 " events were lost, on %zu of %zu CPUs%s", lost, n_lossy,
-                 log->cpus.count, log->is_dump ? "" : "; try a larger --buffer");
+                 log->cpus.count, log->is_dump ? "" : "; try a larger --buffer-size");
     if (log->n_disordered)
         cli_warn("%" PRIu64 " events are too far out of order to be sorted", log->n_disordered);
     if (log->was_cut_short)

@@ -2,22 +2,14 @@
 
 #include <limits.h>
 
-#include "base/calendar.h"
 #include "base/text.h"
 
 static int read_time(const struct invocation *invocation, const char *name, double least,
                      int64_t *nanoseconds)
 {
-    const char *text = cli_option(invocation, name);
-    double seconds = -1;
-    int64_t whole;
-    if (!text)
-        return 0;
-    if (!text_to_double(text, &seconds))
-        seconds = calendar_parse_duration(text, &whole) ? (double)whole : -1;
-    if (!(seconds >= least && seconds <= 366 * 86400))
-        return cli_fail_usage(invocation, "--%s must be a time such as 0.5, 60 or 10m, not '%s'",
-                              name, text);
+    double seconds = 0;
+    if (cli_duration(invocation, name, least, 366 * 86400, &seconds))
+        return EXIT_USAGE;
     *nanoseconds = (int64_t)(seconds * 1e9);
     return 0;
 }
@@ -32,7 +24,7 @@ int target_options_read(const struct invocation *invocation, struct target_optio
         .config = cli_config_file(invocation),
     };
     if (!!options->job + !!pid + !!options->command != 1)
-        return cli_fail_usage(invocation, "give one of --job ID, --pid PID and -- COMMAND");
+        return cli_fail_usage(invocation, "give one of --job JOB, --pid PID and -- COMMAND");
     if (options->job && !*options->job)
         return cli_fail_usage(invocation, "--job needs a job's id");
     if (pid && (!text_to_u64(pid, &number) || !number || number > INT_MAX))

@@ -5,14 +5,14 @@
 #include "cli/cli.h"
 #include "probes/target.h"
 
-#define TARGET_ARGUMENTS "--job ID | --pid PID | -- COMMAND..."
+#define TARGET_ARGUMENTS "--job JOB | --pid PID | -- COMMAND..."
 
 /* clang-format off */
 #define TARGET_OPTIONS                                                                     \
-    {"job", 0, "ID", "this job's processes on this node"},                                 \
+    {"job", 0, "JOB", "this job's processes on this node"},                                \
     {"pid", 0, "PID", "this process and its descendants"},                                 \
-    {"after", 0, "TIME", "wait this long before starting: 0.5, 60, 10m"},                  \
-    {"for", 0, "TIME", "stop after this long (default: when it ends, or at Ctrl-C)"}
+    {"after", 0, "DURATION", "wait this long before starting"},                            \
+    {"for", 0, "DURATION", "stop after this long (default: when it ends, or at Ctrl-C)"}
 /* clang-format on */
 
 /* 0, or an exit status after a message. */

@@ -6,6 +6,7 @@
 #include <strings.h>
 #include <unistd.h>
 
+#include "base/calendar.h"
 #include "base/inifile.h"
 #include "base/text.h"
 #include "daemon/filter.h"
@@ -57,9 +58,8 @@ static int set_hostname(struct config *config, const char *value, struct js_erro
 static int set_interval(struct config *config, const char *value, struct js_error *error)
 {
     double seconds;
-    if (!text_to_double(value, &seconds) || !(seconds >= 0.001 && seconds <= 86400))
-        return error_set(error, EINVAL, "'%s' is not a number of seconds from 0.001 to 86400",
-                         value);
+    if (!calendar_parse_seconds(value, &seconds) || !(seconds >= 0.001 && seconds <= 86400))
+        return error_set(error, EINVAL, "'%s' is not a duration from 0.001 seconds to 1d", value);
     config->interval = (int64_t)(seconds * 1e6 + 0.5) * 1000;
     return 0;
 }

@@ -17,7 +17,7 @@ int compare_load_jobs(const struct invocation *invocation, struct compared *comp
 void compare_warn(const struct compared *compared);
 void compare_report(enum format format, const struct compared *compared);
 
-/* The functions that changed most, in text, and the flame graph if --flame asks for it. */
+/* The functions that changed most, in text, and the flame graph if --flame-graph asks for it. */
 int compare_profiles(const struct invocation *invocation, const struct compared *compared);
 
 /* The same for two files of folded stacks. */

@@ -98,7 +98,7 @@ int compare_folded(const struct invocation *invocation)
     if (!status && !(before.total && after.total))
         cli_warn("%s has no samples", files[before.total != 0]);
     if (!status)
-        status = write_flame(cli_option(invocation, "flame"), &graph);
+        status = write_flame(cli_option(invocation, "flame-graph"), &graph);
     stacks_free(&before);
     stacks_free(&after);
     return status;
@@ -145,7 +145,7 @@ static int add_profiles(const struct comparison *comparison, struct stacks sums[
 
 int compare_profiles(const struct invocation *invocation, const struct compared *compared)
 {
-    const char *path = cli_option(invocation, "flame");
+    const char *path = cli_option(invocation, "flame-graph");
     struct stacks sums[2] = {0};
     struct flame_graph graph = {.title = "CPU time of one run, compared",
                                 .facts = (const char *[]){"Before", compared->labels[0], "After",
@@ -162,8 +162,9 @@ int compare_profiles(const struct invocation *invocation, const struct compared 
         status = print_functions(FORMAT_TEXT, &graph);
     }
     if (!status && path)
-        status = any ? write_flame(path, &graph)
-                     : cli_fail("--flame needs samples from the collector profile, on both sides");
+        status =
+            any ? write_flame(path, &graph)
+                : cli_fail("--flame-graph needs samples from the collector profile, on both sides");
     stacks_free(&sums[0]);
     stacks_free(&sums[1]);
     return status;

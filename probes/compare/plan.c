@@ -142,12 +142,8 @@ static int set_repeats(struct plan *plan, const char *value, struct js_error *er
 
 static int set_timeout(struct plan *plan, const char *value, struct js_error *error)
 {
-    double seconds = -1;
-    int64_t whole;
-    const char *end = text_scan_double(value, &seconds);
-    if (!end || (*end && !text_equal(end, "s")))
-        seconds = calendar_parse_duration(value, &whole) ? (double)whole : -1;
-    if (!(seconds >= 0 && seconds <= 1e8))
+    double seconds;
+    if (!calendar_parse_seconds(value, &seconds) || !(seconds >= 0 && seconds <= 1e8))
         return error_set(error, EINVAL, "expected a duration such as 0.5, 90s or 10m, not '%s'",
                          value);
     plan->timeout = seconds;

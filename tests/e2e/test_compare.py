@@ -140,7 +140,7 @@ def test_profiles_are_scaled_to_one_run(project):
     at = lines.index("SELF_BEFORE SELF_AFTER FUNCTION")
     assert lines[at + 1 : at + 4] == ["0 s 2 s c", "500 ms 0 s b", "1 s 1 s a"]
     plain = project.store(), project.store()
-    assert "--flame needs" in project("compare", "--flame", "f.html", *plain, status=1).stderr
+    assert "--flame-graph needs" in project("compare", "--flame-graph", "f.html", *plain, status=1).stderr
 
 
 def write_job(answers, job, seconds, usage):
@@ -194,7 +194,7 @@ def test_a_failing_call_is_never_a_wrong_answer(kind, jobstats, build, tmp_path,
     monkeypatch.chdir(tmp_path)
     injector, page, shelf = kind(build, tmp_path), tmp_path / "flame.html", tmp_path / "shelf"
     sample = FORMATS / "result-1.json"
-    words = ["compare", "--flame", page, sample, sample]
+    words = ["compare", "--flame-graph", page, sample, sample]
     right = jobstats(*words), page.read_text()
     remove_page = functools.partial(page.unlink, missing_ok=True)
     for point, done in each_failure(injector, [jobstats.path, *words], remove_page, 4):

@@ -211,7 +211,7 @@ def test_jobs_from_a_job_id_file(node, tmp_path, with_daemon):
     ("text", "message"),
     [
         ("[daemon]\n\nintreval = 5\n", ":3: intreval: [daemon] has no such key; nearest: interval"),
-        ("[daemon]\ninterval = 0\n", ":2: interval: '0' is not a number of seconds"),
+        ("[daemon]\ninterval = 0\n", ":2: interval: '0' is not a duration"),
         ("[daemon]\nsources = cpu,nett\n", ":2: sources: there is no source 'nett'; nearest: net"),
         ("[daemon]\nmax_size = 5 X\n", ":2: max_size: '5 X' is not a size"),
         ("[daemon]\nmode = 0666\n", ":2: mode: '0666' is none of"),

@@ -22,7 +22,7 @@ class Flame:
         for file, text in zip(files, (before, after), strict=True):
             file.write_text(text, errors="surrogateescape")
         path = self.folder / "flame.html"
-        self.jobstats("compare", *files, "--flame", path)
+        self.jobstats("compare", *files, "--flame-graph", path)
         if plain:
             path.write_text(path.read_text().replace('"before":{', '"unused":{'))
         self.page.open(path, **options)

@@ -163,5 +163,5 @@ def test_profiles_are_stored_and_compared(project):
     ids = [objects(project("matrix", *options, "sh", "-c", count))[0] for _ in range(2)]
     folded = (project.shelf / f"{ids[0]['result']}.0.folded").read_text().splitlines()
     assert sum(int(line.split()[-1]) for line in folded) == ids[0]["median"] > 0
-    project("compare", "--flame", "flame.html")
+    project("compare", "--flame-graph", "flame.html")
     assert '"before":{' in (project.path / "flame.html").read_text()

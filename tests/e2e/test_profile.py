@@ -484,7 +484,7 @@ def test_groups_table_and_flame_graph(jobstats, plain, tmp_path):
 def test_names_stay_text(jobstats, plain, tmp_path):
     program = shutil.copy(plain, tmp_path / "a;\x1b[2J\n<b>")
     done = jobstats(
-        "profile", *BRISK, "--top=1", "--flame-graph=page", program, "late", 0.03, cwd=tmp_path
+        "profile", *BRISK, "--limit=1", "--flame-graph=page", program, "late", 0.03, cwd=tmp_path
     )
     assert "\x1b" not in done.stdout and len(done.stdout.splitlines()) == 5
     assert "\n<b>" not in (tmp_path / "page").read_text()

@@ -169,7 +169,7 @@ def test_a_failure_leaves_no_output(jobstats, tmp_path, fault):
         "",
         "--dump . --for 1",
         "--dump . true",
-        "--buffer 0 true",
+        "--buffer-size 0 true",
         "-o x.txt true",
         "--events x true",
     ],
@@ -232,7 +232,7 @@ def started(command, **options):
 @live
 def test_two_busy_threads_on_one_core_each_wait_half_of_the_time(jobstats):
     """Of the time that the core is theirs, that is: what other programs took is set aside."""
-    done = jobstats("sched", "--format=json", "--buffer=32768", sys.executable, "-c", TWO_THREADS)
+    done = jobstats("sched", "--format=json", "--buffer-size=32M", sys.executable, "-c", TWO_THREADS)
     report = json.loads(done.stdout)
     threads = {thread["tid"]: thread for thread in report["threads"]}
     told = [line.split() for line in done.stderr.splitlines() if line.startswith("thread")]
@@ -286,7 +286,7 @@ os.kill(os.getppid(), signal.SIGCONT)
 time.sleep(0 if {until_the_end} else 0.3)
 """
     outputs = "-o", tmp_path / "x.npz", "-o", tmp_path / "x.json"
-    done = jobstats("sched", "--buffer=4", "--format=json", *outputs, sys.executable, "-c", script)
+    done = jobstats("sched", "--buffer-size=4K", "--format=json", *outputs, sys.executable, "-c", script)
     report, arrays = json.loads(done.stdout), np.load(tmp_path / "x.npz")
     lost = {cpu["cpu"]: cpu["lost"] for cpu in report["cpus"]}
     assert lost[CPU] > 400 and f"{sum(lost.values())} events were lost" in done.stderr
@@ -311,7 +311,7 @@ def test_forks_execs_migrations_and_exits_are_seen(jobstats, tmp_path, setting):
     script = f"taskset -c {allowed[0]} taskset -c {CPU} sleep 0.01 & echo $! >&2; wait; exit 3"
     done = subprocess.run(
         ["sh", "-c", f'exec unshare {setting} "$@"', "-", jobstats.path, "sched", "--format=json"]
-        + ["--buffer=32768", "-o", tmp_path / "x.npz", "sh", "-c", script],
+        + ["--buffer-size=32M", "-o", tmp_path / "x.npz", "sh", "-c", script],
         capture_output=True,
         text=True,
         timeout=60,
@@ -330,7 +330,7 @@ def test_forks_execs_migrations_and_exits_are_seen(jobstats, tmp_path, setting):
 def test_the_size_limit_ends_the_window_and_not_the_command(jobstats, tmp_path):
     output = tmp_path / "x.npz"
     script = f"import os, time\nwhile not os.path.exists('{output}'): time.sleep(1e-6)"
-    done = jobstats("sched", "--max-size=1", "-o", output, sys.executable, "-c", script)
+    done = jobstats("sched", "--max-size=1M", "-o", output, sys.executable, "-c", script)
     assert "ended early" in done.stderr
 
 
