@@ -69,11 +69,11 @@ int sched_open_scratch(const char *folder, FILE **file, struct js_error *error)
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0)
         return error_from_errno(error, folder);
-    unlink(path);
-    if ((*file = fdopen(fd, "w+")))
+    if (unlink(path) == 0 && (*file = fdopen(fd, "w+")))
         return 0;
+    int result = error_from_errno(error, path);
     close(fd);
-    return error_no_memory(error);
+    return result;
 }
 
 void sched_allow_many_files(void)

@@ -191,7 +191,9 @@ def test_any_call_may_fail(jobstats, build, tmp_path, injector):
             assert (done.stdout.split(), output.read_bytes()) == expected, point
         else:
             assert "jobstats: " in done.stderr, point
-        assert not list(tmp_path.glob(".jobstats-*")) or point[0] == "unlink"
+        for left in tmp_path.glob(".jobstats-*"):
+            assert point[0].startswith("unlink") and left.name in done.stderr
+            left.unlink()
 
 
 def live(test):
