@@ -29,7 +29,8 @@ def measure_summaries(archive: Path) -> None:
     for host in archive.glob("[!_]*"):
         shutil.rmtree(host)
     print(f"audit from samples: {from_samples:.3f} s; summarize: {making:.3f} s")
-    print(f"audit from summaries: {from_summaries:.3f} s, {from_samples / from_summaries:.0f} x less")
+    gain = from_samples / from_summaries
+    print(f"audit from summaries: {from_summaries:.3f} s, {gain:.0f} x less")
     print(f"audit after pruning: {cpu_seconds(audit):.3f} s; {size / N_JOBS:.0f} bytes a run")
 
 

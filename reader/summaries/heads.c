@@ -17,8 +17,13 @@ enum {
 
 void extent_widen(struct extent *extent, const struct extent *more)
 {
-    if (!extent->lowest)
-        *extent = (struct extent){extent->name, more->lowest, more->highest, more->period, 0};
+    if (!more->lowest)
+        return;
+    if (!extent->lowest) {
+        *extent =
+            (struct extent){extent->name, more->lowest, more->highest, more->period, more->size};
+        return;
+    }
     if (strverscmp(more->lowest, extent->lowest) < 0)
         extent->lowest = more->lowest;
     if (strverscmp(more->highest, extent->highest) > 0)
