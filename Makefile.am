@@ -69,3 +69,4 @@ include probes/perf/local.mk
 include probes/sched/local.mk
 include probes/profile/local.mk
 include tests/faults/local.mk
+include man/local.mk

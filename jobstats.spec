@@ -79,6 +79,9 @@ rm %{buildroot}%{_libdir}/libjobstats.la
 
 %files
 %{_bindir}/jobstats
+%{_mandir}/man1/jobstats.1*
+%{_datadir}/bash-completion/completions/jobstats
+%{_datadir}/zsh/site-functions/_jobstats
 %dir %{_datadir}/jobstats
 %{_datadir}/jobstats/grafana-dashboard.json
 
@@ -89,6 +92,12 @@ rm %{buildroot}%{_libdir}/libjobstats.la
 %config(noreplace) %{_sysconfdir}/jobstats/jobstats.conf
 %{_bindir}/jobstatsd
 %{_bindir}/jobstats-ship
+%{_mandir}/man5/jobstats.conf.5*
+%{_mandir}/man8/jobstats*.8*
+%{_datadir}/bash-completion/completions/jobstatsd
+%{_datadir}/zsh/site-functions/_jobstatsd
+%{_datadir}/bash-completion/completions/jobstats-ship
+%{_datadir}/zsh/site-functions/_jobstats-ship
 %{_libexecdir}/jobstats
 %{_unitdir}/jobstats*
 %dir %{_datadir}/jobstats
@@ -102,6 +111,7 @@ rm %{buildroot}%{_libdir}/libjobstats.la
 
 %files -n libjobstats-devel
 %{_includedir}/jobstats.h
+%{_mandir}/man3/libjobstats.3*
 %{_libdir}/libjobstats.so
 %{_libdir}/pkgconfig/jobstats.pc
 %dir %{_datadir}/jobstats

@@ -39,7 +39,7 @@ class Host:
     def gauges(self, schema, device, *levels):
         return self.add(schema, device, levels, False)
 
-    def records(self, times):
+    def records(self, times, job="1"):
         totals = [[1000] * len(values) for _, _, values, _ in self.rows]
 
         def lines(row, now):
@@ -54,7 +54,7 @@ class Host:
                     str(round(v)) for v in (total if rises else read)
                 )
 
-        return job_records("1", times, lines, self.marks, self.marks and self.until is None)
+        return job_records(job, times, lines, self.marks, self.marks and self.until is None)
 
 
 def stamp(seconds):
