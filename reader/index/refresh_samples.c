@@ -5,9 +5,10 @@
 
 #include "base/text.h"
 #include "reader/archive.h"
-#include "reader/index/arrivals.h"
+#include "reader/index/folder_tail.h"
 #include "reader/index/visit.h"
 #include "reader/input/files.h"
+#include "reader/input/segments.h"
 #include "reader/jobs/files.h"
 
 enum {
@@ -28,8 +29,9 @@ struct known_files {
 struct changes {
     ARRAY(struct stored_file) to_read;
     ARRAY(const char *) gone;
-    struct known_files grown; /* folders that have only gained files, as they are now */
-    struct listing arrivals;
+    struct known_files grown; /* folders whose tails alone have changed, as they are now */
+    struct listing tails;     /* those folders, and the files of their tails */
+    struct names old_tails;   /* the files that the index has in them */
     struct listing listing;
     size_t n_known;
     bool only_files; /* the folders and their newest files are as the index has them */
@@ -80,12 +82,36 @@ static bool is_unchanged(const struct known_file *known, const struct stored_fil
     return known->stamp && known->stamp == file_stamp(file);
 }
 
+static bool compare_files(const struct js_archive *archive, const struct known_files *known,
+                          const struct listing *listing, struct changes *changes)
+{
+    bool good = true;
+    for (size_t i = 0, j = 0; good && (i < known->list.count || j < listing->files.count);) {
+        int order = i == known->list.count ? 1
+                    : j == listing->files.count
+                        ? -1
+                        : strcmp(known->list.items[i].key,
+                                 visit_key(archive, listing->files.items[j].path));
+        if (order < 0)
+            good = ARRAY_PUSH(changes->gone, known->list.items[i].key);
+        else if (order > 0 || !is_unchanged(&known->list.items[i], &listing->files.items[j]))
+            good = ARRAY_PUSH(changes->to_read, listing->files.items[j]);
+        i += order <= 0;
+        j += order >= 0;
+    }
+    return good;
+}
+
 /* 1 if the files are all there. Those that have changed are to be read. */
 static int examine_files(const struct js_archive *archive, const struct known_files *known,
                          struct changes *changes)
 {
     for (size_t i = 0; i < known->list.count; i++) {
         const struct known_file *was = &known->list.items[i];
+        /* Segments come and go whole, which changes their folder. */
+        if (names_find(&changes->old_tails, was->key) >= 0 ||
+            (was->stamp && family_name_of(was->key).role == ROLE_JOINED))
+            continue;
         const char *path = visit_path(archive, was->key, &changes->memory);
         if (!path)
             return -ENOMEM;
@@ -99,41 +125,91 @@ static int examine_files(const struct js_archive *archive, const struct known_fi
     return 1;
 }
 
-/* 1 if the folders have at most gained files, which are to be read. */
-static int examine_folders(const struct js_archive *archive, const struct known_files *known,
+static bool take_range(struct database *database, const char *from, const char *to,
+                       struct known_files *known, struct arena *memory)
+{
+    return from && to &&
+           take_known(database,
+                      database_query(
+                          database, KNOWN "WHERE kind = ? AND path >= ? AND path < ? ORDER BY path",
+                          "itt", (int64_t)FILE_SAMPLES, from, to),
+                      known, memory);
+}
+
+/* The files that the index has in a folder's tail. '0' is the character after '/'. */
+static bool take_tail(struct database *database, const struct known_file *folder,
+                      struct known_files *known, struct arena *memory)
+{
+    const char *tail = folder->folder;
+    if (*folder->key)
+        return take_range(database, arena_printf(memory, "%s/%s", folder->key, tail),
+                          arena_printf(memory, "%s0", folder->key), known, memory);
+    return take_range(database, tail, "archive/", known, memory) &&
+           take_range(database, strcmp(tail, "archive0") > 0 ? tail : "archive0", "\xff", known,
+                      memory);
+}
+
+/* Moves the files to changes->tails. */
+static bool keep_tail(const struct known_file *folder, struct listing *tail,
+                      struct changes *changes)
+{
+    const char *name = basename(folder->key);
+    for (size_t i = 0; i < tail->files.count; i++) {
+        struct stored_file *file = &tail->files.items[i];
+        file->folder = *name && !text_equal(folder->key, "archive") ? name : NULL;
+        file->path = arena_strdup(&changes->memory, file->path);
+        if (!file->path || !ARRAY_PUSH(changes->tails.files, *file))
+            return false;
+    }
+    return true;
+}
+
+/* 1 if no more than its tail has changed. */
+static int examine_tail(struct visit *visit, const struct known_file *was, bool tars_only,
+                        struct stored_file folder, struct changes *changes)
+{
+    struct folder_contents contents = {was->folder, was->checksum};
+    struct listing tail = {0};
+    struct known_files known = {0};
+    bool good = take_tail(visit->database, was, &known, &changes->memory);
+    int result = good ? folder_list_tail(folder.path, tars_only, &contents, &tail) : -ENOMEM;
+    if (result > 0) {
+        struct known_file now = {was->key, arena_strdup(&changes->memory, contents.tail),
+                                 file_stamp(&folder), contents.before};
+        good = now.folder && keep_tail(was, &tail, changes) &&
+               compare_files(visit->inventory->archive, &known, &tail, changes) &&
+               ARRAY_PUSH(changes->tails.folders, folder) && ARRAY_PUSH(changes->grown.list, now);
+        for (size_t i = 0; good && i < known.list.count; i++)
+            good = names_add(&changes->old_tails, known.list.items[i].key) >= 0;
+    }
+    listing_free(&tail);
+    free(known.list.items);
+    return good ? result : -ENOMEM;
+}
+
+/* 1 if at most the folders' tails have changed. */
+static int examine_folders(struct visit *visit, const struct known_files *known,
                            struct changes *changes)
 {
     bool has_inner = false;
     for (size_t i = 0; i < known->list.count; i++)
         has_inner |= text_equal(known->list.items[i].key, "archive");
-    for (size_t i = 0; i < known->list.count; i++) {
+    int result = 1;
+    for (size_t i = 0; result > 0 && i < known->list.count; i++) {
         const struct known_file *was = &known->list.items[i];
-        const char *path = visit_path(archive, was->key, &changes->memory);
+        const char *path = visit_path(visit->inventory->archive, was->key, &changes->memory);
         if (!path)
             return -ENOMEM;
         struct stored_file folder = stored_file_examine(path);
-        if (is_unchanged(was, &folder))
-            continue;
-        struct folder_contents contents = {was->folder, was->checksum};
-        size_t first = changes->arrivals.files.count;
-        int result =
-            folder_find_arrivals(path, has_inner && !*was->key, &contents, &changes->arrivals);
-        if (result <= 0)
-            return result;
-        const char *slash = strrchr(was->key, '/'), *name = slash ? slash + 1 : was->key;
-        for (size_t j = first; j < changes->arrivals.files.count; j++) {
-            struct stored_file file = changes->arrivals.files.items[j];
-            file.folder = *name && !text_equal(was->key, "archive") ? name : NULL;
-            if (!ARRAY_PUSH(changes->to_read, file))
-                return -ENOMEM;
-        }
-        if (!ARRAY_PUSH(changes->arrivals.folders, folder) ||
-            !ARRAY_PUSH(
-                changes->grown.list,
-                (struct known_file){was->key, contents.last, file_stamp(&folder), contents.before}))
-            return -ENOMEM;
+        if (!is_unchanged(was, &folder))
+            result = examine_tail(visit, was, has_inner && !*was->key, folder, changes);
     }
-    return 1;
+    return result;
+}
+
+static size_t count_after(const struct changes *changes)
+{
+    return changes->n_known - changes->old_tails.list.count + changes->tails.files.count;
 }
 
 /* A file that comes, goes or is replaced changes its folder. One that grows is among the newest.
@@ -154,16 +230,16 @@ static int look_quickly(struct visit *visit, struct changes *changes)
                                                   "INDEXED BY watched_files WHERE watch_until > ?",
                                             "i", (int64_t)time(NULL) * NS_PER_SECOND),
                              &watched, &changes->memory));
-    database_end_reading(database);
     const struct js_archive *archive = visit->inventory->archive;
     int result = !good                ? -ENOMEM
-                 : folders.list.count ? examine_folders(archive, &folders, changes)
+                 : folders.list.count ? examine_folders(visit, &folders, changes)
                                       : 0;
+    database_end_reading(database);
     if (result > 0)
         result = examine_files(archive, &watched, changes);
     if (result > 0) {
         changes->only_files = !changes->grown.list.count;
-        visit->counts.n_files += changes->n_known + changes->arrivals.files.count;
+        visit->counts.n_files += count_after(changes);
     }
     free(folders.list.items);
     free(watched.list.items);
@@ -195,27 +271,6 @@ static bool find_newest(const struct js_archive *archive, const struct listing *
     return true;
 }
 
-static bool compare_files(const struct js_archive *archive, const struct known_files *known,
-                          struct changes *changes)
-{
-    const struct listing *listing = &changes->listing;
-    bool good = true;
-    for (size_t i = 0, j = 0; good && (i < known->list.count || j < listing->files.count);) {
-        int order = i == known->list.count ? 1
-                    : j == listing->files.count
-                        ? -1
-                        : strcmp(known->list.items[i].key,
-                                 visit_key(archive, listing->files.items[j].path));
-        if (order < 0)
-            good = ARRAY_PUSH(changes->gone, known->list.items[i].key);
-        else if (order > 0 || !is_unchanged(&known->list.items[i], &listing->files.items[j]))
-            good = ARRAY_PUSH(changes->to_read, listing->files.items[j]);
-        i += order <= 0;
-        j += order >= 0;
-    }
-    return good;
-}
-
 static bool folders_are_unchanged(const struct known_files *known, struct listing *listing)
 {
     ARRAY_SORT(listing->folders, stored_file_order);
@@ -234,9 +289,9 @@ static int look_at_all(struct visit *visit, struct changes *changes, struct js_e
     bool good = take_kind(visit->database, FILE_FOLDER, &folders, &changes->memory) &&
                 take_kind(visit->database, FILE_SAMPLES, &files, &changes->memory);
     database_end_reading(visit->database);
-    changes->to_read.count = 0;
+    changes->to_read.count = changes->gone.count = 0;
     int result = archive->path ? archive_list(archive, archive->path, &changes->listing, error) : 0;
-    if (!result && (!good || !compare_files(archive, &files, changes)))
+    if (!result && (!good || !compare_files(archive, &files, &changes->listing, changes)))
         result = error_no_memory(error);
     changes->only_files = folders_are_unchanged(&folders, &changes->listing);
     visit->counts.n_files += changes->listing.files.count;
@@ -258,7 +313,7 @@ static struct folder_contents contents_of(const struct listing *listing, const c
         else
             high = middle;
     }
-    struct folder_tally tally = {.contents.last = ""};
+    struct folder_tally tally = {.contents.tail = ""};
     for (; low < listing->files.count && !strncmp(files[low].path, folder, length) &&
            files[low].path[length] == '/';
          low++)
@@ -298,7 +353,7 @@ static void store_all_folders(struct visit *visit, const struct listing *listing
         database_guard(database, folder);
         store_folder(database,
                      &(struct known_file){visit_key(visit->inventory->archive, folder->path),
-                                          contents.last, file_stamp(folder), contents.before});
+                                          contents.tail, file_stamp(folder), contents.before});
     }
     database_run(database, "UPDATE files SET newest = 0 WHERE newest", "");
     mark_newest(visit, listing);
@@ -307,23 +362,17 @@ static void store_all_folders(struct visit *visit, const struct listing *listing
 
 static void store_grown_folders(struct visit *visit, const struct changes *changes)
 {
-    const struct listing *arrivals = &changes->arrivals;
+    const struct listing *tails = &changes->tails;
     struct database *database = visit->database;
     for (size_t i = 0; i < changes->grown.list.count; i++) {
-        database_guard(database, &arrivals->folders.items[i]);
+        database_guard(database, &tails->folders.items[i]);
         store_folder(database, &changes->grown.list.items[i]);
     }
-    for (size_t i = 0; i < arrivals->files.count; i++) {
-        const char *key = visit_key(visit->inventory->archive, arrivals->files.items[i].path);
-        /* The one before it is no longer its folder's newest. */
-        database_run(database,
-                     "UPDATE files SET newest = 0 WHERE id = (SELECT id FROM files WHERE kind = ? "
-                     "AND path < ? AND path > CAST(? AS TEXT) ORDER BY path DESC LIMIT 1)",
-                     "itb", (int64_t)FILE_SAMPLES, key, key, folder_length(key) + 1);
-    }
-    mark_newest(visit, arrivals);
-    database_run(database, "UPDATE about SET n_files = ?", "i",
-                 (int64_t)(changes->n_known + arrivals->files.count));
+    for (size_t i = 0; i < changes->old_tails.list.count; i++)
+        database_run(database, "UPDATE files SET newest = 0 WHERE kind = ? AND path = ?", "it",
+                     (int64_t)FILE_SAMPLES, changes->old_tails.list.items[i]);
+    mark_newest(visit, tails);
+    database_run(database, "UPDATE about SET n_files = ?", "i", (int64_t)count_after(changes));
 }
 
 static size_t end_of_file(const struct sources *sources, size_t first)
@@ -431,7 +480,8 @@ int visit_refresh_samples(struct visit *visit, struct js_error *error)
     free(changes.to_read.items);
     free(changes.gone.items);
     free(changes.grown.list.items);
-    listing_free(&changes.arrivals);
+    listing_free(&changes.tails);
+    names_free(&changes.old_tails);
     listing_free(&changes.listing);
     arena_free(&changes.memory);
     return result;

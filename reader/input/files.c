@@ -210,6 +210,11 @@ static bool join_segments(struct remote *remote, struct listing *listing)
     return true;
 }
 
+bool archive_join_segments(struct listing *listing)
+{
+    return join_segments(NULL, listing);
+}
+
 static int remember_each(struct remote *remote, const struct listing *listing,
                          struct js_error *error)
 {

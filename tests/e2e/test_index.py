@@ -3,6 +3,7 @@
 import fcntl
 import os
 import random
+import re
 import shutil
 import sqlite3
 import subprocess
@@ -139,6 +140,32 @@ def test_files_that_grow_change_come_or_go_are_noticed(site, large):
     indexed(site)
     second.unlink()
     assert '"hosts":["n2"]' in agreed(site, "show", "2")
+
+
+def test_segments_come_and_go_without_a_look_at_every_file(site, node):
+    pad(site.archive)
+    settings = f"[daemon]\nspool = {node.spool}\nhostname = n01\n[ship]\nto = {site.archive}\n"
+    node.config.write_text(settings + "spread = 0\n")
+    log = site.path.parent / "strace.log"
+
+    def after(*verbs):
+        for verb in verbs:
+            node(*verb.split())
+        site.jobstats("ship", "--config", node.config)
+        settle()
+        command = ["strace", "-f", "-o", log, site.jobstats.path, "show", "a", "-a", site.path]
+        environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
+        subprocess.run(command, check=True, capture_output=True, env=environment)
+        agreed(site, "show", "a")
+        return len(re.findall(r'stat\w*\([^"]*"[^"]*\b1\d{9}\b', log.read_text()))
+
+    assert after("begin a", "collect") > 400
+    indexed(site)
+    for verbs in ["collect"], ["end a", "begin b"], ["rotate", "end b"], ["collect"]:
+        assert after(*verbs) < 100
+        assert '"a"' in agreed(site, "list", "--since=1h")
+    assert list(site.archive.glob("n01/*.jsp")) and indexed(site) == (0, 0)
+    assert site.objects("index")[0]["files"] == site.objects("index", "--rebuild")[0]["files"]
 
 
 def test_accounting_that_grows_or_is_rewritten_is_noticed(site):
