@@ -174,7 +174,7 @@ static int run(const struct invocation *invocation)
         status = conclude(invocation, &compared);
     comparison_free(&compared.comparison);
     arena_free(&compared.arena);
-    shelf_free(&shelf);
+    shelf_close(&shelf);
     return status;
 }
 

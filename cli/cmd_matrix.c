@@ -160,7 +160,7 @@ static int run(const struct invocation *invocation)
         status = cli_option(invocation, "list") || cli_option(invocation, "show")
                      ? look_back(invocation, &shelf)
                      : measure(invocation, &shelf, top);
-    shelf_free(&shelf);
+    shelf_close(&shelf);
     return status;
 }
 

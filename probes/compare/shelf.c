@@ -56,7 +56,7 @@ int shelf_read(struct shelf *shelf, struct js_error *error)
     return status;
 }
 
-void shelf_free(struct shelf *shelf)
+void shelf_close(struct shelf *shelf)
 {
     free(shelf->results.items);
     arena_free(&shelf->arena);

@@ -14,7 +14,7 @@ struct shelf {
 
 /* Reads them all. One that cannot be read is passed over with a warning. */
 int shelf_read(struct shelf *shelf, struct js_error *error);
-void shelf_free(struct shelf *shelf);
+void shelf_close(struct shelf *shelf);
 
 /* Gives a new result its id and path. */
 int shelf_name(struct shelf *shelf, struct result *result, struct js_error *error);
