@@ -324,7 +324,7 @@ typedef int js_host_fn(void *context, struct js_host *host, struct js_error *err
 int js_run_each_host(struct js_run *run, enum js_align align, const char *type, js_host_fn *take,
                      void *context, struct js_error *error);
 
-/* As those two, but faster still: of the type's keys, only `key` is sure to be in its table. */
+/* As those two, but faster still: the type's table has no key but `key`, if it has that. */
 int js_host_read_key(struct js_run *run, size_t index, enum js_align align, const char *type,
                      const char *key, struct js_host **host, struct js_error *error);
 int js_run_each_host_key(struct js_run *run, enum js_align align, const char *type, const char *key,

@@ -142,8 +142,8 @@ static uint64_t share_of(uint64_t rise, const struct row_source *source)
 static void align_whole_counter(struct samples in, const struct alignment *alignment,
                                 uint64_t *values, uint8_t *states)
 {
-    for (size_t row = 0, n_times = alignment->n_times; row < n_times; row++) {
-        const struct row_source *source = &alignment->rows[row];
+    const struct row_source *source = alignment->rows;
+    for (size_t row = 0, n_times = alignment->n_times; row < n_times; row++, source++) {
         if (source->no_counters)
             continue;
         const uint64_t *before = in.values + source->before;

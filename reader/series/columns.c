@@ -38,10 +38,12 @@ int columns_add_sample(struct column_reader *reader, const char *job)
     struct excerpt *last = count ? &reader->excerpts.items[count - 1] : NULL;
     if (last && last->block == block && last->first_row + last->count == row)
         last->count++;
-    else if (!ARRAY_PUSH(reader->excerpts,
+    else if (!ARRAY_RESERVE(fragment->samples, fragment->samples.count + block->n_samples - row) ||
+             !ARRAY_PUSH(reader->excerpts,
                          (struct excerpt){block, row, 1, fragment->samples.count}))
         return -ENOMEM;
-    if (!reader->wanted.type || *reader->wanted.type)
+    if (packed_input_file(reader->input)->n_faults &&
+        (!reader->wanted.type || *reader->wanted.type))
         packed_input_replay(reader->input, reader->wanted.type, &fragment->problems);
     return fragment_add_bare(fragment, reader->input, job);
 }

@@ -237,6 +237,8 @@ int js_host_table(struct js_host *host, const char *type, const struct js_table 
                                   (struct wanted){entry->name, host->wanted.key}, &made, error);
         if (!result && derive_table(made, host->timeline.span->interval) < 0)
             result = error_no_memory(error);
+        if (!result && host->wanted.key)
+            table_keep_column(made, host->wanted.key);
         if (!result)
             result = align_table(made, &host->alignment, error);
         if (result < 0) {

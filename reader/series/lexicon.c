@@ -209,16 +209,15 @@ static bool names_differ(const struct known_key *keys, size_t n_keys)
     return true;
 }
 
-static void find_feeders(const struct rec_type *type, struct known_key *keys)
+static void mark_timers(const struct rec_type *type, struct known_key *keys)
 {
     static const char *const timers[] = {"enabled", "running"};
     for (size_t key = 0; key < type->n_keys; key++) {
-        keys[key].meaning.feeds_others |= rec_fact(type->keys[key].facts, "adds") != NULL;
         for (size_t i = 0; i < COUNT_OF(timers); i++) {
             const char *name = rec_fact(type->keys[key].facts, timers[i]);
             int timer = name ? rec_key_index(type, name) : -1;
             if (timer >= 0)
-                keys[timer].meaning.feeds_others = true;
+                keys[timer].meaning.is_timer = true;
         }
     }
 }
@@ -251,7 +250,7 @@ static struct known_schema *describe_schema(const struct lexicon *lexicon,
             keys[key].meaning = key_meaning(schema, key);
         }
     }
-    find_feeders(type, keys);
+    mark_timers(type, keys);
     schema->has_slots = n_slots;
     schema->names_differ = names_differ(keys, type->n_keys);
     return schema;

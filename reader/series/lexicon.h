@@ -18,7 +18,7 @@ enum {
 struct meaning {
     struct column column;
     const struct catalog_key *event; /* or NULL, for a key that is shown as it is stored */
-    bool feeds_others; /* it times other keys, or is part of a sum that is not stored */
+    bool is_timer;                   /* of other keys */
 };
 
 /* A slot is a counter whose event a control word selects. */
@@ -54,8 +54,10 @@ static inline bool schema_heeds_controls(const struct known_schema *schema)
 /* Whether a column may be needed to show the key. One with a namesake gets a suffix. */
 static inline bool meaning_serves(const struct meaning *meaning, const char *key)
 {
-    return meaning->feeds_others ||
-           (meaning->column.key.name && text_starts(key, meaning->column.key.name));
+    const struct column *column = &meaning->column;
+    const char *adds = column->facts.count ? rec_fact(column->facts, "adds") : NULL;
+    return meaning->is_timer || (adds && strstr(adds, key)) ||
+           (column->key.name && text_starts(key, column->key.name));
 }
 
 /* It borrows the catalogs. NULL if memory ran out, here and below. */

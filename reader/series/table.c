@@ -35,6 +35,23 @@ int table_add_column(struct js_table *table, struct column column)
     return ARRAY_PUSH(table->columns, column) ? (int)table->columns.count - 1 : -ENOMEM;
 }
 
+void table_keep_column(struct js_table *table, const char *name)
+{
+    int key = table_column(table, name);
+    size_t n_times = table->info.n_times, n_keys = table->info.n_keys;
+    if (key < 0 || n_keys == 1)
+        return;
+    for (size_t device = 0; device < table->info.n_devices; device++) {
+        size_t from = table_offset(table, device, (size_t)key);
+        memmove(table->values + device * n_times, table->values + from,
+                n_times * sizeof *table->values);
+        memmove(table->states + device * n_times, table->states + from, n_times);
+        table->series[device] = table->series[device * n_keys + (size_t)key];
+    }
+    table->columns.items[0] = table->columns.items[key];
+    table->info.n_keys = table->columns.count = 1;
+}
+
 int table_allocate(const struct js_table *table, size_t n_times, uint64_t **values,
                    uint8_t **states, struct js_error *error)
 {

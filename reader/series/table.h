@@ -43,6 +43,9 @@ int table_column(const struct js_table *table, const char *name);
 /* Gives its index, or -ENOMEM. */
 int table_add_column(struct js_table *table, struct column column);
 
+/* Drops all other columns of a derived table, if it has this one. */
+void table_keep_column(struct js_table *table, const char *name);
+
 /* Allocates zeroed arrays of so many times for the table's series, or neither. */
 int table_allocate(const struct js_table *table, size_t n_times, uint64_t **values,
                    uint8_t **states, struct js_error *error);

@@ -139,7 +139,8 @@ static int add_chapter(struct js_run *run, const struct chapter *chapter, struct
             return result;
         fragment = fresh;
     }
-    bool good = ARRAY_PUSH(timeline->fragments, fragment);
+    bool good = ARRAY_PUSH(timeline->fragments, fragment) &&
+                ARRAY_RESERVE(timeline->samples, timeline->samples.count + fragment->samples.count);
     for (size_t i = 0; i < fragment->samples.count && good; i++)
         if (holds(window, fragment->samples.items[i].at))
             good = ARRAY_PUSH(timeline->samples, &fragment->samples.items[i]);
