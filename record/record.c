@@ -81,7 +81,7 @@ bool rec_type_equal(const struct rec_type *a, const struct rec_type *b)
     for (size_t i = 0; i < a->n_keys; i++) {
         const struct rec_key *x = &a->keys[i], *y = &b->keys[i];
         if (!text_equal(x->name, y->name) || x->kind != y->kind || x->width != y->width ||
-            x->scale != y->scale || !text_equal(x->unit, y->unit) ||
+            x->scale != y->scale || ((*x->unit || *y->unit) && !text_equal(x->unit, y->unit)) ||
             !rec_facts_equal(x->facts, y->facts))
             return false;
     }
