@@ -50,7 +50,7 @@ def median_costs(commands: Sequence[Command], repeats: int) -> list[Cost]:
     """The commands take turns, so that a change in the machine's pace hits all alike."""
     rounds = [[cost_of(command) for command in commands] for _ in range(repeats)]
     return [
-        Cost(*map(statistics.median, zip(*costs, strict=True)))
+        Cost(*(float(statistics.median(figures)) for figures in zip(*costs, strict=True)))
         for costs in zip(*rounds, strict=True)
     ]
 
@@ -152,7 +152,7 @@ def check_summary(shown: dict[str, Any], truth: dict[str, int], n_hosts: int) ->
 
 def bench_cluster(options: argparse.Namespace, folder: Path) -> None:
     n_hosts = options.hosts
-    archive = (options.keep or folder) / f"cluster-{n_hosts}-{options.interval}"
+    archive: Path = (options.keep or folder) / f"cluster-{n_hosts}-{options.interval}"
     truth = simulate(options, archive)
     size = sum(path.stat().st_size for path in archive.rglob("*.jsp"))
     print(f"{n_hosts} hosts: {truth['values']} values, in {size / truth['values']:.2f} bytes each")

@@ -105,7 +105,8 @@ def test_one_key_is_as_it_is_among_all(jobstats, simulate, everything, options, 
 
 
 def test_only_the_jobs_own_chunks_are_read_and_their_damage_is_told(jobstats, simulate):
-    archive, _ = simulate("packed", "--hosts=1", "--jobs=3", "--file-minutes=9000", "--minutes=3000", "--packed")
+    options = "--hosts=1", "--jobs=3", "--file-minutes=9000", "--minutes=3000", "--packed"
+    archive, _ = simulate("packed", *options)
 
     def show(job):
         return json.loads(jobstats("show", job, "-a", archive, "--format=json").stdout)
