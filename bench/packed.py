@@ -68,6 +68,20 @@ def time_show(jobstats: Path, originals: Sequence[Path], packed: Path, repeats: 
         print(f"show, {name}: {spent * 1e3:.2f} ms more, {spent / theirs.cpu:.3f} of gzip")
 
 
+def zstd_speed(text: Path) -> float:
+    """Bytes a second, or 0 if zstd, which goes by the clock on the wall, had to share its CPU."""
+    before = os.times()
+    report = subprocess.run(
+        ["zstd", "-b3", "-i1", text], check=True, capture_output=True, text=True
+    )
+    after = os.times()
+    cpu = (
+        after.children_user + after.children_system - before.children_user - before.children_system
+    )
+    speed = re.findall(r"MB/s,? +([\d.]+) MB/s", report.stdout + report.stderr)[-1]
+    return float(speed) * 1e6 if cpu > 0.95 * (after.elapsed - before.elapsed) else 0.0
+
+
 def time_decoding(driver: Path, originals: Sequence[Path], packed: Path) -> None:
     texts: list[bytes] = []
     for path in originals:  # One is a copy of another, and would count once for jobstats.
@@ -82,19 +96,17 @@ def time_decoding(driver: Path, originals: Sequence[Path], packed: Path) -> None
     text.write_bytes(b"".join(texts))
     theirs = ours = 0.0
     for _ in range(3):  # Each side's best counts, as it does within zstd -b.
-        report = subprocess.run(
-            ["zstd", "-b3", "-i1", text], check=True, capture_output=True, text=True
-        )
-        speed = re.findall(r"MB/s,? +([\d.]+) MB/s", report.stdout + report.stderr)[-1]
-        theirs = max(theirs, float(speed) * 1e6 / text.stat().st_size * n_values)
+        theirs = max(theirs, zstd_speed(text) / text.stat().st_size * n_values)
         _, seconds, n_read = output_of([driver, "whole", packed, STAMPEDE_JOB, 200]).split()
         if int(n_read) != n_values:
             sys.exit(f"jobstats read {n_read} of {n_values} values")
         ours = max(ours, n_values / float(seconds))
     size = sum(path.stat().st_size for path in packed.rglob("*.jsp"))
     print(f"{n_values} values, in {size / n_values:.3f} bytes each")
-    print(f"zstd -b3 decompresses {theirs / 1e6:.0f} M values/s, by the clock on the wall")
-    print(f"decoding and correcting: {ours / 1e6:.0f} M values/s, {ours / theirs:.2f} x zstd")
+    print(f"decoding and correcting: {ours / 1e6:.0f} M values/s")
+    if not theirs:
+        sys.exit("the machine is too busy to time zstd -b3")
+    print(f"zstd -b3 decompresses {theirs / 1e6:.0f} M values/s; ours is {ours / theirs:.2f} x")
 
 
 def bench_stampede(options: argparse.Namespace, folder: Path) -> None:
