@@ -122,7 +122,7 @@ static void add_evidence(struct finding *finding, const struct job_case *job,
 static void gather_evidence(struct finding *finding, const struct job_case *job,
                             const struct formula *node)
 {
-    if (!node || (node->kind == FORMULA_CALL &&
+    if (!node || (node->kind == FORMULA_CALL && !picks_of_two(node) &&
                   (node->meaning <= OVER_HOSTS_SPREAD || node->meaning == COUNT_HOSTS)))
         return;
     if (node->kind == FORMULA_NAME)

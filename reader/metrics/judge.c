@@ -190,6 +190,11 @@ static struct range call(const struct job_case *job, const struct formula *node,
         struct figure figure = evaluate_on_host(node, host, WHOLE_RUN);
         return range_of(figure.value, figure.bound, figure.shared);
     }
+    if (picks_of_two(node)) {
+        struct range a = judge_figure(job, node->left, host),
+                     b = judge_figure(job, node->right, host);
+        return isnan(a.value) || isnan(b.value) ? unknown : join_hosts(node->meaning, a, b);
+    }
     switch (node->meaning) {
     case EITHER: {
         struct range first = judge_figure(job, node->left, host);

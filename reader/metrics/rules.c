@@ -124,10 +124,11 @@ static int bind_call(struct binding binding, struct formula *node)
             node->meaning = COUNT_HOSTS + (int)i;
     if (node->meaning < 0 || node->meaning == OVER_HOSTS_SPREAD)
         return error_set(binding.error, EINVAL, "rules have no function '%s'", node->name);
-    if ((node->meaning == EITHER || node->meaning == STALLED_FOR) != (node->right != NULL))
+    bool of_two = node->meaning == EITHER || picks_of_two(node);
+    if ((of_two || node->meaning == STALLED_FOR) != (node->right != NULL))
         return error_set(binding.error, EINVAL, "%s() needs %s", node->name,
                          node->right ? "one argument" : "two arguments");
-    if (node->meaning == EITHER || node->meaning == ROUGHLY) {
+    if (of_two || node->meaning == ROUGHLY) {
         int result = bind_node(binding, node->left, NUMBER);
         return result < 0 || !node->right ? result : bind_node(binding, node->right, NUMBER);
     }

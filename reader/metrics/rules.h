@@ -69,6 +69,12 @@ static inline bool is_text(const struct formula *node)
             node->index >= FIRST_TEXT_FACT);
 }
 
+/* min(A, B) or max(A, B), which are not over hosts. */
+static inline bool picks_of_two(const struct formula *call)
+{
+    return call->right && (call->meaning == OVER_HOSTS_MIN || call->meaning == OVER_HOSTS_MAX);
+}
+
 /* The unit of a name; "" for any other formula. */
 const char *rules_unit(const struct rules *rules, const struct formula *node);
 

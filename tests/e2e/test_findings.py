@@ -58,7 +58,7 @@ CASES = {
     ),
     "serial": (
         job(Host([1, 0, 0, 0])),
-        [job(Host([1, 0.5, 0, 0])), job(Host([1]), NCPUS=1), job(even(0))],
+        [job(Host([1, 0.5, 0, 0])), job(Host([1]), NCPUS=1), job(even(0)), job(stopping(900))],
         [job(Host([1, 0, 0, 0]), None)],
     ),
     "imbalance": (
@@ -83,7 +83,11 @@ CASES = {
     ),
     "idle_gpu": (
         job(with_gpus(90, 0), **TWO_GPUS),
-        [job(with_gpus(90, lambda t: int(t == 900))), job(Host())],
+        [
+            job(with_gpus(90, lambda t: int(t == 900))),
+            job(Host()),
+            job(with_gpus(90, 0, 90, 0), **TWO_GPUS),
+        ],
         [
             job(Host(), **TWO_GPUS),
             job(with_gpus(90, 90), None, **FOUR_GPUS),
@@ -212,6 +216,12 @@ def test_evidence_stakes_and_advice(make):
     assert "--mem=12G" in finding("excess_memory")["advice"]
     assert "--time=1:15:00" in finding("excess_time")["advice"]
     assert "--gpus=1" in finding("idle_gpu")["advice"]
+
+
+def test_no_more_gpus_are_idle_than_the_job_was_given(make):
+    finding = make(*job(with_gpus(0, 90, 0, 0), **TWO_GPUS)).findings()["idle_gpu"]
+    assert finding["message"] == "1 of the job's 2 GPUs did no work."
+    assert "--gpus=1" in finding["advice"] and finding["core_hours"] == pytest.approx(2)
 
 
 def test_a_finding_names_the_one_that_explains_it(make):
