@@ -3,19 +3,26 @@
 #include <ctype.h>
 #include <math.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/array.h"
+#include "base/calendar.h"
 #include "base/text.h"
 
 #define LARGEST_SIZE 0x1p62
 
+enum {
+    DAY = 86400
+};
+
 bool cell_is_blank(const char *cell)
 {
-    static const char *const words[] = {
-        "Unknown", "None", "None assigned", "UNLIMITED", "INFINITE", "Partition_Limit",
-        "INVALID", "N/A",  "#N/A",          "NA",        "NULL",     "(null)",
-        "NaN",     "-"};
+    static const char *const words[] = {"Unknown",   "None",     "None assigned",
+                                        "UNLIMITED", "INFINITE", "Partition_Limit",
+                                        "INVALID",   "N/A",      "#N/A",
+                                        "NA",        "NULL",     "(null)",
+                                        "NaN",       "NaT",      "-"};
     if (!cell || !*cell)
         return true;
     for (size_t i = 0; !isdigit((unsigned char)*cell) && i < COUNT_OF(words); i++)
@@ -94,6 +101,56 @@ bool cell_to_count(const char *cell, double *count)
         return false;
     *count = round(*count);
     return true;
+}
+
+/* A spreadsheet takes a duration of under a day for a time of day: 12:30:00 AM, or 0.0208333. */
+static bool from_time_of_day(const char *cell, int64_t *seconds)
+{
+    char text[64];
+    double days;
+    struct moment moment;
+    if (strlen(cell) > 32 || !*cell)
+        return false;
+    if (*cell == '0' && cell[1] && strchr(".,", cell[1])) {
+        snprintf(text, sizeof text, "0.%s", cell + 2);
+        *seconds = text_to_double(text, &days) && days < 1 ? llround(days * DAY) : -1;
+        return *seconds >= 0;
+    }
+    snprintf(text, sizeof text, "1970-01-01 %s UTC", cell);
+    bool read = strchr(cell, ':') && strpbrk(cell, "mM") &&
+                calendar_parse(text, DATE_ORDER_UNKNOWN, &moment, NULL) == 0;
+    *seconds = read ? moment.seconds : -1;
+    return read;
+}
+
+/* As pandas and Python write it: "0 days 01:00:00", "1 day, 2:00:00". */
+static bool from_days_and_clock(const char *cell, int64_t *seconds)
+{
+    size_t digits = strspn(cell, DIGITS);
+    const char *clock = strrchr(cell, ' ');
+    if (!digits || digits > 6 || !text_starts(cell + digits, " day") || !strchr(clock, ':') ||
+        !calendar_parse_duration(clock + 1, seconds))
+        return false;
+    *seconds += strtol(cell, NULL, 10) * DAY;
+    return true;
+}
+
+bool cell_to_duration(const char *cell, int bare_unit, int64_t *seconds)
+{
+    double count;
+    if (from_time_of_day(cell, seconds) || from_days_and_clock(cell, seconds))
+        return true;
+    if (cell[strspn(cell, DIGITS ".,' ")] || !cell_to_count(cell, &count) || count >= 1e12)
+        return calendar_parse_duration(cell, seconds);
+    *seconds = (int64_t)count * bare_unit;
+    return true;
+}
+
+bool cell_is_short_clock(const char *cell)
+{
+    size_t digits = cell ? strspn(cell, DIGITS) : 0;
+    return digits && cell[digits] == ':' && strspn(cell + digits + 1, DIGITS) == 2 &&
+           !cell[digits + 3];
 }
 
 bool cell_to_state(const char *cell, char *state, size_t size)

@@ -4,6 +4,7 @@
 
 #include <stdbool.h>
 #include <stddef.h>
+#include <stdint.h>
 
 #define DIGITS "0123456789"
 #define KIB 1024.0
@@ -30,5 +31,11 @@ bool cell_to_state(const char *cell, char *state, size_t size);
 
 /* The amount of a resource in "cpu=4,mem=8G,gres/gpu:a100=2", or 0. */
 double cell_resource(const char *cell, const char *name);
+
+/* In seconds; a plain count, such as 3,600, is of `bare_unit` seconds. */
+bool cell_to_duration(const char *cell, int bare_unit, int64_t *seconds);
+
+/* Whether it is like 1:30, which may be minutes and seconds, or hours and minutes. */
+bool cell_is_short_clock(const char *cell);
 
 #endif

@@ -195,6 +195,13 @@ static int parse_record(struct reading *reading, const struct line *line, const 
     return result < 0 ? result : reading_parse(reading, &row, parsed, error);
 }
 
+/* PBS Professional logs an array as 7[] too, from its first task's start to its last one's end. */
+static bool is_of_one_job(const char *kind)
+{
+    const char *id = kind + 2;
+    return strchr("ESR", *kind) && !text_starts(id + strspn(id, DIGITS), "[]");
+}
+
 static bool is_pbs_log(const struct reading *reading)
 {
     struct line line = {0};
@@ -211,7 +218,7 @@ int read_pbs_log(struct reading *reading, struct js_error *error)
     int result = 0;
     for (struct line line = {0}; !result && reading_next_line(reading, &line);) {
         const char *kind = find_kind(&line);
-        bool wanted = kind ? strchr("ESR", *kind) != NULL : line.end > line.start;
+        bool wanted = kind ? is_of_one_job(kind) : line.end > line.start;
         if (!wanted || line.start < reading->resume)
             continue;
         struct parsed_row parsed;

@@ -189,17 +189,12 @@ static void parse_hosts(struct parsing *parsing, double *n_hosts)
     parsing->record->hosts = *n_hosts > 0 ? hosts : NULL;
 }
 
-/* In seconds, or -1. A spreadsheet may have made 3600 into 3,600. */
+/* In seconds, or -1. */
 static int64_t duration_in(struct parsing *parsing, enum column column, int bare_unit)
 {
     const char *cell = parsing->cells[column];
     int64_t seconds = -1;
-    double count;
-    if (cell_is_blank(cell))
-        return -1;
-    if (!cell[strspn(cell, DIGITS ".,' ")] && cell_to_count(cell, &count) && count < 1e12)
-        return (int64_t)count * bare_unit;
-    if (!calendar_parse_duration(cell, &seconds))
+    if (!cell_is_blank(cell) && !cell_to_duration(cell, bare_unit, &seconds))
         refuse(parsing, column, "a duration such as 1-12:00:00");
     return seconds;
 }
@@ -241,6 +236,10 @@ enum {
     N_MOMENTS
 };
 
+enum {
+    LONGEST_OVERRUN = 600 /* seconds that a job may take to end at its limit */
+};
+
 /* In the hour that daylight saving repeats, each time has two readings. Picks those that are in
  * order and agree with the job's `length`, if that is known. False if several do. */
 static bool choose_readings(const struct moment *moments, int64_t length, int64_t *times)
@@ -262,6 +261,20 @@ static bool choose_readings(const struct moment *moments, int64_t length, int64_
         }
     }
     return certain;
+}
+
+/* A spreadsheet that drops seconds makes 01:00:00 into 1:00, which to Slurm is one minute. The
+ * `length` from start to end shows which is meant. */
+static void restore_hours(const struct parsing *parsing, int64_t length, int64_t *elapsed,
+                          int64_t *limit)
+{
+    bool in_hours = cell_is_short_clock(parsing->cells[COLUMN_ELAPSED]) && *elapsed != length &&
+                    llabs(*elapsed * 60 - length) <= llabs(*elapsed - length);
+    if (in_hours)
+        *elapsed *= 60;
+    bool overrun = (*elapsed < 0 ? length : *elapsed) > 2 * *limit + LONGEST_OVERRUN;
+    if (cell_is_short_clock(parsing->cells[COLUMN_TIME_LIMIT]) && (in_hours || overrun))
+        *limit *= 60;
 }
 
 static void parse_times(struct parsing *parsing)
@@ -290,6 +303,8 @@ static void parse_times(struct parsing *parsing)
         return;
     record->start = times[START] * NS_PER_SECOND;
     record->end = times[END] * NS_PER_SECOND;
+    if (times[START] && times[END])
+        restore_hours(parsing, times[END] - times[START], &elapsed, &limit);
     if (elapsed < 0 && suspended >= 0 && times[START] && times[END])
         elapsed = times[END] - times[START] - suspended;
     if (times[SUBMIT])

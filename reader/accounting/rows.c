@@ -322,6 +322,9 @@ static bool says_nothing(const struct line *line)
 static int unknown_form(const struct reading *reading, struct js_error *error)
 {
     const char *given = reading->reader->columns;
+    if (text_starts(reading->text, "PK\3\4") || text_starts(reading->text, "\xd0\xcf\x11\xe0"))
+        return error_set(error, EINVAL, "%s: it is a workbook or a zip file; save it as CSV",
+                         reading->name);
     if (given)
         return error_set(error, EINVAL, "%s: no row fits the columns %s", reading->name, given);
     return error_set(error, EINVAL,

@@ -167,3 +167,38 @@ def test_exports_carry_the_facts(ask, tmp_path):
     (tmp_path / "jobs").write_text(f"JobID|Start|End|NodeList\n8|{T0 - 900}|{T0 - 800}|n9\n")
     ask.run("export", 8, "-o", tmp_path / "8.csv", "--accounting", tmp_path / "jobs", status=1)
     assert "no samples" in ask.stderr
+
+
+@pytest.mark.parametrize(
+    ("elapsed", "limit"),
+    [
+        ("0:30", "13:00"),
+        ("12:30:00 AM", "1:00:00 PM"),
+        ("0,020833333", "0.541666667"),
+        ("0 days 00:30:00", "0 days 13:00:00"),
+        ("30:00", "780:00"),
+    ],
+)
+def test_durations_that_a_spreadsheet_respelt(ask, tmp_path, elapsed, limit):
+    path = tmp_path / "jobs.csv"
+    path.write_text(f"JobID;Start;End;Elapsed;Timelimit\n7;{T0};{T0 + 1800};{elapsed};{limit}\n")
+    [run] = listed(ask, path)
+    assert part(run, "elapsed", "time_limit") == (1800, 13 * 3600)
+
+
+def test_a_limit_without_seconds_that_the_job_outran(ask, tmp_path):
+    path = tmp_path / "jobs.csv"
+    path.write_text(f"JobID,Start,End,Timelimit\n7,{T0},{T0 + 1800},2:00\n8,{T0},{T0 + 150},2:00\n")
+    assert {run["job"]: run["time_limit"] for run in listed(ask, path)} == {"7": 7200, "8": 120}
+
+
+def test_a_whole_pbs_array_is_no_job_beside_its_tasks(ask, tmp_path):
+    line = f"11/14/2023 23:00:00;E;7[{{}}].server;start={T0} end={T0 + 60} Exit_status=0\n"
+    (tmp_path / "log").write_text("".join(map(line.format, (1, 2, ""))))
+    assert [run["job"] for run in listed(ask, tmp_path / "log")] == ["7[1].server", "7[2].server"]
+
+
+def test_a_workbook_is_named_as_one(ask, tmp_path):
+    (tmp_path / "jobs.xlsx").write_bytes(b"PK\3\4\x14\0\6\0[Content_Types].xml")
+    ask.run("list", "--accounting", tmp_path / "jobs.xlsx", status=1)
+    assert "jobs.xlsx: it is a workbook" in ask.stderr
