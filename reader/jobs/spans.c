@@ -5,6 +5,10 @@
 
 #include "base/text.h"
 
+enum {
+    MOST_MERGED_FACTS = 256
+};
+
 /* One job's stretches on one host, in order, as they are joined. */
 struct joiner {
     const struct stretch *const *stretches;
@@ -13,6 +17,8 @@ struct joiner {
     struct span span;
     size_t most_samples;        /* in a chapter that gave the interval */
     const struct stretch *tail; /* the stretch that reaches furthest */
+    struct arena *memory;
+    bool out_of_memory;
 };
 
 static bool closes_chapter(const struct stretch *stretch)
@@ -108,13 +114,34 @@ static void take_interval(struct joiner *joiner, const struct chapter *chapter)
     }
 }
 
+/* An epilog may come after the job's cgroup has gone, and be the only one to name its user. */
+static void add_late_facts(struct joiner *joiner, struct rec_facts late)
+{
+    struct rec_facts *facts = &joiner->span.facts;
+    if (!late.count || facts->count >= MOST_MERGED_FACTS)
+        return;
+    size_t count = facts->count;
+    struct rec_fact *all = arena_alloc(joiner->memory, count + late.count, sizeof *all);
+    joiner->out_of_memory |= !all;
+    if (!all)
+        return;
+    for (size_t i = 0; i < count; i++)
+        all[i] = facts->items[i];
+    for (size_t i = 0; i < late.count && count < MOST_MERGED_FACTS; i++)
+        if (!rec_fact(*facts, late.items[i].name))
+            all[count++] = late.items[i];
+    *facts = (struct rec_facts){all, count};
+}
+
 static void take_stretch(struct joiner *joiner, const struct stretch *stretch)
 {
     struct span *span = &joiner->span;
     if (!joiner->tail || instant_order(stretch->last, joiner->tail->last) >= 0)
         joiner->tail = stretch;
-    if (span->info.has_end)
+    if (span->info.has_end) {
+        add_late_facts(joiner, stretch->facts);
         return;
+    }
     if (stretch->begun &&
         (!span->info.has_begin || instant_order(stretch->begin, span->first) < 0)) {
         span->first = stretch->begin;
@@ -207,7 +234,7 @@ static int by_job_and_start(const void *left, const void *right)
     return order ? order : ORDER(a->info.start, b->info.start);
 }
 
-int spans_find(const struct inventory *inventory, const struct names *jobs, struct spans *spans)
+int spans_find(struct inventory *inventory, const struct names *jobs, struct spans *spans)
 {
     ARRAY(const struct stretch *) all = {0};
     bool good = true;
@@ -224,11 +251,12 @@ int spans_find(const struct inventory *inventory, const struct names *jobs, stru
                 break;
         struct joiner joiner = {.stretches = all.items + first,
                                 .count = end - first,
+                                .memory = &inventory->memory,
                                 .chapters =
                                     inventory_host(inventory, all.items[first]->chapter->host)};
         while (good && joiner.next < joiner.count) {
             join_next_span(&joiner);
-            good = ARRAY_PUSH(spans->list, joiner.span);
+            good = !joiner.out_of_memory && ARRAY_PUSH(spans->list, joiner.span);
         }
     }
     free(all.items);

@@ -19,7 +19,7 @@ struct spans {
 
 /* The spans of these jobs, or of all for NULL, by job and then start. They borrow from the
  * inventory. 0 or -ENOMEM. */
-int spans_find(const struct inventory *inventory, const struct names *jobs, struct spans *spans);
+int spans_find(struct inventory *inventory, const struct names *jobs, struct spans *spans);
 
 /* Makes `span` reach to the end of a later one of the same host. */
 void span_absorb(struct span *span, const struct span *later);

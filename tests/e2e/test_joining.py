@@ -182,3 +182,39 @@ def test_sacct_is_asked_and_its_failure_costs_only_the_facts(site, tmp_path, mon
     sacct.write_text("#!/bin/sh\nexit 1\n")
     assert site.objects("show", "7", "--accounting", "sacct")[0]["hosts"] == ["n1"]
     assert "sacct" in site.stderr
+
+
+def test_an_epilog_after_the_end_still_gives_its_facts(node, jobstats):
+    node("begin", "7", "--set", "program=melt", "--set", "partition=first")
+    node("end", "7")
+    node("end", "7", "--set", "user=ada", "--set", "exit_code=3:0", "--set", "partition=second")
+    run = Answers(jobstats, node.spool).show("7")
+    assert (run["runs"], run["user"], run["exit_code"]) == (1, "ada", "3:0")
+    assert (run["program"], run["partition"]) == ("melt", "first")
+
+
+def test_tasks_of_a_grid_engine_array_meet_their_accounting(answers, tmp_path):
+    rows = ""
+    for task in 2, 3:
+        sampled(answers.path, f"n{task}", f"7.{task}", 0, 1200)
+        fields = [
+            "all.q",
+            f"n{task}",
+            "staff",
+            "ada",
+            f"task{task}",
+            7,
+            "sge",
+            0,
+            T0,
+            T0,
+            T0 + 1200,
+        ]
+        fields += [0] * 20 + ["NONE", "none", "NONE", 1, task, 0, 0, 0, "NONE", 0, "NONE", 0, 0, 0]
+        rows += ":".join(map(str, fields)) + "\n"
+    (tmp_path / "sge").write_text(rows)
+    runs = answers.objects("list", "--accounting", tmp_path / "sge")
+    assert [(run["job"], run["name"], run["hosts"]) for run in runs] == [
+        ("7.2", "task2", ["n2"]),
+        ("7.3", "task3", ["n3"]),
+    ]
