@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/quantity.h"
 #include "base/text.h"
 #include "cli/list_options.h"
 #include "cli/run_report.h"
@@ -53,10 +54,19 @@ static struct layout lay_out(const struct invocation *invocation, const struct j
     return layout;
 }
 
-static struct cell metric_cell(const struct js_summary *summary, size_t index)
+/* For people, `marked` is where a figure that is not exact is spelt. */
+static struct cell metric_cell(const struct js_summary *summary, size_t index, struct spelt *marked)
 {
+    static const char *const marks[] = {
+        [JS_LOWER_BOUND] = ">=", [JS_UPPER_BOUND] = "<=", [JS_ESTIMATE] = "~"};
     const struct js_metric *metric = summary ? js_summary_metric(summary, index) : NULL;
-    return metric ? cell_quantity(metric->value, metric->definition->unit) : cell_number(NAN);
+    if (!metric)
+        return cell_number(NAN);
+    if (!marked || !metric->bound || isnan(metric->value))
+        return cell_quantity(metric->value, metric->definition->unit);
+    snprintf(marked->text, sizeof marked->text, "%s %.90s", marks[metric->bound],
+             spell_quantity(metric->value, metric->definition->unit).text);
+    return cell_text(marked->text);
 }
 
 static struct cell elapsed_cell(const struct js_run *run)
@@ -93,8 +103,10 @@ static int add_row(struct table *table, const struct layout *layout, const struc
         has_nodes ? cell_count(nodes) : cell_text(NULL),
         cell_text(!info->n_hosts && for_people ? "(no samples)" : hosts),
         cell_text(js_run_fact(run, "name"))};
+    struct spelt marked[MOST_METRICS];
     for (size_t i = 0; i < layout->n_metrics; i++)
-        cells[COUNT_OF(run_columns) + i] = metric_cell(summary, layout->metrics[i]);
+        cells[COUNT_OF(run_columns) + i] =
+            metric_cell(summary, layout->metrics[i], for_people ? &marked[i] : NULL);
     table_add(table, cells);
     free(hosts);
     return 0;

@@ -7,10 +7,10 @@
 #include "base/names.h"
 #include "base/text.h"
 
-const char *const export_facts[] = {"user",           "account",   "name",      "state",
-                                    "partition",      "exit_code", "submit",    "elapsed",
-                                    "time_limit",     "nodes",     "cores",     "gpu_count",
-                                    "memory_request", "raw_id",    "node_list", NULL};
+const char *const export_facts[] = {
+    "user",           "account", "name",       "state",   "partition", "exit_code",
+    "submit",         "elapsed", "time_limit", "nodes",   "cores",     "gpu_count",
+    "memory_request", "raw_id",  "node_list",  "program", NULL};
 
 struct visit {
     struct export *export;

@@ -14,6 +14,7 @@ enum field {
     FIELD_NAME,
     FIELD_STATE,
     FIELD_EXIT_CODE,
+    FIELD_PROGRAM,
     FIELD_HOST,
     FIELD_RUN, /* from here on, numbers */
     FIELD_START,
@@ -40,6 +41,7 @@ static const char *const field_names[N_FIELDS] = {
     [FIELD_NAME] = "name",
     [FIELD_STATE] = "state",
     [FIELD_EXIT_CODE] = "exit_code",
+    [FIELD_PROGRAM] = "program",
     [FIELD_HOST] = "host",
     [FIELD_RUN] = "run",
     [FIELD_START] = "start",

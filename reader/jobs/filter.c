@@ -11,6 +11,7 @@
 #include "base/calendar.h"
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "reader/accounting/cells.h"
 
 struct name_pattern {
     pcre2_code *code;
@@ -130,7 +131,10 @@ static int add_to_set(struct filter *filter, enum filter_set set, char *text,
         for (char *letter = word; set == FILTER_STATE && *letter; letter++)
             if (*letter >= 'a' && *letter <= 'z')
                 *letter = (char)(*letter - 'a' + 'A');
-        if (names_add(&filter->sets[set], word) < 0)
+        char state[32]; /* for a code, its name */
+        if (names_add(&filter->sets[set], word) < 0 ||
+            (set == FILTER_STATE && cell_to_state(word, state, sizeof state) &&
+             names_add(&filter->sets[set], state) < 0))
             return error_no_memory(error);
     }
     return 0;

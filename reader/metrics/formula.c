@@ -117,6 +117,28 @@ static struct formula *parse_quoted(struct parse *parse, char quote)
     return take(parse, quote) ? new_node(parse, node) : fail(parse, "a closing quote");
 }
 
+/* What the unit after a number multiplies it by. A bare G could be a power of 2 or of 10. */
+static double take_unit(struct parse *parse)
+{
+    static const struct {
+        const char *name;
+        double factor;
+    } units[] = {{"s", 1},        {"min", 60},     {"h", 3600},     {"d", 86400},
+                 {"KiB", 0x1p10}, {"MiB", 0x1p20}, {"GiB", 0x1p30}, {"TiB", 0x1p40},
+                 {"kB", 1e3},     {"MB", 1e6},     {"GB", 1e9},     {"TB", 1e12}};
+    if (*parse->at == 'm' && name_length(parse->at) == 1) {
+        parse->at++;
+        return 60;
+    }
+    if (!name_length(parse->at))
+        return 1;
+    for (size_t i = 0; i < COUNT_OF(units); i++)
+        if (take_word(parse, units[i].name))
+            return units[i].factor;
+    fail(parse, "a space, or a unit such as %, h, GiB or GB,");
+    return 1;
+}
+
 static struct formula *parse_operand(struct parse *parse)
 {
     if (take(parse, '('))
@@ -131,6 +153,7 @@ static struct formula *parse_operand(struct parse *parse)
     const char *end = text_scan_double(parse->at, &number);
     if (end) {
         parse->at = end;
+        number = *end == '%' && take(parse, '%') ? number / 100 : number * take_unit(parse);
         return new_node(parse, (struct formula){.kind = FORMULA_NUMBER, .number = number});
     }
     size_t length = name_length(parse->at);

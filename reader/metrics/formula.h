@@ -4,7 +4,7 @@
  *     cpu_usage < 0.2 and not (nodes <= 4 or state == "FAILED")
  *
  * From loosest to tightest: or, and, not, comparisons, + and -, * and /, a sign. The words may be
- * in any letter case; = means ==, and <> means !=. */
+ * in any letter case; = means ==, and <> means !=. A number may have a unit: 20%, 2h, 8GiB. */
 #ifndef READER_METRICS_FORMULA_H
 #define READER_METRICS_FORMULA_H
 

@@ -54,6 +54,9 @@ def listed(site, *options):
         (["--user", "bob", "--user", "ann", "--account", "bio"], "9 10"),
         (["--partition", "gpu"], "12"),
         (["--state", "failed,timeout"], "11"),
+        (["--state", "f,TO"], "11"),
+        (["--where", "cpu_usage < 20% and elapsed > 25m and elapsed < 0.6h"], "11"),
+        (["--where", "nodes * 1GiB == 2147483648 and nodes * 1gb == 2e9"], "10"),
         (["--host", "c4[01-20]"], "9 10"),
         (["--host", "c401.example.edu,g3"], "9 12"),
         (["--name", "^relax"], "9"),
@@ -89,6 +92,7 @@ def test_filters_and_orders(site, options, jobs):
         (["--where", "cpu_usage"], "compares nothing"),
         (["--where", "user == ann"], "quotes"),
         (["--where", "nodes > '4'"], "not a number"),
+        (["--where", "memory_peak > 8G"], "GiB or GB"),
         (["--sort", "size"], "no fact or metric 'size'"),
         (["--limit", "-1"], "whole number"),
     ],
@@ -122,3 +126,8 @@ def test_the_metrics_asked_about_are_shown_and_names_stay_text(site):
     assert not cells["name"].startswith("=") and float(cells["cpu_usage"]) == pytest.approx(0.01)
     text = site.run(*options)
     assert "\x1b" not in text and "1.0%" in text
+
+
+def test_a_bound_is_marked(jobstats, data):
+    text = Answers(jobstats, data / "stampede").run("list", "--user", 809035, "--sort", "flops,cpi")
+    assert text.splitlines()[1].endswith("  <= 500 GFLOP/s  0.733 cycles/instruction")

@@ -10,7 +10,7 @@ import time
 
 import pytest
 from made_job import stamp
-from tacc_writer import CPU, T0, job_records, write
+from tacc_writer import CPU, T0, Answers, job_records, write
 
 # job: user, account, cores, percent busy (None: no samples). Each runs for two hours.
 JOBS = {
@@ -148,3 +148,14 @@ def test_top_refreshes_on_a_terminal(running, jobstats):
             top.terminate()
     os.close(screen)
     os.close(terminal)
+
+
+def test_usage_by_program_and_the_jobs_behind_a_row(node, jobstats):
+    for job, program in enumerate(("vasp", "lmp", "vasp"), 1):
+        node("begin", job, "--set", f"program={program}")
+        node("end", job)
+    answers = Answers(jobstats, node.spool)
+    rows = answers.objects("usage", "--by", "program")
+    assert {row["program"]: row["jobs"] for row in rows} == {"vasp": 2, "lmp": 1}
+    runs = answers.objects("list", "--where", "program == 'vasp'")
+    assert [(run["job"], run["program"]) for run in runs] == [("1", "vasp"), ("3", "vasp")]
