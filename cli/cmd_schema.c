@@ -104,13 +104,15 @@ static void print_detail(struct screen *screen, const char *label, const char *t
     screen_print(screen, "%s%s", label, text);
 }
 
-static void list_metrics(const struct js_archive *archive, enum format format)
+static void list_metrics(const struct js_archive *archive, enum format format, const char *only)
 {
     static const char *const columns[] = {"metric", "unit", "meaning", "formula", "caveat", NULL};
     const struct js_metric_definition *metric;
     struct table table = table_start(stdout, format, columns);
     struct screen screen = screen_start(stdout);
     for (size_t i = 0; (metric = js_archive_metric(archive, i)); i++) {
+        if (only && !text_equal(only, metric->name))
+            continue;
         if (format != FORMAT_TEXT) {
             table_add(&table, (struct cell[]){cell_text(metric->name), cell_text(metric->unit),
                                               cell_text(metric->about), cell_text(metric->formula),
@@ -191,8 +193,12 @@ static int describe(const struct invocation *invocation)
     int status = cli_open_path(invocation, NULL, &catalog);
     if (status)
         return status;
-    if (cli_option(invocation, "metrics")) {
-        list_metrics(catalog, invocation->format);
+    bool metrics = cli_option(invocation, "metrics");
+    bool names_a_metric = invocation->n_arguments == 1 &&
+                          (metrics || !is_known_type(catalog, word)) &&
+                          js_archive_find_metric(catalog, word, NULL) >= 0;
+    if (metrics || names_a_metric) {
+        list_metrics(catalog, invocation->format, names_a_metric ? word : NULL);
     } else if (cli_option(invocation, "rules")) {
         list_rules(catalog, invocation->format);
     } else if (invocation->n_arguments == 2 || (word && !names_a_type(invocation, catalog, word))) {
@@ -201,7 +207,7 @@ static int describe(const struct invocation *invocation)
         status = list_keys(invocation, catalog, NULL, word);
         if (!status && !word && invocation->format == FORMAT_TEXT) {
             puts("\nMETRICS");
-            list_metrics(catalog, FORMAT_TEXT);
+            list_metrics(catalog, FORMAT_TEXT, NULL);
         }
     }
     js_archive_unref(catalog);
@@ -210,7 +216,7 @@ static int describe(const struct invocation *invocation)
 
 const struct command schema_command = {
     .name = "schema",
-    .arguments = "[JOB] [TYPE]",
+    .arguments = "[JOB] [TYPE] | METRIC",
     .summary = "Explain types, keys and metrics: all that are known, or those of a job",
     .example = "jobstats schema 1835740 cpu",
     .page = "reference.md",

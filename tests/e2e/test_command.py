@@ -2,6 +2,7 @@
 
 import csv
 import io
+import json
 import re
 import subprocess
 
@@ -83,6 +84,8 @@ def test_the_schema_needs_no_archive(jobstats):
     rows = list(csv.DictReader(io.StringIO(jobstats("schema", "mem", "--format", "csv").stdout)))
     assert [(row["kind"], row["unit"]) for row in rows if row["key"] == "Slab"] == [("gauge", "B")]
     assert "nearest: mem" in jobstats("schema", "memm", status=1).stderr
+    one = json.loads(jobstats("schema", "flops", "--format", "json").stdout)
+    assert (one["metric"], one["unit"]) == ("flops", "FLOP/s")
 
 
 def test_a_site_adds_to_the_schemas(answers):
