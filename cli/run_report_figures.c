@@ -1,4 +1,5 @@
 /* The middle of the report for people: bars, metrics and outlying hosts. */
+#include <inttypes.h>
 #include <math.h>
 #include <stdlib.h>
 
@@ -96,6 +97,9 @@ void run_report_text_bars(struct screen *screen, const struct js_run *run,
     if (!cpu->reason) {
         start_bar(screen, "CPU", cpu->value, cpu);
         screen_print(screen, " of %zu core%s", quality->n_cores, quality->n_cores == 1 ? "" : "s");
+        uint64_t booked;
+        if (cli_count_fact(run, "cores", &booked) && booked && booked < quality->n_cores)
+            screen_print(screen, "; accounting says %" PRIu64, booked);
     }
     if (!gpu->reason)
         start_bar(screen, "GPU", gpu->value, gpu);

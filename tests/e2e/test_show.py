@@ -96,3 +96,9 @@ def test_a_running_job(node, jobstats):
     text = Answers(jobstats, node.spool).run("show", "7")
     assert "Job 7 (running)" in text and "so far" in text and "user ada" in text
     assert "of 1h" in line_of(text, "Time")
+
+
+def test_more_cores_were_measured_than_booked(jobstats, tmp_path):
+    text = MadeJob(jobstats, tmp_path / "part", [Host([1, 0, 0, 0])], NCPUS=1).run("show", "1")
+    assert line_of(text, "CPU").endswith("25.0% of 4 cores; accounting says 1")
+    assert "accounting" not in MadeJob(jobstats, tmp_path / "whole", [Host()]).run("show", "1")
