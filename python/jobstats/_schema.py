@@ -2,17 +2,47 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping
+from collections.abc import ItemsView, Iterator, KeysView, Mapping, ValuesView
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from ._errors import not_found
 
 Value = TypeVar("Value")
 
 
+class _Keys(KeysView[str]):
+    def __getitem__(self, index: int | slice) -> Any:
+        return list(self)[index]
+
+
+class _Values(ValuesView[Value]):
+    _mapping: Mapping[str, Value]
+
+    def __getitem__(self, index: int | slice) -> Any:
+        # Only those that are asked for, since each may have to be read.
+        names = list(self._mapping)
+        if isinstance(index, slice):
+            return [self._mapping[name] for name in names[index]]
+        return self._mapping[names[index]]
+
+
+class _Items(ItemsView[str, Value]):
+    def __getitem__(self, index: int | slice) -> Any:
+        return list(self)[index]
+
+
 class Names(Mapping[str, Value]):
     """A mapping that also has the methods of Python 2, for old notebooks."""
+
+    def keys(self) -> _Keys:
+        return _Keys(self)
+
+    def values(self) -> _Values[Value]:
+        return _Values(self)
+
+    def items(self) -> _Items[Value]:
+        return _Items(self)
 
     def has_key(self, name: str) -> bool:
         return name in self

@@ -94,6 +94,8 @@ def test_the_tacc_object(binding, job, folder):
     assert job.hosts["n1.example.org"] is job.hosts["n1"]
     assert "n1.example.org" in job.hosts and "n3" not in job.hosts
     assert dict(job.hosts.iteritems()) == dict(job.hosts)
+    assert (job.hosts.keys()[0], job.hosts.values()[0]) == job.hosts.items()[0]
+    assert job.hosts.values()[1:2] == [job.hosts["n2"]] and job.hosts.keys() > {"n1", "n2"}
     entry = job.get_schema("mem")["MemUsed"]
     assert (entry.key, entry.index, entry.unit) == ("MemUsed", 1, "B")
     assert not entry.is_event and not entry.is_control
