@@ -203,7 +203,13 @@ char *ship_state_encode(const struct ship_state *state)
         files = with_item(files, encode_fields(json_object(), file_fields, &state->files.items[i]));
     json_t *top = with_member(json_object(), "jobstats_ship_state", json_integer(STATE_VERSION));
     top = with_member(encode_fields(top, state_fields, state), "files", files);
-    char *text = top ? json_dumps(top, JSON_COMPACT) : NULL;
+    /* json_dumps would leave out a key, and succeed, if its buffer could not grow. */
+    size_t size = top ? json_dumpb(top, NULL, 0, JSON_COMPACT) : 0;
+    char *text = size ? calloc(size + 1, 1) : NULL;
+    if (text && json_dumpb(top, text, size, JSON_COMPACT) != size) {
+        free(text);
+        text = NULL;
+    }
     json_decref(top);
     return text;
 }
