@@ -196,6 +196,7 @@ def test_after_and_for(profiler, plain):
             proceed(process)
             await_ready(process)
             proceed(process)
+            let_run(command)  # on a busy machine the window may be open, and nearly over
             process.send_signal(signal.SIGCONT)
             eventually(profiler.report.exists)
             assert process.poll() is None  # it waits for the command
