@@ -204,3 +204,12 @@ def test_public_samples(jobstats, data):
     assert stampede["clock_rate"]["value"] == pytest.approx(3.1e9, rel=0.01)  # its turbo speed
     assert stampede["arithmetic_intensity"]["bound"] == "upper"
     assert "bound" not in stampede["fabric_traffic"]
+
+
+def test_gpus_as_tacc_stats_2_recorded_them(jobstats, tmp_path):
+    schema = "nvidia_gpu memtotal,U=B memfree,U=B memused,U=B power,U=mW utilization"
+    host = Host().gauges(schema, 0, 9000, 8000, 1000, 200_000, 80)
+    host.gauges(schema, 1, 9000, 6000, 3000, 50_000, 0)
+    made = MadeJob(jobstats, tmp_path, [host])
+    values = [made.metrics()[f"gpu_{name}"]["value"] for name in ("usage", "memory_peak", "power")]
+    assert values == pytest.approx([0.4, 3000, 250]) and "idle_gpu" in made.findings()
