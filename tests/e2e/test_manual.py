@@ -63,6 +63,17 @@ def test_help_leaves_out_the_options_that_a_command_ignores(jobstats):
     assert "--accounting" not in jobstats("profile", "--help").stdout
 
 
+def test_durations_and_sizes_are_spelt_one_way(node, jobstats):
+    node("collect", "--interval", "2m")
+    assert node.samples()[0].header["interval"] == 120 * 10**9
+    jobstats("run", "--interval", "0.5s", "true")
+    # The others are read before the one that is wrong.
+    words = ["profile", "--after=1m", "--for=0.5s", "--stack-size=8K", "--limit=x", "true"]
+    assert "--limit must be" in jobstats(*words, status=2).stderr
+    assert "to 62 KiB" in jobstats("profile", "--stack-size=1M", "true", status=2).stderr
+    assert "from 1 MiB" in jobstats("sched", "--max-size=2048", "true", status=2).stderr
+
+
 class Shell:
     """An interactive one, on a terminal."""
 
