@@ -9,6 +9,7 @@
 struct group {
     const char *name; /* "" for the jobs that do not have the fact */
     size_t n_jobs, n_flagged;
+    size_t n_uncounted; /* whose cores or time are not known */
     double core_hours, gpu_hours, wasted;
     double measured, used; /* core-hours whose CPU usage is known, and the busy part of those */
 };
@@ -18,13 +19,25 @@ struct usage {
     const char *fact;
     struct names names;
     ARRAY(struct group) groups;
-    size_t n_without_cores;
+    size_t n_uncounted;
 };
 
 static double count_fact(const struct js_run *run, const char *name, double otherwise)
 {
     uint64_t count;
     return cli_count_fact(run, name, &count) ? (double)count : otherwise;
+}
+
+/* Accounting may have no times, or none yet. A job that never started has rightly none. */
+static bool lacks_time(const struct js_run *run)
+{
+    const struct js_run_info *info = js_run_get_info(run);
+    const char *state = js_run_fact(run, "state");
+    state = state ? state : "";
+    if (info->n_hosts || js_run_fact(run, "elapsed"))
+        return false;
+    return info->start ? text_equal(state, "RUNNING") && info->end <= info->start
+                       : !text_equal(state, "PENDING") && !text_equal(state, "CANCELLED");
 }
 
 static int take_run(void *context, struct js_run **run, struct js_summary **summary)
@@ -44,7 +57,9 @@ static int take_run(void *context, struct js_run **run, struct js_summary **summ
     double seconds =
         quality->elapsed ? (double)quality->elapsed / 1e9 : count_fact(*run, "elapsed", 0);
     double hours = seconds / 3600, cores = count_fact(*run, "cores", (double)quality->n_cores);
-    usage->n_without_cores += hours > 0 && cores == 0;
+    bool uncounted = hours > 0 ? cores == 0 : lacks_time(*run);
+    usage->n_uncounted += uncounted;
+    group->n_uncounted += uncounted;
     group->core_hours += cores * hours;
     group->gpu_hours += count_fact(*run, "gpu_count", 0) * hours;
     group->wasted += survey_waste(*summary);
@@ -77,23 +92,24 @@ static void print_usage(struct usage *usage, enum format format)
         total += usage->groups.items[i].core_hours;
     for (size_t i = 0; i < usage->groups.count; i++) {
         const struct group *group = &usage->groups.items[i];
+        double core_hours = group->n_uncounted && group->core_hours == 0 ? NAN : group->core_hours;
         table_add(
             &table,
             (struct cell[]){
                 cell_text(*group->name            ? group->name
                           : format == FORMAT_TEXT ? "(unknown)"
                                                   : NULL),
-                cell_count(group->n_jobs), cell_quantity(group->core_hours, ""),
-                cell_quantity(total > 0 ? group->core_hours / total : NAN, "ratio"),
+                cell_count(group->n_jobs), cell_quantity(core_hours, ""),
+                cell_quantity(total > 0 ? core_hours / total : NAN, "ratio"),
                 cell_quantity(group->gpu_hours, ""),
                 cell_quantity(group->measured > 0 ? group->used / group->measured : NAN, "ratio"),
                 cell_quantity(group->measured, ""), cell_count(group->n_flagged),
                 cell_quantity(group->wasted, "")});
     }
     table_finish(&table);
-    if (usage->n_without_cores)
-        cli_warn("jobs whose number of cores is not known add no core-hours: %zu",
-                 usage->n_without_cores);
+    if (usage->n_uncounted)
+        cli_warn("jobs whose number of cores or time is not known add no core-hours: %zu",
+                 usage->n_uncounted);
 }
 
 static int sum_usage(const struct invocation *invocation)

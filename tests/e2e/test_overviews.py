@@ -159,3 +159,11 @@ def test_usage_by_program_and_the_jobs_behind_a_row(node, jobstats):
     assert {row["program"]: row["jobs"] for row in rows} == {"vasp": 2, "lmp": 1}
     runs = answers.objects("list", "--where", "program == 'vasp'")
     assert [(run["job"], run["program"]) for run in runs] == [("1", "vasp"), ("3", "vasp")]
+
+
+def test_usage_without_times_is_unknown_and_not_zero(answers, tmp_path):
+    path = tmp_path / "sacct"
+    path.write_text("JobID|User|State|NCPUS\n1|ada|COMPLETED|4\n2|bob|PENDING|4\n")
+    rows = answers.objects("usage", "--accounting", path)
+    assert {row["user"]: row["core_hours"] for row in rows} == {"ada": None, "bob": 0}
+    assert "add no core-hours: 1" in answers.stderr
