@@ -34,13 +34,15 @@ static int64_t local_midnight(int64_t seconds, int days_later)
                                .tm_isdst = -1});
 }
 
-/* 2h, 2h ago, -2h or now-2h. A plain number or 14:00 could mean too many things. */
+/* 2h, 2h ago, -2h or now-2h. A plain number, 14:00 or 1M could mean too many things. */
 static bool parse_ago(const char *text, int64_t *seconds)
 {
     char span[64];
     text += text_starts(text, "now-") ? strlen("now-") : *text == '-';
     size_t length = strlen(text) - (text_ends(text, " ago") ? strlen(" ago") : 0);
     if (!length || length >= sizeof span || !isalpha((unsigned char)text[length - 1]))
+        return false;
+    if (length > 1 && text[length - 1] == 'M' && !isalpha((unsigned char)text[length - 2]))
         return false;
     snprintf(span, sizeof span, "%.*s", (int)length, text);
     return calendar_parse_duration(span, seconds);

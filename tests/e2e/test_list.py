@@ -83,6 +83,7 @@ def test_filters_and_orders(site, options, jobs):
     ("options", "said"),
     [
         (["--since", "soon"], "since 'soon'"),
+        (["--since", "1M"], "since '1M'"),
         (["--since", "01/02/2024"], "YYYY-MM-DD"),
         (["--since", "today", "--until", "yesterday"], "later than"),
         (["--host", "c[1-"], "host 'c[1-'"),
