@@ -31,6 +31,7 @@ reader_libreader_la_SOURCES += reader/accounting/sacct_json.c
 reader_libreader_la_SOURCES += reader/archive.c reader/archive.h
 reader_libreader_la_SOURCES += reader/index/folder_tail.c reader/index/folder_tail.h
 reader_libreader_la_SOURCES += reader/index/brief.c reader/index/brief.h
+reader_libreader_la_SOURCES += reader/index/changes.c reader/index/changes.h
 reader_libreader_la_SOURCES += reader/index/codec.c reader/index/codec.h
 reader_libreader_la_SOURCES += reader/index/database.c reader/index/database.h
 reader_libreader_la_SOURCES += reader/index/index.c reader/index/index.h
