@@ -193,8 +193,8 @@ static int check_usage(const struct invocation *invocation)
         return cli_option(invocation, "sbatch")
                    ? cli_fail_usage(invocation, "--sbatch needs --slurm")
                    : 0;
-    if (!text_to_u64(slurm, &count) || !count || count > JS_MOST_SHARDS)
-        return cli_fail_usage(invocation, "--slurm must be from 1 to %d, not '%s'", JS_MOST_SHARDS,
+    if (!text_to_u64(slurm, &count) || !count || count > JS_MAX_SHARDS)
+        return cli_fail_usage(invocation, "--slurm must be from 1 to %d, not '%s'", JS_MAX_SHARDS,
                               slurm);
     for (size_t n = 0; (value = cli_option_at(invocation, "accounting", n)); n++)
         if (text_equal(value, "-") || text_starts(value, "/dev/fd/") ||

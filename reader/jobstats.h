@@ -148,7 +148,7 @@ struct js_pack_step {
 typedef int js_pack_fn(void *context, const struct js_pack_step *step);
 
 /*
- * Packs every file of a local archive into the archive `folder`, on all cores, but for those that
+ * Packs every file of the archive into the archive `folder`, on all cores, but for those that
  * are there already. A source that cannot be packed is a step; only trouble with `folder` fails.
  * `report` may be NULL. `options` is as for js_archive_open:
  *
@@ -523,7 +523,7 @@ const struct js_problem *js_summary_problem(const struct js_summary *summary, si
 /* ---- Summaries that are stored in the archive, and outlast the samples ---- */
 
 enum {
-    JS_MOST_SHARDS = 100000
+    JS_MAX_SHARDS = 100000
 };
 
 struct js_summarizing;
@@ -554,7 +554,7 @@ struct js_summarizing_info {
 int js_archive_summarize(struct js_archive *archive, const char *const *options,
                          struct js_summarizing **summarizing, struct js_error *error);
 const struct js_summarizing_info *js_summarizing_get_info(const struct js_summarizing *summarizing);
-/* After a merge: how many runs of this shard have no current summary. */
+/* After a merge: how many runs of this shard, from 1, have no current summary. */
 size_t js_summarizing_missing(const struct js_summarizing *summarizing, size_t shard);
 const struct js_problem *js_summarizing_problem(const struct js_summarizing *summarizing,
                                                 size_t index);

@@ -14,7 +14,7 @@
 static bool parse_shard_count(const char *text, size_t *count)
 {
     uint64_t number = 0;
-    bool good = text_to_u64(text, &number) && number && number <= JS_MOST_SHARDS;
+    bool good = text_to_u64(text, &number) && number && number <= JS_MAX_SHARDS;
     *count = number;
     return good;
 }
@@ -28,7 +28,7 @@ static int parse_shard(const char *text, struct summary_order *order, struct js_
         parse_shard_count(slash + 1, &order->n_shards) && order->shard <= order->n_shards)
         return 0;
     return error_set(error, EINVAL, "a shard is K/N, with 1 <= K <= N <= %d, not '%s'",
-                     JS_MOST_SHARDS, text);
+                     JS_MAX_SHARDS, text);
 }
 
 static int parse_period(const struct js_archive *archive, const char *since, const char *until,
@@ -79,7 +79,7 @@ static int parse_option(const struct js_archive *archive, const char *name, cons
     return parse_shard_count(value, &order->n_shards)
                ? 0
                : error_set(error, EINVAL, "the number of shards is from 1 to %d, not '%s'",
-                           JS_MOST_SHARDS, value);
+                           JS_MAX_SHARDS, value);
 }
 
 int summary_order_parse(const struct js_archive *archive, const char *const *options,
