@@ -38,18 +38,23 @@ def made(jobstats, tmp_path):
         "usage --by=user --index=none",
         "series 1 cpu user --rate --format=csv --index=none",
         "check",
+        "{packed} show 1 --format=json --index=none",
+        "{packed} series 1 hw_core CYCLES --index=none",
         "plot 1 flops -o {out}/plot.svg --index=none",
         "report 1 -o {out}/job.html --index=none",
         "export 1 -o {out}/job.npz --index=none",
         "export 1 -o {out}/job.db --index=none",
     ],
-    ids=lambda words: words.split()[0] + words.partition("/job")[2][:4],
+    ids=lambda words: "-".join(words.split()[:2]) + words.partition("/job")[2][:4].strip(),
 )
 def test_the_command(injector, jobstats, made, tmp_path, words):
     if ".npz" in words and isinstance(injector, Allocations):
         words = words.replace(".npz", ".json")  # libarchive's zip writer does not check its own
     out, cache = tmp_path / "out", tmp_path / "cache"
-    words = [*words.format(out=out, cache=cache).split(), "-a", made.path, *made.options]
+    if "{packed}" in words:
+        jobstats("pack", made.path, "-o", tmp_path / "packed")
+        made.path = tmp_path / "packed"
+    words = [*words.format(out=out, cache=cache, packed="").split(), "-a", made.path, *made.options]
 
     def prepare():
         empty(out)
