@@ -3,17 +3,13 @@
 JOBSTATS_TEST_ROUNDS says how many kills there are; over TLS, half as many.
 """
 
-import os
 import random
 import shutil
 import signal
 import time
-import urllib.request
-from pathlib import Path
 
 import pytest
 from faults import Allocations, SystemCalls, each_failure, rounds
-from sampled_node import eventually
 from shipped_spool import joined, names_in, segments_in
 
 ROUNDS = rounds(40)
@@ -110,23 +106,12 @@ def test_any_one_allocation_or_system_call_fails(spool, injector, build, tmp_pat
         assert not segments_in(there, first) and len(names_in(there)) == 2, point
 
 
-def target_of(link):
-    try:
-        return os.readlink(link)
-    except FileNotFoundError:
-        return ""
-
-
 @pytest.mark.system
 def test_killed_while_shipping_over_tls(spool, nginx):
-    def n_sockets():
-        files = Path(f"/proc/{nginx.process.pid}/fd").iterdir()
-        return sum("socket:" in target_of(file) for file in files)
-
     def finish_requests():
-        """nginx has then accepted every connection, and closed all but the two that listen."""
-        urllib.request.urlopen(f"{nginx.endpoint}/").close()
-        eventually(lambda: n_sockets() == 2)
+        """So that none of a killed shipper's is carried out while the files are looked at."""
+        nginx.stop()
+        nginx.start()
 
     spool.to = nginx.place()
     kill_at_random(spool, nginx.path(spool.to) / "n01", ROUNDS // 2, 2, finish_requests)
