@@ -36,3 +36,13 @@ bool spool_parse_receipt_name(const char *name, uint64_t *start, bool *packed)
     *packed = strstr(name, REC_PACKED_SUFFIX) != NULL;
     return text_equal(name, spool_receipt_name(*start, *packed).text);
 }
+
+bool spool_parse_namesake(const char *name, uint64_t *start)
+{
+    char *rest;
+    *start = strtoull(name, &rest, 10);
+    if (!text_is_digit(*name) || *rest != '-' || !text_is_digit(rest[1]))
+        return false;
+    return *start <= REC_MAX_TIME / NS_PER_SECOND &&
+           text_equal(rest + 1 + strspn(rest + 1, "0123456789"), REC_PACKED_SUFFIX);
+}

@@ -27,4 +27,7 @@ struct spool_name spool_receipt_name(uint64_t start, bool packed);
 bool spool_parse_name(const char *name, uint64_t *start, bool *packed);
 bool spool_parse_receipt_name(const char *name, uint64_t *start, bool *packed);
 
+/* START-N.jsp: a further packed file of one START. */
+bool spool_parse_namesake(const char *name, uint64_t *start);
+
 #endif

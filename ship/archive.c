@@ -12,6 +12,8 @@
 #include "ship/clock.h"
 #include "ship/log.h"
 
+#define PROBE ".ship-probe"
+
 enum {
     SEND_TRIES = 3,
     FIRST_PAUSE_US = 200000,
@@ -115,6 +117,30 @@ int archive_send(struct archive *archive, struct object object, const void *data
     }
     return error_set(error, EIO, "%s/%s: it was accepted %d times, but does not read back as sent",
                      store_location(archive->store), object.name, SEND_TRIES);
+}
+
+int archive_check_apart(struct archive *archive, const struct host *host, struct js_error *error)
+{
+    struct object object;
+    struct bytes copy = {0};
+    char mark[64];
+    snprintf(object.name, sizeof object.name, "%s/" PROBE, host->name);
+    size_t size =
+        (size_t)snprintf(mark, sizeof mark, "%d %" PRId64 "\n", (int)getpid(), clock_seconds());
+    int result = folder_write(&host->folder, PROBE, mark, size, NULL, error);
+    if (result < 0) /* a full spool must still be emptied */
+        return result == -ENOSPC || result == -EDQUOT ? 0 : result;
+    result = store_get(archive->store, object.name, size, &copy, error);
+    unlinkat(host->folder.fd, PROBE, 0);
+    bool is_same = !result && copy.size == size && memcmp(copy.data, mark, size) == 0;
+    free(copy.data);
+    if (is_same)
+        return error_set(error, EINVAL, "%s/%s is the spool itself, so nothing counts as shipped",
+                         store_location(archive->store), host->name);
+    /* Many a server refuses all names that start with a dot. */
+    return result == -ENOENT || result == -EACCES || result == -EFBIG || result == -EPROTO
+               ? 0
+               : heed(archive, result);
 }
 
 int archive_remove(struct archive *archive, struct host *host, struct object object,

@@ -31,6 +31,10 @@ int archive_holds(struct archive *archive, struct object object, const void *dat
 int archive_send(struct archive *archive, struct object object, const void *data, size_t size,
                  mode_t mode, struct js_error *error);
 
+/* For when the archive has a file that we did not send. -EINVAL if a link, a mount or a server
+ * makes the host's folder there the very one in the spool. */
+int archive_check_apart(struct archive *archive, const struct host *host, struct js_error *error);
+
 /* 1 if it is gone; 0 if the archive lets us remove nothing, which is noted in the state. */
 int archive_remove(struct archive *archive, struct host *host, struct object object,
                    struct js_error *error);

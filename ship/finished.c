@@ -31,7 +31,7 @@ static int place(struct archive *archive, struct host *host, struct record *reco
         return result;
     struct object object = archive_file(host, progress->name, record->packed);
     if ((result = archive_holds(archive, object, file->data, file->size, error)))
-        return result;
+        return result < 0 ? result : archive_check_apart(archive, host, error);
     progress->tidy = false;
     result =
         archive_send(archive, object, file->data, file->size, file->status.st_mode & 0666, error);

@@ -92,6 +92,7 @@ static int take_record(void *context, const char *name, const struct stat *statu
 {
     struct host *host = context;
     struct record record = {0};
+    host->has_namesakes |= spool_parse_namesake(name, &record.start);
     if (!S_ISREG(status->st_mode) || !spool_parse_name(name, &record.start, &record.packed))
         return 0;
     record_describe(&record, status);

@@ -19,6 +19,7 @@ struct host {
     struct ship_state state;
     struct js_error state_error;  /* why the state was lost; its code is 0 if it was not */
     ARRAY(struct record) records; /* oldest first; of one START, the live file first */
+    bool has_namesakes;           /* START-N.jsp, which are not among them */
 };
 
 /* The names of the spool's folders. */

@@ -31,16 +31,37 @@ static bool has_record(const struct host *host, uint64_t start)
 
 /* Another packed file has this one's name. Both are kept: a sample that is in both counts once.
  * It goes to an earlier START, since the daemon never takes one. */
-static int step_aside(const struct host *host, const struct record *record, struct js_error *error)
+static int move_earlier(const struct host *host, const char *name, uint64_t start, bool packed,
+                        struct js_error *error)
 {
-    uint64_t start = record->start;
+    start -= start > 0;
     while (start && has_record(host, start))
         start--;
     errno = EEXIST;
-    if (!start || renameat(host->folder.fd, record_name(record).text, host->folder.fd,
-                           spool_record_name(start, false).text) < 0)
-        return folder_failure(&host->folder, record_name(record).text, error);
+    if (!start ||
+        renameat(host->folder.fd, name, host->folder.fd, spool_record_name(start, packed).text) < 0)
+        return folder_failure(&host->folder, name, error);
     return 0;
+}
+
+static int step_aside(const struct host *host, const struct record *record, struct js_error *error)
+{
+    return move_earlier(host, record_name(record).text, record->start, false, error);
+}
+
+static int adopt_namesake(void *host, const char *name, const struct stat *status,
+                          struct js_error *error)
+{
+    uint64_t start;
+    return S_ISREG(status->st_mode) && spool_parse_namesake(name, &start)
+               ? move_earlier(host, name, start, true, error)
+               : 0;
+}
+
+int packing_adopt_namesakes(struct host *host, struct js_error *error)
+{
+    int result = folder_each(&host->folder, adopt_namesake, host, error);
+    return result < 0 ? result : host_list(host, error);
 }
 
 static int remove_source(const struct host *host, const struct record *record,

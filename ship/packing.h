@@ -15,4 +15,7 @@ static inline bool packing_is_impossible(const struct host *host, const struct r
            !host_has_twin(host, record);
 }
 
+/* Gives each START-N.jsp, which `jobstats pack` makes, a name that is shipped, and lists anew. */
+int packing_adopt_namesakes(struct host *host, struct js_error *error);
+
 #endif

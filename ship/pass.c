@@ -9,6 +9,7 @@
 #include <unistd.h>
 
 #include "base/quantity.h"
+#include "base/text.h"
 #include "ship/clock.h"
 #include "ship/finished.h"
 #include "ship/log.h"
@@ -197,6 +198,12 @@ static void ship_pass(struct shipper *shipper, bool may_give_way)
         struct host host;
         int result =
             host_open(&host, &shipper->spool, names.list.items[i], shipper->destination, &error);
+        if (!result && host.has_namesakes && can_send(shipper))
+            heed(shipper, NULL, packing_adopt_namesakes(&host, &error), &error);
+        if (!result && !host.records.count && text_equal(host.name, "archive"))
+            result =
+                error_set(&error, EINVAL, "%s is not a host; to ship its hosts, use --spool %s",
+                          host.folder.path, host.folder.path);
         if (heed(shipper, NULL, result, &error) == 0 && host.records.count)
             ship_host(shipper, &host, may_give_way);
         host_close(&host);

@@ -498,3 +498,23 @@ def test_a_bad_config_names_file_line_and_key(spool, line, message):
 )
 def test_wrong_usage(spool, words):
     assert "hush" not in spool.ship(*words.split(), status=2).stderr
+
+
+def test_an_archive_that_leads_back_to_the_spool_confirms_nothing(spool):
+    (spool.archive / "n01").symlink_to(spool.folder)
+    assert "is the spool itself" in spool.complete().ship("--keep=0", status=1).stderr
+    assert names_in(spool.folder)[:3] == spool.packed_names() and not receipts(spool.folder)
+
+
+def test_the_further_packed_files_of_a_start_are_shipped(spool, recording, jobstats):
+    first = recording.starts[0]
+    for suffix, data in zip(["", "-2", "-3"], recording.packed.values(), strict=True):
+        (spool.folder / f"{first}{suffix}.jsp").write_bytes(data)
+    assert "sent 3 files" in spool.ship("--keep=0").stdout and not names_in(spool.folder)
+    assert answers_of(jobstats, spool.archive) == recording.answers
+
+
+def test_the_folder_above_an_archive_is_no_spool(spool):
+    (spool.path / "archive").mkdir()
+    spool.complete().folder.rename(spool.path / "archive/n01")
+    assert f"--spool {spool.path}/archive" in spool.ship(status=1).stderr

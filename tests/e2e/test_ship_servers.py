@@ -2,6 +2,7 @@
 
 import itertools
 import random
+import shutil
 import signal
 import socket
 import threading
@@ -224,3 +225,14 @@ def test_tls_is_verified_and_secrets_are_not_shown(spool, nginx, monkeypatch):
     assert not names_in(nginx.path(place))
     spool.ship("--keep=0")
     spool.assert_arrived(names_in(nginx.path(place) / "n01"))
+
+
+def test_a_server_of_the_spool_itself_confirms_nothing(spool, nginx):
+    spool.to = nginx.place()
+    nginx.path(spool.to).mkdir(parents=True, exist_ok=True)
+    spool.path = nginx.path(spool.to)
+    spool.folder = shutil.move(spool.complete().folder, spool.path / "n01")
+    for path in [spool.folder, *spool.folder.iterdir()]:
+        path.chmod(0o755)
+    assert "is the spool itself" in spool.ship("--keep=0", status=1).stderr
+    assert names_in(spool.folder)[:3] == spool.packed_names()
