@@ -13,6 +13,7 @@
 
 enum {
     MOST_ATTEMPTS = 5,
+    TAIL_COMPARED = 256 << 10,
     COPIED_AT_ONCE = 32 << 20
 };
 
@@ -140,6 +141,21 @@ static void note_damage(void *is_damaged, enum rec_fault fault, uint64_t positio
     *(bool *)is_damaged = true;
 }
 
+/* Size alone would let the packed file of a twin, or of a reinstalled node, hide the segments. */
+static bool has_last_sample(struct remote *remote, const struct family *family,
+                            const struct packed_file *packed)
+{
+    const struct stored_file *last = family->last;
+    if (!last || !last->size)
+        return true;
+    size_t size = last->size < TAIL_COMPARED ? last->size : TAIL_COMPARED;
+    struct store_range tail = {last, last->size - size, size, malloc(size)};
+    bool has = tail.out && read_listed(remote, &tail, 1, NULL) == 0 &&
+               tail_is_within(tail.out, size, packed);
+    free(tail.out);
+    return has;
+}
+
 /* In doubt it is not: reading both only takes longer. */
 static bool is_covered(struct remote *remote, const struct family *family)
 {
@@ -154,7 +170,8 @@ static bool is_covered(struct remote *remote, const struct family *family)
     uint32_t checksum;
     const char *format = rec_fact(packed->origin, PACKED_SOURCE_FORMAT);
     bool covers = !is_damaged && packed->complete && format && text_equal(format, "live") &&
-                  packed_source_bytes(packed, &size, &checksum) && size >= family->end;
+                  packed_source_bytes(packed, &size, &checksum) && size >= family->end &&
+                  has_last_sample(remote, family, packed);
     packed_close(packed);
     return covers;
 }

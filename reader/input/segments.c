@@ -6,7 +6,9 @@
 
 #include "base/text.h"
 #include "reader/jobs/files.h"
-#include "record/packed.h"
+#include "record/frame.h"
+#include "record/unpack.h"
+#include "record/vet.h"
 
 #define DIGITS "0123456789"
 
@@ -65,8 +67,10 @@ bool family_gather(struct family *family, const char *path, const struct stored_
         if (!ARRAY_PUSH(family->parts, *file))
             return false;
         family->has_segments |= name.role == ROLE_SEGMENT;
-        if (name.offset + file->size > family->end)
+        if (name.offset + file->size > family->end) {
             family->end = name.offset + file->size;
+            family->last = file;
+        }
     }
     ARRAY_SORT(family->parts, by_offset);
     return true;
@@ -128,4 +132,57 @@ bool parts_report_holes(const struct stored_file *parts, size_t n_parts, const c
         reached = offset + parts[i].size > reached ? offset + parts[i].size : reached;
     }
     return n_holes;
+}
+
+/* The body of the last sound frame that is a sample, or NULL. */
+static const uint8_t *find_last_sample(const uint8_t *data, size_t size, size_t *body_size)
+{
+    const uint8_t *found = NULL, *end = data + size, *at = frame_search(data, size);
+    for (size_t wasted = 0, body; at && at < end && wasted <= 4 * size;) {
+        if (frame_check(at, (size_t)(end - at), &body) != FRAME_SOUND) {
+            wasted += body;
+            at = frame_search(at + 1, (size_t)(end - at - 1));
+            continue;
+        }
+        if (body > 1 && at[FRAME_PREFIX + 1] == FRAME_SAMPLE) {
+            found = at + FRAME_PREFIX;
+            *body_size = body;
+        }
+        at += FRAME_PREFIX + body;
+    }
+    return found;
+}
+
+static bool read_times(const uint8_t *body, size_t size, struct packed_sample *sample)
+{
+    msgpack_object object;
+    msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
+    if (!zone)
+        return false;
+    struct unpack unpack = {.failure = vet_and_unpack(body, size, zone, &object)};
+    if (!unpack.failure) {
+        struct fields fields = unpack_array(&unpack, &(struct fields){&object, 1}, SIZE_MAX);
+        unpack_number(&unpack, &fields, UINT64_MAX); /* the kind */
+        unpack_number(&unpack, &fields, UINT64_MAX); /* the sequence */
+        sample->wall = (int64_t)unpack_number(&unpack, &fields, REC_MAX_TIME);
+        sample->monotonic = (int64_t)unpack_number(&unpack, &fields, REC_MAX_TIME);
+    }
+    msgpack_zone_free(zone);
+    return !unpack.failure;
+}
+
+bool tail_is_within(const uint8_t *tail, size_t size, const struct packed_file *packed)
+{
+    struct packed_sample wanted = {0};
+    size_t body_size = 0;
+    const uint8_t *body = find_last_sample(tail, size, &body_size);
+    if (!body || !read_times(body, body_size, &wanted))
+        return !body;
+    for (size_t i = packed->n_blocks; i--;) {
+        const struct packed_sample *samples = packed->blocks[i].samples;
+        for (size_t j = 0; j < packed->blocks[i].n_samples; j++)
+            if (samples[j].wall == wanted.wall && samples[j].monotonic == wanted.monotonic)
+                return true;
+    }
+    return false;
 }

@@ -3,6 +3,7 @@
 #define READER_INPUT_SEGMENTS_H
 
 #include "reader/problems.h"
+#include "record/packed.h"
 #include "store/store.h"
 
 #define JOINED_SUFFIX "*.jsl"
@@ -27,7 +28,8 @@ struct family_name family_name_of(const char *path);
 struct family {
     ARRAY(struct stored_file) parts; /* the segments and the live file, by offset */
     bool has_segments;
-    uint64_t end; /* of the live file, as far as the parts go */
+    uint64_t end;                   /* of the live file, as far as the parts go */
+    const struct stored_file *last; /* the part that goes that far */
     const struct stored_file *packed;
 };
 
@@ -46,5 +48,8 @@ ssize_t parts_plan(const struct stored_file *parts, size_t n_parts, struct bytes
 /* Whether bytes are missing between the parts. `problems` may be NULL. */
 bool parts_report_holes(const struct stored_file *parts, size_t n_parts, const char *path,
                         struct problems *problems);
+
+/* Whether the packed file has the last sample among these bytes of a live file, if there is one. */
+bool tail_is_within(const uint8_t *tail, size_t size, const struct packed_file *packed);
 
 #endif

@@ -119,6 +119,19 @@ def test_segments_are_not_read_where_a_packed_file_covers_them(answers, live, wh
     assert answers.run("check") == "1 file with 200 samples: all sound\n"
 
 
+@pytest.mark.parametrize("n_shared", [0, 20])
+def test_a_larger_packed_file_of_other_samples_hides_no_segments(
+    answers, make_live, live, tmp_path, n_shared
+):
+    """They are another file's, or go on in another way."""
+    shared = host_records(["1"], 0, n_samples=200).split("\n\n")[:n_shared]
+    own = job_records("2", [20000, 20060], lambda row, _: [f"cpu 0 {row} 0 0 0"])
+    other = make_live("n0", "".join(record + "\n\n" for record in shared) + own)
+    save_segments(answers.path / "n0", other, (0, -2), (-2, -1))
+    save(answers.path / f"n0/{T0}.jsp", packed(answers.jobstats, live, tmp_path))
+    assert sorted(run["job"] for run in answers.objects("list")) == ["1", "2"]
+
+
 def test_the_index_of_a_large_archive_follows_segments(answers, live, whole, tmp_path):
     for number in range(450):
         write(answers.path, f"m{number % 3}", [CPU], job_records("2", [number], lambda *_: []))
