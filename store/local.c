@@ -54,7 +54,8 @@ static int walk_entry(const struct walk *walk, const char *folder, const char *e
     char name[STORE_LONGEST_NAME + 2];
     struct stored_file file;
     int length = snprintf(name, sizeof name, "%s%s", folder, entry);
-    if (*entry == '.' || length > STORE_LONGEST_NAME || !text_starts(name, walk->prefix))
+    if (*entry == '.' || length > STORE_LONGEST_NAME || !text_starts(name, walk->prefix) ||
+        text_equal(name, "lost+found"))
         return 0;
     int result = examine(walk->store, name, &file, walk->error);
     if (result < 0)

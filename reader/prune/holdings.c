@@ -139,15 +139,23 @@ static void hold_for_span(const struct inventory *inventory, const struct chapte
             notes[i].holding->needed = until;
 }
 
-/* 1, 0 or -errno. After damage, the older summary is the better one. */
+/* After damage the older summary is the better one, unless more of the run has arrived since. */
+static bool has_better_summary(const struct js_run *run)
+{
+    const struct summary_entry *entry = run->stored;
+    return entry && entry->n_losses < run_count_losses(run) &&
+           entry->info.n_hosts >= run->info.n_hosts && entry->info.start <= run->info.start &&
+           entry->info.end >= run->info.end;
+}
+
+/* 1, 0 or -errno. */
 static int is_summarized(struct js_archive *archive, struct inventory *inventory,
                          const struct outline *outline, struct js_error *error)
 {
     struct js_run *run = NULL;
     int result = outline->info.pruned ? 1 : run_new(archive, inventory, outline, &run, error);
     if (!result)
-        result = run_has_current_summary(run) ||
-                 (run->stored && run->stored->n_losses < run_count_losses(run));
+        result = run_has_current_summary(run) || has_better_summary(run);
     js_run_unref(run);
     return result;
 }
@@ -183,6 +191,17 @@ static int hold_for_runs(struct js_archive *archive, int64_t summarized_before,
     return result;
 }
 
+/* It may tell of runs that nothing else does, and a summary made without it is never mended. */
+static int check_accounting(const struct inventory *inventory, struct js_error *error)
+{
+    const struct js_problem *problem;
+    for (size_t i = 0; (problem = problems_get(&inventory->ledger.problems, i)); i++)
+        if (problem->kind == JS_PROBLEM_UNREADABLE)
+            return error_set(error, EIO, "nothing was pruned, since %s cannot be read: %s",
+                             problem->file, problem->cause);
+    return 0;
+}
+
 static int find_needs(struct js_archive *archive, int64_t now, int64_t summarized_before,
                       struct holdings *holdings, struct js_error *error)
 {
@@ -190,6 +209,8 @@ static int find_needs(struct js_archive *archive, int64_t now, int64_t summarize
     struct outlines outlines = {0};
     int result = outlines_select(archive, &(struct selection){.period = ALL_TIME}, &inventory,
                                  &outlines, error);
+    if (result >= 0)
+        result = check_accounting(inventory, error);
     for (size_t i = 0; result >= 0 && i < inventory->sources.list.count; i++) {
         struct holding *holding = holding_of(holdings, inventory->sources.list.items[i]);
         if (holding)

@@ -7,6 +7,7 @@ import time
 import pytest
 from faults import Allocations, SystemCalls, each_failure
 from shipped_spool import names_in
+from steady_node import frame
 from tacc_writer import CPU, T0, job_records, write
 
 DAY = 86400
@@ -169,6 +170,24 @@ def test_nothing_goes_unless_its_summaries_are_stored(jobstats, archive):
     files = contents(archive)
     assert "_summaries" in jobstats("prune", "-a", archive, "--older-than=1d", status=1).stderr
     assert contents(archive) == files
+
+
+def test_nothing_goes_while_accounting_cannot_be_read(jobstats, archive, tmp_path):
+    """It alone may tell of a job whose samples carry no id."""
+    (tmp_path / "accounting").mkdir()
+    (tmp_path / "accounting/november").write_text("columns|of|another|kind\n1|2|3|4\n")
+    done = jobstats("prune", "-a", tmp_path, "--older-than=1d", status=1)
+    assert "accounting/november" in done.stderr and len(days_in(contents(archive))) == 12
+
+
+def test_a_summary_that_lacks_a_host_frees_no_files(jobstats, archive, tmp_path):
+    (archive / "n3").rename(tmp_path / "late")
+    jobstats("summarize", "-a", archive)
+    (tmp_path / "late").rename(archive / "n3")
+    unreadable = archive / f"n1/{T0 + MIDNIGHT + 3 * DAY}.jsl"
+    unreadable.write_bytes(frame([0, 99, 0]))
+    jobstats("prune", "-a", archive, "--older-than=1d", status=1)
+    assert {"n3/2", "n3/3", "n3/4"} <= set(days_in(contents(archive)))
 
 
 def test_segments_go_with_their_file_but_a_growing_one_stays(jobstats, spool, recording, node):
