@@ -11,6 +11,7 @@
 #include "reader/input/segments.h"
 #include "reader/pack/packing.h"
 #include "reader/pool.h"
+#include "reader/summaries/days.h"
 
 struct work {
     struct packing packing;
@@ -142,6 +143,21 @@ static int find_remote_companions(struct work *work, struct js_error *error)
     return result ? result : add_remote_host_lists(work, source, 0, error);
 }
 
+/* They are all that is left of pruned jobs. The catalog holds only for the archive that it is in.
+ */
+static int add_summaries(struct work *work, struct js_error *error)
+{
+    struct days days = {0};
+    int result = days_open(work->packing.archive, &days, error);
+    for (size_t i = 0; !result && i < days.files.count; i++) {
+        const char *path = arena_printf(&work->memory, "%s/%s", work->packing.source,
+                                        days.files.items[i].stored.path);
+        result = path && ARRAY_PUSH(work->companions, path) ? 0 : error_no_memory(error);
+    }
+    days_close(&days);
+    return result;
+}
+
 static bool is_empty(const char *path)
 {
     DIR *folder = opendir(path);
@@ -232,7 +248,8 @@ static int run(const struct js_archive *archive, struct work *work, struct js_er
         result = error_no_memory(error);
     if (!result && archive->holds_archive)
         result = (is_remote ? find_remote_companions : find_companions)(work, error);
-    if (result < 0 || (result = open_target(work, error)) < 0)
+    if (result < 0 || (result = open_target(work, error)) < 0 ||
+        (result = add_summaries(work, error)) < 0)
         return result;
     work->packing.n_tasks = work->starts.count - 1 + work->companions.count;
     struct pool_job job = {.n_tasks = work->packing.n_tasks, .context = work, .work = run_task};

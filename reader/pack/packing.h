@@ -55,7 +55,7 @@ int packing_report(struct packing *packing, struct item *item, bool ends_task,
 int pack_files(struct packing *packing, const struct stored_file *files, size_t n_files,
                struct loader *loader, struct js_error *error);
 
-/* Copies accounting or a host list to the same place under the target. */
+/* Copies accounting, a host list or stored summaries to the same place under the target. */
 int pack_companion(struct packing *packing, const char *path, struct loader *loader,
                    struct js_error *error);
 

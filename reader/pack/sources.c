@@ -10,6 +10,7 @@
 #include "reader/input/files.h"
 #include "reader/input/segments.h"
 #include "reader/pack/packing.h"
+#include "reader/summaries/days.h"
 
 /* A plain file whose last sample is so recent may get more. Segments wait for a node that is cut
  * off, since those that follow mean nothing without them. */
@@ -43,10 +44,11 @@ static int remove_file(const struct stored_file *file)
     return result;
 }
 
+/* The first goes last, so that what a kill leaves has no hole. */
 static void remove_files(struct item *item, const struct stored_file *files, size_t n_files)
 {
     int result = 0;
-    for (size_t i = 0; i < n_files && !result; i++)
+    for (size_t i = n_files; i-- && !result;)
         result = remove_file(&files[i]);
     item->step.removed = !result;
     errno = -result;
@@ -257,12 +259,11 @@ int pack_files(struct packing *packing, const struct stored_file *files, size_t 
     return packing_report(packing, &item, true, error);
 }
 
-static int copy_companion(struct packing *packing, struct item *item, const char *relative,
-                          struct loader *loader)
+static int copy_companion(int top, struct item *item, const char *relative, struct loader *loader)
 {
     char folders[PATH_MAX];
     snprintf(folders, sizeof folders, "%.*s", (int)(item->base - relative), relative);
-    int folder = output_enter(packing->target_fd, folders);
+    int folder = output_enter(top, folders);
     if (folder < 0)
         return folder;
     const struct bytes *new = &loader->stored, *old = &loader->inflated;
@@ -290,8 +291,13 @@ int pack_companion(struct packing *packing, const char *path, struct loader *loa
     int result = read_source(packing, path, &item, &loader->stored);
     if (result < 0)
         return report_unreadable(packing, &item, result, error);
-    snprintf(item.target, sizeof item.target, "%s/%s", packing->target, relative);
-    errno = -copy_companion(packing, &item, relative, loader);
+    bool is_summaries = text_ends(path, SUMMARIES_SUFFIX) && strstr(relative, SUMMARIES_FOLDER "/");
+    if (is_summaries) /* they lie among the hosts, wherever those go */
+        relative = strstr(relative, SUMMARIES_FOLDER "/");
+    snprintf(item.target, sizeof item.target, "%s/%s",
+             is_summaries ? packing->hosts_path : packing->target, relative);
+    errno = -copy_companion(is_summaries ? packing->hosts_fd : packing->target_fd, &item, relative,
+                            loader);
     if (errno)
         return error_from_errno(error, item.target);
     if (item.step.state != JS_PACK_FAILED)

@@ -287,6 +287,17 @@ def test_accounting_goes_along_unless_it_would_hide_hosts(jobstats, pack, source
     assert "not copied" in pack.stderr
 
 
+@pytest.mark.parametrize("inner", ["", "archive"])
+def test_the_summaries_of_pruned_jobs_go_along(jobstats, pack, source, out, inner):
+    pruned = write_day(source / inner)
+    write_day(source / inner, "n2", job=2)
+    jobstats("summarize", "-a", source)
+    pruned.unlink()
+    pack()
+    assert Answers(jobstats, out).show("1") == Answers(jobstats, source).show("1")
+    assert {row["state"] for row in pack()} == {"present"}
+
+
 def test_a_newer_live_file_is_refused(pack, live, source, out):
     data = bytearray(live.read_bytes())
     size = int.from_bytes(data[7:11], "big")
