@@ -19,10 +19,11 @@ struct pinned {
     const char *ended_before;
 };
 
-static bool holds_password(const char *location)
+/* A password, or a query that signs each request. */
+static bool holds_secret(const char *location)
 {
     const char *host = strstr(location, "://");
-    return host && host[3 + strcspn(host + 3, "@/")] == '@';
+    return host && (host[3 + strcspn(host + 3, "@/")] == '@' || strchr(host, '?'));
 }
 
 /* The same command, with fixed times and then `tail`, which is not quoted. The caller frees it. */
@@ -43,7 +44,7 @@ static char *repeat_command(const struct invocation *invocation, const char *pro
         const char *value;
         for (size_t n = 0; (value = cli_option_at(invocation, kept[i], n)); n++) {
             fprintf(out, " --%s", kept[i]);
-            batch_quote(out, holds_password(value) ? "URL" : value);
+            batch_quote(out, holds_secret(value) ? "URL" : value);
         }
     }
     if (pinned->since)
@@ -204,9 +205,14 @@ static int check_usage(const struct invocation *invocation)
         if (*value != '-')
             return cli_fail_usage(invocation,
                                   "--sbatch takes an option such as --time=30, not '%s'", value);
-    if ((value = cli_option(invocation, "archive")) && holds_password(value))
-        return cli_fail_usage(invocation, "Slurm would keep the password in the archive's URL; put "
-                                          "it in the credentials file or the environment");
+    static const char *const places[] = {"archive", "accounting"};
+    for (size_t i = 0; i < COUNT_OF(places); i++)
+        for (size_t n = 0; (value = cli_option_at(invocation, places[i], n)); n++)
+            if (holds_secret(value))
+                return cli_fail_usage(invocation,
+                                      "Slurm would keep the password or query in the URL of --%s; "
+                                      "use the credentials file, the config or the environment",
+                                      places[i]);
     return 0;
 }
 

@@ -1,10 +1,14 @@
 #include "reader/summaries/inputs.h"
 
+#include <stdio.h>
+
 #include "base/text.h"
 #include "reader/archive.h"
 #include "reader/index/shelf.h"
+#include "reader/index/visit.h"
 #include "reader/jobs/files.h"
 #include "reader/summaries/entry.h"
+#include "store/store.h"
 
 struct coverage {
     int64_t covered;
@@ -105,4 +109,56 @@ bool run_has_current_summary(const struct js_run *run)
     return entry && !run->info.running && !run->info.pruned && !summary_has_other_rules(run) &&
            !summary_has_other_accounting(run) && entry->n_losses == run_count_losses(run) &&
            entry->samples == run_samples_fingerprint(run);
+}
+
+/* Packing and shipping change only what follows the first dot of a file's name. */
+static const char *stem_of(const char *key, char stem[static STORE_LONGEST_NAME])
+{
+    key += text_starts(key, "archive/") ? strlen("archive/") : 0;
+    const char *name = basename(key);
+    snprintf(stem, STORE_LONGEST_NAME, "%.*s", (int)(name - key + (int)strcspn(name, ".")), key);
+    return stem;
+}
+
+bool stems_add(struct names *stems, const struct summary_entry *entry)
+{
+    char stem[STORE_LONGEST_NAME];
+    for (const char **key = entry->files; *key; key++)
+        if (names_add(stems, stem_of(*key, stem)) < 0)
+            return false;
+    return true;
+}
+
+bool stems_have(const struct names *stems, const struct js_archive *archive, const char *path)
+{
+    char stem[STORE_LONGEST_NAME];
+    return names_find(stems, stem_of(visit_key(archive, path), stem)) >= 0;
+}
+
+/* Or else a copy of it is. */
+static bool is_named(const struct js_run *run, const struct names *stems,
+                     struct chapter_range chapters, const struct chapter *chapter)
+{
+    for (size_t i = 0; i < chapters.count; i++) {
+        const struct chapter *other = chapters.items[i];
+        if ((other == chapter || (other->first.wall <= chapter->first.wall &&
+                                  other->last.wall >= chapter->last.wall)) &&
+            stems_have(stems, run->archive, other->source->path))
+            return true;
+    }
+    return false;
+}
+
+bool summary_names_all_files(const struct js_run *run)
+{
+    struct names stems = {0};
+    bool does = stems_add(&stems, run->stored);
+    for (size_t i = 0; does && i < run->info.n_hosts; i++) {
+        struct chapter_range chapters = inventory_host(run->inventory, run->spans[i].info.name);
+        for (size_t j = 0; does && j < chapters.count; j++)
+            does = !span_overlaps(&run->spans[i], chapters.items[j]) ||
+                   is_named(run, &stems, chapters, chapters.items[j]);
+    }
+    names_free(&stems);
+    return does;
 }

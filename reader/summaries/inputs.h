@@ -2,6 +2,7 @@
 #ifndef READER_SUMMARIES_INPUTS_H
 #define READER_SUMMARIES_INPUTS_H
 
+#include "base/names.h"
 #include "reader/jobs/run.h"
 
 /* How much of the host's time in the run the inventory's files cover; -1 if they have no sample. */
@@ -16,5 +17,12 @@ bool summary_has_other_accounting(const struct js_run *run);
 
 /* Whether the run has a stored summary that is what its samples would give now. */
 bool run_has_current_summary(const struct js_run *run);
+
+/* The files that summaries name, in a form that outlasts packing. False without memory. */
+bool stems_add(struct names *stems, const struct summary_entry *entry);
+bool stems_have(const struct names *stems, const struct js_archive *archive, const char *path);
+
+/* If not, as after a tar file has been packed, a reader of a server would miss some samples. */
+bool summary_names_all_files(const struct js_run *run);
 
 #endif

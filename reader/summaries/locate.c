@@ -3,16 +3,15 @@
  * name, and those that are not vouched for, have to be read. */
 #include "reader/summaries/locate.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "reader/archive.h"
 #include "reader/index/index.h"
-#include "reader/index/visit.h"
 #include "reader/input/files.h"
 #include "reader/jobs/files.h"
 #include "reader/summaries/days.h"
+#include "reader/summaries/inputs.h"
 
 struct search {
     const struct js_archive *archive;
@@ -67,15 +66,6 @@ static struct period period_of(const struct stored_file *file, const struct stor
     return period;
 }
 
-/* Packing and shipping change only what follows the first dot of a file's name. */
-static const char *stem_of(const char *key, char stem[static STORE_LONGEST_NAME])
-{
-    key += text_starts(key, "archive/") ? strlen("archive/") : 0;
-    const char *name = basename(key);
-    snprintf(stem, STORE_LONGEST_NAME, "%.*s", (int)(name - key + (int)strcspn(name, ".")), key);
-    return stem;
-}
-
 static bool goes_by(const struct search *search, const char *id, const char *other)
 {
     return names_find(&search->inventory->jobs, id) >= 0 ||
@@ -95,10 +85,7 @@ static int load_entries(struct search *search, const char *job, struct js_error 
         entries->list.items[n_kept++] = entry;
         if (!search->latest || entry->info.end > search->latest->info.end)
             search->latest = entry;
-        char stem[STORE_LONGEST_NAME];
-        for (const char **key = entry->files; !result && *key; key++)
-            result =
-                names_add(&search->stems, stem_of(*key, stem)) < 0 ? error_no_memory(error) : 0;
+        result = stems_add(&search->stems, entry) ? 0 : error_no_memory(error);
     }
     entries->list.count = n_kept;
     return result;
@@ -132,10 +119,8 @@ static void choose_files(const struct search *search, struct listing *listing)
     struct stored_file *files = listing->files.items;
     size_t n_kept = 0;
     for (size_t i = 0; i < listing->files.count; i++) {
-        char stem[STORE_LONGEST_NAME];
         struct period period = period_of(&files[i], files + listing->files.count);
-        stem_of(visit_key(search->archive, files[i].path), stem);
-        if (names_find(&search->stems, stem) >= 0 ||
+        if (stems_have(&search->stems, search->archive, files[i].path) ||
             (periods_touch(period, searched) &&
              !is_vouched_for(&search->days.catalog, &files[i], period)))
             files[n_kept++] = files[i];

@@ -8,6 +8,7 @@
 
 #include "base/text.h"
 #include "reader/archive.h"
+#include "reader/input/files.h"
 #include "reader/jobs/filter.h"
 #include "store/store.h"
 
@@ -120,7 +121,7 @@ static struct stored_file examine(const struct js_archive *archive, const char *
 {
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s/%s", archive->path, key);
-    struct stored_file file = stored_file_examine(path);
+    struct stored_file file = archive_examine(archive, path);
     file.path = NULL;
     return file;
 }

@@ -86,7 +86,7 @@ static int consider(struct work *work, const struct outline *outline, struct js_
     int result = run_new(work->archive, work->inventory, outline, &run, error);
     if (result < 0)
         return result;
-    if (!order->force && run_has_current_summary(run))
+    if (!order->force && run_has_current_summary(run) && summary_names_all_files(run))
         info->n_current++;
     else if (order->merges)
         count_missing(work, run, outline);

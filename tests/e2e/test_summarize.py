@@ -3,6 +3,7 @@
 import json
 import shlex
 import shutil
+import socket
 import subprocess
 import time
 import zlib
@@ -301,6 +302,35 @@ def test_summaries_are_as_private_as_their_samples(answers):
     assert [path.stat().st_mode & 0o777 for path in days(answers)] == [0o600, 0o644]
 
 
+def test_summaries_are_as_private_as_segments(answers, spool):
+    spool.complete()
+    for path in spool.folder.iterdir():
+        path.rename(path.with_suffix(".0.jsl")).chmod(0o600)
+    spool.folder.chmod(0o755)
+    answers = Answers(answers.jobstats, spool.path)
+    summarize(answers)
+    assert [path.stat().st_mode & 0o777 for path in days(answers)] == [0o600]
+
+
+def test_a_summary_is_made_again_once_its_samples_lie_under_other_names(answers):
+    """A reader of a server goes by the names that the summary gives."""
+    path = three_files(answers.path)[1]
+    summarize(answers)
+    path.rename(path.with_name(f"{int(path.name) + 1}"))
+    assert summarize(answers)["made"] == 1 and summarize(answers)["current"] == 1
+
+
+@pytest.mark.parametrize("option", ["--archive", "--accounting"])
+@pytest.mark.parametrize("url", ["http://ann:s3cret@{}:{}/a", "http://{}:{}/a?s3cret"])
+def test_slurm_is_given_no_secret(jobstats, tmp_path, option, url):
+    archive = [] if option == "--archive" else ["-a", tmp_path]
+    with socket.socket() as deaf:
+        deaf.bind(("127.0.0.1", 0))
+        url = url.format(*deaf.getsockname())
+        said = jobstats("summarize", *archive, option, url, "--slurm=2", status=2).stderr
+    assert "Slurm would keep" in said and "s3cret" not in said
+
+
 @pytest.mark.parametrize(
     "words",
     [
@@ -349,7 +379,6 @@ def test_packing_leaves_a_summary_current(answers, jobstats, tmp_path):
     assert summarize(answers)["made"] == 3
     packed = Answers(jobstats, tmp_path / "packed")
     jobstats("pack", answers.path, "-o", packed.path)
-    shutil.copytree(answers.path / "_summaries", packed.path / "_summaries", dirs_exist_ok=True)
     assert summarize(packed)["current"] == 3
 
 
