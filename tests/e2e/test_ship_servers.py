@@ -150,6 +150,7 @@ def test_a_server_that_accepts_but_keeps_something_else_is_found_out(spool, ngin
 
 
 def test_a_server_that_gives_no_listing(spool, nginx):
+    spool.config = "/dev/null"
     spool.to = nginx.place("unlisted")
     for _ in range(3):
         spool.grow(3).ship()
