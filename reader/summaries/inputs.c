@@ -135,6 +135,17 @@ bool stems_have(const struct names *stems, const struct js_archive *archive, con
     return names_find(stems, stem_of(visit_key(archive, path), stem)) >= 0;
 }
 
+bool summary_names_file(const struct summary_entry *entry, const struct js_archive *archive,
+                        const char *path)
+{
+    char wanted[STORE_LONGEST_NAME], stem[STORE_LONGEST_NAME];
+    stem_of(visit_key(archive, path), wanted);
+    for (const char **key = entry->files; *key; key++)
+        if (text_equal(stem_of(*key, stem), wanted))
+            return true;
+    return false;
+}
+
 /* Or else a copy of it is. */
 static bool is_named(const struct js_run *run, const struct names *stems,
                      struct chapter_range chapters, const struct chapter *chapter)

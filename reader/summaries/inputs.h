@@ -21,6 +21,8 @@ bool run_has_current_summary(const struct js_run *run);
 /* The files that summaries name, in a form that outlasts packing. False without memory. */
 bool stems_add(struct names *stems, const struct summary_entry *entry);
 bool stems_have(const struct names *stems, const struct js_archive *archive, const char *path);
+bool summary_names_file(const struct summary_entry *entry, const struct js_archive *archive,
+                        const char *path);
 
 /* If not, as after a tar file has been packed, a reader of a server would miss some samples. */
 bool summary_names_all_files(const struct js_run *run);

@@ -179,14 +179,33 @@ static bool is_booked_as(const struct accounting_record *booking, const struct s
                       period_of(&entry->info));
 }
 
-static bool is_same_run(const struct outline *outline, const struct summary_entry *entry)
+/* What pruning leaves of a run whose clock stepped may seem to lie after its end. But it opens a
+ * file that the run went on into. */
+static bool is_remnant(const struct inventory *inventory, const struct span *span,
+                       const struct summary_entry *entry)
+{
+    if (span->info.has_begin || span->first.wall <= entry->info.start)
+        return false;
+    struct chapter_range chapters = inventory_host(inventory, span->info.name);
+    for (size_t i = 0; i < chapters.count; i++) {
+        const struct source *source = chapters.items[i]->source;
+        if (!source->member && source->chapters.items[0]->first.wall == span->first.wall &&
+            summary_names_file(entry, inventory->archive, source->path))
+            return true;
+    }
+    return false;
+}
+
+static bool is_same_run(const struct inventory *inventory, const struct outline *outline,
+                        const struct summary_entry *entry)
 {
     const struct js_run_info *run = &outline->info;
     if (!run->n_hosts)
         return outline->booking && is_booked_as(outline->booking, entry);
     bool only_an_end = run->start == run->end && !outline->spans->info.has_begin;
     return share_time(period_of(run), period_of(&entry->info)) ||
-           (only_an_end && llabs(run->end - entry->info.end) < GRACE);
+           (only_an_end && llabs(run->end - entry->info.end) < GRACE) ||
+           is_remnant(inventory, outline->spans, entry);
 }
 
 struct matches {
@@ -195,8 +214,9 @@ struct matches {
     size_t most_hosts;
 };
 
-static bool find_matches(const struct aliases *aliases, struct outlines *outlines,
-                         const struct summary_entry *entry, struct matches *matches)
+static bool find_matches(const struct inventory *inventory, const struct aliases *aliases,
+                         struct outlines *outlines, const struct summary_entry *entry,
+                         struct matches *matches)
 {
     const char *const ids[] = {entry->info.job, entry_other_id(entry)};
     matches->list.count = matches->most_hosts = 0;
@@ -204,7 +224,7 @@ static bool find_matches(const struct aliases *aliases, struct outlines *outline
     for (size_t n = 0; n < COUNT_OF(ids); n++) {
         for (size_t i, end = find_aliases(aliases, ids[n], &i); i < end; i++) {
             struct outline *outline = &outlines->list.items[aliases->list.items[i].index];
-            if (outline->stored || !is_same_run(outline, entry))
+            if (outline->stored || !is_same_run(inventory, outline, entry))
                 continue;
             outline->stored = entry;
             if (outline->booking && (!matches->booking || outline->info.n_hosts))
@@ -267,7 +287,7 @@ static bool join(const struct inventory *inventory, const struct entries *entrie
     ARRAY_SORT(aliases.list, by_id);
     for (size_t i = 0; good && i < entries->list.count; i++) {
         const struct summary_entry *entry = entries->list.items[i];
-        good = find_matches(&aliases, outlines, entry, &matches);
+        good = find_matches(inventory, &aliases, outlines, entry, &matches);
         if (lacks_samples(inventory, entry, &matches))
             outlines->list.items[outlines->list.count++] = stand_in(entry, &matches);
         else if (matches.list.count == 1)

@@ -190,6 +190,21 @@ def test_a_summary_that_lacks_a_host_frees_no_files(jobstats, archive, tmp_path)
     assert {"n3/2", "n3/3", "n3/4"} <= set(days_in(contents(archive)))
 
 
+def test_what_is_left_of_a_job_whose_clock_stepped_is_no_further_run(jobstats, node):
+    shift = -int(time.time()) % DAY - 9 * DAY  # to a midnight
+    node("begin", "1", env=node.shimmed(SHIM_CLOCK=shift - 3600))
+    node("collect", env=node.shimmed(SHIM_CLOCK=shift + 3600))
+    node("end", "1", env=node.shimmed(SHIM_CLOCK=shift + 3600))
+
+    def runs():
+        listed = jobstats("list", "-a", node.spool, "--since=2001-01-01", "--format=json").stdout
+        return [(run["start"], run["end"]) for run in map(json.loads, listed.splitlines())]
+
+    before = runs()
+    done = jobstats("prune", "-a", node.spool, "--before", int(time.time()) + shift)
+    assert "removed 1 file," in done.stdout and len(before) == 1 and runs() == before
+
+
 def test_segments_go_with_their_file_but_a_growing_one_stays(jobstats, spool, recording, node):
     for _ in recording.starts:
         spool.rotate()
