@@ -164,6 +164,7 @@ def test_a_failing_call_never_loses_a_segment_silently(answers, live, build, tmp
         "1",
         "cpu",
         "user",
+        "--format=csv",  # short of memory, a text table is only padded otherwise
         "--index=none",
         "-a",
         answers.path,
