@@ -12,7 +12,7 @@ base_libbase_la_SOURCES = \
 	base/names.c base/names.h \
 	base/quantity.c base/quantity.h \
 	base/text.c base/text.h
-base_libbase_la_LIBADD = $(INIH_LIBS)
+base_libbase_la_LIBADD = $(INIH_LIBS) -lm
 base_libbase_la_SOURCES += base/libarchive.c base/libarchive.h
 base_libbase_la_SOURCES += base/cgroup_layouts.c base/cgroup_layouts.h
 base_libbase_la_SOURCES += base/memory_stream.c base/memory_stream.h

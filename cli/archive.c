@@ -63,14 +63,13 @@ static void use_a_huge_page(void)
         FROM_THE_TOP = 64 << 10 /* larger than any free chunk as yet */
     };
     static char *skipped;
-    char *top = skipped ? NULL : malloc(FROM_THE_TOP);
-    if (!top)
+    if (skipped || !(skipped = malloc(FROM_THE_TOP)))
         return;
-    size_t gap = -((uintptr_t)top + FROM_THE_TOP) % HUGE_PAGE + FROM_THE_TOP;
-    madvise(top + gap, HUGE_PAGE, MADV_HUGEPAGE);
-    skipped = realloc(top, gap);
-    if (!skipped)
-        skipped = top;
+    size_t gap = -((uintptr_t)skipped + FROM_THE_TOP) % HUGE_PAGE + FROM_THE_TOP;
+    madvise(skipped + gap, HUGE_PAGE, MADV_HUGEPAGE);
+    char *grown = realloc(skipped, gap);
+    if (grown)
+        skipped = grown;
 }
 
 static int open_with(const struct invocation *invocation, __typeof__(js_archive_open) *open,
