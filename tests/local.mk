@@ -32,4 +32,4 @@ check_PROGRAMS += tests/test-accounting
 TESTS += tests/test-accounting
 tests_test_accounting_SOURCES = tests/unit/accounting_test.c
 tests_test_accounting_LDADD = tests/libharness.la reader/libreader.la
-EXTRA_DIST += tests/formats
+EXTRA_DIST += tests/formats tests/released-interfaces.txt
