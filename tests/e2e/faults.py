@@ -6,6 +6,8 @@ import random
 import re
 import subprocess
 
+import pytest
+
 IO_CALLS = (
     "openat,read,pread64,write,pwrite64,writev,newfstatat,statx,getdents64,lseek,ftruncate,fsync,"
     "fdatasync,rename,renameat,renameat2,link,linkat,unlink,unlinkat,mkdir,mkdirat,fchmod,flock"
@@ -60,11 +62,12 @@ class SystemCalls:
     """strace counts each thread's calls apart, so a point fails once in each that reaches it."""
 
     def __init__(self, _, folder):
+        if os.environ.get("JOBSTATS_TEST_SANITIZED"):
+            pytest.skip("a fault can hit the sanitizer's own start")
         self.trace = folder / "trace"
 
     def strace(self, command, *options):
-        environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # which needs ptrace itself
-        return run(["strace", "-fqq", "-o", self.trace, *options, *command], environment)
+        return run(["strace", "-fqq", "-o", self.trace, *options, *command], None)
 
     def points(self, command):
         done = self.strace(command, f"--trace={IO_CALLS}")

@@ -8,7 +8,6 @@ from pathlib import Path
 
 import pytest
 from faults import Allocations, SystemCalls, each_failure
-from sampled_node import SANITIZED
 from stored_results import SIZES, Project
 from tacc_writer import CPU, job_records, write
 
@@ -140,7 +139,10 @@ def test_profiles_are_scaled_to_one_run(project):
     at = lines.index("SELF_BEFORE SELF_AFTER FUNCTION")
     assert lines[at + 1 : at + 4] == ["0 s 2 s c", "500 ms 0 s b", "1 s 1 s a"]
     plain = project.store(), project.store()
-    assert "--flame-graph needs" in project("compare", "--flame-graph", "f.html", *plain, status=1).stderr
+    assert (
+        "--flame-graph needs"
+        in project("compare", "--flame-graph", "f.html", *plain, status=1).stderr
+    )
 
 
 def write_job(answers, job, seconds, usage):
@@ -188,8 +190,7 @@ def test_several_jobs_are_repeats(answers):
     assert "named twice" in answers.stderr
 
 
-# A sanitizer that fails to read its own options stops the program.
-@pytest.mark.parametrize("kind", [Allocations] if SANITIZED else [Allocations, SystemCalls])
+@pytest.mark.parametrize("kind", [Allocations, SystemCalls])
 def test_a_failing_call_is_never_a_wrong_answer(kind, jobstats, build, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     injector, page, shelf = kind(build, tmp_path), tmp_path / "flame.html", tmp_path / "shelf"

@@ -25,6 +25,7 @@ def hang_vmstat(node):
     os.mkfifo(node.root / "proc/vmstat")
 
 
+@pytest.mark.threads
 def test_a_hung_file_delays_no_other_source_and_piles_nothing_up(node):
     hang_vmstat(node)
     daemon = node.start(interval=0.05)

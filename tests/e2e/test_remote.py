@@ -155,8 +155,6 @@ def test_the_index_of_a_large_archive_follows_segments(answers, live, whole, tmp
 
 @pytest.mark.parametrize("injector", [Allocations, SystemCalls])
 def test_a_failing_call_never_loses_a_segment_silently(answers, live, build, tmp_path, injector):
-    if injector is SystemCalls and os.environ.get("JOBSTATS_TEST_SANITIZED"):
-        pytest.skip("a fault can hit the sanitizer's own start, which then loses its options")
     save_segments(answers.path / "n0", live, (0, 50), (50, 90), (90, -1))
     command = [
         answers.jobstats.path,
