@@ -167,8 +167,8 @@ int main(int argc, char **argv)
     struct js_error error;
     int status = 0;
     if (parse(&line, argc, argv, &error) < 0) {
-        ship_log("%s; see jobstats-ship --help", error.message);
-        status = 2;
+        status = error.code == ENOMEM ? 1 : 2;
+        ship_log("%s%s", error.message, status == 2 ? "; see jobstats-ship --help" : "");
     } else if (!line.answered) {
         status = run(&line);
     }
