@@ -67,7 +67,9 @@ def test_the_command(injector, jobstats, made, tmp_path, words):
         if done.returncode:
             assert said and contents(out) in ({}, files), point
         else:
-            assert said or (done.stdout, contents(out)) == (right.stdout, files), point
+            # Short of memory, a text table is only padded otherwise.
+            answer = done.stdout.split(), contents(out)
+            assert said or answer == (right.stdout.split(), files), point
         if any(cache.iterdir()):
             assert jobstats(*words).stdout == right.stdout, point
 
