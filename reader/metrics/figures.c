@@ -96,6 +96,11 @@ bool host_reader_take(struct host_reader *reader, const struct js_table *table)
 {
     if (table->per_cpu)
         reader->figures.cores = fmax(reader->figures.cores, (double)table->info.n_devices);
+    /* The levels in a begin sample are from before the job ran. */
+    const struct timeline *timeline = &reader->host->timeline;
+    const struct js_host_info *span = &timeline->span->info;
+    if (timeline->samples.count == 1 && span->has_begin && !span->has_end)
+        return true;
     for (size_t i = 0; i < reader->definitions->signals.count; i++)
         if (wants_signal(reader, i) &&
             !signal_offer_table(&reader->definitions->signals.items[i], table,

@@ -2,7 +2,7 @@
 
 import pytest
 from made_job import GIB, IB, IB_SW, LLITE, NET, NFS, Host, MadeJob, with_counters, with_gpus
-from tacc_writer import MEM, Answers
+from tacc_writer import MEM, Answers, record, write
 
 BLOCK = "block rd_sectors,E,U=512B wr_sectors,E,U=512B"
 SNB = "intel_snb CTL0,C CTL1,C CTL2,C CTR0,E,W=48 CTR1,E,W=48 CTR2,E,W=48"
@@ -67,6 +67,12 @@ def test_what_was_not_recorded_is_unknown_with_a_reason(make):
     known = {name for name, metric in metrics.items() if metric["value"] is not None}
     assert known == {"cpu_usage", "cores_used", "memory_peak", "core_imbalance", "time_imbalance"}
     assert all(metrics[name]["reason"] for name in set(metrics) - known)
+
+
+def test_the_memory_in_use_at_its_begin_is_not_yet_the_jobs(answers):
+    write(answers.path, "n1", [MEM], record(0, "1", "%begin 1", "mem 0 900 500 1 1"))
+    peak = answers.show("1")["metrics"]["memory_peak"]
+    assert peak["value"] is None and "only one sample" in peak["reason"]
 
 
 def test_a_job_without_samples_has_no_figures(make):
