@@ -6,6 +6,7 @@
 #include "daemon/clock.h"
 #include "daemon/scan.h"
 
+#define STATM "/proc/self/statm"
 #define MEMORY_PERIOD (9500 * NS_PER_MS) /* so that a tick at 10 s is never too early */
 
 enum {
@@ -20,7 +21,7 @@ static const char *const names[] = {"missed", "lost", "late", "cpu_time", "resid
 
 bool self_open(struct self *self, const struct catalog *catalog, struct arena *arena, bool one_shot)
 {
-    self->statm = one_shot ? -1 : open("/proc/self/statm", O_RDONLY | O_CLOEXEC);
+    self->statm = one_shot ? -1 : open(STATM, O_RDONLY | O_CLOEXEC);
     self->page_size = (uint64_t)sysconf(_SC_PAGESIZE);
     const struct catalog_type *type = catalog_type(catalog, "jobstatsd");
     if (!type || !(self->table.type = catalog_schema(type, arena)))
@@ -29,6 +30,13 @@ bool self_open(struct self *self, const struct catalog *catalog, struct arena *a
         if ((self->keys[i] = rec_key_index(self->table.type, names[i])) < 0)
             return false;
     return true;
+}
+
+void self_follow_fork(struct self *self)
+{
+    if (self->statm >= 0)
+        close(self->statm);
+    self->statm = open(STATM, O_RDONLY | O_CLOEXEC);
 }
 
 void self_close(struct self *self)

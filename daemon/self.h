@@ -25,6 +25,7 @@ struct self {
 /* False if memory ran out. Close it either way. */
 bool self_open(struct self *self, const struct catalog *catalog, struct arena *arena,
                bool one_shot);
+void self_follow_fork(struct self *self); /* in the child */
 void self_close(struct self *self);
 
 /* Memory changes seldom, so unless the sample is a `special` one it is read every 10 s at most. */

@@ -189,11 +189,12 @@ static int claim_spool(struct service *service, struct js_error *error)
 }
 
 /* The working folder stays, since the config's path may be relative. */
-static int detach(struct js_error *error)
+static int detach(struct service *service, struct js_error *error)
 {
     if (daemon(1, 0) < 0)
         return error_from_errno(error, "cannot detach");
     log_to_syslog();
+    self_follow_fork(&service->sampler->self);
     return 0;
 }
 
@@ -230,7 +231,7 @@ static int start_and_serve(struct service *service, const sigset_t *signals, str
 {
     int result = control_open(&service->control, service->sampler, error);
     if (!result && service->options->background)
-        result = detach(error);
+        result = detach(service, error);
     if (!result)
         result = open_events(service, signals, error);
     if (!result)

@@ -2,6 +2,7 @@
 
 import calendar
 import os
+import re
 import signal
 import socket
 import statistics
@@ -113,6 +114,17 @@ def test_a_spool_has_one_daemon(node):
     node.start()
     assert "already running" in node(status=1).stderr
     assert node("--background").stderr == ""
+
+
+def test_a_daemon_in_the_background_measures_itself(node):
+    node("--background")
+    pid = int(re.search(r"pid (\d+),", node("status").stdout)[1])
+    try:
+        node("mark", "now")
+        assert node.samples()[-1].values["jobstatsd"]["-"]["resident"] > 1 << 20
+    finally:
+        os.kill(pid, signal.SIGTERM)
+        eventually(lambda: not (node.folder / ".socket").exists())
 
 
 def test_status_writes_nothing(node):
