@@ -23,7 +23,7 @@ struct report {
     enum status_form form;
     char destination[PATH_MAX];
     int64_t now;
-    bool is_bad;
+    bool is_bad, has_records;
 };
 
 /* What the archive lacks of one host. */
@@ -170,6 +170,7 @@ static int report_host(struct report *report, const struct folder *spool, const 
     if (!result && host.records.count) {
         struct backlog backlog = backlog_of(report, &host);
         report->is_bad |= backlog.is_behind;
+        report->has_records = true;
         if (report->form == STATUS_JSON)
             result = print_json(report, &host, &backlog, error);
         else if (report->form == STATUS_TEXT)
@@ -197,6 +198,9 @@ static int report_spool(struct report *report, struct js_error *error)
         result = host_names(&spool, &names, error);
     for (size_t i = 0; !result && i < names.list.count; i++)
         result = report_host(report, &spool, names.list.items[i], error);
+    if (!result && report->form == STATUS_DOCTOR && *report->destination && !report->has_records)
+        diagnose("warning", "run `jobstatsd collect` and `jobstats ship`, and ask again",
+                 "there are no records yet, so %s has not been tried", report->destination);
     names_free(&names);
     folder_close(&spool);
     return result;

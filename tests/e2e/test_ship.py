@@ -443,7 +443,7 @@ def test_under_min_free_only_shipped_files_go(node, shipper, tmp_path):
 
 def test_status_and_doctor_say_when_shipping_is_behind(node, jobstats, tmp_path):
     archive = configure(node, tmp_path)
-    node("collect")
+    node.spool.mkdir(exist_ok=True)
     config, later = f"--config={node.config}", node.shimmed(SHIM_CLOCK=1200)
 
     def diagnosis(**how):
@@ -454,6 +454,8 @@ def test_status_and_doctor_say_when_shipping_is_behind(node, jobstats, tmp_path)
         assert done.returncode == 1 or check["verdict"] != "fault"
         return check
 
+    assert "no records yet" in diagnosis()["finding"]
+    node("collect")
     assert diagnosis()["verdict"] == "warning"
     assert "BEHIND" in jobstats("ship", "status", config, env=later, status=1).stdout
     jobstats("ship", config)
