@@ -7,6 +7,7 @@ import os
 import random
 import re
 import shutil
+import signal
 import subprocess
 import tarfile
 import time
@@ -15,9 +16,9 @@ from pathlib import Path
 
 import live_file
 import pytest
-from faults import Allocations, SystemCalls, each_failure
+from faults import Allocations, SystemCalls, each_failure, rounds
 from packed_file import PackedFile
-from sampled_node import OS_SOURCES, SANITIZED, eventually
+from sampled_node import OS_SOURCES, SANITIZED
 from tacc_writer import CPU, MEM, T0, Answers, job_records, record, write
 
 SAMPLE = Path(__file__).resolve().parents[1] / "formats/packed-1.0.jsp"
@@ -309,17 +310,37 @@ def test_a_newer_live_file_is_refused(pack, live, source, out):
     assert "newer jobstats" in pack.stderr and source.exists() and not files_in(out)
 
 
-def test_a_kill_loses_nothing(jobstats, pack, source, out):
-    for n in range(30):
-        write_day(source, f"n{n}")
-    before = Answers(jobstats, source).show("1")["metrics"]
-    command = [jobstats.path, "pack", source, "-o", out, "--remove"]
-    with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
-        eventually(lambda: list(out.glob("*/*.jsp")))
-        process.kill()
+def test_kills_at_random_moments_lose_nothing(jobstats, pack, source, out):
+    hosts = [f"n{n}" for n in range(6)]
+
+    def prepare():
+        shutil.rmtree(out, ignore_errors=True)
+        for host in hosts:
+            write_day(source, host)
+
+    def packed():
+        return {path.parent.name: path.read_bytes() for path in out.glob("*/*.jsp")}
+
+    prepare()
+    pack()
+    right, chance, n_killed = packed(), random.Random(1), 0
+    assert sorted(right) == hosts
+    prepare()
+    horizon = 0.02  # it settles where most runs, but not all, are cut short
+    while n_killed < rounds(20):
+        command = [jobstats.path, "pack", source, "-o", out, "--remove"]
+        with subprocess.Popen(command, stdout=subprocess.DEVNULL) as process:
+            time.sleep(chance.uniform(0, horizon))
+            process.kill()
+        n_killed += process.returncode == -signal.SIGKILL
+        horizon *= 1.1 if process.returncode == -signal.SIGKILL else 0.75
+        assert packed().items() <= right.items()
+        assert all(host in packed() or list((source / host).iterdir()) for host in hosts)
+        if not files_in(source):
+            prepare()
+    pack("--remove")
+    assert packed() == right and not files_in(source)
     jobstats("check", out)
-    pack("--remove", status=None)
-    assert Answers(jobstats, out).show("1")["metrics"] == before and not files_in(source)
 
 
 @pytest.mark.parametrize("injector", [Allocations, SystemCalls])

@@ -52,7 +52,7 @@ def test_distcheck_with_a_program_prefix(build):
 @pytest.fixture(scope="module")
 def packages(tmp_path_factory):
     folder = tmp_path_factory.mktemp("packages")
-    quick = {"DEB_BUILD_OPTIONS": "nocheck noautodbgsym"}
+    quick = {"DEB_BUILD_OPTIONS": "nocheck noopt noautodbgsym"}
     run(SOURCE / "scripts/build-packages", folder, env=os.environ | quick)
     assert {path.name.split("_")[0] for path in folder.glob("*.deb")} == PACKAGES
     return folder
