@@ -114,7 +114,10 @@ class Spool:
 
     def launch(self, *words):
         command = [self.shipper.path, *self.arguments(*words)]
-        return subprocess.Popen(command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE)
+        environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # a kill upsets that check
+        return subprocess.Popen(
+            command, stdout=subprocess.DEVNULL, stderr=subprocess.PIPE, env=environment
+        )
 
     def status(self, **how):
         return json.loads(self.ship("status", "--format=json", **how).stdout)
