@@ -121,14 +121,14 @@ static size_t place_of(struct roster *roster, struct process_list *seen, const c
 {
     struct program *all = roster->programs.items, program = {0};
     size_t least = 0;
-    for (size_t i = 0; i < roster->programs.count; i++) {
+    for (size_t i = 0; all && i < roster->programs.count; i++) {
         if (text_equal(all[i].name, name))
             return i;
         if (all[i].values[CPU_TIME] < all[least].values[CPU_TIME])
             least = i;
     }
     snprintf(program.name, sizeof program.name, "%s", name);
-    if (roster->programs.count < MOST_PROGRAMS)
+    if (!all || roster->programs.count < MOST_PROGRAMS)
         return ARRAY_PUSH(roster->programs, program) ? roster->programs.count - 1 : SIZE_MAX;
     if (all[least].values[CPU_TIME] > cpu_time)
         return SIZE_MAX;

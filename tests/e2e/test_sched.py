@@ -234,7 +234,9 @@ def started(command, **options):
 @live
 def test_two_busy_threads_on_one_core_each_wait_half_of_the_time(jobstats):
     """Of the time that the core is theirs, that is: what other programs took is set aside."""
-    done = jobstats("sched", "--format=json", "--buffer-size=32M", sys.executable, "-c", TWO_THREADS)
+    done = jobstats(
+        "sched", "--format=json", "--buffer-size=32M", sys.executable, "-c", TWO_THREADS
+    )
     report = json.loads(done.stdout)
     threads = {thread["tid"]: thread for thread in report["threads"]}
     told = [line.split() for line in done.stderr.splitlines() if line.startswith("thread")]
@@ -288,7 +290,9 @@ os.kill(os.getppid(), signal.SIGCONT)
 time.sleep(0 if {until_the_end} else 0.3)
 """
     outputs = "-o", tmp_path / "x.npz", "-o", tmp_path / "x.json"
-    done = jobstats("sched", "--buffer-size=4K", "--format=json", *outputs, sys.executable, "-c", script)
+    done = jobstats(
+        "sched", "--buffer-size=4K", "--format=json", *outputs, sys.executable, "-c", script
+    )
     report, arrays = json.loads(done.stdout), np.load(tmp_path / "x.npz")
     lost = {cpu["cpu"]: cpu["lost"] for cpu in report["cpus"]}
     assert lost[CPU] > 400 and f"{sum(lost.values())} events were lost" in done.stderr
