@@ -221,7 +221,7 @@ static bool find_matches(const struct inventory *inventory, const struct aliases
     const char *const ids[] = {entry->info.job, entry_other_id(entry)};
     matches->list.count = matches->most_hosts = 0;
     matches->booking = NULL;
-    for (size_t n = 0; n < COUNT_OF(ids); n++) {
+    for (size_t n = 0; aliases->list.items && n < COUNT_OF(ids); n++) {
         for (size_t i, end = find_aliases(aliases, ids[n], &i); i < end; i++) {
             struct outline *outline = &outlines->list.items[aliases->list.items[i].index];
             if (outline->stored || !is_same_run(inventory, outline, entry))

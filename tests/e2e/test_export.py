@@ -288,9 +288,11 @@ def test_a_signal_leaves_nothing(archive, tmp_path, name):
 
     archive.run("show", 7)  # so that the index is written already
     (tmp_path / "out").mkdir()
-    archive.run(
-        "export", 7, "-o", tmp_path / "out" / name, status=-signal.SIGXFSZ, preexec_fn=limit
-    )
+    words = "export", 7, "-o", tmp_path / "out" / name, "-a", archive.path
+    done = archive.jobstats(*words, status=None, preexec_fn=limit)
+    # The signal goes to the thread that wrote. If that one blocks it, the write only fails.
+    assert done.returncode == -signal.SIGXFSZ or "File too large" in done.stderr
+    assert done.returncode != 0
     assert os.listdir(tmp_path / "out") == []
 
 
