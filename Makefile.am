@@ -45,6 +45,13 @@ include schemas/local.mk
 include record/local.mk
 include store/local.mk
 include reader/local.mk
+include reader/core/local.mk
+include reader/input/local.mk
+include reader/accounting/local.mk
+include reader/runs/local.mk
+include reader/series/local.mk
+include reader/metrics/local.mk
+include reader/index/local.mk
 include reader/pack/local.mk
 include reader/summaries/local.mk
 include reader/prune/local.mk

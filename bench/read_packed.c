@@ -22,12 +22,12 @@ static double cpu_seconds(void)
 static void widen(struct js_run *run)
 {
     for (struct span *span = run->spans; span < run->spans + run->info.n_hosts; span++) {
-        struct chapter_range chapters = inventory_host(run->inventory, span->info.name);
-        for (size_t i = 0; i < chapters.count; i++) {
-            if (instant_order(chapters.items[i]->first, span->first) < 0)
-                span->first = chapters.items[i]->first;
-            if (instant_order(chapters.items[i]->last, span->last) > 0)
-                span->last = chapters.items[i]->last;
+        struct section_range sections = inventory_host(run->inventory, span->info.name);
+        for (size_t i = 0; i < sections.count; i++) {
+            if (instant_order(sections.items[i]->first, span->first) < 0)
+                span->first = sections.items[i]->first;
+            if (instant_order(sections.items[i]->last, span->last) > 0)
+                span->last = sections.items[i]->last;
         }
     }
 }

@@ -1,4 +1,4 @@
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -6,9 +6,9 @@
 #include "base/text.h"
 #include "reader/index/shelf.h"
 #include "reader/input/files.h"
+#include "reader/input/pool.h"
 #include "reader/input/remote.h"
-#include "reader/pool.h"
-#include "reader/series/lexicon.h"
+#include "reader/series/schema_cache.h"
 #include "store/store.h"
 
 /* A type of the catalog, as the public header shows it. */
@@ -182,6 +182,10 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
 {
     archive->config_dir = JS_CONFIG_DIR;
     archive->index = "auto";
+    archive->definitions = arena_alloc(&archive->memory, 1, sizeof *archive->definitions);
+    archive->rules = arena_alloc(&archive->memory, 1, sizeof *archive->rules);
+    if (!archive->definitions || !archive->rules)
+        return error_no_memory(error);
     int result = read_options(archive, options, error);
     const char *config_dir = archive->config_dir;
     if (!result)
@@ -194,12 +198,13 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
         result = catalog_load(&archive->types, "types", config_dir, error);
     if (!result)
         result = catalog_load(&archive->tacc_types, "tacc", config_dir, error);
-    if (!result && !(archive->lexicon = lexicon_new(&archive->types, &archive->tacc_types)))
+    if (!result &&
+        !(archive->schema_cache = schema_cache_new(&archive->types, &archive->tacc_types)))
         result = error_no_memory(error);
     if (!result)
-        result = definitions_load(&archive->definitions, config_dir, error);
+        result = definitions_load(archive->definitions, config_dir, error);
     if (!result)
-        result = rules_load(&archive->rules, &archive->definitions, config_dir, error);
+        result = rules_load(archive->rules, archive->definitions, config_dir, error);
     if (!result && !describe_types(archive))
         result = error_no_memory(error);
     return result;
@@ -208,7 +213,7 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
 static void destroy(struct js_archive *archive)
 {
     shelf_free(archive->shelf);
-    lexicon_free(archive->lexicon);
+    schema_cache_free(archive->schema_cache);
     if (!archive_is_remote(archive))
         store_close(archive->store);
     for (size_t i = 0; i < archive->remotes.count; i++)
@@ -216,8 +221,10 @@ static void destroy(struct js_archive *archive)
     free(archive->remotes.items);
     catalog_free(&archive->types);
     catalog_free(&archive->tacc_types);
-    rules_free(&archive->rules);
-    definitions_free(&archive->definitions);
+    if (archive->definitions && archive->rules) {
+        rules_free(archive->rules);
+        definitions_free(archive->definitions);
+    }
     free(archive->described.items);
     free(archive->accounting.paths.items);
     ledger_free(&archive->accounting.piped);
@@ -274,20 +281,20 @@ const struct js_key *js_archive_key(const struct js_archive *archive, size_t typ
 
 const struct js_metric_definition *js_archive_metric(const struct js_archive *archive, size_t index)
 {
-    const struct definitions *definitions = &archive->definitions;
+    const struct definitions *definitions = archive->definitions;
     return index < definitions->metrics.count ? &definitions->metrics.items[index].public : NULL;
 }
 
 const struct js_rule *js_archive_rule(const struct js_archive *archive, size_t index)
 {
-    return index < archive->rules.list.count ? &archive->rules.list.items[index].public : NULL;
+    return index < archive->rules->list.count ? &archive->rules->list.items[index].public : NULL;
 }
 
 const struct js_metric_definition *js_archive_rule_figure(const struct js_archive *archive,
                                                           size_t index)
 {
-    return index < archive->rules.figures.count ? &archive->rules.figures.items[index].public
-                                                : NULL;
+    return index < archive->rules->figures.count ? &archive->rules->figures.items[index].public
+                                                 : NULL;
 }
 
 int js_archive_find_metric(const struct js_archive *archive, const char *name,
@@ -295,7 +302,7 @@ int js_archive_find_metric(const struct js_archive *archive, const char *name,
 {
     struct suggestions suggestions = {.wanted = name};
     char nearest[700];
-    int index = metric_index(&archive->definitions, name);
+    int index = metric_index(archive->definitions, name);
     if (index >= 0)
         return index;
     for (size_t i = 0; error && js_archive_metric(archive, i); i++)

@@ -6,7 +6,7 @@
 
 #include "base/inifile.h"
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "store/settings.h"
 #include "store/store.h"
 

@@ -3,7 +3,7 @@
 #ifndef READER_ACCOUNTING_ACCOUNTING_H
 #define READER_ACCOUNTING_ACCOUNTING_H
 
-#include "reader/problems.h"
+#include "reader/core/problems.h"
 
 enum accounting_fact {
     ACCOUNTING_USER,
@@ -19,6 +19,9 @@ enum accounting_fact {
     ACCOUNTING_CORES,
     ACCOUNTING_GPU_COUNT,
     ACCOUNTING_MEMORY_REQUEST, /* bytes, for the whole job */
+    ACCOUNTING_CLUSTER,
+    ACCOUNTING_CPU_SECONDS, /* this and the next only for a run that was resized */
+    ACCOUNTING_GPU_SECONDS,
     ACCOUNTING_N_FACTS
 };
 

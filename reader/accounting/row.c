@@ -26,6 +26,9 @@ const char *const accounting_fact_names[ACCOUNTING_N_FACTS] = {
     [ACCOUNTING_CORES] = "cores",
     [ACCOUNTING_GPU_COUNT] = "gpu_count",
     [ACCOUNTING_MEMORY_REQUEST] = "memory_request",
+    [ACCOUNTING_CLUSTER] = "cluster",
+    [ACCOUNTING_CPU_SECONDS] = "cpu_seconds",
+    [ACCOUNTING_GPU_SECONDS] = "gpu_seconds",
 };
 
 static const char *const column_names[N_COLUMNS][10] = {

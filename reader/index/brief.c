@@ -3,11 +3,11 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "reader/archive.h"
-#include "reader/index/codec.h"
+#include "reader/core/archive.h"
+#include "reader/core/codec.h"
 #include "reader/index/shelf.h"
-#include "reader/jobs/run.h"
 #include "reader/metrics/summary.h"
+#include "reader/runs/run.h"
 #include "reader/summaries/entry.h"
 #include "reader/summaries/inputs.h"
 
@@ -140,7 +140,7 @@ int brief_open(struct js_run *run, const void *blob, size_t size, struct js_summ
         return error_no_memory(error);
     made->run = run_ref(run);
     made->metrics =
-        arena_alloc(&made->memory, run->archive->definitions.metrics.count, sizeof *made->metrics);
+        arena_alloc(&made->memory, run->archive->definitions->metrics.count, sizeof *made->metrics);
     struct codec codec = codec_read(blob, size, &made->memory);
     if (made->metrics)
         code_summary(&codec, made);

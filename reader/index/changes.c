@@ -5,11 +5,11 @@
 #include <time.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/folder_tail.h"
 #include "reader/input/files.h"
 #include "reader/input/segments.h"
-#include "reader/jobs/files.h"
+#include "reader/runs/files.h"
 
 enum {
     FEW_FILES = 400 /* examining them all takes about a millisecond */

@@ -5,7 +5,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 
 /* Raise the number whenever a table, a piece, or what a scan or a summary finds has changed. */
 #define VERSION_TEXT PACKAGE_VERSION " 3"

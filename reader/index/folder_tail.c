@@ -8,7 +8,7 @@
 #include "base/text.h"
 #include "reader/input/files.h"
 #include "reader/input/segments.h"
-#include "reader/jobs/files.h"
+#include "reader/runs/files.h"
 
 static uint64_t hash_entry(const char *name, uint64_t inode)
 {

@@ -2,7 +2,7 @@
 #ifndef READER_INDEX_INDEX_H
 #define READER_INDEX_INDEX_H
 
-#include "reader/jobs/outline.h"
+#include "reader/runs/outline.h"
 
 /* As outlines_select. 1: done. 0: there is no index that can be used. */
 int index_select(const struct js_archive *archive, const struct selection *selection,

@@ -51,37 +51,38 @@ static void code_facts(struct codec *codec, struct rec_facts *facts)
 }
 
 /* All but its job. */
-static void code_stretch(struct codec *codec, struct stretch *stretch)
+static void code_job_section(struct codec *codec, struct job_section *job_section)
 {
-    bool *flags[] = {&stretch->begun, &stretch->ended, &stretch->carried, &stretch->leads};
+    bool *flags[] = {&job_section->begun, &job_section->ended, &job_section->carried,
+                     &job_section->leads};
     code_flags(codec, flags, COUNT_OF(flags));
-    code_instant(codec, &stretch->first, stretch->chapter->first);
-    code_instant(codec, &stretch->last, stretch->first);
-    if (stretch->begun)
-        code_instant(codec, &stretch->begin, stretch->first);
-    code_facts(codec, &stretch->facts);
+    code_instant(codec, &job_section->first, job_section->section->first);
+    code_instant(codec, &job_section->last, job_section->first);
+    if (job_section->begun)
+        code_instant(codec, &job_section->begin, job_section->first);
+    code_facts(codec, &job_section->facts);
 }
 
-static void code_chapter_head(struct codec *codec, struct chapter *chapter)
+static void code_section_head(struct codec *codec, struct file_section *section)
 {
-    chapter->full_name = codec_text(codec, chapter->full_name);
-    code_instant(codec, &chapter->first, (struct instant){0});
-    code_instant(codec, &chapter->last, chapter->first);
-    chapter->starts_idle = codec_unsigned(codec, chapter->starts_idle);
-    if (chapter->starts_idle)
-        code_instant(codec, &chapter->idle_until, chapter->first);
-    chapter->interval = codec_signed(codec, chapter->interval);
-    chapter->n_samples = codec_unsigned(codec, chapter->n_samples);
+    section->full_name = codec_text(codec, section->full_name);
+    code_instant(codec, &section->first, (struct instant){0});
+    code_instant(codec, &section->last, section->first);
+    section->starts_idle = codec_unsigned(codec, section->starts_idle);
+    if (section->starts_idle)
+        code_instant(codec, &section->idle_until, section->first);
+    section->interval = codec_signed(codec, section->interval);
+    section->n_samples = codec_unsigned(codec, section->n_samples);
 }
 
-static void code_jobless(struct codec *codec, struct chapter *chapter, bool keep)
+static void code_jobless(struct codec *codec, struct file_section *section, bool keep)
 {
-    size_t count = codec_count(codec, chapter->jobless.count);
-    int64_t time = chapter->first.wall;
+    size_t count = codec_count(codec, section->jobless.count);
+    int64_t time = section->first.wall;
     for (size_t i = 0; i < count; i++) {
-        time = code_time(codec, codec->reading ? 0 : chapter->jobless.items[i],
-                         (int64_t)((uint64_t)time + (uint64_t)chapter->interval));
-        if (keep && !ARRAY_PUSH(chapter->jobless, time))
+        time = code_time(codec, codec->reading ? 0 : section->jobless.items[i],
+                         (int64_t)((uint64_t)time + (uint64_t)section->interval));
+        if (keep && !ARRAY_PUSH(section->jobless, time))
             codec->out_of_memory = true;
     }
 }
@@ -92,32 +93,33 @@ void piece_write_source(struct codec *codec, struct source *source)
     codec_text(codec, source->name + strlen(source->path));
     codec_optional_text(codec, source->folder);
     codec_problems(codec, &source->problems, source->path);
-    codec_count(codec, source->chapters.count);
-    for (size_t i = 0; i < source->chapters.count; i++) {
-        struct chapter *chapter = source->chapters.items[i];
-        code_chapter_head(codec, chapter);
-        codec_count(codec, chapter->stretches.count);
-        for (size_t j = 0; j < chapter->stretches.count; j++) {
-            codec_text(codec, chapter->stretches.items[j].job);
-            code_stretch(codec, &chapter->stretches.items[j]);
+    codec_count(codec, source->sections.count);
+    for (size_t i = 0; i < source->sections.count; i++) {
+        struct file_section *section = source->sections.items[i];
+        code_section_head(codec, section);
+        codec_count(codec, section->job_sections.count);
+        for (size_t j = 0; j < section->job_sections.count; j++) {
+            codec_text(codec, section->job_sections.items[j].job);
+            code_job_section(codec, &section->job_sections.items[j]);
         }
-        code_jobless(codec, chapter, false);
+        code_jobless(codec, section, false);
     }
     codec_seal(codec);
 }
 
-static void read_stretches(struct codec *codec, struct chapter *chapter, const struct names *jobs)
+static void read_job_sections(struct codec *codec, struct file_section *section,
+                              const struct names *jobs)
 {
     struct arena *memory = codec->memory;
     for (size_t left = codec_count(codec, 0); left && codec_is_good(codec); left--) {
         codec->memory = NULL;
-        struct stretch stretch = {.job = codec_text(codec, NULL), .chapter = chapter};
-        bool keep =
-            !jobs || names_find(jobs, stretch.job) >= 0 || (left == 1 && !chapter->stretches.count);
+        struct job_section job_section = {.job = codec_text(codec, NULL), .section = section};
+        bool keep = !jobs || names_find(jobs, job_section.job) >= 0 ||
+                    (left == 1 && !section->job_sections.count);
         codec->memory = keep ? memory : NULL;
-        code_stretch(codec, &stretch);
-        if (keep && (!(stretch.job = arena_strdup(memory, stretch.job)) ||
-                     !ARRAY_PUSH(chapter->stretches, stretch)))
+        code_job_section(codec, &job_section);
+        if (keep && (!(job_section.job = arena_strdup(memory, job_section.job)) ||
+                     !ARRAY_PUSH(section->job_sections, job_section)))
             codec->out_of_memory = true;
     }
     codec->memory = memory;
@@ -138,15 +140,15 @@ struct source *piece_read_source(struct codec *codec, const char *path,
     source->folder = codec_optional_text(codec, NULL);
     codec_problems(codec, &source->problems, path);
     for (size_t left = codec_count(codec, 0); left && codec_is_good(codec); left--) {
-        struct chapter *chapter = arena_alloc(codec->memory, 1, sizeof *chapter);
-        if (!chapter || !ARRAY_PUSH(source->chapters, chapter)) {
+        struct file_section *section = arena_alloc(codec->memory, 1, sizeof *section);
+        if (!section || !ARRAY_PUSH(source->sections, section)) {
             codec->out_of_memory = true;
             break;
         }
-        chapter->source = source;
-        code_chapter_head(codec, chapter);
-        read_stretches(codec, chapter, needs ? needs->jobs : NULL);
-        code_jobless(codec, chapter, !needs || needs->jobless);
+        section->source = source;
+        code_section_head(codec, section);
+        read_job_sections(codec, section, needs ? needs->jobs : NULL);
+        code_jobless(codec, section, !needs || needs->jobless);
     }
     if (codec_is_good(codec))
         return source;

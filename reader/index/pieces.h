@@ -2,8 +2,8 @@
 #ifndef READER_INDEX_PIECES_H
 #define READER_INDEX_PIECES_H
 
-#include "reader/index/codec.h"
-#include "reader/jobs/inventory.h"
+#include "reader/core/codec.h"
+#include "reader/runs/inventory.h"
 
 enum {
     RECORDS_IN_A_PIECE = 32
@@ -13,7 +13,8 @@ void piece_write_source(struct codec *codec, struct source *source);
 
 /* How much of a source to read. */
 struct piece_needs {
-    const struct names *jobs; /* their stretches, and one more if need be to show there are some */
+    const struct names
+        *jobs; /* their job_sections, and one more if need be to show there are some */
     bool jobless;
 };
 

@@ -11,7 +11,7 @@
 
 #include "base/file.h"
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "store/cache.h"
 
 enum {

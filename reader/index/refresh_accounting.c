@@ -4,10 +4,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/visit.h"
 #include "reader/input/files.h"
-#include "reader/jobs/files.h"
+#include "reader/runs/files.h"
 
 /* A file gives other records under other options or in another time zone, so each way of reading
  * it has its own key. */

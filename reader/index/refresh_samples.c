@@ -2,10 +2,10 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/changes.h"
 #include "reader/index/folder_tail.h"
-#include "reader/jobs/files.h"
+#include "reader/runs/files.h"
 
 enum {
     BATCH = 256, /* files stored at once: others wait little, and an interruption loses little */
@@ -146,9 +146,9 @@ static void store_batch(struct visit *visit, const struct stored_file *files,
 
 static bool has_kept_samples(const struct source *source)
 {
-    for (size_t i = 0; i < source->chapters.count; i++)
-        for (size_t j = 0; j < source->chapters.items[i]->stretches.count; j++)
-            if (source->chapters.items[i]->stretches.items[j].fragment)
+    for (size_t i = 0; i < source->sections.count; i++)
+        for (size_t j = 0; j < source->sections.items[i]->job_sections.count; j++)
+            if (source->sections.items[i]->job_sections.items[j].fragment)
                 return true;
     return false;
 }
@@ -191,7 +191,8 @@ static int apply(struct visit *visit, const struct changes *changes, struct js_e
         const struct stored_file *files = n_files ? changes->to_read.items + done : NULL;
         size_t count = n_files - done < BATCH ? n_files - done : BATCH;
         struct sources sources = {0};
-        result = scan_files(files, count, &options, visit->inventory->archive, &sources, error);
+        result =
+            scan_files(files, NULL, count, &options, visit->inventory->archive, &sources, error);
         if (!result) {
             database_begin_writing(database);
             for (size_t i = 0; !done && i < changes->gone.count; i++)

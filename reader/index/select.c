@@ -13,10 +13,10 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/visit.h"
 #include "reader/input/files.h"
-#include "reader/jobs/files.h"
+#include "reader/runs/files.h"
 
 struct loading {
     struct visit *visit;
@@ -148,11 +148,11 @@ static void add_jobs_in_memory(struct loading *loading)
                                         inventory->ledger.entries.items[i].record.id) >= 0);
     for (size_t i = 0; i < inventory->sources.list.count; i++) {
         const struct source *source = inventory->sources.list.items[i];
-        for (size_t j = 0; j < source->chapters.count; j++)
-            for (size_t k = 0; k < source->chapters.items[j]->stretches.count; k++)
+        for (size_t j = 0; j < source->sections.count; j++)
+            for (size_t k = 0; k < source->sections.items[j]->job_sections.count; k++)
                 check_memory(loading,
                              names_add(&inventory->jobs,
-                                       source->chapters.items[j]->stretches.items[k].job) >= 0);
+                                       source->sections.items[j]->job_sections.items[k].job) >= 0);
     }
 }
 
@@ -219,11 +219,11 @@ static int load_days(void *context, const char *name, struct js_error *error)
 }
 
 /* Up to the first file with a job, and one more, which says whether that was the host's last. */
-static void load_following(struct loading *loading, const struct chapter *chapter)
+static void load_following(struct loading *loading, const struct file_section *section)
 {
     char host[REC_MAX_NAME + 1];
-    store_host_key(host, chapter->full_name);
-    int64_t from = day_of(chapter->last.wall), last = INT64_MAX;
+    store_host_key(host, section->full_name);
+    int64_t from = day_of(section->last.wall), last = INT64_MAX;
     if (!is_first_time(loading, "after", host, from))
         return;
     sqlite3_stmt *rows =
@@ -239,26 +239,26 @@ static void load_following(struct loading *loading, const struct chapter *chapte
 }
 
 /* Whether hosts that share a short name are one depends on all their files. */
-static void load_namesakes(struct loading *loading, const struct chapter *chapter)
+static void load_namesakes(struct loading *loading, const struct file_section *section)
 {
     char host[REC_MAX_NAME + 1];
-    if (!is_first_time(loading, "name", chapter->full_name, 0))
+    if (!is_first_time(loading, "name", section->full_name, 0))
         return;
-    store_host_key(host, chapter->full_name);
+    store_host_key(host, section->full_name);
     int64_t others = database_number(
         loading->database,
         database_query(loading->database,
                        "SELECT count(*) FROM hosts WHERE host = ?1 AND full_name NOT IN (?1, ?2)",
-                       "tt", host, chapter->full_name));
-    if (others + !text_equal(host, chapter->full_name) > 1)
+                       "tt", host, section->full_name));
+    if (others + !text_equal(host, section->full_name) > 1)
         load_host(loading, host, INT64_MIN, INT64_MAX);
 }
 
-static bool leaves_a_job_open(const struct inventory *inventory, const struct chapter *chapter)
+static bool leaves_a_job_open(const struct inventory *inventory, const struct file_section *section)
 {
-    for (size_t i = 0; i < chapter->stretches.count; i++)
-        if (stretch_is_left_open(&chapter->stretches.items[i]) &&
-            names_find(&inventory->jobs, chapter->stretches.items[i].job) >= 0)
+    for (size_t i = 0; i < section->job_sections.count; i++)
+        if (job_section_is_left_open(&section->job_sections.items[i]) &&
+            names_find(&inventory->jobs, section->job_sections.items[i].job) >= 0)
             return true;
     return false;
 }
@@ -268,11 +268,11 @@ static size_t load_neighbours(struct loading *loading, size_t first)
 {
     const struct sources *sources = &loading->inventory->sources;
     for (size_t i = first; i < sources->list.count; i++) {
-        for (size_t j = 0; j < sources->list.items[i]->chapters.count; j++) {
-            const struct chapter *chapter = sources->list.items[i]->chapters.items[j];
-            load_namesakes(loading, chapter);
-            if (leaves_a_job_open(loading->inventory, chapter))
-                load_following(loading, chapter);
+        for (size_t j = 0; j < sources->list.items[i]->sections.count; j++) {
+            const struct file_section *section = sources->list.items[i]->sections.items[j];
+            load_namesakes(loading, section);
+            if (leaves_a_job_open(loading->inventory, section))
+                load_following(loading, section);
         }
     }
     return sources->list.count;

@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/store.h"
-#include "reader/jobs/files.h"
-#include "reader/jobs/run.h"
+#include "reader/runs/files.h"
+#include "reader/runs/run.h"
 #include "reader/summaries/entry.h"
 #include "record/schema_files.h"
 
@@ -104,13 +104,13 @@ static uint64_t mix_span(uint64_t hash, const struct js_run *run, const struct s
                               span->info.has_end);
     for (size_t i = 0; i < span->facts.count; i++)
         hash = mix_text(mix_text(hash, span->facts.items[i].name), span->facts.items[i].value);
-    struct chapter_range chapters = inventory_host(run->inventory, span->info.name);
-    for (size_t i = 0; i < chapters.count; i++) {
-        if (!span_overlaps(span, chapters.items[i]))
+    struct section_range sections = inventory_host(run->inventory, span->info.name);
+    for (size_t i = 0; i < sections.count; i++) {
+        if (!span_overlaps(span, sections.items[i]))
             continue;
-        if (!chapters.items[i]->source->stamp)
+        if (!sections.items[i]->source->stamp)
             return 0;
-        hash = hash_mix(hash, chapters.items[i]->source->stamp);
+        hash = hash_mix(hash, sections.items[i]->source->stamp);
     }
     return hash;
 }

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "reader/jobs/files.h"
-#include "reader/jobs/outline.h"
+#include "reader/runs/files.h"
+#include "reader/runs/outline.h"
 
 #define HOUR (3600 * NS_PER_SECOND)
 
@@ -28,9 +28,9 @@ struct codec store_open_blob(sqlite3_stmt *statement, int column)
     return codec_read(data, data ? (size_t)sqlite3_column_bytes(statement, column) : 0, NULL);
 }
 
-bool stretch_is_left_open(const struct stretch *stretch)
+bool job_section_is_left_open(const struct job_section *job_section)
 {
-    return !stretch->ended && instant_order(stretch->last, stretch->chapter->last) == 0;
+    return !job_section->ended && instant_order(job_section->last, job_section->section->last) == 0;
 }
 
 void store_host_key(char key[static REC_MAX_NAME + 1], const char *name)
@@ -77,48 +77,48 @@ static struct period between(struct instant first, struct instant last)
     return period;
 }
 
-static void mention_stretch(const struct change *change, const struct stretch *stretch)
+static void mention_job_section(const struct change *change, const struct job_section *job_section)
 {
-    struct period period = between(stretch->first, stretch->last);
-    int64_t interval = stretch->chapter->interval, unended = 0;
-    if (stretch_is_left_open(stretch)) /* for so long it counts as running */
+    struct period period = between(job_section->first, job_section->last);
+    int64_t interval = job_section->section->interval, unended = 0;
+    if (job_section_is_left_open(job_section)) /* for so long it counts as running */
         period.until += GRACE + 2 * (interval < HOUR         ? HOUR
                                      : interval < NS_PER_DAY ? interval
                                                              : NS_PER_DAY);
     /* A job that only marks name goes on through files that say nothing of it. */
-    if (!stretch->carried && stretch->begun)
-        unended = stretch_is_left_open(stretch);
-    else if (!stretch->carried && stretch->leads)
+    if (!job_section->carried && job_section->begun)
+        unended = job_section_is_left_open(job_section);
+    else if (!job_section->carried && job_section->leads)
         unended = -1;
-    mention(change, stretch->job, period, unended);
+    mention(change, job_section->job, period, unended);
 }
 
-static void walk_chapter(const struct change *change, const struct chapter *chapter)
+static void walk_section(const struct change *change, const struct file_section *section)
 {
     struct database *database = change->database;
     char host[REC_MAX_NAME + 1];
-    store_host_key(host, chapter->full_name);
-    struct period period = between(chapter->first, chapter->last);
+    store_host_key(host, section->full_name);
+    struct period period = between(section->first, section->last);
     for (int64_t day = day_of(period.since); day <= day_of(period.until); day++) {
         if (change->adds)
             database_run(database, "INSERT OR IGNORE INTO days VALUES (?, ?, ?, ?)", "tiii", host,
                          day, change->piece,
-                         (int64_t)(chapter->stretches.count && day == day_of(period.since)));
+                         (int64_t)(section->job_sections.count && day == day_of(period.since)));
         else
             database_run(database, "DELETE FROM days WHERE host = ? AND day = ? AND piece = ?",
                          "tii", host, day, change->piece);
     }
     if (change->adds)
         database_run(database, "INSERT OR IGNORE INTO hosts VALUES (?, ?)", "tt", host,
-                     chapter->full_name);
-    for (size_t i = 0; i < chapter->stretches.count; i++)
-        mention_stretch(change, &chapter->stretches.items[i]);
+                     section->full_name);
+    for (size_t i = 0; i < section->job_sections.count; i++)
+        mention_job_section(change, &section->job_sections.items[i]);
 }
 
 static void walk_source(const struct change *change, const struct source *source)
 {
-    for (size_t i = 0; i < source->chapters.count; i++)
-        walk_chapter(change, source->chapters.items[i]);
+    for (size_t i = 0; i < source->sections.count; i++)
+        walk_section(change, source->sections.items[i]);
 }
 
 static void walk_records(const struct change *change, const struct ledger_entry *entries,
@@ -155,7 +155,7 @@ static int64_t watch_until(struct source *const *sources, size_t count)
     for (size_t i = 0; i < count; i++) {
         if (!sources[i]->stamp || problems_lose_data(&sources[i]->problems))
             return INT64_MAX;
-        int64_t last = sources[i]->chapters.count ? source_period(sources[i]).until : 0;
+        int64_t last = sources[i]->sections.count ? source_period(sources[i]).until : 0;
         until = last + 2 * NS_PER_DAY > until ? last + 2 * NS_PER_DAY : until;
     }
     return until;

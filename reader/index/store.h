@@ -26,8 +26,8 @@ static inline int64_t day_of(int64_t time)
     return time / (86400 * NS_PER_SECOND);
 }
 
-/* Whether the job may go on after the stretch's chapter. */
-bool stretch_is_left_open(const struct stretch *stretch);
+/* Whether the job may go on after the job_section's section. */
+bool job_section_is_left_open(const struct job_section *job_section);
 
 /* Writes the name under which the index keeps a host. */
 void store_host_key(char key[static REC_MAX_NAME + 1], const char *name);

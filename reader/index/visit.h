@@ -4,7 +4,7 @@
 #define READER_INDEX_VISIT_H
 
 #include "reader/index/store.h"
-#include "reader/jobs/outline.h"
+#include "reader/runs/outline.h"
 
 struct visited_accounting {
     const struct ledger_file *file;

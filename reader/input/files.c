@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/input/remote.h"
 #include "reader/input/segments.h"
 #include "record/packed_make.h"

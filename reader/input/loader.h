@@ -5,7 +5,7 @@
 #include <stdbool.h>
 
 #include "base/file.h"
-#include "reader/problems.h"
+#include "reader/core/problems.h"
 
 #define LARGEST_CONTENTS ((size_t)2 << 30)
 

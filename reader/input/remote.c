@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/jobs/files.h"
+#include "reader/core/stamp.h"
 
 #define INNER "archive"
 

@@ -5,7 +5,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/jobs/files.h"
+#include "reader/core/stamp.h"
+#include "reader/input/loader.h"
 #include "record/frame.h"
 #include "record/unpack.h"
 #include "record/vet.h"

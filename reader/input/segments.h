@@ -2,7 +2,7 @@
 #ifndef READER_INPUT_SEGMENTS_H
 #define READER_INPUT_SEGMENTS_H
 
-#include "reader/problems.h"
+#include "reader/core/problems.h"
 #include "record/packed.h"
 #include "store/store.h"
 

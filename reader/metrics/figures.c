@@ -6,7 +6,7 @@
 #include "base/cpulist.h"
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "record/catalog.h"
 
 /* Prologs and epilogs make the samples span a little more than the scheduler's elapsed time. */
@@ -64,7 +64,7 @@ struct job_facts job_facts_read(const struct js_run *run)
 bool host_reader_start(struct host_reader *reader, struct js_host *host,
                        const struct job_facts *facts, struct grid grid)
 {
-    const struct definitions *definitions = &host->run->archive->definitions;
+    const struct definitions *definitions = host->run->archive->definitions;
     *reader = (struct host_reader){host, definitions, facts, .grid = grid};
     reader->figures.readings =
         calloc(definitions->signals.count + 1, sizeof *reader->figures.readings);

@@ -6,7 +6,7 @@
 #include "base/memory_stream.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "record/catalog.h"
 
 #define MIB (1024.0 * 1024.0)
@@ -98,7 +98,7 @@ static const char *word(struct arena *memory, const struct job_case *job,
 static void add_evidence(struct finding *finding, const struct job_case *job,
                          const struct formula *name)
 {
-    const struct rules *rules = &job->run->archive->rules;
+    const struct rules *rules = job->run->archive->rules;
     if (name->meaning == NAMES_FIGURE &&
         rules->figures.items[name->index].formula->kind == FORMULA_NUMBER)
         return;
@@ -156,7 +156,7 @@ static int by_stake(const void *left, const void *right)
 
 bool findings_make(struct findings *findings, const struct job_case *job)
 {
-    const struct rules *rules = &job->run->archive->rules;
+    const struct rules *rules = job->run->archive->rules;
     for (size_t i = 0; i < rules->list.count; i++)
         if (judge_condition(job, rules->list.items[i].when, NULL) == VERDICT_YES &&
             !add_finding(findings, job, &rules->list.items[i]))

@@ -3,8 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "reader/archive.h"
-#include "reader/pool.h"
+#include "reader/core/archive.h"
+#include "reader/input/pool.h"
 #include "record/catalog.h"
 
 static size_t count_intervals(const struct js_history *history)
@@ -15,7 +15,7 @@ static size_t count_intervals(const struct js_history *history)
 /* Keeps every so many of the times, and the last. */
 static bool set_times(struct js_history *history, const int64_t *times, size_t n_times)
 {
-    const struct definitions *definitions = &history->run->archive->definitions;
+    const struct definitions *definitions = history->run->archive->definitions;
     size_t step = n_times > 1 ? (n_times - 2) / history->most_intervals + 1 : 1;
     history->times = arena_alloc(&history->memory, n_times / step + 2, sizeof *times);
     history->metrics =
@@ -101,7 +101,7 @@ int history_start_host(struct js_history *history, struct js_host *host,
 bool history_weigh_host(const struct js_history *history, const struct host_figures *host,
                         struct host_share *share)
 {
-    const struct definitions *definitions = &history->run->archive->definitions;
+    const struct definitions *definitions = history->run->archive->definitions;
     size_t n_intervals = count_intervals(history);
     share->values = arena_alloc(&share->memory, definitions->metrics.count, sizeof *share->values);
     for (size_t i = 0; share->values && i < definitions->metrics.count; i++) {
@@ -119,7 +119,7 @@ bool history_weigh_host(const struct js_history *history, const struct host_figu
 
 void history_add_host(struct js_history *history, const struct host_share *share)
 {
-    const struct definitions *definitions = &history->run->archive->definitions;
+    const struct definitions *definitions = history->run->archive->definitions;
     for (size_t i = 0; i < definitions->metrics.count; i++)
         if (share->values[i])
             tally_over_time(&definitions->metrics.items[i], share->values[i],
@@ -129,7 +129,7 @@ void history_add_host(struct js_history *history, const struct host_share *share
 
 bool history_finish(struct js_history *history)
 {
-    const struct definitions *definitions = &history->run->archive->definitions;
+    const struct definitions *definitions = history->run->archive->definitions;
     for (size_t i = 0; i < definitions->metrics.count; i++) {
         const struct metric *metric = &definitions->metrics.items[i];
         struct metric_history *own = &history->metrics[i];
@@ -228,7 +228,7 @@ const int64_t *js_history_times(const struct js_history *history, size_t *n_time
 
 const double *js_history_values(const struct js_history *history, size_t metric)
 {
-    return metric < history->run->archive->definitions.metrics.count
+    return metric < history->run->archive->definitions->metrics.count
                ? history->metrics[metric].values
                : NULL;
 }
@@ -254,7 +254,7 @@ static bool write_host_values(const struct metric *metric, const struct host_fig
 
 int js_host_metric(struct js_host *host, size_t metric, double *values, struct js_error *error)
 {
-    const struct definitions *definitions = &host->run->archive->definitions;
+    const struct definitions *definitions = host->run->archive->definitions;
     if (metric >= definitions->metrics.count)
         return error_set(error, EINVAL, "there is no metric number %zu", metric);
     const struct metric *wanted = &definitions->metrics.items[metric];
@@ -295,7 +295,7 @@ static int core_usage_by(const struct recipe *recipe, struct js_host *host, size
 int js_host_core_usage(struct js_host *host, size_t index, const char **name, double *values,
                        struct js_error *error)
 {
-    const struct definitions *definitions = &host->run->archive->definitions;
+    const struct definitions *definitions = host->run->archive->definitions;
     const struct signal *signal =
         &definitions->signals.items[signal_index(definitions, "core_time")];
     int result = 0;

@@ -4,7 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 
 /* An estimate is trusted to within this factor. */
 #define ESTIMATE_MARGIN 1.25
@@ -41,7 +41,7 @@ static struct range widen(struct range range, int function)
 static struct range read_metric(const struct job_case *job, int index,
                                 const struct host_figures *host)
 {
-    const struct metric *metric = &job->run->archive->definitions.metrics.items[index];
+    const struct metric *metric = &job->run->archive->definitions->metrics.items[index];
     struct js_metric result = host ? evaluate_metric(metric, host, 1) : job->metrics[index];
     struct range range = range_of(result.value, result.bound, result.shared);
     if (host ||
@@ -57,7 +57,7 @@ static double count_gpus(const struct job_case *job, const struct host_figures *
     double count = job_number(job->run, "gpu_count");
     if (!isnan(count))
         return only ? count / (double)job->facts->n_nodes : count;
-    const struct definitions *definitions = &job->run->archive->definitions;
+    const struct definitions *definitions = job->run->archive->definitions;
     const int signals[] = {signal_index(definitions, "gpu_load"),
                            signal_index(definitions, "gpu_memory")};
     const struct host_figures *hosts = only ? only : job->hosts;
@@ -256,7 +256,7 @@ struct range judge_figure(const struct job_case *job, const struct formula *node
         return read_metric(job, node->index, host);
     if (node->meaning == NAMES_FACT)
         return exactly(read_fact(job, node, host));
-    return judge_figure(job, job->run->archive->rules.figures.items[node->index].formula, NULL);
+    return judge_figure(job, job->run->archive->rules->figures.items[node->index].formula, NULL);
 }
 
 const char *judge_text(const struct job_case *job, const struct formula *node)

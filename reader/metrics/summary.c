@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
-#include "reader/pool.h"
+#include "reader/core/archive.h"
+#include "reader/input/pool.h"
 
 enum {
     MOST_MARKS = 10000,
@@ -135,7 +135,7 @@ static void merge_timeline(struct js_summary *summary, const struct timeline *ti
 static bool keep_figures(struct js_summary *summary, struct host_figures *kept,
                          const struct host_figures *figures)
 {
-    size_t n_signals = summary->run->archive->definitions.signals.count;
+    size_t n_signals = summary->run->archive->definitions->signals.count;
     *kept = *figures;
     kept->readings =
         arena_copy(&summary->memory, figures->readings, n_signals, sizeof *kept->readings);
@@ -168,7 +168,7 @@ static int merge_digest(void *context, size_t index, void *product, struct js_er
 
 static bool allocate(struct js_summary *summary)
 {
-    const struct definitions *definitions = &summary->run->archive->definitions;
+    const struct definitions *definitions = summary->run->archive->definitions;
     summary->hosts =
         arena_alloc(&summary->memory, summary->run->info.n_hosts + 1, sizeof *summary->hosts);
     summary->metrics =
@@ -208,7 +208,7 @@ static void complete_quality(struct js_summary *summary)
 static int conclude(struct js_summary *summary, struct js_error *error)
 {
     const struct js_run *run = summary->run;
-    const struct definitions *definitions = &run->archive->definitions;
+    const struct definitions *definitions = run->archive->definitions;
     for (size_t i = 0; i < definitions->metrics.count; i++)
         summary->metrics[i] =
             evaluate_metric(&definitions->metrics.items[i], summary->hosts, run->info.n_hosts);
@@ -264,13 +264,13 @@ void js_summary_free(struct js_summary *summary)
 
 const struct js_metric *js_summary_metric(const struct js_summary *summary, size_t index)
 {
-    return index < summary->run->archive->definitions.metrics.count ? &summary->metrics[index]
-                                                                    : NULL;
+    return index < summary->run->archive->definitions->metrics.count ? &summary->metrics[index]
+                                                                     : NULL;
 }
 
 double js_summary_host_value(const struct js_summary *summary, size_t metric, size_t host)
 {
-    const struct definitions *definitions = &summary->run->archive->definitions;
+    const struct definitions *definitions = summary->run->archive->definitions;
     if (!summary->hosts || metric >= definitions->metrics.count ||
         host >= summary->run->info.n_hosts)
         return NAN;

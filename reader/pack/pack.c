@@ -6,11 +6,11 @@
 
 #include "base/text.h"
 #include "reader/accounting/host_files.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/input/files.h"
+#include "reader/input/pool.h"
 #include "reader/input/segments.h"
 #include "reader/pack/packing.h"
-#include "reader/pool.h"
 #include "reader/summaries/days.h"
 
 struct work {

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "reader/input/segments.h"
-#include "reader/jobs/run.h"
+#include "reader/runs/run.h"
 #include "reader/summaries/entry.h"
 #include "reader/summaries/inputs.h"
 #include "record/packed.h"
@@ -83,9 +83,9 @@ static struct holding *holding_of(const struct holdings *holdings, const struct 
 
 static void note_source(struct holding *holding, const struct source *source)
 {
-    for (size_t i = 0; i < source->chapters.count; i++)
-        if (source->chapters.items[i]->last.wall > holding->last)
-            holding->last = source->chapters.items[i]->last.wall;
+    for (size_t i = 0; i < source->sections.count; i++)
+        if (source->sections.items[i]->last.wall > holding->last)
+            holding->last = source->sections.items[i]->last.wall;
     for (size_t i = 0; i < source->problems.list.count; i++) {
         enum js_problem_kind kind = source->problems.list.items[i].kind;
         holding->is_sound &= kind != JS_PROBLEM_UNREADABLE && kind != JS_PROBLEM_FOREIGN;
@@ -112,19 +112,19 @@ static void settle(struct holdings *holdings, int64_t now)
     }
 }
 
-/* Beside each of the inventory's chapters. */
-struct chapter_note {
+/* Beside each of the inventory's sections. */
+struct section_note {
     struct holding *holding;
-    int64_t reach; /* the latest sample of this and the host's earlier chapters */
+    int64_t reach; /* the latest sample of this and the host's earlier sections */
 };
 
-static void hold_for_span(const struct inventory *inventory, const struct chapter_note *notes,
+static void hold_for_span(const struct inventory *inventory, const struct section_note *notes,
                           const struct span *span, int64_t until)
 {
-    struct chapter_range host = inventory_host(inventory, span->info.name);
+    struct section_range host = inventory_host(inventory, span->info.name);
     if (!host.count)
         return;
-    notes += host.items - inventory->chapters.items;
+    notes += host.items - inventory->sections.items;
     size_t first = 0;
     for (size_t end = host.count; first < end;) {
         size_t middle = first + (end - first) / 2;
@@ -164,14 +164,14 @@ static int hold_for_runs(struct js_archive *archive, int64_t summarized_before,
                          const struct holdings *holdings, struct inventory *inventory,
                          const struct outlines *outlines, struct js_error *error)
 {
-    struct chapter_note *notes = calloc(inventory->chapters.count + 1, sizeof *notes);
+    struct section_note *notes = calloc(inventory->sections.count + 1, sizeof *notes);
     if (!notes)
         return error_no_memory(error);
-    for (size_t i = 0; i < inventory->chapters.count; i++) {
-        struct chapter *const *chapter = &inventory->chapters.items[i];
+    for (size_t i = 0; i < inventory->sections.count; i++) {
+        struct file_section *const *section = &inventory->sections.items[i];
         notes[i] =
-            (struct chapter_note){holding_of(holdings, chapter[0]->source), chapter[0]->last.wall};
-        if (i && text_equal(chapter[-1]->host, chapter[0]->host) &&
+            (struct section_note){holding_of(holdings, section[0]->source), section[0]->last.wall};
+        if (i && text_equal(section[-1]->host, section[0]->host) &&
             notes[i - 1].reach > notes[i].reach)
             notes[i].reach = notes[i - 1].reach;
     }

@@ -2,7 +2,7 @@
 #ifndef READER_PRUNE_HOLDINGS_H
 #define READER_PRUNE_HOLDINGS_H
 
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "store/store.h"
 
 /* The live file, segments and packed file of one host and START. They stay or go together. */

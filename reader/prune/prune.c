@@ -7,8 +7,8 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
-#include "reader/jobs/filter.h"
 #include "reader/prune/holdings.h"
+#include "reader/runs/filter.h"
 
 struct js_pruning {
     struct js_pruning_info info;

@@ -105,8 +105,8 @@ static int decode_keys(struct decoding *decoding)
     const struct known_schema *known = NULL;
     decoding->columns = arena_take(decoding->memory, n_devices * n_keys, sizeof *decoding->columns);
     if (!decoding->columns ||
-        (only &&
-         !(known = lexicon_schema(decoding->reader->lexicon, &decoding->shape, decoding->memory))))
+        (only && !(known = schema_cache_schema(decoding->reader->schema_cache, &decoding->shape,
+                                               decoding->memory))))
         return -ENOMEM;
     int result = 0;
     for (size_t key = 0; key < n_keys && !result; key++) {

@@ -3,7 +3,7 @@
 #define READER_SERIES_COLUMNS_H
 
 #include "reader/input/ranges.h"
-#include "reader/series/lexicon.h"
+#include "reader/series/schema_cache.h"
 
 /* Samples of one block of the file that follow one another, there and in the fragment. */
 struct excerpt {
@@ -15,7 +15,7 @@ struct excerpt {
 struct column_reader {
     struct fragment *fragment;
     struct input *input;
-    struct lexicon *lexicon;
+    struct schema_cache *schema_cache;
     struct wanted wanted;
     ARRAY(struct excerpt) excerpts;
 };

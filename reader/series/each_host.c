@@ -1,6 +1,6 @@
 /* Streams a run's hosts through a callback. */
-#include "reader/archive.h"
-#include "reader/pool.h"
+#include "reader/core/archive.h"
+#include "reader/input/pool.h"
 #include "reader/series/host.h"
 
 struct stream {

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/series/derive.h"
 #include "reader/series/survey.h"
 
@@ -111,7 +111,7 @@ static ssize_t feed_of(struct survey *survey, const struct shape *shape)
     if (!feed.layout--) {
         feed.layout = survey->layouts.count;
         if (!ARRAY_PUSH(survey->layouts, (struct layout){0}) ||
-            layout_make(survey->archive->lexicon, shape, survey->table,
+            layout_make(survey->archive->schema_cache, shape, survey->table,
                         &survey->layouts.items[feed.layout]) < 0)
             return -ENOMEM;
         describe_table(survey, &survey->layouts.items[feed.layout], shape);
@@ -125,7 +125,7 @@ static ssize_t feed_of(struct survey *survey, const struct shape *shape)
 static int is_shown_in(struct survey *survey, const struct shape *shape)
 {
     const struct known_schema *known =
-        lexicon_schema(survey->archive->lexicon, shape, &survey->scratch);
+        schema_cache_schema(survey->archive->schema_cache, shape, &survey->scratch);
     for (size_t i = 0; known && i < known->n_shown; i++)
         if (text_equal(known->shown[i], survey->table->info.type))
             return 1;
@@ -234,7 +234,7 @@ static int add_rows(struct survey *survey, struct piece rest)
 static int find_pieces(struct survey *survey)
 {
     const struct timeline *timeline = survey->timeline;
-    const char *stored_name = stored_type(survey->archive->lexicon, survey->table->info.type);
+    const char *stored_name = stored_type(survey->archive->schema_cache, survey->table->info.type);
     for (size_t i = 0, first = 0; i < timeline->batch_ends.count;
          first = timeline->batch_ends.items[i++]) {
         const struct kept_sample *sample = timeline->samples.items[first];

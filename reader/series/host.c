@@ -4,10 +4,10 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/series/derive.h"
 #include "reader/series/gather.h"
-#include "reader/series/lexicon.h"
+#include "reader/series/schema_cache.h"
 
 static struct host_type *type_named(const struct js_host *host, const char *name)
 {
@@ -32,7 +32,7 @@ static bool add_type(struct js_host *host, const char *name)
 static bool add_shown_types(struct js_host *host, const struct shape *shape)
 {
     const struct known_schema *known =
-        lexicon_schema(host->run->archive->lexicon, shape, &host->memory);
+        schema_cache_schema(host->run->archive->schema_cache, shape, &host->memory);
     for (size_t i = 0; known && i < known->n_shown; i++)
         if (!add_type(host, known->shown[i]))
             return false;
@@ -123,7 +123,7 @@ int host_read(struct js_run *run, size_t index, enum js_align align, struct want
         return error_no_memory(error);
     made->run = run_ref(run);
     struct wanted stored =
-        wanted.type && stored_type(run->archive->lexicon, wanted.type) ? wanted : WANT_ALL;
+        wanted.type && stored_type(run->archive->schema_cache, wanted.type) ? wanted : WANT_ALL;
     int result = timeline_read(run, index, stored, loader, &made->timeline, error);
     if (!result && (!keep_wanted(made, wanted) || !list_types(made) || !list_marks(made)))
         result = error_no_memory(error);

@@ -57,7 +57,7 @@ int layout_route(struct layout *layout, struct js_table *table, size_t key)
 
 static int decode_new_word(struct layout *layout, struct js_table *table, size_t key, uint64_t word)
 {
-    const struct meaning *meaning = lexicon_word(layout->known, key, word, &table->memory);
+    const struct meaning *meaning = schema_cache_word(layout->known, key, word, &table->memory);
     if (!meaning)
         return -ENOMEM;
     /* Unless the catalog says otherwise, 0 is a counter that is off. */
@@ -93,12 +93,12 @@ static int add_split_columns(struct layout *layout, struct js_table *table)
     return 0;
 }
 
-int layout_make(struct lexicon *lexicon, const struct shape *shape, struct js_table *table,
-                struct layout *layout)
+int layout_make(struct schema_cache *schema_cache, const struct shape *shape,
+                struct js_table *table, struct layout *layout)
 {
     size_t n_keys = shape->type->n_keys;
     layout->type = shape->type;
-    layout->known = lexicon_schema(lexicon, shape, &table->memory);
+    layout->known = schema_cache_schema(schema_cache, shape, &table->memory);
     layout->columns = calloc(n_keys + 1, sizeof *layout->columns);
     if (!layout->known || !layout->columns || !ARRAY_RESERVE(table->columns, n_keys))
         return -ENOMEM;

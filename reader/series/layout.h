@@ -2,7 +2,7 @@
 #ifndef READER_SERIES_LAYOUT_H
 #define READER_SERIES_LAYOUT_H
 
-#include "reader/series/lexicon.h"
+#include "reader/series/schema_cache.h"
 
 enum {
     NO_COLUMN = -1,
@@ -20,8 +20,8 @@ struct layout {
 
 /* Fills a zeroed layout for the table's type. Route its keys before making another. 0 or -ENOMEM.
  */
-int layout_make(struct lexicon *lexicon, const struct shape *shape, struct js_table *table,
-                struct layout *layout);
+int layout_make(struct schema_cache *schema_cache, const struct shape *shape,
+                struct js_table *table, struct layout *layout);
 
 /* The column for a slot that holds this word, added if it is new; NO_COLUMN; or -ENOMEM. */
 int layout_decode(struct layout *layout, struct js_table *table, size_t key, uint64_t word);

@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/input/files.h"
 #include "reader/series/columns.h"
 
@@ -19,20 +19,20 @@ static bool holds(struct window window, struct instant at)
     return instant_order(window.first, at) <= 0 && instant_order(at, window.last) <= 0;
 }
 
-static struct window overlap(const struct span *span, const struct chapter *chapter)
+static struct window overlap(const struct span *span, const struct file_section *section)
 {
     return (struct window){
-        instant_order(span->first, chapter->first) > 0 ? span->first : chapter->first,
-        instant_order(span->last, chapter->last) < 0 ? span->last : chapter->last};
+        instant_order(span->first, section->first) > 0 ? span->first : section->first,
+        instant_order(span->last, section->last) < 0 ? span->last : section->last};
 }
 
-static const struct fragment *kept_by_scan(const struct chapter *chapter, struct window window)
+static const struct fragment *kept_by_scan(const struct file_section *section, struct window window)
 {
-    for (size_t i = 0; i < chapter->stretches.count; i++) {
-        const struct stretch *stretch = &chapter->stretches.items[i];
-        struct window kept = {stretch->first, stretch->last};
-        if (stretch->fragment && holds(kept, window.first) && holds(kept, window.last))
-            return stretch->fragment;
+    for (size_t i = 0; i < section->job_sections.count; i++) {
+        const struct job_section *job_section = &section->job_sections.items[i];
+        struct window kept = {job_section->first, job_section->last};
+        if (job_section->fragment && holds(kept, window.first) && holds(kept, window.last))
+            return job_section->fragment;
     }
     return NULL;
 }
@@ -51,11 +51,11 @@ static int load_source(struct js_run *run, const struct source *source, struct l
     return result < 0 ? error_no_memory(error) : 0;
 }
 
-/* A job's samples being taken from one chapter. */
+/* A job's samples being taken from one section. */
 struct reading {
     struct js_run *run;
     const char *job;
-    const struct chapter *chapter;
+    const struct file_section *section;
     struct window window;
     struct wanted wanted;
     struct loader *loader;
@@ -75,14 +75,14 @@ static int read_window(const struct reading *reading, const struct contents *con
                        struct ranges *ranges, struct js_error *error)
 {
     struct input input;
-    struct column_reader columns = {reading->fragment, &input, reading->run->archive->lexicon,
+    struct column_reader columns = {reading->fragment, &input, reading->run->archive->schema_cache,
                                     .wanted = reading->wanted};
     struct window window = reading->window;
     int result = input_open(&input, contents, NULL);
     bool is_open = result > 0, reached_last = false;
     while (result > 0 && (result = input_next(&input)) > 0) {
         if (!holds(window, input.at) ||
-            !text_equal(input.sample->header->host, reading->chapter->full_name))
+            !text_equal(input.sample->header->host, reading->section->full_name))
             continue;
         if ((ranges ? columns_add_sample(&columns, reading->job) : take_row(reading, &input)) < 0)
             result = -ENOMEM;
@@ -94,7 +94,7 @@ static int read_window(const struct reading *reading, const struct contents *con
     input_close(&input);
     if (result < 0)
         return error_no_memory(error);
-    if (!reached_last && instant_order(window.last, reading->chapter->last) == 0)
+    if (!reached_last && instant_order(window.last, reading->section->last) == 0)
         return error_set(error, ESTALE, "%s: it changed while it was being read", contents->name);
     return 0;
 }
@@ -102,7 +102,7 @@ static int read_window(const struct reading *reading, const struct contents *con
 /* 1 if it was a packed file, and is done; 0 if not; or -errno. */
 static int read_in_parts(const struct reading *reading, struct js_error *error)
 {
-    const struct source *source = reading->chapter->source;
+    const struct source *source = reading->section->source;
     struct ranges ranges;
     int result = ranges_open(&ranges, reading->run->archive, source->path);
     struct contents contents = {.name = source->name, .parts = &ranges.source};
@@ -111,9 +111,9 @@ static int read_in_parts(const struct reading *reading, struct js_error *error)
     return ranges_close(&ranges, result, error);
 }
 
-static int read_chapter(const struct reading *reading, struct js_error *error)
+static int read_section(const struct reading *reading, struct js_error *error)
 {
-    const struct source *source = reading->chapter->source;
+    const struct source *source = reading->section->source;
     struct contents contents;
     int result = source->member ? 0 : read_in_parts(reading, error);
     if (!result &&
@@ -122,19 +122,19 @@ static int read_chapter(const struct reading *reading, struct js_error *error)
     return result < 0 ? result : 0;
 }
 
-static int add_chapter(struct js_run *run, const struct chapter *chapter, struct wanted wanted,
+static int add_section(struct js_run *run, const struct file_section *section, struct wanted wanted,
                        struct loader *loader, struct timeline *timeline, struct js_error *error)
 {
-    struct window window = overlap(timeline->span, chapter);
-    const struct fragment *fragment = kept_by_scan(chapter, window);
+    struct window window = overlap(timeline->span, section);
+    const struct fragment *fragment = kept_by_scan(section, window);
     if (!fragment) {
         struct fragment *fresh = calloc(1, sizeof *fresh);
         if (!fresh || !ARRAY_PUSH(timeline->owned, fresh)) {
             free(fresh);
             return error_no_memory(error);
         }
-        struct reading reading = {run, timeline->span->job, chapter, window, wanted, loader, fresh};
-        int result = read_chapter(&reading, error);
+        struct reading reading = {run, timeline->span->job, section, window, wanted, loader, fresh};
+        int result = read_section(&reading, error);
         if (result < 0)
             return result;
         fragment = fresh;
@@ -213,10 +213,10 @@ int timeline_read(struct js_run *run, size_t host, struct wanted wanted, struct 
                   struct timeline *timeline, struct js_error *error)
 {
     const struct span *span = timeline->span = &run->spans[host];
-    struct chapter_range chapters = inventory_host(run->inventory, span->info.name);
-    for (size_t i = 0; i < chapters.count; i++) {
-        int result = span_overlaps(span, chapters.items[i])
-                         ? add_chapter(run, chapters.items[i], wanted, loader, timeline, error)
+    struct section_range sections = inventory_host(run->inventory, span->info.name);
+    for (size_t i = 0; i < sections.count; i++) {
+        int result = span_overlaps(span, sections.items[i])
+                         ? add_section(run, sections.items[i], wanted, loader, timeline, error)
                          : 0;
         if (result < 0)
             return result;

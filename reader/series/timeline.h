@@ -2,7 +2,7 @@
 #ifndef READER_SERIES_TIMELINE_H
 #define READER_SERIES_TIMELINE_H
 
-#include "reader/jobs/run.h"
+#include "reader/runs/run.h"
 
 /* Samples closer than this have the same time. Only the corrector tells them apart. */
 enum {

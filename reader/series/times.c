@@ -1,8 +1,8 @@
 /* The times that a run's hosts share. */
 #include <stdlib.h>
 
-#include "reader/archive.h"
-#include "reader/pool.h"
+#include "reader/core/archive.h"
+#include "reader/input/pool.h"
 #include "reader/series/timeline.h"
 
 enum {

@@ -7,7 +7,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/visit.h"
 #include "reader/input/remote.h"
 #include "record/frame.h"
@@ -17,11 +17,6 @@ enum {
     LARGEST_BLOCK = 2 * FRAME_MAX_BODY,
     FRAME_SIZE_AT = 7
 };
-
-bool periods_touch(struct period a, struct period b)
-{
-    return a.since <= b.until && b.since <= a.until;
-}
 
 static void complain(struct days *days, struct day_file *file, enum js_problem_kind kind,
                      uint64_t offset, const char *cause)

@@ -58,8 +58,6 @@ enum {
 /* Where there are several of one run, keeps the fullest, and of those the latest. */
 int entries_drop_superseded(struct entries *entries);
 
-bool periods_touch(struct period a, struct period b);
-
 /* ---- keep.c ---- */
 
 /* Adds a file to the day. If `gathers`, it also takes the place of the day's other files. */

@@ -5,7 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/shelf.h"
 #include "reader/index/visit.h"
 #include "reader/summaries/inputs.h"
@@ -37,10 +37,10 @@ static void write_files(struct map_writer *out, const struct js_run *run)
 {
     struct names files = {0};
     for (size_t i = 0; i < run->info.n_hosts; i++) {
-        struct chapter_range chapters = inventory_host(run->inventory, run->spans[i].info.name);
-        for (size_t j = 0; j < chapters.count; j++)
-            if (span_overlaps(&run->spans[i], chapters.items[j]) &&
-                names_add(&files, visit_key(run->archive, chapters.items[j]->source->path)) < 0)
+        struct section_range sections = inventory_host(run->inventory, run->spans[i].info.name);
+        for (size_t j = 0; j < sections.count; j++)
+            if (span_overlaps(&run->spans[i], sections.items[j]) &&
+                names_add(&files, visit_key(run->archive, sections.items[j]->source->path)) < 0)
                 out->failure = -ENOMEM;
     }
     put_array(out, "files", files.list.count);

@@ -2,7 +2,7 @@
 #ifndef READER_SUMMARIES_ENTRY_H
 #define READER_SUMMARIES_ENTRY_H
 
-#include "reader/jobs/run.h"
+#include "reader/runs/run.h"
 #include "reader/summaries/maps.h"
 
 struct summary_entry {

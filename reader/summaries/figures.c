@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/visit.h"
 #include "reader/metrics/summary.h"
 #include "reader/summaries/entry.h"
@@ -143,7 +143,7 @@ static void write_problems(struct map_writer *out, const char *name,
 
 static void write_plain(struct map_writer *out, const struct js_summary *summary)
 {
-    size_t n_metrics = summary->run->archive->definitions.metrics.count;
+    size_t n_metrics = summary->run->archive->definitions->metrics.count;
     size_t n_own = summary->run->problems.list.count;
     put_map(out, NULL, 6);
     put_map(out, "metrics", n_metrics);
@@ -293,7 +293,7 @@ static int read_plain(const char *plain, size_t size, struct js_summary *summary
     map_open(&reader, plain, size, &summary->memory);
     struct unpack *in = &reader.unpack;
     struct fields metrics = get_map(in, reader.root, "metrics");
-    size_t n_metrics = run->archive->definitions.metrics.count;
+    size_t n_metrics = run->archive->definitions->metrics.count;
     summary->metrics = unpack_alloc(in, n_metrics, sizeof *summary->metrics);
     for (size_t i = 0; summary->metrics && i < n_metrics; i++)
         summary->metrics[i] = read_metric(in, metrics, js_archive_metric(run->archive, i));

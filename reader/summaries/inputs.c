@@ -3,29 +3,29 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/shelf.h"
 #include "reader/index/visit.h"
-#include "reader/jobs/files.h"
+#include "reader/runs/files.h"
 #include "reader/summaries/entry.h"
 #include "store/store.h"
 
 struct coverage {
     int64_t covered;
-    size_t n_samples; /* of the chapters that end within the span, which can grow no more */
+    size_t n_samples; /* of the sections that end within the span, which can grow no more */
 };
 
-/* A chapter that lies within another is a copy. The step between two is covered unless it is a
+/* A section that lies within another is a copy. The step between two is covered unless it is a
  * gap, so it hardly matters how the samples are divided among files. */
 static struct coverage cover(const struct inventory *inventory, const struct js_host_info *host)
 {
-    struct chapter_range chapters = inventory_host(inventory, host->name);
+    struct section_range sections = inventory_host(inventory, host->name);
     struct coverage coverage = {.covered = -1};
     int64_t reached = host->start, interval = host->interval ? host->interval : USUAL_INTERVAL;
-    for (size_t i = 0; i < chapters.count; i++) {
-        const struct chapter *chapter = chapters.items[i];
-        int64_t first = chapter->first.wall, last = chapter->last.wall;
-        int64_t set_back = instant_elapsed(chapter->first, chapter->last) - (last - first);
+    for (size_t i = 0; i < sections.count; i++) {
+        const struct file_section *section = sections.items[i];
+        int64_t first = section->first.wall, last = section->last.wall;
+        int64_t set_back = instant_elapsed(section->first, section->last) - (last - first);
         if (set_back > NS_PER_SECOND && set_back < REC_MAX_TIME) {
             first -= set_back;
             last += set_back;
@@ -37,7 +37,7 @@ static struct coverage cover(const struct inventory *inventory, const struct js_
             reached = first;
         int64_t end = last < host->end ? last : host->end;
         coverage.covered += is_first + (end > reached ? end - reached : 0);
-        coverage.n_samples += last < host->end ? chapter->n_samples : 0;
+        coverage.n_samples += last < host->end ? section->n_samples : 0;
         reached = last;
     }
     return coverage;
@@ -148,12 +148,12 @@ bool summary_names_file(const struct summary_entry *entry, const struct js_archi
 
 /* Or else a copy of it is. */
 static bool is_named(const struct js_run *run, const struct names *stems,
-                     struct chapter_range chapters, const struct chapter *chapter)
+                     struct section_range sections, const struct file_section *section)
 {
-    for (size_t i = 0; i < chapters.count; i++) {
-        const struct chapter *other = chapters.items[i];
-        if ((other == chapter || (other->first.wall <= chapter->first.wall &&
-                                  other->last.wall >= chapter->last.wall)) &&
+    for (size_t i = 0; i < sections.count; i++) {
+        const struct file_section *other = sections.items[i];
+        if ((other == section || (other->first.wall <= section->first.wall &&
+                                  other->last.wall >= section->last.wall)) &&
             stems_have(stems, run->archive, other->source->path))
             return true;
     }
@@ -165,10 +165,10 @@ bool summary_names_all_files(const struct js_run *run)
     struct names stems = {0};
     bool does = stems_add(&stems, run->stored);
     for (size_t i = 0; does && i < run->info.n_hosts; i++) {
-        struct chapter_range chapters = inventory_host(run->inventory, run->spans[i].info.name);
-        for (size_t j = 0; does && j < chapters.count; j++)
-            does = !span_overlaps(&run->spans[i], chapters.items[j]) ||
-                   is_named(run, &stems, chapters, chapters.items[j]);
+        struct section_range sections = inventory_host(run->inventory, run->spans[i].info.name);
+        for (size_t j = 0; does && j < sections.count; j++)
+            does = !span_overlaps(&run->spans[i], sections.items[j]) ||
+                   is_named(run, &stems, sections, sections.items[j]);
     }
     names_free(&stems);
     return does;

@@ -3,7 +3,7 @@
 #define READER_SUMMARIES_INPUTS_H
 
 #include "base/names.h"
-#include "reader/jobs/run.h"
+#include "reader/runs/run.h"
 
 /* How much of the host's time in the run the inventory's files cover; -1 if they have no sample. */
 int64_t span_covered(const struct inventory *inventory, const struct js_host_info *host);

@@ -5,8 +5,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
-#include "reader/jobs/files.h"
+#include "reader/core/archive.h"
+#include "reader/runs/files.h"
 #include "reader/summaries/days.h"
 
 enum {

@@ -6,10 +6,10 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/index.h"
 #include "reader/input/files.h"
-#include "reader/jobs/files.h"
+#include "reader/runs/files.h"
 #include "reader/summaries/days.h"
 #include "reader/summaries/inputs.h"
 
@@ -141,7 +141,7 @@ static int read_files(struct search *search, struct js_error *error)
     if (!result) {
         choose_files(search, &listing);
         result = scan_files(
-            listing.files.items, listing.files.count,
+            listing.files.items, NULL, listing.files.count,
             &(struct scan_options){.keep_jobs = &inventory->jobs, .keep_budget = &budget},
             search->archive, &inventory->sources, error);
     }

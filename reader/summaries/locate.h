@@ -2,7 +2,7 @@
 #ifndef READER_SUMMARIES_LOCATE_H
 #define READER_SUMMARIES_LOCATE_H
 
-#include "reader/jobs/outline.h"
+#include "reader/runs/outline.h"
 
 /* As index_select. 1: done. 0: the summaries cannot say which files matter. */
 int summaries_locate(const struct js_archive *archive, const struct selection *selection,

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/summaries/inputs.h"
 
 #define SLACK (120 * NS_PER_SECOND) /* between accounting's times and the samples' */
@@ -186,10 +186,10 @@ static bool is_remnant(const struct inventory *inventory, const struct span *spa
 {
     if (span->info.has_begin || span->first.wall <= entry->info.start)
         return false;
-    struct chapter_range chapters = inventory_host(inventory, span->info.name);
-    for (size_t i = 0; i < chapters.count; i++) {
-        const struct source *source = chapters.items[i]->source;
-        if (!source->member && source->chapters.items[0]->first.wall == span->first.wall &&
+    struct section_range sections = inventory_host(inventory, span->info.name);
+    for (size_t i = 0; i < sections.count; i++) {
+        const struct source *source = sections.items[i]->source;
+        if (!source->member && source->sections.items[0]->first.wall == span->first.wall &&
             summary_names_file(entry, inventory->archive, source->path))
             return true;
     }

@@ -7,9 +7,9 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/input/files.h"
-#include "reader/jobs/filter.h"
+#include "reader/runs/filter.h"
 #include "store/store.h"
 
 static bool parse_shard_count(const char *text, size_t *count)

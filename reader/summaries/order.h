@@ -4,7 +4,7 @@
 
 #include <sys/types.h>
 
-#include "reader/jobs/inventory.h"
+#include "reader/runs/inventory.h"
 
 struct summary_order {
     struct period period; /* it does not reach past now */

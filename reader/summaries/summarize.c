@@ -6,11 +6,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
+#include "reader/core/archive.h"
 #include "reader/index/shelf.h"
 #include "reader/index/store.h"
-#include "reader/jobs/files.h"
-#include "reader/pool.h"
+#include "reader/input/pool.h"
+#include "reader/runs/files.h"
 #include "reader/summaries/days.h"
 #include "reader/summaries/inputs.h"
 #include "reader/summaries/order.h"

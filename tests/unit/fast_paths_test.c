@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "reader/pool.h"
+#include "reader/input/pool.h"
 #include "reader/series/correct.h"
 #include "record/record.h"
 #include "tests/unit/harness.h"

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/archive.h"
-#include "reader/jobs/run.h"
+#include "reader/core/archive.h"
+#include "reader/runs/run.h"
 #include "tests/unit/harness.h"
 #include "tests/unit/live_archive.h"
 

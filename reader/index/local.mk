@@ -1,0 +1,13 @@
+reader_libreader_la_SOURCES += reader/index/brief.c reader/index/brief.h
+reader_libreader_la_SOURCES += reader/index/changes.c reader/index/changes.h
+reader_libreader_la_SOURCES += reader/index/database.c reader/index/database.h
+reader_libreader_la_SOURCES += reader/index/folder_tail.c reader/index/folder_tail.h
+reader_libreader_la_SOURCES += reader/index/index.c reader/index/index.h
+reader_libreader_la_SOURCES += reader/index/pieces.c reader/index/pieces.h
+reader_libreader_la_SOURCES += reader/index/place.c reader/index/place.h
+reader_libreader_la_SOURCES += reader/index/refresh_accounting.c
+reader_libreader_la_SOURCES += reader/index/refresh_samples.c
+reader_libreader_la_SOURCES += reader/index/select.c
+reader_libreader_la_SOURCES += reader/index/shelf.c reader/index/shelf.h
+reader_libreader_la_SOURCES += reader/index/store.c reader/index/store.h
+reader_libreader_la_SOURCES += reader/index/visit.h

@@ -1,0 +1,16 @@
+reader_libreader_la_SOURCES += reader/input/files.c reader/input/files.h
+reader_libreader_la_SOURCES += reader/input/fragment.c reader/input/fragment.h
+reader_libreader_la_SOURCES += reader/input/input.c reader/input/input.h
+reader_libreader_la_SOURCES += reader/input/instant.h
+reader_libreader_la_SOURCES += reader/input/live.c
+reader_libreader_la_SOURCES += reader/input/loader.c reader/input/loader.h
+reader_libreader_la_SOURCES += reader/input/packed.c reader/input/packed.h
+reader_libreader_la_SOURCES += reader/input/pool.c reader/input/pool.h
+reader_libreader_la_SOURCES += reader/input/ranges.c reader/input/ranges.h
+reader_libreader_la_SOURCES += reader/input/remote.c reader/input/remote.h
+reader_libreader_la_SOURCES += reader/input/segments.c reader/input/segments.h
+reader_libreader_la_SOURCES += reader/input/tacc.c
+reader_libreader_la_SOURCES += reader/input/tacc_clock.c reader/input/tacc_clock.h
+reader_libreader_la_SOURCES += reader/input/tacc_skip.c reader/input/tacc_skip.h
+reader_libreader_la_SOURCES += reader/input/tacc_types.c reader/input/tacc_types.h
+reader_libreader_la_SOURCES += reader/input/tar.c reader/input/tar.h

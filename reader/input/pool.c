@@ -1,0 +1,150 @@
+#include "reader/input/pool.h"
+
+#include <pthread.h>
+#include <sched.h>
+#include <signal.h>
+#include <stdint.h>
+#include <unistd.h>
+
+enum {
+    MOST_WAITING = 2 * POOL_MOST_THREADS
+};
+
+/* A product that waits for its turn. */
+struct waiting {
+    void *product;
+    bool ready;
+};
+
+struct pool {
+    const struct pool_job *job;
+    pthread_mutex_t lock;
+    pthread_cond_t turn_changed;
+    size_t next_task, turn, failed_task;
+    size_t window; /* how many tasks may have been started and not yet delivered */
+    struct waiting waiting[MOST_WAITING]; /* [task % window] */
+    bool delivering;
+    int result;
+    struct js_error *error;
+};
+
+size_t pool_default_threads(void)
+{
+    enum {
+        MOST_BY_DEFAULT = 64
+    }; /* each holds a host in memory */
+    cpu_set_t allowed;
+    long count = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                     ? CPU_COUNT(&allowed)
+                     : sysconf(_SC_NPROCESSORS_ONLN);
+    return count < 1 ? 1 : count > MOST_BY_DEFAULT ? MOST_BY_DEFAULT : (size_t)count;
+}
+
+static bool take_task(struct pool *pool, size_t *task)
+{
+    pthread_mutex_lock(&pool->lock);
+    while (pool->job->deliver && !pool->result && pool->next_task - pool->turn >= pool->window)
+        pthread_cond_wait(&pool->turn_changed, &pool->lock);
+    bool taken = !pool->result && pool->next_task < pool->job->n_tasks;
+    if (taken)
+        *task = pool->next_task++;
+    pthread_mutex_unlock(&pool->lock);
+    return taken;
+}
+
+static void discard(const struct pool *pool, void *product)
+{
+    if (product && pool->job->discard)
+        pool->job->discard(product);
+}
+
+/* This and the next are called with the lock held. */
+static void note_result(struct pool *pool, size_t task, int result, const struct js_error *error)
+{
+    if (result < 0 && task < pool->failed_task) {
+        pool->failed_task = task;
+        pool->result = result;
+        error_format(pool->error, -result, "%s", error->message);
+    }
+}
+
+/* Whoever finds the next product ready delivers it, so no thread stands waiting for its turn. */
+static void deliver_ready(struct pool *pool)
+{
+    while (!pool->delivering && pool->turn < pool->failed_task &&
+           pool->waiting[pool->turn % pool->window].ready) {
+        size_t task = pool->turn;
+        void *product = pool->waiting[task % pool->window].product;
+        struct js_error error = {.message = "stopped"};
+        pool->waiting[task % pool->window] = (struct waiting){0};
+        pool->delivering = true;
+        pthread_mutex_unlock(&pool->lock);
+        int result = pool->job->deliver(pool->job->context, task, product, &error);
+        discard(pool, product);
+        pthread_mutex_lock(&pool->lock);
+        note_result(pool, task, result, &error);
+        pool->delivering = false;
+        pool->turn++;
+        pthread_cond_broadcast(&pool->turn_changed);
+    }
+}
+
+static void *run_tasks(void *argument)
+{
+    struct pool *pool = argument;
+    const struct pool_job *job = pool->job;
+    struct loader loader = {0};
+    size_t task;
+    while (take_task(pool, &task)) {
+        struct js_error error = {.message = "stopped"};
+        void *product = NULL;
+        int result = job->work(job->context, task, &loader, &product, &error);
+        if (!job->deliver)
+            discard(pool, product);
+        pthread_mutex_lock(&pool->lock);
+        note_result(pool, task, result, &error);
+        if (job->deliver) {
+            pool->waiting[task % pool->window] = (struct waiting){product, true};
+            deliver_ready(pool);
+        }
+        if (pool->result)
+            pthread_cond_broadcast(&pool->turn_changed);
+        pthread_mutex_unlock(&pool->lock);
+    }
+    loader_free(&loader);
+    return NULL;
+}
+
+int pool_run(const struct pool_job *job, size_t n_threads, struct js_error *error)
+{
+    struct pool pool = {.job = job,
+                        .lock = PTHREAD_MUTEX_INITIALIZER,
+                        .turn_changed = PTHREAD_COND_INITIALIZER,
+                        .failed_task = SIZE_MAX,
+                        .window = n_threads + n_threads / 4 + 2,
+                        .error = error};
+    if (pool.window > MOST_WAITING)
+        pool.window = MOST_WAITING;
+    pthread_t threads[POOL_MOST_THREADS];
+    size_t started = 0;
+
+    /* Signals from outside belong to the host program's threads. */
+    sigset_t blocked, before;
+    sigfillset(&blocked);
+    sigdelset(&blocked, SIGPIPE);
+    pthread_sigmask(SIG_BLOCK, &blocked, &before);
+    /* A thread that cannot start only costs speed. */
+    while (started + 1 < n_threads && started + 1 < job->n_tasks && started < POOL_MOST_THREADS &&
+           pthread_create(&threads[started], NULL, run_tasks, &pool) == 0)
+        started++;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+
+    run_tasks(&pool);
+    while (started)
+        pthread_join(threads[--started], NULL);
+    for (size_t i = 0; i < pool.window; i++)
+        discard(&pool, pool.waiting[i].product);
+    pthread_cond_destroy(&pool.turn_changed);
+    pthread_mutex_destroy(&pool.lock);
+    return pool.result;
+}

@@ -1,0 +1,43 @@
+/* Which runs a list holds, and in what order: js_archive_list's names and values, understood. */
+#ifndef READER_RUNS_FILTER_H
+#define READER_RUNS_FILTER_H
+
+#include "reader/runs/condition.h"
+
+enum filter_set {
+    FILTER_USER,
+    FILTER_ACCOUNT,
+    FILTER_PARTITION,
+    FILTER_STATE,
+    FILTER_HOST,
+    FILTER_N_SETS
+};
+
+struct sort_key {
+    int field;
+    bool descending;
+};
+
+struct filter {
+    int64_t now;
+    struct period period;
+    struct names sets[FILTER_N_SETS]; /* an empty one lets all pass */
+    ARRAY(struct name_pattern) patterns;
+    struct formula *where; /* or NULL */
+    bool where_needs_summary, sort_needs_summary;
+    enum truth running;
+    ARRAY(struct sort_key) sort;
+    size_t limit;
+    struct arena memory;
+};
+
+/* Fills a zeroed filter, which must be freed even after a failure. */
+int filter_parse(const struct js_archive *archive, const char *const *pairs, struct filter *filter,
+                 struct js_error *error);
+void filter_free(struct filter *filter);
+
+/* 1 if the run passes all but `where`, 0 if not, or -errno. */
+int filter_passes(const struct filter *filter, const struct outline *outline,
+                  struct js_error *error);
+
+#endif

@@ -1,0 +1,16 @@
+reader_libreader_la_SOURCES += reader/runs/bookings.c reader/runs/bookings.h
+reader_libreader_la_SOURCES += reader/runs/check.c
+reader_libreader_la_SOURCES += reader/runs/condition.c reader/runs/condition.h
+reader_libreader_la_SOURCES += reader/runs/files.c reader/runs/files.h
+reader_libreader_la_SOURCES += reader/runs/filter.c reader/runs/filter.h
+reader_libreader_la_SOURCES += reader/runs/find.c
+reader_libreader_la_SOURCES += reader/runs/inventory.c reader/runs/inventory.h
+reader_libreader_la_SOURCES += reader/runs/join.c
+reader_libreader_la_SOURCES += reader/runs/ledger.c reader/runs/ledger.h
+reader_libreader_la_SOURCES += reader/runs/list.c
+reader_libreader_la_SOURCES += reader/runs/outline.c reader/runs/outline.h
+reader_libreader_la_SOURCES += reader/runs/run.c reader/runs/run.h
+reader_libreader_la_SOURCES += reader/runs/scan.c reader/runs/scan.h
+reader_libreader_la_SOURCES += reader/runs/spans.c reader/runs/spans.h
+reader_libreader_la_SOURCES += reader/runs/spill.c reader/runs/spill.h
+reader_libreader_la_SOURCES += reader/runs/unlabelled.c

@@ -1,0 +1,16 @@
+reader_libreader_la_SOURCES += reader/series/align.c reader/series/align.h
+reader_libreader_la_SOURCES += reader/series/columns.c reader/series/columns.h
+reader_libreader_la_SOURCES += reader/series/correct.c reader/series/correct.h
+reader_libreader_la_SOURCES += reader/series/derive.c reader/series/derive.h
+reader_libreader_la_SOURCES += reader/series/each_host.c
+reader_libreader_la_SOURCES += reader/series/fill.c
+reader_libreader_la_SOURCES += reader/series/gather.c reader/series/gather.h
+reader_libreader_la_SOURCES += reader/series/host.c reader/series/host.h
+reader_libreader_la_SOURCES += reader/series/kernels.c reader/series/kernels.h
+reader_libreader_la_SOURCES += reader/series/layout.c reader/series/layout.h
+reader_libreader_la_SOURCES += reader/series/schema_cache.c reader/series/schema_cache.h
+reader_libreader_la_SOURCES += reader/series/sum.c
+reader_libreader_la_SOURCES += reader/series/survey.h
+reader_libreader_la_SOURCES += reader/series/table.c reader/series/table.h
+reader_libreader_la_SOURCES += reader/series/timeline.c reader/series/timeline.h
+reader_libreader_la_SOURCES += reader/series/times.c
