@@ -10,7 +10,8 @@ enum {
 };
 
 struct store_kind {
-    int (*list)(struct store *store, const char *prefix, enum store_depth depth,
+    /* It may leave out the names up to `after`, which is "" for all. */
+    int (*list)(struct store *store, const char *prefix, const char *after, enum store_depth depth,
                 struct listing *listing, struct js_error *error);
     int (*examine)(struct store *store, const char *name, struct stored_file *file,
                    struct js_error *error);

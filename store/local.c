@@ -41,7 +41,7 @@ static int examine(struct store *store, const char *name, struct stored_file *fi
 
 struct walk {
     struct store *store;
-    const char *prefix;
+    const char *prefix, *after;
     struct listing *listing;
     struct js_error *error;
 };
@@ -55,7 +55,7 @@ static int walk_entry(const struct walk *walk, const char *folder, const char *e
     struct stored_file file;
     int length = snprintf(name, sizeof name, "%s%s", folder, entry);
     if (*entry == '.' || length > STORE_LONGEST_NAME || !text_starts(name, walk->prefix) ||
-        text_equal(name, "lost+found"))
+        strcmp(name, walk->after) <= 0 || text_equal(name, "lost+found"))
         return 0;
     int result = examine(walk->store, name, &file, walk->error);
     if (result < 0)
@@ -86,13 +86,13 @@ static int walk_folder(const struct walk *walk, const char *folder, int levels_l
     return result;
 }
 
-static int list(struct store *store, const char *prefix, enum store_depth depth,
+static int list(struct store *store, const char *prefix, const char *after, enum store_depth depth,
                 struct listing *listing, struct js_error *error)
 {
     char folder[STORE_LONGEST_NAME + 1];
     const char *slash = strrchr(prefix, '/');
     snprintf(folder, sizeof folder, "%.*s", slash ? (int)(slash + 1 - prefix) : 0, prefix);
-    return walk_folder(&(struct walk){store, prefix, listing, error}, folder,
+    return walk_folder(&(struct walk){store, prefix, after, listing, error}, folder,
                        depth == STORE_DEEP ? STORE_DEEPEST : -1);
 }
 

@@ -14,7 +14,7 @@ enum {
 
 struct paging {
     struct server *server;
-    const char *prefix;
+    const char *prefix, *after;
     enum store_depth depth;
     struct names tokens; /* the last asks for the next page */
     bool is_done;
@@ -29,11 +29,15 @@ static const char *page_query(const struct paging *paging, struct arena *memory)
         url_encode(memory, n_tokens ? paging->tokens.list.items[n_tokens - 1] : "", "");
     const char *root = url_encode(memory, paging->server->key_prefix, "");
     const char *prefix = url_encode(memory, paging->prefix, "");
-    if (!token || !root || !prefix)
+    /* MinIO refuses to start outside the prefix. */
+    bool skips = !n_tokens && *paging->after && text_starts(paging->after, paging->prefix);
+    const char *after = url_encode(memory, skips ? paging->after : "", "");
+    if (!token || !root || !prefix || !after)
         return NULL;
-    return arena_printf(memory, "%s%s%s%sencoding-type=url&list-type=2&prefix=%s%s",
+    return arena_printf(memory, "%s%s%s%sencoding-type=url&list-type=2&prefix=%s%s%s%s%s",
                         n_tokens ? "continuation-token=" : "", token, n_tokens ? "&" : "",
-                        paging->depth == STORE_SHALLOW ? "delimiter=%2F&" : "", root, prefix);
+                        paging->depth == STORE_SHALLOW ? "delimiter=%2F&" : "", root, prefix,
+                        skips ? "&start-after=" : "", skips ? root : "", after);
 }
 
 static int take_page(struct paging *paging, const struct page *page, struct listing *listing,
@@ -84,10 +88,11 @@ static int list_page(struct paging *paging, struct listing *listing, struct js_e
     return result;
 }
 
-static int list(struct store *store, const char *prefix, enum store_depth depth,
+static int list(struct store *store, const char *prefix, const char *after, enum store_depth depth,
                 struct listing *listing, struct js_error *error)
 {
-    struct paging paging = {.server = store->server, .prefix = prefix, .depth = depth};
+    struct paging paging = {
+        .server = store->server, .prefix = prefix, .after = after, .depth = depth};
     int result = 0;
     while (!result && !paging.is_done)
         result = list_page(&paging, listing, error);

@@ -116,27 +116,47 @@ static int check_name_to_read(const struct store *store, const char *name, struc
     return !*name && store->server ? 0 : check_name(store, name, error);
 }
 
-static size_t sort_distinct(struct stored_file *files, size_t count)
+/* Of the files from `first` on, it keeps only those that sort after `after`. */
+static size_t sort_distinct(struct stored_file *files, size_t first, size_t count,
+                            const char *after)
 {
-    size_t kept = 0;
-    array_sort(files, count, sizeof *files, stored_file_order);
-    for (size_t i = 0; i < count; i++)
+    size_t wanted = first, kept = 0;
+    for (size_t i = first; i < count; i++)
+        if (strcmp(files[i].path, after) > 0)
+            files[wanted++] = files[i];
+    array_sort(files, wanted, sizeof *files, stored_file_order);
+    for (size_t i = 0; i < wanted; i++)
         if (!kept || !text_equal(files[i].path, files[kept - 1].path))
             files[kept++] = files[i];
     return kept;
 }
 
-int store_list(struct store *store, const char *prefix, enum store_depth depth,
-               struct listing *listing, struct js_error *error)
+static int list(struct store *store, const char *prefix, const char *after, enum store_depth depth,
+                struct listing *listing, struct js_error *error)
 {
     char name[STORE_LONGEST_NAME + 2];
+    size_t n_files = listing->files.count, n_folders = listing->folders.count;
     snprintf(name, sizeof name, "%s_", prefix);
     int result = check_name(store, name, error);
     if (!result)
-        result = store->kind->list(store, prefix, depth, listing, error);
-    listing->files.count = sort_distinct(listing->files.items, listing->files.count);
-    listing->folders.count = sort_distinct(listing->folders.items, listing->folders.count);
+        result = store->kind->list(store, prefix, after, depth, listing, error);
+    listing->files.count =
+        sort_distinct(listing->files.items, n_files, listing->files.count, after);
+    listing->folders.count =
+        sort_distinct(listing->folders.items, n_folders, listing->folders.count, after);
     return result;
+}
+
+int store_list(struct store *store, const char *prefix, enum store_depth depth,
+               struct listing *listing, struct js_error *error)
+{
+    return list(store, prefix, "", depth, listing, error);
+}
+
+int store_list_after(struct store *store, const char *prefix, const char *after,
+                     struct listing *listing, struct js_error *error)
+{
+    return list(store, prefix, after ? after : "", STORE_SHALLOW, listing, error);
 }
 
 int store_examine(struct store *store, const char *name, struct stored_file *file,

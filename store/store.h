@@ -59,6 +59,11 @@ enum store_depth {
 int store_list(struct store *store, const char *prefix, enum store_depth depth,
                struct listing *listing, struct js_error *error);
 
+/* A shallow listing of only the names that sort after `after`, a whole name that need not exist.
+ * S3 sends no others, and a folder examines no others. */
+int store_list_after(struct store *store, const char *prefix, const char *after,
+                     struct listing *listing, struct js_error *error);
+
 /* Fills in the size, the time and the version. file->path borrows `name`. On a server, "" is the
  * file at the location itself. */
 int store_examine(struct store *store, const char *name, struct stored_file *file,

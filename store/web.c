@@ -137,9 +137,10 @@ static int list_top(struct walk *walk, const char *folder, struct js_error *erro
     return result == -ENOENT && *folder != '/' ? 0 : result;
 }
 
-static int list(struct store *store, const char *prefix, enum store_depth depth,
+static int list(struct store *store, const char *prefix, const char *after, enum store_depth depth,
                 struct listing *listing, struct js_error *error)
 {
+    (void)after;
     struct walk walk = {
         .server = store->server, .prefix = prefix, .depth = depth, .listing = listing};
     const char *slash = strrchr(prefix, '/');

@@ -1,5 +1,5 @@
-/* helper-store LOCATION list|shallow PREFIX | examine|get|put|remove NAME | read NAME OFFSET
- * SIZE... A failure is printed with the name of its errno. */
+/* helper-store LOCATION list PREFIX | shallow PREFIX [AFTER] | examine|get|put|remove NAME |
+ * read NAME OFFSET SIZE... A failure is printed with the name of its errno. */
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -12,11 +12,12 @@ enum {
     MOST_RANGES = 64
 };
 
-static int list(struct store *store, const char *prefix, enum store_depth depth,
+static int list(struct store *store, const char *prefix, const char *after, enum store_depth depth,
                 struct js_error *error)
 {
     struct listing listing = {0};
-    int result = store_list(store, prefix, depth, &listing, error);
+    int result = after ? store_list_after(store, prefix, after, &listing, error)
+                       : store_list(store, prefix, depth, &listing, error);
     for (size_t i = 0; !result && i < listing.folders.count; i++)
         printf("%s/\n", listing.folders.items[i].path);
     for (size_t i = 0; !result && i < listing.files.count; i++)
@@ -46,7 +47,8 @@ static int act(struct store *store, char **words, struct bytes *out, struct js_e
     const char *verb = words[0], *name = words[1];
     struct stored_file file;
     if (text_equal(verb, "list") || text_equal(verb, "shallow"))
-        return list(store, name, text_equal(verb, "list") ? STORE_DEEP : STORE_SHALLOW, error);
+        return list(store, name, words[2], text_equal(verb, "list") ? STORE_DEEP : STORE_SHALLOW,
+                    error);
     if (text_equal(verb, "get"))
         return store_get(store, name, LARGEST, out, error);
     if (text_equal(verb, "read"))

@@ -62,6 +62,11 @@ def test_every_kind_of_store_behaves_alike(store, place):
     assert listed("list", "n1/1") == in_n1[:1]
     assert listed("list", "n3/") == []
     assert listed("shallow", "") == ["n1/", "n2/", "top 2"]
+    for after in ["n1/10.jsl", "n1/11 &é"]:
+        assert listed("shallow", "n1/", after) == ["n1/deep/", "n1/20.jsl 0"]
+    assert listed("shallow", "n1/", "a") == listed("shallow", "n1/") == ["n1/deep/", *in_n1[:2]]
+    assert listed("shallow", "n1/", "n1/deep") == listed("shallow", "n1/", "z") == []
+    assert listed("shallow", "", "n1") == ["n2/", "top 2"]
     assert listed("examine", "n1/10.jsl") == ["300000"]
     assert [store(place, "get", n) for n in ["n1/10.jsl", "n1/20.jsl", odd]] == [DATA, b"", b"x"]
     ranges = [(299_990, 10), (0, 5), (3, 9), (100_000, 150_000), (7, 0), (100_001, 1)]
@@ -97,6 +102,17 @@ def test_large_files_come_in_several_requests(store, minio, proxy):
     store(place, "put", "big", data=data)
     assert store(place, "read", "big", 1, len(data) - 1) == data[1:]
     assert [exchange.status for exchange in relay.log] == [200, 200, 206, 206, 206]
+
+
+@system
+def test_s3_sends_only_the_later_names(store, minio, proxy):
+    place = minio.place()
+    for name in ["n1/10", "n1/20", "n1/30"]:
+        store(place, "put", name)
+    relay = proxy(minio)
+    assert store(place, "shallow", "n1/", "n1/20") == b"n1/30 0\n"
+    [exchange] = relay.log
+    assert re.search("&start-after=.*n1%2F20$", exchange.path)
 
 
 @system
