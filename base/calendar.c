@@ -169,19 +169,14 @@ static int arrange(const struct spelling *date, enum date_order order, struct tm
     return exists && year >= 1970 && year <= LAST_YEAR ? 0 : -EINVAL;
 }
 
-static int64_t offset_at(time_t time)
-{
-    struct tm local;
-    return localtime_r(&time, &local) ? local.tm_gmtoff : 0;
-}
-
 /* Tries the zone's offsets of the day before and the day after; unlike mktime, it thereby sees
  * both readings of a repeated hour. False if the clocks skipped this time. */
-static bool from_local(int64_t on_the_clock, struct moment *moment)
+static bool from_local(const struct zone *zone, int64_t on_the_clock, struct moment *moment)
 {
-    int64_t before = offset_at(on_the_clock - DAY), after = offset_at(on_the_clock + DAY);
-    bool before_fits = before == after || offset_at(on_the_clock - before) == before;
-    bool after_fits = before == after || offset_at(on_the_clock - after) == after;
+    int64_t before = zone_offset(zone, on_the_clock - DAY),
+            after = zone_offset(zone, on_the_clock + DAY);
+    bool before_fits = before == after || zone_offset(zone, on_the_clock - before) == before;
+    bool after_fits = before == after || zone_offset(zone, on_the_clock - after) == after;
     moment->seconds = on_the_clock - (before_fits || !after_fits ? before : after);
     moment->later = on_the_clock - (after_fits ? after : before);
     return before_fits || after_fits;
@@ -200,8 +195,8 @@ static bool from_epoch(const char *text, struct moment *moment)
     return seconds <= LAST_SECOND;
 }
 
-int calendar_parse(const char *text, enum date_order order, struct moment *moment,
-                   struct js_error *error)
+int calendar_parse_in(const struct zone *zone, const char *text, enum date_order order,
+                      struct moment *moment, struct js_error *error)
 {
     if (from_epoch(text, moment))
         return 0;
@@ -215,12 +210,18 @@ int calendar_parse(const char *text, enum date_order order, struct moment *momen
     int64_t seconds =
         timegm(&fields) + date.hour * HOUR + date.minute * MINUTE + date.second - date.offset;
     *moment = (struct moment){seconds, seconds, date.has_time};
-    if (!date.has_zone && !from_local(seconds, moment) && date.has_time)
+    if (!date.has_zone && !from_local(zone, seconds, moment) && date.has_time)
         return error_set(error, EINVAL,
-                         "'%.60s' was skipped by daylight saving in this time zone; set TZ to "
+                         "'%.60s' was skipped by daylight saving in this time zone; set %s to "
                          "the zone that it was written in",
-                         text);
+                         text, zone ? "accounting_zone" : "TZ");
     return 0;
+}
+
+int calendar_parse(const char *text, enum date_order order, struct moment *moment,
+                   struct js_error *error)
+{
+    return calendar_parse_in(NULL, text, order, moment, error);
 }
 
 static bool parse_clock_duration(const char *at, int64_t *seconds)

@@ -5,7 +5,7 @@
 #include <stdbool.h>
 #include <stdint.h>
 
-#include "base/error.h"
+#include "base/zone.h"
 
 /* What 01/02/2024 means. */
 enum date_order {
@@ -27,6 +27,10 @@ struct moment {
  */
 int calendar_parse(const char *text, enum date_order order, struct moment *moment,
                    struct js_error *error);
+
+/* The same, but local time is that of `zone`, unless it is NULL. */
+int calendar_parse_in(const struct zone *zone, const char *text, enum date_order order,
+                      struct moment *moment, struct js_error *error);
 
 /* The order that a date proves, as 13/01/2024 does. */
 enum date_order calendar_order(const char *text);

@@ -16,3 +16,4 @@ base_libbase_la_LIBADD = $(INIH_LIBS) -lm
 base_libbase_la_SOURCES += base/libarchive.c base/libarchive.h
 base_libbase_la_SOURCES += base/cgroup_layouts.c base/cgroup_layouts.h
 base_libbase_la_SOURCES += base/memory_stream.c base/memory_stream.h
+base_libbase_la_SOURCES += base/zone.c base/zone.h

@@ -12,7 +12,7 @@
 
 #include "base/text.h"
 #include "reader/accounting/encoding.h"
-#include "reader/accounting/reading.h"
+#include "reader/accounting/resume.h"
 #include "reader/input/files.h"
 
 enum {
@@ -76,40 +76,66 @@ static int read_host_file(const struct accounting_reader *reader, const char *id
     return result;
 }
 
-static int read_contents(const struct accounting_reader *reader, const struct contents *contents,
-                         uint64_t *resume, struct js_error *error)
+static int read_whole(struct reading *reading, struct loader *loader,
+                      struct accounting_resume *next, struct js_error *error)
 {
+    struct contents contents = {.name = reading->name, .data = ""};
+    int result = load(reading->reader, reading->name, loader, &contents, error);
+    if (result < 0)
+        return result;
+    const struct bytes *stored = &loader->stored;
+    bool is_plain = contents.data == stored->data;
+    struct bytes converted = {0};
     char id[64];
-    if (host_file_job(contents->name, id, sizeof id))
-        return read_host_file(reader, id, contents, error);
-    struct reading reading = {
-        .reader = reader,
-        .name = contents->name,
-        .text = contents->data,
-        .end = contents->data + contents->size,
-        .resume = contents->data + (resume && *resume <= contents->size ? *resume : 0),
-    };
-    int result = reading_run(&reading, error);
-    if (resume && !result)
-        *resume = (uint64_t)(reading.settled - reading.text);
+    if ((result = encoding_normalise(&contents, &converted)) < 0) {
+        error_format(error, -result, "%s: cannot convert it from UTF-16: %s", reading->name,
+                     strerror(-result));
+    } else if (host_file_job(contents.name, id, sizeof id)) {
+        result = read_host_file(reading->reader, id, &contents, error);
+    } else {
+        reading->text = reading->resume = contents.data;
+        reading->end = contents.data + contents.size;
+        result = reading_run(reading, error);
+    }
+    if (!result && next && is_plain && !converted.data && reading->layout_lines.start) {
+        const struct accounting_resume start = {.size = stored->size - contents.size}; /* a BOM */
+        reading_note_orders(reading);
+        next->join_checksum = resume_join_checksum(reading->end, stored->size);
+        resume_note(&start, reading, next);
+    }
+    free(converted.data);
     return result;
 }
 
-int accounting_read_file(const struct accounting_reader *reader, const char *path, uint64_t *resume,
-                         struct js_error *error)
+int accounting_read_file(const struct accounting_reader *reader, const char *path,
+                         struct accounting_resume *resume, struct js_error *error)
 {
     struct loader loader = {0};
-    struct bytes converted = {0};
-    struct contents contents = {.name = path, .data = ""};
+    struct reading reading = {.reader = reader, .name = path};
+    struct accounting_resume last = {0};
+    int result = 0;
     tzset();
-    int result = load(reader, path, &loader, &contents, error);
-    if (!result && (result = encoding_normalise(&contents, &converted)) < 0)
-        error_format(error, -result, "%s: cannot convert it from UTF-16: %s", path,
-                     strerror(-result));
-    if (result >= 0)
-        result = read_contents(reader, &contents, resume, error);
-    free(converted.data);
+    if (resume) {
+        struct stored_file file = archive_examine(reader->archive, path);
+        last = *resume;
+        *resume = (struct accounting_resume){.modified = file.modified};
+        if (last.size && S_ISREG(file.mode))
+            result = resume_load(&last, &reading, &loader.stored, resume, error);
+        resume->appended = result > 0;
+    }
+    if (!result)
+        result = read_whole(&reading, &loader, resume, error);
+    else if (result > 0 && !(result = reading_run(&reading, error)))
+        resume_note(&last, &reading, resume);
     loader_free(&loader);
+    return result;
+}
+
+int accounting_check_zone(const char *zone, struct js_error *error)
+{
+    struct zone *opened = NULL;
+    int result = zone ? zone_open(zone, &opened, error) : 0;
+    free(opened);
     return result;
 }
 

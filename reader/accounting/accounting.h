@@ -13,7 +13,7 @@ enum accounting_fact {
     ACCOUNTING_PARTITION,
     ACCOUNTING_EXIT_CODE,  /* STATUS:SIGNAL */
     ACCOUNTING_SUBMIT,     /* epoch seconds */
-    ACCOUNTING_ELAPSED,    /* seconds, without suspension */
+    ACCOUNTING_ELAPSED,    /* seconds, without suspension; of a running job, so far */
     ACCOUNTING_TIME_LIMIT, /* seconds */
     ACCOUNTING_NODES,
     ACCOUNTING_CORES,
@@ -52,21 +52,49 @@ struct accounting_reader {
     const struct js_archive *archive; /* through which URLs are read */
     const char *columns;    /* of sacct output that has no header: "JobID,User,Start,..." */
     const char *dates;      /* "dmy" or "mdy", where a file leaves 01/02/2024 ambiguous */
+    const char *zone;       /* of times that have none, as TZ names it; else the process's */
     const char *host_lists; /* the folder of YYYY/MM/DD/hostlist.JOBID, for records with no hosts */
 };
 
-/*
- * Reads a file or a pipe, plain or gzip. It fails only if nothing can be made of the file.
- * `resume` may be NULL. Otherwise rows before the offset *resume are passed over, and it is set to
- * the offset from which to go on once the file has grown.
- */
-int accounting_read_file(const struct accounting_reader *reader, const char *path, uint64_t *resume,
-                         struct js_error *error);
+/* 0 if a reader may have this zone; else -EINVAL, or -ENOMEM. */
+int accounting_check_zone(const char *zone, struct js_error *error);
 
-/* Runs sacct, from $PATH and with no shell: for one job, or if `job` is NULL for all users' jobs
- * between two times. Either time may be 0, for no bound. */
-int accounting_call_sacct(const struct accounting_reader *reader, const char *job, int64_t since,
-                          int64_t until, struct js_error *error);
+/* What earlier rows have shown, and later ones depend on. */
+struct accounting_state {
+    uint64_t is_pbs_log, ids_are_disguised, n_complaints;
+    uint64_t orders_seen; /* a bit for each enum date_order that a date proves */
+    uint64_t needs_order;
+    char latest_job[64];
+};
+
+/* Where a reading ended. It is all zero at first, has no pointers or padding, and holds only for
+ * the same columns, dates and zone. All but `appended` is private. */
+struct accounting_resume {
+    uint64_t appended; /* set before the first record: only the rows that are new will follow */
+    uint64_t size, n_lines;
+    int64_t modified;
+    uint64_t layout_start, layout_size, layout_checksum, join_checksum;
+    struct accounting_state state;
+};
+
+/* Reads a file or a pipe, plain or gzip. It fails only if nothing can be made of the file. With
+ * `resume`, which may be NULL, it reads only the end of a plain text file that has grown. */
+int accounting_read_file(const struct accounting_reader *reader, const char *path,
+                         struct accounting_resume *resume, struct js_error *error);
+
+/* The jobs that meet all of these. */
+struct sacct_query {
+    const char *job;      /* or NULL for all */
+    const char *users;    /* with commas between them, or NULL for all */
+    const char *cluster;  /* or NULL for the local one */
+    int64_t since, until; /* nanoseconds; 0 for no bound */
+    int timeout;          /* seconds; 0 for none */
+};
+
+/* Runs sacct from $PATH, and gives records only if it succeeds. A user whom it does not know has
+ * none. -ENOEXEC if it cannot be run, -EIO if it fails, -ETIMEDOUT if it had to be killed. */
+int accounting_call_sacct(const struct accounting_reader *reader, const struct sacct_query *query,
+                          struct js_error *error);
 
 typedef int accounting_path_fn(void *context, const char *path, struct js_error *error);
 

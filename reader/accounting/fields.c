@@ -25,7 +25,8 @@ char *field_trim(char *field)
 }
 
 /* If a whole quoted field starts at `at`, where it ends; otherwise NULL. */
-static const char *end_of_quoted(const char *at, const char *limit, const char *delimiter)
+static const char *end_of_quoted(struct reading *reading, const char *at, const char *limit,
+                                 const char *delimiter)
 {
     if (*at != '"')
         return NULL;
@@ -33,19 +34,20 @@ static const char *end_of_quoted(const char *at, const char *limit, const char *
     for (at++; at < limit && (at = memchr(at, '"', (size_t)(limit - at))); at += 2)
         if (at[1] != '"')
             return strchr("\r\n", at[1]) || text_starts(at + 1, delimiter) ? at + 1 : NULL;
+    reading->is_unfinished |= limit == reading->end;
     return NULL;
 }
 
 /* sacct leaves a name's own quotes as they are. So with its delimiter, quotes count only where the
  * row starts with one, or a spreadsheet would have needed them. */
-static const char *end_of_quoted_field(const struct reading *reading, const struct line *line,
+static const char *end_of_quoted_field(struct reading *reading, const struct line *line,
                                        const char *at, const char *delimiter)
 {
     if (reading->delimiter)
         return NULL;
     if (!delimiter_is_native(delimiter) || *line->start == '"')
-        return end_of_quoted(at, reading->end, delimiter);
-    const char *end = end_of_quoted(at, line->end, delimiter);
+        return end_of_quoted(reading, at, reading->end, delimiter);
+    const char *end = end_of_quoted(reading, at, line->end, delimiter);
     size_t inside = end ? (size_t)(end - at - 2) : 0;
     return end && (memchr(at + 1, *delimiter, inside) || memchr(at + 1, '"', inside)) ? end : NULL;
 }

@@ -6,7 +6,6 @@
 
 #include <ctype.h>
 #include <math.h>
-#include <stdio.h>
 
 #include "base/text.h"
 #include "reader/accounting/cells.h"
@@ -146,6 +145,6 @@ int grid_engine_parse(struct reading *reading, const struct fields *fields,
     int result = reading_parse(reading, &row, parsed, error);
     parsed->is_step = !cell_is_blank(field[PARALLEL_TASK + colons]);
     if (!result && parsed->is_step) /* these come before their job */
-        snprintf(reading->latest_job, sizeof reading->latest_job, "%s", parsed->record.id);
+        reading_note_job(reading, parsed->record.id);
     return result;
 }

@@ -1,11 +1,13 @@
 reader_libreader_la_SOURCES += reader/accounting/accounting.c reader/accounting/accounting.h
 reader_libreader_la_SOURCES += reader/accounting/cells.c reader/accounting/cells.h
+reader_libreader_la_SOURCES += reader/accounting/command.c reader/accounting/command.h
 reader_libreader_la_SOURCES += reader/accounting/encoding.c reader/accounting/encoding.h
 reader_libreader_la_SOURCES += reader/accounting/fields.c reader/accounting/fields.h
 reader_libreader_la_SOURCES += reader/accounting/grid_engine.c reader/accounting/grid_engine.h
 reader_libreader_la_SOURCES += reader/accounting/host_files.c reader/accounting/host_files.h
 reader_libreader_la_SOURCES += reader/accounting/pbs.c
 reader_libreader_la_SOURCES += reader/accounting/reading.c reader/accounting/reading.h
+reader_libreader_la_SOURCES += reader/accounting/resume.c reader/accounting/resume.h
 reader_libreader_la_SOURCES += reader/accounting/row.c reader/accounting/row.h
 reader_libreader_la_SOURCES += reader/accounting/rows.c
 reader_libreader_la_SOURCES += reader/accounting/sacct.c

@@ -202,19 +202,22 @@ static bool is_of_one_job(const char *kind)
     return strchr("ESR", *kind) && !text_starts(id + strspn(id, DIGITS), "[]");
 }
 
-static bool is_pbs_log(const struct reading *reading)
+bool pbs_log_recognise(struct reading *reading)
 {
     struct line line = {0};
     while (line.number < MOST_LINES_SEARCHED && reading_next_line(reading, &line))
-        if (find_kind(&line))
+        if (find_kind(&line)) {
+            reading->layout_lines = line;
             return true;
+        }
     return false;
 }
 
 int read_pbs_log(struct reading *reading, struct js_error *error)
 {
-    if (!is_pbs_log(reading))
+    if (!pbs_log_recognise(reading))
         return 0;
+    reading->state.is_pbs_log = true;
     int result = 0;
     for (struct line line = {0}; !result && reading_next_line(reading, &line);) {
         const char *kind = find_kind(&line);

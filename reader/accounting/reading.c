@@ -26,23 +26,30 @@ bool reading_next_line(const struct reading *reading, struct line *line)
 }
 
 /* Looks for a date with a time, such as 13/01/2024 10:00, that can be read in only one way. */
-static enum date_order search_for_order(const struct reading *reading)
+void reading_note_orders(struct reading *reading)
 {
-    bool seen[DATE_MONTH_FIRST + 1] = {false};
-    for (const char *at = reading->text; at < reading->end; at++) {
+    for (const char *at = reading->resume; at < reading->end; at++) {
+        if (!isdigit((unsigned char)*at) && *at != '/' && *at != '-')
+            continue;
         char date[12];
         size_t length = strspn(at, DIGITS "/-");
-        if (length >= 6 && length < sizeof date && strchr(" T,", at[length])) {
+        if (length >= 6 && length < sizeof date && strchr(" T,", at[length]) &&
+            strspn(at, DIGITS) < 4) {
             snprintf(date, sizeof date, "%.*s", (int)length, at);
             const char *time = at + length + strspn(at + length, " T,");
-            if (time[strspn(time, DIGITS)] == ':')
-                seen[calendar_order(date)] = true;
+            enum date_order order = calendar_order(date);
+            if (order && time[strspn(time, DIGITS)] == ':')
+                reading->state.orders_seen |= 1U << order;
         }
         at += length;
     }
-    if (seen[DATE_DAY_FIRST] == seen[DATE_MONTH_FIRST])
-        return DATE_ORDER_UNKNOWN;
-    return seen[DATE_DAY_FIRST] ? DATE_DAY_FIRST : DATE_MONTH_FIRST;
+}
+
+static enum date_order proven_order(const struct accounting_state *state)
+{
+    if (state->orders_seen == 1U << DATE_DAY_FIRST)
+        return DATE_DAY_FIRST;
+    return state->orders_seen == 1U << DATE_MONTH_FIRST ? DATE_MONTH_FIRST : DATE_ORDER_UNKNOWN;
 }
 
 /* A step follows its job, and has no user or partition. Otherwise a spreadsheet has made 7
@@ -55,40 +62,41 @@ static bool is_disguised_job(const struct reading *reading, const struct row *ro
     return parsed->is_step && cell_to_count(id, &number) &&
            !(cell_is_blank(row->cells[COLUMN_USER]) &&
              cell_is_blank(row->cells[COLUMN_PARTITION])) &&
-           (reading->ids_are_disguised || !text_equal(parsed->record.id, reading->latest_job));
+           (reading->state.ids_are_disguised ||
+            !text_equal(parsed->record.id, reading->state.latest_job));
 }
 
 int reading_parse(struct reading *reading, const struct row *row, struct parsed_row *parsed,
                   struct js_error *error)
 {
     struct row own = *row;
-    int result = row_parse(&own, reading->order, &reading->memory, parsed, error);
+    int result = row_parse(&own, reading->order, reading->zone, &reading->memory, parsed, error);
     if (!result && is_disguised_job(reading, row, parsed)) {
-        own.no_step = reading->ids_are_disguised = true;
-        result = row_parse(&own, reading->order, &reading->memory, parsed, error);
+        own.no_step = reading->state.ids_are_disguised = true;
+        result = row_parse(&own, reading->order, reading->zone, &reading->memory, parsed, error);
     }
-    if (result != -EDOM || reading->searched_for_order)
+    if (result != -EDOM || reading->state.needs_order)
         return result;
-    reading->searched_for_order = true;
-    reading->order = search_for_order(reading);
-    return row_parse(&own, reading->order, &reading->memory, parsed, error);
+    reading->state.needs_order = true;
+    reading_note_orders(reading);
+    reading->order = proven_order(&reading->state);
+    return row_parse(&own, reading->order, reading->zone, &reading->memory, parsed, error);
 }
 
 static void complain(struct reading *reading, const struct line *line, enum js_problem_kind kind,
                      const char *cause)
 {
-    if (!reading->reader->problems || ++reading->n_complaints > MOST_COMPLAINTS)
+    if (!reading->reader->problems || ++reading->state.n_complaints > MOST_COMPLAINTS)
         return;
     char place[32];
-    snprintf(place, sizeof place, "line %zu", line->number);
+    snprintf(place, sizeof place, "line %zu", line->number + reading->lines_left_out);
     problems_add(reading->reader->problems, kind, reading->name, place, "%s%s", cause,
                  kind == JS_PROBLEM_ODD ? "" : "; the row is left out");
 }
 
 static void pass_over_step(struct reading *reading, const struct line *line, const char *job)
 {
-    bool resumed_here = reading->resume > reading->text && !*reading->latest_job;
-    if (!resumed_here && !text_equal(job, reading->latest_job))
+    if (!text_equal(job, reading->state.latest_job))
         complain(reading, line, JS_PROBLEM_ODD, "this is a step, and does not follow its job");
 }
 
@@ -114,17 +122,21 @@ static int pass_on(struct reading *reading, const struct line *line, struct pars
     return reader->take(reader->context, record, error);
 }
 
+void reading_note_job(struct reading *reading, const char *id)
+{
+    /* This pads with zeros, so that equal states have equal bytes. */
+    strncpy(reading->state.latest_job, id, sizeof reading->state.latest_job - 1);
+}
+
 int reading_settle(struct reading *reading, const struct line *line, int result,
                    struct parsed_row *parsed, struct js_error *error)
 {
     bool unterminated = line->next == reading->end && reading->end[-1] != '\n';
-    if (unterminated)
-        reading->settled = line->start;
     if (result == -EDOM)
         return error_set(error, EINVAL,
                          "%s: line %zu: %s, and no other date settles it; give "
                          "--accounting-dates dmy or mdy",
-                         reading->name, line->number, error->message);
+                         reading->name, line->number + reading->lines_left_out, error->message);
     if (result == -EINVAL) {
         complain(reading, line, unterminated ? JS_PROBLEM_CUT_SHORT : JS_PROBLEM_DAMAGED,
                  error->message);
@@ -134,7 +146,7 @@ int reading_settle(struct reading *reading, const struct line *line, int result,
         return result;
     if (parsed->is_step)
         pass_over_step(reading, line, parsed->record.id);
-    snprintf(reading->latest_job, sizeof reading->latest_job, "%s", parsed->record.id);
+    reading_note_job(reading, parsed->record.id);
     return parsed->is_step ? 0 : pass_on(reading, line, parsed, error);
 }
 
@@ -145,6 +157,8 @@ static int read_any_form(struct reading *reading, struct js_error *error)
         return error_set(error, EINVAL, "the order of dates is dmy or mdy, not '%.60s'", dates);
     if (dates)
         reading->order = *dates == 'd' ? DATE_DAY_FIRST : DATE_MONTH_FIRST;
+    else if (reading->state.needs_order)
+        reading->order = proven_order(&reading->state);
     if (reading->text + strspn(reading->text, " \t\r\n") == reading->end)
         return 0;
     int result = read_sacct_json(reading, error);
@@ -157,13 +171,17 @@ int reading_run(struct reading *reading, struct js_error *error)
 {
     struct js_error cause = {0}; /* the forms need one, even if the caller does not */
     struct problems *problems = reading->reader->problems;
-    const char *last_break = memrchr(reading->text, '\n', (size_t)(reading->end - reading->text));
-    reading->settled = last_break ? last_break + 1 : reading->text;
-    int result = read_any_form(reading, &cause);
-    if (reading->n_complaints > MOST_COMPLAINTS)
+    const char *zone = reading->reader->zone;
+    uint64_t n_told = reading->state.n_complaints;
+    n_told = n_told > MOST_COMPLAINTS ? n_told : MOST_COMPLAINTS;
+    int result = zone ? zone_open(zone, &reading->zone, &cause) : 0;
+    if (!result)
+        result = read_any_form(reading, &cause);
+    if (problems && reading->state.n_complaints > n_told)
         problems_add(problems, JS_PROBLEM_DAMAGED, reading->name, "",
                      "%zu more faulty rows are not listed",
-                     reading->n_complaints - MOST_COMPLAINTS);
+                     (size_t)(reading->state.n_complaints - n_told));
+    free(reading->zone);
     arena_free(&reading->memory);
     host_files_free(&reading->host_files);
     if (result < 0 && error)

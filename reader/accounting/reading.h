@@ -16,13 +16,15 @@ struct reading {
     const char *name;
     const char *text, *end; /* *end is 0 */
     const char *resume;     /* rows before it were read on an earlier occasion */
-    const char *settled;    /* rows from here on may still be being written */
+    size_t lines_left_out;  /* the file has so many more before `resume` */
     const char *delimiter;  /* if it is known beforehand */
 
+    struct accounting_state state;
+    struct line
+        layout_lines;   /* the header, or the row, that shows how the last rows are laid out */
+    bool is_unfinished; /* a row may go on in lines that are not written yet */
     enum date_order order;
-    bool searched_for_order, ids_are_disguised;
-    char latest_job[64];
-    size_t n_complaints;
+    struct zone *zone;
     struct arena memory; /* for one row */
     struct host_files host_files;
 };
@@ -33,14 +35,23 @@ int reading_load(int fd, struct bytes *out);
 /* Moves on to the next line, or from a zeroed one to the first. False at the end. */
 bool reading_next_line(const struct reading *reading, struct line *line);
 
+/* Adds to state.orders_seen what the dates from `resume` on prove. */
+void reading_note_orders(struct reading *reading);
+
 /* row_parse, with the order of day and month that the whole file shows. */
 int reading_parse(struct reading *reading, const struct row *row, struct parsed_row *parsed,
                   struct js_error *error);
+
+/* Steps of this job may follow. */
+void reading_note_job(struct reading *reading, const char *id);
 
 /* Settles a row for which parsing gave `result`: passes it on, or reports the cause that *error
  * holds. Returns 0, or -errno if the reading must stop. */
 int reading_settle(struct reading *reading, const struct line *line, int result,
                    struct parsed_row *parsed, struct js_error *error);
+
+/* If it is one, this also sets layout_lines. */
+bool pbs_log_recognise(struct reading *reading);
 
 /* Each reads its form. 1 if it did, 0 if the text is in another, or -errno. */
 int read_sacct_json(struct reading *reading, struct js_error *error);

@@ -42,6 +42,7 @@ static const char *const column_names[N_COLUMNS][10] = {
     [COLUMN_NAME] = {"JobName", "Name"},
     [COLUMN_STATE] = {"State"},
     [COLUMN_PARTITION] = {"Partition", "Queue"},
+    [COLUMN_CLUSTER] = {"Cluster"},
     [COLUMN_EXIT_CODE] = {"ExitCode"},
     [COLUMN_SUBMIT] = {"Submit", "SubmitTime"},
     [COLUMN_START] = {"Start", "StartTime"},
@@ -78,6 +79,7 @@ enum column column_named(const char *name)
 struct parsing {
     const char *const *cells;
     enum date_order order;
+    const struct zone *zone;
     struct arena *memory;
     struct parsed_row *parsed;
     struct accounting_record *record;
@@ -224,8 +226,8 @@ static struct moment moment_in(struct parsing *parsing, enum column column)
     char spelt[32];
     if (cell_is_blank(cell) || text_equal(cell, "0"))
         return moment;
-    if (calendar_parse(spell_day_number(cell, spelt, sizeof spelt), parsing->order, &moment,
-                       &cause) < 0)
+    if (calendar_parse_in(parsing->zone, spell_day_number(cell, spelt, sizeof spelt),
+                          parsing->order, &moment, &cause) < 0)
         pass_on(parsing, column, &cause);
     else if (!moment.has_time)
         parsing->parsed->doubt = "a date has no time of day, and is taken as midnight";
@@ -312,7 +314,7 @@ static void parse_times(struct parsing *parsing)
         elapsed = times[END] - times[START] - suspended;
     if (times[SUBMIT])
         set_number(parsing, ACCOUNTING_SUBMIT, (double)times[SUBMIT]);
-    if (elapsed >= 0 && !parsing->unfinished && !record->never_started)
+    if (elapsed >= 0 && !record->never_started)
         set_number(parsing, ACCOUNTING_ELAPSED, (double)elapsed);
     if (limit > 0)
         set_number(parsing, ACCOUNTING_TIME_LIMIT, (double)limit);
@@ -379,11 +381,12 @@ static void parse_resources(struct parsing *parsing, double n_hosts)
             set_number(parsing, fact, amounts[fact]);
 }
 
-int row_parse(const struct row *row, enum date_order order, struct arena *memory,
-              struct parsed_row *parsed, struct js_error *error)
+int row_parse(const struct row *row, enum date_order order, const struct zone *zone,
+              struct arena *memory, struct parsed_row *parsed, struct js_error *error)
 {
     *parsed = (struct parsed_row){0};
-    struct parsing parsing = {row->cells, order, memory, parsed, &parsed->record, .error = error};
+    struct parsing parsing = {row->cells, order,           zone,          memory,
+                              parsed,     &parsed->record, .error = error};
     parse_ids(&parsing, row);
     if (parsing.result || parsed->is_step)
         return parsing.result;
@@ -393,6 +396,8 @@ int row_parse(const struct row *row, enum date_order order, struct arena *memory
     facts[ACCOUNTING_ACCOUNT] = filled(row->cells[COLUMN_ACCOUNT]);
     facts[ACCOUNTING_NAME] = filled(row->cells[COLUMN_NAME]);
     facts[ACCOUNTING_PARTITION] = filled(row->cells[COLUMN_PARTITION]);
+    if (!cell_is_blank(row->cells[COLUMN_CLUSTER]))
+        facts[ACCOUNTING_CLUSTER] = row->cells[COLUMN_CLUSTER];
     double n_hosts = 0;
     parse_state(&parsing);
     parse_hosts(&parsing, &n_hosts);

@@ -17,6 +17,7 @@ enum column {
     COLUMN_NAME,
     COLUMN_STATE,
     COLUMN_PARTITION,
+    COLUMN_CLUSTER,
     COLUMN_EXIT_CODE,
     COLUMN_SUBMIT,
     COLUMN_START,
@@ -53,7 +54,7 @@ struct parsed_row {
 };
 
 /* 0; -EINVAL for a bad row; -EDOM if a date needs an `order`; or -ENOMEM. */
-int row_parse(const struct row *row, enum date_order order, struct arena *memory,
-              struct parsed_row *parsed, struct js_error *error);
+int row_parse(const struct row *row, enum date_order order, const struct zone *zone,
+              struct arena *memory, struct parsed_row *parsed, struct js_error *error);
 
 #endif

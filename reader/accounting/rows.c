@@ -92,8 +92,8 @@ static int take_header(struct reading *reading, struct line *line, struct layout
         return 0;
     struct layout found = {.ruler = *line};
     struct fields names;
-    bool ruled = reading_next_line(reading, &found.ruler) && only_holds(&found.ruler, "- ") &&
-                 !only_holds(&found.ruler, " ");
+    bool has_next = reading_next_line(reading, &found.ruler);
+    bool ruled = has_next && only_holds(&found.ruler, "- ") && !only_holds(&found.ruler, " ");
     int result = ruled ? fields_cut(reading, line, &found.ruler, &names, NULL) : -EINVAL;
     bool is_header = !result && name_columns(&found, &names);
     for (size_t i = 0; !is_header && result != -ENOMEM && i < COUNT_OF(delimiters); i++) {
@@ -104,11 +104,14 @@ static int take_header(struct reading *reading, struct line *line, struct layout
         is_header = !result && name_columns(&found, &names) &&
                     (count_known(&found) > 1 || (!layout->n_columns && *found.delimiter == '|'));
     }
+    reading->is_unfinished |= !is_header && !has_next; /* a ruler would make it one */
     if (!is_header)
         return result == -ENOMEM ? result : 0;
     *layout = found;
+    reading->layout_lines = *line;
     if (!found.delimiter)
         *line = found.ruler;
+    reading->layout_lines.next = line->next;
     return 1;
 }
 
@@ -243,6 +246,7 @@ static int parse_broken_row(struct reading *reading, const struct layout *layout
             *error = cause;
         return result < 0 ? result : 1;
     }
+    reading->is_unfinished |= next.next == reading->end;
     return 0;
 }
 
@@ -289,8 +293,10 @@ static int fits(struct reading *reading, const struct line *line, struct layout 
         if (result == -ENOMEM)
             return result;
         if (result == -EDOM || (!result && (!needs_start || parsed.record.start ||
-                                            parsed.record.facts[ACCOUNTING_SUBMIT])))
+                                            parsed.record.facts[ACCOUNTING_SUBMIT]))) {
+            reading->layout_lines = tried;
             return 1;
+        }
     }
     return 0;
 }
@@ -358,7 +364,9 @@ static int read_row(struct reading *reading, struct layout *layout, struct line 
 {
     struct parsed_row parsed;
     struct line row = *line;
-    bool wanted = line->start >= reading->resume && !says_nothing(line);
+    if (line->start < reading->resume)
+        return 0;
+    bool wanted = !says_nothing(line);
     int result = wanted ? parse_row(reading, layout, &row, &parsed, error) : -EINVAL;
     /* Files that were joined end to end have a header each. */
     int header = result == -EINVAL && !reading->delimiter ? take_header(reading, line, layout) : 0;
@@ -384,6 +392,7 @@ int read_rows(struct reading *reading, struct js_error *error)
     if (!reading->delimiter) {
         layout.n_columns = 0;
         result = find_layout(reading, &line, &layout, error);
+        reading->is_unfinished = false; /* of layouts that were only tried */
     }
     while (!result && reading_next_line(reading, &line)) {
         arena_reset(&reading->memory);

@@ -37,6 +37,21 @@ static const char *text_at(const json_t *job, const char *path)
     return json_string_value(json_is_array(value) ? json_array_get(value, 0) : value);
 }
 
+/* A base state comes first, and then its flags. As in sacct's text, these flags take its place:
+ * the run of ["PENDING", "REQUEUED"] did start. */
+static const char *state_of(const json_t *job)
+{
+    static const char *const flags[] = {"RESIZING", "REQUEUED", "REVOKED"};
+    const json_t *words = member(job, "state.current");
+    for (size_t flag = 0; flag < COUNT_OF(flags); flag++)
+        for (size_t i = 0; i < json_array_size(words); i++) {
+            const char *word = json_string_value(json_array_get(words, i));
+            if (word && text_equal(word, flags[flag]))
+                return word;
+        }
+    return text_at(job, "state.current");
+}
+
 /* -1 if there is none. */
 static double number_at(const json_t *job, const char *path)
 {
@@ -85,7 +100,7 @@ static const char *exit_cell(struct arena *memory, const json_t *job)
     double status = number_at(job, "exit_code.return_code");
     double signal =
         fmax(number_at(job, "exit_code.signal.signal_id"), number_at(job, "exit_code.signal.id"));
-    const char *state = text_at(job, "state.current");
+    const char *state = state_of(job);
     if (signal > 0)
         return arena_printf(memory, "0:%.0f", signal);
     /* Slurm 22.05 writes 0 for jobs that failed with another status. */
@@ -120,8 +135,9 @@ static int parse_job(struct reading *reading, const json_t *job, struct parsed_r
             [COLUMN_USER] = text_at(job, text_at(job, "user") ? "user" : "association.user"),
             [COLUMN_ACCOUNT] = text_at(job, "account"),
             [COLUMN_NAME] = text_at(job, "name"),
-            [COLUMN_STATE] = text_at(job, "state.current"),
+            [COLUMN_STATE] = state_of(job),
             [COLUMN_PARTITION] = text_at(job, "partition"),
+            [COLUMN_CLUSTER] = text_at(job, "cluster"),
             [COLUMN_HOSTS] = text_at(job, "nodes"),
         }};
     for (size_t i = 0; i < COUNT_OF(made); i++)
@@ -214,6 +230,5 @@ int read_sacct_json(struct reading *reading, struct js_error *error)
         result = reading_settle(
             reading, &line, error_set(error, EINVAL, "from here on it is not JSON"), NULL, error);
     }
-    reading->settled = reading->text; /* it is written anew, never added to */
     return result < 0 ? result : 1;
 }

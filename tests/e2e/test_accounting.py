@@ -5,6 +5,7 @@ import gzip
 import io
 import json
 import os
+import signal
 
 import pytest
 from tacc_writer import CPU, T0, Answers, job_records, write
@@ -202,3 +203,20 @@ def test_a_workbook_is_named_as_one(ask, tmp_path):
     (tmp_path / "jobs.xlsx").write_bytes(b"PK\3\4\x14\0\6\0[Content_Types].xml")
     ask.run("list", "--accounting", tmp_path / "jobs.xlsx", status=1)
     assert "jobs.xlsx: it is a workbook" in ask.stderr
+
+
+@pytest.mark.parametrize("status", [0, 1])
+def test_prune_heeds_sacct_though_sigchld_is_ignored(jobstats, tmp_path, monkeypatch, status):
+    records = job_records("7", [0, 600], lambda _, t: [f"cpu 0 {t} 0 0 {t}"])
+    write(tmp_path / "text", "n1", [CPU], records)
+    jobstats("pack", tmp_path / "text", "-o", tmp_path / "archive")
+    [samples] = tmp_path.glob("archive/n1/*.jsp")
+    (tmp_path / "sacct").write_text(f"#!/bin/sh\necho 'the database is down' >&2\nexit {status}\n")
+    (tmp_path / "sacct").chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    done = jobstats(
+        *("prune", "-a", tmp_path / "archive", "--older-than=1d", "--accounting=sacct"),
+        status=status,
+        preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+    )
+    assert samples.exists() == ("the database is down" in done.stderr) == bool(status)

@@ -82,3 +82,9 @@ def test_slurm_names_the_jobs(cluster):
         "COMPLETED",
     )
     assert task["quality"]["samples"] >= 2  # which the hooks stored under the raw id
+
+
+def test_a_user_whom_slurm_does_not_know_has_no_jobs(cluster):
+    said = cluster.run("sh", "-c", f"sacct --user={USER},nosuch,other 2>&1 || true")
+    assert "Invalid user id: nosuch\n" in said  # by which the reader knows whom to leave out
+    assert ask(cluster, "list", "--user", "nosuch") == []

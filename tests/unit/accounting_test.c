@@ -1,7 +1,10 @@
+#include <signal.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <sys/wait.h>
 #include <time.h>
+#include <unistd.h>
 
 #include "base/calendar.h"
 #include "base/hostlist.h"
@@ -161,7 +164,8 @@ static const char *put(const char *name, const char *text)
 }
 
 /* The records, a line each, and then the problems or the error. */
-static const char *read_with(struct accounting_reader reader, const char *text, uint64_t *resume)
+static const char *read_with(struct accounting_reader reader, const char *text,
+                             struct accounting_resume *resume)
 {
     struct problems problems = {0};
     struct js_error error;
@@ -384,14 +388,227 @@ TEST(json_of_later_slurm)
         "is left out\n");
 }
 
+TEST(flags_of_a_state_in_json_take_its_place)
+{
+    static const char *const flags[] = {"REQUEUED", "RESIZING", "REVOKED"};
+    for (size_t i = 0; i < COUNT_OF(flags); i++) {
+        char text[300], expected[100];
+        snprintf(
+            text, sizeof text,
+            "{\"jobs\": [{\"job_id\": 7, \"cluster\": \"east\", \"state\": {\"current\": "
+            "[\"PENDING\", \"%s\"]}, \"time\": {\"start\": 1704888000, \"end\": 1704888060}}]}",
+            flags[i]);
+        snprintf(expected, sizeof expected, "7 from 0 to 60 state=%s cluster=east\n", flags[i]);
+        CHECK_TEXT(read_text(text), expected);
+    }
+}
+
+TEST(a_running_job_has_its_time_so_far_and_its_cluster)
+{
+    CHECK_TEXT(read_text("JobID|Cluster|State|Start|End|Elapsed\n"
+                         "1|east|RUNNING|1704888000|Unknown|10:00:00\n"
+                         "2||SUSPENDED|1704888000|Unknown|00:01:00\n3||PENDING|||00:00:00\n"),
+               "1 from 0 state=RUNNING elapsed=36000 cluster=east\n"
+               "2 from 0 state=SUSPENDED elapsed=60\n3 never state=PENDING\n");
+}
+
+TEST(the_readers_zone_counts_and_not_that_of_the_process)
+{
+    set_zone("JST-9");
+    CHECK_TEXT(read_with((struct accounting_reader){.zone = "America/Chicago"},
+                         "JobID|Start\n1|2024-01-10T06:00:00\n2|2024-01-10T12:00:00Z\n", NULL),
+               "1 from 0\n2 from 0\n");
+    static const char *const unknown[] = {
+        "", "Mars/Olympus", "Europe", "CET-1CEST,M13.1.0", "zone.tab", "XYZ", "/dev/null"};
+    for (size_t i = 0; i < COUNT_OF(unknown); i++)
+        CHECK_NUMBER(accounting_check_zone(unknown[i], NULL), -EINVAL);
+}
+
+TEST(zones_agree_with_the_c_library)
+{
+    static const char *const names[] = {"UTC",
+                                        ":Europe/Dublin",
+                                        "America/Nuuk",
+                                        "Australia/Lord_Howe",
+                                        "Africa/Casablanca",
+                                        "Asia/Kathmandu",
+                                        "/usr/share/zoneinfo/America/Santiago",
+                                        CHICAGO,
+                                        "<+0330>-3:30<+0430>,J79/24,J263/24",
+                                        "AAA3BBB1,300/-1:30:15,59"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        struct zone *zone;
+        REQUIRE(zone_open(names[i], &zone, NULL) == 0);
+        set_zone(names[i]);
+        size_t n_wrong = 0;
+        /* From 2024 to 2041: files list transitions up to 2037 at most. */
+        for (int64_t time = NOON; time < NOON + 17 * INT64_C(31557600); time += 3 * 3600 + 900)
+            n_wrong += zone_offset(zone, time) != zone_offset(NULL, time);
+        CHECK_NUMBER(n_wrong, 0);
+        free(zone);
+    }
+}
+
 TEST(a_growing_file_is_resumed)
 {
     struct accounting_reader reader = {0};
-    uint64_t resume = 0;
+    struct accounting_resume resume = {0};
     CHECK_TEXT(read_with(reader, "JobID|User\n1|ada\n2|b", &resume), "1 user=ada\n2 user=b\n");
-    CHECK_TEXT(read_with(reader, "JobID|User\n1|ada\n2|bo\n", &resume), "2 user=bo\n");
+    CHECK_TEXT(read_with(reader, "JobID|User\n1|ada\n2|bo\n", &resume), "1 user=ada\n2 user=bo\n");
+    CHECK_NUMBER(resume.appended, false);
     CHECK_TEXT(read_with(reader, "JobID|User\n1|ada\n2|bo\nx\n3|cy\n", &resume),
                "3 user=cy\nline 4: it has 1 field, not 2; the row is left out\n");
+    CHECK_NUMBER(resume.appended, true);
+    CHECK_CONTAINS(read_with(reader, "JobID|User\n1|eve\n2|bo\nx\n3|cy\n4|di\n", &resume), "=eve");
+    CHECK_TEXT(read_with(reader, "JobID|User\n1|eve\n", &resume), "1 user=eve\n");
+    CHECK_NUMBER(resume.appended, false);
+}
+
+TEST(the_middle_of_a_large_file_is_not_read_again)
+{
+    static char text[1 << 19];
+    struct accounting_reader reader = {0};
+    struct accounting_resume resume = {0};
+    char *end = stpcpy(text, "\xef\xbb\xbfJobID|User\n1|ada\nUser|JobID\n");
+    for (int i = 0; i < 3000; i++)
+        end += sprintf(end, "#%99d\n", i);
+    read_with(reader, text, &resume);
+    memset(text + 100, 'x', (size_t)(end - text) - 100 - (16 << 10));
+    end = stpcpy(end, "bo|2\nx\n");
+    CHECK_TEXT(read_with(reader, text, &resume),
+               "2 user=bo\nline 3005: it has 1 field, not 2; the row is left out\n");
+    end[-3 - 100] ^= 1;
+    strcpy(end, "cy|3\n");
+    read_with(reader, text, &resume);
+    CHECK_NUMBER(resume.appended, false);
+}
+
+/* Keeps records and problems apart, as an index does. Gives whether it was resumed. */
+static bool read_into(const char *text, struct accounting_resume *resume, char kept[2][sizeof seen])
+{
+    read_with((struct accounting_reader){0}, text, resume);
+    if (!resume->appended || strstr(seen, "error: "))
+        *kept[0] = *kept[1] = '\0';
+    const char *problems = strstr(seen, "line ");
+    sprintf(kept[0] + strlen(kept[0]), "%.*s", problems ? (int)(problems - seen) : -1, seen);
+    strcat(kept[1], problems ? problems : "");
+    return resume->appended;
+}
+
+TEST(any_cutting_gives_the_records_of_one_reading)
+{
+    /* The first piece starts the file, and any of the rest follow. */
+    static const char *const forms[][9] = {
+        {"JobID|JobName|User\n", "1|a|ada\n", "1.0|step|\n", "2|two\nlines|bo\n", "3.0|c|cy\n",
+         "x\n", "User|JobID|JobName\ndi|4|d\nJobID|JobName|User\n", "# job\n"},
+        {"\xef\xbb\xbfTitle\r\nJobID,Name,Start\r\n", "1,a,13/01/2024 10:00\r\n",
+         "2,\"b\r\n3,c,\r\n\",2024-01-10 12:00\r\n", "4,d,14/01/2024 10:00\r\n", "\r\n"},
+        {"JobID;Start\n1;13/01/2024 10:00\n", "2;01/02/2024 10:00\n", "3;2024-01-10 12:00\n"},
+        {"JobID JobName User\n----- ------- ----\n", "1     a       ada\n", "2     b\nc     bo\n",
+         "JobID User\n----- ----\n3     cy\nJobID JobName User\n----- ------- ----\n"},
+        {"1|ada|p|1704888000|1704888060|1704887000|q|1:00:00|a|FAILED|1|2|n1\n",
+         "2|bo|p|1704888000|1704888060|1704887000|q|1:00:00|b\nc|FAILED|1|2|n1\n", "3|cy\n"},
+        {"01/10/2024 12:00:00;Q;1.s;queue=q\n", "noise\n",
+         "01/10/2024 12:00:00;E;1.s;user=ada start=1704888000 end=1704888060\n"},
+    };
+    static char pieces[2][sizeof seen], whole[2][sizeof seen];
+    uint64_t random = 1;
+    set_zone("UTC");
+    for (size_t form = 0; form < COUNT_OF(forms); form++) {
+        size_t n_choices = 0, n_resumed = 0;
+        while (forms[form][n_choices + 1])
+            n_choices++;
+        for (int round = 0; round < 20; round++) {
+            char text[2048], part[sizeof text], *end = stpcpy(text, forms[form][0]);
+            for (int i = 0; i < 15; i++)
+                end = stpcpy(end, forms[form][1 + test_random(&random) % n_choices]);
+            struct accounting_resume resume = {0};
+            for (const char *cut = text; cut < end;) {
+                cut += 1 + test_random(&random) % (end - cut < 40 ? (size_t)(end - cut) : 40);
+                if (test_random(&random) % 4)
+                    cut = strchr(cut - 1, '\n') + 1;
+                snprintf(part, sizeof part, "%.*s", (int)(cut - text), text);
+                n_resumed += read_into(part, &resume, pieces);
+                read_into(part, &(struct accounting_resume){0}, whole);
+                CHECK_TEXT(pieces[0], whole[0]);
+                CHECK_TEXT(pieces[1], whole[1]);
+            }
+        }
+        REQUIRE(n_resumed > 20);
+    }
+}
+
+/* Asks a sacct that is this script. */
+static const char *ask(const char *script, struct sacct_query query)
+{
+    char text[1024], *saved = strdup(getenv("PATH"));
+    REQUIRE(saved);
+    snprintf(
+        text, sizeof text,
+        "#!/bin/sh\nfor word; do case $word in --delimiter=*) d=${word#*=};; esac; done\n"
+        "row() { printf %%s $1; for i in $(seq 20); do printf %%s $d; done; echo \"$2\"; }\n%s\n",
+        script);
+    REQUIRE(chmod(put("sacct", text), 0700) == 0);
+    snprintf(text, sizeof text, "%s:/usr/bin:/bin", folder());
+    setenv("PATH", text, 1);
+    struct js_error error;
+    *seen = '\0';
+    if (accounting_call_sacct(&(struct accounting_reader){.take = say_record}, &query, &error) <
+        0) {
+        say("", strerrorname_np(error.code));
+        say(" ", error.message);
+    }
+    setenv("PATH", saved, 1);
+    free(saved);
+    return seen;
+}
+
+TEST(sacct_is_asked_only_what_is_wanted)
+{
+    static const char tell[] = "shift 7; row 1 \"$*\"";
+    CHECK_TEXT(ask(tell, (struct sacct_query){.job = "4_1"}), "1 cluster=--allusers --jobs=4_1\n");
+    CHECK_TEXT(ask(tell, (struct sacct_query){.users = "ada,$(b) *",
+                                              .cluster = "east",
+                                              .since = NOON * INT64_C(1000000000),
+                                              .until = (NOON + 59) * INT64_C(1000000000)}),
+               "1 cluster=--user=ada,$(b) * --clusters=east --starttime=2024-01-10T12:00:00 "
+               "--endtime=2024-01-10T12:01:00\n");
+}
+
+TEST(users_whom_sacct_does_not_know_have_no_jobs)
+{
+    static const char picky[] =
+        "for u in bo x; do case ,${8#*=}, in *,$u,*) "
+        "echo \"sacct: error: Invalid user id: $u\" >&2; exit 1;; esac; done; row 1 $8";
+    CHECK_TEXT(ask(picky, (struct sacct_query){.users = "x"}), "");
+    CHECK_TEXT(ask(picky, (struct sacct_query){.users = "bob,bo,ada,x"}),
+               "1 cluster=--user=bob,ada\n");
+}
+
+TEST(sacct_is_judged_whatever_becomes_of_sigchld)
+{
+    const struct sigaction actions[] = {{.sa_handler = SIG_IGN},
+                                        {.sa_handler = SIG_DFL, .sa_flags = SA_NOCLDWAIT},
+                                        {.sa_handler = SIG_DFL}};
+    const struct sacct_query all = {0};
+    for (size_t i = 0; i < COUNT_OF(actions); i++) {
+        REQUIRE(sigaction(SIGCHLD, &actions[i], NULL) == 0);
+        CHECK_TEXT(ask("row 1 east", all), "1 cluster=east\n");
+        CHECK_TEXT(ask("row 1 east; echo down >&2; exit 1", all), "EIO sacct failed: down");
+        CHECK_CONTAINS(ask("row 1 east; kill -9 $$", all), "EIO sacct failed");
+    }
+    CHECK_NUMBER(waitpid(-1, NULL, WNOHANG), -1);
+}
+
+TEST(a_sacct_that_hangs_is_killed)
+{
+    int held[2]; /* by sacct, for as long as it lives */
+    REQUIRE(pipe(held) == 0);
+    CHECK_TEXT(ask("row 1 east; sleep 1000", (struct sacct_query){.timeout = 1}),
+               "ETIMEDOUT sacct gave no answer in 1 s");
+    close(held[1]);
+    CHECK_NUMBER(read(held[0], &(char){0}, 1), 0);
+    close(held[0]);
 }
 
 TEST(damage_to_one_row_leaves_the_others)
