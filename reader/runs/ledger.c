@@ -117,7 +117,9 @@ int ledger_read_file(const struct js_archive *archive, const struct ledger_file 
     struct accounting_reader reader = reader_for(archive, &reading);
     const char *path = file->stored.path;
     struct js_error failure;
-    int result = accounting_read_file(&reader, path, resume, &failure);
+    int result = accounting_read_file(&reader, path, NULL, &failure);
+    if (resume)
+        *resume = 0;
     /* To callers, these two mean a bad filter and no such job. */
     if (result < 0 && (file->asked_for || result == -ENOMEM || result == -EREMOTEIO))
         return error_set(error, result == -EINVAL ? EBADMSG : -result, "%s", failure.message);
@@ -143,7 +145,9 @@ int ledger_read_streams(const struct js_archive *archive, const char *job, int64
         return result;
     struct accounting_reader reader = reader_for(archive, &reading);
     struct js_error failure;
-    result = accounting_call_sacct(&reader, job, since, until, &failure);
+    result = accounting_call_sacct(
+        &reader, &(struct sacct_query){job, .since = job ? 0 : since, .until = job ? 0 : until},
+        &failure);
     /* The samples are worth showing while Slurm's database is down. */
     if (result < 0)
         problems_add(&ledger->problems, JS_PROBLEM_UNREADABLE, "sacct", "", "%s", failure.message);
