@@ -58,7 +58,7 @@ int host_open(struct host *host, const struct folder *spool, const char *name,
         !text_equal(text_printable(safe, sizeof safe, destination), state->destination)) {
         memcpy(state->destination, safe, strlen(safe) + 1);
         state->last_run = state->last_success = state->removal_refused = 0;
-        *state->last_error = '\0';
+        *state->last_error = *state->sent_to = '\0';
         for (size_t i = 0; i < state->files.count; i++)
             progress_reset(&state->files.items[i]);
     }

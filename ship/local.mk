@@ -13,6 +13,7 @@ ship_libship_la_SOURCES += ship/finished.c ship/finished.h
 ship_libship_la_SOURCES += ship/folder.c ship/folder.h
 ship_libship_la_SOURCES += ship/host.c ship/host.h
 ship_libship_la_SOURCES += ship/log.c ship/log.h
+ship_libship_la_SOURCES += ship/mount.c ship/mount.h
 ship_libship_la_SOURCES += ship/packing.c ship/packing.h
 ship_libship_la_SOURCES += ship/pass.c ship/pass.h
 ship_libship_la_SOURCES += ship/segments.c ship/segments.h

@@ -13,6 +13,7 @@
 #include "ship/clock.h"
 #include "ship/finished.h"
 #include "ship/log.h"
+#include "ship/mount.h"
 #include "ship/packing.h"
 #include "ship/prometheus/prometheus.h"
 #include "ship/segments.h"
@@ -179,6 +180,8 @@ static void ship_host(struct shipper *shipper, struct host *host, bool may_give_
         look_at(shipper, host);
         send_finished(shipper, host, may_give_way);
     }
+    if (shipper->archive.store)
+        mount_note_use(host, shipper->config.to);
     look_at(shipper, host);
 
     if (shipper->archive.unreachable && !*state->last_error)
@@ -235,7 +238,15 @@ static void open_archive(struct shipper *shipper)
     struct js_error *error = &shipper->store_error;
     if (!*config->to)
         return;
-    int result = store_is_url(config->to) ? 0 : check_folder(shipper, error);
+    bool is_folder = !store_is_url(config->to);
+    char name[PATH_MAX];
+    ship_name_destination(config->to, name, sizeof name);
+    int result = is_folder ? mount_check(&shipper->spool, config->to, name, error) : 0;
+    /* With no destination, the hosts' states keep what they know of the real archive. */
+    if (heed(shipper, NULL, result, error) < 0)
+        return;
+    if (is_folder)
+        result = check_folder(shipper, error);
     if (!result)
         result = store_open(config->to, config->file, &shipper->archive.store, error);
     if (heed(shipper, NULL, result, error) == 0)

@@ -16,7 +16,8 @@ struct field {
         NUMBER,
         FLAG,
         OFFSETS,
-        TEXT
+        TEXT,
+        OPTIONAL_TEXT
     } kind;
     size_t offset, size;
 };
@@ -27,9 +28,13 @@ struct field {
     }
 
 static const struct field state_fields[] = {
-    FIELD(ship_state, destination, TEXT),    FIELD(ship_state, last_run, NUMBER),
-    FIELD(ship_state, last_success, NUMBER), FIELD(ship_state, removal_refused, NUMBER),
-    FIELD(ship_state, last_error, TEXT),     {0},
+    FIELD(ship_state, destination, TEXT),
+    FIELD(ship_state, last_run, NUMBER),
+    FIELD(ship_state, last_success, NUMBER),
+    FIELD(ship_state, removal_refused, NUMBER),
+    FIELD(ship_state, last_error, TEXT),
+    FIELD(ship_state, sent_to, OPTIONAL_TEXT),
+    {0},
 };
 
 static const struct field file_fields[] = {
@@ -89,7 +94,7 @@ static int decode_field(const json_t *value, const struct field *field, void *me
         return decode_offsets(value, member);
     default:
         snprintf(member, field->size, "%s", json_is_string(value) ? json_string_value(value) : "");
-        return json_is_string(value) ? 0 : -EBADMSG;
+        return json_is_string(value) || (!value && field->kind == OPTIONAL_TEXT) ? 0 : -EBADMSG;
     }
 }
 
@@ -179,7 +184,7 @@ static json_t *encode_field(const struct field *field, const void *member)
         return encode_number(*(const uint64_t *)member);
     if (field->kind == FLAG)
         return json_boolean(*(const bool *)member);
-    if (field->kind == TEXT)
+    if (field->kind != OFFSETS)
         return json_string(text_printable(safe, sizeof safe, member));
     const offset_list *offsets = member;
     json_t *array = json_array();

@@ -37,6 +37,7 @@ struct progress {
 
 struct ship_state {
     char destination[1024];
+    char sent_to[1024]; /* the same with its links unresolved, once something is there; else "" */
     uint64_t last_run, last_success;
     uint64_t removal_refused;     /* when the archive last did so, or 0 */
     char last_error[1024];        /* of the last run, or "" */

@@ -164,6 +164,36 @@ def test_nothing_is_deleted_without_an_archive(spool):
         assert cause in spool.status()["last_error"]
 
 
+@pytest.mark.parametrize("keep", ["0", "7d"])
+@pytest.mark.parametrize("to", ["archive", "archive/inside", "link/inside"])
+def test_a_missing_mount_is_not_taken_for_the_archive(spool, tmp_path, to, keep):
+    mount, spool.to = spool.archive, tmp_path / to
+    (tmp_path / "link").symlink_to(mount)
+    spool.rotate()
+    spool.rotate()
+    spool.ship(f"--keep={keep}")
+    mount.rename(tmp_path / "unmounted")
+    mount.mkdir()
+    spool.complete()
+    for how in [[], ["--scheduled"], []]:
+        assert "mounted?" in spool.ship("--keep=0", *how, status=1).stderr
+        assert not os.listdir(mount)
+    assert set(spool.packed_names()[keep == "0" :]) <= set(names_in(spool.folder))
+    (tmp_path / "unmounted").rename(mount)
+    assert "sent 2 files" in spool.ship().stdout
+    spool.assert_arrived(names_in(spool.to / "n01"))
+
+
+def test_a_state_from_an_earlier_release_shows_a_missing_mount_too(spool):
+    spool.complete().ship()
+    state = json.loads((spool.folder / ".ship-state").read_text())
+    del state["sent_to"]
+    (spool.folder / ".ship-state").write_text(json.dumps(state))
+    shutil.rmtree(spool.archive)
+    assert "mounted?" in spool.ship("--keep=0", status=1).stderr
+    assert not spool.archive.exists() and len(receipts(spool.folder)) == 3
+
+
 @pytest.mark.parametrize("state", [None, b"{", b'{"jobstats_ship_state": 2}'])
 def test_lost_state_is_found_again_from_the_archive(spool, recording, state):
     spool.rotate()
@@ -205,6 +235,9 @@ def test_a_new_or_emptied_archive_gets_everything(spool, recording, change):
         spool.to = spool.archive = spool.archive.with_name("another")
         spool.ship("--scheduled", status=1)
         assert not receipts(spool.folder)
+    else:
+        assert f"make the folder {spool.archive}/n01" in spool.ship(status=1).stderr
+        (spool.archive / "n01").mkdir(parents=True)
     spool.grow().ship()
     start = recording.starts[1]
     assert names_in(spool.archive / "n01") == [spool.packed_names()[0], f"{start}.0.jsl"]
