@@ -2,9 +2,12 @@
 
 #include <ctype.h>
 #include <ini.h>
+#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <sys/sysmacros.h>
 
 #include "base/file.h"
 
@@ -174,8 +177,16 @@ int inifile_parse(const char *file, const char *text, ini_entry_fn *take, void *
     return bad_line < 0 ? error_no_memory(error) : parse.result;
 }
 
+const char *inifile_config_dir(char *path)
+{
+    return strcmp(path, "/dev/null") == 0 ? JS_CONFIG_DIR : dirname(path);
+}
+
 int inifile_read(const char *path, ini_entry_fn *take, void *context, struct js_error *error)
 {
+    struct stat status;
+    if (stat(path, &status) == 0 && S_ISCHR(status.st_mode) && status.st_rdev == makedev(1, 3))
+        return 0;
     struct bytes text = {0};
     int result = file_read_text(path, LARGEST_FILE, &text, error);
     if (!result)

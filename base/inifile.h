@@ -21,6 +21,12 @@ typedef int ini_entry_fn(void *context, const struct ini_entry *entry, struct js
  * Double quotes around a whole value are dropped. */
 int inifile_parse(const char *file, const char *text, ini_entry_fn *take, void *context,
                   struct js_error *error);
+
+/* /dev/null, or a link to it, is an empty file. */
 int inifile_read(const char *path, ini_entry_fn *take, void *context, struct js_error *error);
+
+/* The folder whose schemas/ go with this config file: its own, or for /dev/null the installed one.
+ * As dirname, it may change the path. */
+const char *inifile_config_dir(char *path);
 
 #endif

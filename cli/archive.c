@@ -1,11 +1,11 @@
 /* Finds the archive and the runs that a command line names. */
-#include <libgen.h>
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <unistd.h>
 
 #include "base/array.h"
 #include "base/error.h"
+#include "base/inifile.h"
 #include "base/text.h"
 #include "cli/cli.h"
 
@@ -41,7 +41,7 @@ static bool add_option(option_list *options, const char *name, const char *value
 static bool add_options(const struct invocation *invocation, char *config, option_list *options)
 {
     bool good = config && add_option(options, "config", config_path(invocation)) &&
-                add_option(options, "config_dir", dirname(config));
+                add_option(options, "config_dir", inifile_config_dir(config));
     for (size_t n = 0; good && cli_option_at(invocation, "accounting", n); n++)
         good = add_option(options, "accounting", cli_option_at(invocation, "accounting", n));
     return good &&

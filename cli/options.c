@@ -115,6 +115,17 @@ static int read_options(struct invocation *invocation, int argc, char **argv)
     return 0;
 }
 
+/* Filters and accounting add up, so one may well expect these to. A URL may hold a password. */
+static void warn_of_replaced(const struct invocation *invocation, const char *name)
+{
+    const char *value;
+    for (size_t n = 0; (value = cli_option_at(invocation, name, n)); n++)
+        if (!text_equal(value, cli_option(invocation, name))) {
+            cli_warn("--%s is given more than once; only the last is read", name);
+            return;
+        }
+}
+
 int options_parse(struct invocation *invocation, int argc, char **argv)
 {
     static const char *const formats[] = {"text", "csv", "json", NULL};
@@ -122,6 +133,8 @@ int options_parse(struct invocation *invocation, int argc, char **argv)
     int status = read_options(invocation, argc, argv);
     if (status || cli_option(invocation, "help"))
         return status;
+    warn_of_replaced(invocation, "archive");
+    warn_of_replaced(invocation, "config");
     int format = has_option(command->options, "format") ? FORMAT_TEXT
                                                         : cli_choice(invocation, "format", formats);
     if (format < 0)

@@ -1,6 +1,5 @@
 #include "daemon/config.h"
 
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <strings.h>
@@ -53,6 +52,14 @@ static int set_hostname(struct config *config, const char *value, struct js_erro
         return error_set(error, EINVAL, "'%s' is not a host name", value);
     config->states_hostname = true;
     return keep(config, &config->hostname, value, error);
+}
+
+static int set_cluster(struct config *config, const char *value, struct js_error *error)
+{
+    char safe[REC_MAX_NAME + 1];
+    if (strpbrk(value, "/, ") || !text_equal(value, text_printable(safe, sizeof safe, value)))
+        return error_set(error, EINVAL, "'%s' is not one cluster's name", value);
+    return keep(config, &config->cluster, value, error);
 }
 
 static int set_interval(struct config *config, const char *value, struct js_error *error)
@@ -161,17 +168,10 @@ static const struct {
     const char *name;
     int (*set)(struct config *config, const char *value, struct js_error *error);
 } daemon_keys[] = {
-    {"spool", set_spool},
-    {"interval", set_interval},
-    {"sources", set_sources},
-    {"root", set_root},
-    {"hostname", set_hostname},
-    {"exclusive", set_exclusive},
-    {"rotate_size", set_rotate_size},
-    {"max_size", set_max_size},
-    {"when_full", set_when_full},
-    {"min_free", set_min_free},
-    {"mode", set_mode},
+    {"spool", set_spool},         {"interval", set_interval},       {"sources", set_sources},
+    {"root", set_root},           {"hostname", set_hostname},       {"cluster", set_cluster},
+    {"exclusive", set_exclusive}, {"rotate_size", set_rotate_size}, {"max_size", set_max_size},
+    {"when_full", set_when_full}, {"min_free", set_min_free},       {"mode", set_mode},
 };
 
 static int set_daemon_key(struct config *config, const char *name, const char *value,
@@ -250,6 +250,7 @@ static void set_defaults(struct config *config)
     *config = (struct config){
         .spool = JS_SPOOL_DIR,
         .root = "",
+        .cluster = "",
         .interval = 30 * NS_PER_SECOND,
         .limits = {.rotate_size = 64 << 20, .max_size = 1 << 30, .min_free = -1, .mode = 0640},
     };
@@ -268,9 +269,8 @@ static int read_file(struct config *config, const char *path, ini_entry_fn *take
     char *copy = arena_strdup(&config->memory, path);
     if (!copy)
         return error_no_memory(error);
-    bool none = text_equal(path, "/dev/null");
-    config->dir = none ? JS_CONFIG_DIR : dirname(copy);
-    if (none || (!stated && access(path, F_OK) < 0 && errno == ENOENT))
+    config->dir = inifile_config_dir(copy);
+    if (text_equal(path, "/dev/null") || (!stated && access(path, F_OK) < 0 && errno == ENOENT))
         return 0;
     int result = keep(config, &config->file, path, error);
     return result < 0 ? result : inifile_read(path, take, config, error);
@@ -282,6 +282,7 @@ static int apply_options(struct config *config, const struct config_options *opt
     for (size_t i = 0; i < options->overrides.count; i++) {
         struct rec_fact option = options->overrides.items[i];
         int result = set_daemon_key(config, option.name, option.value, error);
+        config->hostname_is_option |= text_equal(option.name, "hostname");
         if (result < 0)
             return error_set(error, -result, "--%s: %s", option.name, error->message);
     }

@@ -38,8 +38,9 @@ struct config {
     const char *file; /* NULL if none was read */
     const char *dir;
     const char *spool, *hostname;
-    const char *root; /* "" for the real one; never with a slash at its end */
-    bool states_hostname;
+    const char *root;    /* "" for the real one; never with a slash at its end */
+    const char *cluster; /* "" if not stated */
+    bool states_hostname, hostname_is_option;
     bool exclusive;
     int64_t interval;
     struct spool_limits limits;

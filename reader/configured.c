@@ -1,5 +1,4 @@
 /* The archive that the environment and the config file name. */
-#include <libgen.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -37,12 +36,14 @@ static int take_setting(void *context, const struct ini_entry *entry, struct js_
         settings->path = *value ? value : NULL;
         return 0;
     }
+    if (text_equal(entry->name, "keep")) /* it is for jobstats upkeep */
+        return 0;
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         if (text_equal(entry->name, keys[i]))
             return !*value || add_option(settings, keys[i], value) ? 0 : error_no_memory(error);
     return error_set(error, EINVAL,
                      "unknown key; [archive] has path, accounting, accounting_columns, "
-                     "accounting_dates and index");
+                     "accounting_dates, index and keep");
 }
 
 static const char *find_option(const char *const *options, const char *name)
@@ -81,7 +82,7 @@ static bool add_given_options(struct settings *settings, const char *config,
                               const char *const *options)
 {
     char *folder = arena_strdup(&settings->memory, config);
-    bool good = folder && add_option(settings, "config_dir", dirname(folder)) &&
+    bool good = folder && add_option(settings, "config_dir", inifile_config_dir(folder)) &&
                 add_option(settings, "index", environment("JOBSTATS_INDEX"));
     for (; good && options && *options; options++)
         good = ARRAY_PUSH(settings->options, *options);

@@ -121,7 +121,7 @@ static int read_file(struct ship_config *config, struct js_error *error)
         if (access(path, F_OK) < 0 && errno == ENOENT)
             return 0;
     }
-    return text_equal(path, "/dev/null") ? 0 : inifile_read(path, take_entry, config, error);
+    return inifile_read(path, take_entry, config, error);
 }
 
 static int apply_options(struct ship_config *config, const struct ship_options *options,

@@ -98,10 +98,8 @@ int store_settings_read(struct store_settings *settings, const char *config, str
         {"cache_size", .number = &settings->cache_size, .most = UINT64_MAX},
     };
     config = config_file(config);
-    int result = text_equal(config, "/dev/null")
-                     ? 0
-                     : inifile_read(config, take_entry,
-                                    &(struct reading){keys, COUNT_OF(keys), memory}, error);
+    int result =
+        inifile_read(config, take_entry, &(struct reading){keys, COUNT_OF(keys), memory}, error);
     if (result == -ENOENT || (result == -EACCES && text_equal(config, DEFAULT_CONFIG)))
         result = 0;
     for (size_t i = 0; !result && i < COUNT_OF(keys); i++)

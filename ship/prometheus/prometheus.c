@@ -1,10 +1,10 @@
 #include "ship/prometheus/prometheus.h"
 
-#include <libgen.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
+#include "base/inifile.h"
 #include "base/memory_stream.h"
 #include "ship/log.h"
 #include "ship/prometheus/feed.h"
@@ -31,7 +31,7 @@ static int load_families(struct dashboards *dashboards, struct js_error *error)
     snprintf(path, sizeof path, "%s", file && *file ? file : JS_CONFIG_DIR "/jobstats.conf");
     families_free(&dashboards->families);
     dashboards->families = (struct families){0};
-    int result = families_load(&dashboards->families, dirname(path), error);
+    int result = families_load(&dashboards->families, inifile_config_dir(path), error);
     dashboards->loaded = !result;
     return result;
 }
