@@ -10,6 +10,7 @@
 #include "daemon/alone.h"
 #include "daemon/clock.h"
 #include "daemon/log.h"
+#include "daemon/rename.h"
 #include "daemon/socket.h"
 
 #define PATIENCE (1400 * NS_PER_MS)
@@ -75,7 +76,7 @@ static int work_alone(struct attempt *attempt, struct spool *spool, struct js_er
     if (attempt->request->verb != VERB_STATUS) {
         spool_close(spool);
         int result = spool_open(spool, &attempt->config, true, error);
-        if (result < 0 || (result = spool_lock(spool, error)) < 0)
+        if (result < 0 || (result = rename_lock_and_adopt(spool, &attempt->config, error)) < 0)
             return result;
     }
     return alone_run(&attempt->config, spool, attempt->request, attempt->deadline, error);
@@ -86,7 +87,7 @@ static int try_once(struct attempt *attempt, struct js_error *error)
     struct spool spool;
     int result = spool_open(&spool, &attempt->config, false, error);
     if (!result) {
-        int fd = socket_connect(&spool, !attempt->config.states_hostname);
+        int fd = rename_connect(&spool, &attempt->config, !attempt->config.states_hostname);
         if (fd >= 0) {
             result = ask_daemon(attempt, fd, error);
             close(fd);
@@ -128,7 +129,7 @@ static void choose_slurm_node(struct config *config)
         has_folder(config, config->hostname) || !has_folder(config, node))
         return;
     config->hostname = node;
-    config->states_hostname = true;
+    config->states_hostname = config->hostname_is_option = true;
 }
 
 int client_run(const struct config_options *options, const struct request *request)

@@ -62,6 +62,7 @@ bool host_describe(const struct config *config, struct arena *arena, struct rec_
         uname(&system);
     struct rec_fact all[] = {
         {"program", "jobstatsd " PACKAGE_VERSION},
+        {"cluster", config->cluster},
         {"kernel",
          host_read_line(config->root, "/proc/sys/kernel/osrelease", kernel, sizeof kernel)},
         {"machine", system.machine},

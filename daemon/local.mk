@@ -18,6 +18,7 @@ daemon_libdaemon_la_SOURCES += daemon/log.c daemon/log.h
 daemon_libdaemon_la_SOURCES += daemon/marks.c daemon/marks.h
 daemon_libdaemon_la_SOURCES += daemon/notify.c daemon/notify.h
 daemon_libdaemon_la_SOURCES += daemon/outcome.c daemon/outcome.h
+daemon_libdaemon_la_SOURCES += daemon/rename.c daemon/rename.h
 daemon_libdaemon_la_SOURCES += daemon/request.c daemon/request.h
 daemon_libdaemon_la_SOURCES += daemon/runner.c daemon/runner.h
 daemon_libdaemon_la_SOURCES += daemon/sampler.c daemon/sampler.h

@@ -58,6 +58,14 @@ bool sampler_free(struct sampler *sampler, int64_t patience)
 
 void sampler_reconfigure(struct sampler *sampler)
 {
+    struct rec_header header = sampler->header;
+    const char *cluster = rec_fact(header.facts, "cluster");
+    if (!text_equal(cluster ? cluster : "", sampler->config->cluster)) {
+        if (host_describe(sampler->config, &sampler->memory, &header))
+            sampler->header = header;
+        else
+            log_line("out of memory; the records keep the cluster's old name");
+    }
     sampler->header.interval = sampler->config->interval;
     sampler->spool->limits = sampler->config->limits;
     sampler->spool->checked = 0;

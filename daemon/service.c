@@ -14,7 +14,7 @@
 #include "daemon/control.h"
 #include "daemon/log.h"
 #include "daemon/notify.h"
-#include "daemon/socket.h"
+#include "daemon/rename.h"
 
 #define LOCK_PATIENCE (3 * NS_PER_SECOND)
 #define OPEN_PATIENCE (500 * NS_PER_MS)
@@ -72,9 +72,12 @@ static void tick(struct service *service)
     sampler_sample(service->sampler, patience, service->control.ready, &error);
 }
 
-static int check_reloadable(const struct config *old, const struct config *new,
-                            struct js_error *error)
+static int check_reloadable(const struct config *old, struct config *new, struct js_error *error)
 {
+    /* If the kernel has another name by now, that too waits for a restart. */
+    if (!old->states_hostname && !new->states_hostname &&
+        !(new->hostname = arena_strdup(&new->memory, old->hostname)))
+        return error_no_memory(error);
     const char *fixed = !text_equal(old->spool, new->spool)         ? "spool"
                         : !text_equal(old->root, new->root)         ? "root"
                         : !text_equal(old->hostname, new->hostname) ? "hostname"
@@ -175,8 +178,9 @@ static int claim_spool(struct service *service, struct js_error *error)
 {
     int result = spool_open(&service->spool, &service->config, true, error);
     int64_t deadline = clock_steady() + LOCK_PATIENCE;
-    while (!result && (result = spool_lock(&service->spool, error)) == -EWOULDBLOCK) {
-        int other = socket_connect(&service->spool, false);
+    while (!result && (result = rename_lock_and_adopt(&service->spool, &service->config, error)) ==
+                          -EWOULDBLOCK) {
+        int other = rename_connect(&service->spool, &service->config, false);
         if (other >= 0)
             close(other);
         if (other != -ECONNREFUSED || clock_steady() > deadline)

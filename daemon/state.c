@@ -7,7 +7,6 @@
 #include "daemon/log.h"
 #include "daemon/words.h"
 
-#define STATE_FILE ".state"
 #define STATE_FORMAT "jobstatsd state 1"
 
 static void put_job(FILE *out, const struct job *job)

@@ -4,6 +4,8 @@
 
 #include "daemon/sampler.h"
 
+#define STATE_FILE ".state"
+
 /* What was saved before the host last booted is dropped, with a note for each job. */
 void state_restore(struct sampler *sampler);
 int state_save(struct sampler *sampler, struct js_error *error);

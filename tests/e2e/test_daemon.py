@@ -10,6 +10,7 @@ import subprocess
 import time
 from itertools import pairwise
 
+import live_file
 import pytest
 from sampled_node import SANITIZED, eventually, proc_stat
 
@@ -149,6 +150,72 @@ def test_verbs_find_a_daemon_that_chose_its_own_host_name(node):
     assert len(list((node.spool / "n02").glob("*.jsl"))) == 1
 
 
+def test_the_header_names_the_cluster_of_the_config(node):
+    node.config.write_text("[daemon]\ncluster = east\n")
+    daemon = node.start()
+    assert node.collect().header["facts"]["cluster"] == "east"
+    node.config.write_text("[daemon]\ncluster =\n")
+    daemon.send_signal(signal.SIGHUP)
+    eventually(lambda: "cluster" not in node.collect().header["facts"])
+
+
+def rename(node, name):
+    node.options["hostname"] = None
+    node.config.write_text(f"[daemon]\nhostname = {name}\n")
+
+
+def last_sample_of(node, name):
+    return list(live_file.read(max((node.spool / name).glob("*.jsl"))))[-1]
+
+
+@pytest.mark.parametrize("with_daemon", [True, False])
+def test_jobs_outlast_a_new_host_name(node, with_daemon):
+    rename(node, "n01")
+    node("begin", "1", "--set=user=ada")
+    for name in ["n02", "n03", "n01"]:
+        node.stop()
+        rename(node, name)
+        if with_daemon:
+            node.start()
+        node("collect")
+        assert last_sample_of(node, name).jobs == {"1": {"user": "ada"}}
+    node("end", "1")
+    node.stop()
+    rename(node, "n02")
+    node("collect")
+    assert not last_sample_of(node, "n02").jobs
+
+
+def test_a_daemon_under_the_former_name_stays_the_only_one(node):
+    rename(node, "n01")
+    node.start()
+    node("begin", "1")
+    rename(node, "n02")
+    assert "already running" in node(status=1).stderr
+    node("end", "1")
+    assert node.samples()[-1].marked("end") and not list(node.spool.glob("n02/*.jsl"))
+
+
+def test_hosts_that_share_a_spool_keep_their_own_jobs(node):
+    for name in ["n01", "n02"]:
+        node.put("proc/stat", proc_stat({0: 1}))
+        node.put("proc/sys/kernel/random/boot_id", f"boot of {name}\n")
+        rename(node, name)
+        node("begin", name)
+        assert list(last_sample_of(node, name).jobs) == [name]
+    assert (node.folder / ".state").exists()
+
+
+@pytest.mark.system
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_jobs_outlast_a_new_name_in_the_kernel(node):
+    node.options["hostname"] = None
+    script = 'hostname n01; "$@" begin 1 --set=user=ada; hostname n02; "$@" end 1'
+    command = ["unshare", "--uts", "sh", "-ec", script, "sh", node.jobstatsd.path]
+    subprocess.run([*command, *node.arguments()], check=True, timeout=60)
+    assert last_sample_of(node, "n02").jobs == {"1": {"user": "ada"}}
+
+
 def test_rotating_twice_in_a_second_loses_nothing(either):
     either("begin", "1")
     either("rotate")
@@ -227,6 +294,7 @@ def test_jobs_from_a_job_id_file(node, tmp_path, with_daemon):
         ("[daemon]\nsources = cpu,nett\n", ":2: sources: there is no source 'nett'; nearest: net"),
         ("[daemon]\nmax_size = 5 X\n", ":2: max_size: '5 X' is not a size"),
         ("[daemon]\nmode = 0666\n", ":2: mode: '0666' is none of"),
+        ("[daemon]\ncluster = a,b\n", ":2: cluster: 'a,b' is not one cluster's name"),
         ("[daemon]\nhostname = ../x\n", ":2: hostname: '../x' is not a host name"),
         ("[net]\nexclude = (eth\n", ":2: exclude: bad pattern: missing closing parenthesis"),
         ("[block]\npartitions = 2\n", ":2: partitions: '2' is neither yes nor no"),

@@ -17,6 +17,7 @@ SLURM = {
     "SLURM_JOB_UID": "5001",
     "SLURM_JOB_ACCOUNT": "physics",
     "SLURM_JOB_PARTITION": "main",
+    "SLURM_CLUSTER_NAME": "east",
 }
 HOOKS = ["slurm-prolog", "slurm-epilog", "pbs-prologue", "pbs-epilogue", "sge-prolog", "sge-epilog"]
 
@@ -68,6 +69,7 @@ def test_slurm(hook, node, with_daemon):
     assert facts_at_end(node, "7") == {
         **{"user": "ada", "uid": "5001", "account": "physics", "partition": "main"},
         **{"name": NAME, "exit_code": "3:0", "gpu_ids": "0,2", "counters": "off"},
+        "cluster": "east",
     }
 
 
@@ -100,6 +102,7 @@ def test_an_epilog_with_no_prolog(hook, node):
     hook("slurm-epilog", **SLURM)
     (sample,) = node.samples()
     assert sample.marked("end") == [("7", "")] and sample.jobs["7"]["user"] == "ada"
+    assert sample.jobs["7"]["cluster"] == "east"
 
 
 def test_each_slurm_node_of_a_host_has_its_own_records(hook, node):

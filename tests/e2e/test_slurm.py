@@ -71,6 +71,7 @@ def test_a_job_on_two_nodes(cluster):
     assert 150 <= shown["metrics"]["memory_peak"]["value"] / MIB < 180
     told = {"user": USER, "uid": str(UID), "account": "physics", "partition": "main"}
     for node in NODES:
+        assert cluster.samples(node, job)[0].jobs[job]["cluster"] == "test"
         last = cluster.samples(node, job)[-1]
         assert last.marked("end") == [(job, "")]
         assert last.jobs[job].items() >= {**told, "exit_code": "3:0", "program": "load"}.items()
