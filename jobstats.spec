@@ -68,6 +68,12 @@ rm %{buildroot}%{_libdir}/libjobstats.la
 %check
 %make_build check
 
+%post
+%systemd_post jobstats-index.timer jobstats-upkeep.timer
+
+%preun
+%systemd_preun jobstats-index.timer jobstats-upkeep.timer
+
 %post node
 %systemd_post jobstatsd.service jobstats-ship.timer
 
@@ -79,6 +85,8 @@ rm %{buildroot}%{_libdir}/libjobstats.la
 
 %files
 %{_bindir}/jobstats
+%{_unitdir}/jobstats-index.*
+%{_unitdir}/jobstats-upkeep.*
 %{_mandir}/man1/jobstats.1*
 %{_datadir}/bash-completion/completions/jobstats
 %{_datadir}/zsh/site-functions/_jobstats
@@ -99,7 +107,8 @@ rm %{buildroot}%{_libdir}/libjobstats.la
 %{_datadir}/bash-completion/completions/jobstats-ship
 %{_datadir}/zsh/site-functions/_jobstats-ship
 %{_libexecdir}/jobstats
-%{_unitdir}/jobstats*
+%{_unitdir}/jobstatsd.service
+%{_unitdir}/jobstats-ship.*
 %dir %{_datadir}/jobstats
 %{_datadir}/jobstats/jobstats.conf
 %{_datadir}/jobstats/jobstats.cron

@@ -14,6 +14,7 @@ jobstats_SOURCES += cli/cmd_schema.c
 jobstats_SOURCES += cli/cmd_series.c
 jobstats_SOURCES += cli/cmd_ship.c
 jobstats_SOURCES += cli/cmd_prune.c
+jobstats_SOURCES += cli/cmd_upkeep.c
 jobstats_SOURCES += cli/cmd_show.c
 jobstats_SOURCES += cli/cmd_summarize.c cli/batch.c cli/batch.h
 jobstats_SOURCES += cli/export.c cli/export.h

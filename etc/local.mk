@@ -3,13 +3,15 @@ systemdunitdir = $(prefix)/lib/systemd/system
 
 # Files NAME.in, with the install's folders filled in.
 units = etc/jobstatsd.service etc/jobstats-ship.service etc/jobstats-ship.timer \
-	etc/jobstats-ship.path
+	etc/jobstats-ship.path etc/jobstats-index.service etc/jobstats-index.timer \
+	etc/jobstats-upkeep.service etc/jobstats-upkeep.timer
 configured_files = etc/jobstats.conf etc/jobstats.cron $(units)
 
 $(configured_files): $(configured_files:=.in) Makefile
 	$(AM_V_GEN)$(MKDIR_P) etc && sed -e 's|@docdir[@]|$(docdir)|g' \
 		-e 's|@bindir[@]/jobstatsd|$(bindir)/$(daemon_name)|g' \
 		-e 's|@bindir[@]/jobstats-ship|$(bindir)/$(shipper_name)|g' \
+		-e 's|@bindir[@]/jobstats |$(bindir)/$(command_name) |g' \
 		-e 's|@spooldir[@]|$(spooldir)|g' $(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
 
 systemdunit_DATA = $(units)

@@ -132,3 +132,29 @@ def test_the_library_exports_its_header_and_nothing_else(prefix):
         == set(re.findall(r" T (\w+)", symbols))
     )
     assert not re.search(r" U (exit|abort|printf|puts|stderr|stdout)\b", symbols)
+
+
+def test_a_second_archive_replaces_the_first_with_a_warning(job, jobstats):
+    done = jobstats("list", "-a", "https://ada:secret@nowhere.invalid", "-a", job.path)
+    assert "1234" in done.stdout and "only the last" in done.stderr and "secret" not in done.stderr
+    assert jobstats("list", "-a", job.path, "-a", job.path).stderr == ""
+
+
+@pytest.mark.parametrize("way", ["option", "variable", "link"])
+def test_dev_null_is_no_config(job, jobstats, node, shipper, monkeypatch, tmp_path, way):
+    (tmp_path / "link").symlink_to("/dev/null")
+    config = tmp_path / "link" if way == "link" else "/dev/null"
+    words, node.options["config"] = [] if way == "variable" else [f"--config={config}"], None
+    if not words:
+        monkeypatch.setenv("JOBSTATS_CONFIG", config)
+    for command in ["list"], ["show", "1234"], ["check"], ["upkeep"]:
+        assert jobstats(*command, "-a", job.path, *words).stderr == ""
+    assert "no archive" in jobstats("list", *words, status=2).stderr
+    node("collect", *words)
+    shipper("--spool", node.spool, *words)
+
+
+def test_dev_null_is_no_config_in_python(job, binding, monkeypatch):
+    assert binding.open(job.path, config="/dev/null").job("1234")
+    monkeypatch.setenv("JOBSTATS_CONFIG", "/dev/null")
+    assert binding.open(job.path).job("1234")

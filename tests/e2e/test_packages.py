@@ -92,6 +92,8 @@ def test_the_packages_on_a_clean_debian(packages, tmp_path):
     assert not list(root.glob("etc/systemd/system/*/jobstats*"))
 
     inside(f"{install} /packages/*.deb")
+    assert inside("dpkg -S jobstats-upkeep.timer").startswith("jobstats:")
+    assert not list(root.glob("etc/systemd/system/*/jobstats*"))
     assert "passed" in inside("/main-job /usr/bin/jobstats /usr/libexec/jobstats")
     inside("jobstatsd begin 9; sleep 1; jobstatsd end 9")
     python = "import jobstats; print(jobstats.open().job('9').rate('cpu', 'idle').ndim)"

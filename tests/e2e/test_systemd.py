@@ -12,6 +12,7 @@ from conftest import SOURCE
 from sampled_node import eventually
 from servers import Nginx, find_program
 from shipped_spool import has_ended
+from test_upkeep import hosts_in, write_archive
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 UNIT = "lib/systemd/system/jobstatsd.service"
@@ -190,6 +191,41 @@ def test_the_shipper_s_units_ship_at_a_job_s_end_and_on_time(machine, web, jobst
     machine("systemctl", "start", "jobstats-ship.path")
     run("4")
     eventually(lambda: machine.show("ActiveState", "jobstats-ship.path") == "failed")
+
+
+@pytest.mark.system
+@as_root
+@pytest.mark.parametrize("owner", [0, 65534])
+def test_the_archive_s_timers_run_as_its_owner(machine, jobstats, prefix, tmp_path, owner):
+    """The archive is as the manual makes it: a group of which root is no member may read it."""
+    archive = shutil.copytree(write_archive(jobstats, tmp_path), machine.records / "archive")
+    group = 65534
+    subprocess.run(["chown", "-R", f"{owner}:{group}", archive], check=True)
+    subprocess.run(["chmod", "-R", "u=rwX,g=rX,o=", archive], check=True)
+    archive.chmod(0o2750)
+    seen = prefix / "var/spool/jobstats"  # there, since only root can reach the test's folder
+    (machine.records / "conf").write_text(
+        f"[archive]\npath = {seen}/archive\nkeep = 1y\naccounting = sacct\n"
+    )
+    (machine.records / "sacct").write_text('#!/bin/sh\n: >"$TMPDIR/asked"\n')
+    (machine.records / "sacct").chmod(0o755)
+    for name in ("index", "upkeep"):
+        (tmp_path / f"units/jobstats-{name}.service.d").mkdir()
+        (tmp_path / f"units/jobstats-{name}.service.d/test.conf").write_text(
+            f"[Service]\nUser={owner}\nStandardOutput=null\nStandardError=append:{seen}/log\n"
+            f"Environment=JOBSTATS_CONFIG={seen}/conf PATH={seen}\n"
+        )
+    (tmp_path / "units/jobstats-index.timer.d").mkdir()
+    (tmp_path / "units/jobstats-index.timer.d/test.conf").write_text("[Timer]\nOnActiveSec=0\n")
+    machine("systemctl", "daemon-reload")
+    machine("systemctl", "start", "jobstats-index.timer")
+    eventually(lambda: machine.show("ExecMainExitTimestampMonotonic", "jobstats-index") != "0")
+    machine("systemctl", "stop", "jobstats-index.timer")
+    assert (archive / ".jobstats").exists()
+    machine("systemctl", "start", "jobstats-upkeep", check=False)
+    assert (machine.records / "log").read_text() == ""
+    assert hosts_in(archive) == ["new"] and machine("ls", "/var/cache/jobstats/asked")
+    assert {(p.stat().st_uid, p.stat().st_gid) for p in archive.rglob("*")} == {(owner, group)}
 
 
 @pytest.mark.system
