@@ -145,7 +145,7 @@ const struct command upkeep_command = {
     .name = "upkeep",
     .arguments = "",
     .summary = "Summarize the last days, prune to the config's keep if it is set, and index",
-    .example = "jobstats upkeep",
+    .example = "jobstats upkeep --since 7d",
     .page = "deploying.md",
     .options =
         (const struct option_spec[]){

@@ -478,7 +478,7 @@ TEST(the_middle_of_a_large_file_is_not_read_again)
     CHECK_TEXT(read_with(reader, text, &resume),
                "2 user=bo\nline 3005: it has 1 field, not 2; the row is left out\n");
     end[-3 - 100] ^= 1;
-    strcpy(end, "cy|3\n");
+    sprintf(end, "cy|3\n");
     read_with(reader, text, &resume);
     CHECK_NUMBER(resume.appended, false);
 }
@@ -491,7 +491,7 @@ static bool read_into(const char *text, struct accounting_resume *resume, char k
         *kept[0] = *kept[1] = '\0';
     const char *problems = strstr(seen, "line ");
     sprintf(kept[0] + strlen(kept[0]), "%.*s", problems ? (int)(problems - seen) : -1, seen);
-    strcat(kept[1], problems ? problems : "");
+    sprintf(kept[1] + strlen(kept[1]), "%s", problems ? problems : "");
     return resume->appended;
 }
 
@@ -541,7 +541,8 @@ TEST(any_cutting_gives_the_records_of_one_reading)
 /* Asks a sacct that is this script. */
 static const char *ask(const char *script, struct sacct_query query)
 {
-    char text[1024], *saved = strdup(getenv("PATH"));
+    const char *path = getenv("PATH");
+    char text[1024], *saved = strdup(path ? path : "");
     REQUIRE(saved);
     snprintf(
         text, sizeof text,
