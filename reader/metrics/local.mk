@@ -1,3 +1,5 @@
+reader_libreader_la_SOURCES += reader/metrics/batch.c reader/metrics/batch.h
+reader_libreader_la_SOURCES += reader/metrics/running.h
 reader_libreader_la_SOURCES += reader/metrics/definitions.c reader/metrics/definitions.h
 reader_libreader_la_SOURCES += reader/metrics/evaluate.c reader/metrics/evaluate.h
 reader_libreader_la_SOURCES += reader/metrics/figures.c reader/metrics/figures.h

@@ -271,9 +271,12 @@ const struct js_metric *js_summary_metric(const struct js_summary *summary, size
 double js_summary_host_value(const struct js_summary *summary, size_t metric, size_t host)
 {
     const struct definitions *definitions = summary->run->archive->definitions;
-    if (!summary->hosts || metric >= definitions->metrics.count ||
-        host >= summary->run->info.n_hosts)
+    if (metric >= definitions->metrics.count || host >= summary->run->info.n_hosts)
         return NAN;
+    if (!summary->hosts)
+        return summary->host_values
+                   ? summary->host_values[host * definitions->metrics.count + metric]
+                   : NAN;
     return evaluate_metric(&definitions->metrics.items[metric], &summary->hosts[host], 1).value;
 }
 

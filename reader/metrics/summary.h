@@ -9,6 +9,8 @@ struct js_summary {
     struct js_run *run;
     struct js_metric *metrics;
     struct host_figures *hosts;
+    double *host_values; /* [host][metric], in place of `hosts`; or NULL */
+    double *latest;      /* [metric], of the latest whole sampling interval; or NULL */
     struct job_facts facts;
     struct js_history *history;
     struct findings findings;

@@ -29,6 +29,7 @@ struct file_section {
     const struct source *source;
     const char *full_name;
     const char *host; /* the name that it is known by, which the inventory settles */
+    const char *cluster; /* as its header says, or NULL */
     struct instant first, last;
     bool starts_idle;
     struct instant idle_until; /* if so, the last sample before any job */
