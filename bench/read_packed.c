@@ -18,17 +18,14 @@ static double cpu_seconds(void)
     return (double)now.tv_sec + (double)now.tv_nsec / 1e9;
 }
 
-/* Makes each host's span cover all of its files, other jobs' samples included. */
+/* Makes each host's span cover all of its file sections, other jobs' samples included. */
 static void widen(struct js_run *run)
 {
     for (struct span *span = run->spans; span < run->spans + run->info.n_hosts; span++) {
-        struct section_range sections = inventory_host(run->inventory, span->info.name);
-        for (size_t i = 0; i < sections.count; i++) {
-            if (instant_order(sections.items[i]->first, span->first) < 0)
-                span->first = sections.items[i]->first;
-            if (instant_order(sections.items[i]->last, span->last) > 0)
-                span->last = sections.items[i]->last;
-        }
+        span->first = span->files[0].first;
+        span->last = span->files[span->n_files - 1].last;
+        for (size_t i = 0; i < span->n_files; i++)
+            ((struct span_file *)span->files)[i].offset = 0;
     }
 }
 
@@ -38,13 +35,13 @@ static int correct_host(struct js_run *run, size_t index, struct loader *loader,
 {
     struct js_host *host = NULL;
     const struct js_table *table;
-    int result = host_read(run, index, JS_ALIGN_NONE, WANT_ALL, loader, &host, error);
+    int result = host_read(&(struct host_request){run, JS_ALIGN_NONE, WANT_ALL, false}, index, loader, &host, error);
     for (size_t i = 0; !result && js_host_type(host, i); i++) {
         result = js_host_table(host, js_host_type(host, i), &table, error);
         host_drop_table(host, js_host_type(host, i));
     }
-    for (size_t i = 0; !result && n_values && i < host->timeline.samples.count; i++)
-        *n_values += kept_sample_size(host->timeline.samples.items[i]);
+    for (size_t i = 0; !result && n_values && i < host->timeline->samples.count; i++)
+        *n_values += kept_sample_size(host->timeline->samples.items[i]);
     js_host_free(host);
     return result;
 }

@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "reader/index/shelf.h"
+#include "reader/input/chunk_cache.h"
 #include "reader/input/files.h"
 #include "reader/input/pool.h"
 #include "reader/input/remote.h"
@@ -201,6 +202,8 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
     if (!result &&
         !(archive->schema_cache = schema_cache_new(&archive->types, &archive->tacc_types)))
         result = error_no_memory(error);
+    if (!result && !(archive->chunk_cache = chunk_cache_new()))
+        result = error_no_memory(error);
     if (!result)
         result = definitions_load(archive->definitions, config_dir, error);
     if (!result)
@@ -214,6 +217,7 @@ static void destroy(struct js_archive *archive)
 {
     shelf_free(archive->shelf);
     schema_cache_free(archive->schema_cache);
+    chunk_cache_free(archive->chunk_cache);
     if (!archive_is_remote(archive))
         store_close(archive->store);
     for (size_t i = 0; i < archive->remotes.count; i++)

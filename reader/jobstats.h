@@ -330,6 +330,16 @@ int js_host_read_key(struct js_run *run, size_t index, enum js_align align, cons
 int js_run_each_host_key(struct js_run *run, enum js_align align, const char *type, const char *key,
                          js_host_fn *take, void *context, struct js_error *error);
 
+/* As those two again, for jobs of any length; `key` may be NULL. The values of a large host lie in
+ * a nameless file in $TMPDIR, and take memory only as they are read. js_table_release_pages gives
+ * that back, for all tables of the host. The values stay valid, and must not be written. */
+int js_host_read_paged(struct js_run *run, size_t index, enum js_align align, const char *type,
+                       const char *key, struct js_host **host, struct js_error *error);
+int js_run_each_host_paged(struct js_run *run, enum js_align align, const char *type,
+                           const char *key, js_host_fn *take, void *context,
+                           struct js_error *error);
+void js_table_release_pages(const struct js_table *table);
+
 const struct js_host_info *js_host_get_info(const struct js_host *host);
 const int64_t *js_host_times(const struct js_host *host, size_t *n_times);
 const char *js_host_type(const struct js_host *host, size_t index); /* by name */

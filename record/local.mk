@@ -24,6 +24,7 @@ record_librecord_la_SOURCES = \
 	record/packed/search.c record/packed/search.h \
 	record/packed/table_writer.c record/packed/table_writer.h \
 	record/packed/writer.c \
+	record/parser_state.c record/parser_state.h \
 	record/parser.c record/parser.h \
 	record/record.c record/record.h \
 	record/rows.c record/rows.h \

@@ -36,7 +36,7 @@ struct packed_source {
 
 struct packed_sample {
     int64_t wall, monotonic;
-    const struct rec_job *jobs; /* the same pointer for as long as jobs and facts stay the same */
+    const uint8_t *job_list; /* the same pointer for as long as jobs and facts stay the same */
     const struct rec_mark *marks;
     uint32_t n_jobs, n_marks;
 };
@@ -80,6 +80,7 @@ struct packed_file {
     struct rec_facts origin;
     const struct packed_block *blocks;
     size_t n_blocks, n_samples;
+    const struct rec_job *jobs;        /* that the samples' lists refer to */
     const struct packed_fault *faults; /* in order of `sample` */
     size_t n_faults;
     bool complete; /* the footer was sound; otherwise the blocks were found from the start */
@@ -93,6 +94,10 @@ bool packed_recognise(const void *data, size_t size);
 int packed_open(struct packed_source source, struct rec_complaints complaints,
                 struct packed_file **file);
 void packed_close(struct packed_file *file);
+
+/* Writes the first so many of a sample's jobs. */
+void packed_list_jobs(const struct packed_file *file, const struct packed_sample *sample,
+                      struct rec_job *jobs, size_t count);
 
 /* Checks the bytes that reading every value does not touch: the spare copy of the index. */
 int packed_check_spares(const struct packed_file *file, struct rec_complaints complaints);
@@ -137,6 +142,9 @@ int packed_decode_table(struct packed_decoder *decoder, const struct packed_file
                         const struct packed_block *block, const struct packed_table *table,
                         bool whole, struct rec_complaints complaints,
                         const struct packed_layout **layout);
+
+/* [row]: whether the sample has this one of the table's devices; NULL if all do. */
+const uint8_t *packed_device_rows(const struct packed_decoder *decoder, size_t device);
 
 /* Gives a key's column for each device, decoding only it and the few keys that it builds on.
  * Other keys may be sound when this one is damaged. */

@@ -4,45 +4,14 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "record/cells.h"
-#include "record/frame.h"
+#include "record/parser_state.h"
 #include "record/unpack.h"
 #include "record/vet.h"
 
-/* One type, with the sections that have not been applied to its values yet. */
-struct slot {
-    struct rec_rows rows; /* first: the sample's tables point here */
-    bool has_devices, in_sample, broken;
-    size_t n_pending;
-    struct {
-        const uint8_t *data;
-        size_t size;
-    } pending[SAMPLES_PER_HEADER];
+enum {
+    MOST_PENDING_BYTES = 16 << 20,
+    SEARCHES_ALLOWED = 16 /* times the file's size */
 };
-
-struct rec_parser {
-    const uint8_t *data;
-    size_t size, offset, frame_offset;
-    size_t search_allowance; /* bytes that may yet be checksummed in vain */
-    struct rec_complaints complaints;
-    msgpack_zone *zone;
-    struct arena header_memory, jobs_memory, sample_memory;
-    struct rec_header header;
-    bool has_header;
-    bool in_step; /* no frame was lost since the header, so differences still add up */
-    bool has_samples, met_newer;
-    uint64_t sequence;
-    unsigned generation;
-    ARRAY(struct rec_rows *) tables;
-    const struct rec_job *described;
-    size_t n_described;
-    struct rec_sample sample;
-};
-
-static struct slot *slot_at(const struct rec_parser *parser, size_t index)
-{
-    return (struct slot *)parser->tables.items[index];
-}
 
 bool rec_is_live(const void *data, size_t size)
 {
@@ -51,20 +20,59 @@ bool rec_is_live(const void *data, size_t size)
            frame_search(data, size);
 }
 
-struct rec_parser *rec_parser_new(const void *data, size_t size, struct rec_complaints complaints)
+/* Without unpacking it: a body starts with a short array and its kind. */
+static bool is_of_kind(const uint8_t *body, size_t size, enum frame_kind kind)
+{
+    return size > 1 && body[0] >> 4 == 9 && body[1] == kind;
+}
+
+bool rec_starts_with_header(const void *data, size_t size)
+{
+    size_t body_size;
+    return frame_check(data, size, &body_size) == FRAME_SOUND &&
+           is_of_kind((const uint8_t *)data + FRAME_PREFIX, body_size, FRAME_HEADER);
+}
+
+struct rec_parser *rec_parser_new_in_pieces(struct rec_complaints complaints)
 {
     struct rec_parser *parser = calloc(1, sizeof *parser);
     if (!parser)
         return NULL;
-    parser->data = data;
-    parser->size = size;
-    parser->search_allowance = 16 * size;
+    parser->needs = REC_NEEDS_ALL;
     parser->complaints = complaints;
     parser->zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     if (parser->zone)
         return parser;
     free(parser);
     return NULL;
+}
+
+struct rec_parser *rec_parser_new(const void *data, size_t size, struct rec_complaints complaints)
+{
+    struct rec_parser *parser = rec_parser_new_in_pieces(complaints);
+    if (parser)
+        parser->piece = (struct rec_piece){data, 0, size, size, true};
+    return parser;
+}
+
+void rec_parser_need(struct rec_parser *parser, enum rec_needs needs)
+{
+    parser->needs = needs;
+}
+
+void rec_parser_start_at(struct rec_parser *parser, uint64_t offset)
+{
+    parser->offset = offset;
+}
+
+void rec_parser_give(struct rec_parser *parser, struct rec_piece piece)
+{
+    parser->piece = piece;
+}
+
+static const uint8_t *bytes_at(const struct rec_parser *parser, uint64_t offset)
+{
+    return parser->piece.data + (offset - parser->piece.start);
 }
 
 static void forget_header(struct rec_parser *parser)
@@ -96,6 +104,11 @@ unsigned rec_parser_generation(const struct rec_parser *parser)
     return parser->generation;
 }
 
+uint64_t rec_parser_header_offset(const struct rec_parser *parser)
+{
+    return parser->header_offset;
+}
+
 bool rec_parser_met_newer(const struct rec_parser *parser)
 {
     return parser->met_newer;
@@ -118,7 +131,7 @@ static void read_header(struct rec_parser *parser, struct unpack *unpack, struct
         rec_complain(&parser->complaints, REC_UNSUPPORTED, parser->frame_offset,
                      "live format version %llu, but this jobstats reads version %d; upgrade it",
                      (unsigned long long)major, FORMAT_MAJOR);
-        parser->offset = parser->size;
+        parser->gave_up = true;
         return;
     }
     parser->met_newer |=
@@ -131,6 +144,7 @@ static void read_header(struct rec_parser *parser, struct unpack *unpack, struct
     unpack_require(unpack, *parser->header.host);
     parser->has_header = !unpack->failure;
     parser->in_step = true;
+    parser->header_offset = parser->frame_offset;
     parser->generation++;
 }
 
@@ -149,6 +163,17 @@ static struct rec_key read_key(struct unpack *unpack, struct fields *keys)
     return key;
 }
 
+struct slot *parser_add_slot(struct rec_parser *parser, const struct rec_type *type)
+{
+    struct slot *slot = calloc(1, sizeof *slot);
+    if (!slot || !ARRAY_PUSH(parser->tables, &slot->rows)) {
+        free(slot);
+        return NULL;
+    }
+    slot->rows.type = type;
+    return slot;
+}
+
 static void read_schema(struct rec_parser *parser, struct unpack *unpack, struct fields *fields)
 {
     unpack->arena = &parser->header_memory;
@@ -164,21 +189,8 @@ static void read_schema(struct rec_parser *parser, struct unpack *unpack, struct
     while (key_list.left)
         keys[type->n_keys++] = read_key(unpack, &key_list);
     type->facts = unpack_facts(unpack, fields);
-    if (unpack->failure)
-        return;
-    struct slot *slot = calloc(1, sizeof *slot);
-    if (!slot || !ARRAY_PUSH(parser->tables, &slot->rows)) {
-        free(slot);
+    if (!unpack->failure && !parser_add_slot(parser, type))
         unpack->failure = -ENOMEM;
-        return;
-    }
-    slot->rows.type = type;
-}
-
-static struct cells cells_of(const struct slot *slot)
-{
-    return (struct cells){slot->rows.values.items, slot->rows.present.items,
-                          rec_rows_cells(&slot->rows), slot->rows.type->n_keys};
 }
 
 static void check_sequence(struct rec_parser *parser, struct unpack *unpack, struct fields *fields)
@@ -227,19 +239,33 @@ static void read_jobs(struct rec_parser *parser, struct unpack *unpack, struct f
         jobs[count].facts = unpack_facts(unpack, &pairs);
     }
     parser->described = jobs;
+    parser->described_by_id = NULL;
     parser->n_described = unpack->failure ? 0 : count;
 }
 
-static void catch_up(struct rec_parser *parser, struct slot *slot)
+void parser_catch_up(struct rec_parser *parser, struct slot *slot)
 {
     for (size_t i = 0; i < slot->n_pending && !slot->broken; i++) {
-        slot->broken = !cells_decode(cells_of(slot), slot->pending[i].data, slot->pending[i].size);
+        uint64_t offset = slot->pending[i].offset;
+        slot->broken = !cells_decode(cells_of(slot), bytes_at(parser, offset), slot->pending[i].size);
         if (slot->broken)
-            rec_complain(&parser->complaints, REC_DAMAGED,
-                         (uint64_t)(slot->pending[i].data - parser->data),
+            rec_complain(&parser->complaints, REC_DAMAGED, offset,
                          "the values of %s do not fit its schema", slot->rows.type->name);
     }
     slot->n_pending = 0;
+}
+
+uint64_t rec_parser_first_needed(struct rec_parser *parser)
+{
+    uint64_t first = parser->offset;
+    for (size_t i = 0; i < parser->tables.count; i++) {
+        struct slot *slot = slot_at(parser, i);
+        if (slot->n_pending && parser->offset - slot->pending[0].offset > MOST_PENDING_BYTES)
+            parser_catch_up(parser, slot);
+        if (slot->n_pending && slot->pending[0].offset < first)
+            first = slot->pending[0].offset;
+    }
+    return first;
 }
 
 static bool queue_sections(struct rec_parser *parser, msgpack_object_bin values)
@@ -252,16 +278,43 @@ static bool queue_sections(struct rec_parser *parser, msgpack_object_bin values)
         if (!at || size > (size_t)(end - at) || (size && !slot->has_devices))
             return false;
         slot->rows.read = false;
-        slot->in_sample = size != 0;
-        if (!size)
-            continue;
-        if (slot->n_pending == COUNT_OF(slot->pending))
-            catch_up(parser, slot);
-        slot->pending[slot->n_pending].data = at;
-        slot->pending[slot->n_pending++].size = size;
+        slot->in_sample = size && parser->needs & REC_NEEDS_VALUES;
+        if (slot->in_sample && slot->n_pending == COUNT_OF(slot->pending))
+            parser_catch_up(parser, slot);
+        if (slot->in_sample) {
+            slot->pending[slot->n_pending].offset =
+                parser->piece.start + (uint64_t)(at - parser->piece.data);
+            slot->pending[slot->n_pending++].size = size;
+        }
         at += size;
     }
     return at == end;
+}
+
+static int by_id(const void *left, const void *right)
+{
+    return strcmp(((const struct rec_job *)left)->id, ((const struct rec_job *)right)->id);
+}
+
+/* A sample nearly always lists its jobs as they were described; `next` is the one to expect. */
+static struct rec_facts find_facts(struct rec_parser *parser, struct unpack *unpack,
+                                   const struct rec_job *job, size_t *next)
+{
+    size_t count = parser->n_described;
+    if (*next < count && text_equal(parser->described[*next].id, job->id))
+        return parser->described[(*next)++].facts;
+    if (!parser->described_by_id) {
+        struct rec_job *sorted =
+            arena_copy(&parser->jobs_memory, parser->described, count, sizeof *sorted);
+        if (!sorted) {
+            unpack->failure = -ENOMEM;
+            return (struct rec_facts){0};
+        }
+        array_sort(sorted, count, sizeof *sorted, by_id);
+        parser->described_by_id = sorted;
+    }
+    const struct rec_job *found = bsearch(job, parser->described_by_id, count, sizeof *job, by_id);
+    return found ? found->facts : (struct rec_facts){0};
 }
 
 static void read_job_ids(struct rec_parser *parser, struct unpack *unpack, struct fields *fields)
@@ -269,12 +322,11 @@ static void read_job_ids(struct rec_parser *parser, struct unpack *unpack, struc
     struct fields ids = unpack_array(unpack, fields, REC_MAX_JOBS);
     struct rec_job *jobs = unpack_alloc(unpack, ids.left, sizeof *jobs);
     parser->sample.jobs = jobs;
-    while (jobs && ids.left) {
+    for (size_t next = 0; jobs && ids.left;) {
         struct rec_job *job = &jobs[parser->sample.n_jobs++];
         job->id = unpack_text(unpack, &ids, REC_MAX_NAME);
-        for (size_t i = 0; i < parser->n_described && !job->facts.count; i++)
-            if (text_equal(parser->described[i].id, job->id))
-                job->facts = parser->described[i].facts;
+        if (parser->n_described)
+            job->facts = find_facts(parser, unpack, job, &next);
     }
 }
 
@@ -318,6 +370,9 @@ enum {
 /* 1 for a sample, SKIPPED for an unknown kind, 0 for any other frame, or -errno. */
 static int read_frame(struct rec_parser *parser, const uint8_t *body, size_t size)
 {
+    if (parser->has_header && !(parser->needs & REC_NEEDS_FACTS) &&
+        is_of_kind(body, size, FRAME_JOBS))
+        return 0;
     msgpack_object object;
     msgpack_zone_clear(parser->zone);
     arena_reset(&parser->sample_memory);
@@ -347,49 +402,77 @@ static int read_frame(struct rec_parser *parser, const uint8_t *body, size_t siz
     return unpack.failure ? unpack.failure : kind == FRAME_SAMPLE && parser->has_header;
 }
 
-/* The offset of the next sound frame, or the file's size. */
-static size_t find_sound_frame(struct rec_parser *parser, size_t from)
+/* Whether so many more bytes may be checksummed in vain. */
+static bool may_search_on(struct rec_parser *parser, size_t checked)
 {
-    for (;; from++) {
-        const uint8_t *found = frame_search(parser->data + from, parser->size - from);
-        if (!found)
-            return parser->size;
-        size_t checked;
-        from = (size_t)(found - parser->data);
-        if (frame_check(found, parser->size - from, &checked) == FRAME_SOUND)
-            return from;
-        if (checked > parser->search_allowance)
-            return parser->size;
-        parser->search_allowance -= checked;
-    }
+    parser->searched += checked;
+    parser->gave_up |= parser->searched > SEARCHES_ALLOWED * parser->piece.file_size;
+    return !parser->gave_up;
 }
 
-static void pass_damage(struct rec_parser *parser, enum frame_state state, size_t checked)
+/* Moves to the next sound frame, or to the file's end. False if that takes another piece. */
+static bool find_sound_frame(struct rec_parser *parser)
 {
-    size_t start = parser->offset;
-    bool exhausted = checked > parser->search_allowance;
-    parser->search_allowance -= exhausted ? 0 : checked;
-    parser->offset = exhausted ? parser->size : find_sound_frame(parser, start + 1);
-    parser->in_step = false;
-    if (state == FRAME_UNFINISHED && parser->offset == parser->size)
+    const struct rec_piece *piece = &parser->piece;
+    for (; !parser->gave_up; parser->offset++) {
+        const uint8_t *found =
+            frame_search(bytes_at(parser, parser->offset), piece->end - parser->offset);
+        if (!found && !piece->is_last && piece->end > parser->offset + FRAME_PREFIX)
+            parser->offset = piece->end - FRAME_PREFIX;
+        if (!found && !piece->is_last)
+            return false;
+        if (!found)
+            break;
+        size_t checked;
+        parser->offset = piece->start + (uint64_t)(found - piece->data);
+        enum frame_state state = frame_check(found, piece->end - parser->offset, &checked);
+        if (state == FRAME_SOUND || (state == FRAME_UNFINISHED && !piece->is_last))
+            return state == FRAME_SOUND;
+        may_search_on(parser, checked);
+    }
+    parser->offset = piece->file_size;
+    return true;
+}
+
+static void report_damage(struct rec_parser *parser)
+{
+    uint64_t start = parser->damage.start;
+    parser->damage.is_open = false;
+    if (parser->damage.is_cut && parser->offset == parser->piece.file_size)
         rec_complain(&parser->complaints, REC_CUT_SHORT, start, "the last record is cut short");
     else
         rec_complain(&parser->complaints, REC_DAMAGED, start,
-                     "%zu bytes fail their checksum; values are lost up to the next header",
-                     parser->offset - start);
+                     "%llu bytes fail their checksum; values are lost up to the next header",
+                     (unsigned long long)(parser->offset - start));
+}
+
+static void start_damage(struct rec_parser *parser, enum frame_state state, size_t checked)
+{
+    parser->damage.is_open = true;
+    parser->damage.is_cut = state == FRAME_UNFINISHED;
+    parser->damage.start = parser->offset++;
+    parser->in_step = parser->owes_sample = false;
+    may_search_on(parser, checked);
 }
 
 int rec_parser_next(struct rec_parser *parser, const struct rec_sample **sample)
 {
-    bool owed_sample = false; /* every other frame is written together with a sample */
-    while (parser->offset < parser->size) {
-        const uint8_t *frame = parser->data + parser->offset;
+    const struct rec_piece *piece = &parser->piece;
+    for (;;) {
+        if (parser->damage.is_open && !find_sound_frame(parser))
+            return -EAGAIN;
+        if (parser->damage.is_open)
+            report_damage(parser);
+        if (parser->gave_up || parser->offset >= piece->end)
+            break;
+        const uint8_t *frame = bytes_at(parser, parser->offset);
         size_t body_size;
-        enum frame_state state = frame_check(frame, parser->size - parser->offset, &body_size);
+        enum frame_state state = frame_check(frame, piece->end - parser->offset, &body_size);
+        if (state == FRAME_UNFINISHED && !piece->is_last)
+            return -EAGAIN;
         parser->frame_offset = parser->offset;
         if (state != FRAME_SOUND) {
-            pass_damage(parser, state, body_size);
-            owed_sample = false;
+            start_damage(parser, state, body_size);
             continue;
         }
         parser->offset += FRAME_PREFIX + body_size;
@@ -397,13 +480,16 @@ int rec_parser_next(struct rec_parser *parser, const struct rec_sample **sample)
         *sample = &parser->sample;
         if (result == -EBADMSG)
             lose_step(parser, "a frame is malformed, or past a limit");
-        else if (result && result != SKIPPED)
+        parser->owes_sample =
+            result != 1 && parser->in_step && (parser->owes_sample || result != SKIPPED);
+        if (result == 1 || result == -ENOMEM)
             return result;
-        owed_sample = parser->in_step && (owed_sample || result != SKIPPED);
     }
-    if (owed_sample)
-        rec_complain(&parser->complaints, REC_CUT_SHORT, parser->size,
-                     "the last record is cut short");
+    if (!piece->is_last && !parser->gave_up)
+        return -EAGAIN;
+    if (parser->owes_sample)
+        rec_complain(&parser->complaints, REC_CUT_SHORT, piece->end, "the last record is cut short");
+    parser->owes_sample = false;
     return 0;
 }
 
@@ -413,7 +499,7 @@ void rec_parser_values(struct rec_parser *parser, const char *type)
         struct slot *slot = slot_at(parser, i);
         if (!slot->in_sample || (type && !text_equal(type, slot->rows.type->name)))
             continue;
-        catch_up(parser, slot);
+        parser_catch_up(parser, slot);
         slot->rows.read = !slot->broken;
     }
 }

@@ -1,4 +1,4 @@
-/* Reads the samples of a live file that lies in memory, passing over damage. */
+/* Reads the samples of a live file, whole or piece by piece, passing over damage. */
 #ifndef RECORD_PARSER_H
 #define RECORD_PARSER_H
 
@@ -8,6 +8,9 @@ struct rec_parser;
 
 /* Whether the data looks like a live file, even one whose start is lost. */
 bool rec_is_live(const void *data, size_t size);
+
+/* Whether it starts with a sound header. */
+bool rec_starts_with_header(const void *data, size_t size);
 
 /* The data must outlive the parser. Complaints give byte offsets. */
 struct rec_parser *rec_parser_new(const void *data, size_t size, struct rec_complaints complaints);
@@ -25,5 +28,40 @@ unsigned rec_parser_generation(const struct rec_parser *parser);
 
 /* Whether it has passed over anything of a newer minor version. */
 bool rec_parser_met_newer(const struct rec_parser *parser);
+
+/* Where the header of the current sample lies. */
+uint64_t rec_parser_header_offset(const struct rec_parser *parser);
+
+enum rec_needs {
+    REC_NEEDS_FACTS = 1, /* of jobs */
+    REC_NEEDS_VALUES = 2,
+    REC_NEEDS_ALL = 3
+};
+
+/* Lets a new parser pass over the rest, which is faster. */
+void rec_parser_need(struct rec_parser *parser, enum rec_needs needs);
+
+/* ---- Piece by piece. rec_parser_next gives -EAGAIN when it needs the next. ---- */
+
+struct rec_piece {
+    const uint8_t *data;
+    uint64_t start, end, file_size;
+    bool is_last;
+};
+
+struct rec_parser *rec_parser_new_in_pieces(struct rec_complaints complaints);
+void rec_parser_start_at(struct rec_parser *parser, uint64_t offset);
+
+/* The next piece must hold the bytes from here on. */
+uint64_t rec_parser_first_needed(struct rec_parser *parser);
+void rec_parser_give(struct rec_parser *parser, struct rec_piece piece);
+
+struct byte_writer;
+
+/* Writes all that it takes to go on, and gives the offset to go on from. */
+uint64_t rec_parser_save(struct rec_parser *parser, struct byte_writer *out);
+
+/* For a new parser with the same needs, started at that offset. 0, -EBADMSG or -ENOMEM. */
+int rec_parser_restore(struct rec_parser *parser, const void *state, size_t size);
 
 #endif

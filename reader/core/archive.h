@@ -29,6 +29,7 @@ struct js_archive {
     struct rules *rules;
     struct shelf *shelf; /* this and the next do change; they have their own locks */
     struct schema_cache *schema_cache;
+    struct chunk_cache *chunk_cache;
     ARRAY(struct described_type) described;
     struct arena memory;
 };

@@ -116,6 +116,17 @@ const char *codec_text(struct codec *codec, const char *text)
     return text ? text : "";
 }
 
+const void *codec_bytes(struct codec *codec, const void *data, size_t *size)
+{
+    *size = codec_count(codec, *size);
+    if (!codec->reading && *size)
+        put(codec, data, *size);
+    if (!codec->reading || !*size)
+        return data;
+    codec->at += *size;
+    return codec->at - *size;
+}
+
 void codec_problems(struct codec *codec, struct problems *problems, const char *path)
 {
     size_t count = codec_count(codec, problems->list.count);

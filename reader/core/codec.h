@@ -32,6 +32,9 @@ size_t codec_count(struct codec *codec, size_t count);                  /* of th
 const char *codec_text(struct codec *codec, const char *text);          /* never NULL */
 const char *codec_optional_text(struct codec *codec, const char *text); /* may be NULL */
 
+/* What is read is borrowed from the data. */
+const void *codec_bytes(struct codec *codec, const void *data, size_t *size);
+
 /* The problems are of the file `path`, whose name is not stored: it is spelt in many ways. */
 void codec_problems(struct codec *codec, struct problems *problems, const char *path);
 

@@ -144,15 +144,6 @@ static void store_batch(struct visit *visit, const struct stored_file *files,
     }
 }
 
-static bool has_kept_samples(const struct source *source)
-{
-    for (size_t i = 0; i < source->sections.count; i++)
-        for (size_t j = 0; j < source->sections.items[i]->job_sections.count; j++)
-            if (source->sections.items[i]->job_sections.items[j].fragment)
-                return true;
-    return false;
-}
-
 /* Moves to the inventory the files that it should not, or cannot, take from the index. */
 static bool hand_over(struct visit *visit, struct sources *sources, bool all)
 {
@@ -161,7 +152,6 @@ static bool hand_over(struct visit *visit, struct sources *sources, bool all)
         bool hold = all || !sources->list.items[first]->stamp;
         end = end_of_file(sources, first);
         for (size_t i = first; i < end; i++) {
-            hold |= has_kept_samples(sources->list.items[i]);
             if (visit->only_storing)
                 problems_append(&visit->problems, &sources->list.items[i]->problems);
         }
@@ -182,8 +172,7 @@ static bool hand_over(struct visit *visit, struct sources *sources, bool all)
 static int apply(struct visit *visit, const struct changes *changes, struct js_error *error)
 {
     struct database *database = visit->database;
-    atomic_llong budget = KEEP_BUDGET;
-    struct scan_options options = {&visit->inventory->jobs, &budget, false};
+    struct scan_options options = {&visit->inventory->jobs, false};
     size_t n_files = changes->to_read.count;
     int result = 0;
     for (size_t done = 0; !result && !database->failure && (!done || done < n_files);

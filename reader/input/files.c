@@ -327,86 +327,113 @@ struct stored_file archive_examine(const struct js_archive *archive, const char 
     return file;
 }
 
-/* ---- Whole files ---- */
+/* ---- Whole files, and their parts ---- */
 
-struct reading {
-    const struct js_archive *archive;
-    struct remote *remote;
-    const char *path;
-    struct bytes *out;
-    struct problems *problems;
-};
-
-static int read_parts(const struct reading *reading, const struct stored_file *parts,
-                      size_t n_parts, struct js_error *error)
+bool archive_has_family(const struct js_archive *archive, const char *path)
 {
-    struct store_range *ranges = calloc(n_parts + 1, sizeof *ranges);
-    ssize_t n_ranges = ranges ? parts_plan(parts, n_parts, reading->out, ranges) : -ENOMEM;
-    int result = n_ranges < 0 ? fail_local((int)n_ranges, reading->path, error)
-                              : read_listed(reading->remote, ranges, (size_t)n_ranges, error);
-    free(ranges);
-    if (!result && family_name_of(reading->path).role == ROLE_JOINED)
-        parts_report_holes(parts, n_parts, reading->path, reading->problems);
+    enum family_role role = family_name_of(path).role;
+    return role == ROLE_JOINED ||
+           (role == ROLE_LIVE && archive && archive->path && !text_equal(path, archive->path));
+}
+
+static int list_parts(const struct js_archive *archive, const char *path, struct file_parts *parts,
+                      struct js_error *error)
+{
+    struct family family = {0};
+    listing_free(&parts->listing);
+    parts->listing = (struct listing){0};
+    int result = list_family(archive, path, &parts->listing, &family, error);
+    parts->count = family.parts.count;
+    parts->items =
+        arena_copy(&parts->listing.memory, family.parts.items, parts->count, sizeof *parts->items);
+    if (!result && !parts->items)
+        result = error_no_memory(error);
+    if (!result && family.packed && (!parts->count || is_covered(parts->remote, &family))) {
+        parts->items = family.packed;
+        parts->count = 1;
+        parts->packed = family.packed->path;
+    }
+    free(family.parts.items);
+    return !result && !parts->count ? fail_local(-ENOENT, path, error) : result;
+}
+
+static int examine_part(const char *path, bool afresh, struct file_parts *parts,
+                        struct js_error *error)
+{
+    struct stored_file *file = arena_alloc(&parts->listing.memory, 1, sizeof *file);
+    if (!file)
+        return error_no_memory(error);
+    struct remote *remote = parts->remote;
+    int result = afresh ? store_examine(remote->store, remote_name(remote, path), file, error)
+                        : examine_remote(remote, path, file, error);
+    file->path = path;
+    parts->items = file;
+    parts->count = 1;
     return result;
 }
 
 /* A listing takes time, and can show a hole where segments were being merged. */
-static int read_family(const struct reading *reading, bool believes_holes, struct js_error *error)
+int archive_find_parts(const struct js_archive *archive, const char *path, bool afresh,
+                       struct file_parts *parts, struct js_error *error)
 {
-    struct listing listing = {0};
-    struct family family = {0};
-    int result = list_family(reading->archive, reading->path, &listing, &family, error);
-    const struct stored_file *parts = family.parts.items;
-    size_t n_parts = family.parts.count;
-    if (!result && family.packed && (!n_parts || is_covered(reading->remote, &family))) {
-        parts = family.packed;
-        n_parts = 1;
-    }
-    if (!result && !n_parts)
-        result = fail_local(-ENOENT, reading->path, error);
-    if (!result && !believes_holes && parts_report_holes(parts, n_parts, NULL, NULL))
-        result = -ESTALE;
-    if (!result)
-        result = read_parts(reading, parts, n_parts, error);
-    free(family.parts.items);
-    listing_free(&listing);
+    bool is_joined = family_name_of(path).role == ROLE_JOINED;
+    parts->remote = remote_of(archive, path);
+    if (parts->remote && !is_joined && (!afresh || !archive_has_family(archive, path)))
+        return examine_part(path, afresh, parts, error);
+    int result = 0;
+    if (parts->remote && !afresh)
+        parts->count = remote_recall(parts->remote, path, &parts->items);
+    if (!parts->count)
+        result = list_parts(archive, path, parts, error);
+    if (!result && !afresh && parts_report_holes(parts->items, parts->count, NULL, NULL))
+        result = list_parts(archive, path, parts, error);
     return result;
 }
 
-static int read_as_listed(const struct reading *reading, struct js_error *error)
+int archive_read_parts(const struct file_parts *parts, const struct store_range *ranges,
+                       size_t n_ranges, struct js_error *error)
 {
-    struct remote *remote = reading->remote;
-    const char *path = reading->path;
-    const struct stored_file *parts = NULL;
-    size_t n_parts = remote ? remote_recall(remote, path, &parts) : 0;
-    if (family_name_of(path).role == ROLE_JOINED)
-        return n_parts && !parts_report_holes(parts, n_parts, NULL, NULL)
-                   ? read_parts(reading, parts, n_parts, error)
-                   : read_family(reading, remote && n_parts, error);
-    if (!remote)
-        return fail_local(file_read(path, LARGEST_CONTENTS, reading->out), path, error);
-    struct stored_file file;
-    int result = examine_remote(remote, path, &file, error);
-    if (!result)
-        result = read_parts(reading, &file, 1, error);
-    if (result == -ESTALE) /* perhaps it grows, so no version of it would last */
-        result = store_get(remote->store, remote_name(remote, path), LARGEST_CONTENTS, reading->out,
-                           error);
+    return read_listed(parts->remote, ranges, n_ranges, error);
+}
+
+void file_parts_free(struct file_parts *parts)
+{
+    listing_free(&parts->listing);
+}
+
+static int read_all_parts(const struct js_archive *archive, const char *path, bool afresh,
+                          struct bytes *out, struct problems *problems, struct js_error *error)
+{
+    struct file_parts parts = {0};
+    int result = archive_find_parts(archive, path, afresh, &parts, error);
+    struct store_range *ranges = calloc(parts.count + 1, sizeof *ranges);
+    if (!result) {
+        ssize_t n_ranges = ranges ? parts_plan(parts.items, parts.count, out, ranges) : -ENOMEM;
+        result = n_ranges < 0 ? fail_local((int)n_ranges, path, error)
+                              : read_listed(parts.remote, ranges, (size_t)n_ranges, error);
+    }
+    if (!result && family_name_of(path).role == ROLE_JOINED)
+        parts_report_holes(parts.items, parts.count, path, problems);
+    free(ranges);
+    file_parts_free(&parts);
     return result;
 }
 
 int archive_read(const struct js_archive *archive, const char *path, struct bytes *out,
                  struct problems *problems, struct js_error *error)
 {
-    struct reading reading = {archive, remote_of(archive, path), path, out, problems};
-    enum family_role role = family_name_of(path).role;
-    bool has_family = role == ROLE_JOINED || (role == ROLE_LIVE && archive && archive->path &&
-                                              !text_equal(path, archive->path));
-    int result = read_as_listed(&reading, error);
-    for (int n = 1; has_family && (result == -ENOENT || result == -ESTALE) && n < MOST_ATTEMPTS;
+    struct remote *remote = remote_of(archive, path);
+    bool is_joined = family_name_of(path).role == ROLE_JOINED;
+    int result = remote || is_joined
+                     ? read_all_parts(archive, path, false, out, problems, error)
+                     : fail_local(file_read(path, LARGEST_CONTENTS, out), path, error);
+    if (remote && !is_joined && result == -ESTALE) /* perhaps it grows, so no version would last */
+        result = store_get(remote->store, remote_name(remote, path), LARGEST_CONTENTS, out, error);
+    for (int n = 1; (result == -ENOENT || result == -ESTALE) && n < MOST_ATTEMPTS &&
+                    archive_has_family(archive, path);
          n++)
-        result = read_family(&reading, true, error);
-    return reading.remote && result != -EFBIG ? remote_failure(result, error) : result;
+        result = read_all_parts(archive, path, true, out, problems, error);
+    return remote && result != -EFBIG ? remote_failure(result, error) : result;
 }
 
 /* ---- Tar files ---- */

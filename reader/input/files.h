@@ -29,6 +29,26 @@ struct stored_file archive_examine(const struct js_archive *archive, const char 
 int archive_read(const struct js_archive *archive, const char *path, struct bytes *out,
                  struct problems *problems, struct js_error *error);
 
+/* Whether the file may be found under another name, once it has been packed. */
+bool archive_has_family(const struct js_archive *archive, const char *path);
+
+/* What a live file is made of now. */
+struct file_parts {
+    const struct stored_file *items; /* by offset */
+    size_t count;
+    const char *packed; /* the file that has taken its place, or NULL */
+    struct remote *remote;
+    struct listing listing;
+};
+
+/* With `afresh` no earlier listing is believed. Free the zeroed parts even after a failure. These
+ * two leave a server's failures as they are. */
+int archive_find_parts(const struct js_archive *archive, const char *path, bool afresh,
+                       struct file_parts *parts, struct js_error *error);
+int archive_read_parts(const struct file_parts *parts, const struct store_range *ranges,
+                       size_t n_ranges, struct js_error *error);
+void file_parts_free(struct file_parts *parts);
+
 /* One version of a file that is not in segments. Threads may share it. */
 struct archive_file {
     struct stored_file stored; /* borrows the path */

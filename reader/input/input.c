@@ -7,10 +7,6 @@
 #include "base/names.h"
 #include "base/text.h"
 
-enum {
-    MOST_COMPLAINTS = 20
-};
-
 static const struct input_format *const formats[] = {&packed_format, &tacc_format, &live_format};
 
 static void take_complaint(void *context, enum rec_fault fault, uint64_t position,
@@ -32,7 +28,7 @@ static void take_complaint(void *context, enum rec_fault fault, uint64_t positio
                                                    : format->position_unit,
              (unsigned long long)position);
     problems_add(input->problems, kinds[fault], input->name, place, "%s%s", cause,
-                 input->n_complaints > MOST_COMPLAINTS ? "; later faults are not listed" : "");
+                 input->n_complaints > MOST_COMPLAINTS ? UNLISTED_FAULTS : "");
 }
 
 struct rec_complaints input_complaints(struct input *input)
@@ -55,6 +51,8 @@ static void report_unknown(const struct contents *contents, struct problems *pro
 const struct input_format *input_recognise(const struct contents *contents,
                                            struct problems *problems)
 {
+    if (contents->pieces)
+        return &live_format;
     for (size_t i = 0; i < COUNT_OF(formats); i++)
         if (formats[i]->recognise(contents))
             return formats[i];
@@ -82,7 +80,7 @@ void input_close(struct input *input)
     input->parser = NULL;
 }
 
-static void note_header(struct input *input, const struct rec_header *header)
+void input_note_header(struct input *input, const struct rec_header *header)
 {
     const char *booted = rec_fact(header->facts, "booted");
     uint64_t seconds;
@@ -93,6 +91,12 @@ static void note_header(struct input *input, const struct rec_header *header)
             : 0;
 }
 
+struct instant input_instant(const struct input *input, int64_t wall, int64_t monotonic)
+{
+    return monotonic ? (struct instant){wall, monotonic, input->boot, wall - monotonic}
+                     : (struct instant){wall, 0, 0, input->booted};
+}
+
 int input_next(struct input *input)
 {
     int result = input->format->next(input->parser, &input->sample);
@@ -101,12 +105,11 @@ int input_next(struct input *input)
     const struct rec_sample *sample = input->sample;
     unsigned generation = input->format->generation(input->parser);
     if (generation != input->generation)
-        note_header(input, sample->header);
+        input_note_header(input, sample->header);
     input->generation = generation;
-    input->at = (struct instant){sample->wall, 0, 0, input->booted};
-    if (sample->monotonic)
-        input->at = (struct instant){sample->wall, sample->monotonic, input->boot,
-                                     sample->wall - sample->monotonic};
+    input->at = input_instant(input, sample->wall, sample->monotonic);
+    if (input->format->header_offset)
+        input->offset = input->format->header_offset(input->parser);
     return 1;
 }
 

@@ -15,15 +15,22 @@ struct input_format {
     int (*next)(void *parser, const struct rec_sample **sample);
     int (*values)(void *parser, const char *type);
     unsigned (*generation)(const void *parser);
+    uint64_t (*header_offset)(const void *parser); /* optional */
     void (*close)(void *parser);
 };
 
 extern const struct input_format live_format, packed_format, tacc_format;
 
+enum {
+    MOST_COMPLAINTS = 20
+};
+#define UNLISTED_FAULTS "; later faults are not listed"
+
 struct input {
     const struct rec_sample *sample;
     struct instant at;
     unsigned generation; /* changes when the header or a type does */
+    uint64_t offset;     /* in a live file, of the sample's header; else 0 */
 
     const struct input_format *format;
     void *parser;
@@ -46,8 +53,12 @@ void input_close(struct input *input);
 /* Where the faults of its file are reported. */
 struct rec_complaints input_complaints(struct input *input);
 
-/* 1: input->sample is the next one, with no values yet. 0: the end. Otherwise -ENOMEM. */
+/* 1: input->sample is the next one, with no values yet. 0: the end. Otherwise -errno. */
 int input_next(struct input *input);
+
+/* For those who take samples past the input: a header, and then the instants under it. */
+void input_note_header(struct input *input, const struct rec_header *header);
+struct instant input_instant(const struct input *input, int64_t wall, int64_t monotonic);
 
 /* Reads the sample's values of one type, or of all for NULL. 0 or -ENOMEM. */
 int input_values(struct input *input, const char *type, struct problems *problems);

@@ -20,7 +20,7 @@ enum {
     MOST_POPULATED = 8 << 20
 };
 
-static bool is_gzip(const char *data, size_t size)
+bool loader_is_gzip(const char *data, size_t size)
 {
     return size >= 2 && data[0] == '\x1f' && data[1] == '\x8b';
 }
@@ -138,7 +138,7 @@ static int inflate_all(struct loader *loader, struct contents *contents, struct 
     loader->inflated.size = 0;
 
     int result = 0;
-    while (!result && is_gzip(stored->data + offset, stored->size - offset))
+    while (!result && loader_is_gzip(stored->data + offset, stored->size - offset))
         result = inflate_member(loader, &offset);
     if (!result && only_zeros(stored->data + offset, stored->size - offset))
         return 0;
@@ -166,7 +166,7 @@ int loader_unwrap(struct loader *loader, const char *name, struct contents *cont
 {
     *contents =
         (struct contents){.name = name, .data = loader->stored.data, .size = loader->stored.size};
-    if (!is_gzip(contents->data, contents->size))
+    if (!loader_is_gzip(contents->data, contents->size))
         return 0;
     int result = inflate_all(loader, contents, problems);
     if (result < 0)

@@ -12,7 +12,7 @@ struct packed_input {
     struct packed_file *file;
     struct packed_rows *rows;
     struct rec_complaints complaints;
-    size_t n_given, block;
+    size_t n_given;
     size_t first_fault, end_fault; /* those of the current sample */
     char unit[32];
 };
@@ -64,13 +64,18 @@ static const char *current_unit(const void *parser)
     return *input->unit ? input->unit : packed_format.position_unit;
 }
 
+static void find_faults(struct packed_input *input, size_t sample)
+{
+    input->first_fault = input->end_fault;
+    while (input->end_fault < input->file->n_faults &&
+           input->file->faults[input->end_fault].sample <= sample)
+        input->end_fault++;
+}
+
 static int next(void *parser, const struct rec_sample **sample)
 {
     struct packed_input *input = parser;
-    input->first_fault = input->end_fault;
-    while (input->end_fault < input->file->n_faults &&
-           input->file->faults[input->end_fault].sample <= input->n_given)
-        input->end_fault++;
+    find_faults(input, input->n_given);
     replay_faults(input, false, NULL);
     input->n_given++;
     return packed_rows_next(input->rows, sample);
@@ -93,30 +98,14 @@ const struct packed_file *packed_input_file(const struct input *input)
     return ((const struct packed_input *)input->parser)->file;
 }
 
-const struct packed_block *packed_input_place(const struct input *input, size_t *row)
+void packed_input_replay(struct input *input, size_t sample, const char *type)
 {
     struct packed_input *own = input->parser;
-    const struct packed_block *blocks = own->file->blocks;
-    while (own->n_given > blocks[own->block].first_sample + blocks[own->block].n_samples)
-        own->block++;
-    *row = own->n_given - 1 - blocks[own->block].first_sample;
-    return &blocks[own->block];
-}
-
-void packed_input_replay(struct input *input, const char *type, struct problems *problems)
-{
-    struct problems *usual = input->problems;
-    input->problems = problems;
-    replay_faults(input->parser, true, type);
-    input->problems = usual;
-}
-
-struct packed_file *packed_input_release(struct input *input)
-{
-    struct packed_input *own = input->parser;
-    struct packed_file *file = own->file;
-    own->file = NULL;
-    return file;
+    const struct packed_file *file = own->file;
+    while (own->end_fault < file->n_faults && file->faults[own->end_fault].sample < sample)
+        own->end_fault++;
+    find_faults(own, sample);
+    replay_faults(own, true, type);
 }
 
 const struct input_format packed_format = {

@@ -7,13 +7,7 @@
 
 const struct packed_file *packed_input_file(const struct input *input);
 
-/* The block and row of the current sample. */
-const struct packed_block *packed_input_place(const struct input *input, size_t *row);
-
-/* Reports what input_values would of the file's source, and reads no values. */
-void packed_input_replay(struct input *input, const char *type, struct problems *problems);
-
-/* Hands over the file, which then outlasts the input. It can only be closed after this. */
-struct packed_file *packed_input_release(struct input *input);
+/* Reports what input_values would of the file's source for a sample, and reads no values. */
+void packed_input_replay(struct input *input, size_t sample, const char *type);
 
 #endif

@@ -7,7 +7,9 @@
 #include <unistd.h>
 
 enum {
-    MOST_WAITING = 2 * POOL_MOST_THREADS
+    MOST_WAITING = 2 * POOL_MOST_THREADS,
+    MEMORY_BUDGET = 144 << 20,
+    FIRST_TASKS = 4 /* that may start before any has made its claim */
 };
 
 /* A product that waits for its turn. */
@@ -24,6 +26,9 @@ struct pool {
     size_t window; /* how many tasks may have been started and not yet delivered */
     struct waiting waiting[MOST_WAITING]; /* [task % window] */
     bool delivering;
+    size_t n_threads, n_numbered;
+    size_t n_working, n_waiting; /* for room, among those */
+    size_t largest_claim;
     int result;
     struct js_error *error;
 };
@@ -40,14 +45,61 @@ size_t pool_default_threads(void)
     return count < 1 ? 1 : count > MOST_BY_DEFAULT ? MOST_BY_DEFAULT : (size_t)count;
 }
 
-static bool take_task(struct pool *pool, size_t *task)
+static size_t count_allowed(const struct pool *pool)
+{
+    if (!pool->job->claims_memory)
+        return SIZE_MAX;
+    size_t count = pool->largest_claim ? MEMORY_BUDGET / pool->largest_claim : FIRST_TASKS;
+    return count ? count : 1;
+}
+
+void pool_claim(struct loader *loader, size_t bytes)
+{
+    struct pool *pool = loader->pool;
+    if (!pool || !pool->job->claims_memory)
+        return;
+    pthread_mutex_lock(&pool->lock);
+    if (!pool->largest_claim)
+        pthread_cond_broadcast(&pool->turn_changed);
+    if (bytes >= pool->largest_claim)
+        pool->largest_claim = bytes + 1;
+    while (pool->n_working - pool->n_waiting > count_allowed(pool)) {
+        pool->n_waiting++;
+        pthread_cond_wait(&pool->turn_changed, &pool->lock);
+        pool->n_waiting--;
+    }
+    pthread_mutex_unlock(&pool->lock);
+}
+
+size_t pool_share_of_threads(struct loader *loader)
+{
+    struct pool *pool = loader->pool;
+    if (!pool)
+        return 1;
+    pthread_mutex_lock(&pool->lock);
+    size_t n_tasks = pool->n_working + pool->job->n_tasks - pool->next_task;
+    n_tasks = n_tasks < count_allowed(pool) ? n_tasks : count_allowed(pool);
+    pthread_mutex_unlock(&pool->lock);
+    return (pool->n_threads + n_tasks - 1) / n_tasks;
+}
+
+/* It is always the same threads that stand by, since the allocator keeps memory for each. */
+static bool must_wait(const struct pool *pool, size_t thread)
+{
+    size_t allowed = count_allowed(pool), window = allowed < pool->window ? allowed + 1 : pool->window;
+    return !pool->result && pool->next_task < pool->job->n_tasks &&
+           (thread >= allowed || (pool->job->deliver && pool->next_task - pool->turn >= window));
+}
+
+static bool take_task(struct pool *pool, size_t thread, size_t *task)
 {
     pthread_mutex_lock(&pool->lock);
-    while (pool->job->deliver && !pool->result && pool->next_task - pool->turn >= pool->window)
+    while (must_wait(pool, thread))
         pthread_cond_wait(&pool->turn_changed, &pool->lock);
     bool taken = !pool->result && pool->next_task < pool->job->n_tasks;
     if (taken)
         *task = pool->next_task++;
+    pool->n_working += taken;
     pthread_mutex_unlock(&pool->lock);
     return taken;
 }
@@ -93,21 +145,24 @@ static void *run_tasks(void *argument)
 {
     struct pool *pool = argument;
     const struct pool_job *job = pool->job;
-    struct loader loader = {0};
-    size_t task;
-    while (take_task(pool, &task)) {
+    struct loader loader = {.pool = pool};
+    pthread_mutex_lock(&pool->lock);
+    size_t thread = pool->n_numbered++, task;
+    pthread_mutex_unlock(&pool->lock);
+    while (take_task(pool, thread, &task)) {
         struct js_error error = {.message = "stopped"};
         void *product = NULL;
         int result = job->work(job->context, task, &loader, &product, &error);
         if (!job->deliver)
             discard(pool, product);
         pthread_mutex_lock(&pool->lock);
+        pool->n_working--;
         note_result(pool, task, result, &error);
         if (job->deliver) {
             pool->waiting[task % pool->window] = (struct waiting){product, true};
             deliver_ready(pool);
         }
-        if (pool->result)
+        if (pool->result || job->claims_memory)
             pthread_cond_broadcast(&pool->turn_changed);
         pthread_mutex_unlock(&pool->lock);
     }
@@ -122,6 +177,7 @@ int pool_run(const struct pool_job *job, size_t n_threads, struct js_error *erro
                         .turn_changed = PTHREAD_COND_INITIALIZER,
                         .failed_task = SIZE_MAX,
                         .window = n_threads + n_threads / 4 + 2,
+                        .n_threads = n_threads,
                         .error = error};
     if (pool.window > MOST_WAITING)
         pool.window = MOST_WAITING;

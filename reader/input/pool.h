@@ -18,10 +18,19 @@ struct pool_job {
 
     /* Optional. Frees every product, delivered or not. */
     void (*discard)(void *product);
+
+    /* Whether each task calls pool_claim. Then only as many are under way as the budget allows. */
+    bool claims_memory;
 };
 
 /* Returns the failure of the lowest task that failed. Later tasks are then not started. */
 int pool_run(const struct pool_job *job, size_t n_threads, struct js_error *error);
+
+/* Says how many bytes the task will hold, and waits until the budget has room for them. */
+void pool_claim(struct loader *loader, size_t bytes);
+
+/* How many threads the task may use now, its own among them. */
+size_t pool_share_of_threads(struct loader *loader);
 
 size_t pool_default_threads(void);
 

@@ -71,6 +71,13 @@ int ranges_close(struct ranges *ranges, int result, struct js_error *error)
     return result == -ENOMEM ? error_no_memory(error) : result;
 }
 
+void ranges_forget(struct ranges *ranges)
+{
+    free(ranges->fetched);
+    ranges->fetched = NULL;
+    ranges->list.count = 0;
+}
+
 bool ranges_want(struct ranges *ranges, uint64_t offset, size_t size)
 {
     struct store_range *last =

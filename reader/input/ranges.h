@@ -24,6 +24,9 @@ int ranges_open(struct ranges *ranges, const struct js_archive *archive, const c
  * `result`. Fills *error if that is a failure. */
 int ranges_close(struct ranges *ranges, int result, struct js_error *error);
 
+/* Drops the ranges that were listed and fetched. */
+void ranges_forget(struct ranges *ranges);
+
 /* Lists a range, which lies after those before it. False if memory ran out. */
 bool ranges_want(struct ranges *ranges, uint64_t offset, size_t size);
 

@@ -117,6 +117,23 @@ ssize_t parts_plan(const struct stored_file *parts, size_t n_parts, struct bytes
     return (ssize_t)n_ranges;
 }
 
+uint64_t parts_locate(const struct stored_file *parts, size_t n_parts, uint64_t offset,
+                      struct store_range *range)
+{
+    uint64_t reached = 0, size = 0;
+    for (size_t i = 0; i < n_parts; i++) {
+        uint64_t start = offset_of(&parts[i]), known = reached > start ? reached - start : 0;
+        if (known >= parts[i].size)
+            continue;
+        uint64_t end = size + parts[i].size - known;
+        if (offset >= size && offset < end)
+            *range = (struct store_range){&parts[i], known + offset - size, end - offset, range->out};
+        size = end;
+        reached = start + parts[i].size;
+    }
+    return size;
+}
+
 bool parts_report_holes(const struct stored_file *parts, size_t n_parts, const char *path,
                         struct problems *problems)
 {

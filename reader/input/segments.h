@@ -45,6 +45,11 @@ struct stored_file family_describe(const struct family *family, const char *join
 ssize_t parts_plan(const struct stored_file *parts, size_t n_parts, struct bytes *out,
                    struct store_range *ranges);
 
+/* Sets the range's file, offset and size to the rest of the part that holds the byte at `offset`,
+ * counted as parts_plan lays them out. Past the end it sets nothing. Gives the size of all. */
+uint64_t parts_locate(const struct stored_file *parts, size_t n_parts, uint64_t offset,
+                      struct store_range *range);
+
 /* Whether bytes are missing between the parts. `problems` may be NULL. */
 bool parts_report_holes(const struct stored_file *parts, size_t n_parts, const char *path,
                         struct problems *problems);

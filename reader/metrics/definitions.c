@@ -187,6 +187,16 @@ static int read_signal_entry(struct definitions *definitions, const char *name, 
     return 0;
 }
 
+void find_signals(const struct formula *node, bool *signals)
+{
+    if (node && reads_signal(node)) {
+        signals[node->index] = true;
+    } else if (node) {
+        find_signals(node->left, signals);
+        find_signals(node->right, signals);
+    }
+}
+
 int bind_signal(const struct definitions *definitions, struct formula *call, struct js_error *error)
 {
     if (call->left->kind == FORMULA_NAME &&

@@ -93,6 +93,9 @@ static inline bool reads_signal(const struct formula *node)
     return node->kind == FORMULA_CALL && node->meaning >= SIGNAL_TOTAL && node->meaning < EITHER;
 }
 
+/* Sets the flag of each signal that the formula reads. */
+void find_signals(const struct formula *node, bool *signals);
+
 /* Fills in the index of the signal that such a call names. */
 int bind_signal(const struct definitions *definitions, struct formula *call,
                 struct js_error *error);

@@ -59,7 +59,7 @@ static struct figure read_signal(const struct formula *node, const struct scope 
     if (!reading->known)
         return unknown(reading->note);
     const struct signal_part *part =
-        scope->interval == WHOLE_RUN ? &reading->whole : &reading->intervals[scope->interval];
+        scope->interval == WHOLE_RUN ? &reading->whole : scope->interval == LATEST_INTERVAL ? &reading->latest : &reading->intervals[scope->interval];
     struct figure figure = {signal_value(node->meaning, reading, part), reading->note,
                             reading->bound, reading->shared};
     if (isnan(figure.value))
@@ -239,15 +239,14 @@ static void add_doubts(struct figure *all, const struct figure *one)
     all->shared |= one->shared;
 }
 
-struct js_metric evaluate_metric(const struct metric *metric, const struct host_figures *hosts,
-                                 size_t n_hosts)
+static struct js_metric evaluate_hosts(const struct metric *metric, const struct host_figures *hosts, size_t n_hosts, size_t interval)
 {
     struct tally tallies[MOST_TALLIES] = {0};
     struct figure figures[MOST_TALLIES], doubts[MOST_TALLIES] = {0};
     struct scope scope = {.tallies = tallies, .doubts = doubts};
     const char *reason = NULL;
     for (size_t host = 0; host < n_hosts; host++) {
-        const struct figure *lack = evaluate_tallied(metric, &hosts[host], WHOLE_RUN, figures);
+        const struct figure *lack = evaluate_tallied(metric, &hosts[host], interval, figures);
         if (lack) {
             reason = reason ? reason : lack->note;
             continue;
@@ -266,4 +265,16 @@ struct js_metric evaluate_metric(const struct metric *metric, const struct host_
     return (struct js_metric){&metric->public,          figure.value,
                               .bound = figure.bound,    .note = figure.bound ? figure.note : NULL,
                               .n_hosts = scope.n_hosts, .shared = figure.shared};
+}
+
+struct js_metric evaluate_metric(const struct metric *metric, const struct host_figures *hosts,
+                                 size_t n_hosts)
+{
+    return evaluate_hosts(metric, hosts, n_hosts, WHOLE_RUN);
+}
+
+double evaluate_latest(const struct metric *metric, const struct host_figures *hosts,
+                       size_t n_hosts)
+{
+    return metric->public.over_time ? evaluate_hosts(metric, hosts, n_hosts, LATEST_INTERVAL).value : NAN;
 }

@@ -6,6 +6,7 @@
 
 /* In place of the index of an interval. */
 #define WHOLE_RUN SIZE_MAX
+#define LATEST_INTERVAL (SIZE_MAX - 1)
 
 struct figure {
     double value;
@@ -38,5 +39,9 @@ double tallied_value(const struct metric *metric, const struct tally *tallies, u
 /* Over the whole run. Hosts that lack something are left out. The text is borrowed. */
 struct js_metric evaluate_metric(const struct metric *metric, const struct host_figures *hosts,
                                  size_t n_hosts);
+
+/* Likewise, over each host's latest interval. */
+double evaluate_latest(const struct metric *metric, const struct host_figures *hosts,
+                       size_t n_hosts);
 
 #endif

@@ -3,10 +3,8 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/cpulist.h"
 #include "base/hostlist.h"
 #include "base/text.h"
-#include "reader/core/archive.h"
 #include "record/catalog.h"
 
 /* Prologs and epilogs make the samples span a little more than the scheduler's elapsed time. */
@@ -61,139 +59,67 @@ struct job_facts job_facts_read(const struct js_run *run)
     return facts;
 }
 
-bool host_reader_start(struct host_reader *reader, struct js_host *host,
-                       const struct job_facts *facts, struct grid grid)
-{
-    const struct definitions *definitions = host->run->archive->definitions;
-    *reader = (struct host_reader){host, definitions, facts, .grid = grid};
-    reader->figures.readings =
-        calloc(definitions->signals.count + 1, sizeof *reader->figures.readings);
-    return reader->figures.readings;
-}
-
-static bool mentions(const struct formula *node, size_t signal)
-{
-    if (node && reads_signal(node))
-        return node->index == (int)signal;
-    return node && (mentions(node->left, signal) || mentions(node->right, signal));
-}
-
-static bool wants_signal(const struct host_reader *reader, size_t signal)
-{
-    return !reader->only || mentions(reader->only->formula, signal);
-}
-
-bool host_reader_wants(const struct host_reader *reader, const char *type)
-{
-    for (size_t i = 0; i < reader->definitions->signals.count; i++)
-        if (wants_signal(reader, i) &&
-            signal_uses_type(&reader->definitions->signals.items[i], type))
-            return true;
-    return catalog_matches("cpu host_cpu", type); /* to count the cores */
-}
-
-bool host_reader_take(struct host_reader *reader, const struct js_table *table)
-{
-    if (table->per_cpu)
-        reader->figures.cores = fmax(reader->figures.cores, (double)table->info.n_devices);
-    /* The levels in a begin sample are from before the job ran. */
-    const struct timeline *timeline = &reader->host->timeline;
-    const struct js_host_info *span = &timeline->span->info;
-    if (timeline->samples.count == 1 && span->has_begin && !span->has_end)
-        return true;
-    for (size_t i = 0; i < reader->definitions->signals.count; i++)
-        if (wants_signal(reader, i) &&
-            !signal_offer_table(&reader->definitions->signals.items[i], table,
-                                reader->host->timeline.span->interval, reader->grid,
-                                &reader->figures.readings[i]))
-            return false;
-    return true;
-}
-
-static bool has_own_cpu_time(const struct js_host *host)
-{
-    for (size_t i = 0; js_host_type(host, i); i++)
-        if (text_equal(js_host_type(host, i), "job"))
-            return true;
-    return false;
-}
-
 /* The CPUs that the job was bound to; else, for a job whose own time is known, its share of those
  * that it was granted; else all of the host's. */
-static void count_cores(struct host_reader *reader)
+static void count_cores(struct host_figures *figures, const struct host_totals *totals,
+                        const struct job_facts *facts, const struct timeline *timeline)
 {
-    const struct timeline *timeline = &reader->host->timeline;
-    struct cpulist cpus = {0};
-    const char *listed = rec_fact(timeline->span->facts, "cpus");
-    if (listed && *listed && cpulist_parse(&cpus, listed))
-        reader->figures.cores = (double)cpulist_count(&cpus);
-    else if (!isnan(reader->facts->cores) && has_own_cpu_time(reader->host))
-        reader->figures.cores = reader->facts->cores / (double)reader->facts->n_nodes;
+    bool has_own_time = false;
+    for (size_t i = 0; i < totals->types.count; i++) {
+        const struct type_totals *type = totals->types.items[i];
+        has_own_time |= text_equal(type->name, "job");
+        if (type->per_cpu)
+            figures->cores = fmax(figures->cores, (double)type->devices.count);
+    }
+    if (timeline->owner.has_cpus)
+        figures->cores = (double)cpulist_count(&timeline->owner.cpus);
+    else if (!isnan(facts->cores) && has_own_time)
+        figures->cores = facts->cores / (double)facts->n_nodes;
     else
-        reader->figures.cores_shared = timeline->shared;
+        figures->cores_shared = timeline->counts.shared;
 }
 
-static bool is_partial(const struct host_reader *reader)
+static bool is_partial(const struct js_run *run, const struct job_facts *facts,
+                       const struct timeline *timeline)
 {
-    const struct timeline *timeline = &reader->host->timeline;
     const struct span *span = timeline->span;
-    if (span->info.has_begin && span->info.has_end && !timeline->n_reboots &&
-        reader->host->run->info.n_hosts > 1)
+    const struct sample_counts *counts = &timeline->counts;
+    if (span->info.has_begin && span->info.has_end && !counts->n_reboots && run->info.n_hosts > 1)
         return false;
-    double seconds =
-        (double)(timeline->times[timeline->samples.count - 1] - timeline->times[0]) / 1e9;
-    double run_seconds = reader->facts->elapsed + reader->facts->suspended;
+    double seconds = (double)(counts->last_time - counts->first_time) / 1e9;
+    double run_seconds = facts->elapsed + facts->suspended;
     double unmarked = (double)span->interval / 1e9 * (!span->info.has_begin + !span->info.has_end);
     return run_seconds - seconds >
            fmax(TOLERATED_ABSENCE * run_seconds, fmax(unmarked, HOOK_SECONDS));
 }
 
-/* A suspended job's work was done in the time that it ran. Whoever ran meanwhile had its CPUs. */
-static void leave_out_suspension(const struct host_reader *reader, struct signal_reading *reading)
+bool figures_read(struct host_figures *figures, struct host_totals *totals,
+                  const struct js_run *run, const struct timeline *timeline, struct grid grid)
 {
-    reading->whole.seconds = fmin(reading->whole.seconds, reader->facts->elapsed);
-    reading->shared |= reading->per_cpu && reader->host->timeline.shared;
-}
-
-void host_reader_finish(struct host_reader *reader)
-{
-    struct host_figures *figures = &reader->figures;
-    count_cores(reader);
-    figures->memory_request = reader->facts->memory_request / (double)reader->facts->n_nodes;
-    figures->has_data = reader->host->timeline.samples.count > 1;
-    figures->partial = !figures->has_data || is_partial(reader);
-    for (size_t i = 0; i < reader->definitions->signals.count; i++) {
-        const struct signal *signal = &reader->definitions->signals.items[i];
+    const struct definitions *definitions = totals->plan->definitions;
+    const struct sample_counts *counts = &timeline->counts;
+    const struct js_host_info *host = &timeline->span->info;
+    struct job_facts facts = job_facts_read(run);
+    /* The levels in a begin sample are from before the job ran. */
+    bool only_begins = counts->n_samples == 1 && host->has_begin && !host->has_end;
+    figures->readings = calloc(definitions->signals.count + 1, sizeof *figures->readings);
+    if (!figures->readings ||
+        (!only_begins && !signals_read(totals, counts->shared, grid, figures->readings)))
+        return false;
+    count_cores(figures, totals, &facts, timeline);
+    figures->memory_request = facts.memory_request / (double)facts.n_nodes;
+    figures->has_data = counts->n_samples > 1;
+    figures->partial = !figures->has_data || is_partial(run, &facts, timeline);
+    for (size_t i = 0; i < definitions->signals.count; i++) {
+        const struct signal *signal = &definitions->signals.items[i];
         struct signal_reading *reading = &figures->readings[i];
-        if (!reading->known)
-            reading->note = signal_why_unknown(signal, reader->host, reading);
-        else if (reader->facts->suspended > 0 && !signal->goes_on)
-            leave_out_suspension(reader, reading);
+        if (!reading->known) {
+            reading->note = signal_why_unknown(signal, timeline, reading);
+        } else if (facts.suspended > 0 && !signal->goes_on) {
+            /* Its work was done in the time that it ran. Whoever ran meanwhile had its CPUs. */
+            reading->whole.seconds = fmin(reading->whole.seconds, facts.elapsed);
+            reading->shared |= reading->per_cpu && counts->shared;
+        }
     }
-}
-
-int host_reader_run(struct host_reader *reader, bool drop, struct js_error *error)
-{
-    const char *type;
-    for (size_t i = 0; (type = js_host_type(reader->host, i)); i++) {
-        if (!host_reader_wants(reader, type))
-            continue;
-        const struct js_table *table;
-        int result = js_host_table(reader->host, type, &table, error);
-        if (result < 0)
-            return result;
-        if (!host_reader_take(reader, table))
-            return error_no_memory(error);
-        if (drop)
-            host_drop_table(reader->host, type);
-    }
-    host_reader_finish(reader);
-    return 0;
-}
-
-void host_reader_free(struct host_reader *reader)
-{
-    for (size_t i = 0; reader->figures.readings && i < reader->definitions->signals.count; i++)
-        free(reader->figures.readings[i].intervals);
-    free(reader->figures.readings);
+    return true;
 }

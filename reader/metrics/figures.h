@@ -1,4 +1,4 @@
-/* Boils a host down to the readings of its signals, one table at a time. */
+/* What metrics are made of: the facts of a run, and the figures of each host. */
 #ifndef READER_METRICS_FIGURES_H
 #define READER_METRICS_FIGURES_H
 
@@ -25,24 +25,9 @@ struct host_figures {
     struct signal_reading *readings; /* one for each signal */
 };
 
-struct host_reader {
-    struct js_host *host;
-    const struct definitions *definitions;
-    const struct job_facts *facts;
-    const struct metric *only; /* whose signals are wanted; NULL for all */
-    struct grid grid;
-    struct host_figures figures; /* its text is borrowed from the host */
-};
-
-/* False if memory ran out. Free the reader either way. */
-bool host_reader_start(struct host_reader *reader, struct js_host *host,
-                       const struct job_facts *facts, struct grid grid);
-bool host_reader_wants(const struct host_reader *reader, const char *type);
-bool host_reader_take(struct host_reader *reader, const struct js_table *table);
-void host_reader_finish(struct host_reader *reader);
-void host_reader_free(struct host_reader *reader);
-
-/* Takes all the tables that it wants, and finishes. The host keeps them unless `drop`. */
-int host_reader_run(struct host_reader *reader, bool drop, struct js_error *error);
+/* Fills zeroed figures; free their readings even after a failure. Their text is borrowed from the
+ * timeline. No table can be added to the totals after this. False if memory ran out. */
+bool figures_read(struct host_figures *figures, struct host_totals *totals,
+                  const struct js_run *run, const struct timeline *timeline, struct grid grid);
 
 #endif

@@ -2,86 +2,33 @@
 
 #include <math.h>
 #include <stdlib.h>
-
-#include "base/text.h"
-#include "record/catalog.h"
+#include <string.h>
 
 #define FULL_COVERAGE 0.99
 
-/* The share of its devices' time that a counter must be known for. What is left is a lower bound,
- * but only if the recipe does not overstate too: such a mix says nothing. */
-#define LEAST_FOR_A_BOUND 0.5
-#define LEAST_FOR_AN_ESTIMATE 0.9
-
 enum {
-    LOSING_CORRECTIONS = 1U << JS_REPROGRAMMED | 1U << JS_SATURATED | 1U << JS_UNSCHEDULED,
-    N_WORK_ARRAYS = 8
+    LOSING_CORRECTIONS = 1U << JS_REPROGRAMMED | 1U << JS_SATURATED | 1U << JS_UNSCHEDULED
 };
 
-struct found_term {
-    int key; /* -1 if the table lacks it */
+struct term_time {
     double known_seconds, wanted_seconds;
     uint32_t corrections;
 };
 
-/* A recipe being followed on a table. */
+/* One recipe being judged. */
 struct work {
-    const struct recipe *recipe;
-    const struct js_table *table;
-    int64_t interval;
-    size_t n_intervals;
-    struct found_term *terms;
+    const struct host_totals *totals;
+    const struct type_totals *type;
+    struct recipe_totals *sums;
+    ARRAY(struct term_time) terms;
     struct signal_reading reading;
     double device_squares;
     bool rules_out; /* the signal cannot be had, by later recipes either */
-
-    /* For each interval, or for levels each time. They share one allocation, which `term` starts.
-     */
-    double *term, *device, *device_levels;
-    double *sum, *squares, *n_known, *levels;
-    double *seconds;
-    bool has_repeats; /* of a time, so that some intervals have no rates */
 };
 
-double spread_of(double count, double sum, double squares)
+static double seconds_between(int64_t from, int64_t to)
 {
-    double variance = sum > 0 ? count * squares / (sum * sum) - 1 : 0;
-    return variance > 1e-12 ? sqrt(variance) : 0;
-}
-
-bool signal_uses_type(const struct signal *signal, const char *type)
-{
-    for (size_t i = 0; i < signal->recipes.count; i++)
-        if (catalog_matches(signal->recipes.items[i].types, type))
-            return true;
-    return false;
-}
-
-static double seconds_between(const int64_t *times, size_t from, size_t to)
-{
-    return (double)(times[to] - times[from]) / 1e9;
-}
-
-static bool takes_device(const struct work *work, size_t device)
-{
-    const struct recipe *recipe = work->recipe;
-    const char *name = work->table->devices[device];
-    return (!*recipe->devices || catalog_matches(recipe->devices, name)) &&
-           !catalog_matches(recipe->not_devices, name);
-}
-
-/* The key's column, if any device has values of it. */
-static int find_key(const struct js_table *table, const char *name, uint32_t likeness)
-{
-    for (size_t key = 0; key < table->info.n_keys; key++) {
-        const struct column *column = &table->columns.items[key];
-        if (column->likeness != likeness || !text_alike(column->key.name, name))
-            continue;
-        for (size_t device = 0; device < table->info.n_devices; device++)
-            if (js_table_series(table, device, key)->has_values)
-                return (int)key;
-    }
-    return -1;
+    return (double)(to - from) / 1e9;
 }
 
 static void weaken(struct signal_reading *reading, enum js_bound bound, const char *why)
@@ -91,74 +38,30 @@ static void weaken(struct signal_reading *reading, enum js_bound bound, const ch
     reading->bound |= bound;
 }
 
-/* Whether the table has what the recipe needs, all of one kind. */
-static bool find_terms(struct work *work)
+/* Whether the type has what the recipe needs, all of one kind. */
+static bool has_terms(struct work *work)
 {
-    bool has_counters = false;
-    for (size_t i = 0; i < work->recipe->n_terms; i++) {
-        const struct signal_term *term = &work->recipe->terms[i];
-        int key = work->terms[i].key = find_key(work->table, term->key, term->likeness);
-        if (key < 0 && !term->optional)
+    const struct recipe *recipe = work->sums->recipe;
+    for (size_t i = 0; i < recipe->n_terms; i++) {
+        if (work->sums->keys[i] >= 0)
+            continue;
+        if (!recipe->terms[i].optional)
             return false;
-        if (key < 0)
-            weaken(&work->reading, term->weight < 0 ? JS_UPPER_BOUND : JS_LOWER_BOUND,
-                   "not all of its parts were counted");
-        else if (js_table_key(work->table, (size_t)key)->kind == JS_COUNTER)
-            has_counters = true;
-        else
-            work->reading.is_gauge = true;
+        weaken(&work->reading, recipe->terms[i].weight < 0 ? JS_UPPER_BOUND : JS_LOWER_BOUND,
+               "not all of its parts were counted");
     }
-    return has_counters != work->reading.is_gauge;
-}
-
-/* 1, 0 if the recipe does not fit, or -ENOMEM. Always end the work. */
-static int start_work(struct work *work, const struct recipe *recipe, const struct js_table *table)
-{
-    size_t n_times = table->info.n_times;
-    *work = (struct work){recipe,
-                          table,
-                          .n_intervals = n_times - 1,
-                          .rules_out = !recipe->n_terms,
-                          .terms = calloc(recipe->n_terms + 1, sizeof *work->terms),
-                          .reading = {.shared = table->info.shared,
-                                      .per_cpu = table->per_cpu,
-                                      .bound = recipe->bound,
-                                      .note = recipe->note}};
-    if (!work->terms)
-        return -ENOMEM;
-    if (!find_terms(work))
-        return 0;
-    double *all = calloc(n_times * N_WORK_ARRAYS, sizeof *all);
-    if (!all)
-        return -ENOMEM;
-    double **arrays[N_WORK_ARRAYS] = {&work->term,   &work->device,  &work->device_levels,
-                                      &work->sum,    &work->squares, &work->n_known,
-                                      &work->levels, &work->seconds};
-    for (size_t i = 0; i < N_WORK_ARRAYS; i++)
-        *arrays[i] = all + i * n_times;
-    for (size_t i = 0; i < work->n_intervals; i++) {
-        work->seconds[i] = seconds_between(table->info.times, i, i + 1);
-        work->has_repeats |= table->info.times[i + 1] - table->info.times[i] < SAME_TIME;
-    }
-    return 1;
-}
-
-static void end_work(struct work *work)
-{
-    free(work->terms);
-    free(work->term);
+    return recipe_has_one_kind(work->type, work->sums, &work->reading.is_gauge);
 }
 
 static void assess_counter(struct work *work, const struct js_series *series, size_t term)
 {
     struct signal_reading *reading = &work->reading;
-    struct found_term *found = &work->terms[term];
+    struct term_time *found = &work->terms.items[term];
     /* CPUs should all count all the time. Mounts and the like may come and go. */
     bool should_count = reading->per_cpu || series->corrections & LOSING_CORRECTIONS;
     found->known_seconds += series->seconds;
-    found->wanted_seconds += should_count
-                                 ? seconds_between(work->table->info.times, 0, work->n_intervals)
-                                 : series->seconds;
+    found->wanted_seconds +=
+        should_count ? seconds_between(work->totals->first, work->totals->last) : series->seconds;
     found->corrections |= series->corrections;
     if (series->seconds <= 0) {
         if (should_count || series->has_values || series->corrections)
@@ -171,133 +74,43 @@ static void assess_counter(struct work *work, const struct js_series *series, si
     if (series->coverage < FULL_COVERAGE)
         weaken(reading, JS_ESTIMATE, "the counters ran for part of the time, and were scaled up");
     weaken(reading,
-           work->recipe->terms[term].weight < 0 && series->bound ? JS_ESTIMATE : series->bound,
+           work->sums->recipe->terms[term].weight < 0 && series->bound ? JS_ESTIMATE : series->bound,
            series->bound == JS_LOWER_BOUND ? "a counter was reset, or missed part of the time"
                                            : "this CPU's events do not count it exactly");
 }
 
-static void fill_device_rates(struct work *work, double rate)
+/* NaN if it has none. */
+static double device_total(struct work *work, size_t device)
 {
-    for (size_t i = 0; i < work->n_intervals; i++)
-        work->device[i] = rate;
-}
-
-static void add_rates(struct work *work, const struct js_series *series, double weight,
-                      bool is_first)
-{
-    size_t n_intervals = work->n_intervals;
-    if (is_first)
-        fill_device_rates(work, NAN);
-    js_rates(work->table->info.times, series->values, series->states, n_intervals + 1, work->term);
-    for (size_t i = 0; i < n_intervals; i++)
-        if (!isnan(work->term[i]))
-            work->device[i] =
-                (isnan(work->device[i]) ? 0 : work->device[i]) + weight * work->term[i];
-}
-
-/* Fills work->device. Gives the device's total, or NaN if it has none. */
-static double read_counters(struct work *work, size_t device)
-{
+    const struct recipe_totals *sums = work->sums;
     double total = NAN;
-    bool all_known = !work->has_repeats; /* every rate so far */
-    for (size_t term = 0; term < work->recipe->n_terms; term++) {
-        if (work->terms[term].key < 0)
+    for (size_t term = 0; term < sums->recipe->n_terms; term++) {
+        if (sums->keys[term] < 0)
             continue;
-        size_t key = (size_t)work->terms[term].key;
-        const struct js_series *series = js_table_series(work->table, device, key);
-        double weight = work->recipe->terms[term].weight;
-        assess_counter(work, series, term);
-        if (series->seconds <= 0)
-            continue;
-        all_known = all_known && is_whole(series->states, work->n_intervals + 1);
-        if (all_known && isnan(total))
-            memset(work->device, 0, work->n_intervals * sizeof *work->device);
-        if (!all_known)
-            add_rates(work, series, weight, isnan(total));
-        else if (series->total)
-            best_kernels()->add_rates(work->device, series->values, work->seconds, weight,
-                                      work->n_intervals);
-        total = (isnan(total) ? 0 : total) + weight * (double)series->total;
-    }
-    if (isnan(total))
-        fill_device_rates(work, NAN);
-    return total;
-}
-
-/* A job whose counters are known at its begin, but not its memory, had no cgroup yet. */
-static size_t rows_before_cgroup(const struct js_table *table, size_t device,
-                                 const struct js_series *gauge)
-{
-    int user =
-        text_equal(table->info.type, "job") ? find_key(table, "user", text_likeness("user")) : -1;
-    if (user < 0 || js_table_series(table, device, (size_t)user)->states[0] == JS_ABSENT)
-        return 0;
-    size_t rows = 0;
-    while (rows < table->info.n_times && gauge->states[rows] == JS_ABSENT)
-        rows++;
-    return rows;
-}
-
-/* Likewise, and work->device_levels. A time at which any part is absent has no level. */
-static double read_gauges(struct work *work, size_t device)
-{
-    const int64_t *times = work->table->info.times;
-    double *levels = work->device_levels, total = NAN;
-    memset(levels, 0, (work->n_intervals + 1) * sizeof *levels);
-    for (size_t term = 0; term < work->recipe->n_terms; term++) {
-        if (work->terms[term].key < 0)
-            continue;
-        const struct js_series *series =
-            js_table_series(work->table, device, (size_t)work->terms[term].key);
-        double weight = work->recipe->terms[term].weight;
-        if (!series->has_values)
-            continue;
-        total = 0;
-        for (size_t row = rows_before_cgroup(work->table, device, series); row <= work->n_intervals;
-             row++)
-            levels[row] +=
-                series->states[row] == JS_ABSENT ? NAN : weight * (double)series->values[row];
-    }
-    for (size_t i = 0; i < work->n_intervals; i++) {
-        bool is_gap = spacing_is_gap(times[i + 1] - times[i], work->interval);
-        work->device[i] = is_gap || isnan(total) ? NAN : (levels[i] + levels[i + 1]) / 2;
-        if (!isnan(work->device[i]))
-            total += work->device[i] * work->seconds[i];
+        struct js_series series =
+            totals_series(work->totals, work->type, device, (size_t)sums->keys[term]);
+        if (work->reading.is_gauge && series.has_values)
+            return sums->devices.items[device].total;
+        if (!work->reading.is_gauge)
+            assess_counter(work, &series, term);
+        if (series.seconds > 0)
+            total = (isnan(total) ? 0 : total) + sums->recipe->terms[term].weight * (double)series.total;
     }
     return total;
-}
-
-static double read_device(struct work *work, size_t device)
-{
-    return work->reading.is_gauge ? read_gauges(work, device) : read_counters(work, device);
-}
-
-static void add_device(struct work *work, double total, bool highest)
-{
-    struct signal_reading *reading = &work->reading;
-    reading->n_devices++;
-    reading->n_idle_devices += total == 0;
-    reading->whole.total += total;
-    work->device_squares += total * total;
-    best_kernels()->add_known((struct moments){work->n_known, work->sum, work->squares},
-                              work->device, work->n_intervals);
-    for (size_t row = 0; reading->is_gauge && row <= work->n_intervals; row++)
-        work->levels[row] = highest && reading->n_devices > 1
-                                ? fmax(work->levels[row], work->device_levels[row])
-                                : work->levels[row] + work->device_levels[row];
 }
 
 /* Why too little was counted to say anything, or NULL. One good optional term is enough. */
 static const char *why_too_little(const struct work *work)
 {
+    const struct recipe *recipe = work->sums->recipe;
     double least = work->reading.bound & JS_UPPER_BOUND ? LEAST_FOR_AN_ESTIMATE : LEAST_FOR_A_BOUND;
     uint32_t corrections = 0;
     bool any_good = false, lacks_needed = false;
-    for (size_t i = 0; i < work->recipe->n_terms; i++) {
-        const struct found_term *term = &work->terms[i];
+    for (size_t i = 0; i < recipe->n_terms; i++) {
+        const struct term_time *term = &work->terms.items[i];
         bool good = term->known_seconds > 0 && term->known_seconds >= least * term->wanted_seconds;
         any_good |= good;
-        lacks_needed |= !good && !work->recipe->terms[i].optional && term->wanted_seconds > 0;
+        lacks_needed |= !good && !recipe->terms[i].optional && term->wanted_seconds > 0;
         corrections |= term->corrections;
     }
     if (any_good && !lacks_needed)
@@ -310,193 +123,144 @@ static const char *why_too_little(const struct work *work)
                        : "it was counted on too few CPUs, or for too short a time";
 }
 
-static struct signal_part own_interval(const struct work *work, size_t i)
-{
-    const struct signal_reading *reading = &work->reading;
-    double needed = reading->is_gauge  ? reading->n_devices
-                    : reading->per_cpu ? LEAST_FOR_AN_ESTIMATE * reading->n_devices
-                                       : 1;
-    if (work->n_known[i] < needed)
-        return (struct signal_part){.peak = NAN};
-    double seconds = work->seconds[i];
-    return (struct signal_part){work->sum[i] * seconds, seconds,
-                                reading->is_gauge ? fmax(work->levels[i], work->levels[i + 1])
-                                                  : work->sum[i],
-                                spread_of(work->n_known[i], work->sum[i], work->squares[i])};
-}
-
-/* Shares one of the host's intervals out among the grid's. `first` is where to start looking. */
-static size_t share_out(const struct signal_part *part, const int64_t *times, struct grid grid,
-                        size_t first, struct signal_part *intervals)
-{
-    while (first < grid.n_intervals && grid.times[first + 1] <= times[0])
-        first++;
-    for (size_t i = first; i < grid.n_intervals && grid.times[i] < times[1]; i++) {
-        int64_t from = times[0] > grid.times[i] ? times[0] : grid.times[i];
-        int64_t to = times[1] < grid.times[i + 1] ? times[1] : grid.times[i + 1];
-        double share = (double)(to - from) / (double)(times[1] - times[0]);
-        struct signal_part *into = &intervals[i];
-        /* A sample that is a moment off its time must not carry a peak into the next interval. */
-        if (2 * share >= 1 || 2 * (to - from) >= grid.times[i + 1] - grid.times[i] ||
-            !into->seconds)
-            into->peak = into->peak > part->peak ? into->peak : part->peak;
-        into->total += share * part->total;
-        into->seconds += share * part->seconds;
-        into->device_spread +=
-            (part->device_spread - into->device_spread) * share * part->seconds / into->seconds;
-    }
-    return first;
-}
-
 /* The time that a gauge should be known for. A job's cgroup is not there in its prolog and epilog.
  */
 static double seconds_with_levels(const struct work *work)
 {
-    size_t first = isnan(work->levels[0]), last = work->n_intervals;
-    last -= last && isnan(work->levels[last]);
-    return first < last ? seconds_between(work->table->info.times, first, last) : 0;
+    const struct host_totals *totals = work->totals;
+    bool ends_known = work->sums->ends_known && work->type->until == totals->last;
+    return seconds_between(work->sums->starts_known ? totals->first : totals->second,
+                           ends_known ? totals->last : totals->before_last);
 }
 
-static void sum_up(struct work *work, struct grid grid)
+static void sum_up(struct work *work)
 {
+    static const struct signal_part unknown = {NAN, NAN, NAN, NAN};
+    const struct recipe_totals *sums = work->sums;
     struct signal_reading *reading = &work->reading;
-    double seconds = 0, total = 0, squares = 0;
-    size_t first = 0, n_parts = 0;
+    reading->known = true;
     reading->whole.device_spread =
         spread_of(reading->n_devices, reading->whole.total, work->device_squares);
-    reading->whole.peak = NAN;
-    for (size_t i = 0; i < work->n_intervals; i++) {
-        struct signal_part part = own_interval(work, i);
-        if (part.seconds <= 0)
-            continue;
-        n_parts++;
-        seconds += part.seconds;
-        total += part.total;
-        squares += part.total * work->sum[i];
-        reading->whole.peak = fmax(reading->whole.peak, part.peak);
-        first = share_out(&part, work->table->info.times + i, grid, first, reading->intervals);
-    }
-    reading->time_spread = n_parts > 1 ? spread_of(seconds, total, squares) : NAN;
-    for (size_t i = 0; i < grid.n_intervals; i++)
-        if (2 * reading->intervals[i].seconds < seconds_between(grid.times, i, i + 1))
-            reading->intervals[i] = (struct signal_part){NAN, NAN, NAN, NAN};
+    reading->whole.peak = sums->peak;
+    reading->time_spread =
+        sums->n_intervals > 1 ? spread_of(sums->seconds, sums->total, sums->squares) : NAN;
+    reading->latest = sums->latest.seconds > 0 ? sums->latest : sums->recent;
+    if (reading->latest.seconds <= 0 || work->type->until != work->totals->last)
+        reading->latest = unknown;
     if (!reading->is_gauge)
         return;
-    for (size_t row = 0; row <= work->n_intervals; row++)
-        reading->whole.peak = fmax(reading->whole.peak, work->levels[row]);
-    reading->whole.total = seconds > 0 ? total : NAN;
-    reading->whole.seconds = seconds;
-    if (seconds < LEAST_FOR_AN_ESTIMATE * seconds_with_levels(work))
+    reading->whole.total = sums->seconds > 0 ? sums->total : NAN;
+    reading->whole.seconds = sums->seconds;
+    if (sums->seconds < LEAST_FOR_AN_ESTIMATE * seconds_with_levels(work))
         weaken(reading, JS_LOWER_BOUND, "samples are missing for part of the time");
 }
 
-/* Parts that are read one after another, or that overlap, can give a difference below 0. */
-static void drop_negative_levels(struct work *work)
-{
-    for (size_t row = 0; row <= work->n_intervals; row++) {
-        if (work->levels[row] < 0) {
-            work->levels[row] = NAN;
-            work->n_known[row] = work->n_known[row ? row - 1 : 0] = 0;
-        }
-    }
-}
-
-static bool is_ever_positive(const struct work *work)
-{
-    if (!work->reading.is_gauge)
-        return work->reading.whole.total > 0;
-    for (size_t row = 0; row <= work->n_intervals; row++)
-        if (work->levels[row] > 0)
-            return true;
-    return false;
-}
-
-/* Leaves a note in an unknown reading only if there is something to say. False without memory. */
-static bool follow_recipe(struct work *work, const struct signal *signal, struct grid grid)
+/* Leaves a note in an unknown reading only if there is something to say. */
+static void judge_recipe(struct work *work, const struct signal *signal)
 {
     struct signal_reading *reading = &work->reading;
     bool any_device = false;
-    for (size_t device = 0; device < work->table->info.n_devices; device++) {
-        if (!takes_device(work, device))
+    for (size_t device = 0; device < work->sums->devices.count; device++) {
+        if (!work->sums->devices.items[device].is_taken)
             continue;
         any_device = true;
-        double total = read_device(work, device);
-        if (!isnan(total))
-            add_device(work, total, signal->highest_device);
+        double total = device_total(work, device);
+        if (isnan(total))
+            continue;
+        reading->n_devices++;
+        reading->n_idle_devices += total == 0;
+        reading->whole.total += total;
+        work->device_squares += total * total;
     }
-    const char *why =
-        any_device && !reading->is_gauge && work->n_intervals ? why_too_little(work) : NULL;
+    bool has_intervals = work->totals->last > work->totals->first;
+    const char *why = any_device && !reading->is_gauge && has_intervals ? why_too_little(work) : NULL;
     if (!why && reading->n_devices && signal->if_zero) {
-        drop_negative_levels(work);
-        why = is_ever_positive(work) ? NULL : signal->if_zero;
+        bool is_positive = reading->is_gauge ? work->sums->is_ever_positive : reading->whole.total > 0;
+        why = is_positive ? NULL : signal->if_zero;
         /* Another counter may work, but the node's level is no stand-in for the job's. */
         work->rules_out = why && reading->is_gauge;
     }
-    if (why || !reading->n_devices) {
+    if (why || !reading->n_devices)
         *reading = (struct signal_reading){.note = why};
+    else
+        sum_up(work);
+}
+
+static bool finish_intervals(struct work *work, struct grid grid)
+{
+    struct recipe_totals *sums = work->sums;
+    if (!sums->intervals.items)
         return true;
-    }
-    reading->intervals = calloc(grid.n_intervals + 1, sizeof *reading->intervals);
-    if (!reading->intervals)
+    if (!ARRAY_RESERVE(sums->intervals, grid.n_intervals))
         return false;
-    sum_up(work, grid);
-    reading->known = true;
+    struct signal_part *intervals = work->reading.intervals = sums->intervals.items;
+    for (size_t i = 0; i < grid.n_intervals; i++)
+        if (2 * intervals[i].seconds < seconds_between(grid.times[i], grid.times[i + 1]))
+            intervals[i] = (struct signal_part){NAN, NAN, NAN, NAN};
     return true;
 }
 
-bool signal_offer_table(const struct signal *signal, const struct js_table *table, int64_t interval,
-                        struct grid grid, struct signal_reading *reading)
+/* Updates the reading if the recipe is a better one that works. */
+static bool offer_recipe(struct work *work, bool is_shared, struct grid grid,
+                         struct signal_reading *reading)
 {
-    uint64_t sieve = catalog_name_sieve(table->info.type);
-    if (!(signal->sieve & sieve))
+    const struct type_totals *type = work->type;
+    const struct recipe_totals *sums = work->sums;
+    const struct recipe *recipe = sums->recipe;
+    if (reading->rank && sums->rank >= reading->rank)
         return true;
-    for (unsigned rank = 1;
-         rank <= signal->recipes.count && (!reading->rank || rank < reading->rank); rank++) {
-        const struct recipe *recipe = &signal->recipes.items[rank - 1];
-        if (!(recipe->sieve & sieve) || !catalog_matches(recipe->types, table->info.type))
-            continue;
-        struct work work;
-        int fits = start_work(&work, recipe, table);
-        work.interval = interval;
-        bool good = fits > 0 ? follow_recipe(&work, signal, grid) : fits == 0;
-        end_work(&work);
-        if (!good)
-            return false;
-        if (work.reading.known || (work.rules_out && (reading->known || !reading->note))) {
-            free(reading->intervals);
-            *reading = work.reading;
-            reading->rank = rank;
-        } else if (fits && !reading->rank && !reading->note) {
-            reading->note = work.reading.note;
+    if (!ARRAY_RESERVE(work->terms, recipe->n_terms))
+        return false;
+    memset(work->terms.items, 0, recipe->n_terms * sizeof *work->terms.items);
+    work->device_squares = 0;
+    work->rules_out = !recipe->n_terms;
+    work->reading =
+        (struct signal_reading){.shared = type->shared || (type->includes_others && is_shared),
+                                .per_cpu = type->per_cpu,
+                                .bound = recipe->bound,
+                                .note = recipe->note};
+    bool fits = has_terms(work);
+    if (fits)
+        judge_recipe(work, &work->totals->plan->definitions->signals.items[sums->signal]);
+    if (work->reading.known && !finish_intervals(work, grid))
+        return false;
+    if (work->reading.known || (work->rules_out && (reading->known || !reading->note))) {
+        *reading = work->reading;
+        reading->rank = (unsigned)sums->rank;
+    } else if (fits && !reading->rank && !reading->note) {
+        reading->note = work->reading.note;
+    }
+    return true;
+}
+
+bool signals_read(struct host_totals *totals, bool is_shared, struct grid grid,
+                  struct signal_reading *readings)
+{
+    struct work work = {.totals = totals};
+    bool good = true;
+    for (size_t i = 0; i < totals->types.count; i++) {
+        work.type = totals->types.items[i];
+        for (size_t j = 0; good && work.type->has_table && j < work.type->recipes.count; j++) {
+            work.sums = &work.type->recipes.items[j];
+            good = offer_recipe(&work, is_shared, grid, &readings[work.sums->signal]);
         }
     }
-    return true;
+    free(work.terms.items);
+    return good;
 }
 
-int recipe_device_rates(const struct recipe *recipe, const struct js_table *table, size_t device,
-                        double *rates)
-{
-    struct work work;
-    int fits = start_work(&work, recipe, table);
-    if (fits > 0) {
-        read_device(&work, device);
-        memcpy(rates, work.device, work.n_intervals * sizeof *rates);
-    }
-    end_work(&work);
-    return fits;
-}
-
-const char *signal_why_unknown(const struct signal *signal, const struct js_host *host,
+const char *signal_why_unknown(const struct signal *signal, const struct timeline *timeline,
                                const struct signal_reading *reading)
 {
     if (reading->note)
         return reading->note;
-    if (host->timeline.samples.count < 2)
+    if (timeline->counts.n_samples < 2)
         return "the job has only one sample";
     for (size_t i = 0; i < signal->recipes.count; i++) {
         const struct recipe *recipe = &signal->recipes.items[i];
-        const char *why =
-            recipe->n_terms ? js_host_why_missing(host, recipe->types, recipe->terms[0].key) : NULL;
+        const char *why = recipe->n_terms
+                              ? timeline_why_missing(timeline, recipe->types, recipe->terms[0].key)
+                              : NULL;
         if (why)
             return why;
     }

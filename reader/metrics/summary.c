@@ -6,84 +6,7 @@
 
 #include "base/text.h"
 #include "reader/core/archive.h"
-#include "reader/input/pool.h"
-
-enum {
-    MOST_MARKS = 10000,
-    MOST_INTERVALS = 512
-};
-
-/* What a worker hands over. Its text is borrowed from the host. */
-struct digest {
-    struct js_host *host;
-    struct host_reader reader;
-    struct host_share share;
-    ARRAY(struct js_type_quality) types;
-};
-
-static struct js_type_quality assess_table(const struct js_table *table)
-{
-    struct js_type_quality quality = {.type = table->info.type, .lowest_coverage = 1};
-    memcpy(quality.corrections, table->info.corrections, sizeof quality.corrections);
-    for (size_t i = 0; i < table->info.n_devices * table->info.n_keys; i++) {
-        const struct js_series *series = &table->series[i];
-        if (series->coverage < quality.lowest_coverage)
-            quality.lowest_coverage = series->coverage;
-        /* A job's begin has zeros even for counters that its cgroup turns out not to have. */
-        if (series->has_values && (series->seconds > 0 || !text_equal(quality.type, "job")) &&
-            table->columns.items[i % table->info.n_keys].key.kind == JS_COUNTER) {
-            quality.n_counters++;
-            quality.n_lower_bounds += series->bound == JS_LOWER_BOUND;
-        }
-    }
-    return quality;
-}
-
-static int digest_type(struct digest *digest, const char *type, struct js_error *error)
-{
-    const struct js_table *table;
-    int result = js_host_table(digest->host, type, &table, error);
-    if (result == -E2BIG && !host_reader_wants(&digest->reader, type))
-        return 0;
-    if (result < 0)
-        return result;
-    bool good =
-        ARRAY_PUSH(digest->types, assess_table(table)) && host_reader_take(&digest->reader, table);
-    host_drop_table(digest->host, type);
-    return good ? 0 : error_no_memory(error);
-}
-
-static int digest_host(void *context, size_t index, struct loader *loader, void **product,
-                       struct js_error *error)
-{
-    const struct js_summary *summary = context;
-    struct digest *digest = *product = calloc(1, sizeof *digest);
-    if (!digest)
-        return error_no_memory(error);
-    int result =
-        host_read(summary->run, index, JS_ALIGN_NONE, WANT_ALL, loader, &digest->host, error);
-    if (!result)
-        result = history_start_host(summary->history, digest->host, &summary->facts,
-                                    &digest->reader, error);
-    for (size_t i = 0; !result && js_host_type(digest->host, i); i++)
-        result = digest_type(digest, js_host_type(digest->host, i), error);
-    if (result < 0)
-        return result;
-    host_reader_finish(&digest->reader);
-    return history_weigh_host(summary->history, &digest->reader.figures, &digest->share)
-               ? 0
-               : error_no_memory(error);
-}
-
-static void discard_digest(void *product)
-{
-    struct digest *digest = product;
-    host_reader_free(&digest->reader);
-    arena_free(&digest->share.memory);
-    js_host_free(digest->host);
-    free(digest->types.items);
-    free(digest);
-}
+#include "reader/metrics/digest.h"
 
 /* Replaces borrowed text with the summary's own. */
 static bool keep_text(struct js_summary *summary, const char **text)
@@ -120,18 +43,18 @@ static void merge_timeline(struct js_summary *summary, const struct timeline *ti
     struct js_quality *quality = &summary->quality;
     const struct js_run_info *run = &summary->run->info;
     const struct span *span = timeline->span;
-    quality->n_hosts_with_data += timeline->samples.count > 1;
-    quality->n_samples += timeline->samples.count;
-    quality->n_gaps += timeline->n_gaps;
-    quality->n_reboots += timeline->n_reboots;
-    quality->n_clock_steps += timeline->n_clock_steps;
-    quality->n_shared_hosts += timeline->shared;
+    const struct sample_counts *counts = &timeline->counts;
+    quality->n_hosts_with_data += counts->n_samples > 1;
+    quality->n_samples += counts->n_samples;
+    quality->n_gaps += counts->n_gaps;
+    quality->n_reboots += counts->n_reboots;
+    quality->n_clock_steps += counts->n_clock_steps;
+    quality->n_shared_hosts += counts->shared;
     quality->n_late_hosts +=
         !span->info.has_begin && span->info.start - run->start > span->interval;
     quality->n_early_hosts += !span->info.has_end && run->end - span->info.end > span->interval;
 }
 
-/* Keeps all but the values over time. */
 static bool keep_figures(struct js_summary *summary, struct host_figures *kept,
                          const struct host_figures *figures)
 {
@@ -140,37 +63,36 @@ static bool keep_figures(struct js_summary *summary, struct host_figures *kept,
     kept->readings =
         arena_copy(&summary->memory, figures->readings, n_signals, sizeof *kept->readings);
     bool good = kept->readings;
-    for (size_t i = 0; i < n_signals && good; i++) {
-        kept->readings[i].intervals = NULL;
+    for (size_t i = 0; i < n_signals && good; i++)
         good = keep_text(summary, &kept->readings[i].note);
-    }
     return good;
 }
 
-static int merge_digest(void *context, size_t index, void *product, struct js_error *error)
+bool summary_add_host(struct js_summary *summary, size_t host, const struct digest *digest)
 {
-    struct js_summary *summary = context;
-    const struct digest *digest = product;
-    const struct js_host *host = digest->host;
-    merge_timeline(summary, &host->timeline);
+    const struct timeline *timeline = digest->timeline;
+    if (!summary->history->times &&
+        !history_set_times(summary->history, digest->totals.plan, digest->grid))
+        return false;
+    merge_timeline(summary, timeline);
     history_add_host(summary->history, &digest->share);
-    bool good = keep_figures(summary, &summary->hosts[index], &digest->reader.figures);
+    bool good = keep_figures(summary, &summary->hosts[host], &digest->figures);
     for (size_t i = 0; i < digest->types.count && good; i++)
         good = merge_type(summary, digest->types.items[i]);
-    for (size_t i = 0; i < host->marks.count && summary->marks.count < MOST_MARKS && good; i++) {
-        struct js_mark mark = host->marks.items[i];
+    for (size_t i = 0; i < timeline->marks.count && summary->marks.count < MOST_MARKS && good; i++) {
+        struct js_mark mark = timeline->marks.items[i];
         good = keep_text(summary, &mark.kind) && keep_text(summary, &mark.text) &&
                ARRAY_PUSH(summary->marks, mark);
     }
-    problems_append(&summary->problems, &host->problems);
-    return good && !summary->problems.out_of_memory ? 0 : error_no_memory(error);
+    problems_append(&summary->problems, &timeline->problems);
+    return good && !summary->problems.out_of_memory;
 }
 
 static bool allocate(struct js_summary *summary)
 {
     const struct definitions *definitions = summary->run->archive->definitions;
     summary->hosts =
-        arena_alloc(&summary->memory, summary->run->info.n_hosts + 1, sizeof *summary->hosts);
+        arena_alloc(&summary->memory, summary->run->info.n_hosts, sizeof *summary->hosts);
     summary->metrics =
         arena_alloc(&summary->memory, definitions->metrics.count, sizeof *summary->metrics);
     problems_append(&summary->problems, &summary->run->problems);
@@ -205,7 +127,17 @@ static void complete_quality(struct js_summary *summary)
     quality->suspended = llround(summary->facts.suspended * 1e9);
 }
 
-static int conclude(struct js_summary *summary, struct js_error *error)
+static bool find_latest(struct js_summary *summary, const struct definitions *definitions)
+{
+    summary->latest = arena_alloc(&summary->memory, definitions->metrics.count, sizeof(double));
+    for (size_t i = 0; summary->latest && i < definitions->metrics.count; i++)
+        summary->latest[i] =
+            evaluate_latest(&definitions->metrics.items[i], summary->hosts, summary->run->info.n_hosts);
+    return summary->latest;
+}
+
+int summary_conclude(struct js_summary *summary, const struct summary_plan *plan,
+                     struct js_error *error)
 {
     const struct js_run *run = summary->run;
     const struct definitions *definitions = run->archive->definitions;
@@ -221,25 +153,25 @@ static int conclude(struct js_summary *summary, struct js_error *error)
                            summary->hosts,
                            summary->metrics,
                            summary->history};
-    return history_finish(summary->history) && findings_make(&summary->findings, &job)
-               ? 0
-               : error_no_memory(error);
+    if (!history_finish(summary->history) || !findings_make(&summary->findings, &job) ||
+        (plan->is_running && !find_latest(summary, definitions)))
+        return error_no_memory(error);
+    if (plan->metrics_over_time) { /* it has only what the rules needed */
+        js_history_free(summary->history);
+        summary->history = NULL;
+    }
+    return 0;
 }
 
-int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error)
+int summary_new(struct js_run *run, const struct summary_plan *plan, struct js_summary **summary,
+                struct js_error *error)
 {
     struct js_summary *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(error);
     made->run = run_ref(run);
     made->facts = job_facts_read(run);
-    struct pool_job job = {run->info.n_hosts, made, digest_host, merge_digest, discard_digest};
-    int result = allocate(made) ? history_new(run, MOST_INTERVALS, &made->history, error)
-                                : error_no_memory(error);
-    if (!result)
-        result = pool_run(&job, run_threads(run), error);
-    if (!result)
-        result = conclude(made, error);
+    int result = allocate(made) ? history_new(run, plan, &made->history, error) : error_no_memory(error);
     if (result < 0)
         js_summary_free(made);
     else

@@ -22,4 +22,13 @@ struct js_summary {
     struct arena memory;
 };
 
+struct digest;
+
+/* Add each host in turn, and then conclude. Free the summary after any failure of those two. */
+int summary_new(struct js_run *run, const struct summary_plan *plan, struct js_summary **summary,
+                struct js_error *error);
+bool summary_add_host(struct js_summary *summary, size_t host, const struct digest *digest);
+int summary_conclude(struct js_summary *summary, const struct summary_plan *plan,
+                     struct js_error *error);
+
 #endif

@@ -2,11 +2,10 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
 #include "reader/core/archive.h"
-#include "reader/input/files.h"
+#include "reader/input/chunk_cache.h"
 #include "reader/input/pool.h"
 
 /* In bytes of gzip; the second is about 60 ms of work. */
@@ -19,6 +18,8 @@ struct file_scan {
     const struct js_archive *archive;
     const struct stored_file *file;
     const struct scan_options *options;
+    const struct bytes *resume;
+    struct js_error *error;
     ARRAY(struct source *) sources;
 };
 
@@ -58,21 +59,6 @@ static struct source *add_source(struct file_scan *scan, const char *folder, siz
     return NULL;
 }
 
-static void report_if_stray(struct source *source)
-{
-    for (size_t i = 0; source->folder && i < source->sections.count; i++) {
-        const char *host = source->sections.items[i]->full_name;
-        size_t length = short_name_length(host);
-        if (short_name_length(source->folder) != length ||
-            strncasecmp(host, source->folder, length) != 0) {
-            problems_add(&source->problems, JS_PROBLEM_STRAY, source->name, "",
-                         "stray file: it is from %.*s, and is counted for that host", (int)length,
-                         host);
-            return;
-        }
-    }
-}
-
 static int scan_member(void *context, size_t number, const char *name, struct loader *loader)
 {
     struct file_scan *scan = context;
@@ -80,7 +66,7 @@ static int scan_member(void *context, size_t number, const char *name, struct lo
     if (*basename(name) == '.')
         return 0;
     struct source *source = add_source(scan, tar_member_folder(name, folder), number, name);
-    return source ? source_scan(source, loader, scan->options) : -ENOMEM;
+    return source ? source_scan(source, scan->archive, loader, scan->options, NULL, scan->error) : -ENOMEM;
 }
 
 static int scan_tar(struct file_scan *scan, struct source *whole, struct loader *loader,
@@ -93,18 +79,10 @@ static int scan_tar(struct file_scan *scan, struct source *whole, struct loader 
     return result < 0 ? result : 0;
 }
 
-/* A record that was being written as the file was read is not damage. */
-static void forgive_growth(struct source *source, size_t size_read)
+/* Our own files are not opened twice to find out. */
+static bool is_tar(const char *path)
 {
-    struct problems *problems = &source->problems;
-    struct stat now;
-    for (size_t i = 0; i < problems->list.count; i++) {
-        if (problems->list.items[i].kind == JS_PROBLEM_CUT_SHORT && stat(source->path, &now) == 0 &&
-            (size_t)now.st_size > size_read) {
-            problems->list.items[i] = problems->list.items[--problems->list.count];
-            return;
-        }
-    }
+    return family_name_of(path).role == ROLE_OTHER && archive_is_tar(path);
 }
 
 static int scan_file(void *context, size_t task, struct loader *loader, void **product,
@@ -116,27 +94,17 @@ static int scan_file(void *context, size_t task, struct loader *loader, void **p
     struct source *source = add_source(scan, file->folder, 0, NULL);
     if (!source)
         return error_no_memory(error);
+    scan->error = error;
     int result = -file->failure;
-    if (!result && !scan->options->thorough)
-        result = source_scan_footer(source, scan->archive, error);
-    if (!result && archive_is_tar(file->path)) {
-        result = scan_tar(scan, source, loader, error);
-    } else if (!result && (result = archive_read(scan->archive, file->path, &loader->stored,
-                                                 &source->problems, error)) == 0) {
-        result = source_scan(source, loader, scan->options);
-        forgive_growth(source, loader->stored.size);
-    }
+    if (!result)
+        result = is_tar(file->path) ? scan_tar(scan, source, loader, error)
+                                    : source_scan(source, scan->archive, loader, scan->options,
+                                                  scan->resume, error);
     if (result == -EREMOTEIO)
         return result;
-    if (result < 0 && result != -ENOMEM) {
-        source->stamp = 0;
-        errno = -result;
-        problems_add(&source->problems, JS_PROBLEM_UNREADABLE, source->name, "", "%m");
-    }
-    for (size_t i = 0; i < scan->sources.count; i++) {
-        report_if_stray(scan->sources.items[i]);
-        result = scan->sources.items[i]->problems.out_of_memory ? -ENOMEM : result;
-    }
+    if (result < 0 && result != -ENOMEM)
+        source_fail(source, result);
+    result = source->problems.out_of_memory ? -ENOMEM : result;
     if (result == -ENOMEM)
         return error_set(error, ENOMEM, "%s: out of memory", file->path);
     return 0;
@@ -146,13 +114,14 @@ int scan_files(const struct stored_file *files, const struct bytes *resumes, siz
                const struct scan_options *options, const struct js_archive *archive,
                struct sources *sources, struct js_error *error)
 {
-    (void)resumes;
+    if (options->keep_jobs && options->keep_jobs->list.count)
+        chunk_cache_turn_to(archive->chunk_cache, options->keep_jobs->list.items[0]);
     struct file_scan *scans = calloc(n_files + 1, sizeof *scans);
     if (!scans)
         return error_no_memory(error);
     uint64_t bytes = 0;
     for (size_t i = 0; i < n_files; i++) {
-        scans[i] = (struct file_scan){.archive = archive, .file = &files[i], .options = options};
+        scans[i] = (struct file_scan){archive, &files[i], options, .resume = resumes ? &resumes[i] : NULL};
         bytes +=
             (text_ends(files[i].path, REC_PACKED_SUFFIX) && !options->thorough ? 0
                                                                                : files[i].size) +

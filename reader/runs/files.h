@@ -5,10 +5,6 @@
 #include "reader/core/stamp.h"
 #include "reader/runs/inventory.h"
 
-enum {
-    KEEP_BUDGET = 48 << 20 /* for scan_options */
-};
-
 /* Adds a source for each file, in order, followed by one for each member if it is a tar file. */
 /* `resumes` is NULL, or has for each file what an earlier scan gave, or nothing. */
 int scan_files(const struct stored_file *files, const struct bytes *resumes, size_t n_files,

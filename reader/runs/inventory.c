@@ -110,8 +110,7 @@ struct inventory *inventory_new(const struct js_archive *archive)
 static int scan_archive(struct inventory *inventory, bool thorough, struct js_error *error)
 {
     const struct js_archive *archive = inventory->archive;
-    atomic_llong budget = KEEP_BUDGET;
-    struct scan_options options = {&inventory->jobs, &budget, thorough};
+    struct scan_options options = {&inventory->jobs, thorough};
     struct listing listing = {0};
     int result = archive->path ? archive_list(archive, archive->path, &listing, error) : 0;
     if (!result)

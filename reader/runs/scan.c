@@ -2,28 +2,16 @@
 
 #include <errno.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <time.h>
 
 #include "base/text.h"
-#include "reader/input/ranges.h"
+#include "reader/core/archive.h"
+#include "reader/runs/files.h"
+#include "reader/runs/scan_state.h"
 
 #define MOST_SECTIONS 65536
 #define LONGEST_PAUSE NS_PER_DAY
-
-struct step {
-    struct instant from, to;
-    bool from_mark, to_mark; /* the sample was taken for a mark, and not by the clock */
-};
-
-struct scan {
-    struct source *source;
-    const struct scan_options *options;
-    struct input input;
-    struct file_section *section;
-    ARRAY(size_t) open; /* of the section's job_sections */
-    ARRAY(struct step) steps;
-    bool was_marked;
-};
 
 struct source *source_new(const char *path, const char *folder, size_t member,
                           const char *member_name)
@@ -42,21 +30,34 @@ struct source *source_new(const char *path, const char *folder, size_t member,
     return NULL;
 }
 
+static void forget_scan(struct source *source)
+{
+    while (source->sections.count) {
+        struct file_section *section = source->sections.items[--source->sections.count];
+        free(section->job_sections.items);
+        free(section->jobless.items);
+    }
+    problems_free(&source->problems);
+    source->resume.size = 0;
+    source->resumed = false;
+}
+
 void source_free(struct source *source)
 {
     if (!source)
         return;
-    for (size_t i = 0; i < source->sections.count; i++) {
-        struct file_section *section = source->sections.items[i];
-        for (size_t j = 0; j < section->job_sections.count; j++)
-            fragment_free(section->job_sections.items[j].fragment);
-        free(section->job_sections.items);
-        free(section->jobless.items);
-    }
+    forget_scan(source);
     free(source->sections.items);
-    problems_free(&source->problems);
+    free(source->resume.data);
     arena_free(&source->memory);
     free(source);
+}
+
+void source_fail(struct source *source, int failure)
+{
+    source->stamp = 0;
+    errno = -failure;
+    problems_add(&source->problems, JS_PROBLEM_UNREADABLE, source->name, "", "%m");
 }
 
 void problems_add_gap(struct problems *problems, const char *file, struct instant from,
@@ -71,87 +72,14 @@ void problems_add_gap(struct problems *problems, const char *file, struct instan
                  (double)instant_elapsed(from, to) / 1e9, when);
 }
 
-static int64_t length_of(const struct step *step)
-{
-    return instant_elapsed(step->from, step->to);
-}
-
-static bool is_periodic(const struct step *step)
-{
-    return !step->from_mark && !step->to_mark;
-}
-
-static int periodic_first_by_length(const void *left, const void *right)
-{
-    const struct step *a = left, *b = right;
-    if (is_periodic(a) != is_periodic(b))
-        return is_periodic(b) - is_periodic(a);
-    return ORDER(length_of(a), length_of(b));
-}
-
-static int by_start(const void *left, const void *right)
-{
-    return instant_order(((const struct step *)left)->from, ((const struct step *)right)->from);
-}
-
-/* Samples from cron come a few seconds late, so a spacing near a round figure means that figure. */
-static int64_t round_interval(int64_t spacing)
-{
-    static const int64_t units[] = {300000, 60000, 10000, 1000, 100, 1};
-    for (size_t i = 0; i < COUNT_OF(units); i++) {
-        int64_t unit = units[i] * 1000000, rounded = (spacing + unit / 2) / unit * unit;
-        if (rounded && llabs(rounded - spacing) <= spacing / 25)
-            return rounded;
-    }
-    return 0;
-}
-
-/* Whether a sample of the step that is not for a mark lies where TACC Stats' usual ten minutes
- * would put it. */
-static bool is_on_usual_time(const struct step *step)
-{
-    return (step->from_mark ? step->to : step->from).wall % USUAL_INTERVAL < USUAL_INTERVAL / 25;
-}
-
-/* With no two periodic samples in a row, the interval is at least the longest step beside one. */
-static const struct step *longest_beside_periodic(const struct scan *scan)
-{
-    for (size_t i = scan->steps.count; i-- > 0;)
-        if (!scan->steps.items[i].from_mark || !scan->steps.items[i].to_mark)
-            return &scan->steps.items[i];
-    return NULL;
-}
-
-/* One or two steps may well be gaps, so they do not outweigh the usual interval. */
-static int64_t infer_interval(struct scan *scan)
-{
-    size_t n_periodic = 0;
-    ARRAY_SORT(scan->steps, periodic_first_by_length);
-    while (n_periodic < scan->steps.count && is_periodic(&scan->steps.items[n_periodic]))
-        n_periodic++;
-    const struct step *typical =
-        n_periodic ? &scan->steps.items[(n_periodic - 1) / 2] : longest_beside_periodic(scan);
-    if (!typical)
-        return 0;
-    bool doubtful = !n_periodic || (n_periodic < 3 && length_of(typical) > USUAL_INTERVAL);
-    return doubtful && is_on_usual_time(typical) ? USUAL_INTERVAL
-                                                 : round_interval(length_of(typical));
-}
-
 static void finish_section(struct scan *scan)
 {
     struct file_section *section = scan->section;
     if (section && !section->interval)
-        section->interval = infer_interval(scan);
-    if (section && scan->options->thorough) {
-        ARRAY_SORT(scan->steps, by_start);
-        for (size_t i = 0; i < scan->steps.count; i++) {
-            const struct step *step = &scan->steps.items[i];
-            if (spacing_is_gap(length_of(step), section->interval))
-                problems_add_gap(&scan->source->problems, scan->source->name, step->from, step->to);
-        }
-    }
-    scan->open.count = scan->steps.count = 0;
+        section->interval = steps_infer_interval(&scan->steps);
+    if (section && scan->options->thorough)
+        steps_report_gaps(&scan->steps, section->interval, scan->source);
+    scan->open.count = scan->steps.list.count = 0;
 }
 
 static bool continues_section(const struct file_section *section, const struct input *input)
@@ -164,31 +92,50 @@ static bool continues_section(const struct file_section *section, const struct i
     return elapsed >= 0 && elapsed < LONGEST_PAUSE && !instant_rebooted(section->last, input->at);
 }
 
-static int enter_sample(struct scan *scan)
+static bool is_stray(const char *folder, const char *host)
 {
-    const struct input *input = &scan->input;
-    struct file_section *section = scan->section;
+    size_t length = short_name_length(host);
+    return folder && (short_name_length(folder) != length || strncasecmp(host, folder, length) != 0);
+}
+
+static bool start_section(struct scan *scan)
+{
+    const struct input *input = &scan->file.input;
+    const struct rec_header *header = input->sample->header;
+    struct arena *memory = &scan->source->memory;
+    const char *cluster = rec_fact(header->facts, "cluster");
+    struct file_section section = {.source = scan->source,
+                                   .full_name = arena_strdup(memory, header->host),
+                                   .cluster = cluster ? arena_strdup(memory, cluster) : NULL,
+                                   .first = input->at,
+                                   .interval = header->interval,
+                                   .number = scan->section ? scan->section->number + 1 : 0,
+                                   .offset = input->offset};
+    finish_section(scan);
+    scan->has_jobs = false;
+    scan->last_jobless = -1;
+    if (!scan->stray_host && is_stray(scan->source->folder, header->host))
+        scan->stray_host = section.full_name;
+    scan->section = arena_copy(memory, &section, 1, sizeof section);
+    return section.full_name && (section.cluster || !cluster) && scan->section &&
+           ARRAY_PUSH(scan->source->sections, scan->section);
+}
+
+static bool enter_sample(struct scan *scan, bool continues)
+{
+    const struct input *input = &scan->file.input;
     bool marked = input->sample->n_marks;
-    if (continues_section(section, input)) {
-        struct step step = {section->last, input->at, scan->was_marked, marked};
-        if ((!section->interval || scan->options->thorough) && !ARRAY_PUSH(scan->steps, step))
-            return -ENOMEM;
-    } else {
-        finish_section(scan);
-        struct arena *memory = &scan->source->memory;
-        const char *name = arena_strdup(memory, input->sample->header->host);
-        scan->section = section = arena_alloc(memory, 1, sizeof *section);
-        if (!section || !name || !ARRAY_PUSH(scan->source->sections, section))
-            return -ENOMEM;
-        *section = (struct file_section){.source = scan->source,
-                                         .full_name = name,
-                                         .first = input->at,
-                                         .interval = input->sample->header->interval};
-    }
+    if (!continues && !start_section(scan))
+        return false;
+    struct file_section *section = scan->section;
+    if (continues && (!section->interval || scan->options->thorough) &&
+        !ARRAY_PUSH(scan->steps.list,
+                    (struct step){section->last, input->at, scan->was_marked, marked}))
+        return false;
     section->last = input->at;
     section->n_samples++;
     scan->was_marked = marked;
-    return 0;
+    return true;
 }
 
 static struct job_section *open_job_section_at(const struct scan *scan, size_t index)
@@ -196,162 +143,268 @@ static struct job_section *open_job_section_at(const struct scan *scan, size_t i
     return &scan->section->job_sections.items[scan->open.items[index]];
 }
 
-/* The job's open job_section, which now reaches this sample. NULL if memory ran out. */
-static struct job_section *extend_job_section(struct scan *scan, const char *job, bool leads)
+static void reach_sample(struct job_section *job_section)
+{
+    job_section->last = job_section->section->last;
+    job_section->last_row = job_section->section->n_samples - 1;
+}
+
+/* The job's place among the open job sections, which is new if need be; or -1 without memory. */
+static ssize_t find_job_section(struct scan *scan, const char *job, size_t guess)
 {
     struct file_section *section = scan->section;
-    for (size_t i = 0; i < scan->open.count; i++) {
-        struct job_section *job_section = open_job_section_at(scan, i);
-        if (!job_section->ended && text_equal(job_section->job, job)) {
-            job_section->last = section->last;
-            return job_section;
-        }
+    for (size_t i = guess, left = scan->open.count; left--; i++) {
+        i = i < scan->open.count ? i : 0;
+        const struct job_section *job_section = open_job_section_at(scan, i);
+        if (!job_section->ended && text_equal(job_section->job, job))
+            return (ssize_t)i;
     }
     struct job_section job_section = {.job = arena_strdup(&scan->source->memory, job),
                                       .section = section,
                                       .first = section->last,
-                                      .last = section->last,
-                                      .leads = leads};
+                                      .leads = !scan->has_jobs,
+                                      .first_row = section->n_samples - 1,
+                                      .offset = scan->file.input.offset};
     if (!job_section.job || !ARRAY_PUSH(scan->open, section->job_sections.count) ||
         !ARRAY_PUSH(section->job_sections, job_section))
-        return NULL;
-    return &section->job_sections.items[section->job_sections.count - 1];
+        return -1;
+    return (ssize_t)scan->open.count - 1;
 }
 
-static int follow_jobs(struct scan *scan)
+/* The open job sections are kept in the order that samples list them, so each is found at once. */
+static bool follow_listed_jobs(struct scan *scan)
 {
-    const struct rec_sample *sample = scan->input.sample;
-    bool leads = !scan->section->job_sections.count;
-    for (size_t i = 0; i < sample->n_jobs; i++) {
+    const struct rec_sample *sample = scan->file.input.sample;
+    for (size_t i = 0, place = 0; i < sample->n_jobs; i++) {
         const struct rec_job *job = &sample->jobs[i];
-        struct job_section *job_section = extend_job_section(scan, job->id, leads);
-        if (!job_section)
-            return -ENOMEM;
+        ssize_t found = find_job_section(scan, job->id, place);
+        if (found < 0)
+            return false;
+        size_t *open = scan->open.items, number = open[found];
+        if ((size_t)found >= place) {
+            memmove(open + place + 1, open + place, ((size_t)found - place) * sizeof *open);
+            open[place++] = number;
+        }
+        struct job_section *job_section = &scan->section->job_sections.items[number];
+        reach_sample(job_section);
         job_section->carried = true;
         if (job->facts.count && !rec_facts_equal(job_section->facts, job->facts) &&
             !rec_facts_copy(&scan->source->memory, job->facts, &job_section->facts))
-            return -ENOMEM;
+            return false;
     }
+    return true;
+}
+
+static bool follow_marks(struct scan *scan)
+{
+    const struct rec_sample *sample = scan->file.input.sample;
     for (size_t i = 0; i < sample->n_marks && scan->open.count < 2 * REC_MAX_JOBS; i++) {
         const struct rec_mark *mark = &sample->marks[i];
         bool begins = text_equal(mark->kind, REC_MARK_BEGIN);
         if (!*mark->subject || (!begins && !text_equal(mark->kind, REC_MARK_END)))
             continue;
-        struct job_section *job_section = extend_job_section(scan, mark->subject, leads);
-        if (!job_section)
-            return -ENOMEM;
+        ssize_t found = find_job_section(scan, mark->subject, 0);
+        if (found < 0)
+            return false;
+        struct job_section *job_section = open_job_section_at(scan, (size_t)found);
+        reach_sample(job_section);
         if (begins && !job_section->begun)
             job_section->begin = job_section->last;
         job_section->begun |= begins;
         job_section->ended = !begins;
     }
-    return 0;
+    return true;
 }
 
-static int keep_sample(struct scan *scan, struct job_section *job_section)
+/* When the cache is full, the samples so far are dropped, and no more are kept. */
+static bool finish_chunk(struct scan *scan)
 {
-    atomic_llong *budget = scan->options->keep_budget;
-    if (!job_section->fragment && instant_order(job_section->first, job_section->last) == 0 &&
-        *budget > 0 && !(job_section->fragment = calloc(1, sizeof *job_section->fragment)))
-        return -ENOMEM;
-    struct fragment *fragment = job_section->fragment;
-    if (!fragment)
-        return 0;
-    size_t before = fragment->memory.bytes;
-    int result = input_values(&scan->input, NULL, &fragment->problems);
-    if (!result)
-        result = fragment_add(fragment, &scan->input, job_section->job);
-    *budget -= (long long)(fragment->memory.bytes - before);
-    if (*budget <= 0) {
-        fragment_free(fragment);
-        job_section->fragment = NULL;
+    struct chunk *chunk;
+    if (chunk_builder_finish(&scan->builder, &chunk) < 0)
+        return false;
+    if (chunk && !chunk_cache_admit(scan->cache, &scan->kept, chunk)) {
+        chunk_unref(chunk);
+        cached_samples_clear(&scan->kept);
+        scan->cache = NULL;
     }
-    return result;
+    return true;
 }
 
-static int note_jobless(struct file_section *section)
+static bool stop_keeping(struct scan *scan)
 {
-    size_t count = section->jobless.count;
-    if (count && section->jobless.items[count - 1] >= section->last.wall)
-        return 0;
-    return ARRAY_PUSH(section->jobless, section->last.wall) ? 0 : -ENOMEM;
+    if (scan->builder.chunk && !finish_chunk(scan))
+        return false;
+    if (scan->kept.chunks.count)
+        chunk_cache_put(scan->cache, &scan->kept);
+    return true;
 }
 
-static int take_sample(struct scan *scan)
+static bool keep_sample(struct scan *scan)
 {
-    int result = enter_sample(scan);
-    if (result < 0)
-        return result;
+    struct input *input = &scan->file.input;
+    if (!scan->builder.chunk) {
+        scan->kept.full_name = scan->section->full_name;
+        scan->kept.first = input->at;
+    }
+    scan->kept.last = input->at;
+    return (chunk_builder_has_room(&scan->builder, input) || finish_chunk(scan)) &&
+           (!scan->cache || chunk_builder_add(&scan->builder, input, NULL) == 0);
+}
+
+static bool note_jobless(struct scan *scan)
+{
+    if (scan->last_jobless >= scan->section->last.wall)
+        return true;
+    scan->last_jobless = scan->section->last.wall;
+    return ARRAY_PUSH(scan->section->jobless, scan->last_jobless);
+}
+
+static bool take_sample(struct scan *scan, bool continues)
+{
+    if ((!continues && !stop_keeping(scan)) || !enter_sample(scan, continues))
+        return false;
     struct file_section *section = scan->section;
     size_t n_before = section->job_sections.count, n_open = 0;
-    if ((result = follow_jobs(scan)) < 0)
-        return result;
-    if (!section->job_sections.count) {
+    if (!follow_listed_jobs(scan) || !follow_marks(scan))
+        return false;
+    scan->has_jobs |= section->job_sections.count > 0;
+    if (!scan->has_jobs) {
         section->starts_idle = true;
         section->idle_until = section->last;
     }
-    bool has_job = false;
-    for (size_t i = 0; i < scan->open.count && !result; i++) {
+    bool has_job = false, is_wanted = false;
+    for (size_t i = 0; i < scan->open.count; i++) {
         struct job_section *job_section = open_job_section_at(scan, i);
         /* A job that only a mark names lasts until another one appears. */
         if (!job_section->carried && section->job_sections.count == n_before)
-            job_section->last = section->last;
+            reach_sample(job_section);
         if (instant_order(job_section->last, section->last) != 0)
             continue;
         has_job = true;
-        if (scan->options->keep_jobs && names_find(scan->options->keep_jobs, job_section->job) >= 0)
-            result = keep_sample(scan, job_section);
+        is_wanted |= scan->cache && names_find(scan->options->keep_jobs, job_section->job) >= 0;
         if (!job_section->ended)
             scan->open.items[n_open++] = scan->open.items[i];
     }
     scan->open.count = n_open;
-    if (!result && !has_job)
-        result = note_jobless(section);
-    if (!result && scan->options->thorough)
-        result = input_values(&scan->input, NULL, &scan->source->problems);
-    return result;
+    return (is_wanted ? keep_sample(scan) : stop_keeping(scan)) &&
+           (has_job || note_jobless(scan)) &&
+           (!scan->options->thorough ||
+            input_values(&scan->file.input, NULL, &scan->source->problems) == 0);
 }
 
-static bool is_past_limit(const struct scan *scan)
+static int take_samples(struct scan *scan)
 {
     struct source *source = scan->source;
-    if (source->sections.count < MOST_SECTIONS || continues_section(scan->section, &scan->input))
-        return false;
-    problems_add(&source->problems, JS_PROBLEM_UNREADABLE, source->name, "",
-                 "it holds over %d hosts or boots; the rest is left out", MOST_SECTIONS);
-    return true;
+    for (;;) {
+        int result = input_next(&scan->file.input);
+        if (result == -EAGAIN && !scan->file.pieces.failure && (result = scan_save(scan)) == 0)
+            continue;
+        if (result <= 0)
+            return result;
+        source->resume.size = 0; /* what follows an unfinished frame may yet turn out otherwise */
+        bool continues = continues_section(scan->section, &scan->file.input);
+        if (!continues && scan->section && scan->section->number + 1 == MOST_SECTIONS) {
+            problems_add(&source->problems, JS_PROBLEM_UNREADABLE, source->name, "",
+                         "it holds over %d hosts or boots; the rest is left out", MOST_SECTIONS);
+            return 0;
+        }
+        if (!take_sample(scan, continues))
+            return -ENOMEM;
+    }
 }
 
-static int scan_contents(struct source *source, const struct contents *contents,
-                         const struct scan_options *options)
+/* A record that was being written as the file was read is not damage. */
+static void forgive_growth(struct source *source, uint64_t size_read)
 {
-    struct scan scan = {.source = source, .options = options};
-    int result = input_open(&scan.input, contents, &source->problems);
-    while (result > 0 && (result = input_next(&scan.input)) > 0)
-        result = is_past_limit(&scan) ? 0 : take_sample(&scan) < 0 ? -ENOMEM : 1;
-    if (!result)
-        finish_section(&scan);
-    input_close(&scan.input);
-    free(scan.open.items);
-    free(scan.steps.items);
-    return source->problems.out_of_memory ? -ENOMEM : result;
+    struct problems *problems = &source->problems;
+    struct stat now;
+    for (size_t i = 0; i < problems->list.count; i++) {
+        if (problems->list.items[i].kind == JS_PROBLEM_CUT_SHORT && stat(source->path, &now) == 0 &&
+            (uint64_t)now.st_size > size_read) {
+            problems->list.items[i] = problems->list.items[--problems->list.count];
+            return;
+        }
+    }
 }
 
-int source_scan(struct source *source, struct loader *loader, const struct scan_options *options)
+static void plan_keeping(struct scan *scan)
 {
-    struct contents contents;
-    int result = loader_unwrap(loader, source->name, &contents, &source->problems);
-    return result < 0 ? result : scan_contents(source, &contents, options);
+    const struct source *source = scan->source;
+    const struct sample_file *file = &scan->file;
+    const struct names *jobs = scan->options->keep_jobs;
+    bool is_costly = source->member || (file->contents.data && file->contents.data ==
+                                                                   file->loader->inflated.data);
+    if (jobs && jobs->list.count && is_costly && source->stamp &&
+        file->input.format == &tacc_format && !chunk_cache_is_full(file->archive->chunk_cache))
+        scan->cache = file->archive->chunk_cache;
+    scan->builder.types = &file->archive->types;
+    scan->kept =
+        (struct cached_samples){source->path, .member = source->member, .stamp = source->stamp};
 }
 
-/* No samples are kept: their chunks can be found again without reading anything twice. */
-int source_scan_footer(struct source *source, const struct js_archive *archive,
-                       struct js_error *error)
+static int scan_open_file(struct scan *scan)
 {
-    struct ranges ranges;
-    int result = ranges_open(&ranges, archive, source->path);
-    struct contents contents = {.name = source->name, .parts = &ranges.source};
-    if (result > 0 && scan_contents(source, &contents, &(struct scan_options){0}) < 0)
-        result = -ENOMEM;
-    return ranges_close(&ranges, result, error);
+    struct sample_file *file = &scan->file;
+    struct source *source = scan->source;
+    plan_keeping(scan);
+    if (file->contents.pieces && !file->pieces.has_holes && !scan->options->thorough)
+        live_pause_at_end(&file->input);
+    int result = take_samples(scan);
+    if (result < 0 || !stop_keeping(scan))
+        return result < 0 ? result : -ENOMEM;
+    finish_section(scan);
+    if (!source->member && !file->contents.parts)
+        forgive_growth(source, file->contents.pieces ? file->pieces.size : file->loader->stored.size);
+    if (scan->stray_host)
+        problems_add(&source->problems, JS_PROBLEM_STRAY, source->name, "",
+                     "stray file: it is from %.*s, and is counted for that host",
+                     (int)short_name_length(scan->stray_host), scan->stray_host);
+    return 0;
+}
+
+static int scan_once(struct scan *scan, const struct bytes *resume, struct js_error *error)
+{
+    struct sample_file *file = &scan->file;
+    struct live_place place = {0};
+    struct codec saved = codec_read(resume ? resume->data : NULL, resume ? resume->size : 0, NULL);
+    codec_live_place(&saved, &place);
+    int result = sample_file_open(file, saved.damaged ? NULL : &place, 0, error);
+    /* A plain file that changed and did not grow was written over. */
+    if (result > 0 && file->moved)
+        result = file->pieces.is_plain && file->pieces.size == place.file_size
+                     ? -ESTALE
+                     : scan_restore(scan, &saved);
+    if (result > 0)
+        result = scan_open_file(scan);
+    chunk_builder_free(&scan->builder);
+    cached_samples_clear(&scan->kept);
+    free(scan->open.items);
+    free(scan->steps.list.items);
+    return sample_file_close(file, result, error);
+}
+
+int source_scan(struct source *source, const struct js_archive *archive, struct loader *loader,
+                const struct scan_options *options, const struct bytes *resume,
+                struct js_error *error)
+{
+    struct scan scan = {0};
+    int result;
+    do {
+        forget_scan(source);
+        bool may_resume = !options->thorough && (!scan.file.moved || scan.file.pieces.failure);
+        resume = may_resume ? resume : NULL;
+        scan = (struct scan){source, options,
+                             .file = {archive, source->path, source->name, loader,
+                                      options->thorough ? REC_NEEDS_ALL : REC_NEEDS_FACTS,
+                                      options->thorough, source->member, &source->problems,
+                                      .n_openings = scan.file.n_openings}};
+        result = scan_once(&scan, resume, error);
+    } while (sample_file_should_reopen(&scan.file, result));
+    if (result == -EREMOTEIO || (result == -ENOMEM && !scan.file.too_large))
+        return result;
+    if (result < 0) {
+        forget_scan(source);
+        source_fail(source, result);
+    }
+    return source->problems.out_of_memory ? error_no_memory(error) : 0;
 }

@@ -5,7 +5,7 @@
 #include <stdatomic.h>
 
 #include "base/names.h"
-#include "reader/input/fragment.h"
+#include "reader/input/sample_file.h"
 
 #define USUAL_INTERVAL (600 * NS_PER_SECOND) /* of TACC Stats */
 
@@ -21,7 +21,6 @@ struct job_section {
     struct rec_facts facts;
     size_t first_row, last_row; /* among its file section's samples, from 0 */
     uint64_t offset;            /* in a live file, of the header before its first sample; or 0 */
-    struct fragment *fragment;  /* its samples, if they were kept */
 };
 
 /* Consecutive samples of a file with one host and one boot, in order of time. */
@@ -61,10 +60,8 @@ struct source {
 };
 
 struct scan_options {
-    /* Keeping one job's samples saves inflating its files twice. */
-    const struct names *keep_jobs;
-    atomic_llong *keep_budget; /* bytes that may yet be kept */
-    bool thorough;             /* read every value, and report gaps */
+    const struct names *keep_jobs; /* whose samples in compressed files go in the chunk cache */
+    bool thorough;                 /* read every value, and report gaps */
 };
 
 /* NULL if memory ran out. `member_name` is NULL for a whole file. */
@@ -72,12 +69,15 @@ struct source *source_new(const char *path, const char *folder, size_t member,
                           const char *member_name);
 void source_free(struct source *source);
 
-/* Fills in the source from what is in loader->stored. 0 or -ENOMEM. */
-int source_scan(struct source *source, struct loader *loader, const struct scan_options *options);
+/* Fills in the source from its file, or a member from what is in loader->stored. `resume` is what
+ * an earlier scan of the file gave, or NULL. A file that cannot be read is no failure but a
+ * problem, and has the stamp 0. So this gives 0, -ENOMEM or -EREMOTEIO. */
+int source_scan(struct source *source, const struct js_archive *archive, struct loader *loader,
+                const struct scan_options *options, const struct bytes *resume,
+                struct js_error *error);
 
-/* The same from its footer alone, if it is a packed file. 1 if so, 0 if not, or -errno. */
-int source_scan_footer(struct source *source, const struct js_archive *archive,
-                       struct js_error *error);
+/* Makes it such a file. */
+void source_fail(struct source *source, int failure);
 
 /* Reports that a host has no samples between two instants. */
 void problems_add_gap(struct problems *problems, const char *file, struct instant from,

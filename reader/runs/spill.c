@@ -1,15 +1,15 @@
 #include "reader/runs/spill.h"
 
 #include <stdlib.h>
+#include <string.h>
 #include <unistd.h>
 
 #include "base/error.h"
-#include "base/text.h"
 #include "reader/input/files.h"
 #include "reader/runs/run.h"
 
 struct spilled_member {
-    const struct source *source;
+    const struct span_file *file;
     bool copied;
     uint64_t offset;
     size_t size;
@@ -20,39 +20,45 @@ struct pass {
     const char *path;
 };
 
-static int list_members(struct js_run *run, struct js_error *error)
+static int by_place(const void *left, const void *right)
 {
-    for (size_t i = 0; i < run->info.n_hosts; i++) {
-        struct section_range sections = inventory_host(run->inventory, run->spans[i].info.name);
-        for (size_t j = 0; j < sections.count; j++) {
-            const struct source *source = sections.items[j]->source;
-            if (source->member && span_overlaps(&run->spans[i], sections.items[j]) &&
-                !ARRAY_PUSH(run->spill.members, (struct spilled_member){.source = source}))
-                return error_no_memory(error);
-        }
-    }
-    return 0;
+    const struct span_file *a = ((const struct spilled_member *)left)->file,
+                           *b = ((const struct spilled_member *)right)->file;
+    return a->member != b->member ? ORDER(a->member, b->member) : strcmp(a->path, b->path);
 }
 
-static int start(struct js_run *run, struct js_error *error)
+static bool list_members(struct spill *spill, const struct js_run *run)
 {
-    run->spill.members.count = 0;
-    int result = list_members(run, error);
-    if (result < 0)
-        return result;
-    run->spill.fd = file_open_nameless(error);
-    return run->spill.fd < 0 ? run->spill.fd : 0;
+    for (size_t i = 0; i < run->info.n_hosts; i++)
+        for (size_t j = 0; j < run->spans[i].n_files; j++)
+            if (run->spans[i].files[j].member &&
+                !ARRAY_PUSH(spill->members, (struct spilled_member){.file = &run->spans[i].files[j]}))
+                return false;
+    return true;
+}
+
+static int start(struct spilled_runs runs, struct js_error *error)
+{
+    struct spill *spill = runs.spill;
+    spill->members.count = 0;
+    for (size_t i = 0; i < runs.n_runs; i++)
+        if (!list_members(spill, runs.runs[i]))
+            return error_no_memory(error);
+    ARRAY_SORT(spill->members, by_place);
+    size_t n_kept = 0;
+    for (size_t i = 0; i < spill->members.count; i++)
+        if (!n_kept || by_place(&spill->members.items[n_kept - 1], &spill->members.items[i]))
+            spill->members.items[n_kept++] = spill->members.items[i];
+    spill->members.count = n_kept;
+    spill->fd = file_open_nameless(error);
+    return spill->fd < 0 ? spill->fd : 0;
 }
 
 static struct spilled_member *find_member(const struct spill *spill, const char *path,
                                           size_t number)
 {
-    for (size_t i = 0; i < spill->members.count; i++) {
-        const struct source *source = spill->members.items[i].source;
-        if (source->member == number && text_equal(source->path, path))
-            return &spill->members.items[i];
-    }
-    return NULL;
+    struct spilled_member wanted = {.file = &(struct span_file){.path = path, .member = number}};
+    return bsearch(&wanted, spill->members.items, spill->members.count, sizeof wanted, by_place);
 }
 
 static int copy_member(void *context, size_t number, const char *name, struct loader *loader)
@@ -68,23 +74,23 @@ static int copy_member(void *context, size_t number, const char *name, struct lo
     int result = file_write_all(spill->fd, loader->stored.data, loader->stored.size);
     if (result < 0)
         return result;
-    *member = (struct spilled_member){member->source, true, spill->size, loader->stored.size};
+    *member = (struct spilled_member){member->file, true, spill->size, loader->stored.size};
     spill->size += member->size;
     return 0;
 }
 
-static int locate(struct js_run *run, const struct source *source, struct loader *loader,
+static int locate(struct spilled_runs runs, const struct span_file *file, struct loader *loader,
                   struct spilled_member *found, struct js_error *error)
 {
-    int result = run->spill.fd < 0 ? start(run, error) : 0;
+    int result = runs.spill->fd < 0 ? start(runs, error) : 0;
     if (result < 0)
         return result;
-    const struct spilled_member *member = find_member(&run->spill, source->path, source->member);
+    const struct spilled_member *member = find_member(runs.spill, file->path, file->member);
     if (member && !member->copied) {
         struct problems reported_already = {0};
         result =
-            archive_tar_each(run->archive, source->path, loader, copy_member,
-                             &(struct pass){&run->spill, source->path}, &reported_already, error);
+            archive_tar_each(runs.runs[0]->archive, file->path, loader, copy_member,
+                             &(struct pass){runs.spill, file->path}, &reported_already, error);
         problems_free(&reported_already);
     }
     if (result == -EREMOTEIO)
@@ -92,30 +98,30 @@ static int locate(struct js_run *run, const struct source *source, struct loader
     if (result < 0) {
         errno = -result;
         return error_set(error, -result, "%s: cannot copy it to a temporary file (see TMPDIR): %m",
-                         source->name);
+                         file->name);
     }
     if (!member || !member->copied)
-        return error_set(error, ESTALE, "%s: it changed while it was being read", source->name);
+        return error_set(error, ESTALE, "%s: it changed while it was being read", file->name);
     *found = *member;
     return 0;
 }
 
-int spill_read(struct js_run *run, const struct source *source, struct loader *loader,
+int spill_read(struct spilled_runs runs, const struct span_file *file, struct loader *loader,
                struct js_error *error)
 {
     struct spilled_member member = {0};
-    pthread_mutex_lock(&run->spill.lock);
-    int result = locate(run, source, loader, &member, error);
-    pthread_mutex_unlock(&run->spill.lock);
+    pthread_mutex_lock(&runs.spill->lock);
+    int result = locate(runs, file, loader, &member, error);
+    pthread_mutex_unlock(&runs.spill->lock);
     if (result < 0)
         return result;
     if (bytes_reserve(&loader->stored, member.size) < 0)
         return error_no_memory(error);
     for (size_t done = 0; done < member.size;) {
-        ssize_t got = pread(run->spill.fd, loader->stored.data + done, member.size - done,
+        ssize_t got = pread(runs.spill->fd, loader->stored.data + done, member.size - done,
                             (off_t)(member.offset + done));
         if (got <= 0)
-            return error_set(error, EIO, "%s: cannot read its temporary copy", source->name);
+            return error_set(error, EIO, "%s: cannot read its temporary copy", file->name);
         done += (size_t)got;
     }
     bytes_finish(&loader->stored, member.size);

@@ -7,6 +7,8 @@
 
 #include "reader/runs/scan.h"
 
+struct span_file;
+
 struct spill {
     pthread_mutex_t lock;
     int fd;
@@ -19,8 +21,15 @@ struct spill {
         .lock = PTHREAD_MUTEX_INITIALIZER, .fd = -1 \
     }
 
-/* Puts the bytes of a member of a tar file, which the run needs, in loader->stored. */
-int spill_read(struct js_run *run, const struct source *source, struct loader *loader,
+/* A spill, and the runs of one archive that it is for. */
+struct spilled_runs {
+    struct spill *spill;
+    struct js_run *const *runs;
+    size_t n_runs;
+};
+
+/* Puts the bytes of a member of a tar file, which one of them needs, in loader->stored. */
+int spill_read(struct spilled_runs runs, const struct span_file *file, struct loader *loader,
                struct js_error *error);
 void spill_free(struct spill *spill);
 

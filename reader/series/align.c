@@ -33,7 +33,7 @@ static bool is_uncovered(const struct timeline *timeline, const struct alignment
                          int64_t time)
 {
     const struct span *span = timeline->span;
-    int64_t first = timeline->times[0], last = timeline->times[timeline->samples.count - 1];
+    int64_t first = timeline->times.items[0], last = timeline->times.items[timeline->n_rows - 1];
     int64_t start = alignment->times[0], end = alignment->times[alignment->n_times - 1];
     int64_t slack = span->interval / 20;
     return (!span->info.has_begin && first - start > span->interval && time < first - slack) ||
@@ -43,8 +43,8 @@ static bool is_uncovered(const struct timeline *timeline, const struct alignment
 static void plan_rows(const struct timeline *timeline, bool interpolate,
                       struct alignment *alignment)
 {
-    const int64_t *own = timeline->times, interval = timeline->span->interval;
-    size_t count = timeline->samples.count, before = 0;
+    const int64_t *own = timeline->times.items, interval = timeline->span->interval;
+    size_t count = timeline->n_rows, before = 0;
     for (size_t row = 0; row < alignment->n_times; row++) {
         int64_t time = alignment->times[row];
         /* Of samples with one time, the first row takes the first, and the others the last. */
@@ -74,8 +74,8 @@ int alignment_plan(const struct timeline *timeline, const int64_t *times, size_t
                    bool interpolate, struct alignment *alignment)
 {
     *alignment = (struct alignment){times, n_times, NULL};
-    if (n_times == timeline->samples.count &&
-        memcmp(times, timeline->times, n_times * sizeof *times) == 0)
+    if (n_times == timeline->n_rows &&
+        memcmp(times, timeline->times.items, n_times * sizeof *times) == 0)
         return 0;
     alignment->rows = calloc(n_times, sizeof *alignment->rows);
     if (!alignment->rows)
@@ -192,11 +192,26 @@ static int move_rows(struct js_table *table, const struct alignment *alignment,
     return 0;
 }
 
+struct margins align_margins(struct margins margins, const int64_t *own, size_t count,
+                             const struct alignment *alignment)
+{
+    int64_t first = own[margins.before], last = own[count - 1 - margins.after];
+    size_t n_times = alignment->n_times;
+    bool has_before = margins.before, has_after = margins.after;
+    margins.before = margins.after = 0;
+    while (has_before && margins.before + 1 < n_times && alignment->times[margins.before + 1] <= first)
+        margins.before++;
+    while (has_after && alignment->times[n_times - 1 - margins.after] > last)
+        margins.after++;
+    return margins;
+}
+
 int align_table(struct js_table *table, const struct alignment *alignment, struct js_error *error)
 {
     int result = alignment->rows ? move_rows(table, alignment, error) : 0;
     if (result < 0)
         return result;
+    table->margins = align_margins(table->margins, table->info.times, table->info.n_times, alignment);
     table->info.times = alignment->times;
     table->info.n_times = alignment->n_times;
     for (size_t i = 0; i < table->info.n_devices * table->info.n_keys; i++) {

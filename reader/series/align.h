@@ -16,6 +16,10 @@ struct alignment {
 int alignment_plan(const struct timeline *timeline, const int64_t *times, size_t n_times,
                    bool interpolate, struct alignment *alignment);
 
+/* What the margins of a window with so many times of its own become. */
+struct margins align_margins(struct margins margins, const int64_t *own, size_t count,
+                             const struct alignment *alignment);
+
 /* Aligns a derived table, and points its series at their arrays. */
 int align_table(struct js_table *table, const struct alignment *alignment, struct js_error *error);
 

@@ -6,10 +6,9 @@
 #include "base/text.h"
 #include "reader/input/packed.h"
 
-/* From a row of an excerpt on, a table has this block; or none, if it has no shape. */
-struct turn {
-    size_t row;
-    struct block block;
+enum {
+    FETCHED_AT_ONCE = 2 << 20,
+    JOBS_LOOKED_AT = 4 /* to see whether a sample has several */
 };
 
 /* The table that is being decoded. */
@@ -17,36 +16,12 @@ struct decoding {
     const struct column_reader *reader;
     const struct excerpt *excerpt;
     struct packed_decoder *decoder;
-    struct arena *memory;
+    struct chunk *chunk;
     const struct packed_layout *layout;
-    struct shape shape; /* with all its devices */
-    struct packed_column *columns;
-    bool copies; /* the excerpt's rows of each column, and does not keep all of it */
+    struct block block;
+    size_t *places; /* of the block's devices among the table's */
+    bool copies;    /* the wanted part of each column, and does not keep all of it */
 };
-
-struct table_turns {
-    ARRAY(struct turn) list;
-    size_t next;
-    const struct shape *latest; /* from excerpt to excerpt */
-};
-
-int columns_add_sample(struct column_reader *reader, const char *job)
-{
-    struct fragment *fragment = reader->fragment;
-    size_t row, count = reader->excerpts.count;
-    const struct packed_block *block = packed_input_place(reader->input, &row);
-    struct excerpt *last = count ? &reader->excerpts.items[count - 1] : NULL;
-    if (last && last->block == block && last->first_row + last->count == row)
-        last->count++;
-    else if (!ARRAY_RESERVE(fragment->samples, fragment->samples.count + block->n_samples - row) ||
-             !ARRAY_PUSH(reader->excerpts,
-                         (struct excerpt){block, row, 1, fragment->samples.count}))
-        return -ENOMEM;
-    if (packed_input_file(reader->input)->n_faults &&
-        (!reader->wanted.type || *reader->wanted.type))
-        packed_input_replay(reader->input, reader->wanted.type, &fragment->problems);
-    return fragment_add_bare(fragment, reader->input, job);
-}
 
 static bool is_wanted(const struct column_reader *reader, const struct packed_table *table)
 {
@@ -55,224 +30,216 @@ static bool is_wanted(const struct column_reader *reader, const struct packed_ta
            (!type || (*type && text_equal(type, table->type->name)));
 }
 
-static int fetch(const struct column_reader *reader, struct ranges *ranges)
+static int fetch(struct column_reader *reader)
 {
-    for (size_t i = 0; i < reader->excerpts.count; i++) {
-        const struct packed_block *block = reader->excerpts.items[i].block;
-        for (size_t j = 0;
-             j < block->n_tables && (!i || block != reader->excerpts.items[i - 1].block); j++)
-            if (is_wanted(reader, &block->tables[j]) &&
-                !ranges_want(ranges, block->tables[j].offset, block->tables[j].size))
+    struct ranges *ranges = &reader->file->ranges;
+    ranges_forget(ranges);
+    for (size_t size = 0; reader->n_fetched < reader->excerpts.count && size < FETCHED_AT_ONCE;) {
+        const struct packed_block *block = reader->excerpts.items[reader->n_fetched++].block;
+        for (size_t i = 0; i < block->n_tables; i++) {
+            if (!is_wanted(reader, &block->tables[i]))
+                continue;
+            if (!ranges_want(ranges, block->tables[i].offset, block->tables[i].size))
                 return -ENOMEM;
+            size += block->tables[i].size;
+        }
     }
     return ranges_fetch(ranges);
 }
 
-static bool keep_column(const struct decoding *decoding, struct packed_column *column)
+/* Replaces all of the table's rows with the excerpt's, or with NULL if those are all 1. */
+static bool keep_rows(const struct decoding *decoding, struct arena *memory, const uint8_t **rows)
 {
     size_t first = decoding->excerpt->first_row, count = decoding->excerpt->count;
-    if (column->present && is_whole(column->present + first, count))
-        column->present = NULL;
-    if (column->present &&
-        !(column->present = arena_copy(decoding->memory, column->present + first, count, 1)))
+    if (*rows && is_whole(*rows + first, count))
+        *rows = NULL;
+    return !*rows || (*rows = arena_copy(memory, *rows + first, count, 1));
+}
+
+static bool keep_column(const struct decoding *decoding, struct packed_column *column)
+{
+    struct arena *memory = &decoding->chunk->columns;
+    if (!keep_rows(decoding, memory, &column->present))
         return false;
     if (!column->values)
         return true;
-    column->values += first;
-    return !decoding->copies || (column->values = arena_copy(decoding->memory, column->values,
-                                                             count, sizeof *column->values));
-}
-
-static int decode_key(const struct decoding *decoding, size_t key)
-{
-    const struct packed_column *columns;
-    size_t n_keys = decoding->shape.type->n_keys;
-    int result = packed_decode_key(decoding->decoder, key, &columns);
-    for (size_t device = 0; !result && device < decoding->shape.n_devices; device++) {
-        struct packed_column *column = &decoding->columns[device * n_keys + key];
-        *column = columns[device];
-        if (!keep_column(decoding, column))
-            result = -ENOMEM;
-    }
-    return result;
+    column->values += decoding->excerpt->first_row;
+    return !decoding->copies ||
+           (column->values = arena_copy(memory, column->values, decoding->excerpt->count,
+                                        sizeof *column->values));
 }
 
 static int decode_keys(struct decoding *decoding)
 {
     static const uint8_t absent[PACKED_MAX_ROWS];
     const char *only = decoding->reader->wanted.key;
-    size_t n_keys = decoding->shape.type->n_keys, n_devices = decoding->shape.n_devices;
-    const struct known_schema *known = NULL;
-    decoding->columns = arena_take(decoding->memory, n_devices * n_keys, sizeof *decoding->columns);
-    if (!decoding->columns ||
-        (only && !(known = schema_cache_schema(decoding->reader->schema_cache, &decoding->shape,
-                                               decoding->memory))))
+    const struct known_schema *known = decoding->block.known;
+    size_t n_keys = known->type->n_keys, n_devices = decoding->block.n_devices;
+    struct packed_column *kept =
+        arena_take(&decoding->chunk->columns, n_devices * n_keys, sizeof *kept);
+    if (!(decoding->block.columns = kept))
         return -ENOMEM;
-    int result = 0;
-    for (size_t key = 0; key < n_keys && !result; key++) {
-        if (!known || schema_heeds_controls(known) ||
-            meaning_serves(&known->keys[key].meaning, only))
-            result = decode_key(decoding, key);
-        else
-            for (size_t device = 0; device < n_devices; device++)
-                decoding->columns[device * n_keys + key] =
-                    (struct packed_column){.present = absent};
+    for (size_t key = 0; key < n_keys; key++) {
+        const struct packed_column *columns = NULL;
+        bool is_needed = !only || schema_heeds_controls(known) ||
+                         meaning_serves(&known->keys[key].meaning, only);
+        int result = is_needed ? packed_decode_key(decoding->decoder, key, &columns) : 0;
+        if (result < 0)
+            return result;
+        for (size_t device = 0; device < n_devices; device++) {
+            struct packed_column *column = &kept[device * n_keys + key];
+            *column = is_needed ? columns[decoding->places[device]]
+                                : (struct packed_column){.present = absent};
+            if (is_needed && !keep_column(decoding, column))
+                return -ENOMEM;
+        }
     }
-    return result;
+    return 0;
 }
 
-static const struct shape *shape_of(const struct decoding *decoding,
-                                    const struct packed_lineup *lineup, const struct shape *latest)
+static bool choose_devices(struct decoding *decoding)
 {
-    const char *const *names = decoding->layout->devices;
-    bool same = latest && latest->type == decoding->shape.type &&
-                latest->from_tacc == decoding->shape.from_tacc &&
-                latest->n_devices == lineup->count;
-    for (size_t i = 0; same && i < lineup->count; i++)
-        same = text_equal(latest->devices[i], names[lineup->devices[i]]);
-    if (same)
-        return latest;
-    struct shape *shape = arena_copy(decoding->memory, &decoding->shape, 1, sizeof *shape);
-    const char **devices = arena_alloc(decoding->memory, lineup->count, sizeof *devices);
-    if (!shape || !devices)
-        return NULL;
-    for (size_t i = 0; i < lineup->count; i++)
-        if (!(devices[i] = arena_strdup(decoding->memory, names[lineup->devices[i]])))
-            return NULL;
-    shape->devices = devices;
-    shape->n_devices = lineup->count;
-    return shape;
-}
-
-static bool make_block(const struct decoding *decoding, const struct packed_lineup *lineup,
-                       struct table_turns *turns, struct block *block)
-{
-    size_t n_keys = decoding->shape.type->n_keys;
-    block->shape = turns->latest = shape_of(decoding, lineup, turns->latest);
-    block->columns = decoding->columns;
-    if (decoding->layout->uniform)
-        return block->shape;
-    struct packed_column *columns =
-        arena_take(decoding->memory, lineup->count * n_keys, sizeof *columns);
-    for (size_t i = 0; columns && i < lineup->count; i++)
-        memcpy(columns + i * n_keys, decoding->columns + lineup->devices[i] * n_keys,
-               n_keys * sizeof *columns);
-    block->columns = columns;
-    return block->shape && columns;
-}
-
-/* A type that is read now and then comes back with the lineup that it had. */
-static bool find_turns(const struct decoding *decoding, struct table_turns *turns)
-{
-    const struct packed_lineup *const *lineups =
-        decoding->layout->lineups + decoding->excerpt->first_row;
-    const struct packed_lineup *latest = NULL;
-    struct block block = {0};
-    for (size_t row = 0; row < (decoding->layout->uniform ? 1 : decoding->excerpt->count); row++) {
-        if (row && lineups[row] == lineups[row - 1])
+    const struct packed_layout *layout = decoding->layout;
+    const struct excerpt *excerpt = decoding->excerpt;
+    const struct owner *owner = decoding->reader->owner;
+    struct arena *memory = &decoding->chunk->memory;
+    struct block *block = &decoding->block;
+    struct block_device *devices = arena_take(memory, layout->n_devices, sizeof *devices);
+    decoding->places = arena_take(&decoding->chunk->columns, layout->n_devices, sizeof(size_t));
+    if (!(block->devices = devices) || !decoding->places)
+        return false;
+    for (size_t i = 0; i < layout->n_devices; i++) {
+        struct block_device device = {layout->devices[i], packed_device_rows(decoding->decoder, i),
+                                      device_tag(block->scope, layout->devices[i])};
+        if (!any_row_set(device.listed, excerpt->first_row, excerpt->count) ||
+            (owner && !owner_has(owner, block->scope, device.name, device.tag)))
             continue;
-        bool is_read = lineups[row] && lineups[row]->count;
-        if (is_read && lineups[row] != latest &&
-            !make_block(decoding, latest = lineups[row], turns, &block))
+        if (!(device.name = arena_strdup(memory, device.name)) ||
+            !keep_rows(decoding, memory, &device.listed))
             return false;
-        if (!ARRAY_PUSH(turns->list, (struct turn){row, is_read ? block : (struct block){0}}))
-            return false;
+        decoding->places[block->n_devices] = i;
+        devices[block->n_devices++] = device;
     }
+    decoding->copies =
+        2 * excerpt->count * block->n_devices < layout->n_rows * layout->n_devices;
     return true;
 }
 
 /* As by row, damage costs all of the table, since keys mean something together. */
-static int decode_table(struct decoding *decoding, const struct packed_table *table,
-                        struct table_turns *turns)
+static int decode_table(struct decoding *decoding, const struct packed_table *table)
 {
-    const struct input *input = decoding->reader->input;
-    const struct packed_block *block = decoding->excerpt->block;
-    int result =
-        packed_decode_table(decoding->decoder, packed_input_file(input), block, table, true,
-                            input_complaints(decoding->reader->input), &decoding->layout);
-    if (!result) {
-        decoding->shape =
-            (struct shape){table->type, decoding->layout->devices, decoding->layout->n_devices,
-                           header_is_tacc(block->header)};
-        result = decode_keys(decoding);
-    }
-    if (!result && !find_turns(decoding, turns))
-        result = -ENOMEM;
-    return result == -EBADMSG ? 0 : result;
+    struct input *input = &decoding->reader->file->input;
+    const struct excerpt *excerpt = decoding->excerpt;
+    struct chunk *chunk = decoding->chunk;
+    packed_decoder_keep(decoding->decoder, &chunk->columns);
+    int result = packed_decode_table(decoding->decoder, packed_input_file(input), excerpt->block,
+                                     table, true, input_complaints(input), &decoding->layout);
+    if (result < 0)
+        return result;
+    uint8_t read[PACKED_MAX_ROWS];
+    for (size_t row = excerpt->first_row; row < excerpt->first_row + excerpt->count; row++)
+        read[row] = decoding->layout->lineups[row] && decoding->layout->lineups[row]->count;
+    decoding->block.read = read;
+    if (!any_row_set(read, excerpt->first_row, excerpt->count))
+        return 0;
+    if (!keep_rows(decoding, &chunk->memory, &decoding->block.read) || !choose_devices(decoding))
+        return -ENOMEM;
+    struct arena passing = {0};
+    packed_decoder_keep(decoding->decoder, decoding->copies ? &passing : &chunk->columns);
+    result = decode_keys(decoding);
+    arena_free(&passing);
+    for (size_t row = 0; !result && row < excerpt->count; row++)
+        chunk->samples.items[row].n_types += read[excerpt->first_row + row];
+    return result || ARRAY_PUSH(chunk->blocks, decoding->block) ? result : -ENOMEM;
 }
 
-/* Samples share a list of blocks until one of the tables takes a turn. */
-static bool share_blocks(struct fragment *fragment, const struct excerpt *excerpt,
-                         struct table_turns *tables)
+/* The block's type is the schema cache's, so that the chunk outlasts the file. */
+static bool describe_block(struct column_reader *reader, const struct packed_block *stored,
+                           size_t place, struct chunk *chunk, struct block *block)
 {
-    size_t n_tables = excerpt->block->n_tables;
-    for (size_t row = 0; row < excerpt->count;) {
-        size_t end = excerpt->count, n_blocks = 0;
-        struct block *blocks = arena_take(&fragment->memory, n_tables + 1, sizeof *blocks);
-        if (!blocks)
-            return false;
-        for (struct table_turns *turns = tables; turns < tables + n_tables; turns++) {
-            turns->next +=
-                turns->next < turns->list.count && turns->list.items[turns->next].row == row;
-            if (turns->next && turns->list.items[turns->next - 1].block.shape)
-                blocks[n_blocks++] = turns->list.items[turns->next - 1].block;
-            if (turns->next < turns->list.count && turns->list.items[turns->next].row < end)
-                end = turns->list.items[turns->next].row;
-        }
-        for (; row < end; row++) {
-            struct kept_sample *sample = &fragment->samples.items[excerpt->first_sample + row];
-            sample->blocks = blocks;
-            sample->n_blocks = n_blocks;
-            sample->row = (uint32_t)row;
-        }
-    }
+    struct block *latest = &reader->described.items[place];
+    *block = (struct block){stored->tables[place].type, .from_tacc = header_is_tacc(stored->header)};
+    if (latest->type == block->type && latest->from_tacc == block->from_tacc)
+        *block = *latest;
+    if (!(block->known = schema_cache_schema(reader->schema_cache, block, &chunk->memory)))
+        return false;
+    if (!block->from_tacc)
+        block->scope = block->known->scope;
+    if (block->known->schema_cache)
+        *latest = *block;
+    block->type = block->known->type;
     return true;
 }
 
-static int decode_excerpt(const struct column_reader *reader, const struct excerpt *excerpt,
-                          struct packed_decoder *decoder, struct table_turns *turns)
+static bool add_samples(const struct column_reader *reader, const struct excerpt *excerpt,
+                        struct chunk *chunk)
 {
+    struct input *input = &reader->file->input;
+    const struct packed_file *file = packed_input_file(input);
     const struct packed_block *block = excerpt->block;
-    struct decoding decoding = {reader, excerpt, decoder, &reader->fragment->memory,
-                                .copies = 2 * excerpt->count < block->n_samples};
+    const char *type = reader->wanted.type;
+    struct rec_job jobs[JOBS_LOOKED_AT];
+    bool good = ARRAY_RESERVE(chunk->samples, excerpt->count);
+    input_note_header(input, block->header);
+    for (size_t row = 0; good && row < excerpt->count; row++) {
+        const struct packed_sample *stored = &block->samples[excerpt->first_row + row];
+        struct rec_sample sample = {
+            .jobs = jobs,
+            .n_jobs = stored->n_jobs < JOBS_LOOKED_AT ? stored->n_jobs : JOBS_LOOKED_AT,
+            .marks = stored->marks,
+            .n_marks = stored->n_marks};
+        if (!row || stored->job_list != stored[-1].job_list)
+            packed_list_jobs(file, stored, jobs, sample.n_jobs);
+        good = chunk_add_sample(chunk, input_instant(input, stored->wall, stored->monotonic), &sample);
+        if (!file->n_faults || (type && !*type))
+            continue;
+        input->n_complaints = 0;
+        packed_input_replay(input, block->first_sample + excerpt->first_row + row, type);
+        good = good && chunk_place_problems(chunk, (uint32_t)row);
+    }
+    for (size_t i = 0; good && i < block->n_tables; i++)
+        good = chunk_note_missing(chunk, block->tables[i].type);
+    return good;
+}
+
+static int decode_tables(struct column_reader *reader, const struct excerpt *excerpt,
+                         struct chunk *chunk)
+{
+    struct packed_decoder *decoder = reader->file->loader->decoder;
+    const struct packed_block *block = excerpt->block;
     int result = 0;
-    packed_decoder_keep(decoder, decoding.copies ? NULL : decoding.memory);
+    reader->file->input.n_complaints = 0;
     packed_decoder_stop_after(decoder, excerpt->first_row + excerpt->count);
-    for (size_t i = 0; i < block->n_tables && !result; i++) {
-        turns[i].list.count = turns[i].next = 0;
+    for (size_t i = 0; i < block->n_tables && (!result || result == -EBADMSG); i++) {
+        struct decoding decoding = {reader, excerpt, decoder, .chunk = chunk};
         if (is_wanted(reader, &block->tables[i]))
-            result = decode_table(&decoding, &block->tables[i], &turns[i]);
+            result = describe_block(reader, block, i, chunk, &decoding.block)
+                         ? decode_table(&decoding, &block->tables[i])
+                         : -ENOMEM;
     }
     packed_decoder_keep(decoder, NULL);
     packed_decoder_stop_after(decoder, 0);
-    return result < 0 || share_blocks(reader->fragment, excerpt, turns) ? result : -ENOMEM;
+    return result == -EBADMSG ? 0 : result;
 }
 
-static int decode_all(const struct column_reader *reader, struct packed_decoder *decoder)
+int columns_read(struct column_reader *reader, struct chunk *chunk)
 {
-    ARRAY(struct table_turns) turns = {0};
-    int result = 0;
-    for (size_t i = 0; i < reader->excerpts.count && !result; i++) {
-        const struct excerpt *excerpt = &reader->excerpts.items[i];
-        result = ARRAY_RESERVE(turns, excerpt->block->n_tables)
-                     ? decode_excerpt(reader, excerpt, decoder, turns.items)
-                     : -ENOMEM;
-    }
-    for (size_t i = 0; i < turns.capacity; i++)
-        free(turns.items[i].list.items);
-    free(turns.items);
-    return result;
-}
-
-int columns_finish(struct column_reader *reader, struct ranges *ranges, struct loader *loader)
-{
-    struct fragment *fragment = reader->fragment;
-    if (!loader->decoder && !(loader->decoder = packed_decoder_new()))
+    struct sample_file *file = reader->file;
+    const struct excerpt *excerpt = &reader->excerpts.items[reader->next];
+    if ((!file->loader->decoder && !(file->loader->decoder = packed_decoder_new())) ||
+        !ARRAY_RESERVE(reader->described, excerpt->block->n_tables))
         return -ENOMEM;
-    reader->input->problems = &fragment->problems;
-    int result = fetch(reader, ranges);
+    int result = reader->next++ == reader->n_fetched ? fetch(reader) : 0;
+    file->input.problems = &chunk->problems;
     if (!result)
-        result = decode_all(reader, loader->decoder);
-    fragment->file = packed_input_release(reader->input);
-    return fragment->problems.out_of_memory ? -ENOMEM : result;
+        result = add_samples(reader, excerpt, chunk) ? decode_tables(reader, excerpt, chunk) : -ENOMEM;
+    file->input.problems = file->problems;
+    return result || chunk_place_problems(chunk, EVERY_ROW) ? result : -ENOMEM;
+}
+
+void columns_free(struct column_reader *reader)
+{
+    free(reader->excerpts.items);
+    free(reader->described.items);
+    *reader = (struct column_reader){0};
 }

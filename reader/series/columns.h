@@ -1,30 +1,30 @@
-/* Fills a fragment from a packed file by column, fetching and decoding only what is wanted. */
+/* Makes chunks of a packed file, fetching and decoding only what is wanted. */
 #ifndef READER_SERIES_COLUMNS_H
 #define READER_SERIES_COLUMNS_H
 
-#include "reader/input/ranges.h"
+#include "reader/input/sample_file.h"
 #include "reader/series/schema_cache.h"
 
-/* Samples of one block of the file that follow one another, there and in the fragment. */
+/* Consecutive samples of one block of the file. */
 struct excerpt {
     const struct packed_block *block;
-    size_t first_row, count, first_sample;
+    size_t first_row, count;
 };
 
-/* Start with the first four members, and the rest zeroed. */
+/* Set the first four members, and list the excerpts in the file's order. */
 struct column_reader {
-    struct fragment *fragment;
-    struct input *input;
+    struct sample_file *file;
     struct schema_cache *schema_cache;
     struct wanted wanted;
+    const struct owner *owner; /* whose devices are kept; NULL for all */
     ARRAY(struct excerpt) excerpts;
+
+    size_t next, n_fetched;
+    ARRAY(struct block) described; /* the latest at each place among a block's tables */
 };
 
-/* Keeps the input's current sample, as yet with no values. 0 or -ENOMEM. */
-int columns_add_sample(struct column_reader *reader, const char *job);
-
-/* Gives the samples their values. The fragment takes over the input's file. 0, -ENOMEM, or the
- * failure of the ranges. */
-int columns_finish(struct column_reader *reader, struct ranges *ranges, struct loader *loader);
+/* Fills a new chunk with the next excerpt. 0, -ENOMEM, or the failure of the file's ranges. */
+int columns_read(struct column_reader *reader, struct chunk *chunk);
+void columns_free(struct column_reader *reader);
 
 #endif

@@ -32,7 +32,7 @@ struct reading {
 };
 
 struct counter {
-    const struct corrector *corrector;
+    struct corrector *corrector;
     const struct counter_rules *rules;
     uint64_t all_ones;
     struct reading *readings;
@@ -82,9 +82,18 @@ void corrector_finish(struct corrector *corrector)
     corrector->limits = NULL;
 }
 
-static void note(const struct counter *counter, enum js_correction kind)
+static void note_sure(const struct counter *counter, enum js_correction kind, size_t row)
 {
-    note_correction(counter->corrector->corrections, counter->series, kind);
+    const struct corrector *corrector = counter->corrector;
+    if (row_counts(corrector->margins, corrector->n_times, row))
+        note_correction(corrector->corrections, counter->series, kind);
+}
+
+static void note(const struct counter *counter, enum js_correction kind, size_t row)
+{
+    note_sure(counter, kind, row);
+    if (row > counter->corrector->last_doubt)
+        counter->corrector->last_doubt = row;
 }
 
 /* The extra second allows for whole-second time stamps, and for counters that move in ticks. */
@@ -110,7 +119,7 @@ static void collect_readings(struct counter *counter, const uint64_t *values, co
         events |= row ? states[row] & STARTED_ANEW : 0;
         /* No counter gets to 2^64 - 1; a failed read does. */
         if (states[row] & RAW_BAD_READ || (states[row] & JS_PRESENT && values[row] == UINT64_MAX)) {
-            note(counter, JS_DROPOUT);
+            note(counter, JS_DROPOUT, row);
         } else if (states[row] & JS_PRESENT) {
             counter->readings[counter->count++] =
                 (struct reading){.value = values[row],
@@ -120,8 +129,10 @@ static void collect_readings(struct counter *counter, const uint64_t *values, co
             events = 0;
         }
     }
-    if (counter->count && (events | counter->readings[0].events) & RAW_REPROGRAMMED)
-        note(counter, JS_REPROGRAMMED);
+    if (counter->count && counter->readings[0].events & RAW_REPROGRAMMED)
+        note(counter, JS_REPROGRAMMED, counter->readings[0].row);
+    else if (counter->count && events & RAW_REPROGRAMMED)
+        note(counter, JS_REPROGRAMMED, counter->readings[counter->count - 1].row + 1);
 }
 
 static size_t count_leading_dropouts(const struct counter *counter)
@@ -158,13 +169,13 @@ static size_t count_dropouts(const struct counter *counter, size_t first, uint64
 
 static void remove_dropouts(struct counter *counter)
 {
-    size_t kept = 0, dropping = count_leading_dropouts(counter);
+    size_t kept = 0, dropping = counter->corrector->margins.has_earlier ? 0 : count_leading_dropouts(counter);
     for (size_t i = 0; i < counter->count; i++) {
         if (!dropping && kept)
             dropping = count_dropouts(counter, i, counter->readings[kept - 1].value);
         if (dropping) {
             dropping--;
-            note(counter, JS_DROPOUT);
+            note(counter, JS_DROPOUT, counter->readings[i].row);
         } else {
             counter->readings[kept++] = counter->readings[i];
         }
@@ -261,11 +272,11 @@ static void report(const struct counter *counter, size_t i)
                                                [REPROGRAMMED] = JS_REPROGRAMMED};
     const struct reading *now = &counter->readings[i];
     if (now->verdict != RISE)
-        note(counter, kinds[now->verdict]);
+        note(counter, kinds[now->verdict], now->row);
     if (!is_possible(counter->rules, now->count, now->time - now[-1].time))
-        note(counter, JS_TOO_FAST);
+        note(counter, JS_TOO_FAST, now->row);
     if (now->verdict < SATURATED && could_hide_wrap(counter, i))
-        note(counter, JS_UNSEEN_WRAP);
+        note(counter, JS_UNSEEN_WRAP, now->row);
 }
 
 static void accumulate(const struct counter *counter, uint64_t *values, uint8_t *states)
@@ -280,7 +291,7 @@ static void accumulate(const struct counter *counter, uint64_t *values, uint8_t 
         if (i)
             report(counter, i);
         if (__builtin_add_overflow(total, now->count, &total)) {
-            note(counter, JS_OVERFLOW);
+            note(counter, JS_OVERFLOW, now->row);
             return;
         }
         values[now->row] = total;
@@ -288,41 +299,45 @@ static void accumulate(const struct counter *counter, uint64_t *values, uint8_t 
     }
 }
 
-static void measure_whole(const int64_t *times, size_t n_times, const uint64_t *values,
-                          struct js_series *series)
+static void measure_whole(const int64_t *times, size_t n_times, struct margins margins,
+                          const uint64_t *values, struct js_series *series)
 {
+    size_t first = margins.before, last = n_times - 1 - margins.after;
     series->has_values = true;
-    series->total = values[n_times - 1];
-    series->seconds = (double)(times[n_times - 1] - times[0]) / 1e9;
+    series->total = values[last] - values[first];
+    series->seconds = (double)(times[last] - times[first]) / 1e9;
 }
 
-void measure_counter(const int64_t *times, size_t n_times, const uint64_t *values,
-                     const uint8_t *states, struct js_series *series)
+void measure_counter(const int64_t *times, size_t n_times, struct margins margins,
+                     const uint64_t *values, const uint8_t *states, struct js_series *series)
 {
     if (n_times && is_whole(states, n_times)) {
-        measure_whole(times, n_times, values, series);
+        measure_whole(times, n_times, margins, values, series);
         return;
     }
-    int64_t known = 0, previous = 0;
+    int64_t known = 0, previous = -1;
+    uint64_t start = 0;
     series->has_values = false;
     series->total = 0;
-    for (size_t row = 0; row < n_times; row++) {
+    for (size_t row = 0; row + margins.after < n_times; row++) {
         if (states[row] == JS_ABSENT)
             continue;
-        if (states[row] == JS_PRESENT_AFTER_UNKNOWN)
+        if (row <= margins.before)
+            start = values[row];
+        else if (states[row] == JS_PRESENT_AFTER_UNKNOWN || previous < 0)
             series->bound |= JS_LOWER_BOUND;
-        else if (series->has_values)
+        else
             known += times[row] - previous;
         previous = times[row];
-        series->has_values = true;
-        series->total = values[row];
+        series->has_values = row >= margins.before;
+        series->total = values[row] - start;
     }
     series->seconds = (double)known / 1e9;
-    if (series->has_values && (states[0] == JS_ABSENT || states[n_times - 1] == JS_ABSENT))
+    if (series->has_values && !margins.has_later && states[n_times - 1] == JS_ABSENT)
         series->bound |= JS_LOWER_BOUND;
 }
 
-static struct counter start_counter(const struct corrector *corrector,
+static struct counter start_counter(struct corrector *corrector,
                                     const struct counter_rules *rules, struct js_series *series)
 {
     *series = (struct js_series){.coverage = 1, .bound = rules->zeroed ? JS_LOWER_BOUND : JS_EXACT};
@@ -341,7 +356,7 @@ void correct_counter_in_full(struct corrector *corrector, const struct counter_r
     remove_dropouts(&counter);
     judge_all(&counter);
     accumulate(&counter, values, states);
-    measure_counter(corrector->times, corrector->n_times, values, states, series);
+    measure_counter(corrector->times, corrector->n_times, corrector->margins, values, states, series);
     if (series->corrections & (1U << JS_RESET | 1U << JS_UNSEEN_WRAP))
         series->bound |= JS_LOWER_BOUND;
 }
@@ -436,9 +451,10 @@ static void count_between_breaks(const struct counter *counter, uint64_t *values
         corrector->kernels->add(values + first, at->row - first, start - values[first]);
         first = at->row;
         start = values[first - 1] + at->count;
-        note(counter, at->verdict == WRAP ? JS_WRAP : JS_RESET);
-        counter->series->bound |= at->verdict == RESET ? JS_LOWER_BOUND : JS_EXACT;
+        note_sure(counter, at->verdict == WRAP ? JS_WRAP : JS_RESET, at->row);
     }
+    if (counter->series->corrections & 1U << JS_RESET)
+        counter->series->bound |= JS_LOWER_BOUND;
     if (start != values[first])
         corrector->kernels->add(values + first, corrector->n_times - first, start - values[first]);
 }
@@ -454,7 +470,7 @@ void correct_counter(struct corrector *corrector, const struct counter_rules *ru
     }
     count_between_breaks(&counter, values);
     memset(states, JS_PRESENT, corrector->n_times);
-    measure_whole(corrector->times, corrector->n_times, values, series);
+    measure_whole(corrector->times, corrector->n_times, corrector->margins, values, series);
 }
 
 void spell_out_flat(uint64_t *values, uint8_t *states, size_t count)
@@ -480,5 +496,5 @@ void correct_flat_counter(struct corrector *corrector, const struct counter_rule
     }
     *values = 0;
     memset(states, JS_PRESENT, n_times);
-    measure_whole(corrector->times, n_times, values, series);
+    measure_whole(corrector->times, n_times, corrector->margins, values, series);
 }

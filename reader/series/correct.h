@@ -20,13 +20,29 @@ struct counter_rules {
     bool saturates, zeroed;
 };
 
+/* A table may be a window on a job, with rows on either side that are only there to judge the
+ * others by. Totals and corrections leave those out. Zeroed margins are those of a whole job. */
+struct margins {
+    size_t before; /* rows before the one that it counts from */
+    size_t after;  /* rows after the one that it counts to */
+    bool has_earlier, has_later; /* windows */
+};
+
+/* Whether what happened up to the row, since the one before, is this window's. */
+static inline bool row_counts(struct margins margins, size_t n_times, size_t row)
+{
+    return (row > margins.before || !margins.has_earlier) && row + margins.after < n_times;
+}
+
 /* Working space for series of up to n_times rows. */
 struct corrector {
     const int64_t *times;
     size_t n_times;
     int64_t interval;      /* 0 if unknown */
     uint64_t *corrections; /* counts to add to, by enum js_correction */
+    struct margins margins;
 
+    size_t last_doubt; /* the last row whose correction took its neighbours to decide, or 0 */
     struct reading *readings;
     bool may_have_gaps;
     const struct kernels *kernels;
@@ -34,7 +50,7 @@ struct corrector {
     double limits_rate;
 };
 
-/* Set the first four members before. 0 or -ENOMEM. */
+/* Set the first five members before. 0 or -ENOMEM. */
 int corrector_start(struct corrector *corrector);
 void corrector_finish(struct corrector *corrector);
 
@@ -68,7 +84,7 @@ static inline bool is_whole(const uint8_t *states, size_t n_times)
 
 /* Sets has_values, total and seconds from corrected values, and marks a lower bound if they do
  * not cover all the times. */
-void measure_counter(const int64_t *times, size_t n_times, const uint64_t *values,
-                     const uint8_t *states, struct js_series *series);
+void measure_counter(const int64_t *times, size_t n_times, struct margins margins,
+                     const uint64_t *values, const uint8_t *states, struct js_series *series);
 
 #endif

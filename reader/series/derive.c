@@ -72,13 +72,24 @@ static void erase(struct strand strand, size_t from, size_t n_times)
 
 static void remeasure(const struct js_table *table, struct strand strand)
 {
-    measure_counter(table->info.times, table->info.n_times, strand.values, strand.states,
+    measure_counter(table->info.times, table->info.n_times, table->margins, strand.values, strand.states,
                     strand.series);
+}
+
+static void note(struct js_table *table, struct strand strand, enum js_correction kind, size_t row)
+{
+    if (row_counts(table->margins, table->info.n_times, row))
+        note_correction(table->info.corrections, strand.series, kind);
+}
+
+static struct timing *timing_of(const struct js_table *table, struct strand strand)
+{
+    return &table->timings[strand.series - table->series];
 }
 
 static void overflow_at(struct js_table *table, struct strand strand, size_t row)
 {
-    note_correction(table->info.corrections, strand.series, JS_OVERFLOW);
+    note(table, strand, JS_OVERFLOW, row);
     erase(strand, row, table->info.n_times);
 }
 
@@ -138,7 +149,7 @@ static bool always_ran(struct js_table *table, size_t device, struct timers time
 static void scale_multiplexed(struct js_table *table, size_t device, struct strand count,
                               const struct timers *timers)
 {
-    uint64_t *corrections = table->info.corrections, total = 0, raw_before = 0;
+    uint64_t total = 0, raw_before = 0;
     uint64_t all_wanted = 0, all_ran = 0;
     size_t before = SIZE_MAX;
     for (size_t row = 0; row < table->info.n_times; row++) {
@@ -158,10 +169,10 @@ static void scale_multiplexed(struct js_table *table, size_t device, struct stra
         uint64_t wanted = follows ? enabled.values[row] - enabled.values[before] : 0;
         uint64_t ran = follows ? running.values[row] - running.values[before] : 0;
         if ((wanted && !ran) || (before < row && !follows)) {
-            note_correction(corrections, count.series, follows ? JS_UNSCHEDULED : JS_REPROGRAMMED);
+            note(table, count, follows ? JS_UNSCHEDULED : JS_REPROGRAMMED, row);
             count.states[row] = JS_PRESENT_AFTER_UNKNOWN;
         } else if (ran < wanted) {
-            note_correction(corrections, count.series, JS_MULTIPLEXED);
+            note(table, count, JS_MULTIPLEXED, row);
             part = (part * wanted + ran / 2) / ran;
         }
         if (part > UINT64_MAX - total) {
@@ -170,26 +181,31 @@ static void scale_multiplexed(struct js_table *table, size_t device, struct stra
         }
         raw_before = count.values[row];
         count.values[row] = total += (uint64_t)part;
-        all_wanted += wanted;
-        all_ran += ran;
+        if (row_counts(table->margins, table->info.n_times, row)) {
+            all_wanted += wanted;
+            all_ran += ran;
+        }
         before = row;
     }
+    *timing_of(table, count) = (struct timing){all_wanted, all_ran};
     if (all_ran < all_wanted)
         count.series->coverage = (double)all_ran / (double)all_wanted;
-    if (count.series->coverage == 0) /* it never ran: its count is unknown, and not 0 */
+    /* If it never ran, its count is unknown, and not 0. */
+    if (count.series->coverage == 0 && !table->margins.has_earlier && !table->margins.has_later)
         erase(count, 0, table->info.n_times);
     remeasure(table, count);
 }
 
 static void scale_to_unit(struct js_table *table, const struct column *column, struct strand strand)
 {
-    if (column->key.kind == JS_COUNTER && !strand.series->total)
+    size_t last = table->info.n_times - 1;
+    if (column->key.kind == JS_COUNTER && strand.states[last] && !strand.values[last])
         return;
     uint64_t scale = column->scale;
     for (size_t row = 0, n_times = table->info.n_times; row < n_times; row++) {
         if (!__builtin_mul_overflow(strand.values[row], scale, &strand.values[row]))
             continue;
-        note_correction(table->info.corrections, strand.series, JS_OVERFLOW);
+        note(table, strand, JS_OVERFLOW, row);
         strand.values[row] = strand.states[row] = JS_ABSENT;
     }
     strand.series->total *= column->scale;
@@ -225,8 +241,12 @@ static int32_t weight_in(const struct column *part, const char *sum)
     return 0;
 }
 
-static void inherit(struct js_series *sum, const struct js_series *part, int32_t weight)
+static void inherit(const struct js_table *table, struct js_series *sum,
+                    const struct js_series *part, int32_t weight)
 {
+    struct timing *timings = table->timings;
+    if (timings && (part->coverage < sum->coverage || !timings[sum - table->series].wanted))
+        timings[sum - table->series] = timings[part - table->series];
     sum->corrections |= part->corrections;
     sum->bound |= weight < 0 && part->bound ? JS_ESTIMATE : part->bound;
     if (part->coverage < sum->coverage)
@@ -242,7 +262,7 @@ static void add_part(const struct js_table *table, struct strand sum, int128 *to
         if (sum.states[row] != JS_ABSENT && part.states[row] != JS_PRESENT)
             sum.states[row] = part.states[row];
     }
-    inherit(sum.series, part.series, weight);
+    inherit(table, sum.series, part.series, weight);
 }
 
 /* Nearly always the parts are whole, none is subtracted, and their sum fits. */
@@ -266,7 +286,7 @@ static bool make_plain_sum(struct js_table *table, size_t device, struct strand 
             continue;
         for (size_t row = 0; row < n_times; row++)
             sum.values[row] += part.values[row] * weight;
-        inherit(sum.series, part.series, weights[key]);
+        inherit(table, sum.series, part.series, weights[key]);
     }
     return true;
 }
@@ -322,7 +342,8 @@ static int correct_all(struct js_table *table, int64_t interval)
     struct corrector corrector = {.times = table->info.times,
                                   .n_times = table->info.n_times,
                                   .interval = interval,
-                                  .corrections = table->info.corrections};
+                                  .corrections = table->info.corrections,
+ .margins = table->margins};
     if (corrector_start(&corrector) < 0)
         return -ENOMEM;
     for (size_t key = 0; key < table->info.n_keys; key++) {
@@ -342,25 +363,34 @@ static int correct_all(struct js_table *table, int64_t interval)
                 correct_counter(&corrector, &rules, strand.values, strand.states, strand.series);
         }
     }
+    table->last_doubt = corrector.last_doubt;
     corrector_finish(&corrector);
     return 0;
 }
 
-static void finish_column(struct js_table *table, size_t key, struct timers *timers)
+static bool finish_column(struct js_table *table, size_t key, struct timers *timers)
 {
     const struct column *column = &table->columns.items[key];
     bool is_timed = timers_of(table, key, column->facts).enabled >= 0;
     bool steady = is_timed && find_timers(table, key, timers);
     enum js_bound bound = stated_bound(column);
+    if (is_timed && !table->timings &&
+        !(table->timings = arena_alloc(&table->memory, table->info.n_devices * table->info.n_keys,
+                                       sizeof *table->timings)))
+        return false;
     for (size_t device = 0; device < table->info.n_devices; device++) {
         struct strand strand = strand_of(table, device, key);
         if (is_timed && !(steady && is_whole(strand.states, table->info.n_times) &&
                           always_ran(table, device, *timers)))
             scale_multiplexed(table, device, strand, timers);
+        else if (is_timed)
+            timing_of(table, strand)->wanted = timing_of(table, strand)->ran =
+                strand_of(table, device, (size_t)timers->enabled).series->total;
         if (column->scale != 1)
             scale_to_unit(table, column, strand);
         strand.series->bound |= bound;
     }
+    return true;
 }
 
 int derive_table(struct js_table *table, int64_t interval)
@@ -371,9 +401,8 @@ int derive_table(struct js_table *table, int64_t interval)
     if (!table->series || !timers || correct_all(table, interval) < 0)
         return -ENOMEM;
     for (size_t key = 0; key < table->info.n_keys; key++) { /* the sums come last */
-        if (!table->columns.items[key].is_sum)
-            finish_column(table, key, timers);
-        else if (make_sums(table, key) < 0)
+        if (table->columns.items[key].is_sum ? make_sums(table, key) < 0
+                                             : !finish_column(table, key, timers))
             return -ENOMEM;
     }
     return 0;

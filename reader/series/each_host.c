@@ -3,10 +3,8 @@
 #include "reader/input/pool.h"
 #include "reader/series/host.h"
 
-struct stream {
-    struct js_run *run;
-    enum js_align align;
-    struct wanted wanted;
+struct visit {
+    struct host_request request;
     js_host_fn *take;
     void *context;
 };
@@ -15,9 +13,9 @@ struct stream {
 static int prepare(void *context, size_t index, struct loader *loader, void **product,
                    struct js_error *error)
 {
-    const struct stream *stream = context;
+    const struct visit *visit = context;
     struct js_host *host = NULL;
-    int result = host_read(stream->run, index, stream->align, stream->wanted, loader, &host, error);
+    int result = host_read(&visit->request, index, loader, &host, error);
     *product = host;
     const struct js_table *table;
     for (size_t i = 0; !result && js_host_type(host, i); i++) {
@@ -30,9 +28,9 @@ static int prepare(void *context, size_t index, struct loader *loader, void **pr
 
 static int deliver(void *context, size_t index, void *product, struct js_error *error)
 {
-    const struct stream *stream = context;
+    const struct visit *visit = context;
     (void)index;
-    return stream->take(stream->context, product, error);
+    return visit->take(visit->context, product, error);
 }
 
 static void discard(void *product)
@@ -49,7 +47,15 @@ int js_run_each_host(struct js_run *run, enum js_align align, const char *type, 
 int js_run_each_host_key(struct js_run *run, enum js_align align, const char *type, const char *key,
                          js_host_fn *take, void *context, struct js_error *error)
 {
-    struct stream stream = {run, align, {type, key}, take, context};
-    struct pool_job job = {run->info.n_hosts, &stream, prepare, deliver, discard};
+    struct visit visit = {{run, align, {type, key}, false}, take, context};
+    struct pool_job job = {run->info.n_hosts, &visit, prepare, deliver, discard, false};
+    return pool_run(&job, run->archive->n_threads, error);
+}
+
+int js_run_each_host_paged(struct js_run *run, enum js_align align, const char *type,
+                           const char *key, js_host_fn *take, void *context, struct js_error *error)
+{
+    struct visit visit = {{run, align, {type, key}, true}, take, context};
+    struct pool_job job = {run->info.n_hosts, &visit, prepare, deliver, discard, true};
     return pool_run(&job, run->archive->n_threads, error);
 }

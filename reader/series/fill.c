@@ -1,8 +1,9 @@
-/* Copies the samples of a survey into its table, by row or by column as they are stored. */
+/* Copies the samples of a survey into its table. */
 #include <errno.h>
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "reader/series/spool.h"
 #include "reader/series/survey.h"
 
 /* What a slot of a device held last. */
@@ -13,13 +14,12 @@ struct slot_state {
 };
 
 struct filling {
-    struct survey *survey;
+    const struct survey *survey;
     struct js_table *table;
+    size_t first_device;
     struct slot_state *slots; /* [stored device][slot] */
     const char **events;      /* each column's, as last seen */
     size_t *written_until; /* [device][key]: the end of the last piece that wrote columns there */
-    ARRAY(uint64_t) row_values;
-    ARRAY(uint8_t) row_present;
 };
 
 static void flag_devices(struct js_table *table, size_t row, const char *only_device, int only_key,
@@ -35,9 +35,8 @@ static void flag_devices(struct js_table *table, size_t row, const char *only_de
     }
 }
 
-static void flag_restarts(const struct survey *survey, size_t row)
+static void flag_restarts(const struct survey *survey, struct js_table *table, size_t row)
 {
-    struct js_table *table = survey->table;
     const struct kept_sample *const *samples = survey->timeline->samples.items,
                                     *sample = samples[row];
     if (instant_rebooted(samples[row - 1]->at, sample->at))
@@ -73,7 +72,7 @@ static int follow_slot(struct filling *filling, struct layout *layout, size_t ke
 {
     if (slot->known && slot->word == word)
         return slot->column;
-    int column = layout_decode(layout, filling->table, key, word); /* the survey has seen it */
+    int column = layout_decode(layout, filling->survey->table, key, word); /* the survey has seen it */
     size_t n_times = filling->table->info.n_times;
     if (slot->known && slot->column != column) {
         if (slot->column >= 0)
@@ -85,93 +84,56 @@ static int follow_slot(struct filling *filling, struct layout *layout, size_t ke
     return column;
 }
 
-static bool all_zero(const uint64_t *values, size_t count)
+/* Its place among the table's devices, which is past their end if it is not one of them. */
+static size_t position_of(const struct filling *filling, const struct placed_device *device)
 {
-    while (count && !values[count - 1])
-        count--;
-    return !count;
+    return filling->survey->position[device->number] - filling->first_device;
 }
 
-static size_t offset_of(const struct filling *filling, const struct feed *feed, size_t device)
+/* A failed read of TACC Stats gives a row of zeros, control words included. */
+static bool is_failed_read(const struct block *block, size_t first_cell, size_t row)
 {
-    return table_offset(filling->table, filling->survey->position[feed->devices[device].number], 0);
+    for (size_t cell = first_cell; cell < first_cell + block->type->n_keys; cell++)
+        if (block_value(block, cell, row) || block_presence(block, cell, row) != 1)
+            return false;
+    return true;
 }
 
-static void fill_row(struct filling *filling, const struct feed *feed, const struct block *block,
-                     size_t device, size_t row)
+/* Copies one row of a device whose control words cannot be taken as they are. */
+static void fill_row(struct filling *filling, const struct piece *piece,
+                     const struct placed_device *device, size_t step)
 {
     struct js_table *table = filling->table;
-    struct layout *layout = &filling->survey->layouts.items[feed->layout];
-    const struct known_schema *known = layout->known;
-    size_t n_keys = layout->type->n_keys, n_times = table->info.n_times, first = device * n_keys;
-    const uint64_t *in = block->values + first;
-    const uint8_t *present = block->present ? block->present + first : NULL;
-    const int *columns = layout->columns;
-    struct slot_state *slots = filling->slots + feed->devices[device].stored * MOST_SLOTS;
-    uint64_t *values = table->values + offset_of(filling, feed, device) + row;
-    uint8_t *states = table->states + offset_of(filling, feed, device) + row;
-    if (!known->has_controls && !present) { /* most types, without the cases below */
-        for (size_t key = 0; key < n_keys; key++) {
-            size_t at = (size_t)columns[key] * n_times;
-            if (columns[key] >= 0 && !(states[at] & JS_PRESENT)) {
-                values[at] = in[key];
-                states[at] |= JS_PRESENT;
-            }
-        }
-        return;
-    }
-    /* A failed read gives a row of zeros, control words included. */
-    bool failed = known->from_tacc && known->has_controls && !present && all_zero(in, n_keys);
+    const struct block *block = piece->block;
+    struct layout *layout = &filling->survey->layouts.items[piece->layout];
+    const struct known_key *keys = layout->known->keys;
+    size_t n_keys = layout->type->n_keys, first = device->place * n_keys;
+    size_t row = piece->first_in_block + step;
+    size_t offset = table_offset(table, position_of(filling, device), 0) + piece->first + step;
+    struct slot_state *slots = filling->slots + (size_t)device->stored * MOST_SLOTS;
+    uint64_t *values = table->values + offset;
+    uint8_t *states = table->states + offset;
+    bool failed = is_failed_read(block, first, row);
     for (size_t key = 0; key < n_keys; key++) {
-        int column = columns[key], control = known->keys[key].control;
-        if (control >= 0) {
-            struct slot_state *slot = &slots[known->keys[key].slot];
-            if (!failed && (!present || present[control]))
-                column = follow_slot(filling, layout, key, in[control], slot, states);
+        int column = layout->columns[key];
+        if (keys[key].control >= 0) {
+            struct slot_state *slot = &slots[keys[key].slot];
+            size_t control = first + (size_t)keys[key].control;
+            if (!failed && block_presence(block, control, row))
+                column = follow_slot(filling, layout, key, block_value(block, control, row), slot,
+                                     states);
             else
                 column = slot->known ? slot->column : NO_COLUMN;
         }
-        if (column < 0 || (present && !present[key]))
+        uint8_t presence = block_presence(block, first + key, row);
+        size_t at = (size_t)column * table->info.n_times;
+        /* What is present already is a repeated line, or an event in two slots. */
+        if (column < 0 || !presence || states[at] & JS_PRESENT)
             continue;
-        size_t at = (size_t)column * n_times;
-        if (states[at] & JS_PRESENT) /* a repeated line, or an event in two slots */
-            continue;
-        values[at] = in[key];
-        states[at] |= failed ? RAW_BAD_READ : JS_PRESENT;
-        if (present && present[key] == REC_AFTER_UNKNOWN)
-            states[at] |= RAW_REPROGRAMMED;
+        values[at] = block_value(block, first + key, row);
+        states[at] |= (failed ? RAW_BAD_READ : JS_PRESENT) |
+                      (presence == REC_AFTER_UNKNOWN ? RAW_REPROGRAMMED : 0);
     }
-}
-
-/* Takes one row out of a block's columns. */
-static bool cut_row(struct filling *filling, const struct block *block, size_t row,
-                    struct block *cut)
-{
-    size_t n_cells = block->shape->n_devices * block->shape->type->n_keys;
-    if (!ARRAY_RESERVE(filling->row_values, n_cells) ||
-        !ARRAY_RESERVE(filling->row_present, n_cells))
-        return false;
-    *cut = (struct block){.shape = block->shape, .values = filling->row_values.items};
-    for (size_t cell = 0; cell < n_cells; cell++) {
-        filling->row_values.items[cell] = block_value(block, cell, row);
-        if ((filling->row_present.items[cell] = block_presence(block, cell, row)) != 1)
-            cut->present = filling->row_present.items;
-    }
-    return true;
-}
-
-static bool fill_by_rows(struct filling *filling, const struct piece *piece)
-{
-    const struct feed *feed = &filling->survey->feeds.items[piece->feed];
-    for (size_t i = 0; i < piece->count; i++) {
-        struct block block = *piece->block;
-        if (block.columns && !cut_row(filling, piece->block, piece->first_in_block + i, &block))
-            return false;
-        for (size_t device = 0; device < feed->shape->n_devices; device++)
-            if (feed->devices[device].number >= 0)
-                fill_row(filling, feed, &block, device, piece->first + i);
-    }
-    return true;
 }
 
 /* As fill_row would, for each of the piece's rows. */
@@ -195,9 +157,10 @@ static void copy_column(struct filling *filling, const struct piece *piece, size
     uint64_t *values = table->values + series * table->info.n_times;
     uint8_t *states = table->states + series * table->info.n_times;
     size_t first = piece->first, until = filling->written_until[series];
+    bool has_gaps = from->present && !is_whole(from->present + piece->first_in_block, piece->count);
     bool was_flat = table->flat[series];
     filling->written_until[series] = first + piece->count;
-    table->flat[series] = !from->values && !from->present && until == first &&
+    table->flat[series] = !from->values && !has_gaps && until == first &&
                           (!first || (was_flat && *values == from->constant));
     if (table->flat[series]) {
         *values = from->constant;
@@ -205,7 +168,7 @@ static void copy_column(struct filling *filling, const struct piece *piece, size
     }
     if (was_flat)
         spell_out_flat(values, states, until);
-    if (from->present || until > first) {
+    if (has_gaps || until > first) {
         merge_column(piece, cell, values + first, states + first);
         return;
     }
@@ -236,15 +199,15 @@ static void settle_flat_series(const struct filling *filling)
     }
 }
 
-static void fill_columns(struct filling *filling, const struct piece *piece, size_t device)
+static void fill_columns(struct filling *filling, const struct piece *piece,
+                         const struct placed_device *device)
 {
     struct js_table *table = filling->table;
-    const struct feed *feed = &filling->survey->feeds.items[piece->feed];
-    struct layout *layout = &filling->survey->layouts.items[feed->layout];
+    struct layout *layout = &filling->survey->layouts.items[piece->layout];
     const struct known_key *keys = layout->known->keys;
-    size_t n_keys = layout->type->n_keys, first = device * n_keys;
-    size_t position = filling->survey->position[feed->devices[device].number];
-    struct slot_state *slots = filling->slots + feed->devices[device].stored * MOST_SLOTS;
+    size_t n_keys = layout->type->n_keys, first = device->place * n_keys;
+    size_t position = position_of(filling, device);
+    struct slot_state *slots = filling->slots + (size_t)device->stored * MOST_SLOTS;
     uint8_t *states = table->states + table_offset(table, position, 0) + piece->first;
     for (size_t key = 0; key < n_keys; key++) {
         int column = layout->columns[key];
@@ -263,8 +226,11 @@ static void fill_columns(struct filling *filling, const struct piece *piece, siz
 static bool has_sound_controls(const struct layout *layout, const struct piece *piece)
 {
     size_t n_keys = layout->type->n_keys, row = piece->first_in_block;
-    for (size_t first = 0; first < piece->block->shape->n_devices * n_keys; first += n_keys) {
+    for (size_t device = 0; device < piece->block->n_devices; device++) {
+        size_t first = device * n_keys;
         uint64_t any = 0;
+        if (!any_row_set(piece->block->devices[device].listed, row, 1))
+            continue;
         for (size_t key = 0; key < n_keys; key++) {
             if (layout->type->keys[key].kind != REC_CONTROL)
                 continue;
@@ -278,49 +244,56 @@ static bool has_sound_controls(const struct layout *layout, const struct piece *
     return true;
 }
 
-static bool fill_piece(struct filling *filling, const struct piece *piece)
+static bool is_filled(const struct filling *filling, const struct piece *piece, size_t device)
 {
-    const struct feed *feed = &filling->survey->feeds.items[piece->feed];
-    const struct layout *layout = &filling->survey->layouts.items[feed->layout];
-    for (size_t i = 0; i < piece->count; i++)
-        filling->table->stored[piece->first + i] = layout->type;
-    if (!piece->block->columns || feed->repeats_slots ||
-        (schema_heeds_controls(layout->known) && !has_sound_controls(layout, piece)))
-        return fill_by_rows(filling, piece);
-    for (size_t device = 0; device < feed->shape->n_devices; device++)
-        if (feed->devices[device].number >= 0)
-            fill_columns(filling, piece, device);
-    return true;
+    return position_of(filling, &piece->devices[device]) < filling->table->info.n_devices &&
+           any_row_set(piece->block->devices[piece->devices[device].place].listed,
+                       piece->first_in_block, piece->count);
 }
 
-int fill_table(struct survey *survey)
+static void fill_piece(struct filling *filling, const struct piece *piece)
 {
-    struct js_table *table = survey->table;
-    struct arena *scratch = &survey->scratch;
-    struct filling filling = {
-        survey, table,
-        .slots = arena_alloc(scratch, survey->stored_devices.list.count * MOST_SLOTS,
-                             sizeof *filling.slots),
-        .events = arena_alloc(scratch, table->info.n_keys, sizeof *filling.events),
-        .written_until =
-            arena_alloc(scratch, table->info.n_devices * table->info.n_keys, sizeof(size_t))};
-    table->flat = arena_alloc(&table->memory, table->info.n_devices * table->info.n_keys,
-                              sizeof *table->flat);
-    bool good = filling.slots && filling.events && filling.written_until && table->flat;
-    size_t last_layout = SIZE_MAX;
-    for (size_t i = 0; good && i < survey->pieces.count; i++) {
-        const struct piece *piece = &survey->pieces.items[i];
-        size_t layout = survey->feeds.items[piece->feed].layout;
-        if (layout != last_layout)
-            flag_new_events(&filling, &survey->layouts.items[layout], piece->first);
-        last_layout = layout;
-        good = fill_piece(&filling, piece);
+    const struct layout *layout = &filling->survey->layouts.items[piece->layout];
+    for (size_t i = 0; i < piece->count; i++)
+        if (any_row_set(piece->block->read, piece->first_in_block + i, 1))
+            filling->table->stored[piece->first + i] = layout->type;
+    bool by_rows = schema_heeds_controls(layout->known) &&
+                   (piece->repeats_slots || !has_sound_controls(layout, piece));
+    for (size_t step = 0; step < (by_rows ? piece->count : 1); step++) {
+        for (size_t device = 0; device < piece->n_devices; device++) {
+            if (!is_filled(filling, piece, device))
+                continue;
+            if (by_rows)
+                fill_row(filling, piece, &piece->devices[device], step);
+            else
+                fill_columns(filling, piece, &piece->devices[device]);
+        }
     }
-    if (good)
-        settle_flat_series(&filling);
+}
+
+int fill_table(const struct survey *survey, struct js_table *table, size_t first_device)
+{
+    size_t n_series = table->info.n_devices * table->info.n_keys;
+    struct arena *memory = &table->memory;
+    struct filling filling = {
+        survey, table, first_device,
+        .slots = arena_alloc(memory, survey->stored_devices.list.count * MOST_SLOTS,
+                             sizeof *filling.slots),
+        .events = arena_alloc(memory, table->info.n_keys, sizeof *filling.events),
+        .written_until = arena_alloc(memory, n_series, sizeof(size_t))};
+    table->flat = arena_alloc(memory, n_series, sizeof *table->flat);
+    if (!filling.slots || !filling.events || !filling.written_until || !table->flat)
+        return -ENOMEM;
+    for (size_t i = 0; i < survey->pieces.count; i++) {
+        const struct piece *piece = &survey->pieces.items[i];
+        if (!i || piece->layout != piece[-1].layout)
+            flag_new_events(&filling, &survey->layouts.items[piece->layout], piece->first);
+        fill_piece(&filling, piece);
+        if (i % PIECES_BETWEEN_RELEASES == 0)
+            spool_release_pages(survey->timeline->spool);
+    }
+    settle_flat_series(&filling);
     for (size_t i = 0; i < survey->timeline->restarts.count; i++)
-        flag_restarts(survey, survey->timeline->restarts.items[i]);
-    free(filling.row_values.items);
-    free(filling.row_present.items);
-    return good ? 0 : -ENOMEM;
+        flag_restarts(survey, table, survey->timeline->restarts.items[i]);
+    return 0;
 }

@@ -5,146 +5,181 @@
 #include "base/text.h"
 #include "reader/core/archive.h"
 #include "reader/series/derive.h"
+#include "reader/series/spool.h"
 #include "reader/series/survey.h"
 
-static const char *scope_of(const struct layout *layout)
+enum {
+    SLICE_CELLS = 1 << 20, /* of a table in a spool, that are in memory at once */
+    FEWEST_SPOOLED = 1 << 16
+};
+
+static int by_name(const void *left, const void *right)
 {
-    const struct known_schema *known = layout->known;
-    const char *stated = rec_fact(layout->type->facts, "scope");
-    if (known->from_tacc) /* it knows of no job's own devices */
-        return known->general && text_equal(known->general->scope, "cpu") ? "cpu" : "node";
-    return stated ? stated : known->general ? known->general->scope : "node";
+    return strcmp(*(const char *const *)left, *(const char *const *)right);
 }
 
-static bool is_listed(const char *list, const char *name)
+static bool add_shown_types(struct type_names *types, const struct known_schema *known)
 {
-    size_t length = strlen(name);
-    for (const char *at = list; length && (at = strstr(at, name)); at++)
-        if ((at == list || at[-1] == ',') && (!at[length] || at[length] == ','))
-            return true;
-    return false;
-}
-
-static bool is_jobs_device(const struct survey *survey, const char *scope, const char *device)
-{
-    const struct span *span = survey->timeline->span;
-    uint64_t cpu;
-    if (text_equal(scope, "cpu"))
-        return !survey->has_cpus || !text_to_u64(device, &cpu) || cpulist_has(&survey->cpus, cpu);
-    if (text_equal(scope, "job")) {
-        size_t length = strlen(span->job);
-        return text_starts(device, span->job) && (!device[length] || device[length] == '/');
+    for (size_t i = 0; i < known->n_shown; i++) {
+        size_t at = 0;
+        while (at < types->list.count && !text_equal(types->list.items[at], known->shown[i]))
+            at++;
+        if (at == types->list.count && !ARRAY_PUSH(types->list, known->shown[i]))
+            return false;
     }
-    const char *gpus = text_equal(scope, "gpu") ? rec_fact(span->facts, "gpus") : NULL;
-    return !gpus || is_listed(gpus, device);
+    return true;
 }
 
-static void describe_table(struct survey *survey, const struct layout *layout,
-                           const struct shape *shape)
+/* Chunk after chunk nearly always has the same types. */
+static bool was_seen(const struct chunk *before, size_t place, const struct block *block)
+{
+    return before && place < before->blocks.count && block->known &&
+           before->blocks.items[place].known == block->known && !before->blocks.items[place].read;
+}
+
+bool gather_types(const struct js_archive *archive, struct timeline *timeline,
+                  struct type_names *types)
+{
+    const struct chunk *before = NULL;
+    for (size_t i = 0, first = 0; i < timeline->batch_ends.count;
+         first = timeline->batch_ends.items[i++]) {
+        const struct kept_sample *sample = timeline->samples.items[first];
+        for (size_t j = 0; j < sample->chunk->blocks.count; j++) {
+            const struct block *block = &sample->chunk->blocks.items[j];
+            if (was_seen(before, j, block) ||
+                !any_row_set(block->read, sample->row, timeline->batch_ends.items[i] - first))
+                continue;
+            const struct known_schema *known =
+                schema_cache_schema(archive->schema_cache, block, &timeline->memory);
+            if (!known || !add_shown_types(types, known))
+                return false;
+        }
+        before = sample->chunk;
+    }
+    ARRAY_SORT(types->list, by_name);
+    return true;
+}
+
+static void describe_table(struct survey *survey, const struct known_schema *known,
+                           const struct block *block)
 {
     struct js_table *table = survey->table;
-    const struct catalog_type *tacc = layout->known->tacc, *general = layout->known->general;
+    const struct timeline *timeline = survey->timeline;
+    const struct catalog_type *tacc = known->tacc, *general = known->general;
     const struct catalog_type *entry = tacc && (*tacc->about || !general) ? tacc : general;
-    const char *scope = scope_of(layout);
-    bool has_gpus = rec_fact(survey->timeline->span->facts, "gpus");
     table->info.about = entry ? entry->about : "";
     table->info.device_about = entry ? entry->device_about : "";
-    table->per_cpu = text_equal(scope, "cpu");
-    bool own_devices = text_equal(scope, "job") || (text_equal(scope, "gpu") && has_gpus);
+    table->per_cpu = known->scope == SCOPE_CPU;
+    bool own_devices = known->scope == SCOPE_JOB || (known->scope == SCOPE_GPU && timeline->owner.gpus);
     /* A job that is only a tree of processes has neither the host nor its CPUs to itself. */
     uint64_t cpu;
-    if (rec_fact(survey->timeline->span->facts, "process_tree"))
-        table->info.shared =
-            !own_devices && (!table->per_cpu || text_to_u64(shape->devices[0], &cpu));
-    else
-        table->info.shared =
-            survey->timeline->shared && !own_devices && !(table->per_cpu && survey->has_cpus);
+    bool is_tree = rec_fact(timeline->span->facts, "process_tree");
+    table->includes_others =
+        !own_devices && !(table->per_cpu && (is_tree ? block->n_devices &&
+                                                           !text_to_u64(block->devices->name, &cpu)
+                                                     : timeline->owner.has_cpus));
+    table->info.shared = table->includes_others && (is_tree || timeline->counts.shared);
 }
 
-static int find_repeats(struct survey *survey, struct feed *feed)
+static bool find_repeats(struct survey *survey, struct piece *piece)
 {
     bool *seen = arena_alloc(&survey->scratch, survey->stored_devices.list.count, sizeof *seen);
-    for (size_t i = 0; seen && i < feed->shape->n_devices; i++) {
-        if (feed->devices[i].number >= 0) {
-            feed->repeats_slots |= seen[feed->devices[i].stored];
-            seen[feed->devices[i].stored] = true;
-        }
+    for (size_t i = 0; seen && i < piece->n_devices; i++) {
+        piece->repeats_slots |= seen[piece->devices[i].stored];
+        seen[piece->devices[i].stored] = true;
     }
-    return seen ? 0 : -ENOMEM;
+    return seen;
 }
 
-static int place_devices(struct survey *survey, struct feed *feed)
+static bool number_device(struct survey *survey, const struct layout *layout, const char *stored,
+                          struct placed_device *device)
 {
-    const struct layout *layout = &survey->layouts.items[feed->layout];
-    const char *scope = scope_of(layout);
-    feed->devices = arena_alloc(&survey->scratch, feed->shape->n_devices, sizeof *feed->devices);
-    if (!feed->devices)
-        return -ENOMEM;
-    for (size_t i = 0; i < feed->shape->n_devices; i++) {
-        const char *stored = feed->shape->devices[i], *name = stored;
-        uint64_t number;
-        feed->devices[i].number = -1;
-        if (!is_jobs_device(survey, scope, stored))
+    const char *name = stored;
+    uint64_t own;
+    if (layout->per && text_to_u64(stored, &own))
+        name = arena_printf(&survey->scratch, "%llu", (unsigned long long)(own / layout->per));
+    ssize_t as_stored = layout->known->has_slots ? names_add(&survey->stored_devices, stored) : 0;
+    ssize_t number = name ? names_add(&survey->devices, name) : -1;
+    device->stored = (uint32_t)as_stored;
+    device->number = (uint32_t)number;
+    return as_stored >= 0 && number >= 0;
+}
+
+static bool takes_device(const struct survey *survey, const struct piece *piece, size_t place)
+{
+    const struct block_device *device = &piece->block->devices[place];
+    return owner_has(&survey->timeline->owner, piece->block->scope, device->name, device->tag) &&
+           any_row_set(device->listed, piece->first_in_block, piece->count);
+}
+
+/* A piece that has the devices of the one before it shares their list. */
+static bool place_devices(struct survey *survey, struct piece *piece)
+{
+    const struct layout *layout = &survey->layouts.items[piece->layout];
+    const struct block *block = piece->block;
+    const struct piece *before =
+        survey->pieces.count ? &survey->pieces.items[survey->pieces.count - 1] : NULL;
+    struct placed_device *devices = NULL;
+    size_t n_same = 0;
+    for (size_t i = 0; i < block->n_devices; i++) {
+        if (!takes_device(survey, piece, i))
             continue;
-        if (layout->per && text_to_u64(stored, &number))
-            name =
-                arena_printf(&survey->scratch, "%llu", (unsigned long long)(number / layout->per));
-        ssize_t stored_number =
-            layout->known->has_slots ? names_add(&survey->stored_devices, stored) : 0;
-        if (!name || stored_number < 0 ||
-            (feed->devices[i].number = names_add(&survey->devices, name)) < 0)
-            return -ENOMEM;
-        feed->devices[i].stored = (size_t)stored_number;
+        if (!devices && before && before->layout == piece->layout && n_same < before->n_devices &&
+            before->devices[n_same].place == i &&
+            text_equal(before->block->devices[i].name, block->devices[i].name)) {
+            piece->devices = before->devices;
+            piece->n_devices = ++n_same;
+            continue;
+        }
+        if (!devices) {
+            if (!(devices = arena_take(&survey->scratch, n_same + block->n_devices - i, sizeof *devices)))
+                return false;
+            for (size_t j = 0; j < n_same; j++)
+                devices[j] = piece->devices[j];
+            piece->devices = devices;
+        }
+        devices[piece->n_devices].place = (uint32_t)i;
+        if (!number_device(survey, layout, block->devices[i].name, &devices[piece->n_devices++]))
+            return false;
     }
-    return layout->known->has_slots ? find_repeats(survey, feed) : 0;
+    return !layout->known->has_slots || find_repeats(survey, piece);
 }
 
-/* The shape's feed + 1, or -ENOMEM. Shapes follow one another, or two monitors' take turns. */
-static ssize_t feed_of(struct survey *survey, const struct shape *shape)
+static bool find_layout(struct survey *survey, struct piece *piece)
 {
-    for (size_t i = survey->feeds.count; i > 0 && i + 4 > survey->feeds.count; i--)
-        if (survey->feeds.items[i - 1].shape == shape)
-            return (ssize_t)i;
-    struct feed feed = {.shape = shape, .layout = survey->layouts.count};
-    while (feed.layout && survey->layouts.items[feed.layout - 1].type != shape->type)
-        feed.layout--;
-    if (!feed.layout--) {
-        feed.layout = survey->layouts.count;
-        if (!ARRAY_PUSH(survey->layouts, (struct layout){0}) ||
-            layout_make(survey->archive->schema_cache, shape, survey->table,
-                        &survey->layouts.items[feed.layout]) < 0)
-            return -ENOMEM;
-        describe_table(survey, &survey->layouts.items[feed.layout], shape);
-    }
-    if (place_devices(survey, &feed) < 0 || !ARRAY_PUSH(survey->feeds, feed))
-        return -ENOMEM;
-    return (ssize_t)survey->feeds.count;
+    struct known_schema *known =
+        schema_cache_schema(survey->archive->schema_cache, piece->block, &survey->table->memory);
+    if (!known)
+        return false;
+    for (piece->layout = survey->layouts.count; piece->layout--;)
+        if (survey->layouts.items[piece->layout].known == known)
+            return true;
+    piece->layout = survey->layouts.count;
+    describe_table(survey, known, piece->block);
+    return ARRAY_PUSH(survey->layouts, (struct layout){0}) &&
+           layout_make(known, survey->table, &survey->layouts.items[piece->layout]) == 0;
 }
 
 /* 1, 0 or -ENOMEM. */
-static int is_shown_in(struct survey *survey, const struct shape *shape)
+static int is_shown_in(struct survey *survey, const struct block *block)
 {
     const struct known_schema *known =
-        schema_cache_schema(survey->archive->schema_cache, shape, &survey->scratch);
+        schema_cache_schema(survey->archive->schema_cache, block, &survey->scratch);
     for (size_t i = 0; known && i < known->n_shown; i++)
         if (text_equal(known->shown[i], survey->table->info.type))
             return 1;
     return known ? 0 : -ENOMEM;
 }
 
-/* 1 if the sample has a block for the table, 0 if not, or -ENOMEM. */
-static int find_block(struct survey *survey, const struct kept_sample *sample,
-                      const char *stored_name, const struct block **block)
+/* 1 if the rows have a block for the table, 0 if not, or -ENOMEM. */
+static int find_block(struct survey *survey, const struct chunk *chunk, const char *stored_name,
+                      struct piece *rows)
 {
-    const struct block *end = sample->blocks + sample->n_blocks;
-    for (*block = sample->blocks; *block < end && survey->feeds.count; ++*block)
-        if ((*block)->shape == survey->feeds.items[survey->feeds.count - 1].shape)
-            return 1;
-    for (*block = sample->blocks; *block < end; ++*block) {
-        const struct shape *shape = (*block)->shape;
+    for (size_t i = 0; i < chunk->blocks.count; i++) {
+        const struct block *block = rows->block = &chunk->blocks.items[i];
         int found =
-            stored_name ? text_equal(shape->type->name, stored_name) : is_shown_in(survey, shape);
-        if (found)
+            stored_name ? text_equal(block->type->name, stored_name) : is_shown_in(survey, block);
+        if (found && any_row_set(block->read, rows->first_in_block, rows->count))
             return found;
     }
     return 0;
@@ -155,7 +190,7 @@ static int add_columns(struct survey *survey, struct layout *layout, const struc
 {
     const struct block *block = piece->block;
     size_t n_keys = layout->type->n_keys, row = piece->first_in_block,
-           n_devices = layout->known->has_slots ? block->shape->n_devices : 1;
+           n_devices = layout->known->has_slots ? block->n_devices : 1;
     for (size_t device = 0; device < n_devices; device++) {
         for (size_t key = 0; key < n_keys; key++) {
             int control = layout->known->keys[key].control, column = 0;
@@ -176,8 +211,8 @@ static bool has_same_controls(const struct layout *layout, const struct piece *b
                               const struct piece *piece)
 {
     const struct block *a = before->block, *b = piece->block;
-    size_t n_keys = layout->type->n_keys, n_cells = b->shape->n_devices * n_keys;
-    if (a->shape != b->shape)
+    size_t n_keys = layout->type->n_keys, n_cells = b->n_devices * n_keys;
+    if (before->layout != piece->layout || (layout->known->has_slots && a->n_devices != b->n_devices))
         return false;
     for (size_t key = 0; layout->known->has_slots && key < n_keys; key++)
         for (size_t cell = (size_t)layout->known->keys[key].control; cell < n_cells; cell += n_keys)
@@ -197,7 +232,7 @@ static size_t count_steady_rows(const struct layout *layout, const struct piece 
          key++) {
         if (layout->type->keys[key].kind != REC_CONTROL)
             continue;
-        for (size_t cell = key; cell < block->shape->n_devices * n_keys; cell += n_keys)
+        for (size_t cell = key; cell < block->n_devices * n_keys; cell += n_keys)
             for (size_t row = first + 1;
                  (block->columns[cell].values || block->columns[cell].present) && row < end; row++)
                 if (block_value(block, cell, row) != block_value(block, cell, first) ||
@@ -210,11 +245,9 @@ static size_t count_steady_rows(const struct layout *layout, const struct piece 
 /* Adds the rows, as several pieces if their control words change. */
 static int add_rows(struct survey *survey, struct piece rest)
 {
-    ssize_t number = feed_of(survey, rest.block->shape);
-    if (number < 0)
+    if (!find_layout(survey, &rest) || !place_devices(survey, &rest))
         return -ENOMEM;
-    rest.feed = (size_t)number - 1;
-    struct layout *layout = &survey->layouts.items[survey->feeds.items[rest.feed].layout];
+    struct layout *layout = &survey->layouts.items[rest.layout];
     while (rest.count) {
         struct piece piece = rest;
         size_t n_before = survey->pieces.count;
@@ -241,9 +274,11 @@ static int find_pieces(struct survey *survey)
         struct piece rows = {.first = first,
                              .count = timeline->batch_ends.items[i] - first,
                              .first_in_block = sample->row};
-        int found = find_block(survey, sample, stored_name, &rows.block);
+        int found = find_block(survey, sample->chunk, stored_name, &rows);
         if (found < 0 || (found && add_rows(survey, rows) < 0))
             return -ENOMEM;
+        if (i % PIECES_BETWEEN_RELEASES == 0)
+            spool_release_pages(timeline->spool);
     }
     return 0;
 }
@@ -281,35 +316,120 @@ static void survey_free(struct survey *survey)
     for (size_t i = 0; i < survey->layouts.count; i++)
         layout_free(&survey->layouts.items[i]);
     free(survey->layouts.items);
-    free(survey->feeds.items);
     free(survey->pieces.items);
     names_free(&survey->devices);
     names_free(&survey->stored_devices);
     arena_free(&survey->scratch);
 }
 
-int gather_table(const struct js_archive *archive, const struct timeline *timeline,
-                 struct wanted wanted, struct js_table **table, struct js_error *error)
+static int make_series(const struct table_request *request, const struct survey *survey,
+                       struct js_table *table, size_t first_device, struct js_error *error)
 {
+    int result = table_allocate(table, table->info.n_times, &table->values, &table->states, error);
+    if (!result && (fill_table(survey, table, first_device) < 0 ||
+                    derive_table(table, request->timeline->span->interval) < 0))
+        result = error_no_memory(error);
+    if (!result && request->wanted.key)
+        table_keep_column(table, request->wanted.key);
+    return result < 0 ? result : align_table(table, request->alignment, error);
+}
+
+static int spool_slice(struct spool *spool, struct js_table *table, const struct js_table *slice,
+                       size_t first_device, struct js_error *error)
+{
+    size_t n_times = slice->info.n_times, n_series = slice->info.n_devices * slice->info.n_keys;
+    size_t first = first_device * slice->info.n_keys;
+    for (size_t i = 0; i < n_series; i++) {
+        table->series[first + i] = slice->series[i];
+        table->series[first + i].values = table->values + (first + i) * n_times;
+        table->series[first + i].states = table->states + (first + i) * n_times;
+    }
+    if (slice->timings)
+        memcpy(table->timings + first, slice->timings, n_series * sizeof *slice->timings);
+    for (size_t kind = 0; kind < JS_MAX_CORRECTIONS; kind++)
+        table->info.corrections[kind] += slice->info.corrections[kind];
+    int result = spool_write(spool, table->values + first * n_times, slice->values,
+                             n_series * n_times * sizeof *slice->values, error);
+    return result < 0 ? result
+                      : spool_write(spool, table->states + first * n_times, slice->states,
+                                    n_series * n_times, error);
+}
+
+static int make_slice(const struct table_request *request, const struct survey *survey,
+                      size_t first, size_t count, struct js_error *error)
+{
+    struct js_table *table = survey->table, *slice = malloc(sizeof *slice);
+    if (!slice)
+        return error_no_memory(error);
+    *slice = (struct js_table){
+        {.type = table->info.type, .n_devices = count, .n_keys = table->info.n_keys,
+         .n_times = table->info.n_times, .times = table->info.times},
+        table->host, table->only_key, table->per_cpu, .devices = table->devices + first,
+        .stored = table->stored};
+    bool good = true;
+    for (size_t key = 0; good && key < table->columns.count; key++)
+        good = ARRAY_PUSH(slice->columns, table->columns.items[key]);
+    int result = good ? make_series(request, survey, slice, first, error) : error_no_memory(error);
+    if (!result)
+        result = spool_slice(request->timeline->spool, table, slice, first, error);
+    table_free(slice);
+    return result;
+}
+
+/* Devices do not depend on each other, so a few are made at a time. */
+static int make_in_slices(const struct table_request *request, const struct survey *survey,
+                          struct js_error *error)
+{
+    struct js_table *table = survey->table;
+    struct spool *spool = request->timeline->spool;
+    int only = request->wanted.key ? table_column(table, request->wanted.key) : -1;
+    size_t n_devices = table->info.n_devices, n_times = request->alignment->n_times;
+    size_t n_series = n_devices * (only < 0 ? table->info.n_keys : 1);
+    size_t step = SLICE_CELLS / (table->info.n_keys * table->info.n_times + 1) + 1;
+    void *values = NULL;
+    if (!(table->series = arena_alloc(&table->memory, n_series, sizeof *table->series)) ||
+ !(table->timings = arena_alloc(&table->memory, n_series, sizeof *table->timings)))
+        return error_no_memory(error);
+    int result = spool_reserve(spool, n_series * n_times * (sizeof(uint64_t) + 1), &values, error);
+    if (result < 0)
+        return result;
+    table->spool = spool;
+    table->values = values;
+    table->states = (uint8_t *)(table->values + n_series * n_times);
+    for (size_t first = 0; !result && first < n_devices; first += step)
+        result = make_slice(request, survey, first, step < n_devices - first ? step : n_devices - first,
+                            error);
+    if (only >= 0) {
+        table->columns.items[0] = table->columns.items[only];
+        table->info.n_keys = table->columns.count = 1;
+    }
+    table->info.times = request->alignment->times;
+    table->info.n_times = n_times;
+    return result;
+}
+
+int gather_table(const struct table_request *request, struct js_table **table,
+                 struct js_error *error)
+{
+    const struct timeline *timeline = request->timeline;
     struct js_table *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(error);
-    made->only_key = wanted.key;
+    made->only_key = request->wanted.key;
     made->host = timeline->span->info.name;
-    made->info = (struct js_table_info){.type = wanted.type,
+    made->margins = request->margins;
+    made->info = (struct js_table_info){.type = request->wanted.type,
                                         .about = "",
                                         .device_about = "",
-                                        .n_times = timeline->samples.count,
-                                        .times = timeline->times};
-    struct survey survey = {.archive = archive, .timeline = timeline, .table = made};
-    const char *cpus = rec_fact(timeline->span->facts, "cpus");
-    survey.has_cpus = cpus && *cpus && cpulist_parse(&survey.cpus, cpus);
-
+                                        .n_times = timeline->n_rows,
+                                        .times = timeline->times.items};
+    struct survey survey = {.archive = request->archive, .timeline = timeline, .table = made};
     int result = find_pieces(&survey) < 0 || size_table(&survey) < 0 ? error_no_memory(error) : 0;
     if (!result)
-        result = table_allocate(made, made->info.n_times, &made->values, &made->states, error);
-    if (!result && fill_table(&survey) < 0)
-        result = error_no_memory(error);
+        result = timeline->spool &&
+                         made->info.n_devices * made->info.n_keys > FEWEST_SPOOLED / timeline->n_rows
+                     ? make_in_slices(request, &survey, error)
+                     : make_series(request, &survey, made, 0, error);
     survey_free(&survey);
     if (result < 0)
         table_free(made);

@@ -1,28 +1,33 @@
 #ifndef READER_SERIES_HOST_H
 #define READER_SERIES_HOST_H
 
-#include "reader/series/align.h"
-
-struct host_type {
-    const char *name;
-    struct js_table *table; /* NULL until it is asked for */
-};
+#include "reader/series/gather.h"
 
 struct js_host {
     struct js_run *run;
-    struct timeline timeline;
+    struct timeline *timeline;
     struct alignment alignment;
     int64_t *own_times;
-    ARRAY(struct host_type) types; /* by name */
+    struct type_names types;
+    struct js_table **tables; /* for each type; NULL until it is asked for */
     struct wanted wanted;
-    ARRAY(struct js_mark) marks;
-    struct problems problems;
     struct arena memory;
 };
 
+struct host_request {
+    struct js_run *run;
+    enum js_align align;
+    struct wanted wanted;
+    bool may_spool; /* a large host goes in a temporary file */
+};
+
 /* js_host_read_key, with a loader to reuse. */
-int host_read(struct js_run *run, size_t index, enum js_align align, struct wanted wanted,
-              struct loader *loader, struct js_host **host, struct js_error *error);
+int host_read(const struct host_request *request, size_t index, struct loader *loader,
+              struct js_host **host, struct js_error *error);
+
+/* All of a host's samples, as its rows. `wanted` names the type as it is stored. */
+int host_read_timeline(const struct host_request *request, size_t index, struct loader *loader,
+                       struct timeline **timeline, struct js_error *error);
 
 /* Frees a table early, for callers that go through the types one at a time. */
 void host_drop_table(struct js_host *host, const char *type);

@@ -93,14 +93,13 @@ static int add_split_columns(struct layout *layout, struct js_table *table)
     return 0;
 }
 
-int layout_make(struct schema_cache *schema_cache, const struct shape *shape,
-                struct js_table *table, struct layout *layout)
+int layout_make(struct known_schema *known, struct js_table *table, struct layout *layout)
 {
-    size_t n_keys = shape->type->n_keys;
-    layout->type = shape->type;
-    layout->known = schema_cache_schema(schema_cache, shape, &table->memory);
+    size_t n_keys = known->type->n_keys;
+    layout->type = known->type;
+    layout->known = known;
     layout->columns = calloc(n_keys + 1, sizeof *layout->columns);
-    if (!layout->known || !layout->columns || !ARRAY_RESERVE(table->columns, n_keys))
+    if (!layout->columns || !ARRAY_RESERVE(table->columns, n_keys))
         return -ENOMEM;
     for (size_t key = 0; key < n_keys; key++)
         layout->columns[key] = NOT_ROUTED;

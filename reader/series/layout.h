@@ -20,8 +20,7 @@ struct layout {
 
 /* Fills a zeroed layout for the table's type. Route its keys before making another. 0 or -ENOMEM.
  */
-int layout_make(struct schema_cache *schema_cache, const struct shape *shape,
-                struct js_table *table, struct layout *layout);
+int layout_make(struct known_schema *known, struct js_table *table, struct layout *layout);
 
 /* The column for a slot that holds this word, added if it is new; NO_COLUMN; or -ENOMEM. */
 int layout_decode(struct layout *layout, struct js_table *table, size_t key, uint64_t word);

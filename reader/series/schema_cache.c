@@ -112,12 +112,12 @@ static unsigned count_slots(const struct rec_type *type)
 }
 
 static const struct catalog_type *tacc_entry(const struct catalog *catalog,
-                                             const struct shape *shape)
+                                             const struct block *block)
 {
-    for (size_t i = 0; shape->from_tacc && i < catalog->types.count; i++) {
+    for (size_t i = 0; block->from_tacc && i < catalog->types.count; i++) {
         const struct catalog_type *entry = &catalog->types.items[i];
-        if (catalog_describes(entry, shape->type->name) &&
-            (!entry->counters || entry->counters == count_slots(shape->type)))
+        if (catalog_describes(entry, block->type->name) &&
+            (!entry->counters || entry->counters == count_slots(block->type)))
             return entry;
     }
     return NULL;
@@ -223,25 +223,26 @@ static void mark_timers(const struct rec_type *type, struct known_key *keys)
 }
 
 static struct known_schema *describe_schema(const struct schema_cache *schema_cache,
-                                            const struct shape *shape, struct arena *memory)
+                                            const struct block *block, struct arena *memory)
 {
-    const struct rec_type *type = rec_type_copy(memory, shape->type);
+    const struct rec_type *type = rec_type_copy(memory, block->type);
     struct known_schema *schema = arena_alloc(memory, 1, sizeof *schema);
-    struct known_key *keys = arena_alloc(memory, shape->type->n_keys, sizeof *keys);
+    struct known_key *keys = arena_alloc(memory, block->type->n_keys, sizeof *keys);
     if (!type || !schema || !keys)
         return NULL;
-    const struct catalog_type *tacc = tacc_entry(schema_cache->tacc_types, shape);
+    const struct catalog_type *tacc = tacc_entry(schema_cache->tacc_types, block);
     schema->type = type;
     schema->keys = keys;
-    schema->from_tacc = shape->from_tacc;
+    schema->from_tacc = block->from_tacc;
     schema->tacc = tacc;
     schema->general =
         catalog_type(schema_cache->types, tacc && tacc->like ? tacc->like : type->name);
+    schema->scope = scope_of(type, schema->general, block->from_tacc);
     schema->programmable = tacc ? tacc->programmable : !schema->general;
     list_shown_types(schema);
     int n_slots = 0;
     for (size_t key = 0; key < type->n_keys; key++) {
-        keys[key].control = shape->from_tacc && n_slots < MOST_SLOTS ? control_of(type, key) : -1;
+        keys[key].control = block->from_tacc && n_slots < MOST_SLOTS ? control_of(type, key) : -1;
         keys[key].slot = n_slots;
         schema->has_controls |= type->keys[key].kind == REC_CONTROL;
         if (keys[key].control >= 0) {
@@ -258,16 +259,18 @@ static struct known_schema *describe_schema(const struct schema_cache *schema_ca
 }
 
 struct known_schema *schema_cache_schema(struct schema_cache *schema_cache,
-                                         const struct shape *shape, struct arena *spare)
+                                         const struct block *block, struct arena *spare)
 {
+    if (block->known)
+        return block->known;
     struct known_schema *schema = schema_cache->schemas;
     for (; schema; schema = schema->older)
-        if (schema->type->n_keys == shape->type->n_keys && schema->from_tacc == shape->from_tacc &&
-            rec_type_equal(schema->type, shape->type))
+        if (schema->type->n_keys == block->type->n_keys && schema->from_tacc == block->from_tacc &&
+            rec_type_equal(schema->type, block->type))
             return schema;
     if (!start_entry(schema_cache))
-        return describe_schema(schema_cache, shape, spare);
-    if ((schema = describe_schema(schema_cache, shape, &schema_cache->memory))) {
+        return describe_schema(schema_cache, block, spare);
+    if ((schema = describe_schema(schema_cache, block, &schema_cache->memory))) {
         schema->schema_cache = schema_cache;
         schema->older = schema_cache->schemas;
         schema_cache->schemas = schema;

@@ -7,7 +7,7 @@
 #include <stdatomic.h>
 
 #include "base/text.h"
-#include "reader/input/fragment.h"
+#include "reader/input/chunk.h"
 #include "reader/series/table.h"
 #include "record/catalog.h"
 
@@ -32,6 +32,7 @@ struct known_schema {
     const struct rec_type *type;
     const struct catalog_type *tacc, *general; /* either may be NULL */
     const struct known_key *keys;
+    enum device_scope scope;
     bool from_tacc, programmable, has_controls, has_slots;
     bool names_differ; /* no two of its keys that are not slots are shown by one name */
     size_t any_slot;
@@ -67,7 +68,7 @@ void schema_cache_free(struct schema_cache *schema_cache);
 
 /* A schema_cache has a bounded size. What it has no room for is made in `spare`. */
 struct known_schema *schema_cache_schema(struct schema_cache *schema_cache,
-                                         const struct shape *shape, struct arena *spare);
+                                         const struct block *block, struct arena *spare);
 const struct meaning *schema_cache_word(struct known_schema *schema, size_t slot_key, uint64_t word,
                                         struct arena *spare);
 

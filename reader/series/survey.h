@@ -2,29 +2,28 @@
 #ifndef READER_SERIES_SURVEY_H
 #define READER_SERIES_SURVEY_H
 
-#include "base/cpulist.h"
 #include "base/names.h"
 #include "reader/series/layout.h"
 #include "reader/series/timeline.h"
 
-/* A device of a file. */
-struct placed_device {
-    ssize_t number; /* among the table's devices in order of first sight; -1 if not the job's */
-    size_t stored;  /* among the files' devices */
+enum {
+    PIECES_BETWEEN_RELEASES = 8 /* of a spool's pages */
 };
 
-/* A shape that feeds the table. */
-struct feed {
-    const struct shape *shape;
-    size_t layout;
-    struct placed_device *devices;
-    bool repeats_slots; /* it names a device with slots twice */
+/* One of the job's devices in a block. */
+struct placed_device {
+    uint32_t place;  /* in the block */
+    uint32_t number; /* among the table's devices, in order of first sight */
+    uint32_t stored; /* among the files' devices */
 };
 
 /* Consecutive rows of the table that come from one block, with the same control words. */
 struct piece {
     const struct block *block;
-    size_t feed;
+    size_t layout;
+    const struct placed_device *devices;
+    size_t n_devices;
+    bool repeats_slots; /* it names a device with slots twice */
     size_t first, count;
     size_t first_in_block;
 };
@@ -34,16 +33,14 @@ struct survey {
     const struct timeline *timeline;
     struct js_table *table;
     ARRAY(struct layout) layouts;
-    ARRAY(struct feed) feeds;
     ARRAY(struct piece) pieces;
     struct names devices, stored_devices;
     size_t *position; /* of each device in the table, by number */
     struct arena scratch;
-    struct cpulist cpus;
-    bool has_cpus;
 };
 
-/* Writes raw values and states into the table's zeroed arrays. 0 or -ENOMEM. */
-int fill_table(struct survey *survey);
+/* Writes raw values and states into the zeroed arrays of a table that is the survey's, or has only
+ * its devices from `first_device` on. 0 or -ENOMEM. */
+int fill_table(const struct survey *survey, struct js_table *table, size_t first_device);
 
 #endif

@@ -5,6 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "reader/series/spool.h"
 #include "reader/series/timeline.h"
 
 void table_free(struct js_table *table)
@@ -12,8 +13,10 @@ void table_free(struct js_table *table)
     if (!table)
         return;
     free(table->columns.items);
-    free(table->values);
-    free(table->states);
+    if (!table->spool) {
+        free(table->values);
+        free(table->states);
+    }
     arena_free(&table->memory);
     free(table);
 }
@@ -48,6 +51,7 @@ void table_keep_column(struct js_table *table, const char *name)
         memmove(table->states + device * n_times, table->states + from, n_times);
         table->series[device] = table->series[device * n_keys + (size_t)key];
     }
+    table->timings = NULL;
     table->columns.items[0] = table->columns.items[key];
     table->info.n_keys = table->columns.count = 1;
 }
@@ -75,6 +79,11 @@ int table_allocate(const struct js_table *table, size_t n_times, uint64_t **valu
 const struct js_table_info *js_table_get_info(const struct js_table *table)
 {
     return &table->info;
+}
+
+void js_table_release_pages(const struct js_table *table)
+{
+    spool_release_pages(table->spool);
 }
 
 const char *js_table_device(const struct js_table *table, size_t index)

@@ -20,11 +20,19 @@ struct column {
     bool is_sum;            /* of other columns */
 };
 
+/* How long a hardware counter was enabled, and how long it ran. */
+struct timing {
+    uint64_t wanted, ran;
+};
+
 struct js_table {
     struct js_table_info info;
     const char *host;
     const char *only_key; /* if not NULL, columns that it does not need are left out */
     bool per_cpu;         /* its devices are the job's CPUs */
+    bool includes_others; /* its values include those of other jobs, if there are any */
+    struct margins margins;
+    size_t last_doubt; /* as in struct corrector */
     const char **devices;
     ARRAY(struct column) columns;
     const struct rec_type **stored; /* [time]: the type in the file, or NULL. Only for deriving. */
@@ -32,6 +40,8 @@ struct js_table {
     uint8_t *states;
     bool *flat;               /* [device][key], as correct.h explains; until it is corrected */
     struct js_series *series; /* [device][key] */
+    struct timing *timings;   /* likewise; NULL if no key is timed */
+    const struct spool *spool; /* that the values and states lie in, or NULL */
     struct arena memory;
 };
 

@@ -1,257 +1,259 @@
 #include "reader/series/timeline.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
-#include "base/error.h"
 #include "base/text.h"
-#include "reader/core/archive.h"
-#include "reader/input/files.h"
-#include "reader/series/columns.h"
+#include "reader/series/spool.h"
 
 #define SMALLEST_CLOCK_STEP (NS_PER_SECOND / 4)
 
-struct window {
-    struct instant first, last;
-};
-
-static bool holds(struct window window, struct instant at)
+struct timeline *timeline_new(const struct span *span)
 {
-    return instant_order(window.first, at) <= 0 && instant_order(at, window.last) <= 0;
+    struct timeline *timeline = calloc(1, sizeof *timeline);
+    if (timeline) {
+        timeline->span = span;
+        owner_start(&timeline->owner, span->job, span->facts);
+    }
+    return timeline;
 }
 
-static struct window overlap(const struct span *span, const struct file_section *section)
+void timeline_clear(struct timeline *timeline)
 {
-    return (struct window){
-        instant_order(span->first, section->first) > 0 ? span->first : section->first,
-        instant_order(span->last, section->last) < 0 ? span->last : section->last};
+    for (size_t i = 0; i < timeline->chunks.count; i++)
+        chunk_unref(timeline->chunks.items[i]);
+    spool_free(timeline->spool);
+    free(timeline->chunks.items);
+    free(timeline->samples.items);
+    free(timeline->times.items);
+    free(timeline->batch_ends.items);
+    free(timeline->restarts.items);
+    memset(&timeline->samples, 0, offsetof(struct timeline, counts) - offsetof(struct timeline, samples));
 }
 
-static const struct fragment *kept_by_scan(const struct file_section *section, struct window window)
+void timeline_free(struct timeline *timeline)
 {
-    for (size_t i = 0; i < section->job_sections.count; i++) {
-        const struct job_section *job_section = &section->job_sections.items[i];
-        struct window kept = {job_section->first, job_section->last};
-        if (job_section->fragment && holds(kept, window.first) && holds(kept, window.last))
-            return job_section->fragment;
+    if (!timeline)
+        return;
+    timeline_clear(timeline);
+    free(timeline->marks.items);
+    free(timeline->missing.items);
+    problems_free(&timeline->problems);
+    arena_free(&timeline->memory);
+    free(timeline);
+}
+
+/* Only copies of a file are out of order. Of two copies one may be damaged: the fuller stays. */
+static void insert(struct timeline *timeline, const struct kept_sample *sample)
+{
+    const struct kept_sample **samples = timeline->samples.items;
+    size_t count = timeline->samples.count, at = count;
+    int order = -1;
+    while (at && (order = instant_order(samples[at - 1]->at, sample->at)) > 0)
+        at--;
+    if (at && !order && kept_samples_agree(samples[at - 1], sample)) {
+        if (at > timeline->times.count && kept_sample_size(sample) > kept_sample_size(samples[at - 1]))
+            samples[at - 1] = sample;
+    } else if (at >= timeline->times.count) {
+        if (at < count)
+            memmove(samples + at + 1, samples + at, (count - at) * sizeof(struct kept_sample *));
+        samples[at] = sample;
+        timeline->samples.count++;
+    }
+}
+
+static void add_problem(struct problems *problems, const struct js_problem *problem)
+{
+    size_t n_listed = 0;
+    for (size_t i = 0; i < problems->list.count; i++) {
+        const struct js_problem *listed = &problems->list.items[i];
+        if (!text_equal(listed->file, problem->file))
+            continue;
+        if (++n_listed > MOST_COMPLAINTS ||
+            (text_equal(listed->place, problem->place) && text_equal(listed->cause, problem->cause)))
+            return;
+    }
+    bool is_last = n_listed == MOST_COMPLAINTS && !text_ends(problem->cause, UNLISTED_FAULTS);
+    problems_add(problems, problem->kind, problem->file, problem->place, "%s%s", problem->cause,
+                 is_last ? UNLISTED_FAULTS : "");
+}
+
+static const char *find_missing(const struct timeline *timeline, const char *type, const char *fact)
+{
+    for (size_t i = 0; i < timeline->missing.count; i++) {
+        const struct missing *missing = &timeline->missing.items[i];
+        if (text_equal(missing->type, type) && text_equal(missing->fact.name, fact))
+            return missing->fact.value;
     }
     return NULL;
 }
 
-static int load_source(struct js_run *run, const struct source *source, struct loader *loader,
-                       struct contents *contents, struct js_error *error)
+static bool add_missing(struct timeline *timeline, struct missing missing)
 {
-    int result = source->member
-                     ? spill_read(run, source, loader, error)
-                     : archive_read(run->archive, source->path, &loader->stored, NULL, error);
-    if (result < 0)
-        return result;
-    struct problems reported_already = {0};
-    result = loader_unwrap(loader, source->name, contents, &reported_already);
-    problems_free(&reported_already);
-    return result < 0 ? error_no_memory(error) : 0;
+    struct arena *memory = &timeline->memory;
+    return find_missing(timeline, missing.type, missing.fact.name) ||
+           ((missing.type = arena_strdup(memory, missing.type)) &&
+            (missing.fact.name = arena_strdup(memory, missing.fact.name)) &&
+            (missing.fact.value = arena_strdup(memory, missing.fact.value)) &&
+            ARRAY_PUSH(timeline->missing, missing));
 }
 
-/* A job's samples being taken from one section. */
-struct reading {
-    struct js_run *run;
-    const char *job;
-    const struct file_section *section;
-    struct window window;
-    struct wanted wanted;
-    struct loader *loader;
-    struct fragment *fragment;
-};
-
-static int take_row(const struct reading *reading, struct input *input)
+static bool lies_between(struct instant at, struct instant first, struct instant last)
 {
-    const char *type = reading->wanted.type;
-    if ((!type || *type) && input_values(input, type, &reading->fragment->problems) < 0)
-        return -ENOMEM;
-    return fragment_add(reading->fragment, input, reading->job);
+    return instant_order(first, at) <= 0 && instant_order(at, last) <= 0;
 }
 
-/* By column if there are ranges to read from, and otherwise by row. */
-static int read_window(const struct reading *reading, const struct contents *contents,
-                       struct ranges *ranges, struct js_error *error)
+bool timeline_add(struct timeline *timeline, struct chunk *chunk, struct instant first,
+                  struct instant last)
 {
-    struct input input;
-    struct column_reader columns = {reading->fragment, &input, reading->run->archive->schema_cache,
-                                    .wanted = reading->wanted};
-    struct window window = reading->window;
-    int result = input_open(&input, contents, NULL);
-    bool is_open = result > 0, reached_last = false;
-    while (result > 0 && (result = input_next(&input)) > 0) {
-        if (!holds(window, input.at) ||
-            !text_equal(input.sample->header->host, reading->section->full_name))
-            continue;
-        if ((ranges ? columns_add_sample(&columns, reading->job) : take_row(reading, &input)) < 0)
-            result = -ENOMEM;
-        reached_last |= instant_order(input.at, window.last) == 0;
-    }
-    if (!result && ranges && is_open)
-        result = columns_finish(&columns, ranges, reading->loader);
-    free(columns.excerpts.items);
-    input_close(&input);
-    if (result < 0)
-        return error_no_memory(error);
-    if (!reached_last && instant_order(window.last, reading->section->last) == 0)
-        return error_set(error, ESTALE, "%s: it changed while it was being read", contents->name);
-    return 0;
-}
-
-/* 1 if it was a packed file, and is done; 0 if not; or -errno. */
-static int read_in_parts(const struct reading *reading, struct js_error *error)
-{
-    const struct source *source = reading->section->source;
-    struct ranges ranges;
-    int result = ranges_open(&ranges, reading->run->archive, source->path);
-    struct contents contents = {.name = source->name, .parts = &ranges.source};
-    if (result > 0 && (result = read_window(reading, &contents, &ranges, error)) == 0)
-        result = 1;
-    return ranges_close(&ranges, result, error);
-}
-
-static int read_section(const struct reading *reading, struct js_error *error)
-{
-    const struct source *source = reading->section->source;
-    struct contents contents;
-    int result = source->member ? 0 : read_in_parts(reading, error);
-    if (!result &&
-        (result = load_source(reading->run, source, reading->loader, &contents, error)) == 0)
-        result = read_window(reading, &contents, NULL, error);
-    return result < 0 ? result : 0;
-}
-
-static int add_section(struct js_run *run, const struct file_section *section, struct wanted wanted,
-                       struct loader *loader, struct timeline *timeline, struct js_error *error)
-{
-    struct window window = overlap(timeline->span, section);
-    const struct fragment *fragment = kept_by_scan(section, window);
-    if (!fragment) {
-        struct fragment *fresh = calloc(1, sizeof *fresh);
-        if (!fresh || !ARRAY_PUSH(timeline->owned, fresh)) {
-            free(fresh);
-            return error_no_memory(error);
+    const struct kept_sample *samples = chunk->samples.items;
+    if (!ARRAY_RESERVE(timeline->samples, timeline->samples.count + chunk->samples.count) ||
+        !ARRAY_RESERVE(timeline->chunks, timeline->chunks.count + 1))
+        return false;
+    bool has_any = false;
+    for (size_t row = 0; row < chunk->samples.count; row++) {
+        if (lies_between(samples[row].at, first, last)) {
+            insert(timeline, &samples[row]);
+            has_any = true;
         }
-        struct reading reading = {run, timeline->span->job, section, window, wanted, loader, fresh};
-        int result = read_section(&reading, error);
-        if (result < 0)
-            return result;
-        fragment = fresh;
     }
-    bool good = ARRAY_PUSH(timeline->fragments, fragment) &&
-                ARRAY_RESERVE(timeline->samples, timeline->samples.count + fragment->samples.count);
-    for (size_t i = 0; i < fragment->samples.count && good; i++)
-        if (holds(window, fragment->samples.items[i].at))
-            good = ARRAY_PUSH(timeline->samples, &fragment->samples.items[i]);
-    return good ? 0 : error_no_memory(error);
+    if (!has_any)
+        return true;
+    timeline->chunks.items[timeline->chunks.count++] = chunk_ref(chunk);
+    for (size_t i = 0; i < chunk->problem_rows.count; i++) {
+        uint32_t row = chunk->problem_rows.items[i];
+        if (row == EVERY_ROW || lies_between(samples[row].at, first, last))
+            add_problem(&timeline->problems, &chunk->problems.list.items[i]);
+    }
+    for (size_t i = 0; i < chunk->missing.count; i++)
+        if (!add_missing(timeline, chunk->missing.items[i]))
+            return false;
+    return !timeline->problems.out_of_memory;
 }
 
-/* By insertion: it is stable, which keeps the files' order for equal times, and only copies of a
- * file are out of order. */
-static void sort_samples(struct timeline *timeline)
-{
-    const struct kept_sample **samples = timeline->samples.items;
-    for (size_t i = 1; i < timeline->samples.count; i++) {
-        const struct kept_sample *sample = samples[i];
-        size_t at = i;
-        for (; at && instant_order(samples[at - 1]->at, sample->at) > 0; at--)
-            samples[at] = samples[at - 1];
-        samples[at] = sample;
-    }
-}
-
-/* Of two copies of a sample, one may be damaged: the fuller one stays. */
-static void drop_copies(struct timeline *timeline)
-{
-    const struct kept_sample **samples = timeline->samples.items;
-    size_t kept = 0;
-    for (size_t i = 0; i < timeline->samples.count; i++) {
-        if (!kept || instant_order(samples[kept - 1]->at, samples[i]->at) != 0 ||
-            !kept_samples_agree(samples[kept - 1], samples[i]))
-            samples[kept++] = samples[i];
-        else if (kept_sample_size(samples[i]) > kept_sample_size(samples[kept - 1]))
-            samples[kept - 1] = samples[i];
-    }
-    timeline->samples.count = kept;
-}
-
-static void set_times(struct timeline *timeline)
-{
-    int64_t *times = timeline->times;
-    times[0] = timeline->samples.items[0]->at.wall;
-    for (size_t i = 1; i < timeline->samples.count; i++) {
-        const struct kept_sample *before = timeline->samples.items[i - 1],
-                                 *now = timeline->samples.items[i];
-        int64_t elapsed = instant_elapsed(before->at, now->at);
-        times[i] = instant_same_boot(before->at, now->at) ? times[i - 1] + elapsed : now->at.wall;
-        if (times[i] <= times[i - 1] || times[i] > REC_MAX_TIME)
-            times[i] = times[i - 1] + 1;
-        timeline->n_clock_steps +=
-            llabs(now->at.wall - before->at.wall - elapsed) > SMALLEST_CLOCK_STEP;
-        timeline->n_reboots += instant_rebooted(before->at, now->at);
-        timeline->n_gaps += spacing_is_gap(times[i] - times[i - 1], timeline->span->interval);
-        timeline->shared |= before->has_other_jobs && now->has_other_jobs;
-    }
-}
-
-static bool find_batches_and_restarts(struct timeline *timeline)
+bool timeline_set_times(struct timeline *timeline, size_t count)
 {
     const struct kept_sample *const *samples = timeline->samples.items;
-    for (size_t i = 1; i < timeline->samples.count; i++) {
+    if (!ARRAY_RESERVE(timeline->times, count))
+        return false;
+    int64_t *times = timeline->times.items;
+    if (!timeline->times.count && count)
+        times[timeline->times.count++] =
+            timeline->first_time ? timeline->first_time : samples[0]->at.wall;
+    for (size_t i = timeline->times.count; i < count; i = ++timeline->times.count) {
+        struct instant before = samples[i - 1]->at, now = samples[i]->at;
+        times[i] =
+            instant_same_boot(before, now) ? times[i - 1] + instant_elapsed(before, now) : now.wall;
+        if (times[i] <= times[i - 1] || times[i] > REC_MAX_TIME)
+            times[i] = times[i - 1] + 1;
+    }
+    return true;
+}
+
+bool timeline_set_rows(struct timeline *timeline, size_t count)
+{
+    const struct kept_sample *const *samples = timeline->samples.items;
+    timeline->n_rows = count;
+    timeline->batch_ends.count = timeline->restarts.count = 0;
+    for (size_t i = 1; i < count; i++) {
         const struct kept_sample *before = samples[i - 1], *now = samples[i];
-        bool follows = now->blocks == before->blocks && now->row == before->row + 1;
+        bool follows = now->chunk == before->chunk && now->row == before->row + 1;
         if ((!follows && !ARRAY_PUSH(timeline->batch_ends, i)) ||
             ((now->n_marks || instant_rebooted(before->at, now->at)) &&
              !ARRAY_PUSH(timeline->restarts, i)))
             return false;
     }
-    return ARRAY_PUSH(timeline->batch_ends, timeline->samples.count);
+    return ARRAY_PUSH(timeline->batch_ends, count) && timeline_set_times(timeline, count);
 }
 
-int timeline_read(struct js_run *run, size_t host, struct wanted wanted, struct loader *loader,
-                  struct timeline *timeline, struct js_error *error)
+static bool has_other_jobs(const struct kept_sample *sample, const char *job)
 {
-    const struct span *span = timeline->span = &run->spans[host];
-    struct section_range sections = inventory_host(run->inventory, span->info.name);
-    for (size_t i = 0; i < sections.count; i++) {
-        int result = span_overlaps(span, sections.items[i])
-                         ? add_section(run, sections.items[i], wanted, loader, timeline, error)
-                         : 0;
-        if (result < 0)
-            return result;
+    return sample->has_more_jobs || (sample->first_job && !text_equal(sample->first_job, job));
+}
+
+static bool keep_marks(struct timeline *timeline, size_t row, size_t most)
+{
+    const struct kept_sample *sample = timeline->samples.items[row];
+    for (size_t i = 0; i < sample->n_marks && timeline->marks.count < most; i++) {
+        const struct rec_mark *mark = &sample->marks[i];
+        const char *kind = text_equal(mark->kind, REC_MARK_TEXT)   ? REC_MARK_TEXT
+                           : text_equal(mark->kind, REC_MARK_NOTE) ? REC_MARK_NOTE
+                                                                   : NULL;
+        if (!kind || (*mark->subject && !text_equal(mark->subject, timeline->span->job)))
+            continue;
+        struct js_mark kept = {timeline->times.items[row], timeline->span->info.name, kind,
+                               arena_strdup(&timeline->memory, mark->text)};
+        if (!kept.text || !ARRAY_PUSH(timeline->marks, kept))
+            return false;
     }
-    sort_samples(timeline);
-    drop_copies(timeline);
-    if (!timeline->samples.count)
-        return error_set(error, ESTALE, "the files of %s changed while they were being read",
-                         span->info.name);
-    timeline->times = calloc(timeline->samples.count, sizeof *timeline->times);
-    if (!timeline->times || !find_batches_and_restarts(timeline))
-        return error_no_memory(error);
-    set_times(timeline);
-    return 0;
+    return true;
 }
 
-void timeline_free(struct timeline *timeline)
+bool timeline_count(struct timeline *timeline, size_t first, size_t end, size_t most_marks)
 {
-    for (size_t i = 0; i < timeline->owned.count; i++)
-        fragment_free(timeline->owned.items[i]);
-    free(timeline->owned.items);
-    free(timeline->fragments.items);
-    free(timeline->samples.items);
-    free(timeline->times);
-    free(timeline->batch_ends.items);
-    free(timeline->restarts.items);
-    *timeline = (struct timeline){0};
+    struct sample_counts *counts = &timeline->counts;
+    const int64_t *times = timeline->times.items;
+    const char *job = timeline->span->job;
+    if (!counts->n_samples)
+        counts->first_time = times[0];
+    counts->last_time = times[end - 1];
+    counts->n_samples += end - first;
+    for (size_t i = first; i < end; i++) {
+        const struct kept_sample *now = timeline->samples.items[i];
+        if (!keep_marks(timeline, i, most_marks))
+            return false;
+        if (!i)
+            continue;
+        const struct kept_sample *before = timeline->samples.items[i - 1];
+        counts->n_clock_steps += llabs(now->at.wall - before->at.wall -
+                                       instant_elapsed(before->at, now->at)) > SMALLEST_CLOCK_STEP;
+        counts->n_reboots += instant_rebooted(before->at, now->at);
+        counts->n_gaps += spacing_is_gap(times[i] - times[i - 1], timeline->span->interval);
+        counts->shared = counts->shared || (has_other_jobs(before, job) && has_other_jobs(now, job));
+    }
+    return true;
+}
+
+void timeline_drop(struct timeline *timeline, size_t count)
+{
+    const struct kept_sample **samples = timeline->samples.items;
+    size_t n_chunks = 0, n_left = timeline->samples.count -= count;
+    timeline->times.count -= count;
+    timeline->n_rows = 0;
+    if (n_left) {
+        memmove(samples, samples + count, n_left * sizeof(struct kept_sample *));
+        memmove(timeline->times.items, timeline->times.items + count,
+                timeline->times.count * sizeof(int64_t));
+    }
+    for (size_t i = 0; i < timeline->chunks.count; i++) {
+        struct chunk *chunk = timeline->chunks.items[i];
+        size_t row = 0;
+        while (row < n_left && samples[row]->chunk != chunk)
+            row++;
+        if (row < n_left)
+            timeline->chunks.items[n_chunks++] = chunk;
+        else
+            chunk_unref(chunk);
+    }
+    timeline->chunks.count = n_chunks;
 }
 
 size_t timeline_distinct_times(const struct timeline *timeline, int64_t *times)
 {
-    size_t count = 0, n_samples = timeline->samples.count;
-    for (size_t i = 0; i < n_samples; i++)
-        if (!count || timeline->times[i] - times[count - 1] >= SAME_TIME ||
-            (count == 1 && i + 1 == n_samples))
-            times[count++] = timeline->times[i];
+    size_t count = 0;
+    for (size_t i = 0; i < timeline->n_rows; i++)
+        if (!count || timeline->times.items[i] - times[count - 1] >= SAME_TIME ||
+            (count == 1 && i + 1 == timeline->n_rows))
+            times[count++] = timeline->times.items[i];
     return count;
+}
+
+const char *timeline_why_missing(const struct timeline *timeline, const char *type, const char *key)
+{
+    char fact[sizeof "missing." + REC_MAX_NAME];
+    if (!timeline->missing.count)
+        return NULL;
+    snprintf(fact, sizeof fact, "missing.%s", key ? key : "");
+    const char *why = find_missing(timeline, type, fact);
+    return why ? why : find_missing(timeline, type, "missing");
 }

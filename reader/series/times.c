@@ -1,9 +1,11 @@
 /* The times that a run's hosts share. */
+#include "reader/series/times.h"
+
 #include <stdlib.h>
 
 #include "reader/core/archive.h"
 #include "reader/input/pool.h"
-#include "reader/series/timeline.h"
+#include "reader/series/host.h"
 
 enum {
     MOST_TIMES = 1 << 24
@@ -21,13 +23,14 @@ struct census {
 static int read_own_times(struct js_run *run, size_t host, struct loader *loader, int64_t **times,
                           size_t *count, struct js_error *error)
 {
-    struct timeline timeline = {0};
-    int result = timeline_read(run, host, (struct wanted){"", NULL}, loader, &timeline, error);
-    if (!result && !(*times = calloc(timeline.samples.count, sizeof **times)))
+    struct timeline *timeline = NULL;
+    struct host_request request = {run, .wanted = {"", NULL}};
+    int result = host_read_timeline(&request, host, loader, &timeline, error);
+    if (!result && !(*times = calloc(timeline->n_rows, sizeof **times)))
         result = error_no_memory(error);
     if (!result)
-        *count = timeline_distinct_times(&timeline, *times);
-    timeline_free(&timeline);
+        *count = timeline_distinct_times(timeline, *times);
+    timeline_free(timeline);
     return result;
 }
 
@@ -64,7 +67,7 @@ static int find_median_host(struct js_run *run, size_t *host, struct js_error *e
     return result;
 }
 
-static int make_grid(const struct js_run_info *run, int64_t **times, size_t *count,
+int linear_times(const struct js_run_info *run, int64_t **times, size_t *count,
                      struct js_error *error)
 {
     int64_t interval = run->interval;
@@ -94,7 +97,7 @@ static int make_times(struct js_run *run, enum js_align align, int64_t **times, 
 {
     size_t host = 0;
     if (run->info.n_hosts > 1 && align == JS_ALIGN_LINEAR)
-        return make_grid(&run->info, times, count, error);
+        return linear_times(&run->info, times, count, error);
     int result = run->info.n_hosts > 1 ? find_median_host(run, &host, error) : 0;
     struct loader loader = {0};
     if (!result)

@@ -135,14 +135,13 @@ static int read_files(struct search *search, struct js_error *error)
         if (names_add(&inventory->jobs, search->entries.list.items[i]->info.job) < 0 ||
             names_add(&inventory->jobs, entry_other_id(search->entries.list.items[i])) < 0)
             return error_no_memory(error);
-    atomic_llong budget = KEEP_BUDGET;
     struct listing listing = {0};
     int result = archive_list(search->archive, search->archive->path, &listing, error);
     if (!result) {
         choose_files(search, &listing);
         result = scan_files(
             listing.files.items, NULL, listing.files.count,
-            &(struct scan_options){.keep_jobs = &inventory->jobs, .keep_budget = &budget},
+            &(struct scan_options){.keep_jobs = &inventory->jobs},
             search->archive, &inventory->sources, error);
     }
     listing_free(&listing);

@@ -243,7 +243,7 @@ static int summarize_day(struct work *work, const struct task *tasks, size_t cou
     size_t n_small = 0;
     while (n_small < count && !tasks[n_small].is_large)
         n_small++;
-    struct pool_job job = {n_small, work, summarize_one, take_product, discard_product};
+    struct pool_job job = {n_small, work, summarize_one, take_product, discard_product, false};
     work->batch = tasks;
     int result = pool_run(&job, archive_threads(work->archive, n_small / 4), error);
     work->batch = tasks + n_small;

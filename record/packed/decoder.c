@@ -229,6 +229,11 @@ int packed_decode_table(struct packed_decoder *decoder, const struct packed_file
     return 0;
 }
 
+const uint8_t *packed_device_rows(const struct packed_decoder *decoder, size_t device)
+{
+    return decoder->device_presence ? decoder->device_presence[device].states : NULL;
+}
+
 int decode_key(struct packed_decoder *decoder, size_t key, unsigned depth)
 {
     struct key_section *section = &decoder->keys[key];

@@ -249,6 +249,7 @@ int packed_open(struct packed_source source, struct rec_complaints complaints,
     (*file)->blocks = index->blocks.items;
     (*file)->n_blocks = index->blocks.count;
     (*file)->n_samples = index->n_samples;
+    (*file)->jobs = index->jobs.items;
     (*file)->faults = index->faults.items;
     (*file)->n_faults = index->faults.count;
     return 0;

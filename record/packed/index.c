@@ -83,16 +83,26 @@ static void read_fault(struct packed_index *index, struct byte_reader *in)
         in->failure = -ENOMEM;
 }
 
+/* A shared host's lists would take hundreds of megabytes, so they are only checked here. */
 static void read_open_jobs(struct packed_index *index, struct byte_reader *in)
 {
-    struct rec_job *jobs = get_list(in, REC_MAX_JOBS, sizeof *jobs, &index->n_open_jobs);
-    for (size_t i = 0; i < index->n_open_jobs; i++) {
-        size_t number = get_varint(in, SIZE_MAX);
-        require(in, number < index->jobs.count);
-        if (!in->failure)
-            jobs[i] = index->jobs.items[number];
+    index->n_open_jobs = get_varint(in, REC_MAX_JOBS);
+    index->open_jobs = in->at;
+    require(in, !index->n_open_jobs || index->jobs.count);
+    for (size_t i = 0; i < index->n_open_jobs; i++)
+        get_varint(in, index->jobs.count - 1);
+}
+
+void packed_list_jobs(const struct packed_file *file, const struct packed_sample *sample,
+                      struct rec_job *jobs, size_t count)
+{
+    const uint8_t *at = sample->job_list;
+    for (size_t i = 0; i < count; i++) {
+        uint64_t number = 0;
+        for (unsigned shift = 0; !shift || at[-1] >= 0x80; shift += 7)
+            number |= (uint64_t)(*at++ & 0x7f) << shift;
+        jobs[i] = file->jobs[number];
     }
-    index->open_jobs = jobs;
 }
 
 static void read_marks(struct byte_reader *in, struct packed_sample *sample)
@@ -129,7 +139,7 @@ static void read_samples(struct packed_index *index, struct byte_reader *in,
             read_open_jobs(index, in);
         samples[i] = (struct packed_sample){.wall = (int64_t)wall,
                                             .monotonic = (int64_t)monotonic,
-                                            .jobs = index->open_jobs,
+                                            .job_list = index->open_jobs,
                                             .n_jobs = (uint32_t)index->n_open_jobs};
         if (flags & SAMPLE_HAS_MARKS)
             read_marks(in, &samples[i]);

@@ -16,7 +16,7 @@ struct packed_index {
     const struct rec_header *header;
     ARRAY(const struct rec_type *) types;
     ARRAY(struct rec_job) jobs;
-    const struct rec_job *open_jobs;
+    const uint8_t *open_jobs;
     size_t n_open_jobs;
 };
 

@@ -27,6 +27,8 @@ struct packed_rows {
     unsigned generation;
     bool has_values; /* some of the tables may be `read` */
     ARRAY(struct rec_rows *) tables;
+    ARRAY(struct rec_job) jobs;
+    const uint8_t *job_list; /* that they are from */
     struct rec_sample sample;
 };
 
@@ -60,6 +62,7 @@ void packed_rows_free(struct packed_rows *rows)
         return;
     drop_slots(rows);
     free(rows->tables.items);
+    free(rows->jobs.items);
     packed_decoder_free(rows->decoder);
     free(rows);
 }
@@ -104,10 +107,16 @@ int packed_rows_next(struct packed_rows *rows, const struct rec_sample **sample)
     else if (enter_block(rows, &rows->file->blocks[rows->next_block++]) < 0)
         return -ENOMEM;
     const struct packed_sample *stored = &rows->block->samples[rows->row];
+    if (stored->job_list != rows->job_list) {
+        if (!ARRAY_RESERVE(rows->jobs, stored->n_jobs))
+            return -ENOMEM;
+        packed_list_jobs(rows->file, stored, rows->jobs.items, stored->n_jobs);
+        rows->job_list = stored->job_list;
+    }
     rows->sample = (struct rec_sample){.header = rows->block->header,
                                        .wall = stored->wall,
                                        .monotonic = stored->monotonic,
-                                       .jobs = stored->jobs,
+                                       .jobs = rows->jobs.items,
                                        .n_jobs = stored->n_jobs,
                                        .marks = stored->marks,
                                        .n_marks = stored->n_marks,

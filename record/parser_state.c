@@ -1,0 +1,184 @@
+#include "record/parser_state.h"
+
+#include <errno.h>
+
+#include "record/packed/bytes.h"
+
+enum {
+    N_FLAGS = 8
+};
+
+static void list_flags(struct rec_parser *parser, bool **flags)
+{
+    bool *all[N_FLAGS] = {&parser->damage.is_open, &parser->damage.is_cut, &parser->has_header,
+                          &parser->in_step,        &parser->owes_sample,   &parser->has_samples,
+                          &parser->met_newer,      &parser->gave_up};
+    memcpy(flags, all, sizeof all);
+}
+
+static void put_type(struct byte_writer *out, const struct rec_type *type)
+{
+    put_string(out, type->name);
+    put_fact_list(out, type->facts);
+    for (const struct rec_key *key = type->keys; key < type->keys + type->n_keys; key++) {
+        bool is_plain = !*key->unit && key->scale == 1 && key->width == 64 && !key->facts.count;
+        put_string(out, key->name);
+        put_varint(out, 2 * key->kind + is_plain);
+        if (is_plain)
+            continue;
+        put_string(out, key->unit);
+        put_varint(out, key->scale);
+        put_varint(out, key->width);
+        put_fact_list(out, key->facts);
+    }
+}
+
+static void get_type(struct byte_reader *in, struct rec_type *type)
+{
+    struct rec_key *keys = arena_take(in->memory, type->n_keys, sizeof *keys);
+    type->name = get_string(in, REC_MAX_NAME);
+    type->facts = get_fact_list(in);
+    if (!(type->keys = keys))
+        in->failure = -ENOMEM;
+    for (size_t i = 0; !in->failure && i < type->n_keys; i++) {
+        keys[i] = (struct rec_key){get_string(in, REC_MAX_NAME), .width = 64, 1, ""};
+        uint64_t form = get_varint(in, 2 * REC_CONTROL + 1);
+        keys[i].kind = (enum rec_kind)(form / 2);
+        if (form % 2)
+            continue;
+        keys[i].unit = get_string(in, REC_MAX_NAME);
+        keys[i].scale = get_varint(in, UINT64_MAX);
+        keys[i].width = (unsigned)get_varint(in, 64);
+        keys[i].facts = get_fact_list(in);
+        require(in, keys[i].scale && keys[i].width);
+    }
+}
+
+/* Each value is given against that of the device before. An absent one is still built upon. */
+static void put_cells(struct byte_writer *out, const struct rec_rows *rows)
+{
+    size_t n_keys = rows->type->n_keys, count = rec_rows_cells(rows), n_absent = 0;
+    const uint64_t *values = rows->values.items;
+    put_varint(out, rows->devices.count);
+    for (size_t i = 0; i < rows->devices.count; i++)
+        put_string(out, rows->devices.items[i]);
+    if (!ARRAY_RESERVE(out->bytes, out->bytes.count + count * VARINT_MAX)) {
+        out->out_of_memory = true;
+        return;
+    }
+    uint8_t *at = out->bytes.items + out->bytes.count;
+    for (size_t i = 0; i < count; i++) {
+        at = varint_put(at, zigzag(values[i] - (i < n_keys ? 0 : values[i - n_keys])));
+        n_absent += !rows->present.items[i];
+    }
+    out->bytes.count = (size_t)(at - out->bytes.items);
+    put_varint(out, n_absent);
+    for (size_t i = 0; n_absent && i < count; i++)
+        if (!rows->present.items[i])
+            put_varint(out, i);
+}
+
+static void get_cells(struct byte_reader *in, struct slot *slot)
+{
+    for (size_t left = get_varint(in, REC_MAX_DEVICES); left && !in->failure; left--) {
+        const char *name = get_string(in, REC_MAX_NAME);
+        struct rec_row row;
+        int result = rec_rows_add(&slot->rows, name, strlen(name), &row);
+        if (result < 0)
+            in->failure = result == -ENOMEM ? result : -EBADMSG;
+    }
+    if (in->failure)
+        return;
+    struct cells cells = cells_of(slot);
+    cells_reset(cells);
+    for (size_t i = 0; i < cells.count; i++)
+        cells.values[i] = unzigzag(get_varint(in, UINT64_MAX)) +
+                          (i < cells.n_keys ? 0 : cells.values[i - cells.n_keys]);
+    for (size_t left = get_varint(in, cells.count); left && !in->failure; left--)
+        cells.present[get_varint(in, cells.count - 1)] = 0;
+}
+
+uint64_t rec_parser_save(struct rec_parser *parser, struct byte_writer *out)
+{
+    bool *flags[N_FLAGS];
+    list_flags(parser, flags);
+    put_varint(out, parser->needs);
+    for (size_t i = 0; i < N_FLAGS; i++)
+        put_varint(out, *flags[i]);
+    put_varint(out, parser->offset);
+    put_varint(out, parser->header_offset);
+    put_varint(out, parser->searched);
+    put_varint(out, parser->damage.start);
+    put_varint(out, parser->sequence);
+    put_string(out, parser->has_header ? parser->header.host : "");
+    put_string(out, parser->has_header ? parser->header.boot_id : "");
+    put_varint(out, (uint64_t)parser->header.interval);
+    put_fact_list(out, parser->has_header ? parser->header.facts : (struct rec_facts){0});
+    put_varint(out, parser->n_described);
+    for (size_t i = 0; i < parser->n_described; i++) {
+        put_string(out, parser->described[i].id);
+        put_fact_list(out, parser->described[i].facts);
+    }
+    put_varint(out, parser->tables.count);
+    for (size_t i = 0; i < parser->tables.count; i++) {
+        struct slot *slot = slot_at(parser, i);
+        parser_catch_up(parser, slot);
+        put_varint(out, slot->rows.type->n_keys);
+        put_varint(out, slot->has_devices + 2U * slot->broken);
+        if (parser->needs & REC_NEEDS_VALUES) {
+            put_type(out, slot->rows.type);
+            put_cells(out, &slot->rows);
+        }
+    }
+    return parser->offset;
+}
+
+static void get_slot(struct rec_parser *parser, struct byte_reader *in)
+{
+    struct rec_type *type = arena_alloc(in->memory, 1, sizeof *type);
+    struct slot *slot = type ? parser_add_slot(parser, type) : NULL;
+    if (!slot) {
+        in->failure = -ENOMEM;
+        return;
+    }
+    *type = (struct rec_type){.name = "", .n_keys = get_varint(in, REC_MAX_KEYS)};
+    uint64_t flags = get_varint(in, 3);
+    slot->has_devices = flags & 1;
+    slot->broken = flags & 2;
+    if (parser->needs & REC_NEEDS_VALUES) {
+        get_type(in, type);
+        get_cells(in, slot);
+    }
+}
+
+int rec_parser_restore(struct rec_parser *parser, const void *state, size_t size)
+{
+    const uint8_t *copy = arena_copy(&parser->header_memory, state, size, 1);
+    if (!copy)
+        return -ENOMEM;
+    struct byte_reader in = {copy, copy + size, &parser->header_memory, 0};
+    bool *flags[N_FLAGS];
+    list_flags(parser, flags);
+    require(&in, get_varint(&in, UINT64_MAX) == parser->needs);
+    for (size_t i = 0; i < N_FLAGS; i++)
+        *flags[i] = get_varint(&in, 1);
+    require(&in, get_varint(&in, UINT64_MAX) == parser->offset);
+    parser->header_offset = get_varint(&in, parser->offset);
+    parser->searched = get_varint(&in, INT64_MAX);
+    parser->damage.start = get_varint(&in, parser->offset);
+    parser->sequence = get_varint(&in, UINT64_MAX);
+    parser->header.host = get_string(&in, REC_MAX_NAME);
+    parser->header.boot_id = get_string(&in, REC_MAX_NAME);
+    parser->header.interval = (int64_t)get_varint(&in, REC_MAX_TIME);
+    parser->header.facts = get_fact_list(&in);
+    struct rec_job *jobs = get_list(&in, REC_MAX_JOBS, sizeof *jobs, &parser->n_described);
+    for (size_t i = 0; i < parser->n_described; i++) {
+        jobs[i].id = get_string(&in, REC_MAX_NAME);
+        jobs[i].facts = get_fact_list(&in);
+    }
+    parser->described = jobs;
+    for (size_t left = get_varint(&in, REC_MAX_TYPES); left && !in.failure; left--)
+        get_slot(parser, &in);
+    parser->generation = 1;
+    return in.failure;
+}
