@@ -9,6 +9,8 @@ struct js_summary {
     struct js_run *run;
     struct js_metric *metrics;
     struct host_figures *hosts;
+    double *host_values; /* [host][metric], in place of `hosts`; or NULL */
+    double *latest;      /* [metric], of the latest whole sampling interval; or NULL */
     struct job_facts facts;
     struct js_history *history;
     struct findings findings;
@@ -19,5 +21,14 @@ struct js_summary {
     struct names text; /* hosts say much the same, so their text is kept once */
     struct arena memory;
 };
+
+struct digest;
+
+/* Add each host in turn, and then conclude. Free the summary after any failure of those two. */
+int summary_new(struct js_run *run, const struct summary_plan *plan, struct js_summary **summary,
+                struct js_error *error);
+bool summary_add_host(struct js_summary *summary, size_t host, const struct digest *digest);
+int summary_conclude(struct js_summary *summary, const struct summary_plan *plan,
+                     struct js_error *error);
 
 #endif
