@@ -70,6 +70,7 @@ include daemon/cgroup/local.mk
 include scripts/local.mk
 include tests/hardware/local.mk
 include bench/cluster/local.mk
+include bench/site/local.mk
 include tests/fuzz/local.mk
 include probes/gputrace/local.mk
 include probes/perf/local.mk

@@ -83,6 +83,7 @@ static const struct habit habits[] = {
     {"hw_core intel_snb", "*", "FP_256 CTR1", BUSY, 7e8, 0.005, TRUE_FLOPS, 4},
     {"hw_core", "*", "LOADS_L2 LOADS_LLC", BUSY, 3e6, 0.02, 0, 0},
     {"hw_core", "*", "STALLS", RARE, 1e3, 1, 0, 0},
+    {"hw_core", "*", "enabled_* running_*", CLOCK, 1e9, 1e-7, 0, 0},
     {"intel_snb", "*", "CTL0", STILL, 0x639010, 0, 0, 0},
     {"intel_snb", "*", "CTL1", STILL, 0x630211, 0, 0, 0},
     {"intel_snb", "*", "CTL2", STILL, 0x6381d0, 0, 0, 0},

@@ -6,6 +6,7 @@
 
 #include "base/text.h"
 #include "bench/cluster/hardware.h"
+#include "bench/cluster/noise.h"
 
 enum {
     MOST_TYPES = 32,
@@ -41,22 +42,6 @@ struct node {
     struct arena memory;
 };
 
-/* SplitMix64. */
-static uint64_t draw(struct node *node)
-{
-    uint64_t z = node->random += UINT64_C(0x9e3779b97f4a7c15);
-    z = (z ^ z >> 30) * UINT64_C(0xbf58476d1ce4e5b9);
-    z = (z ^ z >> 27) * UINT64_C(0x94d049bb133111eb);
-    return z ^ z >> 31;
-}
-
-/* From -1 to 1, and mostly near 0. */
-static double wobble(struct node *node)
-{
-    uint64_t bits = draw(node);
-    return (double)(int32_t)bits * (double)(uint32_t)(bits >> 32) * 0x1p-63;
-}
-
 static bool add_device(struct node *node, struct part *part, const char *name)
 {
     const struct rec_type *type = part->rows.type;
@@ -67,7 +52,7 @@ static bool add_device(struct node *node, struct part *part, const char *name)
                             UINT64_MAX >> (64 - key->width)};
         double size = cell.habit->size;
         if (key->kind == REC_COUNTER) /* as after some days */
-            size *= 2e5 * (1.5 + wobble(node));
+            size *= 2e5 * (1.5 + noise_wobble(&node->random));
         cell.value = (uint64_t)size & cell.mask;
         if (!ARRAY_PUSH(part->cells, cell))
             return false;
@@ -97,7 +82,8 @@ static bool fit(struct node *node, const struct fitting *fitting, const struct c
 static void boot(struct node *node, int64_t time)
 {
     node->booted = time;
-    snprintf(node->boot_id, sizeof node->boot_id, "%016llx", (unsigned long long)draw(node));
+    snprintf(node->boot_id, sizeof node->boot_id, "%016llx",
+             (unsigned long long)noise_draw(&node->random));
 }
 
 struct node *node_new(const struct node_plan *plan, const struct catalog *types, size_t number,
@@ -141,9 +127,9 @@ void node_free(struct node *node)
 static void move(struct node *node, struct cell *cell, double seconds)
 {
     const struct habit *habit = cell->habit;
-    if (habit->motion == STILL || (habit->motion == RARE && draw(node) % 8))
+    if (habit->motion == STILL || (habit->motion == RARE && noise_draw(&node->random) % 8))
         return;
-    double size = habit->size * (1 + habit->noise * wobble(node));
+    double size = habit->size * (1 + habit->noise * noise_wobble(&node->random));
     if (habit->motion == LEVEL) {
         cell->value = (uint64_t)size;
         node->in_use += habit->weight * (int64_t)cell->value;
@@ -175,16 +161,16 @@ static int read_part(struct node *node, struct part *part)
 
 static bool has_fault(struct node *node)
 {
-    return node->plan->faults && draw(node) % 1000 < node->plan->faults;
+    return node->plan->faults && noise_draw(&node->random) % 1000 < node->plan->faults;
 }
 
 /* Something goes wrong with the values that were just read, or with those to come. */
 static void spoil(struct node *node, struct part *part)
 {
     struct rec_rows *rows = &part->rows;
-    size_t n_keys = rows->type->n_keys, at = draw(node) % rec_rows_cells(rows);
+    size_t n_keys = rows->type->n_keys, at = noise_draw(&node->random) % rec_rows_cells(rows);
     struct cell *cell = &part->cells.items[at];
-    switch (draw(node) % 11) {
+    switch (noise_draw(&node->random) % 11) {
     case 0:
         rows->values.items[at] = 0;
         break;
@@ -262,11 +248,12 @@ static int take_sample(struct node *node)
                                   .n_tables = node->n_parts};
     name_jobs(node);
     if (!plan->like_tacc && node->step && node->step < plan->n_intervals)
-        sample->wall += (int64_t)(draw(node) % 200000); /* a timer is a little late */
-    if (node->step && has_fault(node) && draw(node) % 4 == 0)
+        sample->wall +=
+            (int64_t)(noise_draw(&node->random) % 200000); /* a timer is a little late */
+    if (node->step && has_fault(node) && noise_draw(&node->random) % 4 == 0)
         reboot(node);
     sample->monotonic = plan->like_tacc ? 0 : sample->wall - node->booted;
-    node->load += (0.8 - node->load) / 4 + wobble(node) / 32;
+    node->load += (0.8 - node->load) / 4 + noise_wobble(&node->random) / 32;
     node->in_use = 0;
     for (struct part *part = node->parts; part < node->parts + node->n_parts; part++) {
         for (size_t i = 0; i < part->cells.count; i++)
@@ -288,7 +275,8 @@ int node_next(struct node *node, const struct rec_sample **sample)
     if (node->step > node->plan->n_intervals)
         return 0;
     int result = take_sample(node);
-    while (result > 0 && !node->sample.n_marks && has_fault(node) && draw(node) % 4 == 0)
+    while (result > 0 && !node->sample.n_marks && has_fault(node) &&
+           noise_draw(&node->random) % 4 == 0)
         result = take_sample(node); /* the one before is lost */
     node->truths[TRUE_SAMPLES]++;
     *sample = &node->sample;

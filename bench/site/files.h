@@ -1,0 +1,18 @@
+/* Files of the simulation. Any failure ends the program with a message. */
+#ifndef BENCH_SITE_FILES_H
+#define BENCH_SITE_FILES_H
+
+#include <stdbool.h>
+#include <stdio.h>
+
+/* Ends the program with errno's message, unless `is_good`. */
+void need(bool is_good, const char *what);
+
+/* As fopen, but it makes the folder. NULL only if a file to read does not exist. */
+FILE *files_open(const char *mode, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+void files_read(FILE *file, void *data, size_t size);
+void files_write(FILE *file, const void *data, size_t size);
+void files_close(FILE *file);
+
+#endif

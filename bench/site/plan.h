@@ -1,0 +1,20 @@
+/* The options that describe a simulated site. README.md says what they mean. */
+#ifndef BENCH_SITE_PLAN_H
+#define BENCH_SITE_PLAN_H
+
+#include <stdint.h>
+
+enum {
+    MOST_CPUS = 512
+};
+
+/* It is saved as it lies in memory. Times are seconds. */
+struct plan {
+    uint64_t seed, start, interval, round, rotate_size;
+    uint64_t hosts, cpus, job_seconds, widest, alike;
+    uint64_t shared_hosts, shared_cpus, shared_job_seconds;
+    uint64_t users, tiny, running, live, packed;
+    char cluster[32];
+};
+
+#endif
