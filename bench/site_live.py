@@ -101,7 +101,11 @@ def cpu_so_far(pid: int) -> float:
 
 def top_refresh(bench: Bench, site: Site) -> float:
     """The CPU time of a top that stays, for a refresh after one round."""
-    command = [bench.jobstats, "top", "--every", "3", "--format", "csv", "--archive", site.folder]
+    command = [
+        str(bench.jobstats),
+        *["top", "--every", "3", "--format", "csv", "-a"],
+        str(site.folder),
+    ]
     environment = bench.environment_with(bench.cache(site))
     with subprocess.Popen(command, env=environment, stdout=subprocess.PIPE) as process:
         assert process.stdout

@@ -72,14 +72,14 @@ def expect(what: str, found: Any, true: Any, tolerance: float = 0) -> None:
 
 
 def expect_true_values(shown: dict[str, Any], job: Job) -> None:
-    """A shared node's FLOPs are the job's own too, since it has its CPU to itself."""
+    """Tiny samples have no FLOPs."""
     expect("the job", (shown["job"], sorted(shown["hosts"])), (job.id, job.hosts))
     for metric, true in {
         "cores_used": job.cpu_seconds / job.seconds,
         "flops": job.flops / job.seconds,
         "memory_peak": job.memory_peak,
     }.items():
-        if true and (job.flops or metric != "flops"):
+        if true:
             expect(f"{metric} of job {job.id}", shown["metrics"][metric]["value"], true, 1e-4)
 
 
@@ -132,7 +132,9 @@ class Bench:
         return folder
 
     def environment_with(self, cache: Path) -> dict[str, str]:
-        own = {"HOME": str(cache), "XDG_CACHE_HOME": str(cache), "JOBSTATS_CONFIG": os.devnull}
+        config = self.scratch / "empty.conf"
+        config.touch()
+        own = {"HOME": str(cache), "XDG_CACHE_HOME": str(cache), "JOBSTATS_CONFIG": str(config)}
         return {"PATH": os.environ["PATH"], "TZ": "UTC", **own, **self.environment}
 
     def run(

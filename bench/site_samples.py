@@ -10,7 +10,7 @@ FORMS = ("packed", "live")
 
 
 def expect_true_usage(bench: Bench, site: Site) -> None:
-    """Accounting has whole seconds, so each job's time may be a second off."""
+    """Core-hours follow accounting, which has whole seconds."""
     true: dict[str, list[float]] = {}
     for job in site.jobs_by_host():
         sums = true.setdefault(job.user, [0, 0, 0])
@@ -62,7 +62,7 @@ def shared_show(bench: Bench) -> None:
         expect_true_values(cost.objects()[0], job)
         bench.judge_memory(what, cost, 64)
         share = sum(bench.trace(site, words).samples.values()) / sum(site.file_sizes().values())
-        bench.note(what, f"reads {share:.1%} of the samples, in a quarter of whose time it ran")
+        bench.note(what, f"reads {share:.1%} of the samples, and ran for about 25% of their time")
 
 
 def long_job(bench: Bench) -> None:
@@ -81,4 +81,6 @@ def long_job(bench: Bench) -> None:
             cost = bench.run(site, words, keeps_output=words.startswith("show"))
             for shown in cost.objects():
                 expect_true_values(shown, job)
-            bench.judge_memory(f"{name}: {words.split()[0]}, threads: {words.split()[-1]}", cost, 256)
+            bench.judge_memory(
+                f"{name}: {words.split()[0]}, threads: {words.split()[-1]}", cost, 256
+            )

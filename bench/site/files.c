@@ -3,18 +3,9 @@
 #include <errno.h>
 #include <limits.h>
 #include <stdarg.h>
-#include <stdlib.h>
 #include <string.h>
 
 #include "base/file.h"
-
-void need(bool is_good, const char *what)
-{
-    if (is_good)
-        return;
-    perror(what);
-    exit(1);
-}
 
 FILE *files_open(const char *mode, const char *format, ...)
 {

@@ -4,9 +4,16 @@
 
 #include <stdbool.h>
 #include <stdio.h>
+#include <stdlib.h>
 
 /* Ends the program with errno's message, unless `is_good`. */
-void need(bool is_good, const char *what);
+static inline void need(bool is_good, const char *what)
+{
+    if (is_good)
+        return;
+    perror(what);
+    exit(1);
+}
 
 /* As fopen, but it makes the folder. NULL only if a file to read does not exist. */
 FILE *files_open(const char *mode, const char *format, ...) __attribute__((format(printf, 2, 3)));

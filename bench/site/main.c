@@ -131,7 +131,7 @@ static bool read_options(int argc, char **argv, struct plan *plan, uint64_t *sec
     };
     for (int found; (found = getopt_long(argc, argv, "", options, NULL)) >= 0;) {
         uint64_t value = 1;
-        if (found == 'c')
+        if (found == 'c' && optarg)
             strncpy(plan->cluster, optarg, sizeof plan->cluster - 1);
         else if (found == '?' || (optarg && !text_to_u64(optarg, &value)) || value > INT32_MAX)
             return false;

@@ -81,7 +81,7 @@ static struct job draw_exclusive(const struct plan *plan, uint64_t *random, doub
         job.n_hosts = (uint32_t)widest;
         return job;
     }
-    if (noise_draw(random) % 4 == 0)
+    if (widest && noise_draw(random) % 4 == 0)
         job.n_hosts += (uint32_t)(noise_draw(random) % widest);
     *seconds = fmin(*seconds * (0.1 - 0.9 * log(1 - noise_between(random, 0, 1))), LONGEST_SECONDS);
     return job;
@@ -156,8 +156,10 @@ struct schedule schedule_make(const struct plan *plan, int64_t end)
             put_slot(partition, (struct slot){start + delay, host, cpu});
         }
     }
-    for (uint32_t id = FIRST_JOB; first_free(&whole) < end || first_free(&shared) < end; id++) {
+    for (uint32_t id = FIRST_JOB;; id++) {
         struct partition *partition = first_free(&whole) <= first_free(&shared) ? &whole : &shared;
+        if (first_free(partition) >= end)
+            break;
         double seconds;
         struct job job = partition == &whole ? draw_exclusive(plan, &whole.random, &seconds)
                                              : draw_shared(plan, &shared, id, &seconds);
