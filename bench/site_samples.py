@@ -75,7 +75,7 @@ def long_job(bench: Bench) -> None:
             f"show {job.id} --format json --threads 1",
             f"show {job.id} --format json --threads 16",
             f"report {job.id} -o - --threads 16",
-            f"export {job.id} --format npz --threads 16",
+            f"export {job.id} --format msgpack --threads 16",  # npz takes 3 times as long
             "summarize --threads 16",
         ):
             cost = bench.run(site, words, keeps_output=words.startswith("show"))
