@@ -71,6 +71,7 @@ static int take_series(struct request *request, const char *host, const struct j
                        size_t device, size_t key, struct js_error *error)
 {
     const struct js_series *series = js_table_series(table, device, key);
+    js_table_release_pages(table);
     request->n_series++;
     request->n_bounded[series->bound]++;
     request->corrections |= series->corrections;
@@ -129,7 +130,7 @@ static int take_one_host(struct request *request, struct js_run *run, size_t ind
 {
     struct js_host *host = NULL;
     int result =
-        js_host_read_key(run, index, request->align, request->type, request->key, &host, error);
+        js_host_read_paged(run, index, request->align, request->type, request->key, &host, error);
     if (!result)
         result = take_host(request, host, error);
     js_host_free(host);
@@ -143,7 +144,7 @@ static int take_hosts(struct request *request, struct js_run *run, const char *h
     if (index < 0)
         return index;
     int result = host ? take_one_host(request, run, (size_t)index, error)
-                      : js_run_each_host_key(run, request->align, request->type, request->key,
+                      : js_run_each_host_paged(run, request->align, request->type, request->key,
                                              take_host, request, error);
     if (result < 0 || request->n_series || !request->n_hosts_without)
         return result;
@@ -152,7 +153,7 @@ static int take_hosts(struct request *request, struct js_run *run, const char *h
     const struct js_table *table;
     size_t first, end;
     *error = request->lack;
-    if (js_host_read(run, (size_t)index, JS_ALIGN_NONE, NULL, &whole, NULL) == 0)
+    if (js_host_read_paged(run, (size_t)index, JS_ALIGN_NONE, NULL, NULL, &whole, NULL) == 0)
         locate(request, whole, &table, &first, &end, error);
     js_host_free(whole);
     return -ENOENT;

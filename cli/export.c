@@ -26,6 +26,16 @@ bool export_has_ending(const char *path, const char *ending)
            strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
 }
 
+void export_pour(const struct js_table *table, const void *data, size_t size, export_bytes_fn *write,
+                 void *to)
+{
+    enum { AT_ONCE = 4 << 20 };
+    for (size_t done = 0; done < size; done += AT_ONCE) {
+        write(to, (const char *)data + done, size - done < AT_ONCE ? size - done : AT_ONCE);
+        js_table_release_pages(table);
+    }
+}
+
 static int list_wanted(struct visit *visit, struct js_error *error)
 {
     const char *list;
@@ -104,7 +114,7 @@ int export_each_host(struct export *export, export_host_fn *take, void *context,
     struct visit visit = {.export = export, .take = take, .context = context};
     int result = list_wanted(&visit, error);
     if (!result)
-        result = js_run_each_host(export->run, export->align, NULL, visit_host, &visit, error);
+        result = js_run_each_host_paged(export->run, export->align, NULL, NULL, visit_host, &visit, error);
     if (!result)
         result = check_wanted(&visit, error);
     free(visit.tables.items);

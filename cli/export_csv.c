@@ -45,6 +45,7 @@ static bool write_table(FILE *out, const char *host, const struct spelt *times,
             putc_unlocked('\n', out);
         }
         free(fields);
+        js_table_release_pages(table);
     }
     return true;
 }

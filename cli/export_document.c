@@ -49,9 +49,11 @@ static void write_table(const struct encoder *to, const struct js_table *table)
     to->open(to->state, "devices", '{', info->n_devices);
     for (size_t device = 0; device < info->n_devices; device++) {
         to->open(to->state, js_table_device(table, device), '{', info->n_keys);
-        for (size_t key = 0; key < info->n_keys; key++)
+        for (size_t key = 0; key < info->n_keys; key++) {
             write_series(to, js_table_key(table, key)->name, js_table_series(table, device, key),
                          info->n_times);
+js_table_release_pages(table);
+}
         to->close(to->state, '}');
     }
     to->close(to->state, '}');

@@ -34,13 +34,18 @@ static void add_labels(struct npz *npz, const struct js_table *table, const char
     npz_add_texts(npz, "bounds", (struct npz_shape){2, {info->n_devices, info->n_keys}}, texts);
 }
 
+static void write_bytes(void *bundle, const void *data, size_t size)
+{
+    bundle_write(bundle, data, size);
+}
+
 static void add_table(struct npz *npz, const struct js_table *table)
 {
     const struct js_table_info *info = js_table_get_info(table);
     const struct js_series *first = js_table_series(table, 0, 0);
     struct npz_shape shape = {3, {info->n_devices, info->n_keys, info->n_times}};
-    npz_add(npz, "values", 'u', sizeof *first->values, shape, first->values);
-    npz_add(npz, "states", 'u', sizeof *first->states, shape, first->states);
+    export_pour(table, first->values, npz_open_array(npz, "values", 'u', sizeof *first->values, shape), write_bytes, &npz->bundle);
+    export_pour(table, first->states, npz_open_array(npz, "states", 'u', sizeof *first->states, shape), write_bytes, &npz->bundle);
     const char **texts = npz_allocate(npz, info->n_devices * info->n_keys, sizeof *texts);
     if (texts)
         add_labels(npz, table, texts);

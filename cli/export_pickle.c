@@ -43,6 +43,18 @@ static void put_buffer(FILE *out, const void *items, size_t count, size_t size)
     fputc(OP_APPEND, out);
 }
 
+static void write_bytes(void *out, const void *data, size_t size)
+{
+    fwrite(data, 1, size, out);
+}
+
+static void put_cells(FILE *out, const struct js_table *table, const void *cells, size_t size)
+{
+    put_sized(out, OP_BYTEARRAY, size);
+    export_pour(table, cells, size, write_bytes, out);
+    fputc(OP_APPEND, out);
+}
+
 /* A buffer of one member of every series. */
 static void put_members(FILE *out, const struct js_table *table, size_t offset, size_t size)
 {
@@ -98,8 +110,8 @@ static int put_table(struct pickle *pickle, const struct js_table *table, struct
 
     const struct js_series *first = js_table_series(table, 0, 0);
     size_t count = info->n_devices * info->n_keys * info->n_times;
-    put_buffer(pickle->out, first->values, count, sizeof(uint64_t));
-    put_buffer(pickle->out, first->states, count, sizeof(uint8_t));
+    put_cells(pickle->out, table, first->values, count * sizeof(uint64_t));
+    put_cells(pickle->out, table, first->states, count * sizeof(uint8_t));
     put_members(pickle->out, table, offsetof(struct js_series, total), sizeof first->total);
     put_members(pickle->out, table, offsetof(struct js_series, seconds), sizeof first->seconds);
     put_members(pickle->out, table, offsetof(struct js_series, coverage), sizeof first->coverage);

@@ -125,6 +125,7 @@ static void add_series(struct database *to, const struct export_host *host,
         put_count(to, series->states[row] == JS_PRESENT_AFTER_UNKNOWN);
         end_row(to);
     }
+    js_table_release_pages(table);
 }
 
 static int add_host(void *context, const struct export_host *host, struct js_error *error)

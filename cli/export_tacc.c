@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
-#include "base/memory_stream.h"
+#include "base/file.h"
 #include "base/text.h"
 #include "cli/bundle.h"
 #include "cli/tacc_text.h"
@@ -41,24 +41,36 @@ static void name_file(const struct export_host *host, char *out, size_t size)
     snprintf(out + length, size - (size_t)length, "/%" PRId64, host->times[0] / 1000000000);
 }
 
+static int copy_text(struct tacc_archive *archive, const struct export_host *host, FILE *text,
+                     struct js_error *error)
+{
+    char name[300], block[1 << 16];
+    if (!tacc_text_write(text, js_run_get_info(archive->export->run), host))
+        return error_no_memory(error);
+    off_t size = ftello(text);
+    if (size >= 0 && fseeko(text, 0, SEEK_SET) == 0 && !ferror(text)) {
+        name_file(host, name, sizeof name);
+        bundle_add(&archive->bundle, name, (size_t)size);
+        for (size_t got; (got = fread(block, 1, sizeof block, text)); size -= (off_t)got)
+            bundle_write(&archive->bundle, block, got);
+    }
+    return size || ferror(text) ? error_set(error, EIO, "cannot write a temporary file (see TMPDIR): %m")
+                                : bundle_check(&archive->bundle, error);
+}
+
+/* A tar file needs a member's size before its text. */
 static int add_member(void *context, const struct export_host *host, struct js_error *error)
 {
-    struct tacc_archive *archive = context;
-    char name[300], *text = NULL;
-    size_t size;
-    FILE *out = memory_stream_open(&text, &size);
-    if (!out)
-        return error_no_memory(error);
-    tacc_text_write(out, js_run_get_info(archive->export->run), host);
-    bool whole = !ferror(out);
-    whole &= fclose(out) == 0;
-    name_file(host, name, sizeof name);
-    if (whole) {
-        bundle_add(&archive->bundle, name, size);
-        bundle_write(&archive->bundle, text, size);
-    }
-    free(text);
-    return whole ? bundle_check(&archive->bundle, error) : error_no_memory(error);
+    int fd = file_open_nameless(error);
+    if (fd < 0)
+        return fd;
+    FILE *text = fdopen(fd, "w+");
+    int result = text ? copy_text(context, host, text, error) : error_no_memory(error);
+    if (text)
+        fclose(text);
+    else
+        close(fd);
+    return result;
 }
 
 static int cannot_write(const struct tacc_archive *archive, struct js_error *error)
@@ -92,8 +104,7 @@ static int add_file(void *context, const struct export_host *host, struct js_err
     FILE *out = fopen(path, "wxe");
     if (!out)
         return cannot_write(archive, error);
-    tacc_text_write(out, js_run_get_info(archive->export->run), host);
-    int result = fflush(out) != 0 || ferror(out) ? cannot_write(archive, error) : 0;
+    int result = !tacc_text_write(out, js_run_get_info(archive->export->run), host) ? error_no_memory(error) : fflush(out) != 0 || ferror(out) ? cannot_write(archive, error) : 0;
     return fclose(out) != 0 && !result ? cannot_write(archive, error) : result;
 }
 

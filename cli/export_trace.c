@@ -2,6 +2,7 @@
  * counter event with an argument for each device. */
 #include <math.h>
 #include <stdlib.h>
+#include <string.h>
 
 #include "cli/export.h"
 #include "cli/trace_events.h"
@@ -27,15 +28,17 @@ static void open_event(struct trace *trace, const char *phase, const char *name,
 
 struct key_values {
     const struct js_table *table;
-    size_t key, n_times;
-    double *rates; /* [device][time] for a counter; else NULL */
+    size_t n_times;
+    double *rates;    /* [device][time] for a counter; else NULL */
+    uint64_t *levels; /* likewise for a gauge, so that the table is not read across its series */
+    uint8_t *states;
 };
 
 static bool is_known(const struct key_values *values, size_t device, size_t row)
 {
     if (values->rates)
         return !isnan(values->rates[device * values->n_times + row]);
-    return js_table_series(values->table, device, values->key)->states[row] != JS_ABSENT;
+    return values->states[device * values->n_times + row] != JS_ABSENT;
 }
 
 /* A viewer holds a track's last value, so where one stops, an instant event says so. */
@@ -64,7 +67,7 @@ static void write_row(struct trace *trace, const struct key_values *values, cons
             json_number(&trace->json, label, values->rates[device * values->n_times + row]);
         else
             json_count(&trace->json, label,
-                       js_table_series(values->table, device, values->key)->values[row]);
+                       values->levels[device * values->n_times + row]);
     }
     trace_close_event(&trace->json);
 }
@@ -79,15 +82,27 @@ static int write_key(struct trace *trace, const struct js_table *table, size_t i
     snprintf(name, sizeof name, "%s %s%s%s%s%s", info->type, key->name, has_unit ? " (" : "",
              *key->unit || !is_counter ? key->unit : "1", is_counter ? "/s" : "",
              has_unit ? ")" : "");
-    struct key_values values = {table, index, info->n_times, NULL};
-    if (is_counter && !(values.rates = calloc(info->n_devices * info->n_times, sizeof(double))))
-        return error_no_memory(error);
-    int result = 0;
-    for (size_t device = 0; is_counter && !result && device < info->n_devices; device++)
-        result = js_table_rates(table, device, index, values.rates + device * info->n_times, error);
+    size_t n_times = info->n_times, n_cells = info->n_devices * n_times;
+    struct key_values values = {table, .n_times = n_times};
+    bool good = is_counter ? (values.rates = calloc(n_cells, sizeof *values.rates)) != NULL
+                           : (values.levels = calloc(n_cells, sizeof *values.levels)) &&
+                                 (values.states = malloc(n_cells));
+    int result = good ? 0 : error_no_memory(error);
+    for (size_t device = 0; !result && device < info->n_devices; device++) {
+        const struct js_series *series = js_table_series(table, device, index);
+        if (is_counter) {
+            result = js_table_rates(table, device, index, values.rates + device * n_times, error);
+        } else {
+            memcpy(values.levels + device * n_times, series->values, n_times * sizeof *values.levels);
+            memcpy(values.states + device * n_times, series->states, n_times);
+        }
+        js_table_release_pages(table);
+    }
     for (size_t row = 0; !result && row + is_counter < info->n_times; row++)
         write_row(trace, &values, name, row);
     free(values.rates);
+    free(values.levels);
+    free(values.states);
     return result;
 }
 

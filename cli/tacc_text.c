@@ -1,12 +1,23 @@
 #include "cli/tacc_text.h"
 
 #include <inttypes.h>
+#include <stdlib.h>
 
 #include "base/text.h"
 #include "cli/spell.h"
 
 enum {
-    BILLION = 1000000000
+    BILLION = 1000000000,
+    MOST_CELLS_COPIED = 4 << 20,
+    SERIES_BETWEEN_RELEASES = 8
+};
+
+/* A copy of some rows of all series. Reading across the series themselves would bring all of a
+ * large host into memory. */
+struct rows {
+    size_t count;
+    uint64_t *values; /* [series][row] */
+    uint8_t *states;
 };
 
 /* The format has no escapes, so what would end the word becomes an underscore. */
@@ -47,23 +58,39 @@ static void write_schema(FILE *out, const struct js_table *table)
 }
 
 /* Other readers know no absent value. The one before it at least makes no spike. */
-static uint64_t latest_value(const struct js_series *series, size_t row)
+static void copy_rows(const struct rows *rows, const struct export_host *host, size_t first)
 {
-    while (row && series->has_values && series->states[row] == JS_ABSENT)
-        row--;
-    /* A counter that starts with 0 and then an impossible rate would be read as a dropout. */
-    return series->values[row] + (series->corrections >> JS_TOO_FAST & 1);
+    size_t count = host->n_times - first < rows->count ? host->n_times - first : rows->count;
+    uint64_t *values = rows->values;
+    uint8_t *states = rows->states;
+    for (size_t i = 0; i < host->n_tables; i++) {
+        const struct js_table_info *info = js_table_get_info(host->tables[i]);
+        for (size_t n = 0; n < info->n_devices * info->n_keys; n++) {
+            const struct js_series *series =
+                js_table_series(host->tables[i], n / info->n_keys, n % info->n_keys);
+            uint64_t latest = first ? values[rows->count - 1] : series->values[0];
+            memcpy(states, series->states + first, count);
+            for (size_t row = 0; row < count; row++)
+                values[row] = latest = states[row] == JS_ABSENT ? latest : series->values[first + row];
+            values += rows->count;
+            states += rows->count;
+            if (n % SERIES_BETWEEN_RELEASES == 0)
+                js_table_release_pages(host->tables[i]);
+        }
+    }
 }
 
-static void write_row(FILE *out, const struct js_table *table, size_t device, size_t row)
+/* `cell` is that of the device's first key in the copy. */
+static void write_row(FILE *out, const struct js_table *table, size_t device, size_t row,
+                      const struct rows *rows, size_t cell)
 {
     const struct js_table_info *info = js_table_get_info(table);
+    const uint8_t *states = rows->states + cell;
     bool any_present = false, ever_present = false, all_plain = true;
     for (size_t key = 0; key < info->n_keys; key++) {
-        const struct js_series *series = js_table_series(table, device, key);
-        any_present |= series->states[row] != JS_ABSENT;
-        ever_present |= series->has_values;
-        all_plain &= series->states[row] == JS_PRESENT;
+        any_present |= states[key * rows->count] != JS_ABSENT;
+        ever_present |= js_table_series(table, device, key)->has_values;
+        all_plain &= states[key * rows->count] == JS_PRESENT;
     }
     if (!any_present && (ever_present || row))
         return;
@@ -71,13 +98,15 @@ static void write_row(FILE *out, const struct js_table *table, size_t device, si
     putc_unlocked(' ', out);
     write_device(out, js_table_device(table, device));
     for (size_t key = 0; key < info->n_keys; key++) {
+        /* A counter that starts with 0 and then an impossible rate would be read as a dropout. */
+        bool is_too_fast = js_table_series(table, device, key)->corrections >> JS_TOO_FAST & 1;
         putc_unlocked(' ', out);
-        print_integer(out, latest_value(js_table_series(table, device, key), row));
+        print_integer(out, rows->values[cell + key * rows->count] + is_too_fast);
     }
     if (!all_plain)
         fputs("\n#states ", out);
     for (size_t key = 0; !all_plain && key < info->n_keys; key++)
-        putc('0' + js_table_series(table, device, key)->states[row], out);
+        putc('0' + states[key * rows->count], out);
     putc_unlocked('\n', out);
 }
 
@@ -107,7 +136,19 @@ static void write_job(FILE *out, const char *before, const char *job)
     putc('\n', out);
 }
 
-void tacc_text_write(FILE *out, const struct js_run_info *run, const struct export_host *host)
+static void write_values(FILE *out, const struct export_host *host, size_t row, const struct rows *rows)
+{
+    size_t cell = row % rows->count;
+    if (!cell)
+        copy_rows(rows, host, row);
+    for (size_t i = 0; i < host->n_tables; i++) {
+        const struct js_table_info *info = js_table_get_info(host->tables[i]);
+        for (size_t device = 0; device < info->n_devices; device++, cell += info->n_keys * rows->count)
+            write_row(out, host->tables[i], device, row, rows, cell);
+    }
+}
+
+static void write_text(FILE *out, const struct js_run_info *run, const struct export_host *host, const struct rows *rows)
 {
     fprintf(out, "$tacc_stats 2.3.0\n$jobstats %s\n$hostname ", js_version());
     write_word(out, host->info->full_name, " ");
@@ -126,8 +167,24 @@ void tacc_text_write(FILE *out, const struct js_run_info *run, const struct expo
             write_mark(out, mark);
         if (is_last && host->info->has_end)
             write_job(out, "%end ", run->job);
-        for (size_t i = 0; i < host->n_tables; i++)
-            for (size_t device = 0; js_table_device(host->tables[i], device); device++)
-                write_row(out, host->tables[i], device, row);
+        write_values(out, host, row, rows);
     }
+}
+
+bool tacc_text_write(FILE *out, const struct js_run_info *run, const struct export_host *host)
+{
+    size_t n_series = 1;
+    for (size_t i = 0; i < host->n_tables; i++) {
+        const struct js_table_info *info = js_table_get_info(host->tables[i]);
+        n_series += info->n_devices * info->n_keys;
+    }
+    size_t count = MOST_CELLS_COPIED / n_series + 1;
+    count = count < host->n_times ? count : host->n_times;
+    struct rows rows = {count, calloc(n_series * count, sizeof *rows.values), malloc(n_series * count)};
+    bool good = rows.values && rows.states;
+    if (good)
+        write_text(out, run, host, &rows);
+    free(rows.values);
+    free(rows.states);
+    return good;
 }

@@ -5,6 +5,7 @@
 
 #include "cli/export.h"
 
-void tacc_text_write(FILE *out, const struct js_run_info *run, const struct export_host *host);
+/* False if memory ran out. */
+bool tacc_text_write(FILE *out, const struct js_run_info *run, const struct export_host *host);
 
 #endif

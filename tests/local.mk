@@ -17,6 +17,9 @@ check_PROGRAMS += tests/test-reader
 TESTS += tests/test-reader
 tests_test_reader_SOURCES = tests/unit/live_archive.c tests/unit/live_archive.h \
 	tests/unit/fast_paths_test.c \
+	bench/cluster/hardware.c bench/cluster/node.c \
+	tests/unit/simulated_host.c tests/unit/simulated_host.h \
+	tests/unit/resume_test.c tests/unit/windows_test.c \
 	tests/unit/metrics_test.c tests/unit/property_test.c tests/unit/reader_test.c
 tests_test_reader_LDADD = tests/libharness.la reader/libreader.la
 

@@ -256,7 +256,7 @@ static int write_timeline(struct timeline_writer *writer, struct js_run *run,
     write_edges(json, "host_edges", &writer->of_hosts);
     write_edges(json, "core_edges", &writer->of_cores);
     json_open(json, "hosts", '[');
-    int result = js_run_each_host(run, JS_ALIGN_NONE, NULL, write_host, writer, error);
+    int result = js_run_each_host_paged(run, JS_ALIGN_NONE, NULL, NULL, write_host, writer, error);
     json_close(json, ']');
     write_charts(writer);
     json_close(json, '}');

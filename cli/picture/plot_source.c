@@ -85,6 +85,7 @@ static int read_series(struct reading *reading, const struct js_table *table, si
                        size_t key, struct js_error *error)
 {
     const struct js_series *series = js_table_series(table, device, key);
+    js_table_release_pages(table);
     reading->bound |= series->bound;
     if (!reading->line.is_level)
         return js_table_rates(table, device, key, reading->values.items, error);
@@ -179,7 +180,7 @@ static int take_host_at(struct reading *reading, size_t index, const char *type,
                         struct js_error *error)
 {
     struct js_host *host = NULL;
-    int result = js_host_read(reading->run, index, JS_ALIGN_NONE, type, &host, error);
+    int result = js_host_read_paged(reading->run, index, JS_ALIGN_NONE, type, NULL, &host, error);
     if (!result)
         result = take_host(reading, host, error);
     js_host_free(host);
@@ -196,7 +197,7 @@ static int take_hosts(struct reading *reading, struct js_error *error)
     if (index < 0)
         return index;
     int result = request->host ? take_host_at(reading, (size_t)index, request->type, error)
-                               : js_run_each_host(reading->run, JS_ALIGN_NONE, request->type,
+                               : js_run_each_host_paged(reading->run, JS_ALIGN_NONE, request->type, NULL,
                                                   take_host, reading, error);
     if (result < 0 || reading->plot->n_lines || request->metric)
         return result;

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "reader/core/archive.h"
 #include "reader/series/gather.h"
 
@@ -96,7 +97,7 @@ static int add_type(struct digest *digest, const struct window *window, const ch
     if (!digest->totals.plan->assesses && !totals_use_type(type))
         return 0;
     struct table_request request = {digest->run->archive, digest->timeline, {name, NULL},
-                                    window->margins, &window->alignment};
+                                    window->margins, &window->alignment, &type->carry};
     struct js_table *table = NULL;
     int result = gather_table(&request, &table, error);
     if (result < 0)
@@ -105,6 +106,22 @@ static int add_type(struct digest *digest, const struct window *window, const ch
     table_free(table);
     digest->is_settled &= result > 0;
     return result < 0 ? error_no_memory(error) : 0;
+}
+
+static void carry_restarts(struct type_totals *type, const struct timeline *timeline, size_t last)
+{
+    const struct kept_sample *const *samples = timeline->samples.items;
+    for (size_t i = 0; i < timeline->restarts.count && timeline->restarts.items[i] <= last; i++) {
+        size_t row = timeline->restarts.items[i];
+        int64_t time = timeline->times.items[row];
+        if (instant_rebooted(samples[row - 1]->at, samples[row]->at))
+            carry_restart(&type->carry, "", time);
+        for (size_t j = 0; j < samples[row]->n_marks; j++) {
+            const struct rec_mark *mark = &samples[row]->marks[j];
+            if (text_equal(mark->kind, REC_MARK_PROGRAMMED) && text_equal(mark->subject, type->name))
+                carry_restart(&type->carry, mark->text, time);
+        }
+    }
 }
 
 /* A gap is judged by the intervals on both sides of it. */
@@ -132,9 +149,13 @@ static int take_window(struct digest *digest, size_t last, size_t n_after, struc
     free(window.types.list.items);
     digest->has_windows = true;
     digest->boundary = last < MARGIN_ROWS ? last : MARGIN_ROWS;
-    if (!result)
-        timeline_drop(timeline, last - digest->boundary);
-    return result;
+    if (result < 0)
+        return result;
+    for (size_t i = 0; i < digest->totals.types.count; i++)
+        if (digest->totals.types.items[i]->carry.list.count)
+            carry_restarts(digest->totals.types.items[i], timeline, last);
+    timeline_drop(timeline, last - digest->boundary);
+    return 0;
 }
 
 static bool has_own_time(const struct timeline *timeline, size_t row)

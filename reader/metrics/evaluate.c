@@ -70,6 +70,9 @@ static struct figure read_signal(const struct formula *node, const struct scope 
         figure.bound = opposite(figure.bound);
     else if (node->meaning > SIGNAL_DEVICES && figure.bound)
         figure.bound = JS_ESTIMATE;
+    if (reading->lacks_rates && !figure.bound &&
+        (node->meaning == SIGNAL_TIME_SPREAD || node->meaning == SIGNAL_PEAK))
+        return (struct figure){figure.value, "a counter was not read for a long time", JS_ESTIMATE, figure.shared};
     return figure;
 }
 

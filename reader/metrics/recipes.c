@@ -30,7 +30,7 @@ struct work {
 
     const struct recipe *recipe;
     ARRAY(struct term_place) terms;
-    bool is_gauge;
+    bool is_gauge, met_carried;
 
     /* For each interval, or for levels each time. They share one allocation, which `term` starts.
      */
@@ -102,6 +102,11 @@ static void add_rates(struct work *work, const struct js_series *series, double 
 {
     size_t n_intervals = work->n_intervals;
     js_rates(work->table->info.times, series->values, series->states, n_intervals + 1, work->term);
+    size_t next = 0;
+    double earlier = carried_seconds(work->table, series, &next);
+    work->met_carried |= earlier > 0;
+    for (size_t i = 0; earlier > 0 && i < next; i++)
+        work->term[i] /= 1 + earlier * 1e9 / (double)(work->table->info.times[next] - work->table->info.times[0]);
     for (size_t i = 0; i < n_intervals; i++)
         if (!isnan(work->term[i]))
             work->device[i] =
@@ -453,7 +458,9 @@ static bool follow_recipe(struct work *work, const struct table_match *match,
             return false;
         sums->intervals.count = match->grid.n_intervals;
     }
+    work->met_carried = false;
     add_devices(work, match, sums, signal->highest_device);
+    sums->lacks_rates |= work->met_carried;
     if (work->is_gauge && signal->if_zero)
         drop_negative_levels(work);
     add_intervals(work, match, sums);

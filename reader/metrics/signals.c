@@ -139,6 +139,7 @@ static void sum_up(struct work *work)
     const struct recipe_totals *sums = work->sums;
     struct signal_reading *reading = &work->reading;
     reading->known = true;
+    reading->lacks_rates = sums->lacks_rates;
     reading->whole.device_spread =
         spread_of(reading->n_devices, reading->whole.total, work->device_squares);
     reading->whole.peak = sums->peak;

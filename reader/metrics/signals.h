@@ -9,6 +9,7 @@
 struct signal_reading {
     bool known, shared;
     bool per_cpu, is_gauge;
+    bool lacks_rates; /* for some of the time, though its total includes that */
     enum js_bound bound;
     unsigned rank; /* of the recipe that settled it, from 1; 0 if none has */
     unsigned n_devices, n_idle_devices;

@@ -171,6 +171,10 @@ static bool add_all_series(struct type_totals *type, const struct table_match *m
         for (size_t key = 0; key < n_keys; key++, i++) {
             struct series_total *sum = &sums[match->keys[key]];
             add_series(type, sum, &table->series[i], table->margins, last);
+            size_t next = 0;
+            double earlier = table->carried_from ? carried_seconds(table, &table->series[i], &next) : 0;
+            if (earlier > 0 && next <= last && table->series[i].states[next] == JS_PRESENT)
+                sum->seconds += earlier;
             if (table->timings) {
                 sum->timing.wanted += table->timings[i].wanted;
                 sum->timing.ran += table->timings[i].ran;
@@ -271,6 +275,7 @@ void totals_free(struct host_totals *totals)
         free(type->devices.items);
         free(type->keys.items);
         free(type->series);
+        carry_free(&type->carry);
     }
     free(totals->types.items);
     arena_free(&totals->memory);

@@ -3,7 +3,7 @@
 #define READER_METRICS_TOTALS_H
 
 #include "reader/metrics/definitions.h"
-#include "reader/series/table.h"
+#include "reader/series/carry.h"
 
 /* What is to be worked out. */
 struct summary_plan {
@@ -59,6 +59,7 @@ struct recipe_totals {
     double seconds, total, squares, peak;
     size_t n_intervals;
     bool starts_known, ends_known, is_ever_positive;
+    bool lacks_rates; /* in earlier windows, of a counter that was carried through them */
     struct signal_part recent, latest;   /* the first grows into the second, a whole interval */
     ARRAY(struct signal_part) intervals; /* of the grid */
 };
@@ -72,6 +73,7 @@ struct type_totals {
     ARRAY(struct key_total) keys;
     struct series_total *series; /* [device][key] */
     ARRAY(struct recipe_totals) recipes;
+    struct carry carry;
 };
 
 /* Set the first two members, and zero the rest. */

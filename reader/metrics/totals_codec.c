@@ -94,6 +94,7 @@ static void code_recipe(struct codec *codec, const struct type_totals *type,
     sums->starts_known = codec_unsigned(codec, sums->starts_known);
     sums->ends_known = codec_unsigned(codec, sums->ends_known);
     sums->is_ever_positive = codec_unsigned(codec, sums->is_ever_positive);
+    sums->lacks_rates = codec_unsigned(codec, sums->lacks_rates);
     code_part(codec, &sums->recent);
     code_part(codec, &sums->latest);
     for (size_t i = 0, count = CODE_ARRAY(codec, sums->intervals); i < count; i++)
@@ -117,6 +118,25 @@ static void code_values(struct codec *codec, struct type_totals *type)
     free(is_used);
 }
 
+static void code_carry(struct codec *codec, struct carry *carry)
+{
+    size_t count = 0;
+    for (size_t i = 0; i < carry->list.count; i++)
+        count += carry->list.items[i].reading.time != 0;
+    count = codec->reading ? CODE_ARRAY(codec, carry->list) : codec_count(codec, count);
+    for (struct carried_counter *counter = carry->list.items; count; counter++) {
+        if (!codec->reading && !counter->reading.time)
+            continue;
+        count--;
+        counter->device = codec_unsigned(codec, counter->device);
+        counter->key = codec_unsigned(codec, counter->key);
+        counter->reading.value = codec_unsigned(codec, counter->reading.value);
+        counter->reading.time = codec_time(codec, counter->reading.time, 0);
+        counter->reading.events = (uint8_t)codec_unsigned(codec, counter->reading.events);
+    }
+    codec->out_of_memory |= codec->reading && !carry_index(carry);
+}
+
 static void code_type(struct codec *codec, const struct host_totals *totals, struct type_totals *type)
 {
     type->has_table = codec_unsigned(codec, type->has_table);
@@ -136,6 +156,7 @@ static void code_type(struct codec *codec, const struct host_totals *totals, str
         key->is_gauge = codec_unsigned(codec, key->is_gauge);
     }
     code_values(codec, type);
+    code_carry(codec, &type->carry);
 }
 
 void codec_totals(struct codec *codec, struct host_totals *totals)

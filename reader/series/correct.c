@@ -129,10 +129,41 @@ static void collect_readings(struct counter *counter, const uint64_t *values, co
             events = 0;
         }
     }
-    if (counter->count && counter->readings[0].events & RAW_REPROGRAMMED)
+    if (counter->count && counter->readings[0].events & RAW_REPROGRAMMED && !counter->corrector->carried.time)
         note(counter, JS_REPROGRAMMED, counter->readings[0].row);
     else if (counter->count && events & RAW_REPROGRAMMED)
         note(counter, JS_REPROGRAMMED, counter->readings[counter->count - 1].row + 1);
+}
+
+/* There is room for it, since a row before the first reading has none. */
+static void put_carried_first(struct counter *counter)
+{
+    struct corrector *corrector = counter->corrector;
+    struct reading *readings = counter->readings;
+    struct last_reading carried = corrector->carried;
+    corrector->used_carried =
+        carried.time && (!counter->count || readings[0].row > corrector->margins.before);
+    if (!corrector->used_carried)
+        return;
+    memmove(readings + 1, readings, counter->count++ * sizeof *readings);
+    readings[0] = (struct reading){.value = carried.value, .time = carried.time};
+    if (counter->count > 1)
+        readings[1].events |= carried.events;
+}
+
+static void find_last_reading(const struct counter *counter, const uint8_t *states)
+{
+    struct corrector *corrector = counter->corrector;
+    size_t last = corrector->n_times - 1 - corrector->margins.after, count = counter->count;
+    while (count && counter->readings[count - 1].row > last)
+        count--;
+    const struct reading *reading = count ? &counter->readings[count - 1] : NULL;
+    uint8_t events = count == 1 && corrector->used_carried ? corrector->carried.events : 0;
+    for (size_t row = reading ? reading->row + 1 : SIZE_MAX; row <= last; row++)
+        events |= states[row] & STARTED_ANEW;
+    corrector->carried = reading && reading->row < last
+                             ? (struct last_reading){reading->value, reading->time, events}
+                             : (struct last_reading){0};
 }
 
 static size_t count_leading_dropouts(const struct counter *counter)
@@ -353,7 +384,9 @@ void correct_counter_in_full(struct corrector *corrector, const struct counter_r
 {
     struct counter counter = start_counter(corrector, rules, series);
     collect_readings(&counter, values, states);
+    put_carried_first(&counter);
     remove_dropouts(&counter);
+    find_last_reading(&counter, states);
     judge_all(&counter);
     accumulate(&counter, values, states);
     measure_counter(corrector->times, corrector->n_times, corrector->margins, values, states, series);
@@ -468,6 +501,7 @@ void correct_counter(struct corrector *corrector, const struct counter_rules *ru
         correct_counter_in_full(corrector, rules, values, states, series);
         return;
     }
+    corrector->carried.time = 0;
     count_between_breaks(&counter, values);
     memset(states, JS_PRESENT, corrector->n_times);
     measure_whole(corrector->times, corrector->n_times, corrector->margins, values, series);
@@ -494,6 +528,7 @@ void correct_flat_counter(struct corrector *corrector, const struct counter_rule
         correct_counter(corrector, rules, values, states, series);
         return;
     }
+    corrector->carried.time = 0;
     *values = 0;
     memset(states, JS_PRESENT, n_times);
     measure_whole(corrector->times, n_times, corrector->margins, values, series);

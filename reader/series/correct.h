@@ -34,6 +34,13 @@ static inline bool row_counts(struct margins margins, size_t n_times, size_t row
     return (row > margins.before || !margins.has_earlier) && row + margins.after < n_times;
 }
 
+/* A raw value, with what has happened since. Its time is 0 if there is none. */
+struct last_reading {
+    uint64_t value;
+    int64_t time;
+    uint8_t events;
+};
+
 /* Working space for series of up to n_times rows. */
 struct corrector {
     const int64_t *times;
@@ -43,6 +50,12 @@ struct corrector {
     struct margins margins;
 
     size_t last_doubt; /* the last row whose correction took its neighbours to decide, or 0 */
+
+    /* Set before each counter: its reading from an earlier window, which then stands in row 0 if no
+     * later one is in the margin. Afterwards: the one to carry on, if it ends absent. */
+    struct last_reading carried;
+    bool used_carried;
+
     struct reading *readings;
     bool may_have_gaps;
     const struct kernels *kernels;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "reader/series/carry.h"
 
 __extension__ typedef unsigned __int128 uint128;
 __extension__ typedef __int128 int128;
@@ -87,6 +88,11 @@ static struct timing *timing_of(const struct js_table *table, struct strand stra
     return &table->timings[strand.series - table->series];
 }
 
+static int64_t carried_from(const struct js_table *table, struct strand strand)
+{
+    return table->carried_from ? table->carried_from[strand.series - table->series] : 0;
+}
+
 static void overflow_at(struct js_table *table, struct strand strand, size_t row)
 {
     note(table, strand, JS_OVERFLOW, row);
@@ -159,7 +165,9 @@ static void scale_multiplexed(struct js_table *table, size_t device, struct stra
         struct strand running =
             strand_of(table, device, is_timed ? (size_t)timers[row].running : 0);
         if (!is_timed || count.states[row] == JS_ABSENT || enabled.states[row] == JS_ABSENT ||
-            running.states[row] == JS_ABSENT) {
+            running.states[row] == JS_ABSENT ||
+            (!row && (carried_from(table, count) != carried_from(table, enabled) ||
+                      carried_from(table, count) != carried_from(table, running)))) {
             count.values[row] = count.states[row] = JS_ABSENT;
             continue;
         }
@@ -291,6 +299,19 @@ static bool make_plain_sum(struct js_table *table, size_t device, struct strand 
     return true;
 }
 
+/* Row 0 of parts that were carried from different times is no sum. */
+static void carry_sum(struct js_table *table, size_t device, struct strand sum, const int32_t *weights)
+{
+    int64_t *time = &table->carried_from[sum.series - table->series];
+    for (size_t key = 0, n_parts = 0; key < table->info.n_keys; key++) {
+        int64_t own = carried_from(table, strand_of(table, device, key));
+        if (weights[key] && !n_parts++)
+            *time = own;
+        else if (weights[key] && own != *time)
+            sum.states[0] = JS_ABSENT;
+    }
+}
+
 static void make_sum(struct js_table *table, size_t device, size_t key, const int32_t *weights,
                      int128 *totals)
 {
@@ -306,6 +327,8 @@ static void make_sum(struct js_table *table, size_t device, size_t key, const in
     for (size_t part = 0; part < table->info.n_keys; part++)
         if (weights[part])
             add_part(table, sum, totals, strand_of(table, device, part), weights[part]);
+    if (table->carried_from)
+        carry_sum(table, device, sum, weights);
     int128 total = 0;
     for (size_t row = 0; row < n_times; row++) {
         if (sum.states[row] == JS_ABSENT)
@@ -337,35 +360,57 @@ static int make_sums(struct js_table *table, size_t key)
     return good ? 0 : -ENOMEM;
 }
 
+static bool note_carried(struct js_table *table, struct strand strand, int64_t time)
+{
+    if (!table->carried_from)
+        table->carried_from = arena_alloc(&table->memory, table->info.n_devices * table->info.n_keys,
+                                          sizeof *table->carried_from);
+    if (table->carried_from)
+        table->carried_from[strand.series - table->series] = time;
+    return table->carried_from;
+}
+
+static bool correct_series(struct js_table *table, struct corrector *corrector, size_t device, size_t key)
+{
+    const struct column *column = &table->columns.items[key];
+    const char *name = table->devices[device];
+    struct strand strand = strand_of(table, device, key);
+    if (column->key.kind == JS_GAUGE || column->is_sum) {
+        clean_gauge(strand, table->info.n_times);
+        return true;
+    }
+    struct counter_rules rules = column->rules;
+    /* The limits are those of one CPU, and a device such as `command` spans many. */
+    if (table->per_cpu && !text_is_digit(*name))
+        rules.max_rate = 0;
+    struct carry *carry = table->carry;
+    corrector->used_carried = false;
+    corrector->carried = carry && carry->list.count ? carry_get(carry, name, column->key.name) : (struct last_reading){0};
+    int64_t from = corrector->carried.time;
+    if (table->flat[device * table->info.n_keys + key])
+        correct_flat_counter(corrector, &rules, strand.values, strand.states, strand.series);
+    else
+        correct_counter(corrector, &rules, strand.values, strand.states, strand.series);
+    if (!carry || (!from && !corrector->carried.time))
+        return true;
+    return (!corrector->used_carried || note_carried(table, strand, from)) &&
+           carry_set(carry, name, column->key.name, corrector->carried);
+}
+
 static int correct_all(struct js_table *table, int64_t interval)
 {
     struct corrector corrector = {.times = table->info.times,
                                   .n_times = table->info.n_times,
                                   .interval = interval,
                                   .corrections = table->info.corrections,
- .margins = table->margins};
-    if (corrector_start(&corrector) < 0)
-        return -ENOMEM;
-    for (size_t key = 0; key < table->info.n_keys; key++) {
-        const struct column *column = &table->columns.items[key];
-        for (size_t device = 0; device < table->info.n_devices; device++) {
-            struct strand strand = strand_of(table, device, key);
-            struct counter_rules rules = column->rules;
-            /* The limits are those of one CPU, and a device such as `command` spans many. */
-            if (table->per_cpu && !text_is_digit(*table->devices[device]))
-                rules.max_rate = 0;
-            if (column->key.kind == JS_GAUGE || column->is_sum)
-                clean_gauge(strand, table->info.n_times);
-            else if (table->flat[device * table->info.n_keys + key])
-                correct_flat_counter(&corrector, &rules, strand.values, strand.states,
-                                     strand.series);
-            else
-                correct_counter(&corrector, &rules, strand.values, strand.states, strand.series);
-        }
-    }
+                                  .margins = table->margins};
+    bool good = corrector_start(&corrector) == 0;
+    for (size_t key = 0; key < table->info.n_keys; key++)
+        for (size_t device = 0; good && device < table->info.n_devices; device++)
+            good = correct_series(table, &corrector, device, key);
     table->last_doubt = corrector.last_doubt;
     corrector_finish(&corrector);
-    return 0;
+    return good ? 0 : -ENOMEM;
 }
 
 static bool finish_column(struct js_table *table, size_t key, struct timers *timers)

@@ -418,6 +418,7 @@ int gather_table(const struct table_request *request, struct js_table **table,
     made->only_key = request->wanted.key;
     made->host = timeline->span->info.name;
     made->margins = request->margins;
+    made->carry = request->carry;
     made->info = (struct js_table_info){.type = request->wanted.type,
                                         .about = "",
                                         .device_about = "",

@@ -18,6 +18,7 @@ struct table_request {
     struct wanted wanted;
     struct margins margins;
     const struct alignment *alignment;
+    struct carry *carry; /* NULL unless it is a window */
 };
 
 /* The table has only the job's own devices, and is corrected, derived and aligned. It borrows from

@@ -41,6 +41,8 @@ struct js_table {
     bool *flat;               /* [device][key], as correct.h explains; until it is corrected */
     struct js_series *series; /* [device][key] */
     struct timing *timings;   /* likewise; NULL if no key is timed */
+    struct carry *carry;      /* from window to window; or NULL */
+    int64_t *carried_from;    /* [device][key]: as carry.h explains, or 0; NULL for none */
     const struct spool *spool; /* that the values and states lie in, or NULL */
     struct arena memory;
 };

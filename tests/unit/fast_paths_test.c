@@ -187,7 +187,7 @@ TEST(the_pool_delivers_in_order_up_to_the_first_failure_and_holds_few_products)
     for (size_t i = 0; i < COUNT_OF(cases); i++) {
         struct errand errand = {.failing_work = cases[i].failing_work,
                                 .failing_delivery = cases[i].failing_delivery};
-        struct pool_job job = {300, &errand, make_product, take_product, free_product};
+        struct pool_job job = {300, &errand, make_product, take_product, free_product, false};
         struct js_error error = {.message = "task 100"};
         CHECK_NUMBER(pool_run(&job, 4, &error), cases[i].result);
         CHECK_TEXT(error.message, "task 100");
