@@ -32,6 +32,7 @@ struct block {
     const struct block_device *devices;
     size_t n_devices;
     const struct packed_column *columns; /* [device * n_keys + key] */
+    const bool *plain; /* [key], as series/plain.h explains; NULL if that is not known */
 };
 
 struct kept_sample {

@@ -141,15 +141,12 @@ static void deliver_ready(struct pool *pool)
     }
 }
 
-static void *run_tasks(void *argument)
+/* It starts with the task, if it has one. */
+static void run_tasks(struct pool *pool, size_t thread, bool has_task, size_t task)
 {
-    struct pool *pool = argument;
     const struct pool_job *job = pool->job;
     struct loader loader = {.pool = pool};
-    pthread_mutex_lock(&pool->lock);
-    size_t thread = pool->n_numbered++, task;
-    pthread_mutex_unlock(&pool->lock);
-    while (take_task(pool, thread, &task)) {
+    for (; has_task || take_task(pool, thread, &task); has_task = false) {
         struct js_error error = {.message = "stopped"};
         void *product = NULL;
         int result = job->work(job->context, task, &loader, &product, &error);
@@ -167,6 +164,15 @@ static void *run_tasks(void *argument)
         pthread_mutex_unlock(&pool->lock);
     }
     loader_free(&loader);
+}
+
+static void *run_thread(void *argument)
+{
+    struct pool *pool = argument;
+    pthread_mutex_lock(&pool->lock);
+    size_t thread = ++pool->n_numbered;
+    pthread_mutex_unlock(&pool->lock);
+    run_tasks(pool, thread, false, 0);
     return NULL;
 }
 
@@ -182,7 +188,8 @@ int pool_run(const struct pool_job *job, size_t n_threads, struct js_error *erro
     if (pool.window > MOST_WAITING)
         pool.window = MOST_WAITING;
     pthread_t threads[POOL_MOST_THREADS];
-    size_t started = 0;
+    size_t started = 0, first = 0;
+    bool has_task = take_task(&pool, 0, &first);
 
     /* Signals from outside belong to the host program's threads. */
     sigset_t blocked, before;
@@ -191,11 +198,11 @@ int pool_run(const struct pool_job *job, size_t n_threads, struct js_error *erro
     pthread_sigmask(SIG_BLOCK, &blocked, &before);
     /* A thread that cannot start only costs speed. */
     while (started + 1 < n_threads && started + 1 < job->n_tasks && started < POOL_MOST_THREADS &&
-           pthread_create(&threads[started], NULL, run_tasks, &pool) == 0)
+           pthread_create(&threads[started], NULL, run_thread, &pool) == 0)
         started++;
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 
-    run_tasks(&pool);
+    run_tasks(&pool, 0, has_task, first);
     while (started)
         pthread_join(threads[--started], NULL);
     for (size_t i = 0; i < pool.window; i++)

@@ -1,4 +1,4 @@
-/* Runs numbered tasks on several threads, the caller's among them. */
+/* Runs numbered tasks on several threads, the caller's among them, which takes task 0. */
 #ifndef READER_INPUT_POOL_H
 #define READER_INPUT_POOL_H
 

@@ -97,7 +97,7 @@ static int add_type(struct digest *digest, const struct window *window, const ch
     if (!digest->totals.plan->assesses && !totals_use_type(type))
         return 0;
     struct table_request request = {digest->run->archive, digest->timeline, {name, NULL},
-                                    window->margins, &window->alignment, &type->carry};
+                                    window->margins, &window->alignment, &type->carry, totals_need_key, type};
     struct js_table *table = NULL;
     int result = gather_table(&request, &table, error);
     if (result < 0)

@@ -228,7 +228,8 @@ static void claim_memory(struct pass *pass)
     pass->has_claimed = true;
 }
 
-/* One task of a round reads the next chunk, while the others work on what has been read. */
+/* One task of a round reads the next chunk, while the others work on what has been read. It is the
+ * first, so that all chunks come from one thread's memory. */
 static int do_task(void *context, size_t task, struct loader *loader, void **product,
                    struct js_error *error)
 {

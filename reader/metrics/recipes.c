@@ -26,6 +26,7 @@ struct work {
     int64_t interval;
     size_t n_intervals;
     size_t first, last; /* the rows that the window counts from and to */
+    bool has_gaps;
     bool has_repeats;   /* of a time, so that some intervals have no rates */
 
     const struct recipe *recipe;
@@ -75,6 +76,7 @@ static bool start_work(struct work *work, const struct js_table *table, int64_t 
         *arrays[i] = all + i * n_times;
     for (size_t i = 0; i < work->n_intervals; i++) {
         work->seconds[i] = (double)(times[i + 1] - times[i]) / 1e9;
+        work->has_gaps |= spacing_is_gap(times[i + 1] - times[i], interval);
         work->has_repeats |= times[i + 1] - times[i] < SAME_TIME;
     }
     return true;
@@ -153,6 +155,15 @@ static size_t rows_before_cgroup(const struct js_table *table, size_t device,
     return rows;
 }
 
+static void add_gauge(const struct work *work, const struct js_series *series, size_t first, double weight)
+{
+    double *restrict levels = work->device_levels;
+    const uint64_t *values = series->values;
+    const uint8_t *states = series->states;
+    for (size_t row = first, end = work->n_intervals + 1; row < end; row++)
+        levels[row] += states[row] == JS_ABSENT ? NAN : weight * (double)values[row];
+}
+
 /* Likewise, and work->device_levels. A time at which any part is absent has no level. Gives the
  * device's total, or NaN if it has none. */
 static double read_gauges(struct work *work, size_t device)
@@ -168,16 +179,17 @@ static double read_gauges(struct work *work, size_t device)
         total = 0;
         if (!series)
             fill_with(levels, work->n_intervals + 1, NAN);
-        for (size_t row = series ? rows_before_cgroup(work->table, device, series) : SIZE_MAX;
-             row <= work->n_intervals; row++)
-            levels[row] +=
-                series->states[row] == JS_ABSENT ? NAN : weight * (double)series->values[row];
+        else
+            add_gauge(work, series, rows_before_cgroup(work->table, device, series), weight);
     }
-    for (size_t i = work->first; i < work->last; i++) {
-        bool is_gap = spacing_is_gap(times[i + 1] - times[i], work->interval);
-        work->device[i] = is_gap || isnan(total) ? NAN : (levels[i] + levels[i + 1]) / 2;
-        if (!isnan(work->device[i]))
-            total += work->device[i] * work->seconds[i];
+    double *restrict means = work->device;
+    const double *seconds = work->seconds;
+    bool has_none = isnan(total), has_gaps = work->has_gaps;
+    for (size_t i = work->first, last = work->last; i < last; i++) {
+        bool is_gap = has_gaps && spacing_is_gap(times[i + 1] - times[i], work->interval);
+        means[i] = is_gap || has_none ? NAN : (levels[i] + levels[i + 1]) / 2;
+        if (!isnan(means[i]))
+            total += means[i] * seconds[i];
     }
     return total;
 }

@@ -71,6 +71,18 @@ bool totals_use_type(const struct type_totals *type)
     return type->recipes.count || catalog_matches("cpu host_cpu", type->name);
 }
 
+bool totals_need_key(const void *context, const struct column *column)
+{
+    const struct type_totals *type = context;
+    for (size_t i = 0; i < type->recipes.count; i++) {
+        const struct recipe *recipe = type->recipes.items[i].recipe;
+        for (size_t j = 0; j < recipe->n_terms; j++)
+            if (recipe->terms[j].likeness == column->likeness)
+                return true;
+    }
+    return false;
+}
+
 void totals_start_window(struct host_totals *totals, const int64_t *times, size_t n_times,
                          struct margins margins)
 {
@@ -83,12 +95,24 @@ void totals_start_window(struct host_totals *totals, const int64_t *times, size_
     totals->last = times[last];
 }
 
+/* These count the table's plain columns after the others. */
+static size_t count_keys(const struct js_table *table)
+{
+    return table->info.n_keys + table->plain_columns.count;
+}
+
+static const struct column *column_at(const struct js_table *table, size_t key)
+{
+    return key < table->info.n_keys ? &table->columns.items[key]
+                                    : &table->plain_columns.items[key - table->info.n_keys];
+}
+
 /* Windows nearly always have the keys and devices of the one before, in the same order. */
 static bool match_keys(struct type_totals *type, const struct js_table *table, size_t *places)
 {
     size_t n_known = type->keys.count;
-    for (size_t key = 0, next = 0; key < table->info.n_keys; key++) {
-        const struct column *column = &table->columns.items[key];
+    for (size_t key = 0, next = 0; key < count_keys(table); key++) {
+        const struct column *column = column_at(table, key);
         bool is_gauge = column->key.kind == JS_GAUGE;
         uint64_t identity = hash_mix(names_hash(column->key.name), 2 * column->scale + is_gauge);
         size_t tried = 0;
@@ -163,11 +187,19 @@ static bool add_all_series(struct type_totals *type, const struct table_match *m
     const struct js_table *table = match->table;
     size_t n_keys = table->info.n_keys, last = table->info.n_times - 1 - table->margins.after;
     size_t n_series = type->devices.count * type->keys.count;
+    double seconds = (double)(table->info.times[last] - table->info.times[table->margins.before]) / 1e9;
     bool are_present = true;
-    for (size_t i = 0; n_series > table->info.n_devices * n_keys && i < n_series; i++)
+    for (size_t i = 0; n_series > table->info.n_devices * count_keys(table) && i < n_series; i++)
         type->series[i].ends_present = false;
     for (size_t device = 0, i = 0; device < table->info.n_devices; device++) {
         struct series_total *sums = type->series + match->devices[device] * type->keys.count;
+        for (size_t key = n_keys; key < count_keys(table); key++) {
+            struct series_total *sum = &sums[match->keys[key]];
+            bool goes_on = !(sum->corrections & 1U << JS_OVERFLOW);
+            sum->seconds += goes_on && !type->keys.items[match->keys[key]].is_gauge ? seconds : 0;
+            sum->has_values = true;
+            sum->ends_present = goes_on;
+        }
         for (size_t key = 0; key < n_keys; key++, i++) {
             struct series_total *sum = &sums[match->keys[key]];
             add_series(type, sum, &table->series[i], table->margins, last);
@@ -190,8 +222,8 @@ static bool add_all_series(struct type_totals *type, const struct table_match *m
 static bool needs_series(const struct type_totals *type, const struct js_table *table)
 {
     bool needs = type->recipes.count || type->per_cpu || type->series;
-    for (size_t key = 0; !needs && key < table->info.n_keys; key++)
-        needs = table->columns.items[key].key.kind == JS_COUNTER;
+    for (size_t key = 0; !needs && key < count_keys(table); key++)
+        needs = column_at(table, key)->key.kind == JS_COUNTER;
     return needs;
 }
 
@@ -209,10 +241,10 @@ int totals_add_table(struct host_totals *totals, struct type_totals *type,
         type->corrections[kind] += table->info.corrections[kind];
     if (!needs_series(type, table))
         return 1;
-    match.keys = calloc(table->info.n_keys + table->info.n_devices + 1, sizeof *match.keys);
+    match.keys = calloc(count_keys(table) + table->info.n_devices + 1, sizeof *match.keys);
     if (!match.keys)
         return -ENOMEM;
-    match.devices = match.keys + table->info.n_keys;
+    match.devices = match.keys + count_keys(table);
     bool good = match_series(totals, type, &match);
     bool are_present = good && add_all_series(type, &match);
     good = good && recipes_follow(&match);

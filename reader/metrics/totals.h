@@ -91,6 +91,9 @@ struct type_totals *totals_type(struct host_totals *totals, const char *name);
 /* Whether signals, or the count of cores, need its tables. */
 bool totals_use_type(const struct type_totals *type);
 
+/* Whether one of the recipes of a struct type_totals could use the key. */
+key_needed_fn totals_need_key;
+
 /* Starts a window with these times, before its tables are added. */
 void totals_start_window(struct host_totals *totals, const int64_t *times, size_t n_times,
                          struct margins margins);

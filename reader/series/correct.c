@@ -102,7 +102,7 @@ static double most_possible(double max_rate, int64_t elapsed)
     return max_rate * ((double)elapsed * 1e-9 + 1);
 }
 
-static bool is_possible(const struct counter_rules *rules, uint64_t count, int64_t elapsed)
+bool rise_is_possible(const struct counter_rules *rules, uint64_t count, int64_t elapsed)
 {
     return !rules->max_rate || (double)count <= most_possible(rules->max_rate, elapsed);
 }
@@ -176,7 +176,7 @@ static size_t count_leading_dropouts(const struct counter *counter)
     if (!next || next == counter->count || readings[next].events ||
         (readings[next].value == counter->all_ones && !counter->rules->saturates))
         return 0;
-    return is_possible(counter->rules, readings[next].value,
+    return rise_is_possible(counter->rules, readings[next].value,
                        readings[next].time - readings[next - 1].time)
                ? 0
                : next;
@@ -241,7 +241,7 @@ static void judge(const struct counter *counter, struct reading *now)
     else if (b >= a)
         decide(now, RISE, b - a);
     else if (rules->width < 64 && !rules->saturates && a <= counter->all_ones &&
-             is_possible(rules, wrapped, now->time - now[-1].time))
+             rise_is_possible(rules, wrapped, now->time - now[-1].time))
         decide(now, wrapped <= counter->all_ones / 2 ? WRAP : WRAP_IF_NEIGHBOUR_AGREES, wrapped);
     else
         decide_dip_or_reset(now);
@@ -304,7 +304,7 @@ static void report(const struct counter *counter, size_t i)
     const struct reading *now = &counter->readings[i];
     if (now->verdict != RISE)
         note(counter, kinds[now->verdict], now->row);
-    if (!is_possible(counter->rules, now->count, now->time - now[-1].time))
+    if (!rise_is_possible(counter->rules, now->count, now->time - now[-1].time))
         note(counter, JS_TOO_FAST, now->row);
     if (now->verdict < SATURATED && could_hide_wrap(counter, i))
         note(counter, JS_UNSEEN_WRAP, now->row);
@@ -435,7 +435,7 @@ static bool judge_alone(struct counter *counter, const uint64_t *values, uint8_t
     judge(counter, now);
     counter->count += now->verdict != RISE;
     return now->verdict <= RESET &&
-           is_possible(counter->rules, now->count, now->time - now[-1].time);
+           rise_is_possible(counter->rules, now->count, now->time - now[-1].time);
 }
 
 /* That a counter may have been programmed only matters where it falls. */

@@ -20,6 +20,8 @@ struct counter_rules {
     bool saturates, zeroed;
 };
 
+bool rise_is_possible(const struct counter_rules *rules, uint64_t count, int64_t elapsed);
+
 /* A table may be a window on a job, with rows on either side that are only there to judge the
  * others by. Totals and corrections leave those out. Zeroed margins are those of a whole job. */
 struct margins {

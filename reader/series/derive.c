@@ -210,7 +210,8 @@ static void scale_to_unit(struct js_table *table, const struct column *column, s
     if (column->key.kind == JS_COUNTER && strand.states[last] && !strand.values[last])
         return;
     uint64_t scale = column->scale;
-    for (size_t row = 0, n_times = table->info.n_times; row < n_times; row++) {
+    size_t n_times = table->info.n_times;
+    for (size_t row = best_kernels()->scale(strand.values, n_times, scale); row < n_times; row++) {
         if (!__builtin_mul_overflow(strand.values[row], scale, &strand.values[row]))
             continue;
         note(table, strand, JS_OVERFLOW, row);

@@ -254,9 +254,10 @@ static bool is_filled(const struct filling *filling, const struct piece *piece, 
 static void fill_piece(struct filling *filling, const struct piece *piece)
 {
     const struct layout *layout = &filling->survey->layouts.items[piece->layout];
-    for (size_t i = 0; i < piece->count; i++)
-        if (any_row_set(piece->block->read, piece->first_in_block + i, 1))
-            filling->table->stored[piece->first + i] = layout->type;
+    const struct rec_type *type = layout->type, **stored = filling->table->stored + piece->first;
+    const uint8_t *read = piece->block->read;
+    for (size_t i = 0, count = piece->count; i < count; i++)
+        stored[i] = !read || read[piece->first_in_block + i] ? type : NULL;
     bool by_rows = schema_heeds_controls(layout->known) &&
                    (piece->repeats_slots || !has_sound_controls(layout, piece));
     for (size_t step = 0; step < (by_rows ? piece->count : 1); step++) {

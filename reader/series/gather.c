@@ -5,13 +5,9 @@
 #include "base/text.h"
 #include "reader/core/archive.h"
 #include "reader/series/derive.h"
+#include "reader/series/plain.h"
+#include "reader/series/slices.h"
 #include "reader/series/spool.h"
-#include "reader/series/survey.h"
-
-enum {
-    SLICE_CELLS = 1 << 20, /* of a table in a spool, that are in memory at once */
-    FEWEST_SPOOLED = 1 << 16
-};
 
 static int by_name(const void *left, const void *right)
 {
@@ -322,92 +318,6 @@ static void survey_free(struct survey *survey)
     arena_free(&survey->scratch);
 }
 
-static int make_series(const struct table_request *request, const struct survey *survey,
-                       struct js_table *table, size_t first_device, struct js_error *error)
-{
-    int result = table_allocate(table, table->info.n_times, &table->values, &table->states, error);
-    if (!result && (fill_table(survey, table, first_device) < 0 ||
-                    derive_table(table, request->timeline->span->interval) < 0))
-        result = error_no_memory(error);
-    if (!result && request->wanted.key)
-        table_keep_column(table, request->wanted.key);
-    return result < 0 ? result : align_table(table, request->alignment, error);
-}
-
-static int spool_slice(struct spool *spool, struct js_table *table, const struct js_table *slice,
-                       size_t first_device, struct js_error *error)
-{
-    size_t n_times = slice->info.n_times, n_series = slice->info.n_devices * slice->info.n_keys;
-    size_t first = first_device * slice->info.n_keys;
-    for (size_t i = 0; i < n_series; i++) {
-        table->series[first + i] = slice->series[i];
-        table->series[first + i].values = table->values + (first + i) * n_times;
-        table->series[first + i].states = table->states + (first + i) * n_times;
-    }
-    if (slice->timings)
-        memcpy(table->timings + first, slice->timings, n_series * sizeof *slice->timings);
-    for (size_t kind = 0; kind < JS_MAX_CORRECTIONS; kind++)
-        table->info.corrections[kind] += slice->info.corrections[kind];
-    int result = spool_write(spool, table->values + first * n_times, slice->values,
-                             n_series * n_times * sizeof *slice->values, error);
-    return result < 0 ? result
-                      : spool_write(spool, table->states + first * n_times, slice->states,
-                                    n_series * n_times, error);
-}
-
-static int make_slice(const struct table_request *request, const struct survey *survey,
-                      size_t first, size_t count, struct js_error *error)
-{
-    struct js_table *table = survey->table, *slice = malloc(sizeof *slice);
-    if (!slice)
-        return error_no_memory(error);
-    *slice = (struct js_table){
-        {.type = table->info.type, .n_devices = count, .n_keys = table->info.n_keys,
-         .n_times = table->info.n_times, .times = table->info.times},
-        table->host, table->only_key, table->per_cpu, .devices = table->devices + first,
-        .stored = table->stored};
-    bool good = true;
-    for (size_t key = 0; good && key < table->columns.count; key++)
-        good = ARRAY_PUSH(slice->columns, table->columns.items[key]);
-    int result = good ? make_series(request, survey, slice, first, error) : error_no_memory(error);
-    if (!result)
-        result = spool_slice(request->timeline->spool, table, slice, first, error);
-    table_free(slice);
-    return result;
-}
-
-/* Devices do not depend on each other, so a few are made at a time. */
-static int make_in_slices(const struct table_request *request, const struct survey *survey,
-                          struct js_error *error)
-{
-    struct js_table *table = survey->table;
-    struct spool *spool = request->timeline->spool;
-    int only = request->wanted.key ? table_column(table, request->wanted.key) : -1;
-    size_t n_devices = table->info.n_devices, n_times = request->alignment->n_times;
-    size_t n_series = n_devices * (only < 0 ? table->info.n_keys : 1);
-    size_t step = SLICE_CELLS / (table->info.n_keys * table->info.n_times + 1) + 1;
-    void *values = NULL;
-    if (!(table->series = arena_alloc(&table->memory, n_series, sizeof *table->series)) ||
- !(table->timings = arena_alloc(&table->memory, n_series, sizeof *table->timings)))
-        return error_no_memory(error);
-    int result = spool_reserve(spool, n_series * n_times * (sizeof(uint64_t) + 1), &values, error);
-    if (result < 0)
-        return result;
-    table->spool = spool;
-    table->values = values;
-    table->states = (uint8_t *)(table->values + n_series * n_times);
-    for (size_t first = 0; !result && first < n_devices; first += step)
-        result = make_slice(request, survey, first, step < n_devices - first ? step : n_devices - first,
-                            error);
-    if (only >= 0) {
-        table->columns.items[0] = table->columns.items[only];
-        table->info.n_keys = table->columns.count = 1;
-    }
-    table->info.times = request->alignment->times;
-    table->info.n_times = n_times;
-    return result;
-}
-
 int gather_table(const struct table_request *request, struct js_table **table,
                  struct js_error *error)
 {
@@ -425,12 +335,9 @@ int gather_table(const struct table_request *request, struct js_table **table,
                                         .n_times = timeline->n_rows,
                                         .times = timeline->times.items};
     struct survey survey = {.archive = request->archive, .timeline = timeline, .table = made};
-    int result = find_pieces(&survey) < 0 || size_table(&survey) < 0 ? error_no_memory(error) : 0;
+    int result = find_pieces(&survey) < 0 || (request->is_needed && !set_plain_keys_aside(&survey, request->is_needed, request->context)) || size_table(&survey) < 0 ? error_no_memory(error) : 0;
     if (!result)
-        result = timeline->spool &&
-                         made->info.n_devices * made->info.n_keys > FEWEST_SPOOLED / timeline->n_rows
-                     ? make_in_slices(request, &survey, error)
-                     : make_series(request, &survey, made, 0, error);
+        result = make_all_series(request, &survey, error);
     survey_free(&survey);
     if (result < 0)
         table_free(made);

@@ -19,6 +19,8 @@ struct table_request {
     struct margins margins;
     const struct alignment *alignment;
     struct carry *carry; /* NULL unless it is a window */
+    key_needed_fn *is_needed; /* if not NULL, other keys are left out where they are plain */
+    const void *context;
 };
 
 /* The table has only the job's own devices, and is corrected, derived and aligned. It borrows from

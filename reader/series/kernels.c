@@ -75,6 +75,19 @@ INLINE void fill(uint64_t *values, size_t count, uint64_t value)
         values[row] = value;
 }
 
+INLINE size_t scale(uint64_t *values, size_t count, uint64_t factor)
+{
+    size_t row = 0;
+    int shift = __builtin_ctzll(factor);
+    for (; factor == UINT64_C(1) << shift && row + LANES <= count; row += LANES) {
+        lanes lost = AT(values + row) >> (63 - shift);
+        if (lost[0] | lost[1] | lost[2] | lost[3])
+            break;
+        *(lanes *)(values + row) <<= shift;
+    }
+    return row;
+}
+
 INLINE void add_rates(double *rates, const uint64_t *values, const double *seconds, double weight,
                       size_t count)
 {
@@ -114,7 +127,7 @@ INLINE void add_known(struct moments moments, const double *values, size_t count
 }
 
 const struct kernels portable_kernels = {find_odd_step, find_other_state, add,
-                                         fill,          add_rates,        add_known};
+                                         fill, scale, add_rates,        add_known};
 
 #ifdef __x86_64__
 #define AVX2 static __attribute__((target("avx2")))
@@ -141,6 +154,11 @@ AVX2 void fill_avx2(uint64_t *values, size_t count, uint64_t value)
     fill(values, count, value);
 }
 
+AVX2 size_t scale_avx2(uint64_t *values, size_t count, uint64_t factor)
+{
+    return scale(values, count, factor);
+}
+
 AVX2 void add_rates_avx2(double *rates, const uint64_t *values, const double *seconds,
                          double weight, size_t count)
 {
@@ -157,7 +175,7 @@ const struct kernels *best_kernels(void)
 {
 #ifdef __x86_64__
     static const struct kernels avx2 = {find_odd_step_avx2, find_other_state_avx2, add_avx2,
-                                        fill_avx2,          add_rates_avx2,        add_known_avx2};
+                                        fill_avx2, scale_avx2, add_rates_avx2,        add_known_avx2};
     if (__builtin_cpu_supports("avx2"))
         return &avx2;
 #endif

@@ -23,6 +23,9 @@ struct kernels {
     void (*add)(uint64_t *values, size_t count, uint64_t amount); /* modulo 2^64 */
     void (*fill)(uint64_t *values, size_t count, uint64_t value);
 
+    /* Multiplies the first values, for as long as that is quick and safe. Gives how many. */
+    size_t (*scale)(uint64_t *values, size_t count, uint64_t factor);
+
     /* Adds the weighted rates of a counter that has count + 1 values and never falls. */
     void (*add_rates)(double *rates, const uint64_t *values, const double *seconds, double weight,
                       size_t count);

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "reader/series/plain.h"
 
 /* What one job needs of one file section. */
 struct need {
@@ -171,6 +172,10 @@ int stream_read(struct stream *stream, struct js_error *error)
         return error_set(error, -result, "%s", failure.message);
     if ((section->failure = result) &&
         !(section->message = arena_strdup(&stream->memory, failure.message)))
+        return error_no_memory(error);
+    struct chunk *chunk = stream->chunk;
+    if (chunk && stream->n_jobs > 1 && chunk->references == 1 &&
+        chunk->samples.items[chunk->samples.count / 2].has_more_jobs && !find_plain_keys(chunk))
         return error_no_memory(error);
     if ((section->has_reached = reader->has_reached))
         section->reached = reader->reached;

@@ -13,6 +13,7 @@ void table_free(struct js_table *table)
     if (!table)
         return;
     free(table->columns.items);
+    free(table->plain_columns.items);
     if (!table->spool) {
         free(table->values);
         free(table->states);

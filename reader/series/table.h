@@ -20,6 +20,8 @@ struct column {
     bool is_sum;            /* of other columns */
 };
 
+typedef bool key_needed_fn(const void *context, const struct column *column);
+
 /* How long a hardware counter was enabled, and how long it ran. */
 struct timing {
     uint64_t wanted, ran;
@@ -35,6 +37,7 @@ struct js_table {
     size_t last_doubt; /* as in struct corrector */
     const char **devices;
     ARRAY(struct column) columns;
+    ARRAY(struct column) plain_columns; /* that have been left out, as plain.h explains */
     const struct rec_type **stored; /* [time]: the type in the file, or NULL. Only for deriving. */
     uint64_t *values;               /* [device][key][time] */
     uint8_t *states;

@@ -150,6 +150,14 @@ bool timeline_set_times(struct timeline *timeline, size_t count)
     return true;
 }
 
+static bool was_programmed(const struct kept_sample *sample)
+{
+    for (size_t i = 0; i < sample->n_marks; i++)
+        if (text_equal(sample->marks[i].kind, REC_MARK_PROGRAMMED))
+            return true;
+    return false;
+}
+
 bool timeline_set_rows(struct timeline *timeline, size_t count)
 {
     const struct kept_sample *const *samples = timeline->samples.items;
@@ -159,7 +167,7 @@ bool timeline_set_rows(struct timeline *timeline, size_t count)
         const struct kept_sample *before = samples[i - 1], *now = samples[i];
         bool follows = now->chunk == before->chunk && now->row == before->row + 1;
         if ((!follows && !ARRAY_PUSH(timeline->batch_ends, i)) ||
-            ((now->n_marks || instant_rebooted(before->at, now->at)) &&
+            ((was_programmed(now) || instant_rebooted(before->at, now->at)) &&
              !ARRAY_PUSH(timeline->restarts, i)))
             return false;
     }

@@ -29,7 +29,7 @@ struct timeline {
     ARRAY(int64_t) times;     /* rising; wall time at the start, then monotonic time if known */
     int64_t first_time;       /* if not 0, that of the first sample */
     ARRAY(size_t) batch_ends; /* a batch is samples that follow one another in one chunk */
-    ARRAY(size_t) restarts;   /* the samples, but for the first, with marks or after a reboot */
+    ARRAY(size_t) restarts;   /* the samples, but for the first, at which counters may start anew */
 
     struct sample_counts counts;
     ARRAY(struct js_mark) marks;
