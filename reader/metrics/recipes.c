@@ -26,11 +26,12 @@ struct work {
     int64_t interval;
     size_t n_intervals;
     size_t first, last; /* the rows that the window counts from and to */
+    bool has_gaps;
     bool has_repeats;   /* of a time, so that some intervals have no rates */
 
     const struct recipe *recipe;
     ARRAY(struct term_place) terms;
-    bool is_gauge;
+    bool is_gauge, met_carried;
 
     /* For each interval, or for levels each time. They share one allocation, which `term` starts.
      */
@@ -75,6 +76,7 @@ static bool start_work(struct work *work, const struct js_table *table, int64_t 
         *arrays[i] = all + i * n_times;
     for (size_t i = 0; i < work->n_intervals; i++) {
         work->seconds[i] = (double)(times[i + 1] - times[i]) / 1e9;
+        work->has_gaps |= spacing_is_gap(times[i + 1] - times[i], interval);
         work->has_repeats |= times[i + 1] - times[i] < SAME_TIME;
     }
     return true;
@@ -102,6 +104,11 @@ static void add_rates(struct work *work, const struct js_series *series, double 
 {
     size_t n_intervals = work->n_intervals;
     js_rates(work->table->info.times, series->values, series->states, n_intervals + 1, work->term);
+    size_t next = 0;
+    double earlier = carried_seconds(work->table, series, &next);
+    work->met_carried |= earlier > 0;
+    for (size_t i = 0; earlier > 0 && i < next; i++)
+        work->term[i] /= 1 + earlier * 1e9 / (double)(work->table->info.times[next] - work->table->info.times[0]);
     for (size_t i = 0; i < n_intervals; i++)
         if (!isnan(work->term[i]))
             work->device[i] =
@@ -148,6 +155,15 @@ static size_t rows_before_cgroup(const struct js_table *table, size_t device,
     return rows;
 }
 
+static void add_gauge(const struct work *work, const struct js_series *series, size_t first, double weight)
+{
+    double *restrict levels = work->device_levels;
+    const uint64_t *values = series->values;
+    const uint8_t *states = series->states;
+    for (size_t row = first, end = work->n_intervals + 1; row < end; row++)
+        levels[row] += states[row] == JS_ABSENT ? NAN : weight * (double)values[row];
+}
+
 /* Likewise, and work->device_levels. A time at which any part is absent has no level. Gives the
  * device's total, or NaN if it has none. */
 static double read_gauges(struct work *work, size_t device)
@@ -163,16 +179,17 @@ static double read_gauges(struct work *work, size_t device)
         total = 0;
         if (!series)
             fill_with(levels, work->n_intervals + 1, NAN);
-        for (size_t row = series ? rows_before_cgroup(work->table, device, series) : SIZE_MAX;
-             row <= work->n_intervals; row++)
-            levels[row] +=
-                series->states[row] == JS_ABSENT ? NAN : weight * (double)series->values[row];
+        else
+            add_gauge(work, series, rows_before_cgroup(work->table, device, series), weight);
     }
-    for (size_t i = work->first; i < work->last; i++) {
-        bool is_gap = spacing_is_gap(times[i + 1] - times[i], work->interval);
-        work->device[i] = is_gap || isnan(total) ? NAN : (levels[i] + levels[i + 1]) / 2;
-        if (!isnan(work->device[i]))
-            total += work->device[i] * work->seconds[i];
+    double *restrict means = work->device;
+    const double *seconds = work->seconds;
+    bool has_none = isnan(total), has_gaps = work->has_gaps;
+    for (size_t i = work->first, last = work->last; i < last; i++) {
+        bool is_gap = has_gaps && spacing_is_gap(times[i + 1] - times[i], work->interval);
+        means[i] = is_gap || has_none ? NAN : (levels[i] + levels[i + 1]) / 2;
+        if (!isnan(means[i]))
+            total += means[i] * seconds[i];
     }
     return total;
 }
@@ -453,7 +470,9 @@ static bool follow_recipe(struct work *work, const struct table_match *match,
             return false;
         sums->intervals.count = match->grid.n_intervals;
     }
+    work->met_carried = false;
     add_devices(work, match, sums, signal->highest_device);
+    sums->lacks_rates |= work->met_carried;
     if (work->is_gauge && signal->if_zero)
         drop_negative_levels(work);
     add_intervals(work, match, sums);

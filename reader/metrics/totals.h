@@ -3,7 +3,7 @@
 #define READER_METRICS_TOTALS_H
 
 #include "reader/metrics/definitions.h"
-#include "reader/series/table.h"
+#include "reader/series/carry.h"
 
 /* What is to be worked out. */
 struct summary_plan {
@@ -59,6 +59,7 @@ struct recipe_totals {
     double seconds, total, squares, peak;
     size_t n_intervals;
     bool starts_known, ends_known, is_ever_positive;
+    bool lacks_rates; /* in earlier windows, of a counter that was carried through them */
     struct signal_part recent, latest;   /* the first grows into the second, a whole interval */
     ARRAY(struct signal_part) intervals; /* of the grid */
 };
@@ -72,6 +73,7 @@ struct type_totals {
     ARRAY(struct key_total) keys;
     struct series_total *series; /* [device][key] */
     ARRAY(struct recipe_totals) recipes;
+    struct carry carry;
 };
 
 /* Set the first two members, and zero the rest. */
@@ -88,6 +90,9 @@ struct type_totals *totals_type(struct host_totals *totals, const char *name);
 
 /* Whether signals, or the count of cores, need its tables. */
 bool totals_use_type(const struct type_totals *type);
+
+/* Whether one of the recipes of a struct type_totals could use the key. */
+key_needed_fn totals_need_key;
 
 /* Starts a window with these times, before its tables are added. */
 void totals_start_window(struct host_totals *totals, const int64_t *times, size_t n_times,

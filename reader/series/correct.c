@@ -102,7 +102,7 @@ static double most_possible(double max_rate, int64_t elapsed)
     return max_rate * ((double)elapsed * 1e-9 + 1);
 }
 
-static bool is_possible(const struct counter_rules *rules, uint64_t count, int64_t elapsed)
+bool rise_is_possible(const struct counter_rules *rules, uint64_t count, int64_t elapsed)
 {
     return !rules->max_rate || (double)count <= most_possible(rules->max_rate, elapsed);
 }
@@ -129,10 +129,41 @@ static void collect_readings(struct counter *counter, const uint64_t *values, co
             events = 0;
         }
     }
-    if (counter->count && counter->readings[0].events & RAW_REPROGRAMMED)
+    if (counter->count && counter->readings[0].events & RAW_REPROGRAMMED && !counter->corrector->carried.time)
         note(counter, JS_REPROGRAMMED, counter->readings[0].row);
     else if (counter->count && events & RAW_REPROGRAMMED)
         note(counter, JS_REPROGRAMMED, counter->readings[counter->count - 1].row + 1);
+}
+
+/* There is room for it, since a row before the first reading has none. */
+static void put_carried_first(struct counter *counter)
+{
+    struct corrector *corrector = counter->corrector;
+    struct reading *readings = counter->readings;
+    struct last_reading carried = corrector->carried;
+    corrector->used_carried =
+        carried.time && (!counter->count || readings[0].row > corrector->margins.before);
+    if (!corrector->used_carried)
+        return;
+    memmove(readings + 1, readings, counter->count++ * sizeof *readings);
+    readings[0] = (struct reading){.value = carried.value, .time = carried.time};
+    if (counter->count > 1)
+        readings[1].events |= carried.events;
+}
+
+static void find_last_reading(const struct counter *counter, const uint8_t *states)
+{
+    struct corrector *corrector = counter->corrector;
+    size_t last = corrector->n_times - 1 - corrector->margins.after, count = counter->count;
+    while (count && counter->readings[count - 1].row > last)
+        count--;
+    const struct reading *reading = count ? &counter->readings[count - 1] : NULL;
+    uint8_t events = count == 1 && corrector->used_carried ? corrector->carried.events : 0;
+    for (size_t row = reading ? reading->row + 1 : SIZE_MAX; row <= last; row++)
+        events |= states[row] & STARTED_ANEW;
+    corrector->carried = reading && reading->row < last
+                             ? (struct last_reading){reading->value, reading->time, events}
+                             : (struct last_reading){0};
 }
 
 static size_t count_leading_dropouts(const struct counter *counter)
@@ -145,7 +176,7 @@ static size_t count_leading_dropouts(const struct counter *counter)
     if (!next || next == counter->count || readings[next].events ||
         (readings[next].value == counter->all_ones && !counter->rules->saturates))
         return 0;
-    return is_possible(counter->rules, readings[next].value,
+    return rise_is_possible(counter->rules, readings[next].value,
                        readings[next].time - readings[next - 1].time)
                ? 0
                : next;
@@ -210,7 +241,7 @@ static void judge(const struct counter *counter, struct reading *now)
     else if (b >= a)
         decide(now, RISE, b - a);
     else if (rules->width < 64 && !rules->saturates && a <= counter->all_ones &&
-             is_possible(rules, wrapped, now->time - now[-1].time))
+             rise_is_possible(rules, wrapped, now->time - now[-1].time))
         decide(now, wrapped <= counter->all_ones / 2 ? WRAP : WRAP_IF_NEIGHBOUR_AGREES, wrapped);
     else
         decide_dip_or_reset(now);
@@ -273,7 +304,7 @@ static void report(const struct counter *counter, size_t i)
     const struct reading *now = &counter->readings[i];
     if (now->verdict != RISE)
         note(counter, kinds[now->verdict], now->row);
-    if (!is_possible(counter->rules, now->count, now->time - now[-1].time))
+    if (!rise_is_possible(counter->rules, now->count, now->time - now[-1].time))
         note(counter, JS_TOO_FAST, now->row);
     if (now->verdict < SATURATED && could_hide_wrap(counter, i))
         note(counter, JS_UNSEEN_WRAP, now->row);
@@ -353,7 +384,9 @@ void correct_counter_in_full(struct corrector *corrector, const struct counter_r
 {
     struct counter counter = start_counter(corrector, rules, series);
     collect_readings(&counter, values, states);
+    put_carried_first(&counter);
     remove_dropouts(&counter);
+    find_last_reading(&counter, states);
     judge_all(&counter);
     accumulate(&counter, values, states);
     measure_counter(corrector->times, corrector->n_times, corrector->margins, values, states, series);
@@ -402,7 +435,7 @@ static bool judge_alone(struct counter *counter, const uint64_t *values, uint8_t
     judge(counter, now);
     counter->count += now->verdict != RISE;
     return now->verdict <= RESET &&
-           is_possible(counter->rules, now->count, now->time - now[-1].time);
+           rise_is_possible(counter->rules, now->count, now->time - now[-1].time);
 }
 
 /* That a counter may have been programmed only matters where it falls. */
@@ -468,6 +501,7 @@ void correct_counter(struct corrector *corrector, const struct counter_rules *ru
         correct_counter_in_full(corrector, rules, values, states, series);
         return;
     }
+    corrector->carried.time = 0;
     count_between_breaks(&counter, values);
     memset(states, JS_PRESENT, corrector->n_times);
     measure_whole(corrector->times, corrector->n_times, corrector->margins, values, series);
@@ -494,6 +528,7 @@ void correct_flat_counter(struct corrector *corrector, const struct counter_rule
         correct_counter(corrector, rules, values, states, series);
         return;
     }
+    corrector->carried.time = 0;
     *values = 0;
     memset(states, JS_PRESENT, n_times);
     measure_whole(corrector->times, n_times, corrector->margins, values, series);

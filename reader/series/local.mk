@@ -1,4 +1,5 @@
 reader_libreader_la_SOURCES += reader/series/align.c reader/series/align.h
+reader_libreader_la_SOURCES += reader/series/carry.c reader/series/carry.h
 reader_libreader_la_SOURCES += reader/series/columns.c reader/series/columns.h
 reader_libreader_la_SOURCES += reader/series/correct.c reader/series/correct.h
 reader_libreader_la_SOURCES += reader/series/derive.c reader/series/derive.h
@@ -8,8 +9,10 @@ reader_libreader_la_SOURCES += reader/series/gather.c reader/series/gather.h
 reader_libreader_la_SOURCES += reader/series/host.c reader/series/host.h
 reader_libreader_la_SOURCES += reader/series/kernels.c reader/series/kernels.h
 reader_libreader_la_SOURCES += reader/series/layout.c reader/series/layout.h
+reader_libreader_la_SOURCES += reader/series/plain.c reader/series/plain.h
 reader_libreader_la_SOURCES += reader/series/schema_cache.c reader/series/schema_cache.h
 reader_libreader_la_SOURCES += reader/series/section_reader.c reader/series/section_reader.h
+reader_libreader_la_SOURCES += reader/series/slices.c reader/series/slices.h
 reader_libreader_la_SOURCES += reader/series/spool.c reader/series/spool.h
 reader_libreader_la_SOURCES += reader/series/stream.c reader/series/stream.h
 reader_libreader_la_SOURCES += reader/series/sum.c

@@ -20,6 +20,8 @@ struct column {
     bool is_sum;            /* of other columns */
 };
 
+typedef bool key_needed_fn(const void *context, const struct column *column);
+
 /* How long a hardware counter was enabled, and how long it ran. */
 struct timing {
     uint64_t wanted, ran;
@@ -35,12 +37,15 @@ struct js_table {
     size_t last_doubt; /* as in struct corrector */
     const char **devices;
     ARRAY(struct column) columns;
+    ARRAY(struct column) plain_columns; /* that have been left out, as plain.h explains */
     const struct rec_type **stored; /* [time]: the type in the file, or NULL. Only for deriving. */
     uint64_t *values;               /* [device][key][time] */
     uint8_t *states;
     bool *flat;               /* [device][key], as correct.h explains; until it is corrected */
     struct js_series *series; /* [device][key] */
     struct timing *timings;   /* likewise; NULL if no key is timed */
+    struct carry *carry;      /* from window to window; or NULL */
+    int64_t *carried_from;    /* [device][key]: as carry.h explains, or 0; NULL for none */
     const struct spool *spool; /* that the values and states lie in, or NULL */
     struct arena memory;
 };
