@@ -55,6 +55,7 @@ include reader/index/local.mk
 include reader/pack/local.mk
 include reader/summaries/local.mk
 include reader/prune/local.mk
+include reader/api/local.mk
 include cli/local.mk
 include cli/picture/local.mk
 include probes/stacks/local.mk

@@ -48,6 +48,8 @@ static bool add_options(const struct invocation *invocation, char *config, optio
            add_option(options, "accounting_columns",
                       cli_option(invocation, "accounting-columns")) &&
            add_option(options, "accounting_dates", cli_option(invocation, "accounting-dates")) &&
+           add_option(options, "accounting_zone", cli_option(invocation, "accounting-zone")) &&
+           add_option(options, "cluster", cli_option(invocation, "cluster")) &&
            add_option(options, "index",
                       option_or_variable(invocation, "index", "JOBSTATS_INDEX")) &&
            add_option(options, "threads", cli_option(invocation, "threads")) &&

@@ -129,7 +129,8 @@ static int audit_runs(const struct invocation *invocation)
     if (!status)
         status = survey_runs(
             invocation, archive,
-            &(struct survey){(const char *const[]){"limit", NULL, NULL}, false, take_run, &audit});
+            &(struct survey){(const char *const[]){"limit", NULL, "summaries", "brief", NULL},
+                             false, take_run, &audit});
     ARRAY_SORT(audit.flagged, largest_first);
     if (!status || audit.n_runs)
         print_audit(&audit, limit);

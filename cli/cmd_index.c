@@ -24,8 +24,9 @@ static int summarize_runs(const struct invocation *invocation, struct js_archive
     struct js_list *list = NULL;
     struct js_run *run;
     struct js_error error;
-    const char *const ended[] = {"running", "no", "since",
-                                 cli_option(invocation, "summarize-since"), NULL};
+    const char *const ended[] = {"running", "no",    "summaries",
+                                 "brief",   "since", cli_option(invocation, "summarize-since"),
+                                 NULL};
     int status = cli_list_runs(invocation, archive, ended, &list), result = 0;
     while (list && (result = js_list_next(list, &run, &error)) > 0) {
         struct js_summary *summary = NULL;

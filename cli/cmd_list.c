@@ -166,7 +166,9 @@ static int list_runs(const struct invocation *invocation)
         return status;
     struct js_list *list = NULL;
     struct layout layout = lay_out(invocation, archive);
-    status = cli_list_runs(invocation, archive, NULL, &list);
+    status = cli_list_runs(
+        invocation, archive,
+        (const char *const[]){"summaries", layout.n_metrics ? "brief" : NULL, NULL}, &list);
     if (!status)
         status = print_runs(list, &layout, invocation->format);
     js_list_free(list);

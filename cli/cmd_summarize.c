@@ -30,8 +30,14 @@ static bool holds_secret(const char *location)
 static char *repeat_command(const struct invocation *invocation, const char *program,
                             const struct pinned *pinned, const char *tail)
 {
-    static const char *const kept[] = {"archive",          "accounting", "accounting-columns",
-                                       "accounting-dates", "index",      "config",
+    static const char *const kept[] = {"archive",
+                                       "accounting",
+                                       "accounting-columns",
+                                       "accounting-dates",
+                                       "accounting-zone",
+                                       "cluster",
+                                       "index",
+                                       "config",
                                        "threads"};
     char *command = NULL;
     size_t size;

@@ -30,21 +30,10 @@ struct view {
     struct arena text;
 };
 
-/* Hosts' newest samples arrive at different moments, so the very last interval may have no value.
- */
 static double latest(const struct view *view, const struct js_summary *summary, const char *name)
 {
     int metric = js_archive_find_metric(view->archive, name, NULL);
-    const struct js_history *history = js_summary_history(summary);
-    const double *values =
-        metric < 0 || !history ? NULL : js_history_values(history, (size_t)metric);
-    size_t n_times = 0;
-    if (values)
-        js_history_times(history, &n_times);
-    for (size_t back = 2; back <= 3 && back <= n_times; back++)
-        if (!isnan(values[n_times - back]))
-            return values[n_times - back];
-    return NAN;
+    return metric < 0 ? NAN : js_summary_latest(summary, (size_t)metric);
 }
 
 static int take_run(void *context, struct js_run **run, struct js_summary **summary)
@@ -97,7 +86,8 @@ static int show_once(const struct invocation *invocation, struct js_archive *arc
     struct view view = {.archive = archive, .now = (int64_t)time(NULL) * 1000000000};
     int status = survey_runs(
         invocation, archive,
-        &(struct survey){(const char *const[]){"running", "yes", NULL}, true, take_run, &view});
+        &(struct survey){(const char *const[]){"running", "yes", "summaries", "recent", NULL}, true,
+                         take_run, &view});
     size_t most = redraw ? rows_that_fit() : SIZE_MAX;
     ARRAY_SORT(view.rows, worst_first);
     if (!status || view.rows.count) {

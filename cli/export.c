@@ -10,7 +10,7 @@
 const char *const export_facts[] = {
     "user",           "account", "name",       "state",   "partition", "exit_code",
     "submit",         "elapsed", "time_limit", "nodes",   "cores",     "gpu_count",
-    "memory_request", "raw_id",  "node_list",  "program", NULL};
+    "memory_request", "raw_id",  "node_list",  "program", "cluster",   NULL};
 
 struct visit {
     struct export *export;
@@ -26,10 +26,12 @@ bool export_has_ending(const char *path, const char *ending)
            strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
 }
 
-void export_pour(const struct js_table *table, const void *data, size_t size, export_bytes_fn *write,
-                 void *to)
+void export_pour(const struct js_table *table, const void *data, size_t size,
+                 export_bytes_fn *write, void *to)
 {
-    enum { AT_ONCE = 4 << 20 };
+    enum {
+        AT_ONCE = 4 << 20
+    };
     for (size_t done = 0; done < size; done += AT_ONCE) {
         write(to, (const char *)data + done, size - done < AT_ONCE ? size - done : AT_ONCE);
         js_table_release_pages(table);
@@ -114,7 +116,8 @@ int export_each_host(struct export *export, export_host_fn *take, void *context,
     struct visit visit = {.export = export, .take = take, .context = context};
     int result = list_wanted(&visit, error);
     if (!result)
-        result = js_run_each_host_paged(export->run, export->align, NULL, NULL, visit_host, &visit, error);
+        result = js_run_each_host_paged(export->run, export->align, NULL, NULL, visit_host, &visit,
+                                        error);
     if (!result)
         result = check_wanted(&visit, error);
     free(visit.tables.items);

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/error.h"
 #include "base/text.h"
 
 struct pairs {
@@ -40,19 +41,37 @@ static bool make_filter(const struct invocation *invocation, const char *const *
     return add_pair(pairs, NULL, NULL);
 }
 
+static int report(const struct invocation *invocation, int result, const struct js_error *error)
+{
+    return !result             ? 0
+           : result == -EINVAL ? cli_fail_usage(invocation, "%s", error->message)
+                               : cli_fail("%s", error->message);
+}
+
 int cli_list_runs(const struct invocation *invocation, struct js_archive *archive,
                   const char *const *overrides, struct js_list **list)
 {
     struct pairs pairs = {0};
     struct js_error error;
-    int status = 0;
-    if (!make_filter(invocation, overrides, &pairs))
-        status = cli_fail("out of memory");
-    else if (js_archive_list(archive, pairs.words.items, list, &error) < 0)
-        status = error.code == EINVAL ? cli_fail_usage(invocation, "%s", error.message)
-                                      : cli_fail("%s", error.message);
+    int result = make_filter(invocation, overrides, &pairs)
+                     ? js_archive_list(archive, pairs.words.items, list, &error)
+                     : error_no_memory(&error);
     free(pairs.words.items);
-    for (size_t i = 0; !status && js_list_problem(*list, i); i++)
+    for (size_t i = 0; !result && js_list_problem(*list, i); i++)
         cli_warn_problem(js_list_problem(*list, i));
-    return status;
+    return report(invocation, result, &error);
+}
+
+int cli_add_up_runs(const struct invocation *invocation, struct js_archive *archive, const char *by,
+                    struct js_usage **usage)
+{
+    struct pairs pairs = {0};
+    struct js_error error;
+    int result = make_filter(invocation, NULL, &pairs)
+                     ? js_archive_usage(archive, pairs.words.items, by, usage, &error)
+                     : error_no_memory(&error);
+    free(pairs.words.items);
+    for (size_t i = 0; !result && js_usage_problem(*usage, i); i++)
+        cli_warn_problem(js_usage_problem(*usage, i));
+    return report(invocation, result, &error);
 }

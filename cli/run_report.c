@@ -57,7 +57,11 @@ int run_report(FILE *out, enum format format, struct js_run *run, bool first)
         run_report_json_summary(&json, run, summary);
         json_close(&json, '}');
     } else if (format == FORMAT_CSV) {
-        if (pruned)
+        if (js_run_get_info(run)->lost)
+            cli_warn("job %s's files are gone, though no pruning is recorded; this is its stored "
+                     "summary",
+                     js_run_get_info(run)->job);
+        else if (pruned)
             cli_warn("job %s's samples were pruned; this is its stored summary",
                      js_run_get_info(run)->job);
         report_csv(out, run, summary, first);

@@ -12,8 +12,8 @@ static void write_time(struct json *json, const char *key, int64_t time)
 
 static void write_facts(struct json *json, const struct js_run *run)
 {
-    static const char *const texts[] = {"user",      "account", "name",      "state",  "partition",
-                                        "exit_code", "raw_id",  "node_list", "program"};
+    static const char *const texts[] = {"user",      "account", "name",      "state",   "partition",
+                                        "exit_code", "raw_id",  "node_list", "program", "cluster"};
     static const char *const counts[] = {"submit", "elapsed",   "time_limit",    "nodes",
                                          "cores",  "gpu_count", "memory_request"};
     for (size_t i = 0; i < COUNT_OF(texts); i++)

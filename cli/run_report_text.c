@@ -40,11 +40,9 @@ static void print_title(struct screen *screen, const struct js_run *run)
 
 static void print_facts(struct screen *screen, const struct js_run *run)
 {
-    static const char *const facts[][2] = {{"user", "user"},
-                                           {"account", "account"},
-                                           {"partition", "partition"},
-                                           {"program", "program"},
-                                           {"exit_code", "exit code"}};
+    static const char *const facts[][2] = {{"user", "user"},           {"account", "account"},
+                                           {"partition", "partition"}, {"cluster", "cluster"},
+                                           {"program", "program"},     {"exit_code", "exit code"}};
     size_t count = 0;
     for (size_t i = 0; i < COUNT_OF(facts); i++) {
         const char *value = js_run_fact(run, facts[i][0]);

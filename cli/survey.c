@@ -24,8 +24,8 @@ int survey_runs(const struct invocation *invocation, struct js_archive *archive,
             status = result < 0 ? cli_fail("%s", error.message) : 0;
             break;
         }
-        if ((survey->with_history ? js_run_summarize : js_run_summarize_briefly)(run, &summary,
-                                                                                 &error) < 0) {
+        if ((survey->is_recent ? js_run_summarize_recent : js_run_summarize_briefly)(run, &summary,
+                                                                                     &error) < 0) {
             progress_erase(&progress);
             if (error.code == EREMOTEIO) {
                 js_run_unref(run);

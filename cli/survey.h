@@ -10,7 +10,7 @@ typedef int survey_fn(void *context, struct js_run **run, struct js_summary **su
 
 struct survey {
     const char *const *overrides; /* as for cli_list_runs */
-    bool with_history;            /* which the index does not keep, so the files are read */
+    bool is_recent;               /* so the summaries are js_run_summarize_recent's */
     survey_fn *take;
     void *context;
 };

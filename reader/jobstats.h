@@ -56,7 +56,11 @@ struct js_archive;
  *     "accounting"          a file, a folder of them, or "sacct" to ask Slurm; may be repeated
  *     "accounting_columns"  the columns of accounting that has no header, separated by commas
  *     "accounting_dates"    "dmy" or "mdy", where accounting leaves 01/02/2024 ambiguous
+ *     "accounting_zone"     of accounting's times that name none, such as Europe/Oslo; else TZ
+ *     "sacct_timeout"       the seconds after which sacct is given up; by default 60
  *     "index"               the index's file, "none" to go without, or "auto" (the default)
+ *     "cluster"             the handle sees only this cluster's runs
+ *     "default_cluster"     the cluster of runs that name none
  */
 int js_archive_open(const char *path, const char *const *options, struct js_archive **archive,
                     struct js_error *error);
@@ -65,6 +69,14 @@ int js_archive_open(const char *path, const char *const *options, struct js_arch
  * the config file, whose [archive] options apply to that archive. EDESTADDRREQ if there is none. */
 int js_archive_open_configured(const char *path, const char *const *options,
                                struct js_archive **archive, struct js_error *error);
+
+/*
+ * A handle on the same archive for a viewer, who sees only the runs of `user` and those of some
+ * accounts. `accounts` is NULL, or a cluster ("" for any) and an account in turn, ending with NULL.
+ * To the new handle other runs do not exist, and what is about the whole archive gives -EPERM.
+ */
+int js_archive_narrow(struct js_archive *archive, const char *user, const char *const *accounts,
+                      struct js_archive **narrowed, struct js_error *error);
 
 /* NULL if it has none. A URL has no user, password or query. */
 const char *js_archive_path(const struct js_archive *archive);
@@ -113,8 +125,8 @@ struct js_indexing_info {
     size_t n_files, n_read, n_gone; /* in the archive; read now; taken out of the index now */
 };
 
-/* Reads the files that are new or have changed, or all if `rebuild`. For the archive's owner
- * it makes an index in the archive, which other users can read. Nothing else writes there first. */
+/* Reads what is new in the files, or all if `rebuild`, and works out the running jobs' figures. For
+ * the archive's owner it publishes the index in the archive, where other users can read it. */
 int js_archive_index(struct js_archive *archive, bool rebuild, struct js_indexing **indexing,
                      struct js_error *error);
 const struct js_indexing_info *js_indexing_get_info(const struct js_indexing *indexing);
@@ -171,6 +183,8 @@ struct js_run_info {
     bool running;
     bool pruned; /* some or all of its samples are gone, and a stored summary stands in for them:
                     js_run_summarize_briefly works, and what needs samples gives -ENODATA */
+    bool lost;   /* the same, but no pruning is recorded that would have removed them */
+    const char *cluster; /* NULL if neither the samples, accounting nor the options name one */
 };
 
 struct js_host_info {
@@ -194,7 +208,7 @@ const struct js_problem *js_run_problem(const struct js_run *run, size_t index);
 /* What the scheduler said, or NULL if it did not: "user", "account", "partition", "name", "state",
  * "exit_code", "submit" (epoch seconds), "elapsed" and "time_limit" (seconds), "nodes", "cores",
  * "gpu_count", "memory_request" (bytes, for the whole job), "node_list", "raw_id" (the other
- * id of an array task), and others. */
+ * id of an array task), "cluster", and others. */
 const char *js_run_fact(const struct js_run *run, const char *name);
 
 /* The index of the host with this short or full name. */
@@ -208,7 +222,7 @@ struct js_list;
  *
  *     "since", "until"  it ran at some time in between: 2024-03-01, 2024-03-01 14:00, yesterday,
  *                       2h (ago), or epoch seconds
- *     "user", "account", "partition", "state"   any of these, separated by commas
+ *     "user", "account", "partition", "state", "cluster"   any of these, separated by commas
  *     "host"            it ran on any of these: c4[01-20],login1
  *     "name"            a PCRE2 pattern that is found in the job's name
  *     "where"           a condition on metrics and facts: cpu_usage < 0.2 and nodes > 4
@@ -216,6 +230,8 @@ struct js_list;
  *     "sort"            facts or metrics, separated by commas; -NAME puts the largest first.
  *                       By default, start.
  *     "limit"           at most so many, after sorting
+ *     "summaries"       "brief" or "recent": js_run_summarize_briefly or js_run_summarize_recent
+ *                       will be called for each, so work them out now, with one pass over a host
  */
 int js_archive_list(struct js_archive *archive, const char *const *filter, struct js_list **list,
                     struct js_error *error);
@@ -223,6 +239,29 @@ int js_archive_list(struct js_archive *archive, const char *const *filter, struc
 int js_list_next(struct js_list *list, struct js_run **run, struct js_error *error);
 const struct js_problem *js_list_problem(const struct js_list *list, size_t index);
 void js_list_free(struct js_list *list);
+
+struct js_usage;
+
+/* The runs that share a value of a fact. */
+struct js_usage_row {
+    const char *name; /* NULL for those that lack the fact */
+    size_t n_runs;
+    size_t n_flagged;   /* that have findings */
+    size_t n_uncounted; /* whose cores or time are not known, and which add no core-hours */
+    size_t n_failed;    /* whose samples could not be read; the problems say why */
+    double core_hours, gpu_hours, wasted_core_hours;
+    double measured_core_hours,
+        used_core_hours; /* with a known cpu_usage; the busy part of those */
+};
+
+/* Adds up the runs that pass the filter, by "user", "account", "partition", "program" or "cluster".
+ */
+int js_archive_usage(struct js_archive *archive, const char *const *filter, const char *by,
+                     struct js_usage **usage, struct js_error *error);
+const struct js_usage_row *js_usage_row(const struct js_usage *usage,
+                                        size_t index); /* largest first */
+const struct js_problem *js_usage_problem(const struct js_usage *usage, size_t index);
+void js_usage_free(struct js_usage *usage);
 
 /* ---- Hosts' values. docs/correction.md gives the rules. ---- */
 
@@ -510,15 +549,21 @@ struct js_type_quality {
 /* Reads all hosts on all cores, holding a few at a time. */
 int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error);
 /* For going through many runs: the metrics, findings and quality alone, from the index or the
- * archive if they are stored and current, and otherwise worked out and kept in the index. Hosts'
- * values are NaN, js_summary_history gives NULL, and only a pruned run has marks. */
+ * archive if they are stored and current, and otherwise worked out and kept in the index.
+ * js_summary_history gives NULL, and only a pruned run has marks. */
 int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
                              struct js_error *error);
+/* The same for watching a running job, from what the index has added up as its samples arrived. It
+ * also has js_summary_latest; but findings about changes over time rest on longer intervals. */
+int js_run_summarize_recent(struct js_run *run, struct js_summary **summary,
+                            struct js_error *error);
 void js_summary_free(struct js_summary *summary);
 
 const struct js_metric *js_summary_metric(const struct js_summary *summary, size_t index);
 /* The same metric for one host; NaN if it is unknown. */
 double js_summary_host_value(const struct js_summary *summary, size_t metric, size_t host);
+/* Its value in the latest sampling interval, after js_run_summarize_recent; else NaN. */
+double js_summary_latest(const struct js_summary *summary, size_t metric);
 /* As js_run_history, but with longer intervals if there would be over 512. */
 const struct js_history *js_summary_history(const struct js_summary *summary);
 /* Most core-hours first. */

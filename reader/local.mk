@@ -15,5 +15,5 @@ reader_libreader_la_LIBADD = record/librecord.la store/libstore.la -lm
 reader_libreader_la_LIBADD += $(ZLIB_LIBS)
 reader_libreader_la_LIBADD += $(JANSSON_LIBS)
 reader_libreader_la_LIBADD += $(PCRE2_LIBS) $(SQLITE_LIBS) $(ZLIB_LIBS)
-reader_libreader_la_SOURCES = reader/archive.c reader/configured.c
+reader_libreader_la_SOURCES =
 EXTRA_DIST += bench/read.py

@@ -47,6 +47,13 @@ int schema_files_read(const char *group, const char *config_dir, ini_entry_fn *t
         if (result < 0)
             return result;
     }
+    return schema_site_files_read(group, config_dir, take, context, error);
+}
+
+int schema_site_files_read(const char *group, const char *config_dir, ini_entry_fn *take,
+                           void *context, struct js_error *error)
+{
+    char folder[PATH_MAX];
     if (!config_dir)
         return 0;
     snprintf(folder, sizeof folder, "%s/schemas/%s", config_dir, group);

@@ -16,6 +16,10 @@ extern const struct schema_file schema_builtin_files[];
 int schema_files_read(const char *group, const char *config_dir, ini_entry_fn *take, void *context,
                       struct js_error *error);
 
+/* The same without the built-in ones. */
+int schema_site_files_read(const char *group, const char *config_dir, ini_entry_fn *take,
+                           void *context, struct js_error *error);
+
 /* For the section "KIND NAME", NAME; NULL if the entry's section is of another kind. */
 const char *schema_section_name(const struct ini_entry *entry, const char *kind);
 

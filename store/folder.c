@@ -129,7 +129,7 @@ static int by_inode(const void *left, const void *right)
 }
 
 /* TACC Stats' `current` is a second name for the newest file. Digits sort before it. */
-static void drop_second_names(struct listing *listing)
+void listing_drop_second_names(struct listing *listing)
 {
     ARRAY_SORT(listing->files, by_inode);
     size_t kept = 0;
@@ -169,7 +169,7 @@ int folder_list(const char *path, struct listing *listing, struct js_error *erro
         errno = -result;
         return error_from_errno(error, path);
     }
-    drop_second_names(listing);
+    listing_drop_second_names(listing);
     return 0;
 }
 

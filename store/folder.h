@@ -36,6 +36,9 @@ struct listing {
 int folder_list(const char *path, struct listing *listing, struct js_error *error);
 void listing_free(struct listing *listing);
 
+/* Keeps one name of each file, and sorts them. */
+void listing_drop_second_names(struct listing *listing);
+
 /* Puts the folder before each path. False if memory ran out. */
 bool listing_prepend(struct listing *listing, const char *folder);
 

@@ -72,6 +72,7 @@ class Archive:
         account: Words | None = None,
         partition: Words | None = None,
         state: Words | None = None,
+        cluster: Words | None = None,
         host: Words | None = None,
         name: str | None = None,
         where: str | None = None,
@@ -86,6 +87,7 @@ class Archive:
             "until": until,
             "user": user,
             "account": account,
+            "cluster": cluster,
         }
         filters |= {"partition": partition, "state": state, "host": host, "name": name}
         filters |= {"where": where, "running": running, "sort": sort, "limit": limit}

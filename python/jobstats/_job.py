@@ -98,6 +98,10 @@ class Job:
         return self.acct.get("partition")
 
     @property
+    def cluster(self) -> str | None:
+        return self.acct.get("cluster")
+
+    @property
     def name(self) -> str | None:
         return self.acct.get("name")
 

@@ -22,7 +22,7 @@ from ._table import Nanoseconds, Table, Totals
 ALIGNMENTS = {name: CONSTANTS["JS_ALIGN_" + name.upper()] for name in ("linear", "nearest", "none")}
 FACTS = (
     *("user", "account", "partition", "name", "state", "exit_code", "raw_id", "node_list"),
-    "program",
+    *("program", "cluster"),
     *("submit", "elapsed", "time_limit", "nodes", "cores", "gpu_count", "memory_request"),
 )
 _Names = ctypes.c_char * 1024

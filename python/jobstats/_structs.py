@@ -50,7 +50,8 @@ class js_run_info(Structure):
         *_each(c_size_t, "number n_runs"),
         *_each(c_int64, "start end interval"),
         ("n_hosts", c_size_t),
-        *_each(c_bool, "running pruned"),
+        *_each(c_bool, "running pruned lost"),
+        ("cluster", c_char_p),
     ]
 
 

@@ -12,3 +12,5 @@ reader_libreader_la_SOURCES += reader/accounting/row.c reader/accounting/row.h
 reader_libreader_la_SOURCES += reader/accounting/rows.c
 reader_libreader_la_SOURCES += reader/accounting/sacct.c
 reader_libreader_la_SOURCES += reader/accounting/sacct_json.c
+reader_libreader_la_SOURCES += reader/accounting/files.c reader/accounting/files.h
+reader_libreader_la_SOURCES += reader/accounting/records.c reader/accounting/records.h

@@ -72,7 +72,8 @@ int reading_parse(struct reading *reading, const struct row *row, struct parsed_
     struct row own = *row;
     int result = row_parse(&own, reading->order, reading->zone, &reading->memory, parsed, error);
     if (!result && is_disguised_job(reading, row, parsed)) {
-        own.no_step = reading->state.ids_are_disguised = true;
+        own.no_step = true;
+        reading->state.ids_are_disguised = true;
         result = row_parse(&own, reading->order, reading->zone, &reading->memory, parsed, error);
     }
     if (result != -EDOM || reading->state.needs_order)

@@ -1,16 +1,27 @@
+/* The handle. Each layer keeps its own part behind a pointer, and reader/api/archive.c makes all.
+ */
 #ifndef READER_CORE_ARCHIVE_H
 #define READER_CORE_ARCHIVE_H
 
 #include <stdatomic.h>
 
 #include "jobstats.h"
-#include "reader/metrics/rules.h"
-#include "reader/runs/ledger.h"
 #include "record/catalog.h"
+
+/* Which runs a handle sees. A zeroed one sees all. */
+struct view {
+    const char *cluster;         /* or NULL for all */
+    const char *user;            /* or NULL for a handle that has no viewer */
+    const char *const *accounts; /* a cluster ("" for any) and an account in turn, then NULL */
+};
 
 /* It does not change once it is open. */
 struct js_archive {
     atomic_size_t references;
+    void (*destroy)(struct js_archive *archive);
+    struct js_archive *parent; /* if it was narrowed from that, which owns all but the view */
+    struct view view;
+
     const char *path;               /* a URL has no secrets here */
     ARRAY(struct remote *) remotes; /* its own first, if it is a URL; then those of accounting */
     struct store *store;            /* NULL unless the path is a folder or the URL of one */
@@ -18,19 +29,25 @@ struct js_archive {
     size_t n_threads;
     bool threads_chosen; /* by the caller */
     const char *config, *config_dir, *index;
+    const char *cluster; /* of the runs that name none, or NULL */
     struct {
         ARRAY(const char *) paths;
-        const char *columns, *dates;
+        const char *columns, *dates, *zone;
         bool ask_sacct;
-        struct ledger piped; /* what can be read only once */
+        int sacct_timeout;                /* seconds */
+        struct accounting_records *piped; /* what can be read only once */
     } accounting;
     struct catalog types, tacc_types;
     struct definitions *definitions;
     struct rules *rules;
-    struct shelf *shelf; /* this and the next do change; they have their own locks */
+    ARRAY(struct described_type) described;
+
+    /* These do change, and have their own locks. */
     struct schema_cache *schema_cache;
     struct chunk_cache *chunk_cache;
-    ARRAY(struct described_type) described;
+    struct rules_fingerprint *fingerprint;
+    struct summary_queue *queue;
+
     struct arena memory;
 };
 
@@ -40,5 +57,18 @@ bool archive_is_remote(const struct js_archive *archive);
 
 /* How many threads to use, where the work has so many shares that are each worth one. */
 size_t archive_threads(const struct js_archive *archive, uint64_t shares);
+
+/* A file's key is its path from the archive's, which may be spelt in many ways. A path that lies
+ * elsewhere is returned as it is. */
+const char *archive_key(const struct js_archive *archive, const char *path);
+const char *archive_path(const struct js_archive *archive, const char *key, struct arena *memory);
+
+/* Whether the view has the run with these facts, any of which may be NULL. */
+bool view_shows(const struct view *view, const char *cluster, const char *user,
+                const char *account);
+
+/* -EPERM for a handle that has a viewer: `work` is about the whole archive. */
+int archive_require_whole(const struct js_archive *archive, const char *work,
+                          struct js_error *error);
 
 #endif

@@ -2,6 +2,7 @@
 #define READER_CORE_PERIOD_H
 
 #include <stdbool.h>
+#include <time.h>
 
 #include "record/record.h"
 
@@ -21,6 +22,26 @@ static inline void period_widen(struct period *period, struct period more)
 static inline bool periods_touch(struct period a, struct period b)
 {
     return a.since <= b.until && b.since <= a.until;
+}
+
+/* In UTC, from the epoch. */
+static inline int64_t day_of(int64_t time)
+{
+    return time / NS_PER_DAY;
+}
+
+/* It stays within all time. */
+static inline struct period period_pad(struct period period, int64_t margin)
+{
+    return (struct period){period.since > margin ? period.since - margin : 0,
+                           period.until < INT64_MAX - margin ? period.until + margin : INT64_MAX};
+}
+
+static inline int64_t time_now(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
 #endif

@@ -39,11 +39,16 @@ void problems_add(struct problems *problems, enum js_problem_kind kind, const ch
              (struct js_problem){kind, kind <= JS_PROBLEM_UNREADABLE, file, place, cause});
 }
 
+void problems_add_all(struct problems *problems, const struct js_problem *more, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        add_copy(problems, more[i]);
+}
+
 void problems_append(struct problems *problems, const struct problems *more)
 {
     problems->out_of_memory |= more->out_of_memory;
-    for (size_t i = 0; i < more->list.count; i++)
-        add_copy(problems, more->list.items[i]);
+    problems_add_all(problems, more->list.items, more->list.count);
 }
 
 const struct js_problem *problems_get(const struct problems *problems, size_t index)
@@ -64,4 +69,19 @@ void problems_free(struct problems *problems)
     free(problems->list.items);
     arena_free(&problems->text);
     *problems = (struct problems){0};
+}
+
+const struct js_problem *problems_copy(const struct js_problem *problems, size_t count,
+                                       struct arena *memory)
+{
+    struct js_problem *copies = arena_alloc(memory, count + 1, sizeof *copies);
+    for (size_t i = 0; copies && i < count; i++) {
+        struct js_problem *one = &copies[i];
+        *one = problems[i];
+        if (!(one->file = arena_strdup(memory, one->file)) ||
+            !(one->place = arena_strdup(memory, one->place)) ||
+            !(one->cause = arena_strdup(memory, one->cause)))
+            return NULL;
+    }
+    return copies;
 }

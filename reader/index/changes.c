@@ -1,260 +1,416 @@
-#include "reader/index/changes.h"
-
+/* Finding the files that have changed, while examining few. One that comes, goes or is replaced
+ * changes its folder, and one that grows is among the folder's recent files. */
+#include <dirent.h>
+#include <fcntl.h>
 #include <stdlib.h>
 #include <sys/stat.h>
-#include <time.h>
 
 #include "base/text.h"
-#include "reader/core/archive.h"
-#include "reader/index/folder_tail.h"
+#include "reader/core/stamp.h"
+#include "reader/index/refresh.h"
 #include "reader/input/files.h"
+#include "reader/input/remote.h"
 #include "reader/input/segments.h"
-#include "reader/runs/files.h"
 
 enum {
-    FEW_FILES = 400 /* examining them all takes about a millisecond */
+    FEW_FILES = 400,         /* examining them all takes about a millisecond */
+    FEW_REMOTE_FILES = 3000, /* and listing these takes three requests */
+    DEEPEST = 8
 };
 
-static bool take_known(struct database *database, sqlite3_stmt *rows, struct known_files *known,
-                       struct arena *memory)
+struct search {
+    struct index *index;
+    struct known_folders *all;
+    const struct scope *scope;
+    struct changed_files *changed;
+    bool is_thorough;
+};
+
+static bool is_own(const struct search *search, const struct known_folder *folder)
 {
-    while (database_row(database, rows)) {
-        struct known_file file = {arena_strdup(memory, database_text(rows, 0)),
-                                  arena_strdup(memory, database_text(rows, 1)),
-                                  (uint64_t)sqlite3_column_int64(rows, 2),
-                                  (uint64_t)sqlite3_column_int64(rows, 3)};
-        if (!file.key || !file.folder || !ARRAY_PUSH(known->list, file))
-            return false;
-    }
-    return true;
+    return !search->scope->own || names_find(search->scope->own, folder->key) >= 0;
 }
 
-#define KNOWN "SELECT path, folder, stamp, checksum FROM files "
-
-static bool take_kind(struct database *database, enum file_kind kind, struct known_files *known,
-                      struct arena *memory)
+static bool is_needed(const struct search *search, const struct known_folder *folder,
+                      const struct known_file *known, const struct stored_file *found)
 {
-    return take_known(
-        database,
-        database_query(database, KNOWN "WHERE kind = ? ORDER BY path", "i", (int64_t)kind), known,
-        memory);
+    const struct scope *scope = search->scope;
+    if (!scope->own || (is_own(search, folder) && !scope->only_own))
+        return true;
+    if (!known->number)
+        return scope->reads_later || !text_is_digit(*known->name) ||
+               strtoll(known->name, NULL, 10) <= scope->period.until / NS_PER_SECOND;
+    return found->size > known->size ? known->last.wall < scope->shipped_past
+                                     : known->first <= scope->period.until;
 }
 
-static bool is_unchanged(const struct known_file *known, const struct stored_file *file)
+/* One that is left for later keeps no stamp. */
+static void take_file(struct search *search, struct known_folder *folder, struct known_file *known,
+                      struct stored_file found, bool in_any_case)
 {
-    return known->stamp && known->stamp == file_stamp(file);
+    struct index *index = search->index;
+    if (known->stamp && known->stamp == file_stamp(&found))
+        return;
+    known->stamp = 0;
+    exposure_limit(&index->exposure, &found);
+    bool is_root =
+        !*folder->key || (index->archive->holds_archive && text_equal(folder->key, "archive"));
+    found.folder = is_root ? NULL : basename(folder->key);
+    if (in_any_case || is_needed(search, folder, known, &found))
+        index_note_memory(index, (found.path = arena_strdup(&search->all->memory, found.path)) &&
+                                     ARRAY_PUSH(search->changed->list,
+                                                (struct changed_file){folder, known, found}));
 }
 
-static bool compare_files(const struct js_archive *archive, const struct known_files *known,
-                          const struct listing *listing, struct changes *changes)
+/* ---- A listing, against what is known ---- */
+
+static const char *name_in(const struct search *search, const struct known_folder *folder,
+                           const struct stored_file *file)
 {
-    bool good = true;
-    for (size_t i = 0, j = 0; good && (i < known->list.count || j < listing->files.count);) {
-        int order = i == known->list.count ? 1
-                    : j == listing->files.count
-                        ? -1
-                        : strcmp(known->list.items[i].key,
-                                 visit_key(archive, listing->files.items[j].path));
-        if (order < 0)
-            good = ARRAY_PUSH(changes->gone, known->list.items[i].key);
-        else if (order > 0 || !is_unchanged(&known->list.items[i], &listing->files.items[j]))
-            good = ARRAY_PUSH(changes->to_read, listing->files.items[j]);
-        i += order <= 0;
+    const char *key = archive_key(search->index->archive, file->path);
+    return text_equal(key, folder->key) ? "" : basename(key);
+}
+
+static void add_name(struct search *search, struct known_folder *folder, const char *name,
+                     uint64_t inode, const struct stored_file *file)
+{
+    struct listed_name listed = {arena_strdup(&search->all->memory, name),
+                                 {.hash = hash_mix(names_hash(name), inode)}};
+    listed.totals.n_ours =
+        file && !file->failure && own_stem_length(search->index->archive, folder, name);
+    listed.totals.bytes_ours = listed.totals.n_ours ? file->size : 0;
+    index_note_memory(search->index,
+                      listed.name && LIST_PUSH(&search->all->memory, folder->names, listed));
+}
+
+static void start_listing(struct search *search, struct known_folder *folder, bool is_whole)
+{
+    folder->is_listed = true;
+    folder->names.count = 0;
+    if (!is_whole)
+        return;
+    folder_load_old(search->index, search->all, folder);
+    folder->has_old_changes = true;
+    folder->first_recent = "";
+    folder->old = (struct name_totals){0};
+}
+
+static struct known_file *new_file(struct search *search, const char *name)
+{
+    struct known_file *file = arena_alloc(&search->all->memory, 1, sizeof *file);
+    return index_note_memory(search->index,
+                             file && (file->name = arena_strdup(&search->all->memory, name)))
+               ? file
+               : NULL;
+}
+
+/* The listing has the folder's files from first_recent on. What has taken the place of a file that
+ * is gone is always needed. */
+static void compare(struct search *search, struct known_folder *folder, struct listing *listing)
+{
+    struct index *index = search->index;
+    ARRAY_SORT(listing->files, stored_file_order);
+    bool is_one_file =
+        listing->files.count == 1 && text_equal(listing->files.items->path, index->archive->path);
+    if (!index_is_good(index) ||
+        (!is_one_file &&
+         !index_note(index, archive_join_segments(index->archive, listing, &index->cause))))
+        return;
+    struct known_file **old = folder->files.items;
+    size_t n_old = folder->files.count, n_found = listing->files.count, count = 0;
+    struct known_file **files =
+        arena_alloc(&search->all->memory, n_old + n_found + 1, sizeof(struct known_file *));
+    bool lost_any = false;
+    for (size_t i = 0, j = 0; index_note_memory(index, files) && (i < n_old || j < n_found);
+         count++) {
+        const char *name = j < n_found ? name_in(search, folder, &listing->files.items[j]) : NULL;
+        int order = i == n_old ? 1 : !name ? -1 : strcmp(old[i]->name, name);
+        files[count] = order > 0 ? new_file(search, name) : old[i++];
         j += order >= 0;
+        if (order < 0 && strcmp(files[count]->name, folder->first_recent) >= 0) {
+            lost_any = files[count]->is_gone = true;
+            files[count]->stamp = 0;
+        }
     }
-    return good;
+    if (!index_is_good(index))
+        return;
+    folder->files.items = files;
+    folder->files.count = folder->files.capacity = count;
+    for (size_t i = 0, j = 0; j < n_found && i < count; i++)
+        if (text_equal(files[i]->name, name_in(search, folder, &listing->files.items[j])))
+            take_file(search, folder, files[i], listing->files.items[j++], lost_any);
 }
 
-/* 1 if the files are all there. Those that have changed are to be read. */
-static int examine_files(const struct js_archive *archive, const struct known_files *known,
-                         struct changes *changes)
+static void add_folder(struct search *search, const struct known_folder *parent, const char *name)
 {
-    for (size_t i = 0; i < known->list.count; i++) {
-        const struct known_file *was = &known->list.items[i];
-        /* Segments come and go whole, which changes their folder. */
-        if (names_find(&changes->old_tails, was->key) >= 0 ||
-            (was->stamp && family_name_of(was->key).role == ROLE_JOINED))
+    size_t depth = 0;
+    for (const char *at = parent->key; *at; at++)
+        depth += *at == '/';
+    if (depth < DEEPEST)
+        folders_find(search->index, search->all,
+                     folder_file_key(search->index, search->all, parent, name));
+}
+
+static bool ignores(const struct search *search, const struct known_folder *folder,
+                    const char *name)
+{
+    bool is_above = search->index->archive->holds_archive && !*folder->key;
+    return folder_ignores(name, is_above && !text_equal(name, "archive"));
+}
+
+/* ---- In a file system ---- */
+
+static bool leads_back(const char *folder, const char *link)
+{
+    char here[PATH_MAX], there[PATH_MAX];
+    return realpath(folder, here) && realpath(link, there) && text_starts(here, there) &&
+           strchr("/", here[strlen(there)]);
+}
+
+static void examine_entry(struct search *search, struct known_folder *folder, const char *path,
+                          DIR *stream, const struct dirent *entry, struct listing *listing)
+{
+    struct index *index = search->index;
+    struct stat status;
+    const char *child = arena_printf(&listing->memory, "%s%s%s", path,
+                                     text_ends(path, "/") ? "" : "/", entry->d_name);
+    if (!index_note_memory(index, child))
+        return;
+    struct stored_file file = fstatat(dirfd(stream), entry->d_name, &status, 0) < 0
+                                  ? (struct stored_file){.path = child, .failure = errno}
+                                  : stored_file_describe(child, &status);
+    bool is_file = file.failure ? file.failure != ENOENT : S_ISREG(file.mode);
+    add_name(search, folder, entry->d_name, entry->d_ino, is_file ? &file : NULL);
+    if (is_file)
+        index_note_memory(index, ARRAY_PUSH(listing->files, file));
+    else if (S_ISDIR(file.mode) && (entry->d_type == DT_DIR || !leads_back(path, child)))
+        add_folder(search, folder, entry->d_name);
+}
+
+/* 1 if the old names are as they were; 0 if not; or -errno. */
+static int read_folder(struct search *search, struct known_folder *folder, const char *path,
+                       struct listing *listing)
+{
+    DIR *stream = opendir(path);
+    if (!stream)
+        return -errno;
+    uint64_t hash = 0;
+    const struct dirent *entry;
+    for (errno = 0; index_is_good(search->index) && (entry = readdir(stream)); errno = 0) {
+        if (ignores(search, folder, entry->d_name))
             continue;
-        const char *path = visit_path(archive, was->key, &changes->memory);
-        if (!path)
-            return -ENOMEM;
-        struct stored_file file = archive_examine(archive, path);
-        file.folder = *was->folder ? was->folder : NULL;
-        if (!S_ISREG(file.mode))
-            return 0;
-        if (!is_unchanged(was, &file) && !ARRAY_PUSH(changes->to_read, file))
-            return -ENOMEM;
+        if (strcmp(entry->d_name, folder->first_recent) < 0)
+            hash += hash_mix(names_hash(entry->d_name), entry->d_ino);
+        else
+            examine_entry(search, folder, path, stream, entry, listing);
     }
-    return 1;
+    int failure = errno;
+    closedir(stream);
+    return failure ? -failure : hash == folder->old.hash;
 }
 
-static bool take_range(struct database *database, const char *from, const char *to,
-                       struct known_files *known, struct arena *memory)
+static void list_local(struct search *search, struct known_folder *folder, const char *path,
+                       bool is_whole)
 {
-    return from && to &&
-           take_known(database,
-                      database_query(
-                          database, KNOWN "WHERE kind = ? AND path >= ? AND path < ? ORDER BY path",
-                          "itt", (int64_t)FILE_SAMPLES, from, to),
-                      known, memory);
+    struct index *index = search->index;
+    struct listing listing = {0};
+    start_listing(search, folder, is_whole);
+    int result = read_folder(search, folder, path, &listing);
+    if (result <= 0 && !is_whole) {
+        list_local(search, folder, path, true);
+    } else if (result == -ENOMEM || (result < 0 && !*folder->key)) {
+        index_note(index, error_set(&index->cause, -result, "%s: %s", path, strerror(-result)));
+    } else {
+        folder->is_gone = result == -ENOENT || result == -ENOTDIR;
+        folder->stamp = result < 0 ? 0 : folder->stamp;
+        if (result < 0 && !folder->is_gone)
+            index_note_memory(
+                index,
+                ARRAY_PUSH(listing.files, (struct stored_file){.path = path, .failure = -result}));
+        listing_drop_second_names(&listing);
+        compare(search, folder, &listing);
+    }
+    listing_free(&listing);
 }
 
-/* The files that the index has in a folder's tail. '0' is the character after '/'. */
-static bool take_tail(struct database *database, const struct known_file *folder,
-                      struct known_files *known, struct arena *memory)
+static struct stored_file examine_known(struct search *search, const struct known_folder *folder,
+                                        const struct known_file *known)
 {
-    const char *tail = folder->folder;
-    if (*folder->key)
-        return take_range(database, arena_printf(memory, "%s/%s", folder->key, tail),
-                          arena_printf(memory, "%s0", folder->key), known, memory);
-    return take_range(database, tail, "archive/", known, memory) &&
-           take_range(database, strcmp(tail, "archive0") > 0 ? tail : "archive0", "\xff", known,
-                      memory);
+    struct index *index = search->index;
+    const char *path =
+        archive_path(index->archive, folder_file_key(index, search->all, folder, known->name),
+                     &search->all->memory);
+    return index_note_memory(index, path) ? archive_examine(index->archive, path)
+                                          : (struct stored_file){.failure = ENOMEM};
 }
 
-/* Moves the files to changes->tails. */
-static bool keep_tail(const struct known_file *folder, struct listing *tail,
-                      struct changes *changes)
+/* Old files are examined only for a run that they may be of. */
+static bool has_changed_old_file(struct search *search, struct known_folder *folder)
 {
-    const char *name = basename(folder->key);
-    for (size_t i = 0; i < tail->files.count; i++) {
-        struct stored_file *file = &tail->files.items[i];
-        file->folder = *name && !text_equal(folder->key, "archive") ? name : NULL;
-        file->path = arena_strdup(&changes->memory, file->path);
-        if (!file->path || !ARRAY_PUSH(changes->tails.files, *file))
+    if (!search->scope->own || !is_own(search, folder))
+        return false;
+    folder_load_old(search->index, search->all, folder);
+    for (size_t i = 0; i < folder->n_old && index_is_good(search->index); i++) {
+        const struct known_file *known = folder->files.items[i];
+        if (periods_touch((struct period){known->first, known->last.wall}, search->scope->period)) {
+            struct stored_file found = examine_known(search, folder, known);
+            if (file_stamp(&found) != known->stamp)
+                return true;
+        }
+    }
+    return false;
+}
+
+/* False if the folder must be listed after all. Segments come and go whole, which changes it. */
+static bool examine_recent(struct search *search, struct known_folder *folder)
+{
+    size_t n_before = search->changed->list.count;
+    for (size_t i = folder->has_old ? folder->n_old : 0;
+         i < folder->files.count && index_is_good(search->index); i++) {
+        struct known_file *known = folder->files.items[i];
+        bool is_joined = family_name_of(known->name).role == ROLE_JOINED;
+        struct stored_file found =
+            is_joined ? (struct stored_file){0} : examine_known(search, folder, known);
+        if (is_joined && known->stamp)
+            continue;
+        if (!S_ISREG(found.mode)) {
+            search->changed->list.count = n_before;
             return false;
+        }
+        take_file(search, folder, known, found, false);
+    }
+    for (size_t i = n_before; i < search->changed->list.count; i++) {
+        const struct changed_file *grown = &search->changed->list.items[i];
+        if (own_stem_length(search->index->archive, folder, grown->known->name))
+            folder->recent.bytes_ours += grown->found.size - grown->known->size;
     }
     return true;
 }
 
-/* 1 if no more than its tail has changed. */
-static int examine_tail(struct visit *visit, const struct known_file *was, bool tars_only,
-                        struct stored_file folder, struct changes *changes)
+static void search_local(struct search *search, struct known_folder *folder)
 {
-    struct folder_contents contents = {was->folder, was->checksum};
-    struct listing tail = {0};
-    struct known_files known = {0};
-    bool good = take_tail(visit->database, was, &known, &changes->memory);
-    int result = good ? folder_list_tail(folder.path, tars_only, &contents, &tail) : -ENOMEM;
-    if (result > 0) {
-        struct known_file now = {was->key, arena_strdup(&changes->memory, contents.tail),
-                                 file_stamp(&folder), contents.before};
-        good = now.folder && keep_tail(was, &tail, changes) &&
-               compare_files(visit->inventory->archive, &known, &tail, changes) &&
-               ARRAY_PUSH(changes->tails.folders, folder) && ARRAY_PUSH(changes->grown.list, now);
-        for (size_t i = 0; good && i < known.list.count; i++)
-            good = names_add(&changes->old_tails, known.list.items[i].key) >= 0;
+    struct index *index = search->index;
+    const char *path = archive_path(index->archive, folder->key, &search->all->memory);
+    if (!index_note_memory(index, path))
+        return;
+    struct stored_file found = stored_file_examine(path);
+    if (*folder->key || index->places[IN_SHARED].asked_for)
+        exposure_limit(&index->exposure, &found);
+    if (!*folder->key && index->places[IN_SHARED].asked_for)
+        exposure_limit_by_folders(&index->exposure, path);
+    bool is_whole = search->is_thorough || has_changed_old_file(search, folder);
+    bool is_same = folder->stamp && folder->stamp == file_stamp(&found);
+    folder->stamp = file_stamp(&found);
+    if (is_whole || !is_same || !examine_recent(search, folder))
+        list_local(search, folder, path, is_whole);
+}
+
+/* ---- On a server ---- */
+
+static void compare_remote(struct search *search, struct known_folder *folder,
+                           struct listing *listing)
+{
+    for (size_t i = 0; i < listing->files.count; i++)
+        add_name(search, folder, name_in(search, folder, &listing->files.items[i]), 0,
+                 &listing->files.items[i]);
+    compare(search, folder, listing);
+}
+
+static void search_remote(struct search *search, struct known_folder *folder)
+{
+    struct index *index = search->index;
+    const struct scope *scope = search->scope;
+    int64_t last = 0;
+    for (size_t i = 0; i < folder->files.count; i++)
+        last = folder->files.items[i]->last.wall > last ? folder->files.items[i]->last.wall : last;
+    /* Each costs a request, so hosts that have shipped past the run, or long stopped, are left. */
+    if (!is_own(search, folder) && last &&
+        (last >= scope->shipped_past || last < scope->period.since - NS_PER_DAY))
+        return;
+    struct listing listing = {0};
+    start_listing(search, folder, scope->own && is_own(search, folder));
+    const char *prefix =
+        arena_printf(&listing.memory, "%s%s", folder->key, *folder->key ? "/" : "");
+    const char *after =
+        arena_printf(&listing.memory, "%s%s", prefix ? prefix : "", folder->first_recent);
+    if (index_note_memory(index, prefix && after) &&
+        index_note(index, remote_failure(*folder->first_recent
+                                             ? store_list_after(index->archive->store, prefix,
+                                                                after, &listing, &index->cause)
+                                             : store_list(index->archive->store, prefix,
+                                                          STORE_SHALLOW, &listing, &index->cause),
+                                         &index->cause))) {
+        size_t n_kept = 0;
+        for (size_t i = 0; i < listing.folders.count; i++)
+            if (!ignores(search, folder, basename(listing.folders.items[i].path)))
+                add_folder(search, folder, basename(listing.folders.items[i].path));
+        for (size_t i = 0; i < listing.files.count; i++)
+            if (!ignores(search, folder, basename(listing.files.items[i].path)))
+                listing.files.items[n_kept++] = listing.files.items[i];
+        listing.files.count = n_kept;
+        if (index_note_memory(index, listing_prepend(&listing, index->archive->path)))
+            compare_remote(search, folder, &listing);
     }
-    listing_free(&tail);
-    free(known.list.items);
-    return good ? result : -ENOMEM;
+    listing_free(&listing);
 }
 
-/* 1 if at most the folders' tails have changed. */
-static int examine_folders(struct visit *visit, const struct known_files *known,
-                           struct changes *changes)
+/* From one listing of the whole server, or of an archive that is one file. */
+static void search_whole(struct search *search)
 {
-    bool has_inner = false;
-    for (size_t i = 0; i < known->list.count; i++)
-        has_inner |= text_equal(known->list.items[i].key, "archive");
-    int result = 1;
-    for (size_t i = 0; result > 0 && i < known->list.count; i++) {
-        const struct known_file *was = &known->list.items[i];
-        const char *path = visit_path(visit->inventory->archive, was->key, &changes->memory);
-        if (!path)
-            return -ENOMEM;
-        struct stored_file folder = stored_file_examine(path);
-        if (!is_unchanged(was, &folder))
-            result = examine_tail(visit, was, has_inner && !*was->key, folder, changes);
+    struct index *index = search->index;
+    const struct js_archive *archive = index->archive;
+    struct listing whole = {0};
+    ARRAY(struct listing) parts = {0}; /* one for each folder */
+    index_note(index, archive_is_remote(archive)
+                          ? remote_list_archive(archive->remotes.items[0], &whole, &index->cause)
+                          : folder_list(archive->path, &whole, &index->cause));
+    for (size_t i = 0; i < whole.files.count && index_is_good(index); i++) {
+        const char *key = archive_key(archive, whole.files.items[i].path), *name = basename(key);
+        const char *folder = arena_strndup(&whole.memory, key, (size_t)(name - key) - (name > key));
+        if (index_note_memory(index, folder) && folders_find(index, search->all, folder))
+            index_note_memory(
+                index, ARRAY_RESERVE(parts, search->all->list.count) &&
+                           ARRAY_PUSH(parts.items[names_find(&search->all->keys, folder)].files,
+                                      whole.files.items[i]));
     }
-    return result;
-}
-
-size_t changes_count_files(const struct changes *changes)
-{
-    return changes->n_known - changes->old_tails.list.count + changes->tails.files.count;
-}
-
-/* A file that comes, goes or is replaced changes its folder. One that grows is among the newest.
- * 1 if that was enough. */
-static int look_quickly(struct visit *visit, struct changes *changes)
-{
-    struct database *database = visit->database;
-    struct known_files folders = {0}, watched = {0};
-    database_begin_reading(database);
-    changes->n_known = (size_t)database_number(
-        database, database_query(database, "SELECT n_files FROM about", ""));
-    bool many = changes->n_known > FEW_FILES;
-    bool good =
-        !many || (take_kind(database, FILE_FOLDER, &folders, &changes->memory) &&
-                  take_known(database,
-                             database_query(database,
-                                            KNOWN "WHERE newest UNION " KNOWN
-                                                  "INDEXED BY watched_files WHERE watch_until > ?",
-                                            "i", (int64_t)time(NULL) * NS_PER_SECOND),
-                             &watched, &changes->memory));
-    const struct js_archive *archive = visit->inventory->archive;
-    int result = !good                ? -ENOMEM
-                 : folders.list.count ? examine_folders(visit, &folders, changes)
-                                      : 0;
-    database_end_reading(database);
-    if (result > 0)
-        result = examine_files(archive, &watched, changes);
-    if (result > 0) {
-        changes->only_files = !changes->grown.list.count;
-        visit->counts.n_files += changes_count_files(changes);
+    if (archive->holds_archive)
+        folders_find(index, search->all, "archive");
+    index_note_memory(index, ARRAY_RESERVE(parts, search->all->list.count));
+    for (size_t i = 0; i < search->all->list.count && index_is_good(index); i++) {
+        struct known_folder *folder = search->all->list.items[i];
+        folder->is_gone =
+            !parts.items[i].files.count && *folder->key && !text_equal(folder->key, "archive");
+        start_listing(search, folder, true);
+        compare_remote(search, folder, &parts.items[i]);
     }
-    free(folders.list.items);
-    free(watched.list.items);
-    return result;
+    for (size_t i = 0; i < parts.capacity; i++)
+        listing_free(&parts.items[i]);
+    free(parts.items);
+    listing_free(&whole);
 }
 
-static bool folders_are_unchanged(const struct known_files *known, struct listing *listing)
+void changes_find(struct index *index, struct known_folders *all, const struct scope *scope,
+                  struct changed_files *changed)
 {
-    ARRAY_SORT(listing->folders, stored_file_order);
-    bool same = known->list.count == listing->folders.count;
-    for (size_t i = 0; same && i < known->list.count; i++)
-        same = is_unchanged(&known->list.items[i], &listing->folders.items[i]);
-    return same;
-}
-
-/* The index is read first, so that what another process adds meanwhile does not seem gone. */
-static int look_at_all(struct visit *visit, struct changes *changes, struct js_error *error)
-{
-    const struct js_archive *archive = visit->inventory->archive;
-    struct known_files folders = {0}, files = {0};
-    database_begin_reading(visit->database);
-    bool good = take_kind(visit->database, FILE_FOLDER, &folders, &changes->memory) &&
-                take_kind(visit->database, FILE_SAMPLES, &files, &changes->memory);
-    database_end_reading(visit->database);
-    changes->to_read.count = changes->gone.count = 0;
-    int result = archive->path ? archive_list(archive, archive->path, &changes->listing, error) : 0;
-    if (!result && (!good || !compare_files(archive, &files, &changes->listing, changes)))
-        result = error_no_memory(error);
-    changes->only_files = folders_are_unchanged(&folders, &changes->listing);
-    visit->counts.n_files += changes->listing.files.count;
-    visit->lists_all = true;
-    free(folders.list.items);
-    free(files.list.items);
-    return result;
-}
-
-int changes_find(struct visit *visit, struct changes *changes, struct js_error *error)
-{
-    *changes = (struct changes){.only_files = true};
-    int result = visit->lists_all ? 0 : look_quickly(visit, changes);
-    if (result < 0)
-        return error_no_memory(error);
-    return result ? 0 : look_at_all(visit, changes, error);
-}
-
-void changes_free(struct changes *changes)
-{
-    free(changes->to_read.items);
-    free(changes->gone.items);
-    free(changes->grown.list.items);
-    listing_free(&changes->tails);
-    names_free(&changes->old_tails);
-    listing_free(&changes->listing);
-    arena_free(&changes->memory);
+    const struct js_archive *archive = index->archive;
+    bool is_remote = archive_is_remote(archive);
+    size_t n_files = folders_count_files(all), n_stored = 0;
+    for (size_t i = 0; i < all->list.count; i++)
+        n_stored += all->list.items[i]->old.n_ours + all->list.items[i]->recent.n_ours;
+    n_files = n_stored > n_files ? n_stored : n_files;
+    struct search search = {index, all, scope, changed,
+                            !scope->only_own &&
+                                (!index->manifest.examined || n_files < scope->thorough_below ||
+                                 n_files < (is_remote ? FEW_REMOTE_FILES : FEW_FILES))};
+    if (!archive->path || !folders_find(index, all, ""))
+        return;
+    if (search.is_thorough && (!index->manifest.examined || scope->thorough_below == SIZE_MAX))
+        index->manifest.examined = index->now;
+    if (!archive->store || (is_remote && search.is_thorough)) {
+        search_whole(&search);
+        return;
+    }
+    for (size_t i = 0; i < all->list.count && index_is_good(index); i++)
+        if (!scope->only_own || is_own(&search, all->list.items[i]))
+            (is_remote ? search_remote : search_local)(&search, all->list.items[i]);
 }

@@ -227,11 +227,6 @@ static bool join_segments(struct remote *remote, struct listing *listing)
     return true;
 }
 
-bool archive_join_segments(struct listing *listing)
-{
-    return join_segments(NULL, listing);
-}
-
 static int remember_each(struct remote *remote, const struct listing *listing,
                          struct js_error *error)
 {
@@ -239,6 +234,17 @@ static int remember_each(struct remote *remote, const struct listing *listing,
         if (!remote_remember(remote, listing->files.items[i].path, &listing->files.items[i], 1))
             return error_no_memory(error);
     return 0;
+}
+
+int archive_join_segments(const struct js_archive *archive, struct listing *listing,
+                          struct js_error *error)
+{
+    struct remote *remote =
+        listing->files.count ? remote_of(archive, listing->files.items->path) : NULL;
+    int result = remember_each(remote, listing, error);
+    if (result < 0)
+        return result;
+    return join_segments(remote, listing) ? 0 : error_no_memory(error);
 }
 
 /* ---- Listings ---- */
@@ -255,12 +261,10 @@ int archive_list(const struct js_archive *archive, const char *path, struct list
     struct remote *remote = remote_of(archive, path);
     int result =
         remote ? remote_list_archive(remote, listing, error) : folder_list(path, listing, error);
-    if (!result)
-        result = remember_each(remote, listing, error);
     /* One segment that was asked for by name is read as it is. */
-    if (result < 0 || (listing->files.count == 1 && text_equal(listing->files.items->path, path)))
-        return result;
-    return join_segments(remote, listing) ? 0 : error_no_memory(error);
+    if (!result && listing->files.count == 1 && text_equal(listing->files.items->path, path))
+        return remember_each(remote, listing, error);
+    return result ? result : archive_join_segments(archive, listing, error);
 }
 
 static int list_local(const char *folder, const char *start, struct listing *listing,

@@ -11,8 +11,9 @@
 int archive_list(const struct js_archive *archive, const char *path, struct listing *listing,
                  struct js_error *error);
 
-/* Does to a sorted listing of local files what archive_list does. False without memory. */
-bool archive_join_segments(struct listing *listing);
+/* Does to a sorted listing of the archive's files what archive_list does. */
+int archive_join_segments(const struct js_archive *archive, struct listing *listing,
+                          struct js_error *error);
 
 /* Whether such a path is of a folder that holds archive/. */
 bool archive_holds_archive(const struct js_archive *archive, const char *path);

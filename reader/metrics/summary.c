@@ -79,7 +79,8 @@ bool summary_add_host(struct js_summary *summary, size_t host, const struct dige
     bool good = keep_figures(summary, &summary->hosts[host], &digest->figures);
     for (size_t i = 0; i < digest->types.count && good; i++)
         good = merge_type(summary, digest->types.items[i]);
-    for (size_t i = 0; i < timeline->marks.count && summary->marks.count < MOST_MARKS && good; i++) {
+    for (size_t i = 0; i < timeline->marks.count && summary->marks.count < MOST_MARKS && good;
+         i++) {
         struct js_mark mark = timeline->marks.items[i];
         good = keep_text(summary, &mark.kind) && keep_text(summary, &mark.text) &&
                ARRAY_PUSH(summary->marks, mark);
@@ -131,8 +132,8 @@ static bool find_latest(struct js_summary *summary, const struct definitions *de
 {
     summary->latest = arena_alloc(&summary->memory, definitions->metrics.count, sizeof(double));
     for (size_t i = 0; summary->latest && i < definitions->metrics.count; i++)
-        summary->latest[i] =
-            evaluate_latest(&definitions->metrics.items[i], summary->hosts, summary->run->info.n_hosts);
+        summary->latest[i] = evaluate_latest(&definitions->metrics.items[i], summary->hosts,
+                                             summary->run->info.n_hosts);
     return summary->latest;
 }
 
@@ -171,7 +172,8 @@ int summary_new(struct js_run *run, const struct summary_plan *plan, struct js_s
         return error_no_memory(error);
     made->run = run_ref(run);
     made->facts = job_facts_read(run);
-    int result = allocate(made) ? history_new(run, plan, &made->history, error) : error_no_memory(error);
+    int result =
+        allocate(made) ? history_new(run, plan, &made->history, error) : error_no_memory(error);
     if (result < 0)
         js_summary_free(made);
     else
@@ -241,4 +243,11 @@ const struct js_mark *js_summary_mark(const struct js_summary *summary, size_t i
 const struct js_problem *js_summary_problem(const struct js_summary *summary, size_t index)
 {
     return problems_get(&summary->problems, index);
+}
+
+double js_summary_latest(const struct js_summary *summary, size_t metric)
+{
+    return summary->latest && metric < summary->run->archive->definitions->metrics.count
+               ? summary->latest[metric]
+               : NAN;
 }

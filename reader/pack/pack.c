@@ -11,7 +11,7 @@
 #include "reader/input/pool.h"
 #include "reader/input/segments.h"
 #include "reader/pack/packing.h"
-#include "reader/summaries/days.h"
+#include "reader/summaries/folder.h"
 
 struct work {
     struct packing packing;
@@ -143,18 +143,20 @@ static int find_remote_companions(struct work *work, struct js_error *error)
     return result ? result : add_remote_host_lists(work, source, 0, error);
 }
 
-/* They are all that is left of pruned jobs. The catalog holds only for the archive that it is in.
- */
+/* They are all that is left of pruned jobs. */
 static int add_summaries(struct work *work, struct js_error *error)
 {
-    struct days days = {0};
-    int result = days_open(work->packing.archive, &days, error);
-    for (size_t i = 0; !result && i < days.files.count; i++) {
-        const char *path = arena_printf(&work->memory, "%s/%s", work->packing.source,
-                                        days.files.items[i].stored.path);
+    struct listing listing = {0};
+    int result = summaries_list(work->packing.archive, &listing, error);
+    for (size_t i = 0; !result && i < listing.files.count; i++) {
+        const char *key = listing.files.items[i].path;
+        if (!is_day_file(key, SUMMARIES_SUFFIX) && !is_day_file(key, KEPT_ACCOUNTING_SUFFIX) &&
+            !pruning_cut_of(key))
+            continue;
+        const char *path = arena_printf(&work->memory, "%s/%s", work->packing.source, key);
         result = path && ARRAY_PUSH(work->companions, path) ? 0 : error_no_memory(error);
     }
-    days_close(&days);
+    listing_free(&listing);
     return result;
 }
 
@@ -259,6 +261,8 @@ static int run(const struct js_archive *archive, struct work *work, struct js_er
 int js_archive_pack(struct js_archive *archive, const char *folder, const char *const *options,
                     js_pack_fn *report, void *context, struct js_error *error)
 {
+    if (archive_require_whole(archive, "packing", error) < 0)
+        return -EPERM;
     if (!archive->path || store_is_url(folder))
         return error_set(error, ENOTSUP,
                          "packing writes to a folder, not to a URL; `jobstats ship` uploads");

@@ -7,14 +7,18 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
-#include "reader/prune/holdings.h"
-#include "reader/runs/filter.h"
+#include "reader/index/query.h"
+#include "reader/index/refresh.h"
+#include "reader/index/sources.h"
+#include "reader/prune/file_sets.h"
+#include "reader/prune/summarize.h"
+#include "reader/summaries/folder.h"
 
 struct js_pruning {
     struct js_pruning_info info;
     ARRAY(struct js_pruned_file) files;
     struct problems problems;
-    struct holdings holdings;
+    struct file_sets sets;
 };
 
 struct retention {
@@ -104,58 +108,57 @@ static int read_options(const struct js_archive *archive, const char *const *opt
 
 static int least_needed_first(const void *left, const void *right)
 {
-    const struct holding *a = left, *b = right;
+    const struct file_set *a = left, *b = right;
     return a->needed != b->needed ? ORDER(a->needed, b->needed) : ORDER(a->files, b->files);
 }
 
 /* The earliest cut that keeps to the retention, or the latest that there can be. */
 static int64_t find_cut(const struct js_pruning *pruning, const struct retention *retention)
 {
-    const struct holdings *holdings = &pruning->holdings;
+    const struct file_sets *sets = &pruning->sets;
     int64_t cut = retention->before;
     uint64_t left = pruning->info.bytes_left;
-    for (size_t i = 0; i < holdings->list.count && left > retention->max_size; i++) {
-        const struct holding *holding = &holdings->list.items[i];
-        if (holding->needed >= retention->now)
+    for (size_t i = 0; i < sets->list.count && left > retention->max_size; i++) {
+        const struct file_set *set = &sets->list.items[i];
+        if (set->needed >= retention->now)
             break;
-        left -= holding->size;
-        cut = holding->needed >= cut ? holding->needed + 1 : cut;
+        left -= set->size;
+        cut = set->needed >= cut ? set->needed + 1 : cut;
     }
     return cut;
 }
 
-static int store_summaries(struct js_archive *archive, const struct retention *retention,
-                           struct js_pruning *pruning, struct js_error *error)
+static void store_summaries(struct index *index, const struct retention *retention,
+                            struct js_pruning *pruning)
 {
-    char until[32];
-    snprintf(until, sizeof until, "%" PRId64, pruning->info.cut / NS_PER_SECOND + 1);
-    const char *const options[] = {"until", until, "dry_run", retention->dry_run ? "yes" : "no",
-                                   NULL};
-    struct js_summarizing *done = NULL;
-    int result = js_archive_summarize(archive, options, &done, error);
-    if (result < 0)
-        return error_set(error, -result, "nothing was pruned, since summaries cannot be stored: %s",
-                         error ? error->message : "");
-    const struct js_summarizing_info *info = js_summarizing_get_info(done);
-    pruning->info.n_summarized = info->n_made;
-    pruning->info.n_failed += info->n_failed;
-    for (size_t i = 0; info->n_failed && js_summarizing_problem(done, i); i++) {
-        const struct js_problem *problem = js_summarizing_problem(done, i);
-        problems_add(&pruning->problems, problem->kind, problem->file, problem->place, "%s",
-                     problem->cause);
+    struct summary_options options = {.period = {0, pruning->info.cut + NS_PER_SECOND},
+                                      .now = retention->now,
+                                      .ended_before = INT64_MAX,
+                                      .dry_run = retention->dry_run};
+    struct js_summarizing done = {0};
+    if (!index_is_good(index))
+        return;
+    summaries_store(index, index->archive, &options, HAS_FILES, &done);
+    if (!index_is_good(index)) {
+        struct js_error cause = index->failure;
+        error_format(&index->failure, cause.code,
+                     "nothing was pruned, since summaries cannot be stored: %s", cause.message);
     }
-    js_summarizing_free(done);
-    return 0;
+    pruning->info.n_summarized = done.info.n_made;
+    pruning->info.n_failed += done.info.n_failed;
+    if (done.info.n_failed)
+        problems_append(&pruning->problems, &done.problems);
+    problems_free(&done.problems);
 }
 
 /* The packed file goes last, so that what a kill leaves is as good as the whole. False if there is
  * no point in going on. */
-static bool remove_holding(struct store *store, const struct holding *holding, bool dry_run,
-                           struct js_pruning *pruning)
+static bool remove_set(struct store *store, const struct file_set *set, bool dry_run,
+                       struct js_pruning *pruning)
 {
     struct js_pruning_info *info = &pruning->info;
-    for (size_t i = 0; i < holding->n_files; i++) {
-        const struct stored_file *file = &holding->files[i];
+    for (size_t i = 0; i < set->n_files; i++) {
+        const struct stored_file *file = &set->files[i];
         struct js_error error;
         int result = dry_run ? 0 : store_remove(store, file->path, &error);
         if (result < 0) {
@@ -165,7 +168,7 @@ static bool remove_holding(struct store *store, const struct holding *holding, b
             return !store_is_url(store_location(store)) && result != -EROFS;
         }
         pruning->files.items[pruning->files.count++] =
-            (struct js_pruned_file){file->path, file->size, holding->last};
+            (struct js_pruned_file){file->path, file->size, set->last};
         info->n_removed++;
         info->n_left--;
         info->bytes_removed += file->size;
@@ -174,58 +177,123 @@ static bool remove_holding(struct store *store, const struct holding *holding, b
     return true;
 }
 
-static int survey(struct js_archive *archive, int64_t now, struct js_pruning *pruning,
-                  struct js_error *error)
+/* It may tell of runs that nothing else does, and a summary made without it is never mended. */
+static void check_accounting(struct index *index)
 {
-    struct holdings *holdings = &pruning->holdings;
-    struct js_pruning_info *info = &pruning->info;
-    holdings_free(holdings);
-    int result = holdings_find(archive, now, info->cut, holdings, error);
-    ARRAY_SORT(holdings->list, least_needed_first);
-    info->n_left = info->bytes_left = 0;
-    for (size_t i = 0; i < holdings->list.count; i++) {
-        info->n_left += holdings->list.items[i].n_files;
-        info->bytes_left += holdings->list.items[i].size;
-    }
-    return result;
+    struct problems problems = {0};
+    const struct js_problem *problem;
+    sources_add_problems(index, &problems);
+    index_note_memory(index, !problems.out_of_memory);
+    for (size_t i = 0; (problem = problems_get(&problems, i)); i++)
+        if (problem->kind == JS_PROBLEM_UNREADABLE)
+            index_note(index, error_set(&index->cause, EIO,
+                                        "nothing was pruned, since %s cannot be read: %s",
+                                        problem->file, problem->cause));
+    problems_free(&problems);
 }
 
-/* The second survey takes no one's word: it finds the files and their runs' summaries together. */
-static int prepare(struct js_archive *archive, const struct retention *retention,
-                   struct js_pruning *pruning, struct js_error *error)
+static void survey(struct index *index, int64_t cut, int64_t summarized_before,
+                   struct js_pruning *pruning)
 {
-    const struct holdings *holdings = &pruning->holdings;
-    int result = survey(archive, retention->now, pruning, error);
-    if (result < 0)
-        return result;
-    pruning->info.cut = find_cut(pruning, retention);
-    if (!holdings->list.count || holdings->list.items->needed >= pruning->info.cut)
-        return 0;
-    result = store_summaries(archive, retention, pruning, error);
-    return result < 0 || retention->dry_run ? result
-                                            : survey(archive, retention->now, pruning, error);
+    check_accounting(index);
+    file_sets_free(&pruning->sets);
+    file_sets_find(index, cut, summarized_before, &pruning->sets);
+    ARRAY_SORT(pruning->sets.list, least_needed_first);
+    pruning->info.n_left = pruning->sets.n_files;
+    pruning->info.bytes_left = pruning->sets.size;
+}
+
+/* Before anything is removed every file is examined, and the summaries are read back. */
+static void prepare(struct index *index, const struct retention *retention,
+                    struct js_pruning *pruning)
+{
+    const struct file_sets *sets = &pruning->sets;
+    bool is_by_size = false;
+    for (size_t thorough_below = 0;; thorough_below = SIZE_MAX) {
+        index_refresh_to_write(index, ALL_TIME, thorough_below);
+        index_settle(index);
+        survey(index, is_by_size ? INT64_MAX : retention->before, 0, pruning);
+        if (!is_by_size && (is_by_size = sets->size > retention->max_size))
+            survey(index, INT64_MAX, 0, pruning);
+        pruning->info.cut = find_cut(pruning, retention);
+        if (!index_is_good(index) || !sets->list.count ||
+            sets->list.items->needed >= pruning->info.cut)
+            return;
+        if (thorough_below)
+            break;
+    }
+    store_summaries(index, retention, pruning);
+    if (retention->dry_run)
+        return;
+    sources_refresh(index, true);
+    samples_refresh(index, &(struct scope){0});
+    index_settle(index);
+    survey(index, is_by_size ? INT64_MAX : retention->before, pruning->info.cut, pruning);
+    if (index_is_good(index) && sets->list.count && sets->list.items->needed < pruning->info.cut)
+        index_note(index, pruning_record(index->archive, pruning->info.cut, &index->cause));
+}
+
+static void hold(const struct file_set *set, struct js_pruning *pruning)
+{
+    if (set->last >= pruning->info.cut)
+        return;
+    pruning->info.n_held += set->n_files;
+    if (set->late_job)
+        problems_add(&pruning->problems, JS_PROBLEM_ODD, set->files[set->n_files - 1].path, "",
+                     "it is kept, since it has samples of job %s that arrived after the rest was "
+                     "pruned, and are in no summary",
+                     set->late_job);
 }
 
 static int apply(struct js_archive *archive, const struct retention *retention,
                  struct js_pruning *pruning, struct js_error *error)
 {
-    const struct holdings *holdings = &pruning->holdings;
+    const struct file_sets *sets = &pruning->sets;
     struct js_pruning_info *info = &pruning->info;
     if (!ARRAY_RESERVE(pruning->files, info->n_left + 1))
         return error_no_memory(error);
-    for (size_t i = 0; i < holdings->list.count; i++) {
-        const struct holding *holding = &holdings->list.items[i];
-        if (!holding->is_sound)
+    for (size_t i = 0; i < sets->list.count; i++) {
+        const struct file_set *set = &sets->list.items[i];
+        if (!set->is_sound)
             problems_add(&pruning->problems, JS_PROBLEM_UNREADABLE,
-                         holding->files[holding->n_files - 1].path, "",
+                         set->files[set->n_files - 1].path, "",
                          "it is kept, since it cannot be read as samples of ours");
-        else if (holding->needed >= info->cut)
-            info->n_held += holding->last < info->cut ? holding->n_files : 0;
-        else if (!remove_holding(archive->store, holding, retention->dry_run, pruning))
+        else if (set->needed >= info->cut)
+            hold(set, pruning);
+        else if (!remove_set(archive->store, set, retention->dry_run, pruning))
             break;
     }
     info->is_over_size = info->bytes_left > retention->max_size;
     return pruning->problems.out_of_memory ? error_no_memory(error) : 0;
+}
+
+struct request {
+    struct retention retention;
+    struct js_pruning *pruning;
+};
+
+static void plan(struct index *index, void *context)
+{
+    struct request *request = context;
+    request->pruning->info = (struct js_pruning_info){0};
+    request->pruning->problems.list.count = 0;
+    if (!(index->keeps_no_answers = request->retention.dry_run))
+        index_follow_shared(index);
+    prepare(index, &request->retention, request->pruning);
+}
+
+/* So that the next question need not find out what is gone. */
+static void forget_removed(struct index *index, void *context)
+{
+    (void)context;
+    index_follow_shared(index);
+    if (index->is_unsaveable)
+        return;
+    sources_refresh(index, false);
+    samples_refresh(
+        index, &(struct scope){.thorough_below = archive_is_remote(index->archive) ? SIZE_MAX : 0});
+    index_commit(index);
+    index_save(index);
 }
 
 int js_archive_prune(struct js_archive *archive, const char *const *options,
@@ -235,14 +303,21 @@ int js_archive_prune(struct js_archive *archive, const char *const *options,
     int result = read_options(archive, options, &retention, error);
     if (result < 0)
         return result;
+    if (archive->view.user || archive->view.cluster)
+        return error_set(
+            error, EPERM,
+            "pruning is of the whole archive, and not of one viewer's or cluster's jobs");
     if (!archive->store)
         return error_set(error, ENOTDIR, "only a folder of hosts, or a URL of one, can be pruned");
     struct js_pruning *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(error);
-    result = prepare(archive, &retention, made, error);
+    result =
+        index_use(archive, false, false, plan, &(struct request){retention, made}, NULL, error);
     if (!result)
         result = apply(archive, &retention, made, error);
+    if (!result && made->info.n_removed && !retention.dry_run)
+        index_use(archive, false, false, forget_removed, NULL, NULL, NULL);
     if (result < 0)
         js_pruning_free(made);
     else
@@ -271,6 +346,6 @@ void js_pruning_free(struct js_pruning *pruning)
         return;
     free(pruning->files.items);
     problems_free(&pruning->problems);
-    holdings_free(&pruning->holdings);
+    file_sets_free(&pruning->sets);
     free(pruning);
 }

@@ -3,7 +3,11 @@
 #define READER_RUNS_FILES_H
 
 #include "reader/core/stamp.h"
-#include "reader/runs/inventory.h"
+#include "reader/runs/hosts.h"
+
+struct sources {
+    ARRAY(struct source *) list;
+};
 
 /* Adds a source for each file, in order, followed by one for each member if it is a tar file. */
 /* `resumes` is NULL, or has for each file what an earlier scan gave, or nothing. */

@@ -5,77 +5,6 @@
 
 #include "base/text.h"
 #include "reader/core/archive.h"
-#include "reader/runs/files.h"
-#include "reader/summaries/inputs.h"
-
-bool span_overlaps(const struct span *span, const struct file_section *section)
-{
-    return instant_order(section->first, span->last) <= 0 &&
-           instant_order(section->last, span->first) >= 0;
-}
-
-static int by_name(const void *name, const void *span)
-{
-    return strverscmp(name, ((const struct span *)span)->info.name);
-}
-
-static const struct span *span_of(const struct js_run *run, const char *host)
-{
-    if (!run->info.n_hosts)
-        return NULL;
-    return bsearch(host, run->spans, run->info.n_hosts, sizeof *run->spans, by_name);
-}
-
-/* Whether the source's problems could bear on the run. What is lost may lie past its last sample.
- */
-static bool concerns(const struct js_run *run, const struct source *source)
-{
-    bool loses_data = problems_lose_data(&source->problems);
-    for (size_t i = 0; i < source->sections.count; i++) {
-        const struct file_section *section = source->sections.items[i];
-        const struct span *span = span_of(run, section->host);
-        if (span && span_overlaps(span, section))
-            return true;
-        bool is_last = i + 1 == source->sections.count;
-        bool cut_before = is_last && section->last.wall < run->info.end &&
-                          section->last.wall > run->info.start - NS_PER_DAY;
-        bool cut_after = !i && section->first.wall > run->info.start &&
-                         section->first.wall < run->info.end + NS_PER_DAY;
-        if (loses_data && span &&
-            ((cut_before && !span->info.has_begin) || (cut_after && !span->info.has_end)))
-            return true;
-    }
-    struct period period = source_period(source);
-    return !source->sections.count && period.since <= run->info.end &&
-           period.until >= run->info.start - NS_PER_DAY;
-}
-
-static void take_booking(struct js_run *run, const struct outline *outline)
-{
-    run->booking = *outline->booking;
-    if (outline->shift)
-        problems_add(&run->problems, JS_PROBLEM_ODD, "accounting", "",
-                     "its times for job %s are %+g hours from the samples'; set TZ to the zone "
-                     "that it was written in",
-                     run->info.job, (double)outline->shift / 3600e9);
-    if (outline->n_unlabelled)
-        problems_add(&run->problems, JS_PROBLEM_ODD, "accounting", "",
-                     "on %zu of job %s's hosts the samples carry no job id, so the figures are of "
-                     "the whole node, between accounting's times",
-                     outline->n_unlabelled, run->info.job);
-}
-
-static void add_doubts_of_summary(struct js_run *run, const struct outline *outline)
-{
-    const char *doubt = outline->outgrew_summary            ? "some of its samples arrived"
-                        : summary_has_other_accounting(run) ? "its accounting changed"
-                        : summary_has_other_rules(run)      ? "the metrics or rules changed"
-                                                            : NULL;
-    if (doubt)
-        problems_add(&run->problems, JS_PROBLEM_ODD, SUMMARIES_FOLDER, "",
-                     "job %s's summary was made before %s, and cannot be made again", run->info.job,
-                     doubt);
-}
 
 static void destroy(struct js_run *run)
 {
@@ -84,79 +13,89 @@ static void destroy(struct js_run *run)
     pthread_mutex_destroy(&run->times_lock);
     spill_free(&run->spill);
     problems_free(&run->problems);
-    free(run->brief.data);
+
     arena_free(&run->memory);
-    free(run->spans);
-    free(run->siblings);
-    inventory_unref(run->inventory);
+
     js_archive_unref(run->archive);
     free(run);
 }
 
-static bool find_files(struct js_run *run, struct span *span)
+static const char *cluster_of(const struct js_archive *archive, const struct run_record *run)
 {
-    struct section_range sections = inventory_host(run->inventory, span->info.name);
-    struct span_file *files = arena_alloc(&run->memory, sections.count + 1, sizeof *files);
-    span->files = files;
-    span->n_files = span->n_samples = 0;
-    for (size_t i = 0; files && i < sections.count; i++) {
-        const struct file_section *section = sections.items[i];
-        const struct source *source = section->source;
-        if (!span_overlaps(span, section))
-            continue;
-        struct span_file file = {
-            source->path,   source->member, source->name,    section->full_name,
-            section->first, section->last,  section->offset, source->problems.list.count};
-        size_t n_samples = section->n_samples;
-        for (size_t j = 0; j < section->job_sections.count; j++) {
-            const struct job_section *own = &section->job_sections.items[j];
-            if (own->last_row && instant_order(own->first, span->first) <= 0 &&
-                instant_order(own->last, span->first) >= 0 && text_equal(own->job, span->job)) {
-                file.offset = own->offset;
-                n_samples -= own->first_row;
-            }
-            if (own->last_row && instant_order(own->last, span->last) == 0 &&
-                text_equal(own->job, span->job))
-                n_samples -= section->n_samples - 1 - own->last_row;
-        }
-        files[span->n_files++] = file;
-        span->n_samples += n_samples;
-    }
-    return files;
+    return run->cluster ? run->cluster : archive->cluster;
 }
 
-int run_new(struct js_archive *archive, struct inventory *inventory, const struct outline *outline,
-            struct js_run **run, struct js_error *error)
+bool run_is_shown(const struct js_archive *archive, const struct run_record *run)
 {
-    struct js_run *made = malloc(sizeof *made);
-    if (!made)
-        return error_no_memory(error);
+    return (!archive->view.user && !archive->view.cluster) ||
+           view_shows(&archive->view, cluster_of(archive, run), run_fact(run, "user"),
+                      run_fact(run, "account"));
+}
+
+/* Runs that the handle does not see are not counted. */
+static bool number_siblings(struct js_run *run, const struct run_records *all, size_t index)
+{
+    size_t count = 0, own = 0;
+    int64_t now = time_now();
+    if (!(run->siblings = arena_alloc(&run->memory, all->list.count, sizeof *run->siblings)))
+        return false;
+    for (size_t i = 0; i < all->list.count; i++) {
+        const struct run_record *other = &all->list.items[i];
+        if (!run_is_shown(run->archive, other))
+            continue;
+        own = i == index ? count : own;
+        struct js_run_info *info = &run->siblings[count++];
+        *info = other->info;
+        info->number = count;
+        info->running = other->running_until > now;
+        info->cluster = cluster_of(run->archive, other);
+    }
+    for (size_t i = 0; i < count; i++)
+        run->siblings[i].n_runs = count;
+    run->info = run->siblings[own];
+    return true;
+}
+
+/* The record keeps the keys. */
+static bool locate_files(struct js_run *run, struct span *span)
+{
+    struct span_file *files = arena_alloc(&run->memory, span->n_files + 1, sizeof *files);
+    for (size_t i = 0; files && i < span->n_files; i++) {
+        struct span_file *file = &files[i];
+        *file = span->files[i];
+        if (!(file->path = archive_path(run->archive, file->path, &run->memory)) ||
+            !(file->name = *file->name ? arena_printf(&run->memory, "%s%s", file->path, file->name)
+                                       : file->path))
+            return false;
+    }
+    return (span->files = files);
+}
+
+int run_new(struct js_archive *archive, const struct run_records *all, size_t index,
+            struct arena *memory, struct js_run **run, struct js_error *error)
+{
+    const struct run_record *record = &all->list.items[index];
+    bool is_shown = run_is_shown(archive, record);
+    struct js_run *made = is_shown ? malloc(sizeof *made) : NULL;
+    if (!made) {
+        arena_free(memory);
+        return is_shown ? error_no_memory(error) : -ENOENT;
+    }
     *made = (struct js_run){.references = 1,
                             .archive = archive_ref(archive),
-                            .inventory = inventory_ref(inventory),
-                            .info = outline->info,
-                            .stored = outline->stored,
-                            .spans = calloc(outline->info.n_hosts + 1, sizeof *made->spans),
-                            .siblings = calloc(outline->info.n_runs, sizeof *made->siblings),
+                            .record = *record,
+                            .memory = *memory,
                             .times_lock = PTHREAD_MUTEX_INITIALIZER,
                             .spill = SPILL_INITIALIZER};
-    if (made->spans && made->siblings) {
-        for (size_t i = 0; i < made->info.n_hosts; i++)
-            made->spans[i] = outline->spans[i];
-        for (size_t i = 0; i < made->info.n_hosts; i++)
-            made->problems.out_of_memory |= !find_files(made, &made->spans[i]);
-        if (outline->booking)
-            take_booking(made, outline);
-        if (outline->info.pruned)
-            add_doubts_of_summary(made, outline);
-        const struct outline *first = outline - (made->info.number - 1);
-        for (size_t i = 0; i < made->info.n_runs; i++)
-            made->siblings[i] = first[i].info;
-        for (size_t i = 0; i < inventory->troubled.count; i++)
-            if (concerns(made, inventory->troubled.items[i]))
-                problems_append(&made->problems, &inventory->troubled.items[i]->problems);
+    *memory = (struct arena){0};
+    made->spans = arena_alloc(&made->memory, record->info.n_hosts + 1, sizeof *made->spans);
+    bool good = made->spans && number_siblings(made, all, index);
+    for (size_t i = 0; good && i < record->info.n_hosts; i++) {
+        made->spans[i] = record->spans[i];
+        good = locate_files(made, &made->spans[i]);
     }
-    if (!made->spans || !made->siblings || made->problems.out_of_memory) {
+    problems_add_all(&made->problems, record->problems, record->n_problems);
+    if (!good || made->problems.out_of_memory) {
         destroy(made);
         return error_no_memory(error);
     }
@@ -217,16 +156,14 @@ const struct js_problem *js_run_problem(const struct js_run *run, size_t index)
 
 const char *js_run_fact(const struct js_run *run, const char *name)
 {
-    struct outline outline = {.info = run->info, .spans = run->spans, .booking = &run->booking};
-    return outline_fact(&outline, name);
+    return text_equal(name, "cluster") ? run->info.cluster : run_fact(&run->record, name);
 }
 
 int js_run_find_host(const struct js_run *run, const char *name, struct js_error *error)
 {
-    char short_name[REC_MAX_NAME + 1], nearest[700];
-    snprintf(short_name, sizeof short_name, "%.*s", (int)short_name_length(name), name);
-    const struct span *span = span_of(run, name);
-    if (span || (span = span_of(run, short_name)))
+    char nearest[700];
+    const struct span *span = run_span(run->spans, run->info.n_hosts, name);
+    if (span)
         return (int)(span - run->spans);
     struct suggestions suggestions = {.wanted = name};
     for (size_t i = 0; i < run->info.n_hosts; i++)

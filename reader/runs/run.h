@@ -1,23 +1,21 @@
+/* A run as the public header shows it. It owns all that it refers to. */
 #ifndef READER_RUNS_RUN_H
 #define READER_RUNS_RUN_H
 
 #include <pthread.h>
 
-#include "reader/runs/outline.h"
+#include "reader/runs/run_record.h"
 #include "reader/runs/spill.h"
 
 struct js_run {
     atomic_size_t references;
     struct js_archive *archive;
-    struct inventory *inventory;
-    struct js_run_info info;
-    struct span *spans;               /* one for each host */
-    struct accounting_record booking; /* zeroed if there is none */
+    struct js_run_info info;  /* as its handle sees it now */
+    struct span *spans;       /* one for each host */
+    struct run_record record; /* as the index has it */
     struct js_run_info *siblings;
     struct problems problems;
     struct arena memory;
-    const struct summary_entry *stored; /* as in its outline */
-    struct bytes brief;                 /* its brief summary, if the list that gave it had that */
 
     pthread_mutex_t times_lock;
     struct {
@@ -27,17 +25,19 @@ struct js_run {
     struct spill spill;
 };
 
-/* `outline` must lie among its siblings, as struct outlines holds them. */
-int run_new(struct js_archive *archive, struct inventory *inventory, const struct outline *outline,
-            struct js_run **run, struct js_error *error);
+/* `all` are the runs of one id, in order, and lie in `memory`, which it takes over in any case.
+ * -ENOENT, with no message, if the archive's view does not have the run. */
+int run_new(struct js_archive *archive, const struct run_records *all, size_t index,
+            struct arena *memory, struct js_run **run, struct js_error *error);
+
 struct js_run *run_ref(struct js_run *run);
+
+bool run_is_shown(const struct js_archive *archive, const struct run_record *run);
 
 /* 0, or -ENODATA if the run was pruned. */
 int run_require_samples(const struct js_run *run, struct js_error *error);
 
 /* How many threads it is worth reading the run's hosts with. */
 size_t run_threads(const struct js_run *run);
-
-bool span_overlaps(const struct span *span, const struct file_section *section);
 
 #endif

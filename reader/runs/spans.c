@@ -5,34 +5,36 @@
 
 #include "base/text.h"
 
+#define LONGEST_PAUSE (7 * NS_PER_DAY)
+
 enum {
     MOST_MERGED_FACTS = 256
 };
 
-/* One job's job_sections on one host, in order, as they are joined. */
+/* One job's parts on one host, in order, as they are joined. */
 struct joiner {
-    const struct job_section *const *job_sections;
+    const struct job_part *const *parts;
     size_t count, next;
-    struct section_range sections;
+    const struct sections *sections;
     struct span span;
-    size_t most_samples;            /* in a section that gave the interval */
-    const struct job_section *tail; /* the job_section that reaches furthest */
+    size_t most_samples;         /* in a section that gave the interval */
+    const struct job_part *tail; /* the part that reaches furthest */
     struct arena *memory;
     bool out_of_memory;
 };
 
-static bool closes_section(const struct job_section *job_section)
+static bool closes_section(const struct job_part *part)
 {
-    return instant_order(job_section->last, job_section->section->last) == 0;
+    return instant_order(part->last, part->section->last) == 0;
 }
 
 /* The first section that starts after the instant. */
-static size_t section_after(struct section_range sections, struct instant at)
+static size_t section_after(const struct sections *sections, struct instant at)
 {
-    size_t low = 0, high = sections.count;
+    size_t low = 0, high = sections->list.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (instant_order(sections.items[middle]->first, at) <= 0)
+        if (instant_order(sections->list.items[middle]->first, at) <= 0)
             low = middle + 1;
         else
             high = middle;
@@ -41,18 +43,19 @@ static size_t section_after(struct section_range sections, struct instant at)
 }
 
 /* Whether no sample lies between them, or for a job that only marks name, no other job. */
-static bool adjoins(const struct joiner *joiner, const struct job_section *next)
+static bool adjoins(const struct joiner *joiner, const struct job_part *next)
 {
-    const struct job_section *tail = joiner->tail;
+    const struct job_part *tail = joiner->tail;
     bool opens =
         tail->carried ? instant_order(next->first, next->section->first) == 0 : next->leads;
     if (!closes_section(tail) || !opens)
         return false;
-    for (size_t i = section_after(joiner->sections, tail->last); i < joiner->sections.count; i++) {
-        const struct file_section *section = joiner->sections.items[i];
+    for (size_t i = section_after(joiner->sections, tail->last); i < joiner->sections->list.count;
+         i++) {
+        const struct host_section *section = joiner->sections->list.items[i];
         if (instant_order(section->first, next->section->first) >= 0)
             break;
-        if (tail->carried || section->job_sections.count)
+        if (tail->carried || section->has_jobs)
             return false;
     }
     return true;
@@ -60,8 +63,8 @@ static bool adjoins(const struct joiner *joiner, const struct job_section *next)
 
 static bool end_comes_before_another_begin(const struct joiner *joiner)
 {
-    for (size_t i = joiner->next; i < joiner->count && !joiner->job_sections[i]->begun; i++)
-        if (joiner->job_sections[i]->ended)
+    for (size_t i = joiner->next; i < joiner->count && !joiner->parts[i]->begun; i++)
+        if (joiner->parts[i]->ended)
             return true;
     return false;
 }
@@ -73,7 +76,7 @@ static bool is_brief(const struct span *span, int64_t pause)
 }
 
 /* An epilog may mark the end a moment before it stops naming the job, or may run twice. */
-static bool is_echo(const struct joiner *joiner, const struct job_section *next)
+static bool is_echo(const struct joiner *joiner, const struct job_part *next)
 {
     if (next->begun)
         return instant_order(next->begin, joiner->span.last) < 0 ||
@@ -84,7 +87,7 @@ static bool is_echo(const struct joiner *joiner, const struct job_section *next)
     return is_brief(&joiner->span, pause);
 }
 
-static bool continues(const struct joiner *joiner, const struct job_section *next)
+static bool continues(const struct joiner *joiner, const struct job_part *next)
 {
     const struct span *span = &joiner->span;
     if (span->info.has_end)
@@ -95,7 +98,7 @@ static bool continues(const struct joiner *joiner, const struct job_section *nex
     /* No job outlives a reboot and is then begun again: that is a requeue. */
     if (next->begun && (instant_rebooted(span->last, next->begin) || pause >= NS_PER_DAY))
         return false;
-    if (adjoins(joiner, next) && pause < 7 * NS_PER_DAY)
+    if (adjoins(joiner, next) && pause < LONGEST_PAUSE)
         return true;
     if (next->begun)
         return span->info.has_begin && is_brief(span, pause);
@@ -104,7 +107,7 @@ static bool continues(const struct joiner *joiner, const struct job_section *nex
 
 /* Our headers state the interval, and the longest makes no false gaps. Of intervals that were
  * inferred, the one from most samples is the surest. */
-static void take_interval(struct joiner *joiner, const struct file_section *section)
+static void take_interval(struct joiner *joiner, const struct host_section *section)
 {
     size_t weight = section->first.boot ? SIZE_MAX : section->n_samples;
     if (section->interval && (weight > joiner->most_samples ||
@@ -115,59 +118,61 @@ static void take_interval(struct joiner *joiner, const struct file_section *sect
 }
 
 /* An epilog may come after the job's cgroup has gone, and be the only one to name its user. */
-static void add_late_facts(struct joiner *joiner, struct rec_facts late)
+static bool add_facts(struct rec_facts *facts, struct rec_facts late, struct arena *memory)
 {
-    struct rec_facts *facts = &joiner->span.facts;
     if (!late.count || facts->count >= MOST_MERGED_FACTS)
-        return;
+        return true;
     size_t count = facts->count;
-    struct rec_fact *all = arena_alloc(joiner->memory, count + late.count, sizeof *all);
-    joiner->out_of_memory |= !all;
+    struct rec_fact *all = arena_alloc(memory, count + late.count, sizeof *all);
     if (!all)
-        return;
+        return false;
     for (size_t i = 0; i < count; i++)
         all[i] = facts->items[i];
     for (size_t i = 0; i < late.count && count < MOST_MERGED_FACTS; i++)
         if (!rec_fact(*facts, late.items[i].name))
             all[count++] = late.items[i];
     *facts = (struct rec_facts){all, count};
+    return true;
 }
 
-static void take_job_section(struct joiner *joiner, const struct job_section *job_section)
+static void take_part(struct joiner *joiner, const struct job_part *part)
 {
     struct span *span = &joiner->span;
-    if (!joiner->tail || instant_order(job_section->last, joiner->tail->last) >= 0)
-        joiner->tail = job_section;
+    if (!joiner->tail || instant_order(part->last, joiner->tail->last) >= 0)
+        joiner->tail = part;
+    period_widen(&span->watch, part->period);
+    const char *cluster = rec_fact(part->facts, "cluster");
+    span->cluster = cluster ? cluster : span->cluster ? span->cluster : part->section->cluster;
     if (span->info.has_end) {
-        add_late_facts(joiner, job_section->facts);
+        joiner->out_of_memory |= !add_facts(&span->facts, part->facts, joiner->memory);
         return;
     }
-    if (job_section->begun &&
-        (!span->info.has_begin || instant_order(job_section->begin, span->first) < 0)) {
-        span->first = job_section->begin;
+    if (part->begun && (!span->info.has_begin || instant_order(part->begin, span->first) < 0)) {
+        span->first = part->begin;
         span->info.has_begin = true;
     }
-    span->info.has_end = job_section->ended && instant_order(job_section->last, span->first) >= 0;
-    span->last = span->info.has_end ? job_section->last : joiner->tail->last;
-    if (job_section->facts.count)
-        span->facts = job_section->facts;
-    take_interval(joiner, job_section->section);
-    if (strlen(job_section->section->full_name) > strlen(span->info.full_name))
-        span->info.full_name = job_section->section->full_name;
+    span->info.has_end = part->ended && instant_order(part->last, span->first) >= 0;
+    span->last = span->info.has_end ? part->last : joiner->tail->last;
+    if (part->facts.count)
+        span->facts = part->facts;
+    take_interval(joiner, part->section);
+    if (strlen(part->section->full_name) > strlen(span->info.full_name))
+        span->info.full_name = part->section->full_name;
 }
 
 /* A job that only a mark names goes on into later files, until another job appears. */
 static void extend_through_idle_files(struct joiner *joiner)
 {
     struct span *span = &joiner->span;
-    for (size_t i = section_after(joiner->sections, span->last); i < joiner->sections.count; i++) {
-        const struct file_section *section = joiner->sections.items[i];
+    for (size_t i = section_after(joiner->sections, span->last); i < joiner->sections->list.count;
+         i++) {
+        const struct host_section *section = joiner->sections->list.items[i];
         if (!section->starts_idle || instant_rebooted(span->last, section->first) ||
             instant_elapsed(span->last, section->first) >= NS_PER_DAY)
             return;
         if (instant_order(section->idle_until, span->last) > 0)
             span->last = section->idle_until;
-        if (section->job_sections.count)
+        if (section->has_jobs)
             return;
     }
 }
@@ -179,87 +184,196 @@ static void set_times(struct span *span)
     span->info.end = span->first.wall + (elapsed > 0 ? elapsed : 0);
 }
 
-static void join_next_span(struct joiner *joiner)
+static int by_job_and_start(const void *left, const void *right)
 {
-    const struct job_section *first = joiner->job_sections[joiner->next];
+    const struct span *a = left, *b = right;
+    int order = strcmp(a->job, b->job);
+    order = order ? order : ORDER(a->info.start, b->info.start);
+    order = order ? order : strcmp(a->info.name, b->info.name);
+    return order ? order : ORDER(a->node, b->node);
+}
+
+static void join_next_span(struct joiner *joiner, const char *name)
+{
+    size_t first = joiner->next;
     struct span *span = &joiner->span;
-    *span = (struct span){.info = {.name = first->section->host, .full_name = ""},
-                          .job = first->job,
-                          .first = first->first};
+    *span = (struct span){.info = {.name = name, .full_name = ""},
+                          .job = joiner->parts[first]->job,
+                          .first = joiner->parts[first]->first,
+                          .watch = NO_TIME,
+                          .parts = joiner->parts + first};
     joiner->tail = NULL;
     joiner->most_samples = 0;
     do
-        take_job_section(joiner, joiner->job_sections[joiner->next++]);
-    while (joiner->next < joiner->count && continues(joiner, joiner->job_sections[joiner->next]));
+        take_part(joiner, joiner->parts[joiner->next++]);
+    while (joiner->next < joiner->count && continues(joiner, joiner->parts[joiner->next]));
+    span->n_parts = joiner->next - first;
 
-    if (!span->info.has_end && closes_section(joiner->tail)) {
-        if (!joiner->tail->carried)
-            extend_through_idle_files(joiner);
-        span->open = section_after(joiner->sections, span->last) == joiner->sections.count;
-    }
+    bool may_go_on = !span->info.has_end && closes_section(joiner->tail);
+    if (may_go_on && !joiner->tail->carried)
+        extend_through_idle_files(joiner);
+    span->open =
+        may_go_on && section_after(joiner->sections, span->last) == joiner->sections->list.count;
     set_times(span);
+    period_widen(&span->watch, (struct period){span->info.start, span->info.end});
+    if (may_go_on)
+        span->watch.until = span->open ? INT64_MAX : period_pad(span->watch, LONGEST_PAUSE).until;
 }
 
-void span_absorb(struct span *span, const struct span *later)
+bool span_absorb(struct span *span, const struct span *later, struct arena *memory)
 {
+    const struct job_part **parts =
+        arena_alloc(memory, span->n_parts + later->n_parts + 1, sizeof *parts);
+    if (!parts)
+        return false;
+    for (size_t i = 0; i < span->n_parts + later->n_parts; i++)
+        parts[i] = i < span->n_parts ? span->parts[i] : later->parts[i - span->n_parts];
+    span->parts = parts;
+    span->n_parts += later->n_parts;
+    period_widen(&span->watch, later->watch);
     if (instant_order(later->last, span->last) < 0)
-        return;
+        return true;
     span->last = later->last;
     span->info.has_end = later->info.has_end;
     span->open = later->open;
     if (later->facts.count)
         span->facts = later->facts;
     set_times(span);
+    return true;
 }
 
-static int by_job_and_host(const struct job_section *a, const struct job_section *b)
+static int by_job_and_host(const struct job_part *a, const struct job_part *b)
 {
     int order = strcmp(a->job, b->job);
-    return order ? order : strcmp(a->section->host, b->section->host);
+    return order ? order : strcmp(a->host, b->host);
 }
 
 static int by_job_host_and_time(const void *left, const void *right)
 {
-    const struct job_section *a = *(const struct job_section *const *)left,
-                             *b = *(const struct job_section *const *)right;
+    const struct job_part *a = *(const struct job_part *const *)left,
+                          *b = *(const struct job_part *const *)right;
     int order = by_job_and_host(a, b);
     order = order ? order : instant_order(a->first, b->first);
-    return order ? order : instant_order(a->last, b->last);
+    order = order ? order : instant_order(a->last, b->last);
+    return order || !a->section || !b->section ? order : strcmp(a->section->key, b->section->key);
 }
 
-static int by_job_and_start(const void *left, const void *right)
+static const struct host_section *find_section(const struct sections *sections,
+                                               const struct job_part *part)
 {
-    const struct span *a = left, *b = right;
-    int order = strcmp(a->job, b->job);
-    return order ? order : ORDER(a->info.start, b->info.start);
+    size_t count = sections->list.count, near = section_after(sections, part->first) + count;
+    for (size_t i = 1; i <= count; i++)
+        if (section_id_equal(sections->list.items[(near - i) % count]->id, part->id))
+            return sections->list.items[(near - i) % count];
+    return NULL;
 }
 
-int spans_find(struct inventory *inventory, const struct names *jobs, struct spans *spans)
+struct search {
+    const struct hosts *hosts;
+    struct sections all, own;
+    struct arena *memory;
+    struct spans *spans;
+};
+
+/* Joins those of the parts that lie on the node of the first, and moves the others to the front. */
+static bool join_node(struct search *search, const struct job_part **left, size_t *n_left,
+                      enum clash clash)
 {
-    ARRAY(const struct job_section *) all = {0};
-    bool good = true;
-    for (size_t i = 0; i < inventory->sections.count && good; i++) {
-        const struct file_section *section = inventory->sections.items[i];
-        for (size_t j = 0; j < section->job_sections.count && good; j++)
-            if (!jobs || names_find(jobs, section->job_sections.items[j].job) >= 0)
-                good = ARRAY_PUSH(all, &section->job_sections.items[j]);
+    const struct host_section *first = left[0]->section;
+    const char *name = clash == CLASH_OF_DOMAINS ? first->full_name : left[0]->host;
+    const struct job_part **own = arena_alloc(search->memory, *n_left, sizeof *own);
+    if (!own || !sections_of_node(&search->all, first, clash, &search->own))
+        return false;
+    struct joiner joiner = {.parts = own, .sections = &search->own, .memory = search->memory};
+    size_t n_others = 0;
+    for (size_t i = 0; i < *n_left; i++) {
+        if (!clash || find_section(&search->own, left[i]))
+            own[joiner.count++] = left[i];
+        else
+            left[n_others++] = left[i];
     }
-    ARRAY_SORT(all, by_job_host_and_time);
-    for (size_t first = 0, end; first < all.count && good; first = end) {
-        for (end = first + 1; end < all.count; end++)
-            if (by_job_and_host(all.items[first], all.items[end]) != 0)
-                break;
-        struct joiner joiner = {.job_sections = all.items + first,
-                                .count = end - first,
-                                .memory = &inventory->memory,
-                                .sections =
-                                    inventory_host(inventory, all.items[first]->section->host)};
-        while (good && joiner.next < joiner.count) {
-            join_next_span(&joiner);
-            good = !joiner.out_of_memory && ARRAY_PUSH(spans->list, joiner.span);
+    *n_left = n_others;
+    while (joiner.next < joiner.count) {
+        join_next_span(&joiner, name);
+        joiner.span.has_namesake = clash == CLASH_OF_BOOTS;
+        joiner.span.node = clash == CLASH_OF_BOOTS ? first->first.boot : 0;
+        if (joiner.out_of_memory || !ARRAY_PUSH(search->spans->list, joiner.span))
+            return false;
+    }
+    return true;
+}
+
+static bool join_host(struct search *search, struct job_part **parts, size_t n_parts)
+{
+    struct period period = NO_TIME;
+    bool follow = false;
+    for (size_t i = 0; i < n_parts; i++) {
+        period_widen(&period, parts[i]->period);
+        follow |= !parts[i]->carried && !parts[i]->ended;
+    }
+    search->hosts->find(search->hosts->context, parts[0]->host, period, follow, &search->all);
+    const struct job_part **left = arena_alloc(search->memory, n_parts, sizeof *left);
+    size_t n_left = 0;
+    period = NO_TIME;
+    for (size_t i = 0; left && i < n_parts; i++) {
+        if ((parts[i]->section = find_section(&search->all, parts[i]))) {
+            left[n_left++] = parts[i];
+            period_widen(&period, parts[i]->period);
         }
     }
-    free(all.items);
+    array_sort(left, n_left, sizeof *left, by_job_host_and_time);
+    enum clash clash = sections_find_clash(&search->all, period);
+    bool good = left;
+    while (good && n_left)
+        good = join_node(search, left, &n_left, clash);
+    return good;
+}
+
+/* The kernel's boot id shows that a node only changed its name. */
+static bool was_renamed(const struct span *span, const struct span *later)
+{
+    return instant_same_boot(span->last, later->first) && !span->info.has_end &&
+           text_equal(span->job, later->job) && !text_equal(span->info.name, later->info.name) &&
+           span->watch.until > span->info.end && instant_order(span->last, later->first) < 0 &&
+           instant_elapsed(span->last, later->first) < NS_PER_DAY;
+}
+
+static bool join_renamed(struct spans *spans, struct arena *memory)
+{
+    struct span *list = spans->list.items;
+    size_t n_kept = 0;
+    for (size_t i = 0; i < spans->list.count; i++) {
+        size_t before = 0;
+        while (before < n_kept && !was_renamed(&list[before], &list[i]))
+            before++;
+        if (before == n_kept) {
+            list[n_kept++] = list[i];
+            continue;
+        }
+        struct rec_facts facts = list[before].facts;
+        if (!span_absorb(&list[before], &list[i], memory) ||
+            !add_facts(&list[before].facts, facts, memory))
+            return false;
+    }
+    spans->list.count = n_kept;
+    return true;
+}
+
+bool spans_find(const struct hosts *hosts, struct job_part **parts, size_t n_parts,
+                struct arena *memory, struct spans *spans)
+{
+    struct search search = {.hosts = hosts, .memory = memory, .spans = spans};
+    bool good = true;
+    for (size_t i = 0; i < n_parts; i++)
+        parts[i]->section = NULL;
+    array_sort(parts, n_parts, sizeof *parts, by_job_host_and_time);
+    for (size_t first = 0, end = 0; first < n_parts && good; first = end) {
+        while (end < n_parts && by_job_and_host(parts[first], parts[end]) == 0)
+            end++;
+        good = join_host(&search, parts + first, end - first);
+    }
+    free(search.all.list.items);
+    free(search.own.list.items);
     ARRAY_SORT(spans->list, by_job_and_start);
-    return good ? 0 : -ENOMEM;
+    return good && join_renamed(spans, memory);
 }

@@ -1,266 +1,266 @@
 #include "reader/summaries/days.h"
 
-#include <endian.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 
 #include "base/text.h"
-#include "reader/core/archive.h"
-#include "reader/index/visit.h"
-#include "reader/input/remote.h"
+#include "reader/runs/accounting_runs.h"
 #include "record/frame.h"
 
+#define DAY_FORMAT "jobstats summaries"
+
 enum {
-    FIRST_READ = 16 << 10,
-    LARGEST_BLOCK = 2 * FRAME_MAX_BODY,
-    FRAME_SIZE_AT = 7
+    MINOR = 1,
+    BLOCK_SIZE = 64 << 10
 };
 
-static void complain(struct days *days, struct day_file *file, enum js_problem_kind kind,
-                     uint64_t offset, const char *cause)
+/* ---- Reading ---- */
+
+struct day_reader {
+    const struct bytes *contents;
+    entry_fn *take;
+    void *context;
+    struct arena memory;
+};
+
+static int read_head(struct day_reader *reader, const uint8_t *frame, size_t size,
+                     struct js_error *error)
 {
-    char place[32] = "";
-    if (kind == JS_PROBLEM_DAMAGED)
-        snprintf(place, sizeof place, "byte %" PRIu64, offset);
-    const char *path = visit_path(days->archive, file->stored.path, &days->memory);
-    if (!file->troubled)
-        problems_add(&days->problems, kind, path ? path : file->name, place, "%s", cause);
-    file->troubled = true;
+    struct map_reader head;
+    struct unpack *in = &head.unpack;
+    map_open(&head, frame + FRAME_PREFIX, size - FRAME_PREFIX, &reader->memory);
+    get_format(&head, DAY_FORMAT, error);
+    uint64_t total = size;
+    for (struct fields blocks = get_array(in, head.root, "blocks"); blocks.left && !in->failure;)
+        total += get_count(in, unpack_map(in, &blocks), "size");
+    unpack_require(in, total == reader->contents->size);
+    return map_close(&head);
 }
 
-/* 1: they were read. 0: the file cannot be, which is among the problems. */
-static int read_ranges(struct days *days, struct day_file *file, const struct store_range *ranges,
-                       size_t count, struct js_error *error)
+static int read_frame(void *context, const uint8_t *frame, size_t size, struct js_error *error)
 {
-    struct js_error failure;
-    int result = store_read(days->store, ranges, count, &failure);
-    if (result == -ENOENT)
-        result = -ESTALE;
-    if (result == -ENOMEM || store_may_retry(result))
-        return error_set(error, -result, "%s", failure.message);
-    if (result < 0 && archive_is_remote(days->archive))
-        return error_set(error, EREMOTEIO, "%s", failure.message);
-    if (result < 0)
-        complain(days, file, JS_PROBLEM_UNREADABLE, 0, strerror(-result));
-    return result >= 0;
-}
-
-/* As read_ranges. The frame is sound, and fills `frame`. */
-static int read_first_frame(struct days *days, struct day_file *file, struct bytes *frame,
-                            struct js_error *error)
-{
-    size_t size = file->stored.size < FIRST_READ ? file->stored.size : FIRST_READ, body;
-    for (int attempt = 0; attempt < 2 && size >= FRAME_PREFIX && size <= file->stored.size;
-         attempt++) {
-        if (bytes_reserve(frame, size) < 0)
-            return error_no_memory(error);
-        int result = read_ranges(
-            days, file, &(struct store_range){&file->stored, 0, size, frame->data}, 1, error);
-        if (result <= 0)
+    struct day_reader *reader = context;
+    struct summary_entry entry;
+    arena_reset(&reader->memory);
+    if ((const char *)frame == reader->contents->data) {
+        int result = read_head(reader, frame, size, error);
+        if (result != -EBADMSG || entry_read(frame, size, &reader->memory, &entry) < 0)
             return result;
-        enum frame_state state = frame_check((const uint8_t *)frame->data, size, &body);
-        frame->size = FRAME_PREFIX + body;
-        if (state == FRAME_SOUND)
-            return 1;
-        uint32_t claimed;
-        memcpy(&claimed, frame->data + FRAME_SIZE_AT, sizeof claimed);
-        size = state == FRAME_UNFINISHED ? FRAME_PREFIX + be32toh(claimed) : 0;
     }
-    frame->size = 0;
-    return 1;
+    int result = entry_read(frame, size, &reader->memory, &entry);
+    return result < 0           ? result
+           : entry.info.n_hosts ? reader->take(reader->context, &entry, error)
+                                : -EBADMSG;
 }
 
-/* With its head lost, a file is one block that may hold anything. */
-static bool settle_blocks(struct days *days, struct day_file *file, bool has_head)
+int day_read(const struct js_archive *archive, const char *key, struct bytes *contents,
+             entry_fn *take, void *context, struct problems *problems, struct js_error *error)
 {
-    uint64_t left = file->stored.size - file->head_size;
-    struct extent whole = {.name = file->name};
-    for (size_t i = 0; has_head && i < file->blocks.list.count; i++) {
-        const struct extent *block = &file->blocks.list.items[i];
-        has_head = block->size <= left && block->size <= LARGEST_BLOCK;
-        left -= block->size;
-        extent_widen(&whole, block);
-    }
-    if (has_head && !left) {
-        file->whole = whole;
-        file->whole.size = file->stored.size;
-        return true;
-    }
-    complain(days, file, JS_PROBLEM_DAMAGED, 0,
-             "the head of these summaries is damaged, or the file is not as long as it says");
-    file->blocks.list.count = 0;
-    return file->stored.size > LARGEST_BLOCK ||
-           ARRAY_PUSH(
-               file->blocks.list,
-               (struct extent){.period = ALL_TIME, .size = file->stored.size - file->head_size});
+    struct day_reader reader = {contents, take, context, {0}};
+    int result = summaries_read(archive, key, contents, read_frame, &reader, problems, error);
+    arena_free(&reader.memory);
+    return result;
 }
 
-static int read_head(struct days *days, struct day_file *file, struct js_error *error)
+/* ---- Several summaries of one run ---- */
+
+bool runs_share_time(const struct js_run_info *a, const struct js_run_info *b)
 {
-    struct bytes frame = {0};
-    struct js_error why;
-    int result = read_first_frame(days, file, &frame, error), parsed = -EBADMSG;
-    if (result > 0 && frame.size)
-        parsed = day_read_head((const uint8_t *)frame.data, frame.size, &days->memory,
-                               &file->blocks, &why);
-    file->head_size = parsed ? 0 : frame.size;
-    free(frame.data);
-    if (parsed == -ENOTSUP)
-        complain(days, file, JS_PROBLEM_UNREADABLE, 0, why.message);
-    else if (parsed == -ENOMEM || (result > 0 && !settle_blocks(days, file, !parsed)))
-        result = error_no_memory(error);
-    file->loaded = arena_alloc(&days->memory, file->blocks.list.count + 1, sizeof *file->loaded);
-    return result < 0 ? result : file->loaded ? 0 : error_no_memory(error);
+    return (a->start < b->end && b->start < a->end) || a->start == b->start || a->end == b->end;
 }
 
-static bool is_wanted(const struct extent *extent, const struct wanted_blocks *wanted)
+bool spans_share_host(const struct span *a, size_t n_a, const struct span *b, size_t n_b)
 {
-    if (!extent->lowest || periods_touch(extent->period, wanted->period))
-        return true;
-    size_t low = 0, high = wanted->n_ids;
-    while (low < high) {
-        size_t middle = low + (high - low) / 2;
-        if (strverscmp(wanted->ids[middle], extent->lowest) < 0)
-            low = middle + 1;
-        else
-            high = middle;
+    for (size_t i = 0; i < n_a; i++)
+        if (run_span(b, n_b, a[i].info.name) || run_span(b, n_b, a[i].info.full_name))
+            return true;
+    return false;
+}
+
+/* Two clusters' jobs may have one id and one time, but no host. */
+static bool of_one_run(const struct summary_entry *a, const struct summary_entry *b)
+{
+    return runs_share_time(&a->info, &b->info) &&
+           !clusters_differ(a->info.cluster, b->info.cluster) &&
+           spans_share_host(a->spans, a->info.n_hosts, b->spans, b->info.n_hosts);
+}
+
+static bool supersedes(const struct summary_entry *a, const struct summary_entry *b)
+{
+    return a->n_samples != b->n_samples ? a->n_samples > b->n_samples : a->made >= b->made;
+}
+
+struct alias {
+    const char *id;
+    const struct summary_entry **entry;
+};
+
+static int by_id(const void *left, const void *right)
+{
+    const struct alias *a = left, *b = right;
+    int order = strcmp(a->id, b->id);
+    return order ? order : ORDER(a->entry, b->entry);
+}
+
+bool entries_drop_superseded(struct entries *entries)
+{
+    const struct summary_entry **all = entries->list.items;
+    ARRAY(struct alias) aliases = {0};
+    bool good = true;
+    for (size_t i = 0; good && entries->list.count > 1 && i < entries->list.count; i++)
+        good = ARRAY_PUSH(aliases, (struct alias){all[i]->info.job, &all[i]}) &&
+               (text_equal(all[i]->info.job, entry_other_id(all[i])) ||
+                ARRAY_PUSH(aliases, (struct alias){entry_other_id(all[i]), &all[i]}));
+    ARRAY_SORT(aliases, by_id);
+    for (size_t i = 0; good && i < aliases.count; i++) {
+        for (size_t j = i + 1;
+             j < aliases.count && text_equal(aliases.items[i].id, aliases.items[j].id); j++) {
+            const struct summary_entry **a = aliases.items[i].entry, **b = aliases.items[j].entry;
+            if (*a && *b && of_one_run(*a, *b))
+                *(supersedes(*a, *b) ? b : a) = NULL;
+        }
     }
-    return low < wanted->n_ids && strverscmp(wanted->ids[low], extent->highest) <= 0;
+    free(aliases.items);
+    size_t n_kept = 0;
+    for (size_t i = 0; i < entries->list.count; i++)
+        if (all[i])
+            all[n_kept++] = all[i];
+    entries->list.count = n_kept;
+    return good;
 }
 
-/* Damage costs the runs that it touches. The work of searching past it is bounded. */
-static int take_block(struct days *days, struct day_file *file, const struct store_range *range,
-                      struct arena *memory, struct entries *entries)
+/* ---- Writing ---- */
+
+static int by_job_and_start(const void *left, const void *right)
 {
-    const uint8_t *start = range->out, *end = start + range->size, *at = start;
-    for (size_t wasted = 0, body; at && at < end && wasted <= 4 * range->size;) {
-        struct summary_entry entry;
-        int result = frame_check(at, (size_t)(end - at), &body) == FRAME_SOUND
-                         ? entry_read(at, FRAME_PREFIX + body, memory, &entry)
-                         : -EBADMSG;
-        if (result == -EBADMSG) {
-            complain(days, file, JS_PROBLEM_DAMAGED, range->offset + (uint64_t)(at - start),
-                     "a stored summary is damaged");
-            wasted += body;
-            at = frame_search(at + 1, (size_t)(end - at - 1));
+    const struct js_run_info *a = &(*(const struct summary_entry *const *)left)->info,
+                             *b = &(*(const struct summary_entry *const *)right)->info;
+    int order = strverscmp(a->job, b->job);
+    return order ? order : ORDER(a->start, b->start);
+}
+
+/* Writes the head's item for the block that starts with this entry, unless `out` is NULL. Returns
+ * where the next starts. */
+static size_t write_block(struct map_writer *out, const struct entries *entries, size_t first)
+{
+    const char *lowest = entries->list.items[first]->info.job, *highest = lowest;
+    struct period period = NO_TIME;
+    size_t size = 0, end = first;
+    for (; end < entries->list.count && size < BLOCK_SIZE; end++) {
+        const struct summary_entry *entry = entries->list.items[end];
+        const char *const ids[] = {entry->info.job, entry_other_id(entry)};
+        for (size_t i = 0; i < COUNT_OF(ids); i++) {
+            lowest = strverscmp(ids[i], lowest) < 0 ? ids[i] : lowest;
+            highest = strverscmp(ids[i], highest) > 0 ? ids[i] : highest;
+        }
+        period_widen(&period, (struct period){entry->info.start, entry->info.end});
+        size += entry->frame_size;
+    }
+    if (out) {
+        put_map(out, NULL, 5);
+        put_named_text(out, "lowest", lowest);
+        put_named_text(out, "highest", highest);
+        put_time(out, "since", period.since);
+        put_time(out, "until", period.until);
+        put_count(out, "size", size);
+    }
+    return end;
+}
+
+static void write_day(struct map_writer *out, struct entries *entries)
+{
+    size_t n_blocks = 0, count = entries->list.count;
+    ARRAY_SORT(entries->list, by_job_and_start);
+    for (size_t first = 0; first < count; n_blocks++)
+        first = write_block(NULL, entries, first);
+    size_t start = put_frame_start(out);
+    put_format(out, DAY_FORMAT, MINOR, 1);
+    put_array(out, "blocks", n_blocks);
+    for (size_t first = 0; first < count;)
+        first = write_block(out, entries, first);
+    put_frame_end(out, start);
+    for (size_t i = 0; i < count; i++)
+        put_raw(out, entries->list.items[i]->frame, entries->list.items[i]->frame_size);
+}
+
+struct gathering {
+    struct entries all;
+    struct listing replaced;
+    struct arena memory;
+};
+
+static int copy_entry(void *context, const struct summary_entry *entry, struct js_error *error)
+{
+    struct gathering *gathering = context;
+    struct summary_entry *copy = arena_alloc(&gathering->memory, 1, sizeof *copy);
+    const uint8_t *frame = arena_copy(&gathering->memory, entry->frame, entry->frame_size, 1);
+    return copy && frame && entry_read(frame, entry->frame_size, &gathering->memory, copy) == 0 &&
+                   ARRAY_PUSH(gathering->all.list, copy)
+               ? 0
+               : error_no_memory(error);
+}
+
+/* A file that cannot all be read stays. */
+static int read_others(const struct js_archive *archive, const char *day,
+                       struct gathering *gathering, mode_t *mode, struct js_error *error)
+{
+    struct listing *listing = &gathering->replaced;
+    struct problems problems = {0};
+    struct bytes contents = {0};
+    size_t n_sound = 0;
+    int result = summaries_list(archive, listing, error);
+    for (size_t i = 0; result >= 0 && i < listing->files.count; i++) {
+        struct stored_file file = listing->files.items[i];
+        if (!text_starts(basename(file.path), day) || !is_day_file(file.path, SUMMARIES_SUFFIX))
             continue;
-        }
-        const struct summary_entry *kept =
-            result ? NULL : arena_copy(memory, &entry, 1, sizeof entry);
-        if (!kept || !ARRAY_PUSH(entries->list, kept))
-            return -ENOMEM;
-        at += FRAME_PREFIX + body;
+        *mode &= archive_is_remote(archive) ? *mode : file.mode;
+        if ((result = day_read(archive, file.path, &contents, copy_entry, gathering, &problems,
+                               error)) > 0)
+            listing->files.items[n_sound++] = file;
     }
-    return 0;
-}
-
-static int load_file(struct days *days, struct day_file *file, const struct wanted_blocks *wanted,
-                     struct arena *memory, struct entries *entries, struct js_error *error)
-{
-    ARRAY(struct store_range) ranges = {0};
-    uint64_t offset = file->head_size;
-    int result = 1;
-    for (size_t i = 0; result > 0 && i < file->blocks.list.count; i++) {
-        const struct extent *block = &file->blocks.list.items[i];
-        if (!file->loaded[i] && block->size && is_wanted(block, wanted)) {
-            struct store_range range = {&file->stored, offset, block->size,
-                                        arena_alloc(memory, block->size, 1)};
-            result = range.out && ARRAY_PUSH(ranges, range) ? 1 : error_no_memory(error);
-            file->loaded[i] = true;
-        }
-        offset += block->size;
-    }
-    if (result > 0 && ranges.count)
-        result = read_ranges(days, file, ranges.items, ranges.count, error);
-    for (size_t i = 0; result > 0 && i < ranges.count; i++)
-        if (take_block(days, file, &ranges.items[i], memory, entries) < 0)
-            result = error_no_memory(error);
-    free(ranges.items);
+    listing->files.count = n_sound;
+    free(contents.data);
+    problems_free(&problems);
     return result < 0 ? result : 0;
 }
 
-int days_load(struct days *days, const struct wanted_blocks *wanted, struct arena *memory,
-              struct entries *entries, struct js_error *error)
+static int keep_once(const struct js_archive *archive, const char *day, const struct entries *fresh,
+                     mode_t mode, bool gathers, struct js_error *error)
 {
-    int result = 0;
-    for (size_t i = 0; !result && i < days->files.count; i++) {
-        struct day_file *file = &days->files.items[i];
-        if ((wanted->day && !text_starts(file->name, wanted->day)) ||
-            !is_wanted(&file->whole, wanted))
-            continue;
-        if (!file->loaded)
-            result = read_head(days, file, error);
-        if (!result)
-            result = load_file(days, file, wanted, memory, entries, error);
-    }
-    return !result && days->problems.out_of_memory ? error_no_memory(error) : result;
-}
-
-static int by_name(const void *name, const void *file)
-{
-    return strcmp(name, ((const struct day_file *)file)->name);
-}
-
-/* It only saves reading heads, so one that cannot be used is passed over. */
-static int read_catalog(struct days *days, const char *name)
-{
-    struct bytes frame = {0};
-    size_t body;
-    int result = store_get(days->store, name, FRAME_PREFIX + FRAME_MAX_BODY, &frame, NULL);
-    if (!result && frame_check((const uint8_t *)frame.data, frame.size, &body) == FRAME_SOUND)
-        result = summary_catalog_read((const uint8_t *)frame.data, FRAME_PREFIX + body,
-                                      &days->memory, &days->catalog);
-    free(frame.data);
-    if (result < 0)
-        days->catalog.files.list.count = days->catalog.complete.count = 0;
-    size_t n_found = 0;
-    for (size_t i = 0; days->files.count && i < days->catalog.files.list.count; i++) {
-        const struct extent *extent = &days->catalog.files.list.items[i];
-        struct day_file *file =
-            bsearch(extent->name, days->files.items, days->files.count, sizeof *file, by_name);
-        if (file && file->stored.size == extent->size) {
-            file->whole = *extent;
-            n_found++;
-        }
-    }
-    if (n_found < days->catalog.files.list.count) /* what it says is complete may be gone */
-        days->catalog.complete.count = 0;
-    return result == -ENOMEM ? result : 0;
-}
-
-int days_open(const struct js_archive *archive, struct days *days, struct js_error *error)
-{
-    days->archive = archive;
-    days->folder = archive->holds_archive ? "archive/" SUMMARIES_FOLDER "/" : SUMMARIES_FOLDER "/";
-    days->store = archive->store;
-    if (!days->store)
-        return 0;
-    int result = store_list(days->store, days->folder, STORE_SHALLOW, &days->listing, error);
-    if (archive_is_remote(archive))
-        result = remote_failure(result, error);
-    const char *catalog = NULL;
-    for (size_t i = 0; !result && i < days->listing.files.count; i++) {
-        struct day_file file = {.stored = days->listing.files.items[i]};
-        file.name = file.stored.path + strlen(days->folder);
-        if (text_equal(file.name, SUMMARIES_CATALOG))
-            catalog = file.stored.path;
-        else if (text_ends(file.name, SUMMARIES_SUFFIX) && !ARRAY_PUSH(days->files, file))
+    struct gathering gathering = {0};
+    struct map_writer out = {0};
+    int result = gathers ? read_others(archive, day, &gathering, &mode, error) : 0;
+    for (size_t i = 0; !result && i < fresh->list.count; i++)
+        if (!ARRAY_PUSH(gathering.all.list, fresh->list.items[i]))
             result = error_no_memory(error);
+    if (!result && !entries_drop_superseded(&gathering.all))
+        result = error_no_memory(error);
+    if (!result && gathering.all.list.count) {
+        write_day(&out, &gathering.all);
+        result =
+            summaries_put(archive, day, SUMMARIES_SUFFIX, &out, mode, &gathering.replaced, error);
     }
-    return !result && catalog && read_catalog(days, catalog) < 0 ? error_no_memory(error) : result;
+    free(out.bytes.data);
+    free(gathering.all.list.items);
+    listing_free(&gathering.replaced);
+    arena_free(&gathering.memory);
+    return result;
 }
 
-void days_close(struct days *days)
+int day_keep(const struct js_archive *archive, const char *day, const struct entries *entries,
+             mode_t mode, bool gathers, struct js_error *error)
 {
-    for (size_t i = 0; i < days->files.count; i++)
-        free(days->files.items[i].blocks.list.items);
-    free(days->files.items);
-    free(days->catalog.files.list.items);
-    free(days->catalog.complete.items);
-    listing_free(&days->listing);
-    problems_free(&days->problems);
-    arena_free(&days->memory);
-    *days = (struct days){0};
+    int result = -ESTALE;
+    for (int attempt = 0; result == -ESTALE && attempt < MOST_FOLDER_ATTEMPTS; attempt++)
+        result = keep_once(archive, day, entries, mode, gathers, error);
+    return result;
+}
+
+static int gather_day(const struct js_archive *archive, const char *day, struct js_error *error)
+{
+    return keep_once(archive, day, &(struct entries){0}, 0644, true, error);
+}
+
+int days_gather(const struct js_archive *archive, struct js_error *error)
+{
+    return summaries_each_split_day(archive, SUMMARIES_SUFFIX, gather_day, error);
 }

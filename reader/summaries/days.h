@@ -1,71 +1,31 @@
-/* The files of _summaries/. A day's file is never changed: a new one takes in what the old ones
- * held, and only then are they removed. So writers need no lock, which object stores lack. */
+/* The files that hold a day's summaries. */
 #ifndef READER_SUMMARIES_DAYS_H
 #define READER_SUMMARIES_DAYS_H
 
-#include "reader/summaries/heads.h"
-#include "store/store.h"
+#include "reader/summaries/entry.h"
+#include "reader/summaries/folder.h"
 
-#define SUMMARIES_SUFFIX ".jss"
-#define SUMMARIES_CATALOG "catalog" SUMMARIES_SUFFIX
+/* The entry and its text last until the call returns, and its frame as long as `contents`. */
+typedef int entry_fn(void *context, const struct summary_entry *entry, struct js_error *error);
 
-struct day_file {
-    struct stored_file stored;
-    const char *name;    /* within the folder */
-    struct extent whole; /* zeroed until the catalog or its head has told */
-    struct extents blocks;
-    uint64_t head_size;
-    bool *loaded;  /* for each block; NULL until its head has been read */
-    bool troubled; /* not all of it can be read, so it must not be removed */
-};
-
-struct days {
-    const struct js_archive *archive;
-    struct store *store; /* NULL if the archive is not of a kind that can hold summaries */
-    const char *folder;  /* with its slash */
-    struct listing listing;
-    ARRAY(struct day_file) files; /* by name */
-    struct summary_catalog catalog;
-    struct problems problems;
-    struct arena memory;
-};
-
-struct entries {
-    ARRAY(const struct summary_entry *) list;
-};
-
-/* The blocks that touch the period, or may hold one of the ids. */
-struct wanted_blocks {
-    struct period period;
-    const char *const *ids; /* by strverscmp */
-    size_t n_ids;
-    const char *day; /* if set, only from the files of that day */
-};
-
-/* Lists the files. Close the zeroed `days` even after a failure. */
-int days_open(const struct js_archive *archive, struct days *days, struct js_error *error);
-void days_close(struct days *days);
-
-/* Adds the entries of the wanted blocks that have not been loaded yet. They lie in `memory`.
- * Damage goes to days->problems. -ESTALE: a writer has replaced a file, so open them anew. */
-int days_load(struct days *days, const struct wanted_blocks *wanted, struct arena *memory,
-              struct entries *entries, struct js_error *error);
-
-enum {
-    DAYS_MOST_ATTEMPTS = 8 /* after -ESTALE */
-};
-
-/* Where there are several of one run, keeps the fullest, and of those the latest. */
-int entries_drop_superseded(struct entries *entries);
-
-/* ---- keep.c ---- */
+/* As summaries_read. */
+int day_read(const struct js_archive *archive, const char *key, struct bytes *contents,
+             entry_fn *take, void *context, struct problems *problems, struct js_error *error);
 
 /* Adds a file to the day. If `gathers`, it also takes the place of the day's other files. */
-int day_keep(const struct js_archive *archive, const char *day, struct entries *entries,
+int day_keep(const struct js_archive *archive, const char *day, const struct entries *entries,
              mode_t mode, bool gathers, struct js_error *error);
 
-/* Gathers every day that has several files, and writes the catalog. `completion` may be NULL. */
-int days_tidy(const struct js_archive *archive, const struct completion *completion,
-              struct js_error *error);
+/* Gathers every day that has several files. */
+int days_gather(const struct js_archive *archive, struct js_error *error);
+
+/* Where there are several of one run, keeps the fullest, and of those the latest. False if memory
+ * ran out. */
+bool entries_drop_superseded(struct entries *entries);
+
+/* A run that follows another at once touches it, so touching is not enough. */
+bool runs_share_time(const struct js_run_info *a, const struct js_run_info *b);
+
+bool spans_share_host(const struct span *a, size_t n_a, const struct span *b, size_t n_b);
 
 #endif

@@ -6,9 +6,8 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "reader/core/archive.h"
-#include "reader/index/shelf.h"
-#include "reader/index/visit.h"
-#include "reader/summaries/inputs.h"
+#include "reader/metrics/summary.h"
+#include "reader/summaries/fingerprint.h"
 #include "record/frame.h"
 
 static void write_hosts(struct map_writer *out, const struct js_run *run)
@@ -25,7 +24,7 @@ static void write_hosts(struct map_writer *out, const struct js_run *run)
         put_flag(out, "has_begin", host->has_begin);
         put_flag(out, "has_end", host->has_end);
         put_time(out, "interval", host->interval);
-        int64_t covered = span_covered(run->inventory, host);
+        int64_t covered = run->spans[i].covered;
         if (covered < 0)
             put_named_text(out, "covered", NULL);
         else
@@ -36,13 +35,10 @@ static void write_hosts(struct map_writer *out, const struct js_run *run)
 static void write_files(struct map_writer *out, const struct js_run *run)
 {
     struct names files = {0};
-    for (size_t i = 0; i < run->info.n_hosts; i++) {
-        struct section_range sections = inventory_host(run->inventory, run->spans[i].info.name);
-        for (size_t j = 0; j < sections.count; j++)
-            if (span_overlaps(&run->spans[i], sections.items[j]) &&
-                names_add(&files, visit_key(run->archive, sections.items[j]->source->path)) < 0)
+    for (size_t i = 0; i < run->info.n_hosts; i++)
+        for (size_t j = 0; j < run->spans[i].n_files; j++)
+            if (names_add(&files, run->record.spans[i].files[j].path) < 0)
                 out->failure = -ENOMEM;
-    }
     put_array(out, "files", files.list.count);
     for (size_t i = 0; i < files.list.count; i++)
         put_named_text(out, NULL, files.list.items[i]);
@@ -64,30 +60,37 @@ static void write_facts(struct map_writer *out, const struct js_run *run)
     free(all.items);
 }
 
-static void write_booking(struct map_writer *out, const struct accounting_record *booking)
+void put_accounting(struct map_writer *out, const char *name,
+                    const struct accounting_record *record)
 {
-    if (!booking->id) {
-        put_named_text(out, "accounting", NULL);
+    if (!record->id) {
+        put_named_text(out, name, NULL);
         return;
     }
-    put_map(out, "accounting", 4 + ACCOUNTING_N_FACTS);
-    put_named_text(out, "raw_id", booking->raw_id);
-    put_time(out, "start", booking->start);
-    put_time(out, "end", booking->end);
-    put_named_text(out, "node_list", booking->hosts);
+    size_t n_facts = 0;
     for (size_t i = 0; i < ACCOUNTING_N_FACTS; i++)
-        put_named_text(out, accounting_fact_names[i], booking->facts[i]);
+        n_facts += record->facts[i] != NULL;
+    put_map(out, name, 6 + n_facts);
+    put_named_text(out, "job", record->id);
+    put_named_text(out, "raw_id", record->raw_id);
+    put_time(out, "start", record->start);
+    put_time(out, "end", record->end);
+    put_flag(out, "never_started", record->never_started);
+    put_named_text(out, "node_list", record->hosts);
+    for (size_t i = 0; i < ACCOUNTING_N_FACTS; i++)
+        if (record->facts[i])
+            put_named_text(out, accounting_fact_names[i], record->facts[i]);
 }
 
-void entry_write(struct map_writer *out, const struct js_run *run, const struct js_summary *summary)
+void entry_write(struct map_writer *out, const struct js_summary *summary, int64_t replaced)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    int64_t made = now.tv_sec * NS_PER_SECOND + now.tv_nsec;
-    if (run->stored && made <= run->stored->made) /* by another machine's clock */
-        made = run->stored->made + 1;
+    const struct js_run *run = summary->run;
+    int64_t now = time_now(), made = now > replaced ? now : replaced + 1;
+    uint64_t rules = rules_fingerprint(run->archive);
+    if (!rules)
+        out->failure = -ENOMEM;
     size_t start = put_frame_start(out);
-    put_map(out, NULL, 15);
+    put_map(out, NULL, 17);
     put_named_text(out, "job", run->info.job);
     put_time(out, "start", run->info.start);
     put_time(out, "end", run->info.end);
@@ -95,12 +98,14 @@ void entry_write(struct map_writer *out, const struct js_run *run, const struct 
     write_hosts(out, run);
     write_files(out, run);
     write_facts(out, run);
-    write_booking(out, &run->booking);
+    put_accounting(out, "accounting", &run->record.accounting);
+    put_named_text(out, "cluster", run->record.cluster);
+    put_flag(out, "records_pruning", true);
     put_time(out, "made", made);
-    put_count(out, "rules_fingerprint", shelf_rules(run->archive->shelf));
-    put_count(out, "samples_fingerprint", run_samples_fingerprint(run));
+    put_count(out, "rules_fingerprint", rules);
+    put_count(out, "samples_fingerprint", samples_fingerprint(&run->record));
     put_count(out, "samples", js_summary_quality(summary)->n_samples);
-    put_count(out, "losses", run_count_losses(run));
+    put_count(out, "losses", run_count_losses(&run->record));
     figures_write(out, summary);
     put_frame_end(out, start);
 }
@@ -133,18 +138,19 @@ static struct span read_span(struct unpack *in, struct fields host, const char *
 static void read_hosts(struct unpack *in, struct fields run, struct summary_entry *entry)
 {
     struct fields hosts = get_array(in, run, "hosts");
-    unpack_require(in, hosts.left && hosts.left <= HOSTLIST_MAX_HOSTS);
-    if (in->failure)
+    unpack_require(in, hosts.left <= HOSTLIST_MAX_HOSTS);
+    if (in->failure || !hosts.left)
         return;
     entry->spans = unpack_alloc(in, hosts.left, sizeof *entry->spans);
-    entry->covered = unpack_alloc(in, hosts.left, sizeof *entry->covered);
-    for (size_t i = 0; entry->spans && entry->covered && hosts.left && !in->failure; i++) {
+
+    for (size_t i = 0; entry->spans && hosts.left && !in->failure; i++) {
         struct fields host = unpack_map(in, &hosts);
         entry->spans[i] = read_span(in, host, entry->info.job);
         entry->spans[i].facts = i ? (struct rec_facts){0} : get_named_facts(in, run, "facts");
-        entry->covered[i] = get_member(host, "covered").left ? get_time(in, host, "covered") : -1;
-        unpack_require(in,
-                       entry->covered[i] <= entry->spans[i].info.end - entry->spans[i].info.start);
+        entry->spans[i].covered =
+            get_member(host, "covered").left ? get_time(in, host, "covered") : -1;
+        unpack_require(in, entry->spans[i].covered <=
+                               entry->spans[i].info.end - entry->spans[i].info.start);
         entry->info.n_hosts++;
     }
 }
@@ -157,17 +163,18 @@ static void read_files(struct unpack *in, struct fields run, struct summary_entr
         entry->files[i] = unpack_text(in, &files, PATH_MAX);
 }
 
-static void read_booking(struct unpack *in, struct fields map, struct summary_entry *entry)
+struct accounting_record get_accounting(struct unpack *in, struct fields map, const char *id)
 {
-    struct accounting_record *booking = &entry->booking;
-    *booking = (struct accounting_record){.id = entry->info.job,
-                                          .raw_id = get_named_text(in, map, "raw_id"),
-                                          .start = get_time(in, map, "start"),
-                                          .end = get_time(in, map, "end"),
-                                          .hosts = get_named_text(in, map, "node_list")};
-    unpack_require(in, !booking->hosts || hostlist_count(booking->hosts, NULL) >= 0);
+    struct accounting_record record = {.id = id ? id : get_name(in, map, "job"),
+                                       .raw_id = get_named_text(in, map, "raw_id"),
+                                       .start = get_time(in, map, "start"),
+                                       .end = get_time(in, map, "end"),
+                                       .never_started = get_flag(in, map, "never_started"),
+                                       .hosts = get_named_text(in, map, "node_list")};
+    unpack_require(in, !record.hosts || hostlist_count(record.hosts, NULL) >= 0);
     for (size_t i = 0; i < ACCOUNTING_N_FACTS; i++)
-        booking->facts[i] = get_named_text(in, map, accounting_fact_names[i]);
+        record.facts[i] = get_named_text(in, map, accounting_fact_names[i]);
+    return record;
 }
 
 int entry_read(const uint8_t *frame, size_t size, struct arena *memory, struct summary_entry *entry)
@@ -179,21 +186,61 @@ int entry_read(const uint8_t *frame, size_t size, struct arena *memory, struct s
     *entry = (struct summary_entry){.info = {.job = get_name(in, run, "job"),
                                              .start = get_time(in, run, "start"),
                                              .end = get_time(in, run, "end"),
-                                             .interval = get_time(in, run, "interval")},
+                                             .interval = get_time(in, run, "interval"),
+                                             .cluster = get_named_text(in, run, "cluster")},
+                                    .records_pruning = get_flag(in, run, "records_pruning"),
                                     .made = get_time(in, run, "made"),
                                     .rules = get_count(in, run, "rules_fingerprint"),
                                     .samples = get_count(in, run, "samples_fingerprint"),
                                     .n_samples = get_count(in, run, "samples"),
                                     .n_losses = get_count(in, run, "losses"),
                                     .frame = frame,
-                                    .frame_size = size,
-                                    .figures = unpack_bin(in, &figures),
-                                    .figures_size = get_count(in, run, "figures_size")};
+                                    .frame_size = size};
+    unpack_bin(in, &figures);
     unpack_require(in, entry->info.start <= entry->info.end &&
-                           entry->figures_size <= SUMMARY_LARGEST_FIGURES);
+                           get_count(in, run, "figures_size") <= SUMMARY_LARGEST_FIGURES);
     read_hosts(in, run, entry);
     read_files(in, run, entry);
     if (get_member(run, "accounting").left)
-        read_booking(in, get_map(in, run, "accounting"), entry);
+        entry->accounting = get_accounting(in, get_map(in, run, "accounting"), entry->info.job);
     return map_close(&reader);
+}
+
+/* They change only what follows the first dot of a file's name. */
+bool keys_share_stem(const char *a, const char *b)
+{
+    a += text_starts(a, "archive/") ? strlen("archive/") : 0;
+    b += text_starts(b, "archive/") ? strlen("archive/") : 0;
+    size_t length = (size_t)(basename(a) - a) + strcspn(basename(a), ".");
+    return strncmp(a, b, length) == 0 && (!b[length] || b[length] == '.') &&
+           !strchr(b + length, '/');
+}
+
+bool entry_names_file(const struct summary_entry *entry, const char *key)
+{
+    for (const char **own = entry->files; *own; own++)
+        if (keys_share_stem(*own, key))
+            return true;
+    return false;
+}
+
+bool entry_is_current(const struct summary_entry *entry, const struct run_record *run)
+{
+    return entry->samples == samples_fingerprint(run) && entry->n_losses == run_count_losses(run) &&
+           record_equal(&entry->accounting, &run->accounting);
+}
+
+const struct kept_summary *run_usable_summary(const struct js_run *run, bool recent)
+{
+    const struct kept_summary *all = run->record.summaries;
+    if (run->info.pruned)
+        return &all[SUMMARY_STORED];
+    enum summary_kind first = !run->info.running ? SUMMARY_STORED
+                              : recent           ? SUMMARY_RECENT
+                                                 : SUMMARY_RUNNING;
+    for (enum summary_kind kind = first; kind <= (run->info.running ? first : SUMMARY_COMPUTED);
+         kind++)
+        if (all[kind].is_current && rules_are_current(run->archive, all[kind].rules))
+            return &all[kind];
+    return NULL;
 }

@@ -6,9 +6,10 @@
 
 #include "base/text.h"
 #include "reader/core/archive.h"
-#include "reader/index/visit.h"
+
 #include "reader/metrics/summary.h"
 #include "reader/summaries/entry.h"
+#include "record/frame.h"
 
 enum {
     MOST_MARKS = 100,
@@ -46,9 +47,18 @@ static size_t at_most(size_t count, size_t most)
 
 /* ---- Writing ---- */
 
-static void write_metric(struct map_writer *out, const struct js_metric *metric)
+static bool has_host_values(const struct js_summary *summary, size_t index)
 {
-    put_map(out, metric->definition->name, 7);
+    return summary->run->info.n_hosts > 1 && summary->metrics[index].n_hosts;
+}
+
+/* One host's value is the job's. */
+static void write_metric(struct map_writer *out, const struct js_summary *summary, size_t index)
+{
+    const struct js_metric *metric = &summary->metrics[index];
+    size_t n_hosts = summary->run->info.n_hosts;
+    bool has_latest = summary->latest && !isnan(summary->latest[index]);
+    put_map(out, metric->definition->name, 7 + has_host_values(summary, index) + has_latest);
     put_number(out, "value", metric->value);
     put_named_text(out, "unit", metric->definition->unit);
     put_named_text(out, "reason", metric->reason);
@@ -56,6 +66,13 @@ static void write_metric(struct map_writer *out, const struct js_metric *metric)
     put_named_text(out, "note", metric->note);
     put_count(out, "hosts", metric->n_hosts);
     put_flag(out, "shared", metric->shared);
+    if (has_latest)
+        put_number(out, "latest", summary->latest[index]);
+    if (!has_host_values(summary, index))
+        return;
+    put_array(out, "host_values", n_hosts);
+    for (size_t host = 0; host < n_hosts; host++)
+        put_number(out, NULL, js_summary_host_value(summary, index, host));
 }
 
 static void write_finding(struct map_writer *out, const struct finding *finding)
@@ -131,7 +148,7 @@ static void write_problems(struct map_writer *out, const char *name,
     put_array(out, name, count);
     for (size_t i = first; i < first + count; i++) {
         const struct js_problem *problem = &summary->problems.list.items[i];
-        const char *key = visit_key(summary->run->archive, problem->file);
+        const char *key = archive_key(summary->run->archive, problem->file);
         put_map(out, NULL, 5);
         put_named_text(out, "kind", js_problem_kind_name(problem->kind));
         put_named_text(out, "file", key);
@@ -148,7 +165,7 @@ static void write_plain(struct map_writer *out, const struct js_summary *summary
     put_map(out, NULL, 6);
     put_map(out, "metrics", n_metrics);
     for (size_t i = 0; i < n_metrics; i++)
-        write_metric(out, &summary->metrics[i]);
+        write_metric(out, summary, i);
     put_array(out, "findings", summary->findings.list.count);
     for (size_t i = 0; i < summary->findings.list.count; i++)
         write_finding(out, &summary->findings.list.items[i]);
@@ -191,11 +208,10 @@ static enum js_bound read_bound(struct unpack *in, struct fields map)
     return bound;
 }
 
-static struct js_metric read_metric(struct unpack *in, struct fields metrics,
+static struct js_metric read_metric(struct unpack *in, struct fields map,
                                     const struct js_metric_definition *definition)
 {
-    struct fields map = get_map(in, metrics, definition->name);
-    if (!map.left || !text_equal(get_words(in, map, "unit"), definition->unit))
+    if (!map.left)
         return (struct js_metric){.definition = definition,
                                   .value = NAN,
                                   .reason =
@@ -209,6 +225,27 @@ static struct js_metric read_metric(struct unpack *in, struct fields metrics,
                                .shared = get_flag(in, map, "shared")};
     unpack_require(in, metric.reason || !isnan(metric.value));
     return metric;
+}
+
+static void read_metrics(struct unpack *in, struct fields metrics, struct js_summary *summary)
+{
+    const struct definitions *definitions = summary->run->archive->definitions;
+    size_t count = definitions->metrics.count, n_hosts = summary->run->info.n_hosts;
+    summary->metrics = unpack_alloc(in, count, sizeof *summary->metrics);
+    summary->latest = unpack_alloc(in, count, sizeof *summary->latest);
+    summary->host_values = unpack_alloc(in, count * n_hosts + 1, sizeof *summary->host_values);
+    for (size_t i = 0; !in->failure && i < count; i++) {
+        const struct js_metric_definition *definition = &definitions->metrics.items[i].public;
+        struct fields map = get_map(in, metrics, definition->name);
+        if (map.left && !text_equal(get_words(in, map, "unit"), definition->unit))
+            map.left = 0;
+        summary->metrics[i] = read_metric(in, map, definition);
+        summary->latest[i] = get_number(in, map, "latest");
+        struct fields values = get_array(in, map, "host_values");
+        for (size_t host = 0; host < n_hosts; host++)
+            summary->host_values[host * count + i] =
+                n_hosts == 1 ? summary->metrics[i].value : take_number(in, &values);
+    }
 }
 
 static struct finding read_finding(struct unpack *in, struct fields map)
@@ -277,7 +314,7 @@ static void read_problems(struct unpack *in, struct fields problems, struct js_s
         while (kind < JS_PROBLEM_ODD && !text_equal(js_problem_kind_name(kind), name))
             kind++;
         if (get_flag(in, one, "in_archive"))
-            file = visit_path(summary->run->archive, file, in->arena);
+            file = archive_path(summary->run->archive, file, in->arena);
         if (file)
             problems_add(&summary->problems, kind, file, get_words(in, one, "place"), "%s",
                          get_words(in, one, "cause"));
@@ -292,11 +329,7 @@ static int read_plain(const char *plain, size_t size, struct js_summary *summary
     struct map_reader reader;
     map_open(&reader, plain, size, &summary->memory);
     struct unpack *in = &reader.unpack;
-    struct fields metrics = get_map(in, reader.root, "metrics");
-    size_t n_metrics = run->archive->definitions->metrics.count;
-    summary->metrics = unpack_alloc(in, n_metrics, sizeof *summary->metrics);
-    for (size_t i = 0; summary->metrics && i < n_metrics; i++)
-        summary->metrics[i] = read_metric(in, metrics, js_archive_metric(run->archive, i));
+    read_metrics(in, get_map(in, reader.root, "metrics"), summary);
     for (struct fields findings = get_array(in, reader.root, "findings"); findings.left;) {
         struct finding finding = read_finding(in, unpack_map(in, &findings));
         if (!ARRAY_PUSH(summary->findings.list, finding))
@@ -313,18 +346,34 @@ static int read_plain(const char *plain, size_t size, struct js_summary *summary
     return summary->problems.out_of_memory ? -ENOMEM : result;
 }
 
-int figures_open(struct js_run *run, struct js_summary **summary, struct js_error *error)
+static int find_figures(const struct kept_summary *kept, msgpack_object_bin *figures,
+                        uint64_t *size)
 {
-    const struct summary_entry *entry = run->stored;
+    struct map_reader reader;
+    map_open(&reader, kept->frame + FRAME_PREFIX, kept->size - FRAME_PREFIX, NULL);
+    struct fields member = get_member(reader.root, "figures");
+    *figures = unpack_bin(&reader.unpack, &member);
+    *size = get_count(&reader.unpack, reader.root, "figures_size");
+    unpack_require(&reader.unpack, *size <= SUMMARY_LARGEST_FIGURES);
+    return map_close(&reader);
+}
+
+int figures_open(struct js_run *run, const struct kept_summary *kept, struct js_summary **summary,
+                 struct js_error *error)
+{
+    msgpack_object_bin figures;
+    uint64_t size;
+    int result = find_figures(kept, &figures, &size);
     struct js_summary *made = calloc(1, sizeof *made);
     struct libdeflate_decompressor *decompressor = libdeflate_alloc_decompressor();
-    char *plain = malloc(entry->figures_size + 1);
-    int result = -ENOMEM;
-    if (made && decompressor && plain) {
+    char *plain = result ? NULL : malloc(size + 1);
+    if (!result && (!made || !decompressor || !plain))
+        result = -ENOMEM;
+    if (!result) {
         made->run = run_ref(run);
-        result = libdeflate_zlib_decompress(decompressor, entry->figures.ptr, entry->figures.size,
-                                            plain, entry->figures_size, NULL) == LIBDEFLATE_SUCCESS
-                     ? read_plain(plain, entry->figures_size, made)
+        result = libdeflate_zlib_decompress(decompressor, figures.ptr, figures.size, plain, size,
+                                            NULL) == LIBDEFLATE_SUCCESS
+                     ? read_plain(plain, size, made)
                      : -EBADMSG;
     }
     libdeflate_free_decompressor(decompressor);

@@ -184,10 +184,19 @@ int64_t get_time(struct unpack *in, struct fields map, const char *name)
 double get_number(struct unpack *in, struct fields map, const char *name)
 {
     struct fields member = get_member(map, name);
-    if (!member.left)
+    return take_number(in, &member);
+}
+
+double take_number(struct unpack *in, struct fields *items)
+{
+    if (!items->left)
         return NAN;
+    struct fields member = {items->next++, 1};
+    items->left--;
     /* Newer versions of msgpack-c write a whole double as an integer. */
     switch (member.next->type) {
+    case MSGPACK_OBJECT_NIL:
+        return NAN;
     case MSGPACK_OBJECT_FLOAT32:
     case MSGPACK_OBJECT_FLOAT64:
         return member.next->via.f64;

@@ -52,6 +52,7 @@ const char *get_words(struct unpack *in, struct fields map, const char *name); /
 uint64_t get_count(struct unpack *in, struct fields map, const char *name);
 int64_t get_time(struct unpack *in, struct fields map, const char *name);
 double get_number(struct unpack *in, struct fields map, const char *name);
+double take_number(struct unpack *in, struct fields *items); /* the next of an array */
 bool get_flag(struct unpack *in, struct fields map, const char *name);
 struct rec_facts get_named_facts(struct unpack *in, struct fields map, const char *name);
 

@@ -3,336 +3,349 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/core/archive.h"
-#include "reader/summaries/inputs.h"
+#include "reader/summaries/fingerprint.h"
 
-#define SLACK (120 * NS_PER_SECOND) /* between accounting's times and the samples' */
-
-/* ---- Things that go by two ids ---- */
-
-struct alias {
-    const char *id;
-    size_t index;
+struct joining {
+    const struct js_archive *archive;
+    struct matching *matching;
+    const struct summary_entry **chosen; /* for each run */
+    struct sections sections;
 };
 
-struct aliases {
-    ARRAY(struct alias) list;
-};
-
-static bool add_aliases(struct aliases *aliases, const char *id, const char *other, size_t index)
+static bool has_id(const struct summary_entry *entry, const char *id)
 {
-    return ARRAY_PUSH(aliases->list, (struct alias){id, index}) &&
-           (!other || text_equal(id, other) ||
-            ARRAY_PUSH(aliases->list, (struct alias){other, index}));
+    return id && (text_equal(entry->info.job, id) || text_equal(entry_other_id(entry), id));
 }
 
-static int by_id(const void *left, const void *right)
+/* ---- Accounting ---- */
+
+static int64_t shift_from(const struct summary_entry *entry, const struct accounting_record *record)
 {
-    const struct alias *a = left, *b = right;
-    int order = strcmp(a->id, b->id);
-    return order ? order : ORDER(a->index, b->index);
+    const struct accounting_record *then = &entry->accounting;
+    return then->end
+               ? zone_shift((struct period){record_start(then), then->end}, record, 0)
+               : zone_shift((struct period){entry->info.start, entry->info.end}, record, SLACK);
 }
 
-/* The aliases with this id are from *first up to the result. */
-static size_t find_aliases(const struct aliases *aliases, const char *id, size_t *first)
+static bool lists_a_host(const struct accounting_record *record, const struct summary_entry *entry)
 {
-    size_t end = aliases->list.count;
-    for (*first = 0; *first < end;) {
-        size_t middle = *first + (end - *first) / 2;
-        if (strcmp(aliases->list.items[middle].id, id) < 0)
-            *first = middle + 1;
-        else
-            end = middle;
-    }
-    while (end < aliases->list.count && text_equal(aliases->list.items[end].id, id))
-        end++;
-    return end;
+    const char *then = entry->accounting.hosts;
+    bool lists = !record->hosts || (then && text_equal(then, record->hosts));
+    for (size_t i = 0; !lists && i < entry->info.n_hosts; i++)
+        lists = host_is_listed(record->hosts, entry->spans[i].info.full_name) > 0;
+    return lists;
 }
 
-/* A run that follows another at once touches it, so touching is not enough. */
-static bool share_time(struct period a, struct period b)
+static bool is_recorded_as(const struct accounting_record *record,
+                           const struct summary_entry *entry)
 {
-    return (a.since < b.until && b.since < a.until) || a.since == b.since || a.until == b.until;
+    int64_t start = record_start(record), start_then = record_start(&entry->accounting);
+    if ((!has_id(entry, record->id) && !has_id(entry, record->raw_id)) ||
+        clusters_differ(record->facts[ACCOUNTING_CLUSTER], entry->info.cluster) ||
+        (entry->accounting.hosts && !lists_a_host(record, entry)))
+        return false;
+    if (!start)
+        return !record->never_started;
+    struct js_run_info now = {.start = start, .end = record_end(record)},
+                       then = {.start = start_then, .end = record_end(&entry->accounting)},
+                       inner = {.start = start + SLACK, .end = now.end - SLACK};
+    return shift_from(entry, record) || (start_then ? runs_share_time(&now, &then)
+                                                    : llabs(start - entry->info.start) <= SLACK ||
+                                                          runs_share_time(&inner, &entry->info));
 }
 
-static struct period period_of(const struct js_run_info *run)
+/* A record that is read in another time zone than it was for the summary is put back, unless it
+ * fits the samples better now. */
+static void undo_shift(struct accounting_record *record, const struct summary_entry *entry)
 {
-    return (struct period){run->start, run->end};
+    int64_t shift = entry->accounting.end ? shift_from(entry, record) : 0,
+            off = record_start(record) - entry->info.start;
+    if (!shift || llabs(off - shift) >= llabs(off))
+        return;
+    record->start = entry->accounting.start;
+    record->end = entry->accounting.end;
+    record->facts[ACCOUNTING_SUBMIT] = entry->accounting.facts[ACCOUNTING_SUBMIT];
 }
 
-/* ---- Several summaries of one run ---- */
-
-static bool supersedes(const struct summary_entry *a, const struct summary_entry *b)
+/* Accounting may be gone by now, or not be at hand where the archive is read. */
+static bool lend_accounting(struct accounting_runs *all, const struct summary_entry *entry)
 {
-    return a->n_samples != b->n_samples ? a->n_samples > b->n_samples : a->made >= b->made;
-}
-
-int entries_drop_superseded(struct entries *entries)
-{
-    const struct summary_entry **all = entries->list.items;
-    struct aliases aliases = {0};
-    bool good = true;
-    for (size_t i = 0; good && i < entries->list.count; i++)
-        good = add_aliases(&aliases, all[i]->info.job, entry_other_id(all[i]), i);
-    ARRAY_SORT(aliases.list, by_id);
-    const struct alias *list = aliases.list.items;
-    for (size_t i = 0; good && i < aliases.list.count; i++) {
-        for (size_t j = i + 1; j < aliases.list.count && text_equal(list[i].id, list[j].id); j++) {
-            const struct summary_entry **a = &all[list[i].index], **b = &all[list[j].index];
-            if (*a && *b && share_time(period_of(&(*a)->info), period_of(&(*b)->info)))
-                *(supersedes(*a, *b) ? b : a) = NULL;
+    for (size_t i = 0; i < all->list.count; i++) {
+        if (is_recorded_as(&all->list.items[i].record, entry)) {
+            undo_shift(&all->list.items[i].record, entry);
+            return true;
         }
     }
-    free(aliases.list.items);
-    size_t n_kept = 0;
-    for (size_t i = 0; i < entries->list.count; i++)
-        if (all[i])
-            all[n_kept++] = all[i];
-    entries->list.count = n_kept;
-    return good ? 0 : -ENOMEM;
+    return !entry->accounting.id ||
+           ARRAY_PUSH(all->list, (struct accounting_run){.record = entry->accounting});
 }
 
-/* ---- Loading ---- */
-
-static bool add_ids(struct names *ids, const char *id, const char *other)
-{
-    return names_add(ids, id) >= 0 && (!other || names_add(ids, other) >= 0);
-}
-
-static const char *raw_id_of(const struct outline *outline)
-{
-    return outline->booking ? outline->booking->raw_id : NULL;
-}
-
-static bool has_id(const struct names *ids, const char *id, const char *other)
-{
-    return names_find(ids, id) >= 0 || (other && names_find(ids, other) >= 0);
-}
-
-static bool choose_ids(const struct selection *selection, const struct outlines *outlines,
-                       const struct entries *entries, struct names *ids)
-{
-    bool good = !selection->job || add_ids(ids, selection->job, NULL);
-    for (size_t i = 0; good && i < outlines->list.count; i++) {
-        const struct outline *run = &outlines->list.items[i];
-        if (selection->job
-                ? has_id(ids, run->info.job, raw_id_of(run))
-                : run->info.running || periods_touch(period_of(&run->info), selection->period))
-            good = add_ids(ids, run->info.job, raw_id_of(run));
-    }
-    for (size_t i = 0; good && i < entries->list.count; i++) {
-        const struct summary_entry *entry = entries->list.items[i];
-        if (periods_touch(period_of(&entry->info), selection->period))
-            good = add_ids(ids, entry->info.job, entry_other_id(entry));
-    }
-    return good;
-}
-
-static int by_version(const void *left, const void *right)
-{
-    return strverscmp(*(const char *const *)left, *(const char *const *)right);
-}
-
-/* Those of the period, and then their jobs' other runs, by which runs are numbered. */
-static int load(struct days *days, const struct selection *selection, struct inventory *inventory,
-                const struct outlines *outlines, struct entries *entries, struct js_error *error)
-{
-    struct names ids = {0};
-    int result = selection->job
-                     ? 0
-                     : days_load(days, &(struct wanted_blocks){.period = selection->period},
-                                 &inventory->memory, entries, error);
-    const char **sorted = NULL;
-    if (!result && (!choose_ids(selection, outlines, entries, &ids) ||
-                    (ids.list.count && !(sorted = arena_copy(&days->memory, ids.list.items,
-                                                             ids.list.count, sizeof *sorted)))))
-        result = error_no_memory(error);
-    if (!result && sorted) {
-        array_sort(sorted, ids.list.count, sizeof *sorted, by_version);
-        result =
-            days_load(days, &(struct wanted_blocks){{INT64_MAX, -1}, sorted, ids.list.count, NULL},
-                      &inventory->memory, entries, error);
-    }
-    size_t n_kept = 0;
-    for (size_t i = 0; i < entries->list.count; i++)
-        if (has_id(&ids, entries->list.items[i]->info.job, entry_other_id(entries->list.items[i])))
-            entries->list.items[n_kept++] = entries->list.items[i];
-    entries->list.count = n_kept;
-    names_free(&ids);
-    return !result && entries_drop_superseded(entries) < 0 ? error_no_memory(error) : result;
-}
-
-/* ---- Joining ---- */
-
-static bool is_booked_as(const struct accounting_record *booking, const struct summary_entry *entry)
-{
-    int64_t start = record_start(booking), start_then = record_start(&entry->booking);
-    if (!start)
-        return !booking->never_started;
-    if (start == start_then)
-        return true;
-    if (start_then)
-        return share_time((struct period){start, record_end(booking)},
-                          (struct period){start_then, record_end(&entry->booking)});
-    return llabs(start - entry->info.start) <= SLACK ||
-           share_time((struct period){start + SLACK, record_end(booking) - SLACK},
-                      period_of(&entry->info));
-}
+/* ---- Which summary is a run's ---- */
 
 /* What pruning leaves of a run whose clock stepped may seem to lie after its end. But it opens a
  * file that the run went on into. */
-static bool is_remnant(const struct inventory *inventory, const struct span *span,
-                       const struct summary_entry *entry)
+static bool is_remnant(const struct span *span, const struct summary_entry *entry)
 {
-    if (span->info.has_begin || span->first.wall <= entry->info.start)
-        return false;
-    struct section_range sections = inventory_host(inventory, span->info.name);
-    for (size_t i = 0; i < sections.count; i++) {
-        const struct source *source = sections.items[i]->source;
-        if (!source->member && source->sections.items[0]->first.wall == span->first.wall &&
-            summary_names_file(entry, inventory->archive, source->path))
+    return !span->info.has_begin && span->n_files && !span->files->member &&
+           span->first.wall != entry->info.start && span->files->first.wall == span->first.wall &&
+           entry_names_file(entry, span->files->path);
+}
+
+static bool users_differ(const struct run_record *run, const struct summary_entry *entry)
+{
+    const char *user = rec_fact(run->spans->facts, "user"),
+               *then = rec_fact(entry->spans->facts, "user");
+    return user && then && !text_equal(user, then);
+}
+
+/* 0 if it is another run's; else higher is surer. A late host shares no host with the summary. */
+static int fit(const struct run_record *run, const struct summary_entry *entry)
+{
+    const struct js_run_info *info = &run->info;
+    const struct accounting_record *record = &run->accounting;
+    if (!info->n_hosts)
+        return is_recorded_as(record, entry) ? 1 + lists_a_host(record, entry) : 0;
+    bool only_an_end = info->start == info->end && !run->spans->info.has_begin;
+    if ((!has_id(entry, info->job) && !has_id(entry, record->raw_id)) ||
+        clusters_differ(run->cluster, entry->info.cluster) ||
+        !(runs_share_time(info, &entry->info) ||
+          (only_an_end && llabs(info->end - entry->info.end) < GRACE) ||
+          is_remnant(run->spans, entry)))
+        return 0;
+    if (spans_share_host(run->spans, info->n_hosts, entry->spans, entry->info.n_hosts))
+        return 2;
+    return !users_differ(run, entry) &&
+           (!record->id || !entry->accounting.id || is_recorded_as(record, entry));
+}
+
+/* ---- What is left of a summary's samples ---- */
+
+static void find_sections(struct joining *joining, const struct span *span)
+{
+    const struct hosts *hosts = joining->matching->hosts;
+    hosts->find(hosts->context, short_name(span->info.full_name).text,
+                period_pad((struct period){span->info.start, span->info.end}, NS_PER_DAY), false,
+                &joining->sections);
+}
+
+static bool is_covered(struct joining *joining, const struct summary_entry *entry,
+                       const struct span *then)
+{
+    const struct run_records *runs = &joining->matching->runs;
+    bool has_span = false;
+    for (size_t i = 0; i < runs->list.count; i++) {
+        const struct run_record *run = &runs->list.items[i];
+        const struct span *now = joining->chosen[i] == entry
+                                     ? run_span(run->spans, run->info.n_hosts, then->info.name)
+                                     : NULL;
+        if (now && now->info.start == then->info.start && now->info.end == then->info.end)
+            return now->covered >= then->covered;
+        has_span |= now != NULL;
+    }
+    struct span probe = *then;
+    if (has_span) {
+        find_sections(joining, then);
+        span_cover(&probe, &joining->sections);
+    }
+    return has_span && probe.covered >= then->covered;
+}
+
+/* Whether every file that it names is there, whatever it holds now. -1 if memory ran out. */
+static int has_all_files(struct joining *joining, const struct summary_entry *entry)
+{
+    const struct troubled_files *troubled = &joining->matching->hosts->troubled;
+    ARRAY(const char *) keys = {0};
+    bool good = true;
+    for (size_t i = 0; good && i < entry->info.n_hosts; i++) {
+        find_sections(joining, &entry->spans[i]);
+        for (size_t j = 0; good && j < joining->sections.list.count; j++)
+            good = ARRAY_PUSH(keys, joining->sections.list.items[j]->key);
+    }
+    for (size_t i = 0; good && i < troubled->list.count && !*troubled->list.items[i].host; i++)
+        good = ARRAY_PUSH(keys, troubled->list.items[i].key);
+    size_t found = 0;
+    for (const char **key = entry->files;
+         good && *key && (key == entry->files || found < keys.count); key++)
+        for (found = 0; found < keys.count && !keys_share_stem(*key, keys.items[found]);)
+            found++;
+    free(keys.items);
+    return good ? *entry->files && found < keys.count : -1;
+}
+
+/* A file that was cut between two samples looks sound, and only the summary knows better. */
+static bool name_loss(const struct joining *joining, struct run_record *run,
+                      const struct summary_entry *entry, const struct span *then)
+{
+    struct arena *memory = joining->matching->memory;
+    const char *key = entry->files[0];
+    for (const char **other = entry->files; *other; other++) {
+        const char *folder = *other + (text_starts(*other, "archive/") ? strlen("archive/") : 0);
+        if (text_starts(folder, then->info.name) && strchr("./", folder[strlen(then->info.name)]))
+            key = *other;
+    }
+    for (size_t i = 0; i < run->n_problems; i++)
+        if (run->problems[i].loses_data &&
+            keys_share_stem(key, archive_key(joining->archive, run->problems[i].file)))
             return true;
+    struct js_problem problem = {
+        JS_PROBLEM_DAMAGED, true, archive_path(joining->archive, key, memory), "",
+        arena_printf(memory, "%s's files hold fewer samples of job %s than when it was summarized",
+                     then->info.name, entry->info.job)};
+    return problem.file && problem.cause && run_add_problem(run, problem, memory);
+}
+
+static struct kept_summary keep(const struct summary_entry *entry, bool is_current)
+{
+    return (struct kept_summary){entry->frame, entry->frame_size, entry->rules, is_current};
+}
+
+static bool outgrew(const struct run_record *left, const struct summary_entry *entry)
+{
+    for (const struct span *span = left->spans; span && span < left->spans + left->info.n_hosts;
+         span++) {
+        const struct span *then = run_span(entry->spans, entry->info.n_hosts, span->info.name);
+        bool is_late = !then || span->info.end - then->info.end > GRACE ||
+                       then->info.start - span->info.start > GRACE;
+        bool has_gap = then && then->covered < then->info.end - then->info.start;
+        for (size_t i = 0; (is_late || has_gap) && i < span->n_files; i++)
+            if (!entry_names_file(entry, span->files[i].path) ||
+                (is_late && !is_remnant(span, entry)))
+                return true;
     }
     return false;
 }
 
-static bool is_same_run(const struct inventory *inventory, const struct outline *outline,
-                        const struct summary_entry *entry)
+/* The stand-in's first span gets the files that are left, for pruning to find. */
+static bool take_remains(struct run_record *made, const struct run_record *left,
+                         struct arena *memory)
 {
-    const struct js_run_info *run = &outline->info;
-    if (!run->n_hosts)
-        return outline->booking && is_booked_as(outline->booking, entry);
-    bool only_an_end = run->start == run->end && !outline->spans->info.has_begin;
-    return share_time(period_of(run), period_of(&entry->info)) ||
-           (only_an_end && llabs(run->end - entry->info.end) < GRACE) ||
-           is_remnant(inventory, outline->spans, entry);
+    struct span *holder = made->spans;
+    size_t count = holder->n_files;
+    for (size_t i = 0; i < left->info.n_hosts; i++)
+        count += left->spans[i].n_files;
+    struct span_file *files = arena_alloc(memory, count + 1, sizeof *files);
+    if (!files)
+        return false;
+    if (holder->n_files)
+        memcpy(files, holder->files, holder->n_files * sizeof *files);
+    holder->files = files;
+    for (size_t i = 0; i < left->info.n_hosts; i++)
+        for (size_t j = 0; j < left->spans[i].n_files; j++)
+            files[holder->n_files++] = left->spans[i].files[j];
+    period_widen(&made->watch, left->watch);
+    return true;
 }
 
-struct matches {
-    ARRAY(struct outline *) list;
-    const struct accounting_record *booking;
-    size_t most_hosts;
-};
-
-static bool find_matches(const struct inventory *inventory, const struct aliases *aliases,
-                         struct outlines *outlines, const struct summary_entry *entry,
-                         struct matches *matches)
+/* The runs whose place it takes are left with no job. */
+static bool add_stand_in(struct joining *joining, const struct summary_entry *entry)
 {
-    const char *const ids[] = {entry->info.job, entry_other_id(entry)};
-    matches->list.count = matches->most_hosts = 0;
-    matches->booking = NULL;
-    for (size_t n = 0; aliases->list.items && n < COUNT_OF(ids); n++) {
-        for (size_t i, end = find_aliases(aliases, ids[n], &i); i < end; i++) {
-            struct outline *outline = &outlines->list.items[aliases->list.items[i].index];
-            if (outline->stored || !is_same_run(inventory, outline, entry))
-                continue;
-            outline->stored = entry;
-            if (outline->booking && (!matches->booking || outline->info.n_hosts))
-                matches->booking = outline->booking;
-            if (outline->info.n_hosts > matches->most_hosts)
-                matches->most_hosts = outline->info.n_hosts;
-            if (!ARRAY_PUSH(matches->list, outline))
-                return false;
-        }
+    struct run_records *runs = &joining->matching->runs;
+    struct arena *memory = joining->matching->memory;
+    struct run_record made = {
+        .info = entry->info,
+        .spans = arena_copy(memory, entry->spans, entry->info.n_hosts, sizeof *entry->spans),
+        .cluster = entry->info.cluster,
+        .summaries[SUMMARY_STORED] = keep(entry, true),
+        .watch = period_pad((struct period){entry->info.start, entry->info.end}, GRACE)};
+    made.info.pruned = true;
+    made.info.lost = entry->records_pruning;
+    for (size_t i = 0; made.spans && i < runs->list.count; i++) {
+        struct run_record *left = &runs->list.items[i];
+        if (joining->chosen[i] != entry)
+            continue;
+        if (left->accounting.id && (!made.accounting.id || left->info.n_hosts))
+            made.accounting = left->accounting;
+        made.cluster = made.cluster ? made.cluster : left->cluster;
+        made.outgrew_summary |= outgrew(left, entry);
+        left->info.job = NULL;
+        if (!take_remains(&made, left, memory))
+            return false;
+    }
+    made.accounting = made.accounting.id ? made.accounting : entry->accounting;
+    made.info.job = made.accounting.id ? made.accounting.id : made.info.job;
+    const char *change = made.outgrew_summary ? "some of its samples arrived"
+                         : record_equal(&made.accounting, &entry->accounting)
+                             ? NULL
+                             : "its accounting changed";
+    if (change &&
+        !run_warn(&made, SUMMARIES_FOLDER, summary_too_old(made.info.job, change, memory), memory))
+        return false;
+    joining->chosen[runs->list.count] = NULL;
+    return made.spans && ARRAY_PUSH(runs->list, made);
+}
+
+static bool join_entry(struct joining *joining, const struct summary_entry *entry)
+{
+    struct run_records *runs = &joining->matching->runs;
+    struct run_record *sampled = NULL;
+    for (size_t i = runs->list.count; i-- > 0;)
+        if (joining->chosen[i] == entry && runs->list.items[i].info.n_hosts)
+            sampled = &runs->list.items[i];
+    int has_files = sampled ? 2 : 0; /* 2 until it matters */
+    for (size_t i = 0; has_files > 0 && i < entry->info.n_hosts; i++) {
+        if (is_covered(joining, entry, &entry->spans[i]))
+            continue;
+        has_files = has_files == 2 ? has_all_files(joining, entry) : has_files;
+        if (has_files > 0 && !name_loss(joining, sampled, entry, &entry->spans[i]))
+            return false;
+    }
+    if (has_files <= 0)
+        return !has_files && add_stand_in(joining, entry);
+    for (size_t i = 0; i < runs->list.count; i++) {
+        struct run_record *run = &runs->list.items[i];
+        if (joining->chosen[i] != entry)
+            continue;
+        run->summaries[SUMMARY_STORED] = keep(entry, entry_is_current(entry, run));
+        period_widen(&run->watch, (struct period){entry->info.start, entry->info.end});
     }
     return true;
 }
 
-/* Without accounting, hosts whose samples carry no job id are as good as gone. */
-static bool lacks_samples(const struct inventory *inventory, const struct summary_entry *entry,
-                          const struct matches *matches)
+static bool join_entries(struct joining *joining, const struct entries *entries)
 {
-    if (matches->most_hosts < (matches->booking ? 1 : entry->info.n_hosts))
-        return true;
-    for (size_t i = 0; i < entry->info.n_hosts; i++)
-        if (span_covered(inventory, &entry->spans[i].info) < entry->covered[i])
-            return true;
-    return false;
-}
-
-/* Accounting may be gone by now, or not be at hand where the archive is read. */
-static void lend_booking(struct outline *outline, const struct summary_entry *entry)
-{
-    if (!outline->booking && entry->booking.id)
-        outline->booking = &entry->booking;
-    if (outline->booking)
-        outline->info.job = outline->booking->id;
-}
-
-/* The matches are marked for removal by having no job. */
-static struct outline stand_in(const struct summary_entry *entry, const struct matches *matches)
-{
-    struct outline made = {
-        .info = entry->info, .spans = entry->spans, .booking = matches->booking, .stored = entry};
-    made.info.pruned = true;
-    lend_booking(&made, entry);
-    for (size_t i = 0; i < matches->list.count; i++) {
-        struct js_run_info *left = &matches->list.items[i]->info;
-        made.outgrew_summary |= left->n_hosts > entry->info.n_hosts ||
-                                (left->n_hosts && left->end - entry->info.end > GRACE);
-        left->job = NULL;
+    struct run_records *runs = &joining->matching->runs;
+    joining->chosen =
+        arena_alloc(joining->matching->memory, runs->list.count + entries->list.count + 1,
+                    sizeof *joining->chosen);
+    for (size_t i = 0; joining->chosen && i < runs->list.count; i++) {
+        int best = 0;
+        for (size_t j = 0; j < entries->list.count; j++) {
+            int score = fit(&runs->list.items[i], entries->list.items[j]);
+            joining->chosen[i] = score > best ? entries->list.items[j] : joining->chosen[i];
+            best = score > best ? score : best;
+        }
     }
-    return made;
-}
-
-static bool join(const struct inventory *inventory, const struct entries *entries,
-                 struct outlines *outlines)
-{
-    struct aliases aliases = {0};
-    struct matches matches = {0};
-    bool good = ARRAY_RESERVE(outlines->list, outlines->list.count + entries->list.count);
-    for (size_t i = 0; good && i < outlines->list.count; i++)
-        good = add_aliases(&aliases, outlines->list.items[i].info.job,
-                           raw_id_of(&outlines->list.items[i]), i);
-    ARRAY_SORT(aliases.list, by_id);
-    for (size_t i = 0; good && i < entries->list.count; i++) {
-        const struct summary_entry *entry = entries->list.items[i];
-        good = find_matches(inventory, &aliases, outlines, entry, &matches);
-        if (lacks_samples(inventory, entry, &matches))
-            outlines->list.items[outlines->list.count++] = stand_in(entry, &matches);
-        else if (matches.list.count == 1)
-            lend_booking(matches.list.items[0], entry);
-    }
+    bool good = joining->chosen;
+    for (size_t i = 0; good && i < entries->list.count; i++)
+        good = join_entry(joining, entries->list.items[i]);
     size_t n_kept = 0;
-    for (size_t i = 0; i < outlines->list.count; i++)
-        if (outlines->list.items[i].info.job)
-            outlines->list.items[n_kept++] = outlines->list.items[i];
-    outlines->list.count = n_kept;
-    outlines_order(outlines);
-    free(aliases.list.items);
-    free(matches.list.items);
+    for (size_t i = 0; i < runs->list.count; i++)
+        if (runs->list.items[i].info.job)
+            runs->list.items[n_kept++] = runs->list.items[i];
+    runs->list.count = n_kept;
     return good;
 }
 
-int outlines_join_summaries(const struct selection *selection, struct inventory *inventory,
-                            struct outlines *outlines, struct js_error *error)
+bool runs_match_with_summaries(const struct js_archive *archive, struct matching *matching,
+                               struct entries *entries)
 {
-    struct entries entries = {0};
-    struct problems *problems = &inventory->ledger.problems;
-    struct js_error failure;
-    int result = -ESTALE;
-    for (int attempt = 0; result == -ESTALE && attempt < DAYS_MOST_ATTEMPTS; attempt++) {
-        struct days days = {0};
-        entries.list.count = 0;
-        result = days_open(inventory->archive, &days, &failure);
-        if (!result && days.files.count)
-            result = load(&days, selection, inventory, outlines, &entries, &failure);
-        if (!result)
-            problems_append(problems, &days.problems);
-        for (size_t i = 0; !result && i < days.problems.list.count; i++)
-            inventory->lacks_summaries |= days.problems.list.items[i].kind == JS_PROBLEM_UNREADABLE;
-        days_close(&days);
-    }
-    if (result == -EACCES) {
-        problems_add(problems, JS_PROBLEM_UNREADABLE, SUMMARIES_FOLDER, "", "%s", failure.message);
-        inventory->lacks_summaries = true;
-        entries.list.count = result = 0;
-    }
-    if (result < 0)
-        result = error_set(error, -result, "%s", failure.message);
-    else if (problems->out_of_memory ||
-             (entries.list.count && !join(inventory, &entries, outlines)))
-        result = error_no_memory(error);
-    free(entries.list.items);
-    return result;
+    bool good = accounting_runs_merge(&matching->accounting, matching->memory) &&
+                entries_drop_superseded(entries);
+    for (size_t i = 0; good && i < entries->list.count; i++)
+        good = lend_accounting(&matching->accounting, entries->list.items[i]);
+    good = good && runs_match(matching);
+    for (size_t i = 0; good && i < matching->runs.list.count; i++)
+        good = run_find_problems(matching->hosts, &matching->runs.list.items[i], matching->memory);
+    struct joining joining = {.archive = archive, .matching = matching};
+    good = good && (!entries->list.count || join_entries(&joining, entries));
+    free(joining.sections.list.items);
+    if (good)
+        run_records_order(&matching->runs);
+    return good;
+}
+
+const char *summary_too_old(const char *job, const char *change, struct arena *memory)
+{
+    return arena_printf(memory, "job %s's summary was made before %s, and cannot be made again",
+                        job, change);
 }

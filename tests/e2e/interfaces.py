@@ -40,9 +40,11 @@ def c_facts(library):
             return spell(inner)
         return call(node) if node.tag == "function-type" else node.get("name")
 
+    # abidw ties a function to its symbol only if it meets the definition before any call.
+    versions = {node.get("name"): node.get("version") for node in corpus.iter("elf-symbol")}
     for node in corpus.iter("function-decl"):
-        if node.get("elf-symbol-id"):
-            yield f"function {node.get('elf-symbol-id').replace('@@', '@')}{call(node)}"
+        if node.get("name") in versions:
+            yield f"function {node.get('name')}@{versions[node.get('name')]}{call(node)}"
     header = (Path(library).parents[1] / "include/jobstats.h").read_text()
     for kind, name in re.findall(r"^(struct|enum) (js_\w+) \{", header, re.MULTILINE):
         tag = "class-decl" if kind == "struct" else "enum-decl"

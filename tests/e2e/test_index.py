@@ -1,10 +1,10 @@
 """The index saves time, and changes no answer."""
 
-import fcntl
 import os
 import random
 import re
 import shutil
+import signal
 import sqlite3
 import subprocess
 import time
@@ -24,7 +24,7 @@ def settle():
 
 
 def cached_index():
-    [path] = Path(os.environ["XDG_CACHE_HOME"]).glob("jobstats/*.sqlite")
+    [path] = Path(os.environ["XDG_CACHE_HOME"]).glob("jobstats/index-" + "?" * 16)
     return path
 
 
@@ -83,7 +83,7 @@ def test_with_nowhere_to_keep_it_the_answers_still_come(site, monkeypatch):
 
 def test_only_what_changed_is_read(site):
     assert indexed(site) == (4, 0)
-    assert (site.path / ".jobstats/index.sqlite").is_file()
+    assert (site.path / ".jobstats/index").is_file()
     assert indexed(site) == (0, 0)
     sampled(site.archive, "n2", "4", 0, 600)
     min((site.archive / "n1").iterdir()).unlink()
@@ -210,24 +210,33 @@ def test_summaries_are_kept_until_what_they_rest_on_changes(site, tmp_path, monk
 
 def scramble(data, seed):
     noise = random.Random(seed)
-    page = noise.randrange(len(data) // 4096) * 4096
-    return data[:page] + noise.randbytes(4096) + data[page + 4096 :]
+    at = noise.randrange(len(data))
+    return data[:at] + noise.randbytes(4096)[: len(data) - at] + data[at + 4096 :]
 
 
-def test_a_damaged_index_is_rebuilt(site):
+def layers(manifest):
+    return sorted(manifest.with_name(manifest.name + ".d").iterdir())
+
+
+@pytest.mark.parametrize("part", ["manifest", "layers"])
+def test_a_damaged_index_is_rebuilt(site, part):
     question = "list", "--since", T0, "--sort", "cpu_usage"
     expected = agreed(site, *question)
-    sound = cached_index().read_bytes()
-    damages = [b"", b"not a database", sound[: len(sound) // 2], bytes(len(sound))]
-    damages += [sound.replace(b"\x03n1\x00", b"\x03n9\x00"), sound.replace(b"ann", b"bob")]
-    for damaged in damages + [scramble(sound, seed) for seed in range(20)]:
-        assert damaged != sound
-        cached_index().write_bytes(damaged)
+    damages = [
+        lambda _: b"",
+        lambda sound: sound[: len(sound) // 2],
+        lambda sound: bytes(len(sound)),
+        lambda sound: sound.replace(b"n1", b"n9"),
+        lambda sound: sound.replace(b"ann", b"bob").replace(b"accounting", b"accountant"),
+    ]
+    for number, damage in enumerate(damages + [lambda d, s=s: scramble(d, s) for s in range(20)]):
+        for path in [cached_index()] if part == "manifest" else layers(cached_index()):
+            if path.stat().st_size:
+                path.write_bytes(damage(path.read_bytes()))
         assert (site.run(*question, "--format", "json"), site.stderr) == (expected, "")
-    for damaged in damages:
-        cached_index().write_bytes(damaged)
-        site.run(*question)
-        assert files_opened(site, "list") == set()
+        assert number >= len(damages) or files_opened(site, "list") == set()
+    shutil.rmtree(layers(cached_index())[0].parent)
+    assert (site.run(*question, "--format", "json"), site.stderr) == (expected, "")
 
 
 def test_a_file_that_is_no_index_is_left_alone(site, tmp_path):
@@ -254,20 +263,31 @@ def test_many_at_once_while_files_arrive(site):
     assert agreed(site, "list", "--since", T0).count("\n") == 19
 
 
-def test_a_writer_that_hangs_holds_nobody_up_for_long(site):
-    agreed(site, "list")
+def test_a_writer_that_hangs_holds_nobody_up(site, tmp_path):
+    indexed(site)
     sampled(site.archive, "n2", "4", 0, 600)
-    with cached_index().open("r+b") as file:
-        fcntl.lockf(file, fcntl.LOCK_EX, 1, 0x40000001)  # SQLite's RESERVED byte
+    stop = ["strace", "-f", "-o", tmp_path / "log", "-e", "inject=fsync,fdatasync:signal=STOP"]
+    command = [*stop, site.jobstats.path, "index", "-a", site.path]
+    writer = subprocess.Popen(command, start_new_session=True)
+    try:
+        while not (tmp_path / "log").exists() or "SIGSTOP" not in (tmp_path / "log").read_text():
+            assert writer.poll() is None
+            time.sleep(0.01)
         assert '"4"' in agreed(site, "list", "--since", T0)
+        assert files_opened(site, "list") == set()
+        sampled(site.archive, "n2", "5", DAY, DAY + 600)
+        assert indexed(site)[0] >= 1 and indexed(site) == (0, 0)
+    finally:
+        os.killpg(writer.pid, signal.SIGKILL)
+        writer.wait()
 
 
 def test_the_index_is_no_more_readable_than_the_files(site):
-    index = site.path / ".jobstats/index.sqlite"
+    index = site.path / ".jobstats/index"
     for mode in 0o640, 0o600:
         site.accounting.chmod(mode)
         indexed(site)
-        assert index.stat().st_mode & 0o777 & ~mode == 0
+        assert all(path.stat().st_mode & 0o777 & ~mode == 0 for path in [index, *layers(index)])
 
 
 @pytest.mark.system
@@ -275,8 +295,8 @@ def test_other_users_read_the_owners_index_and_root_keeps_out_of_theirs(site):
     if os.geteuid():
         pytest.skip("it takes root to give files away")
     indexed(site)
-    index = site.path / ".jobstats/index.sqlite"
-    for path in site.path, index.parent, index:
+    index = site.path / ".jobstats/index"
+    for path in site.path, index.parent, *index.parent.rglob("*"):
         shutil.chown(path, "nobody")
     before = index.read_bytes()
     added = sampled(site.archive, "n1", "4", 5 * DAY, 5 * DAY + 600)

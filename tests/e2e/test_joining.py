@@ -180,7 +180,8 @@ def test_sacct_is_asked_and_its_failure_costs_only_the_facts(site, tmp_path, mon
     assert site.objects("show", "7", "--accounting", "sacct")[0]["user"] == "ann"
     assert site.objects("list", "--accounting", "sacct", "--since", T0)[0]["user"] == "ann"
     sacct.write_text("#!/bin/sh\nexit 1\n")
-    assert site.objects("show", "7", "--accounting", "sacct")[0]["hosts"] == ["n1"]
+    sampled(site.archive, "n2", "8", 0, 1200)
+    assert site.objects("show", "8", "--accounting", "sacct")[0]["hosts"] == ["n2"]
     assert "sacct" in site.stderr
 
 

@@ -75,7 +75,7 @@ def test_audit_filters(day, options, jobs):
     "args, cause",
     [
         (["audit", "--rule", "idel"], "nearest: idle"),
-        (["usage", "--by", "colour"], "user, account, partition or program"),
+        (["usage", "--by", "colour"], "user, account, partition, program or cluster"),
         (["top", "--every", "0"], "--every"),
         (["top", "--every", "1", "--where", "1 <"], "1 <"),
     ],

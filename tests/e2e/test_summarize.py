@@ -1,5 +1,6 @@
 """Summaries that are stored in the archive: when they are used, and what outlasts the samples."""
 
+import ctypes
 import json
 import shlex
 import shutil
@@ -405,3 +406,21 @@ def test_no_failure_loses_or_spoils_a_summary(injector, build, answers, tmp_path
             summarize(answers, "--index=none")
         prune(answers)
         assert answers.objects(*question) == right, point
+
+
+def test_the_sample_of_version_1_1_has_each_hosts_values(jobstats, binding, prefix):
+    """Job 1 of `wasteful` again, which was pruned."""
+    path = Path(__file__).parents[1] / "formats/summaries-1.1"
+    answers = Answers(jobstats, path)
+    [run] = answers.objects("show", "1", "--index=none")
+    assert run["metrics"]["cpu_usage"]["value"] == 0.5 and "no pruning" not in answers.stderr
+
+    library = ctypes.CDLL(str(prefix / "lib/libjobstats.so.1"))
+    library.js_summary_host_value.restype = ctypes.c_double
+    archive, run, summary = (ctypes.c_void_p() for _ in range(3))
+    assert library.js_archive_open(bytes(path), None, ctypes.byref(archive), None) == 0
+    assert library.js_archive_find(archive, b"1", ctypes.byref(run), None) == 0
+    assert library.js_run_summarize_briefly(run, ctypes.byref(summary), None) == 0
+    metric = ctypes.c_size_t(library.js_archive_find_metric(archive, b"cpu_usage", None))
+    values = [library.js_summary_host_value(summary, metric, ctypes.c_size_t(n)) for n in (0, 1)]
+    assert values == [1, 0]

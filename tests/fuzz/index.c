@@ -1,43 +1,57 @@
-/* The blobs of the index, which another user may have written. */
+/* The manifest and items of the index, which another user may have written. */
 #include <stdlib.h>
 
-#include "reader/index/brief.h"
-#include "reader/index/pieces.h"
+#include "reader/index/folders.h"
+#include "reader/index/hosts.h"
+#include "reader/index/sources.h"
 #include "tests/fuzz/ask.h"
 #include "tests/fuzz/fuzz.h"
 
-static struct js_run *some_run(void)
+static void read_as_job(struct index *index, void *context)
 {
-    static struct js_run *run;
-    if (!run) {
-        ask_write_job();
-        struct js_archive *archive = ask_open(fuzz_folder(), NULL, NULL);
-        if (!archive || js_archive_find(archive, "1", &run, NULL) < 0)
-            abort();
-        js_archive_unref(archive);
-    }
-    return run;
+    const struct bytes *blob = context;
+    item_set(index, index_item(index, ITEM_JOB, "1", 1), blob->data, blob->size, false);
+    job_edit(index, "1");
+    index_commit(index);
+    index->failure.code = 0;
+}
+
+static void read_as_problems(struct index *index, void *context)
+{
+    const struct bytes *blob = context;
+    item_set(index, index_item(index, ITEM_TROUBLED, "", 0), blob->data, blob->size, false);
+    hosts_troubled(index);
+    index->failure.code = 0;
+}
+
+static void read_as_states(struct index *index, void *context)
+{
+    struct known_folders folders = {0};
+    index->manifest.states[STATE_FOLDERS] = index->manifest.states[STATE_SOURCES] =
+        *(const struct bytes *)context;
+    folders_load(index, &folders);
+    folders_free(&folders);
+    index->failure.code = 0;
+    sources_get(index);
+    index->failure.code = 0;
+    index->manifest.states[STATE_FOLDERS] = index->manifest.states[STATE_SOURCES] =
+        (struct bytes){0};
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
+    static struct js_archive *archive;
+    if (!archive && !(archive = ask_open(fuzz_folder(), NULL, NULL)))
+        abort();
     struct codec sealed = {.out = {fuzz_copy(data, size), size, size + 1}};
     codec_seal(&sealed);
-    struct bytes blob = sealed.out;
 
-    struct codec codec = codec_read(blob.data, blob.size, NULL);
-    struct source *source = piece_read_source(&codec, "n1/1", NULL);
-    if (source)
-        source_free(source);
-
-    struct ledger ledger = {0};
-    codec = codec_read(blob.data, blob.size, &ledger.memory);
-    piece_read_records(&codec, &ledger, "accounting", 0, 0);
-    ledger_free(&ledger);
-
-    struct js_summary *summary;
-    if (brief_open(some_run(), blob.data, blob.size, &summary, NULL) == 0)
-        js_summary_free(summary);
-    free(blob.data);
+    struct manifest manifest = {0};
+    manifest_read(&sealed.out, &manifest);
+    manifest_free(&manifest);
+    index_use(archive, false, false, read_as_job, &sealed.out, NULL, NULL);
+    index_use(archive, false, false, read_as_problems, &sealed.out, NULL, NULL);
+    index_use(archive, false, false, read_as_states, &sealed.out, NULL, NULL);
+    free(sealed.out.data);
     return 0;
 }

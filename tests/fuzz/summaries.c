@@ -1,4 +1,4 @@
-/* Stored summaries. The input is a day's file, and the catalog too; if it does not start as a
+/* Stored summaries. The input is a day's file, of accounting too; if it does not start as a
  * frame does, it is the inflated figures of a run. */
 #include <endian.h>
 #include <libdeflate.h>
@@ -64,7 +64,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_clear();
     ask_write_job();
     fuzz_write("_summaries/2023-11-14.0.jss", file.bytes.data, file.bytes.size);
-    fuzz_write("_summaries/catalog.jss", file.bytes.data, file.bytes.size);
+    fuzz_write("_summaries/2023-11-14.0.jsa", file.bytes.data, file.bytes.size);
     free(file.bytes.data);
 
     struct js_archive *archive = ask_open(fuzz_folder(), NULL, NULL);

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "reader/core/archive.h"
+#include "reader/metrics/rules.h"
 #include "reader/runs/run.h"
 #include "tests/unit/harness.h"
 #include "tests/unit/live_archive.h"

@@ -1,0 +1,54 @@
+/* One run's summary without its history: a kept one if that holds, and else a new one to keep. */
+#include <stdlib.h>
+
+#include "reader/index/summaries.h"
+#include "reader/summaries/entry.h"
+
+static int get_no_state(void *context, const char *host, struct bytes *state)
+{
+    (void)context, (void)host, (void)state;
+    return 0;
+}
+
+static int put_no_state(void *context, const char *host, const void *state, size_t size)
+{
+    (void)context, (void)host, (void)state, (void)size;
+    return 0;
+}
+
+static int summarize(struct js_run *run, bool recent, struct js_summary **summary,
+                     struct js_error *error)
+{
+    const struct kept_summary *kept = run_usable_summary(run, recent);
+    int result = kept ? figures_open(run, kept, summary, error) : -EBADMSG;
+    if (result != -EBADMSG || run->info.pruned)
+        return result;
+    struct summary_batch batch = {.runs = {&run, 1, 1}};
+    result = summary_batch_make(
+        &batch, recent ? &(struct state_store){NULL, get_no_state, put_no_state} : NULL, error);
+    const struct made_summary *made = batch.made;
+    if (!result && made->failure)
+        result = error_set(error, made->code, "%s", made->failure);
+    if (!result)
+        result = figures_open(run,
+                              &(struct kept_summary){(const uint8_t *)made->frame.bytes.data,
+                                                     made->frame.bytes.size, 0, true},
+                              summary, error);
+    if (!result && !recent && !made->unreadable)
+        summary_queue_add(run, &made->frame.bytes);
+    if (made)
+        made_summary_free(batch.made);
+    free(batch.made);
+    return result;
+}
+
+int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
+                             struct js_error *error)
+{
+    return summarize(run, false, summary, error);
+}
+
+int js_run_summarize_recent(struct js_run *run, struct js_summary **summary, struct js_error *error)
+{
+    return summarize(run, run->info.running && run->info.n_hosts, summary, error);
+}

@@ -1,0 +1,113 @@
+/* The archive that the environment and the config file name. */
+#include <limits.h>
+#include <stdlib.h>
+#include <sys/stat.h>
+
+#include "base/inifile.h"
+#include "base/text.h"
+#include "reader/core/archive.h"
+#include "store/settings.h"
+#include "store/store.h"
+
+/* What [archive] says, and then the options for js_archive_open. */
+struct settings {
+    const char *path;
+    ARRAY(const char *) options;
+    struct arena memory;
+};
+
+static bool add_option(struct settings *settings, const char *name, const char *value)
+{
+    return !value || (ARRAY_PUSH(settings->options, name) && ARRAY_PUSH(settings->options, value));
+}
+
+/* The other sections are read where they are needed. */
+static int take_setting(void *context, const struct ini_entry *entry, struct js_error *error)
+{
+    static const char *const keys[] = {"accounting",      "accounting_columns", "accounting_dates",
+                                       "accounting_zone", "sacct_timeout",      "index"};
+    struct settings *settings = context;
+    if (!text_equal(entry->section, "archive"))
+        return 0;
+    const char *value = arena_strdup(&settings->memory, entry->value);
+    if (!value)
+        return error_no_memory(error);
+    if (text_equal(entry->name, "path")) {
+        settings->path = *value ? value : NULL;
+        return 0;
+    }
+    if (text_equal(entry->name, "keep")) /* it is for jobstats upkeep */
+        return 0;
+    if (text_equal(entry->name, "cluster"))
+        return add_option(settings, "default_cluster", value) ? 0 : error_no_memory(error);
+    for (size_t i = 0; i < COUNT_OF(keys); i++)
+        if (text_equal(entry->name, keys[i]))
+            return !*value || add_option(settings, keys[i], value) ? 0 : error_no_memory(error);
+    return error_set(error, EINVAL,
+                     "unknown key; [archive] has path, accounting, accounting_columns, "
+                     "accounting_dates, accounting_zone, sacct_timeout, cluster, index and keep");
+}
+
+static const char *find_option(const char *const *options, const char *name)
+{
+    const char *value = NULL;
+    for (; options && options[0] && options[1]; options += 2)
+        value = text_equal(options[0], name) ? options[1] : value;
+    return value;
+}
+
+static bool is_same_place(const char *a, const char *b)
+{
+    char one_url[PATH_MAX], other_url[PATH_MAX];
+    struct stat one, other;
+    if (store_is_url(a))
+        return text_equal(store_printable(one_url, sizeof one_url, a),
+                          store_printable(other_url, sizeof other_url, b));
+    return stat(a, &one) == 0 && stat(b, &other) == 0 && one.st_dev == other.st_dev &&
+           one.st_ino == other.st_ino;
+}
+
+static int read_config(struct settings *settings, const char *config, const char *path,
+                       struct js_error *error)
+{
+    int result = inifile_read(config, take_setting, settings, error);
+    bool can_do_without =
+        text_equal(config, DEFAULT_CONFIG) ? result == -ENOENT || path : result == -ENOENT && path;
+    /* The configured accounting and index are of the configured archive, and of no other. */
+    if (result < 0 || (path && settings->path && !is_same_place(path, settings->path)))
+        settings->options.count = 0;
+    settings->path = path ? path : settings->path;
+    return can_do_without ? 0 : result;
+}
+
+static bool add_given_options(struct settings *settings, const char *config,
+                              const char *const *options)
+{
+    char *folder = arena_strdup(&settings->memory, config);
+    bool good = folder && add_option(settings, "config_dir", inifile_config_dir(folder)) &&
+                add_option(settings, "index", environment("JOBSTATS_INDEX"));
+    for (; good && options && *options; options++)
+        good = ARRAY_PUSH(settings->options, *options);
+    return good && ARRAY_PUSH(settings->options, NULL);
+}
+
+int js_archive_open_configured(const char *path, const char *const *options,
+                               struct js_archive **archive, struct js_error *error)
+{
+    struct settings settings = {0};
+    const char *config = config_file(find_option(options, "config"));
+    int result =
+        read_config(&settings, config, path ? path : environment("JOBSTATS_ARCHIVE"), error);
+    if (!result && !settings.path && !settings.options.count && !find_option(options, "accounting"))
+        result = error_set(error, EDESTADDRREQ,
+                           "no archive: give a path, set JOBSTATS_ARCHIVE, or set path under "
+                           "[archive] in %s",
+                           config);
+    if (!result)
+        result = add_given_options(&settings, config, options)
+                     ? js_archive_open(settings.path, settings.options.items, archive, error)
+                     : error_no_memory(error);
+    free(settings.options.items);
+    arena_free(&settings.memory);
+    return result;
+}

@@ -1,0 +1,225 @@
+#include "reader/index/query.h"
+
+#include <stdlib.h>
+
+#include "reader/index/rows.h"
+
+#include "reader/summaries/fingerprint.h"
+
+enum row_test {
+    TEST_HOSTS,
+    TEST_NODE_LIST,
+    TEST_NAME
+};
+
+void query_add(struct query *query, const char *sql)
+{
+    sqlite3_str_appendall(query->sql, sql);
+}
+
+/* A run that is running lasts until now, and its row is watched for at least as long. */
+static int64_t earliest_watch(const struct query *query)
+{
+    int64_t since = query->filter->period.since - 2 * NS_PER_SECOND;
+    return query->filter->hides_ended && query->index->now > since ? query->index->now : since;
+}
+
+bool query_start(struct query *query, const struct layer *layer)
+{
+    if (!layer->n_runs || !layer->ranges[ITEM_JOB].n_live ||
+        layer->times.since > query->filter->period.until ||
+        layer->watch.until < earliest_watch(query) || !index_is_good(query->index))
+        return false;
+    query->layer = layer;
+    query->numbers.count = 0;
+    query->sql = sqlite3_str_new(NULL);
+    query_add(query, "SELECT ");
+    return true;
+}
+
+void query_add_field(struct query *query, int field)
+{
+    int column =
+        field < N_FIELDS ? -1 : rows_metric_column(query->index, (size_t)(field - N_FIELDS));
+    if (column >= 0 && (size_t)column < query->layer->n_metrics)
+        sqlite3_str_appendf(query->sql, "CASE WHEN " HAS_FIGURES " THEN m%d END", column);
+    else
+        query_add(query, field < N_FIELDS ? field_sql((enum field)field) : "NULL");
+}
+
+/* SQL's NULL is what an unknown value should be: only `and` and `or` can make it not matter. */
+static void add_formula(struct query *query, const struct formula *node)
+{
+    static const char *const operators[] = {[FORMULA_ADD] = " + ",
+                                            [FORMULA_SUBTRACT] = " - ",
+                                            [FORMULA_MULTIPLY] = " * 1.0 * ",
+                                            [FORMULA_DIVIDE] = " * 1.0 / ",
+                                            [FORMULA_LESS] = " < ",
+                                            [FORMULA_LESS_OR_EQUAL] = " <= ",
+                                            [FORMULA_GREATER] = " > ",
+                                            [FORMULA_GREATER_OR_EQUAL] = " >= ",
+                                            [FORMULA_EQUAL] = " = ",
+                                            [FORMULA_UNEQUAL] = " != ",
+                                            [FORMULA_AND] = " AND ",
+                                            [FORMULA_OR] = " OR "};
+    if (node->kind == FORMULA_NAME) {
+        query_add_field(query, node->meaning);
+    } else if (node->kind == FORMULA_TEXT) {
+        sqlite3_str_appendf(query->sql, "%Q", node->name);
+    } else if (node->kind == FORMULA_NUMBER) {
+        sqlite3_str_appendf(query->sql, ":n%d", (int)query->numbers.count);
+        index_note_memory(query->index, ARRAY_PUSH(query->numbers, node->number));
+    } else {
+        /* A long chain of `or` would otherwise be too deep for the parser. */
+        bool is_chain = node->left->kind == node->kind && node->kind != FORMULA_NOT;
+        query_add(query, node->kind == FORMULA_NOT ? "NOT (" : is_chain ? "" : "(");
+        add_formula(query, node->left);
+        query_add(query, is_chain ? "" : ")");
+        if (node->kind == FORMULA_NOT)
+            return;
+        bool of_state = node->left->kind == FORMULA_NAME && node->left->meaning == FIELD_STATE;
+        if (formula_is_condition(node) && node->kind < FORMULA_AND)
+            query_add(query, of_state ? " COLLATE NOCASE" : " COLLATE version");
+        sqlite3_str_appendf(query->sql, "%s(", operators[node->kind]);
+        add_formula(query, node->right);
+        query_add(query, ")");
+    }
+}
+
+void query_add_where(struct query *query)
+{
+    query_add(query, "(");
+    if (query->filter->where)
+        add_formula(query, query->filter->where);
+    query_add(query, query->filter->where ? ")" : "1)");
+}
+
+static void add_period(struct query *query)
+{
+    const struct filter *filter = query->filter;
+    const struct layer *layer = query->layer;
+    long long since = filter->period.since, until = filter->period.until;
+    if (until < layer->times.until)
+        sqlite3_str_appendf(query->sql, " AND time <= %lld", until);
+    if (until != INT64_MAX && !layer->times.since)
+        query_add(query, " AND time");
+    if (earliest_watch(query) > layer->times.since)
+        sqlite3_str_appendf(query->sql, " AND watch_until >= %lld",
+                            (long long)earliest_watch(query));
+    if (since > layer->times.since)
+        sqlite3_str_appendf(query->sql,
+                            " AND (time + length >= %lld OR running_until > :now AND %d)", since,
+                            filter->now >= since);
+    if (filter->hides_ended || filter->hides_running)
+        query_add(query,
+                  filter->hides_ended ? " AND running_until > :now" : " AND running_until <= :now");
+}
+
+static void add_sets(struct query *query)
+{
+    for (enum filter_set set = 0; set < FILTER_HOST; set++) {
+        const struct names *names = &query->filter->sets[set];
+        if (names->list.count)
+            sqlite3_str_appendf(
+                query->sql, " AND %s IN ",
+                set == FILTER_STATE
+                    ? "ifnull(state, CASE WHEN running_until > :now THEN 'RUNNING' END)"
+                    : field_sql(FIELD_USER + set));
+        for (size_t i = 0; i < names->list.count; i++)
+            sqlite3_str_appendf(query->sql, "%s%Q%s", i ? "," : "(", names->list.items[i],
+                                i + 1 < names->list.count ? "" : ")");
+    }
+    if (query->filter->sets[FILTER_HOST].list.count)
+        sqlite3_str_appendf(query->sql,
+                            " AND (passes(%d, host, other_hosts) OR passes(%d, node_list, NULL))",
+                            TEST_HOSTS, TEST_NODE_LIST);
+}
+
+/* As view_shows. */
+static void add_view(struct query *query)
+{
+    const struct view *view = query->view;
+    if (view->cluster)
+        sqlite3_str_appendf(query->sql, " AND %s = %Q", field_sql(FIELD_CLUSTER), view->cluster);
+    if (!view->user)
+        return;
+    sqlite3_str_appendf(query->sql, " AND (user = %Q", view->user);
+    for (const char *const *pair = view->accounts; pair && *pair; pair += 2) {
+        sqlite3_str_appendf(query->sql, " OR user NOTNULL AND account = %Q", pair[1]);
+        if (*pair[0])
+            sqlite3_str_appendf(query->sql, " AND %s = %Q", field_sql(FIELD_CLUSTER), pair[0]);
+    }
+    query_add(query, ")");
+}
+
+void query_add_from(struct query *query)
+{
+    query_add(query, query->layer->n_dead ? " FROM runs WHERE live(item)" : " FROM runs WHERE 1");
+    add_view(query);
+    add_period(query);
+    add_sets(query);
+    if (query->filter->patterns.count)
+        sqlite3_str_appendf(query->sql, " AND passes(%d, name, job)", TEST_NAME);
+}
+
+static int stop_if_listed(void *context, const char *host, struct js_error *error)
+{
+    (void)error;
+    return names_find(context, host) >= 0 ? -EEXIST : 0;
+}
+
+static bool test_row(void *context, int what, const char *text, const char *more)
+{
+    const struct query *query = context;
+    struct index *index = query->index;
+    void *hosts = (void *)&query->filter->sets[FILTER_HOST];
+    if (what != TEST_NAME)
+        return what == TEST_HOSTS ? row_has_host(index, text, more, NULL, stop_if_listed, hosts)
+                                  : row_has_host(index, NULL, NULL, text, stop_if_listed, hosts);
+    int result =
+        index_is_good(index) ? filter_matches_name(query->filter, text, more, &index->cause) : 0;
+    return index_note(index, result) && result;
+}
+
+static void bind_parameters(const struct query *query, sqlite3_stmt *statement)
+{
+    struct index *index = query->index;
+    int rules = sqlite3_bind_parameter_index(statement, ":rules");
+    if (rules && index_note_memory(index, rules_fingerprint(index->archive)))
+        sqlite3_bind_int64(statement, rules, (int64_t)rules_fingerprint(index->archive));
+    sqlite3_bind_int64(statement, sqlite3_bind_parameter_index(statement, ":now"), index->now);
+    sqlite3_bind_int(statement, sqlite3_bind_parameter_index(statement, ":has_view"),
+                     query->view->user || query->view->cluster);
+    sqlite3_bind_text(statement, sqlite3_bind_parameter_index(statement, ":cluster"),
+                      index->archive->cluster, -1, NULL);
+    for (size_t i = 0; i < query->numbers.count; i++) {
+        char name[32];
+        sqlite3_snprintf(sizeof name, name, ":n%d", (int)i);
+        sqlite3_bind_double(statement, sqlite3_bind_parameter_index(statement, name),
+                            query->numbers.items[i]);
+    }
+}
+
+sqlite3_stmt *query_prepare(struct query *query, struct layer *layer)
+{
+    struct index *index = query->index;
+    char *sql = sqlite3_str_finish(query->sql);
+    sqlite3 *database = index_open_layer(index, layer);
+    sqlite3_stmt *statement = NULL;
+    int code = !database ? SQLITE_OK
+               : sql     ? sqlite3_prepare_v2(database, sql, -1, &statement, NULL)
+                         : SQLITE_NOMEM;
+    if (code == SQLITE_ERROR)
+        index_note(index, error_set(&index->cause, EINVAL, "the filter is too involved: %s",
+                                    sqlite3_errmsg(database)));
+    if (index_note_sql(index, code)) {
+        layer->file->test = test_row;
+        layer->file->test_context = query;
+        bind_parameters(query, statement);
+    }
+    sqlite3_free(sql);
+    free(query->numbers.items);
+    query->numbers.items = NULL;
+    query->numbers.count = query->numbers.capacity = 0;
+    return statement;
+}

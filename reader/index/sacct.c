@@ -1,0 +1,157 @@
+/* Asking sacct, only for what it has not told already. */
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "reader/index/sources.h"
+
+#define SHORTEST_PIECE NS_PER_DAY
+#define WORTH_KEEPING (3600 * NS_PER_SECOND) /* for an answer with nothing new */
+
+/* 0 or -errno. After one failure it is not asked again for the same question. */
+static int call(struct index *index, struct sacct_query query, struct accounting_records *records,
+                bool may_time_out)
+{
+    struct source_files *all = index->archive->accounting.ask_sacct ? sources_get(index) : NULL;
+    if (!all || all->sacct_failure.code)
+        return -EIO;
+    struct js_error failure;
+    struct accounting_reader reader =
+        accounting_reader_for(index->archive, accounting_records_add, records, &records->problems);
+    query.timeout = index->archive->accounting.sacct_timeout;
+    int result = accounting_call_sacct(&reader, &query, &failure);
+    if (result == -ENOMEM)
+        index_note(index, error_set(&index->cause, -result, "%s", failure.message));
+    else if (result < 0 && !(result == -ETIMEDOUT && may_time_out))
+        all->sacct_failure = failure;
+    return result;
+}
+
+void sacct_ask_job(struct index *index, const char *job, const char *cluster)
+{
+    struct accounting_records records = {0};
+    if (call(index, (struct sacct_query){.job = job, .cluster = cluster}, &records, false) == 0)
+        sources_add_records(index, FROM_SACCT, &records, NULL);
+    accounting_records_free(&records);
+}
+
+/* The first part of the period that no answer settles. Jobs that had not ended touch the end of
+ * their answer, so the period grows to take that in. */
+static struct period find_gap(struct index *index, struct period *period, const char *about)
+{
+    const struct source_files *all = sources_get(index);
+    struct period gap = *period;
+    int64_t furthest = period_pad(*period, LONGEST_JOB).until;
+    for (bool moved = all; moved;) {
+        moved = false;
+        gap.until = period->until;
+        for (size_t i = 0; i < all->list.count; i++) {
+            for (size_t j = 0; j < all->list.items[i]->answers.count; j++) {
+                struct answer answer = all->list.items[i]->answers.items[j];
+                struct period settled = settled_part(answer.asked);
+                if (*answer.about ? !text_equal(answer.about, about) : strchr(about, '\n') != NULL)
+                    continue;
+                if (settled.since > gap.since && settled.since <= gap.until &&
+                    settled.since <= settled.until)
+                    gap.until = settled.since;
+                if (settled.since > gap.since || settled.until < gap.since ||
+                    gap.since > period->until)
+                    continue;
+                gap.since = settled.until + 1;
+                if (answer.asked.has_unended && answer.asked.period.until > period->until &&
+                    settled.since < furthest)
+                    period->until = answer.asked.period.until;
+                moved = true;
+            }
+        }
+    }
+    return gap;
+}
+
+static struct asked_period describe(const struct index *index, struct period period,
+                                    const struct accounting_records *records)
+{
+    struct asked_period asked = {period, period.until > index->now - GRACE};
+    for (size_t i = 0; i < records->list.count; i++)
+        asked.has_unended |= !records->list.items[i].end;
+    return asked;
+}
+
+static bool is_kept(struct index *index, const struct accounting_record *record)
+{
+    const struct job *job = job_get(index, record->id);
+    for (size_t i = 0; job && i < job->records.count; i++)
+        if (sources_rank(index, job->records.items[i].source) >> RANK_KIND_SHIFT ==
+                FROM_KEPT_ACCOUNTING &&
+            record_is_same(&job->records.items[i].record, record))
+            return true;
+    return false;
+}
+
+/* False if the archive does not take it. */
+static bool keep_in_archive(struct index *index, const struct accounting_records *records,
+                            struct asked_period asked)
+{
+    struct accounting_records fresh = {0};
+    for (size_t i = 0; i < records->list.count; i++) {
+        if (index_is_full(index))
+            index_commit(index);
+        if (!is_kept(index, &records->list.items[i]))
+            index_note_memory(index, ARRAY_PUSH(fresh.list, records->list.items[i]));
+    }
+    bool is_worth_it = fresh.list.count || asked.period.until - asked.period.since > WORTH_KEEPING;
+    int result = is_worth_it && index_is_good(index)
+                     ? kept_accounting_put(index->archive, &fresh, asked, index->exposure.mode,
+                                           &index->cause)
+                     : 0;
+    free(fresh.list.items);
+    if (is_worth_it && !result)
+        sources_refresh(index, false);
+    return !result;
+}
+
+/* A writer takes a long period in pieces if sacct is slow, and each piece stays done. */
+static void ask(struct index *index, struct period period, struct sacct_query query, bool keeps)
+{
+    char about[4096];
+    snprintf(about, sizeof about, "%s%s%s", query.users ? query.users : "",
+             query.cluster ? "\n" : "", query.cluster ? query.cluster : "");
+    period.until = period.until < index->now ? period.until : index->now;
+    for (int64_t longest = INT64_MAX;
+         index->archive->accounting.ask_sacct && index_is_good(index);) {
+        struct period gap = find_gap(index, &period, about);
+        if (gap.since > gap.until)
+            return;
+        gap.until = gap.until - gap.since > longest ? gap.since + longest : gap.until;
+        struct accounting_records records = {0};
+        query.since = gap.since;
+        query.until = gap.until < index->now ? gap.until + 1 : 0;
+        bool may_halve = keeps && gap.until - gap.since > SHORTEST_PIECE;
+        int result = call(index, query, &records, may_halve);
+        struct answer answer = {about, describe(index, gap, &records)};
+        if (!result && (!keeps || records.problems.list.count ||
+                        !keep_in_archive(index, &records, answer.asked)))
+            sources_add_records(
+                index, FROM_SACCT, &records,
+                records.problems.list.count || strlen(about) + 1 == sizeof about ? NULL : &answer);
+        accounting_records_free(&records);
+        if (result == -ETIMEDOUT && may_halve)
+            longest = (gap.until - gap.since) / 2;
+        else if (result < 0 || gap.until >= period.until)
+            return;
+        else
+            period.since = gap.until - gap.since > 2 * GRACE ? settled_part(answer.asked).until + 1
+                                                             : gap.until + 1;
+    }
+}
+
+void sacct_ask_period(struct index *index, struct period period, const char *users,
+                      const char *cluster)
+{
+    ask(index, period, (struct sacct_query){.users = users, .cluster = cluster}, false);
+}
+
+void sacct_keep_period(struct index *index, struct period period)
+{
+    ask(index, period, (struct sacct_query){0}, index->archive->store && !index->keeps_no_answers);
+}
