@@ -66,7 +66,7 @@ class Site:
             write_day(root, day)
         self.first_index = self.measure("index")
         self.measure("index")  # making .jobstats changed the folder a moment before
-        self.megabytes = (root / ".jobstats/index.sqlite").stat().st_size / 1e6
+        self.megabytes = sum(path.stat().st_size for path in root.glob(".jobstats/**/*")) / 1e6
 
     def measure(self, *arguments: str, wanted: str = "") -> float:
         return cpu_seconds([str(self.program), *arguments, "-a", str(self.root)], wanted)

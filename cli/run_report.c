@@ -50,6 +50,8 @@ int run_report(FILE *out, enum format format, struct js_run *run, bool first)
         return cli_fail("%s", error.message);
     for (size_t i = 0; js_summary_problem(summary, i); i++)
         cli_warn_problem(js_summary_problem(summary, i));
+    if (js_run_get_info(run)->lost)
+        cli_warn("job %s's files are gone, though no pruning is recorded", js_run_get_info(run)->job);
     if (format == FORMAT_JSON) {
         struct json json = {.out = out};
         json_open(&json, NULL, '{');
@@ -57,11 +59,7 @@ int run_report(FILE *out, enum format format, struct js_run *run, bool first)
         run_report_json_summary(&json, run, summary);
         json_close(&json, '}');
     } else if (format == FORMAT_CSV) {
-        if (js_run_get_info(run)->lost)
-            cli_warn("job %s's files are gone, though no pruning is recorded; this is its stored "
-                     "summary",
-                     js_run_get_info(run)->job);
-        else if (pruned)
+        if (pruned)
             cli_warn("job %s's samples were pruned; this is its stored summary",
                      js_run_get_info(run)->job);
         report_csv(out, run, summary, first);

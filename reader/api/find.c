@@ -150,7 +150,8 @@ static void refresh(struct index *index, struct search *search)
 {
     const char *cluster = search->archive->view.cluster;
     sources_refresh(index, false);
-    look_up(index, search);
+    if (index->archive->accounting.ask_sacct || !index->only_jobs)
+        look_up(index, search);
     bool asks = !is_over(latest_run(search)) && index->archive->accounting.ask_sacct;
     if (asks) {
         sacct_ask_job(index, search->id, cluster);
@@ -289,6 +290,7 @@ static void find(struct index *index, void *context)
     search->run = NULL;
     names_free(&search->ids);
     search->ids = (struct names){0};
+    search->found.list.count = 0;
     index_note_memory(index, names_add(&search->ids, search->id) >= 0);
     if (index->is_unsaveable && !index->manifest.layers.count && !search->wants_all_jobs)
         index->only_jobs = &search->ids;

@@ -20,7 +20,7 @@ enum {
 
 bool index_is_full(const struct index *index)
 {
-    return index->n_changed_jobs >= MOST_CHANGED_JOBS || index->memory.bytes >= MOST_CHANGED_BYTES;
+    return !index->only_jobs && (index->n_changed_jobs >= MOST_CHANGED_JOBS || index->memory.bytes >= MOST_CHANGED_BYTES);
 }
 
 bool index_is_heavy(const struct index *index)
@@ -162,6 +162,7 @@ static void join_group(struct matcher *matcher, struct job *job)
     if (!job || job->is_matched)
         return;
     job->is_matched = true;
+    job->is_unmatched = false;
     index_note_memory(matcher->index, ARRAY_PUSH(matcher->group, job));
 }
 
@@ -280,6 +281,13 @@ void index_commit(struct index *index)
     struct matcher matcher = {.index = index, .matching.memory = &index->memory};
     struct names affected = {0};
     hosts_store(index);
+    for (size_t i = 0; index->only_jobs && i < index->items.count; i++) {
+        struct job *job = job_at(index, i);
+        if (job) {
+            job->is_unmatched |= index->changed_periods.count > 0;
+            job->is_matched = false;
+        }
+    }
     find_affected(index, &affected);
     for (size_t i = 0; i < index->items.count && index_is_good(index); i++) {
         struct job *job = job_at(index, i);
@@ -291,7 +299,8 @@ void index_commit(struct index *index)
             index_write_layer(index);
         match(&matcher, job_get(index, affected.list.items[i]));
     }
-    index_write_layer(index);
+    if (!index->only_jobs)
+        index_write_layer(index);
     names_free(&affected);
     free(matcher.group.items);
     free(matcher.matching.parts.items);

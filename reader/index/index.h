@@ -55,7 +55,7 @@ struct index {
     struct arena memory; /* of those */
 
     struct source_files *sources;   /* NULL until they are needed */
-    struct names *only_jobs;        /* if it is not NULL, all others may be left out */
+    struct names *only_jobs;        /* or NULL; for one run with no index, which needs no layers */
     size_t n_files, n_read, n_gone; /* as in a js_indexing_info */
     bool has_read_sources;
     bool keeps_no_answers;          /* of sacct in the archive, though it writes */

@@ -74,7 +74,10 @@ struct item index_fetch(struct index *index, enum item_kind kind, const char *na
                         struct arena *memory)
 {
     struct item item = {.kind = kind, .number = number};
-    if (start_item(index, &item, name, memory))
+    ssize_t known = start_item(index, &item, name, memory) && index->only_jobs ? names_find(&index->keys, item.key) : -1;
+    if (known >= 0 && (item.size = index->items.items[known]->size))
+        index_note_memory(index, (item.data = arena_copy(memory, index->items.items[known]->data, item.size, 1)));
+    else if (index_is_good(index))
         find(index, &item, memory);
     return index_is_good(index) ? item : (struct item){0};
 }
