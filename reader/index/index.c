@@ -222,7 +222,7 @@ static struct index *open_index(struct js_archive *archive, bool publishes, enum
     index->is_unsaveable = !index->publishes && !index->places[IN_CACHE].store;
     index_note_memory(
         index, exposure_start(&index->exposure,
-                              shared->store && place_path(shared, shared->name, path) ? path : NULL,
+                              shared->store && place_path(shared, shared->name, path) ? path : archive->store ? archive->path : NULL,
                               &index->lasting));
     if (index_is_good(index))
         choose_manifest(index, trust);
