@@ -51,7 +51,8 @@ int run_report(FILE *out, enum format format, struct js_run *run, bool first)
     for (size_t i = 0; js_summary_problem(summary, i); i++)
         cli_warn_problem(js_summary_problem(summary, i));
     if (js_run_get_info(run)->lost)
-        cli_warn("job %s's files are gone, though no pruning is recorded", js_run_get_info(run)->job);
+        cli_warn("job %s's files are gone, though no pruning is recorded",
+                 js_run_get_info(run)->job);
     if (format == FORMAT_JSON) {
         struct json json = {.out = out};
         json_open(&json, NULL, '{');

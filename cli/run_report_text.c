@@ -258,7 +258,8 @@ void run_report_text(FILE *out, const struct js_run *run, const struct js_summar
     print_other_runs(&screen, run);
     if (js_run_get_info(run)->pruned) {
         screen_line(&screen, 2, 2, 2);
-        screen_print(&screen, "Its samples were %s. This is its stored summary.", js_run_get_info(run)->lost ? "pruned by hand, or lost" : "pruned");
+        screen_print(&screen, "Its samples were %s. This is its stored summary.",
+                     js_run_get_info(run)->lost ? "pruned by hand, or lost" : "pruned");
     }
     run_report_text_bars(&screen, run, summary);
     if (has_samples)

@@ -404,8 +404,10 @@ void changes_find(struct index *index, struct known_folders *all, const struct s
                                  n_files < (is_remote ? FEW_REMOTE_FILES : FEW_FILES))};
     if (!archive->path || !folders_find(index, all, ""))
         return;
-    if (search.is_thorough && (!index->manifest.examined || scope->thorough_below == SIZE_MAX))
+    if (search.is_thorough && (!index->manifest.examined || scope->thorough_below == SIZE_MAX)) {
         index->manifest.examined = index->now;
+        index->is_changed = true;
+    }
     if (!archive->store || (is_remote && search.is_thorough)) {
         search_whole(&search);
         return;

@@ -46,8 +46,12 @@ void code_optional_text(struct coder *coder, const char **text)
 {
     struct codec *codec = &coder->codec;
     uint64_t word = *text ? NEW_TEXT : NO_TEXT;
-    for (size_t i = 0; !codec->reading && word == NEW_TEXT && i < coder->n_words; i++)
-        word = text_equal(coder->words[i], *text) ? FIRST_WORD + i : word;
+    const char *own = codec->reading ? NULL : *text;
+    for (size_t i = coder->n_words; own && word == NEW_TEXT && i-- > 0;) {
+        const char *known = coder->words[i];
+        if (known == own || (*known == *own && text_equal(known, own)))
+            word = FIRST_WORD + i;
+    }
     CODE_NUMBER(coder, word);
     codec->damaged |= word >= FIRST_WORD + coder->n_words;
     const char *found = word == NEW_TEXT                    ? codec_text(codec, *text)

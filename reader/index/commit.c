@@ -20,7 +20,8 @@ enum {
 
 bool index_is_full(const struct index *index)
 {
-    return !index->only_jobs && (index->n_changed_jobs >= MOST_CHANGED_JOBS || index->memory.bytes >= MOST_CHANGED_BYTES);
+    return !index->only_jobs && (index->n_changed_jobs >= MOST_CHANGED_JOBS ||
+                                 index->memory.bytes >= MOST_CHANGED_BYTES);
 }
 
 bool index_is_heavy(const struct index *index)
@@ -45,7 +46,7 @@ struct changes {
 static bool changed_in_watch(const struct changes *changes, const char *host)
 {
     ssize_t found = names_find(&changes->hosts, host);
-    return found >= 0 && periods_touch(changes->periods.items[found], changes->watch);
+    return (size_t)found < changes->periods.count && periods_touch(changes->periods.items[found], changes->watch);
 }
 
 static int stop_if_changed(void *context, const char *host, struct js_error *error)

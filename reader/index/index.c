@@ -30,11 +30,6 @@ bool index_note(struct index *index, int result)
     return index_is_good(index);
 }
 
-bool index_note_memory(struct index *index, bool good)
-{
-    return index_note(index, good ? 0 : error_no_memory(&index->cause)) && good;
-}
-
 static bool note_damage(struct index *index, const char *how)
 {
     return index_note(index, error_set(&index->cause, EUCLEAN, "the index is damaged: %s", how));
@@ -220,10 +215,12 @@ static struct index *open_index(struct js_archive *archive, bool publishes, enum
         index_note(index, place_open_cache(archive, &index->places[IN_CACHE], &index->cause));
     index->publishes = shared->store && shared->is_writable && (publishes || shared->asked_for);
     index->is_unsaveable = !index->publishes && !index->places[IN_CACHE].store;
-    index_note_memory(
-        index, exposure_start(&index->exposure,
-                              shared->store && place_path(shared, shared->name, path) ? path : archive->store ? archive->path : NULL,
-                              &index->lasting));
+    index_note_memory(index,
+                      exposure_start(&index->exposure,
+                                     shared->store && place_path(shared, shared->name, path) ? path
+                                     : archive->store ? archive->path
+                                                      : NULL,
+                                     &index->lasting));
     if (index_is_good(index))
         choose_manifest(index, trust);
     index->exposure.mode &= ~index->manifest.closed;

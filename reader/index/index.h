@@ -72,8 +72,13 @@ void index_close(struct index *index);
 /* Returns whether `result` is no failure, and there has been none. Else index->cause says why. */
 bool index_note(struct index *index, int result);
 bool index_note_sql(struct index *index, int code);
-bool index_note_memory(struct index *index, bool good);
+
 bool index_note_coder(struct index *index, const struct coder *coder);
+
+static inline bool index_note_memory(struct index *index, bool good)
+{
+    return index_note(index, good ? 0 : error_no_memory(&index->cause)) && good;
+}
 
 static inline bool index_is_good(const struct index *index)
 {

@@ -5,6 +5,10 @@
 
 #include "reader/index/index.h"
 
+enum {
+    MANY_JOBS = 500
+};
+
 static bool find_in(struct index *index, struct layer *layer, struct item *item,
                     struct arena *memory)
 {
@@ -16,6 +20,9 @@ static bool find_in(struct index *index, struct layer *layer, struct item *item,
                                   database, "SELECT id, data FROM items WHERE key = ? AND live(id)",
                                   -1, find, NULL))))
         return false;
+    /* Ids come in no useful order, so a long update keeps the layer's pages. */
+    if (index->n_changed_jobs > MANY_JOBS && !layer->file->has_large_cache)
+        layer->file->has_large_cache = sqlite3_exec(database, "PRAGMA cache_size = -24000", NULL, NULL, NULL) == SQLITE_OK;
     int code = sqlite3_bind_text(*find, 1, item->key, -1, NULL);
     code = code ? code : sqlite3_step(*find);
     if (index_note_sql(index, code) && code == SQLITE_ROW) {
@@ -74,9 +81,12 @@ struct item index_fetch(struct index *index, enum item_kind kind, const char *na
                         struct arena *memory)
 {
     struct item item = {.kind = kind, .number = number};
-    ssize_t known = start_item(index, &item, name, memory) && index->only_jobs ? names_find(&index->keys, item.key) : -1;
+    ssize_t known = start_item(index, &item, name, memory) && index->only_jobs
+                        ? names_find(&index->keys, item.key)
+                        : -1;
     if (known >= 0 && (item.size = index->items.items[known]->size))
-        index_note_memory(index, (item.data = arena_copy(memory, index->items.items[known]->data, item.size, 1)));
+        index_note_memory(
+            index, (item.data = arena_copy(memory, index->items.items[known]->data, item.size, 1)));
     else if (index_is_good(index))
         find(index, &item, memory);
     return index_is_good(index) ? item : (struct item){0};

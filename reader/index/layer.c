@@ -74,7 +74,7 @@ static int write_page(sqlite3_file *handle, const void *data, int size, sqlite3_
 
 static int tell_size(sqlite3_file *handle, sqlite3_int64 *size)
 {
-    *size = (sqlite3_int64)(file_of(handle)->layer->size / STORED_PAGE * PAGE);
+    *size = (sqlite3_int64)file_of(handle)->layer->size / STORED_PAGE * PAGE;
     return SQLITE_OK;
 }
 

@@ -68,7 +68,7 @@ struct layer_file {
     struct layer *layer;
     sqlite3 *database;
     sqlite3_stmt *statements[LAYER_STATEMENTS]; /* which are finalized with it */
-    bool is_new;
+    bool is_new, has_large_cache;
     layer_read_fn *read;
     void *read_context;
     int fd;            /* for `read` to use; -1 until it does */

@@ -101,10 +101,11 @@ static bool keep_in_archive(struct index *index, const struct accounting_records
     }
     bool is_worth_it = fresh.list.count || asked.period.until - asked.period.since > WORTH_KEEPING;
     /* The index may lie where files get another group. */
-    mode_t mode = index->places[IN_SHARED].asked_for && index->exposure.mode != 0644 ? 0600 : index->exposure.mode;
+    mode_t mode = index->places[IN_SHARED].asked_for && index->exposure.mode != 0644
+                      ? 0600
+                      : index->exposure.mode;
     int result = is_worth_it && index_is_good(index)
-                     ? kept_accounting_put(index->archive, &fresh, asked, mode,
-                                           &index->cause)
+                     ? kept_accounting_put(index->archive, &fresh, asked, mode, &index->cause)
                      : 0;
     free(fresh.list.items);
     if (is_worth_it && !result)

@@ -191,6 +191,8 @@ void index_write_layer(struct index *index)
     }
     finish_layer(index, layer);
     drop_dead_layers(index);
+    for (size_t i = 0; index->n_changed_jobs && i < index->manifest.layers.count; i++)
+        index_release_layer(index->manifest.layers.items[i]);
     names_free(&index->keys);
     index->keys = (struct names){0};
     index->items.count = index->n_changed_jobs = 0;

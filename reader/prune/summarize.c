@@ -67,8 +67,13 @@ static bool names_all_files(const struct summary_entry *entry, const struct run_
     return true;
 }
 
-static void count_missing(struct work *work, const struct js_run_info *run)
+static void count_missing(struct work *work, const struct js_run_info *run, bool is_damaged)
 {
+    /* After damage, the older summary is the better one, and was kept on purpose. */
+    if (is_damaged) {
+        work->outcome->info.n_pruned++;
+        return;
+    }
     leave_out(work, run->start, &work->outcome->info.n_missing);
     work->outcome->missing[shard_of(run->job, work->options->n_shards) - 1]++;
 }
@@ -84,7 +89,6 @@ static bool consider(struct work *work, const struct js_run *run)
     bool has_entry = run_stored_entry(work->index, &run->record, &memory, &entry),
          is_wanted = false;
     info->n_runs++;
-    /* After damage, the older summary is the better one, and was kept on purpose. */
     bool is_damaged = has_entry && entry.n_losses < run_count_losses(&run->record);
     if (run->info.pruned)
         info->n_pruned++;
@@ -94,10 +98,8 @@ static bool consider(struct work *work, const struct js_run *run)
              rules_are_current(run->archive, stored->rules) &&
              names_all_files(&entry, &run->record))
         info->n_current++;
-    else if (options->merges && is_damaged)
-        info->n_pruned++;
     else if (options->merges)
-        count_missing(work, &run->info);
+        count_missing(work, &run->info, is_damaged);
     else if (options->dry_run)
         info->n_made++;
     else

@@ -40,7 +40,9 @@ def figures(jobstats, tmp_path):
     for host, times in ("t1", range(0, 14401, 600)), ("t2", [7, 650, 1190, 9000, 9600, 14390]):
         write(archive, host, schemas, job_records("5", times, awkward_lines))
     answers = Answers(jobstats, archive)
-    runs = answers.objects("show", *(f"{run['job']}@{run['run']}" for run in answers.objects("list")))
+    runs = answers.objects(
+        "show", *(f"{run['job']}@{run['run']}" for run in answers.objects("list"))
+    )
     assert len(runs) > 15
     return [
         [numbers(run["metrics"]), [(one["rule"], numbers(one)) for one in run["findings"]]]

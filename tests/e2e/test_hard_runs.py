@@ -121,7 +121,7 @@ def test_a_run_whose_state_is_also_pending(site, state):
 def test_two_nodes_with_one_name_are_read_apart(site):
     one, other = SteadyNode(site.archive, "n1", 1000), SteadyNode(site.archive, "twin", 1000)
     other.host = "n1"
-    for number in range(10):
+    for _ in range(10):
         one.sample(jobs=ADA)
     alone = site.show("7")["metrics"]["flops"]["value"]
     for number in range(10):
@@ -227,7 +227,7 @@ def test_a_schema_file_of_comments_leaves_summaries_current(site, tmp_path):
 @pytest.mark.parametrize("name", [f"{T0}", f"{T0}.jsl"])
 def test_another_hosts_file_that_is_too_large_for_memory(site, name):
     sampled(site.archive, "n1", "1", 0, 600)
-    huge = (sampled(site.archive, "n2", "2", 0, 600) if name == f"{T0}" else old_job(site, "n2").file)
+    huge = sampled(site.archive, "n2", "2", 0, 600) if name == f"{T0}" else old_job(site, "n2").file
     os.truncate(huge, 600 * 2**20)
     limit = resource.RLIMIT_AS, (400 * 2**20,) * 2
     text = site.run("show", "1", "--threads=1", preexec_fn=lambda: resource.setrlimit(*limit))

@@ -24,7 +24,19 @@ def test_includes_go_one_way(folder):
     assert folder in used and used <= {folder, *MAY_USE[folder].split()}
 
 
-READER = "core input accounting runs series metrics summaries index pack prune api".split()
+READER = [
+    "core",
+    "input",
+    "accounting",
+    "runs",
+    "series",
+    "metrics",
+    "summaries",
+    "index",
+    "pack",
+    "prune",
+    "api",
+]
 
 
 def test_the_readers_folders_use_only_those_below_them():
