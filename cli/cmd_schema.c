@@ -73,8 +73,9 @@ static int list_keys(const struct invocation *invocation, const struct js_archiv
                               .types = {.wanted = type}};
     struct js_error error;
     char nearest[700];
-    int result = run ? js_run_each_host_paged(run, JS_ALIGN_NONE, NULL, NULL, add_host, &listing, &error)
-                     : add_catalog(&listing, archive, &error);
+    int result =
+        run ? js_run_each_host_paged(run, JS_ALIGN_NONE, NULL, NULL, add_host, &listing, &error)
+            : add_catalog(&listing, archive, &error);
     if (!result && type && !listing.seen.list.count)
         result = error_set(&error, ENOENT, "%s type '%s'%s", run ? "the job has no" : "there is no",
                            type, suggestions_format(&listing.types, nearest, sizeof nearest));

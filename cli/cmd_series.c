@@ -145,7 +145,7 @@ static int take_hosts(struct request *request, struct js_run *run, const char *h
         return index;
     int result = host ? take_one_host(request, run, (size_t)index, error)
                       : js_run_each_host_paged(run, request->align, request->type, request->key,
-                                             take_host, request, error);
+                                               take_host, request, error);
     if (result < 0 || request->n_series || !request->n_hosts_without)
         return result;
     /* Only a host read with all its types and keys can name the nearest ones. */

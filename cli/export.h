@@ -52,8 +52,8 @@ int export_each_host(struct export *export, export_host_fn *take, void *context,
 /* Writes all of a table's values or states, giving back their memory as it goes. A format that
  * goes by series calls js_table_release_pages itself. */
 typedef void export_bytes_fn(void *to, const void *data, size_t size);
-void export_pour(const struct js_table *table, const void *data, size_t size, export_bytes_fn *write,
-                 void *to);
+void export_pour(const struct js_table *table, const void *data, size_t size,
+                 export_bytes_fn *write, void *to);
 
 /* The names of the facts that are exported, ending with NULL. */
 extern const char *const export_facts[];

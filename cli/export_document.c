@@ -52,8 +52,8 @@ static void write_table(const struct encoder *to, const struct js_table *table)
         for (size_t key = 0; key < info->n_keys; key++) {
             write_series(to, js_table_key(table, key)->name, js_table_series(table, device, key),
                          info->n_times);
-js_table_release_pages(table);
-}
+            js_table_release_pages(table);
+        }
         to->close(to->state, '}');
     }
     to->close(to->state, '}');

@@ -44,8 +44,12 @@ static void add_table(struct npz *npz, const struct js_table *table)
     const struct js_table_info *info = js_table_get_info(table);
     const struct js_series *first = js_table_series(table, 0, 0);
     struct npz_shape shape = {3, {info->n_devices, info->n_keys, info->n_times}};
-    export_pour(table, first->values, npz_open_array(npz, "values", 'u', sizeof *first->values, shape), write_bytes, &npz->bundle);
-    export_pour(table, first->states, npz_open_array(npz, "states", 'u', sizeof *first->states, shape), write_bytes, &npz->bundle);
+    export_pour(table, first->values,
+                npz_open_array(npz, "values", 'u', sizeof *first->values, shape), write_bytes,
+                &npz->bundle);
+    export_pour(table, first->states,
+                npz_open_array(npz, "states", 'u', sizeof *first->states, shape), write_bytes,
+                &npz->bundle);
     const char **texts = npz_allocate(npz, info->n_devices * info->n_keys, sizeof *texts);
     if (texts)
         add_labels(npz, table, texts);

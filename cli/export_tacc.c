@@ -54,8 +54,11 @@ static int copy_text(struct tacc_archive *archive, const struct export_host *hos
         for (size_t got; (got = fread(block, 1, sizeof block, text)); size -= (off_t)got)
             bundle_write(&archive->bundle, block, got);
     }
-    return size || ferror(text) ? error_set(error, EIO, "cannot write a temporary file (see TMPDIR): %m")
-                                : bundle_check(&archive->bundle, error);
+    return size || ferror(text)
+               ? error_set(error, EIO,
+                           "cannot write %s by way of a temporary file (see TMPDIR): %m",
+                           archive->export->file.path)
+               : bundle_check(&archive->bundle, error);
 }
 
 /* A tar file needs a member's size before its text. */
@@ -104,7 +107,10 @@ static int add_file(void *context, const struct export_host *host, struct js_err
     FILE *out = fopen(path, "wxe");
     if (!out)
         return cannot_write(archive, error);
-    int result = !tacc_text_write(out, js_run_get_info(archive->export->run), host) ? error_no_memory(error) : fflush(out) != 0 || ferror(out) ? cannot_write(archive, error) : 0;
+    int result = !tacc_text_write(out, js_run_get_info(archive->export->run), host)
+                     ? error_no_memory(error)
+                 : fflush(out) != 0 || ferror(out) ? cannot_write(archive, error)
+                                                   : 0;
     return fclose(out) != 0 && !result ? cannot_write(archive, error) : result;
 }
 

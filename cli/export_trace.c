@@ -66,8 +66,7 @@ static void write_row(struct trace *trace, const struct key_values *values, cons
         if (values->rates)
             json_number(&trace->json, label, values->rates[device * values->n_times + row]);
         else
-            json_count(&trace->json, label,
-                       values->levels[device * values->n_times + row]);
+            json_count(&trace->json, label, values->levels[device * values->n_times + row]);
     }
     trace_close_event(&trace->json);
 }
@@ -93,7 +92,8 @@ static int write_key(struct trace *trace, const struct js_table *table, size_t i
         if (is_counter) {
             result = js_table_rates(table, device, index, values.rates + device * n_times, error);
         } else {
-            memcpy(values.levels + device * n_times, series->values, n_times * sizeof *values.levels);
+            memcpy(values.levels + device * n_times, series->values,
+                   n_times * sizeof *values.levels);
             memcpy(values.states + device * n_times, series->states, n_times);
         }
         js_table_release_pages(table);

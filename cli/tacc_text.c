@@ -71,7 +71,8 @@ static void copy_rows(const struct rows *rows, const struct export_host *host, s
             uint64_t latest = first ? values[rows->count - 1] : series->values[0];
             memcpy(states, series->states + first, count);
             for (size_t row = 0; row < count; row++)
-                values[row] = latest = states[row] == JS_ABSENT ? latest : series->values[first + row];
+                values[row] = latest =
+                    states[row] == JS_ABSENT ? latest : series->values[first + row];
             values += rows->count;
             states += rows->count;
             if (n % SERIES_BETWEEN_RELEASES == 0)
@@ -136,19 +137,22 @@ static void write_job(FILE *out, const char *before, const char *job)
     putc('\n', out);
 }
 
-static void write_values(FILE *out, const struct export_host *host, size_t row, const struct rows *rows)
+static void write_values(FILE *out, const struct export_host *host, size_t row,
+                         const struct rows *rows)
 {
     size_t cell = row % rows->count;
     if (!cell)
         copy_rows(rows, host, row);
     for (size_t i = 0; i < host->n_tables; i++) {
         const struct js_table_info *info = js_table_get_info(host->tables[i]);
-        for (size_t device = 0; device < info->n_devices; device++, cell += info->n_keys * rows->count)
+        for (size_t device = 0; device < info->n_devices;
+             device++, cell += info->n_keys * rows->count)
             write_row(out, host->tables[i], device, row, rows, cell);
     }
 }
 
-static void write_text(FILE *out, const struct js_run_info *run, const struct export_host *host, const struct rows *rows)
+static void write_text(FILE *out, const struct js_run_info *run, const struct export_host *host,
+                       const struct rows *rows)
 {
     fprintf(out, "$tacc_stats 2.3.0\n$jobstats %s\n$hostname ", js_version());
     write_word(out, host->info->full_name, " ");
@@ -180,7 +184,8 @@ bool tacc_text_write(FILE *out, const struct js_run_info *run, const struct expo
     }
     size_t count = MOST_CELLS_COPIED / n_series + 1;
     count = count < host->n_times ? count : host->n_times;
-    struct rows rows = {count, calloc(n_series * count, sizeof *rows.values), malloc(n_series * count)};
+    struct rows rows = {count, calloc(n_series * count, sizeof *rows.values),
+                        malloc(n_series * count)};
     bool good = rows.values && rows.states;
     if (good)
         write_text(out, run, host, &rows);

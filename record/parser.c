@@ -247,7 +247,8 @@ void parser_catch_up(struct rec_parser *parser, struct slot *slot)
 {
     for (size_t i = 0; i < slot->n_pending && !slot->broken; i++) {
         uint64_t offset = slot->pending[i].offset;
-        slot->broken = !cells_decode(cells_of(slot), bytes_at(parser, offset), slot->pending[i].size);
+        slot->broken =
+            !cells_decode(cells_of(slot), bytes_at(parser, offset), slot->pending[i].size);
         if (slot->broken)
             rec_complain(&parser->complaints, REC_DAMAGED, offset,
                          "the values of %s do not fit its schema", slot->rows.type->name);
@@ -488,7 +489,8 @@ int rec_parser_next(struct rec_parser *parser, const struct rec_sample **sample)
     if (!piece->is_last && !parser->gave_up)
         return -EAGAIN;
     if (parser->owes_sample)
-        rec_complain(&parser->complaints, REC_CUT_SHORT, piece->end, "the last record is cut short");
+        rec_complain(&parser->complaints, REC_CUT_SHORT, piece->end,
+                     "the last record is cut short");
     parser->owes_sample = false;
     return 0;
 }

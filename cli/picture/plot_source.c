@@ -197,8 +197,8 @@ static int take_hosts(struct reading *reading, struct js_error *error)
     if (index < 0)
         return index;
     int result = request->host ? take_host_at(reading, (size_t)index, request->type, error)
-                               : js_run_each_host_paged(reading->run, JS_ALIGN_NONE, request->type, NULL,
-                                                  take_host, reading, error);
+                               : js_run_each_host_paged(reading->run, JS_ALIGN_NONE, request->type,
+                                                        NULL, take_host, reading, error);
     if (result < 0 || reading->plot->n_lines || request->metric)
         return result;
     /* Only a host that is read with all its types can name the nearest ones. */

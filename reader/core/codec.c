@@ -4,6 +4,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
+#include "record/cells.h"
 
 struct codec codec_read(const void *data, size_t size, struct arena *memory)
 {
@@ -19,16 +20,21 @@ struct codec codec_read(const void *data, size_t size, struct arena *memory)
     return codec;
 }
 
-static void put(struct codec *codec, const void *data, size_t size)
+static bool make_room(struct codec *codec, size_t size)
 {
     struct bytes *out = &codec->out;
-    if (out->size + size + BYTES_PADDING > out->capacity &&
-        bytes_reserve(out, 2 * (out->size + size)) < 0) {
-        codec->out_of_memory = true;
+    bool has_room = out->size + size + BYTES_PADDING <= out->capacity ||
+                    bytes_reserve(out, 2 * (out->size + size)) == 0;
+    codec->out_of_memory |= !has_room;
+    return has_room;
+}
+
+static void put(struct codec *codec, const void *data, size_t size)
+{
+    if (!make_room(codec, size))
         return;
-    }
-    memcpy(out->data + out->size, data, size);
-    out->size += size;
+    memcpy(codec->out.data + codec->out.size, data, size);
+    codec->out.size += size;
 }
 
 void codec_seal(struct codec *codec)
@@ -41,11 +47,10 @@ void codec_seal(struct codec *codec)
 uint64_t codec_unsigned(struct codec *codec, uint64_t value)
 {
     if (!codec->reading) {
-        unsigned char bytes[10];
-        size_t size = 0;
-        for (uint64_t rest = value; !size || rest; rest >>= 7)
-            bytes[size++] = (unsigned char)((rest & 127) | (rest > 127 ? 128 : 0));
-        put(codec, bytes, size);
+        if (make_room(codec, VARINT_MAX)) {
+            uint8_t *start = (uint8_t *)codec->out.data;
+            codec->out.size = (size_t)(varint_put(start + codec->out.size, value) - start);
+        }
         return value;
     }
     value = 0;

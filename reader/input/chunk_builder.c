@@ -38,9 +38,9 @@ struct staged_table {
 
 bool chunk_builder_has_room(const struct chunk_builder *builder, const struct input *input)
 {
-    return !builder->chunk || (builder->chunk->samples.count < MOST_ROWS &&
-                               builder->n_cells < MOST_CELLS &&
-                               builder->generation == input->generation);
+    return !builder->chunk ||
+           (builder->chunk->samples.count < MOST_ROWS && builder->n_cells < MOST_CELLS &&
+            builder->generation == input->generation);
 }
 
 static bool add_device(struct chunk_builder *builder, struct staged_table *table, const char *name,
@@ -245,8 +245,8 @@ static bool make_block(struct chunk *chunk, const struct staged_table *table)
     bool good = devices && columns &&
                 keep_rows(&chunk->memory, table->read, chunk->samples.count, &block.read);
     for (size_t i = 0; good && i < n_devices; i++)
-        good = make_columns(chunk, table, &table->devices.items[i], &devices[i],
-                            columns + i * n_keys);
+        good =
+            make_columns(chunk, table, &table->devices.items[i], &devices[i], columns + i * n_keys);
     return good && ARRAY_PUSH(chunk->blocks, block);
 }
 

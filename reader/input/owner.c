@@ -2,7 +2,8 @@
 
 #include "base/text.h"
 
-enum device_scope scope_of(const struct rec_type *type, const struct catalog_type *known, bool from_tacc)
+enum device_scope scope_of(const struct rec_type *type, const struct catalog_type *known,
+                           bool from_tacc)
 {
     const char *stated = from_tacc ? NULL : rec_fact(type->facts, "scope");
     const char *scope = stated ? stated : known ? known->scope : "node";

@@ -14,7 +14,8 @@ enum device_scope {
 };
 
 /* `known` is the catalog's entry for the type, or NULL. */
-enum device_scope scope_of(const struct rec_type *type, const struct catalog_type *known, bool from_tacc);
+enum device_scope scope_of(const struct rec_type *type, const struct catalog_type *known,
+                           bool from_tacc);
 
 struct owner {
     const char *job;

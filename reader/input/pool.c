@@ -80,13 +80,14 @@ size_t pool_share_of_threads(struct loader *loader)
     size_t n_tasks = pool->n_working + pool->job->n_tasks - pool->next_task;
     n_tasks = n_tasks < count_allowed(pool) ? n_tasks : count_allowed(pool);
     pthread_mutex_unlock(&pool->lock);
-    return (pool->n_threads + n_tasks - 1) / n_tasks;
+    return n_tasks > 1 ? (pool->n_threads + n_tasks - 1) / n_tasks : pool->n_threads;
 }
 
 /* It is always the same threads that stand by, since the allocator keeps memory for each. */
 static bool must_wait(const struct pool *pool, size_t thread)
 {
-    size_t allowed = count_allowed(pool), window = allowed < pool->window ? allowed + 1 : pool->window;
+    size_t allowed = count_allowed(pool),
+           window = allowed < pool->window ? allowed + 1 : pool->window;
     return !pool->result && pool->next_task < pool->job->n_tasks &&
            (thread >= allowed || (pool->job->deliver && pool->next_task - pool->turn >= window));
 }

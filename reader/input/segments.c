@@ -127,7 +127,8 @@ uint64_t parts_locate(const struct stored_file *parts, size_t n_parts, uint64_t 
             continue;
         uint64_t end = size + parts[i].size - known;
         if (offset >= size && offset < end)
-            *range = (struct store_range){&parts[i], known + offset - size, end - offset, range->out};
+            *range =
+                (struct store_range){&parts[i], known + offset - size, end - offset, range->out};
         size = end;
         reached = start + parts[i].size;
     }

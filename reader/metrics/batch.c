@@ -161,8 +161,8 @@ static int pass_hosts(struct batch *batch, struct js_error *error)
             !ARRAY_PUSH(batch->host_ends, i + 1))
             return error_no_memory(error);
     }
-    struct pool_job job = {batch->host_ends.count, batch, pass_host, has_order ? deliver_host : NULL,
-                           .claims_memory = true};
+    struct pool_job job = {batch->host_ends.count, batch, pass_host,
+                           has_order ? deliver_host : NULL, .claims_memory = true};
     return pool_run(&job, archive_threads(jobs->run->archive, n_samples / SAMPLES_WORTH_A_THREAD),
                     error);
 }
@@ -177,7 +177,8 @@ static int summarize_together(struct batch *batch, struct run_task *tasks, size_
         runs[i] = tasks[i].run;
         result = start_run(&tasks[i], error);
     }
-    batch->passes.spill = (struct spilled_runs){n_tasks > 1 ? &spill : &tasks->run->spill, runs, n_tasks};
+    batch->passes.spill =
+        (struct spilled_runs){n_tasks > 1 ? &spill : &tasks->run->spill, runs, n_tasks};
     if (result >= 0 && batch->jobs.count)
         result = pass_hosts(batch, error);
     for (size_t i = 0; i < batch->jobs.count; i++) {
@@ -223,7 +224,8 @@ static int run_batch(struct batch *batch, struct js_run *const *runs, size_t n_r
     array_sort(tasks, n_runs, sizeof *tasks, by_start);
     int result = 0;
     for (size_t first = 0, end = 0; !result && first < n_runs; first = end) {
-        for (size_t bytes = 0; end < n_runs && (bytes < MOST_BYTES_UNDER_WAY || batch->plan.is_running);)
+        for (size_t bytes = 0;
+             end < n_runs && (bytes < MOST_BYTES_UNDER_WAY || batch->plan.is_running);)
             bytes += bytes_under_way(tasks[end++].run);
         result = summarize_together(batch, tasks + first, end - first, error);
     }
@@ -235,15 +237,17 @@ static int run_batch(struct batch *batch, struct js_run *const *runs, size_t n_r
 
 int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error)
 {
-    struct batch batch = {{run->archive->definitions, .assesses = true, .most_intervals = MOST_INTERVALS},
-                          .kept = summary};
+    struct batch batch = {
+        {run->archive->definitions, .assesses = true, .most_intervals = MOST_INTERVALS},
+        .kept = summary};
     return run_batch(&batch, &run, 1, error);
 }
 
 int js_run_history(struct js_run *run, struct js_history **history, struct js_error *error)
 {
     struct js_summary *summary = NULL;
-    struct batch batch = {{run->archive->definitions, .most_intervals = SIZE_MAX}, .kept = &summary};
+    struct batch batch = {{run->archive->definitions, .most_intervals = SIZE_MAX},
+                          .kept = &summary};
     int result = run_batch(&batch, &run, 1, error);
     if (summary) {
         *history = summary->history;
@@ -289,14 +293,18 @@ int summarize_running(struct js_run *const *runs, size_t n_runs, const struct st
         return 0;
     const struct js_archive *archive = runs[0]->archive;
     const struct definitions *definitions = archive->definitions;
-    bool *metrics = calloc(definitions->metrics.count + definitions->signals.count, sizeof *metrics);
+    bool *metrics =
+        calloc(definitions->metrics.count + definitions->signals.count, sizeof *metrics);
     if (!metrics)
         return error_no_memory(error);
     bool *signals = metrics + definitions->metrics.count;
     plan_for_rules(archive->rules, metrics, signals);
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    struct batch batch = {{definitions, NULL, signals, metrics, true, store != NULL, MOST_INTERVALS},
-                          take, context, .passes = {.store = store, .store_lock = &lock}};
+    struct batch batch = {
+        {definitions, NULL, signals, metrics, !store, store != NULL, MOST_INTERVALS},
+        take,
+        context,
+        .passes = {.store = store, .store_lock = &lock}};
     if (store)
         batch.passes.state_version = host_state_version(archive, &batch.plan);
     int result = run_batch(&batch, runs, n_runs, error);

@@ -96,8 +96,13 @@ static int add_type(struct digest *digest, const struct window *window, const ch
         return error_no_memory(error);
     if (!digest->totals.plan->assesses && !totals_use_type(type))
         return 0;
-    struct table_request request = {digest->run->archive, digest->timeline, {name, NULL},
-                                    window->margins, &window->alignment, &type->carry, totals_need_key, type};
+    struct table_request request = {digest->run->archive,
+                                    digest->timeline,
+                                    {name, NULL},
+                                    window->margins,
+                                    &window->alignment,
+                                    &type->carry,
+                                    {totals_need_key, type, digest->totals.plan->assesses}};
     struct js_table *table = NULL;
     int result = gather_table(&request, &table, error);
     if (result < 0)
@@ -118,7 +123,8 @@ static void carry_restarts(struct type_totals *type, const struct timeline *time
             carry_restart(&type->carry, "", time);
         for (size_t j = 0; j < samples[row]->n_marks; j++) {
             const struct rec_mark *mark = &samples[row]->marks[j];
-            if (text_equal(mark->kind, REC_MARK_PROGRAMMED) && text_equal(mark->subject, type->name))
+            if (text_equal(mark->kind, REC_MARK_PROGRAMMED) &&
+                text_equal(mark->subject, type->name))
                 carry_restart(&type->carry, mark->text, time);
         }
     }
@@ -193,7 +199,8 @@ int digest_advance(struct digest *digest, size_t n_samples, struct js_error *err
 int digest_catch_up(struct digest *digest, struct js_error *error)
 {
     const struct timeline *timeline = digest->timeline;
-    for (size_t end = timeline->samples.count; end > digest->boundary + 2 * (size_t)MARGIN_ROWS; end--)
+    for (size_t end = timeline->samples.count; end > digest->boundary + 2 * (size_t)MARGIN_ROWS;
+         end--)
         if (has_own_time(timeline, end - 1 - MARGIN_ROWS))
             return take_window(digest, end - 1 - MARGIN_ROWS, MARGIN_ROWS, error);
     return 0;
@@ -214,7 +221,7 @@ bool digest_conclude(struct digest *digest)
                 history_weigh_host(totals->plan, &digest->figures, digest->grid.n_intervals,
                                    &digest->share);
     for (size_t i = 0; good && i < totals->types.count; i++) {
-        if (!totals->types.items[i]->has_table)
+        if (!totals->plan->assesses || !totals->types.items[i]->has_table)
             continue;
         struct js_type_quality quality = totals_assess(totals, totals->types.items[i]);
         good = (quality.type = arena_strdup(&timeline->memory, quality.type)) &&

@@ -17,7 +17,7 @@ struct digest {
     size_t boundary; /* the last of its samples that has been counted, if any has */
     struct host_totals totals;
     bool has_windows; /* since it was made or restored */
-    bool is_settled; /* later samples cannot change what the last window counted */
+    bool is_settled;  /* later samples cannot change what the last window counted */
 
     struct grid grid;
     ARRAY(int64_t) times; /* of the grid, unless that is borrowed */

@@ -58,8 +58,10 @@ static struct figure read_signal(const struct formula *node, const struct scope 
     const struct signal_reading *reading = &scope->host->readings[node->index];
     if (!reading->known)
         return unknown(reading->note);
-    const struct signal_part *part =
-        scope->interval == WHOLE_RUN ? &reading->whole : scope->interval == LATEST_INTERVAL ? &reading->latest : &reading->intervals[scope->interval];
+    const struct signal_part *part = scope->interval == WHOLE_RUN ? &reading->whole
+                                     : scope->interval == LATEST_INTERVAL
+                                         ? &reading->latest
+                                         : &reading->intervals[scope->interval];
     struct figure figure = {signal_value(node->meaning, reading, part), reading->note,
                             reading->bound, reading->shared};
     if (isnan(figure.value))
@@ -72,7 +74,8 @@ static struct figure read_signal(const struct formula *node, const struct scope 
         figure.bound = JS_ESTIMATE;
     if (reading->lacks_rates && !figure.bound &&
         (node->meaning == SIGNAL_TIME_SPREAD || node->meaning == SIGNAL_PEAK))
-        return (struct figure){figure.value, "a counter was not read for a long time", JS_ESTIMATE, figure.shared};
+        return (struct figure){figure.value, "a counter was not read for a long time", JS_ESTIMATE,
+                               figure.shared};
     return figure;
 }
 
@@ -242,11 +245,13 @@ static void add_doubts(struct figure *all, const struct figure *one)
     all->shared |= one->shared;
 }
 
-static struct js_metric evaluate_hosts(const struct metric *metric, const struct host_figures *hosts, size_t n_hosts, size_t interval)
+static struct js_metric evaluate_hosts(const struct metric *metric,
+                                       const struct host_figures *hosts, size_t n_hosts,
+                                       size_t interval)
 {
     struct tally tallies[MOST_TALLIES] = {0};
     struct figure figures[MOST_TALLIES], doubts[MOST_TALLIES] = {0};
-    struct scope scope = {.tallies = tallies, .doubts = doubts};
+    struct scope scope = {hosts, interval, tallies, doubts, 0};
     const char *reason = NULL;
     for (size_t host = 0; host < n_hosts; host++) {
         const struct figure *lack = evaluate_tallied(metric, &hosts[host], interval, figures);
@@ -279,5 +284,6 @@ struct js_metric evaluate_metric(const struct metric *metric, const struct host_
 double evaluate_latest(const struct metric *metric, const struct host_figures *hosts,
                        size_t n_hosts)
 {
-    return metric->public.over_time ? evaluate_hosts(metric, hosts, n_hosts, LATEST_INTERVAL).value : NAN;
+    return metric->public.over_time ? evaluate_hosts(metric, hosts, n_hosts, LATEST_INTERVAL).value
+                                    : NAN;
 }

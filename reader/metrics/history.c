@@ -105,7 +105,9 @@ static int choose_times(struct js_history *history, const struct summary_plan *p
     if (run->n_hosts == 1)
         return 0;
     if (run->n_hosts && plan->is_running)
-        return history_set_times(history, plan, running_grid(run, running)) ? 0 : error_no_memory(error);
+        return history_set_times(history, plan, running_grid(run, running))
+                   ? 0
+                   : error_no_memory(error);
     if (run->n_hosts && run->interval &&
         (uint64_t)((run->end - run->start) / run->interval / 64) > plan->most_intervals)
         return set_even_times(history, plan) ? 0 : error_no_memory(error);

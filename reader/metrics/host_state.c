@@ -24,7 +24,8 @@ static uint64_t mix_signal(uint64_t hash, const struct signal *signal)
     hash = hash_mix(hash, signal->highest_device + 2U * !signal->if_zero);
     for (size_t i = 0; i < signal->recipes.count; i++) {
         const struct recipe *recipe = &signal->recipes.items[i];
-        hash = mix_text(mix_text(mix_text(hash, recipe->types), recipe->devices), recipe->not_devices);
+        hash =
+            mix_text(mix_text(mix_text(hash, recipe->types), recipe->devices), recipe->not_devices);
         for (size_t j = 0; j < recipe->n_terms; j++)
             hash = mix_real(mix_text(hash, recipe->terms[j].key), recipe->terms[j].weight);
     }
@@ -232,8 +233,8 @@ int digest_restore(struct digest *digest, struct saved_job saved, struct stream_
 {
     struct timeline *timeline = digest->timeline;
     const struct js_run_info *run = &digest->run->info;
-    struct codec codec = {.at = saved.data, (const unsigned char *)saved.data + saved.size,
-                          .reading = true};
+    struct codec codec = {
+        .at = saved.data, (const unsigned char *)saved.data + saved.size, .reading = true};
     struct position position = {0};
     code_position(&codec, &position, &timeline->first_time);
     if (position.basis != basis_of(digest->run, timeline->span, position.counted) ||

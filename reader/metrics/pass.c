@@ -60,9 +60,10 @@ static bool restore_job(struct pass *pass, size_t index)
     progress->saved = host_state_find(&pass->state, samples->span);
     if (!progress->saved.size)
         return true;
-    int result = start_digest(pass, index) ? digest_restore(pass->jobs[index].digest,
-                                                            progress->saved, samples, &progress->counted)
-                                           : -ENOMEM;
+    int result =
+        start_digest(pass, index)
+            ? digest_restore(pass->jobs[index].digest, progress->saved, samples, &progress->counted)
+            : -ENOMEM;
     progress->seeks_boundary = result > 0 && !samples->wants_nothing;
     if (result <= 0) {
         progress->saved.size = 0;
@@ -121,7 +122,8 @@ static int store_state(const struct pass *pass, const char *host, struct js_erro
     if (good && (has_changed || jobs.count != pass->state.jobs.count)) {
         good = host_state_write(&pass->state, plan->state_version, jobs.items, jobs.count, &state);
         pthread_mutex_lock(plan->store_lock);
-        result = good ? plan->store->put(plan->store->context, host, state.data, state.size) : -ENOMEM;
+        result =
+            good ? plan->store->put(plan->store->context, host, state.data, state.size) : -ENOMEM;
         pthread_mutex_unlock(plan->store_lock);
     }
     free(jobs.items);
@@ -187,8 +189,8 @@ static int digest_samples(struct pass *pass, size_t index, struct js_error *erro
         result = digest_advance(digest, samples->n_settled, error);
     if (result < 0 || !samples->is_done)
         return result;
-    result = progress ? take_running_rest(progress, digest, error)
-                      : digest_take_rest(digest, error);
+    result =
+        progress ? take_running_rest(progress, digest, error) : digest_take_rest(digest, error);
     return result < 0 || digest_conclude(digest) ? result : error_no_memory(error);
 }
 
@@ -285,8 +287,10 @@ int pass_run(const struct pass_plan *plan, struct pass_job *jobs, size_t n_jobs,
 {
     const char *host = jobs->run->spans[jobs->host].info.name;
     struct pass pass = {plan, jobs,
-                        .stream = {{jobs->run->archive, plan->spill, .wanted = WANT_ALL}, loader,
-                                   calloc(n_jobs, sizeof(struct stream_job)), .n_jobs = n_jobs}};
+                        .stream = {{jobs->run->archive, plan->spill, .wanted = WANT_ALL},
+                                   loader,
+                                   calloc(n_jobs, sizeof(struct stream_job)),
+                                   .n_jobs = n_jobs}};
     if (!pass.stream.jobs)
         return error_no_memory(error);
     for (size_t i = 0; i < n_jobs; i++)

@@ -12,7 +12,8 @@ struct pass_job {
     struct grid grid; /* as for digest_new */
     void *context;
 
-    /* When it is finished, either a concluded digest or a failure. They are the caller's to free. */
+    /* When it is finished, either a concluded digest or a failure. They are the caller's to free.
+     */
     struct digest *digest;
     int failure;
     char *message;

@@ -18,6 +18,7 @@ enum {
 struct term_place {
     int column;      /* in the table, or -1 */
     bool has_values; /* the device in hand, in this window or an earlier one */
+    bool overflowed; /* likewise; it is absent from then on */
 };
 
 /* Recipes being followed on a table. */
@@ -27,7 +28,7 @@ struct work {
     size_t n_intervals;
     size_t first, last; /* the rows that the window counts from and to */
     bool has_gaps;
-    bool has_repeats;   /* of a time, so that some intervals have no rates */
+    bool has_repeats; /* of a time, so that some intervals have no rates */
 
     const struct recipe *recipe;
     ARRAY(struct term_place) terms;
@@ -69,8 +70,8 @@ static bool start_work(struct work *work, const struct js_table *table, int64_t 
     double *all = calloc(n_times * N_WORK_ARRAYS, sizeof *all);
     if (!all)
         return false;
-    double **arrays[N_WORK_ARRAYS] = {&work->term, &work->device,  &work->device_levels,
-                                      &work->seconds, &work->sum,  &work->squares,
+    double **arrays[N_WORK_ARRAYS] = {&work->term,    &work->device, &work->device_levels,
+                                      &work->seconds, &work->sum,    &work->squares,
                                       &work->n_known, &work->levels};
     for (size_t i = 0; i < N_WORK_ARRAYS; i++)
         *arrays[i] = all + i * n_times;
@@ -108,7 +109,9 @@ static void add_rates(struct work *work, const struct js_series *series, double 
     double earlier = carried_seconds(work->table, series, &next);
     work->met_carried |= earlier > 0;
     for (size_t i = 0; earlier > 0 && i < next; i++)
-        work->term[i] /= 1 + earlier * 1e9 / (double)(work->table->info.times[next] - work->table->info.times[0]);
+        work->term[i] /=
+            1 +
+            earlier * 1e9 / (double)(work->table->info.times[next] - work->table->info.times[0]);
     for (size_t i = 0; i < n_intervals; i++)
         if (!isnan(work->term[i]))
             work->device[i] =
@@ -122,7 +125,8 @@ static void read_counters(struct work *work, size_t device)
     for (size_t term = 0; term < work->recipe->n_terms; term++) {
         const struct js_series *series = series_of(work, device, term);
         double weight = work->recipe->terms[term].weight;
-        if (!series || !series->has_values)
+        if (!series || !series->has_values ||
+            (work->terms.items[term].overflowed && !(series->corrections & 1U << JS_OVERFLOW)))
             continue;
         all_known = all_known && is_whole(series->states, work->n_intervals + 1);
         if (is_first && all_known)
@@ -155,7 +159,8 @@ static size_t rows_before_cgroup(const struct js_table *table, size_t device,
     return rows;
 }
 
-static void add_gauge(const struct work *work, const struct js_series *series, size_t first, double weight)
+static void add_gauge(const struct work *work, const struct js_series *series, size_t first,
+                      double weight)
 {
     double *restrict levels = work->device_levels;
     const uint64_t *values = series->values;
@@ -198,13 +203,14 @@ int recipe_device_rates(const struct recipe *recipe, const struct js_table *tabl
                         double *rates)
 {
     struct work work;
-    int fits = start_work(&work, table, 0) && ARRAY_RESERVE(work.terms, recipe->n_terms) ? 1 : -ENOMEM;
+    int fits =
+        start_work(&work, table, 0) && ARRAY_RESERVE(work.terms, recipe->n_terms) ? 1 : -ENOMEM;
     bool has_counters = false;
     work.recipe = recipe;
     for (size_t i = 0; fits > 0 && i < recipe->n_terms; i++) {
         int key = find_key(table, recipe->terms[i].key, recipe->terms[i].likeness);
         work.terms.items[i] = (struct term_place){
-            key, key >= 0 && js_table_series(table, device, (size_t)key)->has_values};
+            key, key >= 0 && js_table_series(table, device, (size_t)key)->has_values, false};
         if (key < 0)
             fits = recipe->terms[i].optional;
         else if (js_table_key(table, (size_t)key)->kind == JS_COUNTER)
@@ -277,6 +283,7 @@ static size_t note_known_terms(struct work *work, const struct type_totals *type
     size_t count = 0;
     for (size_t i = 0; sums->devices.items[device].is_taken && i < sums->recipe->n_terms; i++) {
         int key = sums->keys[i];
+        work->terms.items[i].overflowed = key >= 0 && series[key].corrections & 1U << JS_OVERFLOW;
         count += work->terms.items[i].has_values =
             key >= 0 && (work->is_gauge ? series[key].has_values : series[key].seconds > 0);
     }
@@ -394,7 +401,8 @@ static size_t find_interval(struct grid grid, int64_t time)
 }
 
 /* Samples at other jobs' begins and ends cut an interval into pieces too short to show. */
-static void note_latest(struct recipe_totals *sums, const struct signal_part *part, int64_t interval)
+static void note_latest(struct recipe_totals *sums, const struct signal_part *part,
+                        int64_t interval)
 {
     signal_part_add(&sums->recent, part, 1, true);
     if (sums->recent.seconds >= WHOLE_INTERVAL * (double)interval / 1e9) {
@@ -408,7 +416,7 @@ static void add_intervals(const struct work *work, const struct table_match *mat
 {
     const int64_t *times = work->table->info.times;
     bool is_running = match->totals->plan->is_running;
-    double needed = work->is_gauge        ? (double)sums->n_devices
+    double needed = work->is_gauge         ? (double)sums->n_devices
                     : match->type->per_cpu ? LEAST_FOR_AN_ESTIMATE * (double)sums->n_devices
                                            : 1;
     size_t next = sums->intervals.count ? find_interval(match->grid, times[work->first]) : 0;

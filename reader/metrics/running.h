@@ -14,7 +14,7 @@ struct state_store {
 };
 
 /* As summarize_runs. Give it all running runs: a host's state forgets the others. The summaries
- * have `latest`. With no store it is summarize_runs. */
+ * have `latest`, but count no corrections. With no store it is summarize_runs. */
 int summarize_running(struct js_run *const *runs, size_t n_runs, const struct state_store *store,
                       summary_fn *take, void *context, struct js_error *error);
 

@@ -74,7 +74,8 @@ static void assess_counter(struct work *work, const struct js_series *series, si
     if (series->coverage < FULL_COVERAGE)
         weaken(reading, JS_ESTIMATE, "the counters ran for part of the time, and were scaled up");
     weaken(reading,
-           work->sums->recipe->terms[term].weight < 0 && series->bound ? JS_ESTIMATE : series->bound,
+           work->sums->recipe->terms[term].weight < 0 && series->bound ? JS_ESTIMATE
+                                                                       : series->bound,
            series->bound == JS_LOWER_BOUND ? "a counter was reset, or missed part of the time"
                                            : "this CPU's events do not count it exactly");
 }
@@ -94,7 +95,8 @@ static double device_total(struct work *work, size_t device)
         if (!work->reading.is_gauge)
             assess_counter(work, &series, term);
         if (series.seconds > 0)
-            total = (isnan(total) ? 0 : total) + sums->recipe->terms[term].weight * (double)series.total;
+            total = (isnan(total) ? 0 : total) +
+                    sums->recipe->terms[term].weight * (double)series.total;
     }
     return total;
 }
@@ -174,9 +176,11 @@ static void judge_recipe(struct work *work, const struct signal *signal)
         work->device_squares += total * total;
     }
     bool has_intervals = work->totals->last > work->totals->first;
-    const char *why = any_device && !reading->is_gauge && has_intervals ? why_too_little(work) : NULL;
+    const char *why =
+        any_device && !reading->is_gauge && has_intervals ? why_too_little(work) : NULL;
     if (!why && reading->n_devices && signal->if_zero) {
-        bool is_positive = reading->is_gauge ? work->sums->is_ever_positive : reading->whole.total > 0;
+        bool is_positive =
+            reading->is_gauge ? work->sums->is_ever_positive : reading->whole.total > 0;
         why = is_positive ? NULL : signal->if_zero;
         /* Another counter may work, but the node's level is no stand-in for the job's. */
         work->rules_out = why && reading->is_gauge;

@@ -21,8 +21,8 @@ static bool add_recipe(struct host_totals *totals, struct type_totals *type, siz
     int *keys = arena_take(&totals->memory, recipe->n_terms, sizeof *keys);
     for (size_t i = 0; keys && i < recipe->n_terms; i++)
         keys[i] = -1;
-    return keys &&
-           ARRAY_PUSH(type->recipes, (struct recipe_totals){signal, rank, recipe, keys, .peak = NAN});
+    return keys && ARRAY_PUSH(type->recipes,
+                              (struct recipe_totals){signal, rank, recipe, keys, .peak = NAN});
 }
 
 static bool list_recipes(struct host_totals *totals, struct type_totals *type)
@@ -61,7 +61,8 @@ struct type_totals *totals_type(struct host_totals *totals, const char *name)
         !ARRAY_PUSH(totals->types, type))
         return NULL;
     struct type_totals **types = totals->types.items;
-    memmove(types + at + 1, types + at, (totals->types.count - 1 - at) * sizeof(struct type_totals *));
+    memmove(types + at + 1, types + at,
+            (totals->types.count - 1 - at) * sizeof(struct type_totals *));
     types[at] = type;
     return list_recipes(totals, type) ? type : NULL;
 }
@@ -178,7 +179,8 @@ static void add_series(struct type_totals *type, struct series_total *sum,
     sum->corrections |= series->corrections;
     sum->bound |= (uint8_t)series->bound;
     sum->has_values |= series->has_values;
-    sum->ends_present = goes_on && series->has_values && (!margins.has_later || series->states[last]);
+    sum->ends_present =
+        goes_on && series->has_values && (!margins.has_later || series->states[last]);
 }
 
 /* Whether each counter that has values in the window has one at its end. */
@@ -187,7 +189,8 @@ static bool add_all_series(struct type_totals *type, const struct table_match *m
     const struct js_table *table = match->table;
     size_t n_keys = table->info.n_keys, last = table->info.n_times - 1 - table->margins.after;
     size_t n_series = type->devices.count * type->keys.count;
-    double seconds = (double)(table->info.times[last] - table->info.times[table->margins.before]) / 1e9;
+    double seconds =
+        (double)(table->info.times[last] - table->info.times[table->margins.before]) / 1e9;
     bool are_present = true;
     for (size_t i = 0; n_series > table->info.n_devices * count_keys(table) && i < n_series; i++)
         type->series[i].ends_present = false;
@@ -204,7 +207,8 @@ static bool add_all_series(struct type_totals *type, const struct table_match *m
             struct series_total *sum = &sums[match->keys[key]];
             add_series(type, sum, &table->series[i], table->margins, last);
             size_t next = 0;
-            double earlier = table->carried_from ? carried_seconds(table, &table->series[i], &next) : 0;
+            double earlier =
+                table->carried_from ? carried_seconds(table, &table->series[i], &next) : 0;
             if (earlier > 0 && next <= last && table->series[i].states[next] == JS_PRESENT)
                 sum->seconds += earlier;
             if (table->timings) {

@@ -11,7 +11,7 @@ struct summary_plan {
     const bool *signals;           /* NULL for all, here and in the next two */
     const bool *signals_over_time; /* whose values are kept for each interval of the grid */
     const bool *metrics_over_time;
-    bool assesses;   /* the quality of all types, and not only of those that signals use */
+    bool assesses;   /* the quality of each type; otherwise only what signals use is read */
     bool is_running; /* more samples will follow */
     size_t most_intervals;
 };
@@ -92,7 +92,7 @@ struct type_totals *totals_type(struct host_totals *totals, const char *name);
 bool totals_use_type(const struct type_totals *type);
 
 /* Whether one of the recipes of a struct type_totals could use the key. */
-key_needed_fn totals_need_key;
+bool totals_need_key(const void *context, const struct column *column);
 
 /* Starts a window with these times, before its tables are added. */
 void totals_start_window(struct host_totals *totals, const int64_t *times, size_t n_times,

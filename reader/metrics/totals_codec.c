@@ -18,7 +18,8 @@ size_t codec_array(struct codec *codec, void *address_of_items, size_t *count, s
                    size_t item_size)
 {
     size_t coded = codec_count(codec, *count);
-    if (codec->reading && coded > *capacity && !array_grow(address_of_items, capacity, coded, item_size))
+    if (codec->reading && coded > *capacity &&
+        !array_grow(address_of_items, capacity, coded, item_size))
         codec->out_of_memory = true;
     if (codec->reading)
         *count = codec_is_good(codec) ? coded : 0;
@@ -33,7 +34,8 @@ static uint64_t code_near(struct codec *codec, uint64_t value, uint64_t near)
 static void code_series(struct codec *codec, struct series_total *series,
                         const struct series_total *before, bool needs_total)
 {
-    bool other_seconds = series->seconds != before->seconds || series->corrections != before->corrections;
+    bool other_seconds =
+        series->seconds != before->seconds || series->corrections != before->corrections;
     bool other_timing = memcmp(&series->timing, &before->timing, sizeof before->timing) != 0;
     uint64_t flags = codec_unsigned(codec, series->bound | (series->has_values ? HAS_VALUES : 0) |
                                                (series->ends_present ? ENDS_PRESENT : 0) |
@@ -42,9 +44,11 @@ static void code_series(struct codec *codec, struct series_total *series,
     series->bound = flags & JS_ESTIMATE;
     series->has_values = flags & HAS_VALUES;
     series->ends_present = flags & ENDS_PRESENT;
-    series->seconds = flags & OTHER_SECONDS ? codec_double(codec, series->seconds) : before->seconds;
-    series->corrections = flags & OTHER_SECONDS ? (uint32_t)codec_unsigned(codec, series->corrections)
-                                                : before->corrections;
+    series->seconds =
+        flags & OTHER_SECONDS ? codec_double(codec, series->seconds) : before->seconds;
+    series->corrections = flags & OTHER_SECONDS
+                              ? (uint32_t)codec_unsigned(codec, series->corrections)
+                              : before->corrections;
     struct timing *timing = &series->timing;
     if (flags & OTHER_TIMING) {
         timing->wanted = code_near(codec, timing->wanted, before->timing.wanted);
@@ -137,7 +141,8 @@ static void code_carry(struct codec *codec, struct carry *carry)
     codec->out_of_memory |= codec->reading && !carry_index(carry);
 }
 
-static void code_type(struct codec *codec, const struct host_totals *totals, struct type_totals *type)
+static void code_type(struct codec *codec, const struct host_totals *totals,
+                      struct type_totals *type)
 {
     type->has_table = codec_unsigned(codec, type->has_table);
     type->per_cpu = codec_unsigned(codec, type->per_cpu);
@@ -168,8 +173,8 @@ void codec_totals(struct codec *codec, struct host_totals *totals)
     totals->before_last = codec_time(codec, totals->before_last, totals->last);
     size_t count = codec_count(codec, totals->types.count);
     for (size_t i = 0; i < count && codec_is_good(codec); i++) {
-        struct type_totals *type =
-            totals_type(totals, codec_text(codec, codec->reading ? NULL : totals->types.items[i]->name));
+        struct type_totals *type = totals_type(
+            totals, codec_text(codec, codec->reading ? NULL : totals->types.items[i]->name));
         codec->out_of_memory |= !type;
         codec->damaged |= type && codec->reading && totals->types.count != i + 1;
         if (type && codec_is_good(codec))
@@ -183,7 +188,7 @@ static bool change_grid(struct recipe_totals *sums, struct grid old, struct grid
     if (!parts)
         return false;
     for (size_t i = 0, into = 0; i < old.n_intervals && i < sums->intervals.count; i++) {
-        while (into + 1 < new.n_intervals && new.times[into + 1] <= old.times[i])
+        while (into + 1 < new.n_intervals &&new.times[into + 1] <= old.times[i])
             into++;
         if (sums->intervals.items[i].seconds > 0)
             signal_part_add(&parts[into], &sums->intervals.items[i], 1, true);

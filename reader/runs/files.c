@@ -66,7 +66,8 @@ static int scan_member(void *context, size_t number, const char *name, struct lo
     if (*basename(name) == '.')
         return 0;
     struct source *source = add_source(scan, tar_member_folder(name, folder), number, name);
-    return source ? source_scan(source, scan->archive, loader, scan->options, NULL, scan->error) : -ENOMEM;
+    return source ? source_scan(source, scan->archive, loader, scan->options, NULL, scan->error)
+                  : -ENOMEM;
 }
 
 static int scan_tar(struct file_scan *scan, struct source *whole, struct loader *loader,
@@ -121,7 +122,8 @@ int scan_files(const struct stored_file *files, const struct bytes *resumes, siz
         return error_no_memory(error);
     uint64_t bytes = 0;
     for (size_t i = 0; i < n_files; i++) {
-        scans[i] = (struct file_scan){archive, &files[i], options, .resume = resumes ? &resumes[i] : NULL};
+        scans[i] =
+            (struct file_scan){archive, &files[i], options, .resume = resumes ? &resumes[i] : NULL};
         bytes +=
             (text_ends(files[i].path, REC_PACKED_SUFFIX) && !options->thorough ? 0
                                                                                : files[i].size) +

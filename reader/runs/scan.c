@@ -95,7 +95,8 @@ static bool continues_section(const struct file_section *section, const struct i
 static bool is_stray(const char *folder, const char *host)
 {
     size_t length = short_name_length(host);
-    return folder && (short_name_length(folder) != length || strncasecmp(host, folder, length) != 0);
+    return folder &&
+           (short_name_length(folder) != length || strncasecmp(host, folder, length) != 0);
 }
 
 static bool start_section(struct scan *scan)
@@ -332,8 +333,8 @@ static void plan_keeping(struct scan *scan)
     const struct source *source = scan->source;
     const struct sample_file *file = &scan->file;
     const struct names *jobs = scan->options->keep_jobs;
-    bool is_costly = source->member || (file->contents.data && file->contents.data ==
-                                                                   file->loader->inflated.data);
+    bool is_costly = source->member ||
+                     (file->contents.data && file->contents.data == file->loader->inflated.data);
     if (jobs && jobs->list.count && is_costly && source->stamp &&
         file->input.format == &tacc_format && !chunk_cache_is_full(file->archive->chunk_cache))
         scan->cache = file->archive->chunk_cache;
@@ -354,7 +355,8 @@ static int scan_open_file(struct scan *scan)
         return result < 0 ? result : -ENOMEM;
     finish_section(scan);
     if (!source->member && !file->contents.parts)
-        forgive_growth(source, file->contents.pieces ? file->pieces.size : file->loader->stored.size);
+        forgive_growth(source,
+                       file->contents.pieces ? file->pieces.size : file->loader->stored.size);
     if (scan->stray_host)
         problems_add(&source->problems, JS_PROBLEM_STRAY, source->name, "",
                      "stray file: it is from %.*s, and is counted for that host",

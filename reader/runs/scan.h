@@ -27,7 +27,7 @@ struct job_section {
 struct file_section {
     const struct source *source;
     const char *full_name;
-    const char *host; /* the name that it is known by, which the inventory settles */
+    const char *host;    /* the name that it is known by, which the inventory settles */
     const char *cluster; /* as its header says, or NULL */
     struct instant first, last;
     bool starts_idle;

@@ -55,7 +55,8 @@ static void code_section(struct codec *codec, struct file_section *section)
 static void code_scan(struct codec *codec, struct scan *scan)
 {
     struct source *source = scan->source;
-    uint64_t origin = names_hash(PACKAGE_VERSION) + names_hash(source->folder ? source->folder : "");
+    uint64_t origin =
+        names_hash(PACKAGE_VERSION) + names_hash(source->folder ? source->folder : "");
     codec->damaged |= codec_unsigned(codec, origin) != origin;
     codec_problems(codec, &source->problems, source->path);
     scan->file.input.n_complaints = codec_unsigned(codec, scan->file.input.n_complaints);
@@ -95,7 +96,8 @@ int scan_restore(struct scan *scan, struct codec *saved)
     for (size_t i = 0, count = codec_count(saved, 0); i < count && codec_is_good(saved); i++) {
         struct job_section job = {.section = section};
         code_job_section(saved, &job);
-        saved->out_of_memory |= !ARRAY_PUSH(section->job_sections, job) || !ARRAY_PUSH(scan->open, i);
+        saved->out_of_memory |=
+            !ARRAY_PUSH(section->job_sections, job) || !ARRAY_PUSH(scan->open, i);
     }
     source->resumed = true;
     return saved->out_of_memory ? -ENOMEM : saved->damaged ? -ESTALE : 1;

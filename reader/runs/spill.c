@@ -32,7 +32,8 @@ static bool list_members(struct spill *spill, const struct js_run *run)
     for (size_t i = 0; i < run->info.n_hosts; i++)
         for (size_t j = 0; j < run->spans[i].n_files; j++)
             if (run->spans[i].files[j].member &&
-                !ARRAY_PUSH(spill->members, (struct spilled_member){.file = &run->spans[i].files[j]}))
+                !ARRAY_PUSH(spill->members,
+                            (struct spilled_member){.file = &run->spans[i].files[j]}))
                 return false;
     return true;
 }
@@ -88,9 +89,8 @@ static int locate(struct spilled_runs runs, const struct span_file *file, struct
     const struct spilled_member *member = find_member(runs.spill, file->path, file->member);
     if (member && !member->copied) {
         struct problems reported_already = {0};
-        result =
-            archive_tar_each(runs.runs[0]->archive, file->path, loader, copy_member,
-                             &(struct pass){runs.spill, file->path}, &reported_already, error);
+        result = archive_tar_each(runs.runs[0]->archive, file->path, loader, copy_member,
+                                  &(struct pass){runs.spill, file->path}, &reported_already, error);
         problems_free(&reported_already);
     }
     if (result == -EREMOTEIO)

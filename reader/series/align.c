@@ -199,7 +199,8 @@ struct margins align_margins(struct margins margins, const int64_t *own, size_t 
     size_t n_times = alignment->n_times;
     bool has_before = margins.before, has_after = margins.after;
     margins.before = margins.after = 0;
-    while (has_before && margins.before + 1 < n_times && alignment->times[margins.before + 1] <= first)
+    while (has_before && margins.before + 1 < n_times &&
+           alignment->times[margins.before + 1] <= first)
         margins.before++;
     while (has_after && alignment->times[n_times - 1 - margins.after] > last)
         margins.after++;
@@ -211,7 +212,8 @@ int align_table(struct js_table *table, const struct alignment *alignment, struc
     int result = alignment->rows ? move_rows(table, alignment, error) : 0;
     if (result < 0)
         return result;
-    table->margins = align_margins(table->margins, table->info.times, table->info.n_times, alignment);
+    table->margins =
+        align_margins(table->margins, table->info.times, table->info.n_times, alignment);
     table->info.times = alignment->times;
     table->info.n_times = alignment->n_times;
     for (size_t i = 0; i < table->info.n_devices * table->info.n_keys; i++) {

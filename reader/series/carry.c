@@ -39,7 +39,8 @@ void carry_restart(struct carry *carry, const char *device, int64_t time)
 {
     uint64_t hash = names_hash(device);
     for (size_t i = 0; i < carry->list.count; i++)
-        if (carry->list.items[i].reading.time < time && (!*device || carry->list.items[i].device == hash))
+        if (carry->list.items[i].reading.time < time &&
+            (!*device || carry->list.items[i].device == hash))
             carry->list.items[i].reading.events |= RAW_RESTARTED;
 }
 

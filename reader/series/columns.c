@@ -120,8 +120,7 @@ static bool choose_devices(struct decoding *decoding)
         decoding->places[block->n_devices] = i;
         devices[block->n_devices++] = device;
     }
-    decoding->copies =
-        2 * excerpt->count * block->n_devices < layout->n_rows * layout->n_devices;
+    decoding->copies = 2 * excerpt->count * block->n_devices < layout->n_rows * layout->n_devices;
     return true;
 }
 
@@ -136,7 +135,9 @@ static int decode_table(struct decoding *decoding, const struct packed_table *ta
                                      table, true, input_complaints(input), &decoding->layout);
     if (result < 0)
         return result;
-    uint8_t read[PACKED_MAX_ROWS];
+    uint8_t *read = arena_take(&chunk->columns, decoding->layout->n_rows, 1);
+    if (!read)
+        return -ENOMEM;
     for (size_t row = excerpt->first_row; row < excerpt->first_row + excerpt->count; row++)
         read[row] = decoding->layout->lineups[row] && decoding->layout->lineups[row]->count;
     decoding->block.read = read;
@@ -158,7 +159,8 @@ static bool describe_block(struct column_reader *reader, const struct packed_blo
                            size_t place, struct chunk *chunk, struct block *block)
 {
     struct block *latest = &reader->described.items[place];
-    *block = (struct block){stored->tables[place].type, .from_tacc = header_is_tacc(stored->header)};
+    *block =
+        (struct block){stored->tables[place].type, .from_tacc = header_is_tacc(stored->header)};
     if (latest->type == block->type && latest->from_tacc == block->from_tacc)
         *block = *latest;
     if (!(block->known = schema_cache_schema(reader->schema_cache, block, &chunk->memory)))
@@ -183,14 +185,15 @@ static bool add_samples(const struct column_reader *reader, const struct excerpt
     input_note_header(input, block->header);
     for (size_t row = 0; good && row < excerpt->count; row++) {
         const struct packed_sample *stored = &block->samples[excerpt->first_row + row];
-        struct rec_sample sample = {
-            .jobs = jobs,
-            .n_jobs = stored->n_jobs < JOBS_LOOKED_AT ? stored->n_jobs : JOBS_LOOKED_AT,
-            .marks = stored->marks,
-            .n_marks = stored->n_marks};
+        struct rec_sample sample = {.jobs = jobs,
+                                    .n_jobs = stored->n_jobs < JOBS_LOOKED_AT ? stored->n_jobs
+                                                                              : JOBS_LOOKED_AT,
+                                    .marks = stored->marks,
+                                    .n_marks = stored->n_marks};
         if (!row || stored->job_list != stored[-1].job_list)
             packed_list_jobs(file, stored, jobs, sample.n_jobs);
-        good = chunk_add_sample(chunk, input_instant(input, stored->wall, stored->monotonic), &sample);
+        good =
+            chunk_add_sample(chunk, input_instant(input, stored->wall, stored->monotonic), &sample);
         if (!file->n_faults || (type && !*type))
             continue;
         input->n_complaints = 0;
@@ -232,7 +235,8 @@ int columns_read(struct column_reader *reader, struct chunk *chunk)
     int result = reader->next++ == reader->n_fetched ? fetch(reader) : 0;
     file->input.problems = &chunk->problems;
     if (!result)
-        result = add_samples(reader, excerpt, chunk) ? decode_tables(reader, excerpt, chunk) : -ENOMEM;
+        result =
+            add_samples(reader, excerpt, chunk) ? decode_tables(reader, excerpt, chunk) : -ENOMEM;
     file->input.problems = file->problems;
     return result || chunk_place_problems(chunk, EVERY_ROW) ? result : -ENOMEM;
 }

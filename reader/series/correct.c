@@ -129,7 +129,8 @@ static void collect_readings(struct counter *counter, const uint64_t *values, co
             events = 0;
         }
     }
-    if (counter->count && counter->readings[0].events & RAW_REPROGRAMMED && !counter->corrector->carried.time)
+    if (counter->count && counter->readings[0].events & RAW_REPROGRAMMED &&
+        !(counter->corrector->margins.has_earlier && counter->corrector->carried.time))
         note(counter, JS_REPROGRAMMED, counter->readings[0].row);
     else if (counter->count && events & RAW_REPROGRAMMED)
         note(counter, JS_REPROGRAMMED, counter->readings[counter->count - 1].row + 1);
@@ -141,8 +142,8 @@ static void put_carried_first(struct counter *counter)
     struct corrector *corrector = counter->corrector;
     struct reading *readings = counter->readings;
     struct last_reading carried = corrector->carried;
-    corrector->used_carried =
-        carried.time && (!counter->count || readings[0].row > corrector->margins.before);
+    corrector->used_carried = corrector->margins.has_earlier && carried.time &&
+                              (!counter->count || readings[0].row > corrector->margins.before);
     if (!corrector->used_carried)
         return;
     memmove(readings + 1, readings, counter->count++ * sizeof *readings);
@@ -177,7 +178,7 @@ static size_t count_leading_dropouts(const struct counter *counter)
         (readings[next].value == counter->all_ones && !counter->rules->saturates))
         return 0;
     return rise_is_possible(counter->rules, readings[next].value,
-                       readings[next].time - readings[next - 1].time)
+                            readings[next].time - readings[next - 1].time)
                ? 0
                : next;
 }
@@ -200,7 +201,8 @@ static size_t count_dropouts(const struct counter *counter, size_t first, uint64
 
 static void remove_dropouts(struct counter *counter)
 {
-    size_t kept = 0, dropping = counter->corrector->margins.has_earlier ? 0 : count_leading_dropouts(counter);
+    size_t kept = 0,
+           dropping = counter->corrector->margins.has_earlier ? 0 : count_leading_dropouts(counter);
     for (size_t i = 0; i < counter->count; i++) {
         if (!dropping && kept)
             dropping = count_dropouts(counter, i, counter->readings[kept - 1].value);
@@ -330,46 +332,8 @@ static void accumulate(const struct counter *counter, uint64_t *values, uint8_t 
     }
 }
 
-static void measure_whole(const int64_t *times, size_t n_times, struct margins margins,
-                          const uint64_t *values, struct js_series *series)
-{
-    size_t first = margins.before, last = n_times - 1 - margins.after;
-    series->has_values = true;
-    series->total = values[last] - values[first];
-    series->seconds = (double)(times[last] - times[first]) / 1e9;
-}
-
-void measure_counter(const int64_t *times, size_t n_times, struct margins margins,
-                     const uint64_t *values, const uint8_t *states, struct js_series *series)
-{
-    if (n_times && is_whole(states, n_times)) {
-        measure_whole(times, n_times, margins, values, series);
-        return;
-    }
-    int64_t known = 0, previous = -1;
-    uint64_t start = 0;
-    series->has_values = false;
-    series->total = 0;
-    for (size_t row = 0; row + margins.after < n_times; row++) {
-        if (states[row] == JS_ABSENT)
-            continue;
-        if (row <= margins.before)
-            start = values[row];
-        else if (states[row] == JS_PRESENT_AFTER_UNKNOWN || previous < 0)
-            series->bound |= JS_LOWER_BOUND;
-        else
-            known += times[row] - previous;
-        previous = times[row];
-        series->has_values = row >= margins.before;
-        series->total = values[row] - start;
-    }
-    series->seconds = (double)known / 1e9;
-    if (series->has_values && !margins.has_later && states[n_times - 1] == JS_ABSENT)
-        series->bound |= JS_LOWER_BOUND;
-}
-
-static struct counter start_counter(struct corrector *corrector,
-                                    const struct counter_rules *rules, struct js_series *series)
+static struct counter start_counter(struct corrector *corrector, const struct counter_rules *rules,
+                                    struct js_series *series)
 {
     *series = (struct js_series){.coverage = 1, .bound = rules->zeroed ? JS_LOWER_BOUND : JS_EXACT};
     return (struct counter){.corrector = corrector,
@@ -389,7 +353,8 @@ void correct_counter_in_full(struct corrector *corrector, const struct counter_r
     find_last_reading(&counter, states);
     judge_all(&counter);
     accumulate(&counter, values, states);
-    measure_counter(corrector->times, corrector->n_times, corrector->margins, values, states, series);
+    measure_counter(corrector->times, corrector->n_times, corrector->margins, values, states,
+                    series);
     if (series->corrections & (1U << JS_RESET | 1U << JS_UNSEEN_WRAP))
         series->bound |= JS_LOWER_BOUND;
 }

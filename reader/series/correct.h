@@ -25,8 +25,8 @@ bool rise_is_possible(const struct counter_rules *rules, uint64_t count, int64_t
 /* A table may be a window on a job, with rows on either side that are only there to judge the
  * others by. Totals and corrections leave those out. Zeroed margins are those of a whole job. */
 struct margins {
-    size_t before; /* rows before the one that it counts from */
-    size_t after;  /* rows after the one that it counts to */
+    size_t before;               /* rows before the one that it counts from */
+    size_t after;                /* rows after the one that it counts to */
     bool has_earlier, has_later; /* windows */
 };
 
@@ -101,5 +101,9 @@ static inline bool is_whole(const uint8_t *states, size_t n_times)
  * not cover all the times. */
 void measure_counter(const int64_t *times, size_t n_times, struct margins margins,
                      const uint64_t *values, const uint8_t *states, struct js_series *series);
+
+/* The same for one that is present in every row. */
+void measure_whole(const int64_t *times, size_t n_times, struct margins margins,
+                   const uint64_t *values, struct js_series *series);
 
 #endif

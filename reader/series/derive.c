@@ -73,8 +73,8 @@ static void erase(struct strand strand, size_t from, size_t n_times)
 
 static void remeasure(const struct js_table *table, struct strand strand)
 {
-    measure_counter(table->info.times, table->info.n_times, table->margins, strand.values, strand.states,
-                    strand.series);
+    measure_counter(table->info.times, table->info.n_times, table->margins, strand.values,
+                    strand.states, strand.series);
 }
 
 static void note(struct js_table *table, struct strand strand, enum js_correction kind, size_t row)
@@ -301,7 +301,8 @@ static bool make_plain_sum(struct js_table *table, size_t device, struct strand 
 }
 
 /* Row 0 of parts that were carried from different times is no sum. */
-static void carry_sum(struct js_table *table, size_t device, struct strand sum, const int32_t *weights)
+static void carry_sum(struct js_table *table, size_t device, struct strand sum,
+                      const int32_t *weights)
 {
     int64_t *time = &table->carried_from[sum.series - table->series];
     for (size_t key = 0, n_parts = 0; key < table->info.n_keys; key++) {
@@ -364,14 +365,16 @@ static int make_sums(struct js_table *table, size_t key)
 static bool note_carried(struct js_table *table, struct strand strand, int64_t time)
 {
     if (!table->carried_from)
-        table->carried_from = arena_alloc(&table->memory, table->info.n_devices * table->info.n_keys,
-                                          sizeof *table->carried_from);
+        table->carried_from =
+            arena_alloc(&table->memory, table->info.n_devices * table->info.n_keys,
+                        sizeof *table->carried_from);
     if (table->carried_from)
         table->carried_from[strand.series - table->series] = time;
     return table->carried_from;
 }
 
-static bool correct_series(struct js_table *table, struct corrector *corrector, size_t device, size_t key)
+static bool correct_series(struct js_table *table, struct corrector *corrector, size_t device,
+                           size_t key)
 {
     const struct column *column = &table->columns.items[key];
     const char *name = table->devices[device];
@@ -386,7 +389,8 @@ static bool correct_series(struct js_table *table, struct corrector *corrector, 
         rules.max_rate = 0;
     struct carry *carry = table->carry;
     corrector->used_carried = false;
-    corrector->carried = carry && carry->list.count ? carry_get(carry, name, column->key.name) : (struct last_reading){0};
+    corrector->carried = carry && carry->list.count ? carry_get(carry, name, column->key.name)
+                                                    : (struct last_reading){0};
     int64_t from = corrector->carried.time;
     if (table->flat[device * table->info.n_keys + key])
         correct_flat_counter(corrector, &rules, strand.values, strand.states, strand.series);

@@ -72,7 +72,8 @@ static int follow_slot(struct filling *filling, struct layout *layout, size_t ke
 {
     if (slot->known && slot->word == word)
         return slot->column;
-    int column = layout_decode(layout, filling->survey->table, key, word); /* the survey has seen it */
+    int column =
+        layout_decode(layout, filling->survey->table, key, word); /* the survey has seen it */
     size_t n_times = filling->table->info.n_times;
     if (slot->known && slot->column != column) {
         if (slot->column >= 0)
@@ -277,7 +278,9 @@ int fill_table(const struct survey *survey, struct js_table *table, size_t first
     size_t n_series = table->info.n_devices * table->info.n_keys;
     struct arena *memory = &table->memory;
     struct filling filling = {
-        survey, table, first_device,
+        survey,
+        table,
+        first_device,
         .slots = arena_alloc(memory, survey->stored_devices.list.count * MOST_SLOTS,
                              sizeof *filling.slots),
         .events = arena_alloc(memory, table->info.n_keys, sizeof *filling.events),

@@ -66,14 +66,15 @@ static void describe_table(struct survey *survey, const struct known_schema *kno
     table->info.about = entry ? entry->about : "";
     table->info.device_about = entry ? entry->device_about : "";
     table->per_cpu = known->scope == SCOPE_CPU;
-    bool own_devices = known->scope == SCOPE_JOB || (known->scope == SCOPE_GPU && timeline->owner.gpus);
+    bool own_devices =
+        known->scope == SCOPE_JOB || (known->scope == SCOPE_GPU && timeline->owner.gpus);
     /* A job that is only a tree of processes has neither the host nor its CPUs to itself. */
     uint64_t cpu;
     bool is_tree = rec_fact(timeline->span->facts, "process_tree");
     table->includes_others =
-        !own_devices && !(table->per_cpu && (is_tree ? block->n_devices &&
-                                                           !text_to_u64(block->devices->name, &cpu)
-                                                     : timeline->owner.has_cpus));
+        !own_devices &&
+        !(table->per_cpu && (is_tree ? block->n_devices && !text_to_u64(block->devices->name, &cpu)
+                                     : timeline->owner.has_cpus));
     table->info.shared = table->includes_others && (is_tree || timeline->counts.shared);
 }
 
@@ -128,7 +129,8 @@ static bool place_devices(struct survey *survey, struct piece *piece)
             continue;
         }
         if (!devices) {
-            if (!(devices = arena_take(&survey->scratch, n_same + block->n_devices - i, sizeof *devices)))
+            if (!(devices =
+                      arena_take(&survey->scratch, n_same + block->n_devices - i, sizeof *devices)))
                 return false;
             for (size_t j = 0; j < n_same; j++)
                 devices[j] = piece->devices[j];
@@ -208,7 +210,8 @@ static bool has_same_controls(const struct layout *layout, const struct piece *b
 {
     const struct block *a = before->block, *b = piece->block;
     size_t n_keys = layout->type->n_keys, n_cells = b->n_devices * n_keys;
-    if (before->layout != piece->layout || (layout->known->has_slots && a->n_devices != b->n_devices))
+    if (before->layout != piece->layout ||
+        (layout->known->has_slots && a->n_devices != b->n_devices))
         return false;
     for (size_t key = 0; layout->known->has_slots && key < n_keys; key++)
         for (size_t cell = (size_t)layout->known->keys[key].control; cell < n_cells; cell += n_keys)
@@ -328,6 +331,7 @@ int gather_table(const struct table_request *request, struct js_table **table,
     made->only_key = request->wanted.key;
     made->host = timeline->span->info.name;
     made->margins = request->margins;
+    made->choice = request->choice;
     made->carry = request->carry;
     made->info = (struct js_table_info){.type = request->wanted.type,
                                         .about = "",
@@ -335,7 +339,11 @@ int gather_table(const struct table_request *request, struct js_table **table,
                                         .n_times = timeline->n_rows,
                                         .times = timeline->times.items};
     struct survey survey = {.archive = request->archive, .timeline = timeline, .table = made};
-    int result = find_pieces(&survey) < 0 || (request->is_needed && !set_plain_keys_aside(&survey, request->is_needed, request->context)) || size_table(&survey) < 0 ? error_no_memory(error) : 0;
+    int result = find_pieces(&survey) < 0 ||
+                         (request->choice.counts_others && !set_plain_keys_aside(&survey)) ||
+                         size_table(&survey) < 0
+                     ? error_no_memory(error)
+                     : 0;
     if (!result)
         result = make_all_series(request, &survey, error);
     survey_free(&survey);

@@ -19,8 +19,7 @@ struct table_request {
     struct margins margins;
     const struct alignment *alignment;
     struct carry *carry; /* NULL unless it is a window */
-    key_needed_fn *is_needed; /* if not NULL, other keys are left out where they are plain */
-    const void *context;
+    struct key_choice choice;
 };
 
 /* The table has only the job's own devices, and is corrected, derived and aligned. It borrows from

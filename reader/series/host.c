@@ -46,7 +46,9 @@ int host_read_timeline(const struct host_request *request, size_t index, struct 
     struct js_run *run = request->run;
     struct stream_job job = stream_job_of(&run->spans[index]);
     struct stream stream = {
-        {run->archive, {&run->spill, &request->run, 1}, .wanted = request->wanted}, loader, &job,
+        {run->archive, {&run->spill, &request->run, 1}, .wanted = request->wanted},
+        loader,
+        &job,
         .n_jobs = 1};
     struct timeline *made = *timeline = job.timeline = timeline_new(job.span);
     int result = made ? read_stream(request, &stream, error) : error_no_memory(error);
@@ -230,9 +232,11 @@ int js_host_table(struct js_host *host, const char *type, const struct js_table 
     struct js_table **entry = table_named(host, type);
     if (!entry)
         return say_no_type(host, type, error);
-    struct table_request request = {host->run->archive, host->timeline,
-                                    {host->types.list.items[entry - host->tables], host->wanted.key},
-                                    .alignment = &host->alignment};
+    struct table_request request = {
+        host->run->archive,
+        host->timeline,
+        {host->types.list.items[entry - host->tables], host->wanted.key},
+        .alignment = &host->alignment};
     int result = *entry ? 0 : gather_table(&request, entry, error);
     if (!result)
         *table = *entry;

@@ -126,8 +126,8 @@ INLINE void add_known(struct moments moments, const double *values, size_t count
     }
 }
 
-const struct kernels portable_kernels = {find_odd_step, find_other_state, add,
-                                         fill, scale, add_rates,        add_known};
+const struct kernels portable_kernels = {find_odd_step, find_other_state, add,      fill,
+                                         scale,         add_rates,        add_known};
 
 #ifdef __x86_64__
 #define AVX2 static __attribute__((target("avx2")))
@@ -174,8 +174,9 @@ AVX2 void add_known_avx2(struct moments moments, const double *values, size_t co
 const struct kernels *best_kernels(void)
 {
 #ifdef __x86_64__
-    static const struct kernels avx2 = {find_odd_step_avx2, find_other_state_avx2, add_avx2,
-                                        fill_avx2, scale_avx2, add_rates_avx2,        add_known_avx2};
+    static const struct kernels avx2 = {
+        find_odd_step_avx2, find_other_state_avx2, add_avx2,      fill_avx2,
+        scale_avx2,         add_rates_avx2,        add_known_avx2};
     if (__builtin_cpu_supports("avx2"))
         return &avx2;
 #endif

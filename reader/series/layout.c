@@ -32,6 +32,16 @@ static int add_column(struct js_table *table, struct column column)
     return table_add_column(table, column);
 }
 
+static bool is_chosen(const struct js_table *table, const struct meaning *meaning)
+{
+    const struct key_choice *choice = &table->choice;
+    if (table->only_key)
+        return meaning_serves(meaning, table->only_key);
+    return !choice->is_needed || choice->counts_others || meaning->is_timer ||
+           rec_fact(meaning->column.facts, "adds") ||
+           choice->is_needed(choice->context, &meaning->column);
+}
+
 static int add_meaning(const struct layout *layout, struct js_table *table,
                        const struct meaning *meaning)
 {
@@ -39,7 +49,7 @@ static int add_meaning(const struct layout *layout, struct js_table *table,
     bool belongs = event ? event->key.kind != REC_CONTROL &&
                                (!event->into || text_equal(event->into, table->info.type))
                          : !layout->per;
-    if (!belongs || (table->only_key && !meaning_serves(meaning, table->only_key)))
+    if (!belongs || !is_chosen(table, meaning))
         return NO_COLUMN;
     return layout->is_alone ? table_add_column(table, meaning->column)
                             : add_column(table, meaning->column);

@@ -9,6 +9,7 @@ reader_libreader_la_SOURCES += reader/series/gather.c reader/series/gather.h
 reader_libreader_la_SOURCES += reader/series/host.c reader/series/host.h
 reader_libreader_la_SOURCES += reader/series/kernels.c reader/series/kernels.h
 reader_libreader_la_SOURCES += reader/series/layout.c reader/series/layout.h
+reader_libreader_la_SOURCES += reader/series/measure.c
 reader_libreader_la_SOURCES += reader/series/plain.c reader/series/plain.h
 reader_libreader_la_SOURCES += reader/series/schema_cache.c reader/series/schema_cache.h
 reader_libreader_la_SOURCES += reader/series/section_reader.c reader/series/section_reader.h

@@ -47,10 +47,11 @@ bool find_plain_keys(struct chunk *chunk)
             return false;
         for (size_t key = 0; key < n_keys; key++) {
             const struct meaning *meaning = &known->keys[key].meaning;
-            plain[key] = !meaning->is_timer && !meaning->column.facts.count &&
-                         !meaning->column.rules.zeroed;
+            plain[key] =
+                !meaning->is_timer && !meaning->column.facts.count && !meaning->column.rules.zeroed;
             for (size_t device = 0; plain[key] && device < block->n_devices; device++)
-                plain[key] = is_plain(chunk, &block->columns[device * n_keys + key], &meaning->column);
+                plain[key] =
+                    is_plain(chunk, &block->columns[device * n_keys + key], &meaning->column);
         }
     }
     return true;
@@ -81,20 +82,22 @@ static bool stays_plain(const struct survey *survey, size_t key, const struct co
         size_t n_keys = piece->block->type->n_keys;
         if (!piece->block->plain[key])
             return false;
-        for (size_t cell = key; i && column->key.kind == JS_COUNTER && cell < piece->n_devices * n_keys;
+        for (size_t cell = key;
+             i && column->key.kind == JS_COUNTER && cell < piece->n_devices * n_keys;
              cell += n_keys) {
             const struct piece *before = piece - 1;
-            if (!rises_plainly(column,
-                               block_value(before->block, cell, before->first_in_block + before->count - 1),
-                               block_value(piece->block, cell, piece->first_in_block),
-                               samples[piece->first - 1], samples[piece->first]))
+            if (!rises_plainly(
+                    column,
+                    block_value(before->block, cell, before->first_in_block + before->count - 1),
+                    block_value(piece->block, cell, piece->first_in_block),
+                    samples[piece->first - 1], samples[piece->first]))
                 return false;
         }
     }
     return true;
 }
 
-bool set_plain_keys_aside(struct survey *survey, key_needed_fn *is_needed, const void *context)
+bool set_plain_keys_aside(struct survey *survey)
 {
     const struct timeline *timeline = survey->timeline;
     struct js_table *table = survey->table;
@@ -107,7 +110,8 @@ bool set_plain_keys_aside(struct survey *survey, key_needed_fn *is_needed, const
         if (layout->columns[key] < 0)
             continue;
         struct column column = table->columns.items[layout->columns[key]];
-        if ((may_hide_wraps && column.rules.width < 64) || is_needed(context, &column) ||
+        if ((may_hide_wraps && column.rules.width < 64) ||
+            table->choice.is_needed(table->choice.context, &column) ||
             !stays_plain(survey, key, &column)) {
             layout->columns[key] = (int)n_kept;
             table->columns.items[n_kept++] = column;

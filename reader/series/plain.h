@@ -9,6 +9,6 @@
 bool find_plain_keys(struct chunk *chunk);
 
 /* Moves to the table's plain columns those that are plain in all pieces, and are not needed. */
-bool set_plain_keys_aside(struct survey *survey, key_needed_fn *is_needed, const void *context);
+bool set_plain_keys_aside(struct survey *survey);
 
 #endif

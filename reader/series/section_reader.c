@@ -122,10 +122,10 @@ static int open_file(struct section_reader *reader, struct js_error *error)
     reader->holds_sample = false;
     int result = section->member ? spill_read(plan->spill, section, reader->loader, error) : 0;
     if (!result)
-        result = reader->ignores_offsets
-                     ? sample_file_open(&reader->file, NULL, 0, error)
-                     : sample_file_open(&reader->file, bookmarked_place(reader, offset), offset,
-                                        error);
+        result =
+            reader->ignores_offsets
+                ? sample_file_open(&reader->file, NULL, 0, error)
+                : sample_file_open(&reader->file, bookmarked_place(reader, offset), offset, error);
     reader->doubts_start = reader->file.moved;
     reader->is_finished = !result;
     if (result > 0 && reader->file.contents.parts && !list_excerpts(reader))
@@ -268,7 +268,8 @@ static int read_file(struct section_reader *reader, struct chunk **chunk, struct
     reader->builder.types = &plan->archive->types;
     reader->builder.type = plan->wanted.type;
     reader->builder.owner = plan->owner;
-    if ((result = read_rows(reader)) == -ENOMEM || chunk_builder_finish(&reader->builder, chunk) < 0)
+    if ((result = read_rows(reader)) == -ENOMEM ||
+        chunk_builder_finish(&reader->builder, chunk) < 0)
         return -ENOMEM;
     return look_up_schemas(plan->archive, *chunk) ? result : -ENOMEM;
 }

@@ -51,11 +51,16 @@ static int make_slice(const struct table_request *request, const struct survey *
     struct js_table *table = survey->table, *slice = malloc(sizeof *slice);
     if (!slice)
         return error_no_memory(error);
-    *slice = (struct js_table){
-        {.type = table->info.type, .n_devices = count, .n_keys = table->info.n_keys,
-         .n_times = table->info.n_times, .times = table->info.times},
-        table->host, table->only_key, table->per_cpu, .devices = table->devices + first,
-        .stored = table->stored};
+    *slice = (struct js_table){{.type = table->info.type,
+                                .n_devices = count,
+                                .n_keys = table->info.n_keys,
+                                .n_times = table->info.n_times,
+                                .times = table->info.times},
+                               table->host,
+                               table->only_key,
+                               .per_cpu = table->per_cpu,
+                               .devices = table->devices + first,
+                               .stored = table->stored};
     bool good = true;
     for (size_t key = 0; good && key < table->columns.count; key++)
         good = ARRAY_PUSH(slice->columns, table->columns.items[key]);
@@ -78,7 +83,7 @@ static int make_in_slices(const struct table_request *request, const struct surv
     size_t step = SLICE_CELLS / (table->info.n_keys * table->info.n_times + 1) + 1;
     void *values = NULL;
     if (!(table->series = arena_alloc(&table->memory, n_series, sizeof *table->series)) ||
- !(table->timings = arena_alloc(&table->memory, n_series, sizeof *table->timings)))
+        !(table->timings = arena_alloc(&table->memory, n_series, sizeof *table->timings)))
         return error_no_memory(error);
     int result = spool_reserve(spool, n_series * n_times * (sizeof(uint64_t) + 1), &values, error);
     if (result < 0)
@@ -87,8 +92,8 @@ static int make_in_slices(const struct table_request *request, const struct surv
     table->values = values;
     table->states = (uint8_t *)(table->values + n_series * n_times);
     for (size_t first = 0; !result && first < n_devices; first += step)
-        result = make_slice(request, survey, first, step < n_devices - first ? step : n_devices - first,
-                            error);
+        result = make_slice(request, survey, first,
+                            step < n_devices - first ? step : n_devices - first, error);
     if (only >= 0) {
         table->columns.items[0] = table->columns.items[only];
         table->info.n_keys = table->columns.count = 1;
@@ -102,7 +107,8 @@ int make_all_series(const struct table_request *request, const struct survey *su
                     struct js_error *error)
 {
     const struct js_table_info *info = &survey->table->info;
-    return request->timeline->spool && info->n_devices * info->n_keys > FEWEST_SPOOLED / info->n_times
+    return request->timeline->spool &&
+                   info->n_devices * info->n_keys > FEWEST_SPOOLED / info->n_times
                ? make_in_slices(request, survey, error)
                : make_series(request, survey, survey->table, 0, error);
 }

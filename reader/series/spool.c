@@ -49,7 +49,8 @@ void spool_free(struct spool *spool)
 
 static int fail(struct js_error *error)
 {
-    return error_from_errno(error, "cannot keep a long job's values in a temporary file (see TMPDIR)");
+    return error_from_errno(error,
+                            "cannot keep a long job's values in a temporary file (see TMPDIR)");
 }
 
 static size_t aligned(size_t size)
@@ -61,12 +62,14 @@ int spool_reserve(struct spool *spool, size_t size, void **address, struct js_er
 {
     size_t count = spool->regions.count;
     size = aligned(size);
-    if (!count || spool->regions.items[count - 1].size - spool->regions.items[count - 1].used < size) {
+    if (!count ||
+        spool->regions.items[count - 1].size - spool->regions.items[count - 1].used < size) {
         struct region region = {.size = (size / REGION_UNIT + 1) * REGION_UNIT,
                                 .offset = spool->size};
         if (!ARRAY_RESERVE(spool->regions, count + 1))
             return error_no_memory(error);
-        region.start = mmap(NULL, region.size, PROT_READ, MAP_SHARED, spool->fd, (off_t)spool->size);
+        region.start =
+            mmap(NULL, region.size, PROT_READ, MAP_SHARED, spool->fd, (off_t)spool->size);
         if (region.start == MAP_FAILED)
             return fail(error);
         spool->size += region.size;
@@ -122,7 +125,8 @@ int spool_take_columns(struct spool *spool, struct chunk *chunk, struct js_error
         struct packed_column *columns = (struct packed_column *)(image->data + image->size);
         block->columns = add_to_image(image, address, block->columns, n_cells * sizeof *columns);
         for (struct packed_column *column = columns; column < columns + n_cells; column++) {
-            column->values = add_to_image(image, address, column->values, n_rows * sizeof(uint64_t));
+            column->values =
+                add_to_image(image, address, column->values, n_rows * sizeof(uint64_t));
             column->present = add_to_image(image, address, column->present, n_rows);
         }
     }

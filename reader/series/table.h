@@ -20,7 +20,12 @@ struct column {
     bool is_sum;            /* of other columns */
 };
 
-typedef bool key_needed_fn(const void *context, const struct column *column);
+/* Which keys a summary needs the values of. A zeroed one needs all. */
+struct key_choice {
+    bool (*is_needed)(const void *context, const struct column *column);
+    const void *context;
+    bool counts_others; /* their corrections, so that they are left out only where they are plain */
+};
 
 /* How long a hardware counter was enabled, and how long it ran. */
 struct timing {
@@ -31,6 +36,7 @@ struct js_table {
     struct js_table_info info;
     const char *host;
     const char *only_key; /* if not NULL, columns that it does not need are left out */
+    struct key_choice choice;
     bool per_cpu;         /* its devices are the job's CPUs */
     bool includes_others; /* its values include those of other jobs, if there are any */
     struct margins margins;
@@ -41,11 +47,11 @@ struct js_table {
     const struct rec_type **stored; /* [time]: the type in the file, or NULL. Only for deriving. */
     uint64_t *values;               /* [device][key][time] */
     uint8_t *states;
-    bool *flat;               /* [device][key], as correct.h explains; until it is corrected */
-    struct js_series *series; /* [device][key] */
-    struct timing *timings;   /* likewise; NULL if no key is timed */
-    struct carry *carry;      /* from window to window; or NULL */
-    int64_t *carried_from;    /* [device][key]: as carry.h explains, or 0; NULL for none */
+    bool *flat;                /* [device][key], as correct.h explains; until it is corrected */
+    struct js_series *series;  /* [device][key] */
+    struct timing *timings;    /* likewise; NULL if no key is timed */
+    struct carry *carry;       /* from window to window; or NULL */
+    int64_t *carried_from;     /* [device][key]: as carry.h explains, or 0; NULL for none */
     const struct spool *spool; /* that the values and states lie in, or NULL */
     struct arena memory;
 };

@@ -28,7 +28,8 @@ void timeline_clear(struct timeline *timeline)
     free(timeline->times.items);
     free(timeline->batch_ends.items);
     free(timeline->restarts.items);
-    memset(&timeline->samples, 0, offsetof(struct timeline, counts) - offsetof(struct timeline, samples));
+    memset(&timeline->samples, 0,
+           offsetof(struct timeline, counts) - offsetof(struct timeline, samples));
 }
 
 void timeline_free(struct timeline *timeline)
@@ -52,7 +53,8 @@ static void insert(struct timeline *timeline, const struct kept_sample *sample)
     while (at && (order = instant_order(samples[at - 1]->at, sample->at)) > 0)
         at--;
     if (at && !order && kept_samples_agree(samples[at - 1], sample)) {
-        if (at > timeline->times.count && kept_sample_size(sample) > kept_sample_size(samples[at - 1]))
+        if (at > timeline->times.count &&
+            kept_sample_size(sample) > kept_sample_size(samples[at - 1]))
             samples[at - 1] = sample;
     } else if (at >= timeline->times.count) {
         if (at < count)
@@ -69,8 +71,8 @@ static void add_problem(struct problems *problems, const struct js_problem *prob
         const struct js_problem *listed = &problems->list.items[i];
         if (!text_equal(listed->file, problem->file))
             continue;
-        if (++n_listed > MOST_COMPLAINTS ||
-            (text_equal(listed->place, problem->place) && text_equal(listed->cause, problem->cause)))
+        if (++n_listed > MOST_COMPLAINTS || (text_equal(listed->place, problem->place) &&
+                                             text_equal(listed->cause, problem->cause)))
             return;
     }
     bool is_last = n_listed == MOST_COMPLAINTS && !text_ends(problem->cause, UNLISTED_FAULTS);
@@ -217,7 +219,8 @@ bool timeline_count(struct timeline *timeline, size_t first, size_t end, size_t 
                                        instant_elapsed(before->at, now->at)) > SMALLEST_CLOCK_STEP;
         counts->n_reboots += instant_rebooted(before->at, now->at);
         counts->n_gaps += spacing_is_gap(times[i] - times[i - 1], timeline->span->interval);
-        counts->shared = counts->shared || (has_other_jobs(before, job) && has_other_jobs(now, job));
+        counts->shared =
+            counts->shared || (has_other_jobs(before, job) && has_other_jobs(now, job));
     }
     return true;
 }

@@ -68,7 +68,7 @@ static int find_median_host(struct js_run *run, size_t *host, struct js_error *e
 }
 
 int linear_times(const struct js_run_info *run, int64_t **times, size_t *count,
-                     struct js_error *error)
+                 struct js_error *error)
 {
     int64_t interval = run->interval;
     int64_t most = (interval ? (run->end - run->start) / interval : 0) + 3;

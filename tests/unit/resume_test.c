@@ -36,7 +36,8 @@ static void note(struct findings *findings, char *line)
     char key[100];
     snprintf(key, sizeof key, "%.*s", (int)strcspn(line, ":"), line);
     ssize_t number = names_add(&findings->keys, key);
-    REQUIRE(number >= 0 && ((size_t)number < findings->lines.count || ARRAY_PUSH(findings->lines, NULL)));
+    REQUIRE(number >= 0 &&
+            ((size_t)number < findings->lines.count || ARRAY_PUSH(findings->lines, NULL)));
     free(findings->lines.items[number]);
     findings->lines.items[number] = line;
 }
@@ -45,8 +46,9 @@ static void note_section(struct findings *findings, const struct file_section *s
 {
     char *line;
     REQUIRE(asprintf(&line, "%zu: %s %" PRId64 " %" PRId64 " %zu %" PRIu64 " %d %" PRId64,
-                     section->number, section->full_name, section->first.wall, section->last.monotonic,
-                     section->n_samples, section->offset, section->starts_idle, section->interval) > 0);
+                     section->number, section->full_name, section->first.wall,
+                     section->last.monotonic, section->n_samples, section->offset,
+                     section->starts_idle, section->interval) > 0);
     note(findings, line);
     for (size_t i = 0; i < section->job_sections.count; i++) {
         const struct job_section *job = &section->job_sections.items[i];
@@ -66,8 +68,8 @@ static void scan(const char *folder, struct findings *findings)
     struct sources sources = {0};
     REQUIRE(js_archive_open(folder, (const char *[]){"index", "none", NULL}, &archive, NULL) == 0);
     REQUIRE(archive_list(archive, folder, &listing, NULL) == 0 && listing.files.count == 1);
-    REQUIRE(scan_files(listing.files.items, &findings->resume, 1, &(struct scan_options){0}, archive,
-                       &sources, NULL) == 0);
+    REQUIRE(scan_files(listing.files.items, &findings->resume, 1, &(struct scan_options){0},
+                       archive, &sources, NULL) == 0);
     struct source *source = sources.list.items[0];
     if (!source->resumed)
         forget(findings);
@@ -118,7 +120,8 @@ TEST(resumed_scans_add_up_wherever_the_file_is_cut)
             size = size < file.size ? size : file.size;
             char name[64];
             snprintf(name, sizeof name, "1700006400.%zu.jsl", before);
-            write_part(folder, 0, seed % 2 ? name : "1700006400.jsl", &file, seed % 2 ? before : 0, size);
+            write_part(folder, 0, seed % 2 ? name : "1700006400.jsl", &file, seed % 2 ? before : 0,
+                       size);
             scan(folder, &findings);
             n_resumed += findings.resumed;
             check_against_one_scan(folder, &findings);
@@ -139,9 +142,9 @@ TEST(a_scan_goes_on_only_in_the_same_bytes)
         const struct bytes *file;
         size_t size;
         bool resumes;
-    } steps[] = {{"1.jsl", &file, 50000, false},   {"1.jsl", &file, 60000, true},
-                 {"1.jsl", &file, 60000, false},   {"1.jsl", &file, 55000, false},
-                 {"1.jsl", &other, 70000, false},  {"1.0.jsl", &other, 70000, true},
+    } steps[] = {{"1.jsl", &file, 50000, false},  {"1.jsl", &file, 60000, true},
+                 {"1.jsl", &file, 60000, false},  {"1.jsl", &file, 55000, false},
+                 {"1.jsl", &other, 70000, false}, {"1.0.jsl", &other, 70000, true},
                  {"1.0.jsl", &other, 90000, true}};
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         const char *path = write_part(folder, 0, steps[i].name, steps[i].file, 0, steps[i].size);

@@ -34,15 +34,17 @@ static void add_side_jobs(struct crowd *crowd, size_t row, struct rec_sample *sa
 struct simulated_host simulate_host(uint64_t seed, size_t number, size_t n_intervals,
                                     unsigned faults)
 {
-    struct node_plan plan = {seed, INT64_C(1700006400) * NS_PER_SECOND, 30 * NS_PER_SECOND,
-                             n_intervals, 1, false, faults};
+    struct node_plan plan = {
+        seed,  INT64_C(1700006400) * NS_PER_SECOND, 30 * NS_PER_SECOND, n_intervals, 1, false,
+        faults};
     struct catalog types = {0};
     struct crowd crowd;
     struct simulated_host host = {0};
     uint64_t truths[N_TRUTHS] = {0};
     for (size_t i = 0; i < N_SIDE_JOBS; i++) {
         crowd.first[i] = test_random(&seed) % (n_intervals * 3 / 4);
-        crowd.last[i] = crowd.first[i] + 1 + test_random(&seed) % (n_intervals - crowd.first[i]) * (i % 3) / 2;
+        crowd.last[i] =
+            crowd.first[i] + 1 + test_random(&seed) % (n_intervals - crowd.first[i]) * (i % 3) / 2;
     }
     REQUIRE(catalog_load(&types, "types", NULL, NULL) == 0);
     struct node *node = node_new(&plan, &types, number, truths);
