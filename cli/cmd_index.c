@@ -1,5 +1,7 @@
 #include <stdlib.h>
 
+#include <stdlib.h>
+
 #include "cli/list_options.h"
 #include "cli/spell.h"
 #include "cli/table.h"
@@ -19,24 +21,22 @@ static void print_outcome(const struct js_indexing_info *info, enum format forma
     table_finish(&table);
 }
 
+/* Adding up the runs works out the summaries that they lack, and indexing again publishes those. */
 static int summarize_runs(const struct invocation *invocation, struct js_archive *archive)
 {
-    struct js_list *list = NULL;
-    struct js_run *run;
+    const char *const ended[] = {"running", "no", "since",
+                                 cli_option(invocation, "summarize-since"), NULL};
+    struct js_usage *usage = NULL;
+    struct js_indexing *indexing = NULL;
     struct js_error error;
-    const char *const ended[] = {"running", "no",    "summaries",
-                                 "brief",   "since", cli_option(invocation, "summarize-since"),
-                                 NULL};
-    int status = cli_list_runs(invocation, archive, ended, &list), result = 0;
-    while (list && (result = js_list_next(list, &run, &error)) > 0) {
-        struct js_summary *summary = NULL;
-        if (js_run_summarize_briefly(run, &summary, &error) < 0)
-            status = cli_fail("%s", error.message);
-        js_summary_free(summary);
-        js_run_unref(run);
-    }
-    js_list_free(list);
-    return result < 0 ? cli_fail("%s", error.message) : status;
+    int status = cli_add_up_runs(invocation, archive, ended, "cluster", &usage);
+    if (!status && js_archive_index(archive, false, &indexing, &error) < 0)
+        status = cli_fail("%s", error.message);
+    for (size_t i = 0; !status && js_usage_row(usage, i); i++)
+        status = js_usage_row(usage, i)->n_failed ? EXIT_FAILURE : 0;
+    js_indexing_free(indexing);
+    js_usage_free(usage);
+    return status;
 }
 
 static int index_archive(const struct invocation *invocation)

@@ -55,7 +55,7 @@ static int sum_usage(const struct invocation *invocation)
     struct js_usage *usage = NULL;
     int status = cli_open_archive(invocation, &archive);
     if (!status)
-        status = cli_add_up_runs(invocation, archive, facts[by], &usage);
+        status = cli_add_up_runs(invocation, archive, NULL, facts[by], &usage);
     if (!status)
         status = print_usage(usage, facts[by], invocation->format);
     js_usage_free(usage);

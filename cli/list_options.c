@@ -62,12 +62,12 @@ int cli_list_runs(const struct invocation *invocation, struct js_archive *archiv
     return report(invocation, result, &error);
 }
 
-int cli_add_up_runs(const struct invocation *invocation, struct js_archive *archive, const char *by,
-                    struct js_usage **usage)
+int cli_add_up_runs(const struct invocation *invocation, struct js_archive *archive,
+                    const char *const *overrides, const char *by, struct js_usage **usage)
 {
     struct pairs pairs = {0};
     struct js_error error;
-    int result = make_filter(invocation, NULL, &pairs)
+    int result = make_filter(invocation, overrides, &pairs)
                      ? js_archive_usage(archive, pairs.words.items, by, usage, &error)
                      : error_no_memory(&error);
     free(pairs.words.items);

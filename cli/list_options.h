@@ -33,7 +33,7 @@ int cli_list_runs(const struct invocation *invocation, struct js_archive *archiv
                   const char *const *overrides, struct js_list **list);
 
 /* The same for js_archive_usage. */
-int cli_add_up_runs(const struct invocation *invocation, struct js_archive *archive, const char *by,
-                    struct js_usage **usage);
+int cli_add_up_runs(const struct invocation *invocation, struct js_archive *archive,
+                    const char *const *overrides, const char *by, struct js_usage **usage);
 
 #endif

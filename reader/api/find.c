@@ -124,6 +124,8 @@ static void refresh_for_runs(struct index *index, struct search *search,
                       latest->info.n_hosts && !may_run_again);
     if (may_run_again && !index_is_fresh(index))
         scope.own = NULL;
+    if (search->is_numbered && search->number > search->found.list.count)
+        scope = (struct scope){.jobs = &search->ids};
     samples_refresh(index, &scope);
     names_free(&own);
 }
@@ -135,7 +137,8 @@ static bool is_settled_by_writer(struct index *index, struct search *search)
         !sources_are_the_archives(index))
         return false;
     look_up(index, search);
-    bool is_settled = is_over(latest_run(search));
+    bool is_settled = is_over(latest_run(search)) &&
+                      (!search->is_numbered || search->number <= search->found.list.count);
     for (const struct run_record *run = search->found.list.items;
          is_settled && run < search->found.list.items + search->found.list.count; run++) {
         is_settled = has_all_ends(run) && run->accounting.hosts && !run->info.pruned;

@@ -7,6 +7,7 @@
 
 struct js_indexing {
     struct js_indexing_info info;
+    bool rebuilds;
     char path[PATH_MAX];
     struct problems problems;
 };
@@ -19,6 +20,7 @@ static void update(struct index *index, void *context)
     if (index->is_unsaveable && index_save(index) == IN_MEMORY)
         index_note(index, -ENOENT);
     index->read_problems = &made->problems;
+    index->asks_again = made->rebuilds;
 
     /* Old files are examined once a day, since one may be changed with no sign in its folder. */
     index_refresh_to_write(
@@ -29,6 +31,10 @@ static void update(struct index *index, void *context)
     index->is_unsaveable = !could_save;
     /* Its time shows readers that there is a writer. */
     index->is_changed |= index->publishes && llabs(index->now - index->published) > GRACE;
+    if (index->publishes && index->exposure.mode == 0600 && index->manifest.closed != 0044)
+        problems_add(&made->problems, JS_PROBLEM_ODD, index->archive->path, "",
+                     "only you can read its index, since some of its samples or accounting are "
+                     "closed to others");
     enum layer_place where = index_save(index);
     if (where == IN_MEMORY && index_is_good(index))
         index_note(index, -(index->cause.code ? index->cause.code : EIO));
@@ -45,8 +51,10 @@ int js_archive_index(struct js_archive *archive, bool rebuild, struct js_indexin
 {
     struct js_indexing *made = calloc(1, sizeof *made);
     int result = made ? archive_require_whole(archive, "indexing", error) : error_no_memory(error);
-    if (!result)
+    if (!result) {
+        made->rebuilds = rebuild;
         result = index_use(archive, true, rebuild, update, made, NULL, error);
+    }
     if (result < 0)
         js_indexing_free(made);
     else

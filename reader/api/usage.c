@@ -1,4 +1,4 @@
-/* Adding up runs. SQL groups each layer's, and those groups are added here. */
+/* Adding up runs. SQL gives their terms; its GROUP BY would sort them all, at twice the cost. */
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -22,72 +22,77 @@ struct question {
 
 enum column {
     SUM_NAME,
-    SUM_RUNS,
-    SUM_LACKING,
-    SUM_PRUNED,
-    SUM_FLAGGED,
-    SUM_UNCOUNTED,
-    SUM_CORE_SECONDS,
-    SUM_GPU_SECONDS,
+    SUM_LACKS_FIGURES,
+    SUM_IS_PRUNED,
+    SUM_FINDINGS,
     SUM_WASTE,
-    SUM_MEASURED,
-    SUM_USED
+    SUM_SECONDS,
+    SUM_CORES,
+    SUM_SAMPLED_CORES,
+    SUM_LACKS_TIME,
+    SUM_RESIZED_SECONDS,
+    SUM_GPU_SECONDS,
+    SUM_CPU_USAGE
 };
 
 /* Accounting may have no times, or none yet. A job that never started has rightly none. */
-#define LACKS_TIME                                                                                \
-    "NOT hosts AND elapsed ISNULL AND CASE WHEN has_start THEN state IS 'RUNNING' AND length <= " \
-    "0 "                                                                                          \
+#define LACKS_TIME                                                                                 \
+    "CASE WHEN hosts OR elapsed NOTNULL THEN 0 WHEN has_start THEN state IS 'RUNNING' AND length " \
+    "<= 0 "                                                                                        \
     "ELSE ifnull(state, '') NOT IN ('PENDING', 'CANCELLED') END"
 #define SECONDS "coalesce(nullif(seconds, 0), elapsed, 0)"
-#define CORES "coalesce(cores, sampled_cores, 0)"
 
 /* Old figures count too, but then the runs are summarized and all is added anew. */
-static void write_sums(struct query *query, const struct question *question)
+static void write_terms(struct query *query, const struct question *question)
 {
     int column = question->cpu_usage < 0
                      ? -1
                      : rows_metric_column(query->index, (size_t)question->cpu_usage);
-    char usage[32] = "NULL";
+    sqlite3_str_appendf(query->sql,
+                        "%s, " LACKS_FIGURES ", pruned, findings, waste, " SECONDS
+                        ", ifnull(cores, sampled_cores), sampled_cores, " LACKS_TIME
+                        ", cpu_seconds, CASE WHEN gpu_count OR gpu_seconds THEN "
+                        "ifnull(gpu_seconds, gpu_count * " SECONDS ") END, ",
+                        field_sql((enum field)question->by));
     if (column >= 0 && (size_t)column < query->layer->n_metrics)
-        sqlite3_snprintf(sizeof usage, usage, "m%d", column);
-    sqlite3_str_appendf(
-        query->sql,
-        "+%s, count(*), total(" LACKS_FIGURES "), total(pruned), count(nullif(findings, 0)), "
-        "total(CASE WHEN " SECONDS " > 0 THEN " CORES " = 0 ELSE " LACKS_TIME " END), "
-        "total(ifnull(cpu_seconds, " CORES " * " SECONDS
-        ")), total(ifnull(gpu_seconds, gpu_count * " SECONDS ")), total(waste), "
-        "total(CASE WHEN %s NOTNULL THEN sampled_cores * seconds END), total(sampled_cores * "
-        "seconds * %s)",
-        field_sql((enum field)question->by), usage, usage);
+        sqlite3_str_appendf(query->sql, "m%d", column);
+    else
+        query_add(query, "NULL");
     query_add_from(query);
     query_add(query, " AND ");
     query_add_where(query);
-    query_add(query, " GROUP BY 1");
 }
 
-static void add_group(struct index *index, struct question *question, sqlite3_stmt *sums)
+static void add_run(struct index *index, struct question *question, sqlite3_stmt *run)
 {
     struct js_usage *usage = question->usage;
-    const char *name = index_text(index, sums, SUM_NAME);
+    const char *name = index_text(index, run, SUM_NAME);
     ssize_t number = names_add(&usage->names, name ? name : "");
     if (!index_note_memory(index,
                            number >= 0 && ((size_t)number < usage->rows.count ||
                                            ARRAY_PUSH(usage->rows, (struct js_usage_row){0}))))
         return;
     struct js_usage_row *row = &usage->rows.items[number];
+    double hours = sqlite3_column_double(run, SUM_SECONDS) / 3600,
+           cores = sqlite3_column_double(run, SUM_CORES),
+           resized = sqlite3_column_double(run, SUM_RESIZED_SECONDS) / 3600;
+    bool lacks_figures = sqlite3_column_int(run, SUM_LACKS_FIGURES);
     row->name = name && *name ? usage->names.list.items[number] : NULL;
-    row->n_runs += (size_t)sqlite3_column_int64(sums, SUM_RUNS);
-    row->n_failed += (size_t)sqlite3_column_int64(sums, SUM_LACKING);
-    row->n_flagged += (size_t)sqlite3_column_int64(sums, SUM_FLAGGED);
-    row->n_uncounted += (size_t)sqlite3_column_int64(sums, SUM_UNCOUNTED);
-    row->core_hours += sqlite3_column_double(sums, SUM_CORE_SECONDS) / 3600;
-    row->gpu_hours += sqlite3_column_double(sums, SUM_GPU_SECONDS) / 3600;
-    row->wasted_core_hours += sqlite3_column_double(sums, SUM_WASTE);
-    row->measured_core_hours += sqlite3_column_double(sums, SUM_MEASURED) / 3600;
-    row->used_core_hours += sqlite3_column_double(sums, SUM_USED) / 3600;
-    question->n_lacking += (size_t)sqlite3_column_int64(sums, SUM_LACKING);
-    question->n_pruned += (size_t)sqlite3_column_int64(sums, SUM_PRUNED);
+    row->n_runs++;
+    row->n_failed += lacks_figures;
+    row->n_flagged += sqlite3_column_int(run, SUM_FINDINGS) > 0;
+    row->n_uncounted += hours > 0 ? cores == 0 : sqlite3_column_int(run, SUM_LACKS_TIME) != 0;
+    row->core_hours += resized > 0 ? resized : cores * hours;
+    row->gpu_hours += sqlite3_column_double(run, SUM_GPU_SECONDS) / 3600;
+    row->wasted_core_hours += sqlite3_column_double(run, SUM_WASTE);
+    if (sqlite3_column_type(run, SUM_CPU_USAGE) != SQLITE_NULL) {
+        double measured = sqlite3_column_double(run, SUM_SAMPLED_CORES) * hours;
+        measured = resized > 0 && resized < measured ? resized : measured;
+        row->measured_core_hours += measured;
+        row->used_core_hours += measured * sqlite3_column_double(run, SUM_CPU_USAGE);
+    }
+    question->n_lacking += lacks_figures;
+    question->n_pruned += sqlite3_column_int(run, SUM_IS_PRUNED) != 0;
 }
 
 /* With `stops`, only until it meets a run that lacks figures. */
@@ -102,11 +107,11 @@ static void add_up(struct index *index, struct question *question, bool stops)
         struct layer *layer = index->manifest.layers.items[i];
         if (!query_start(&query, layer))
             continue;
-        write_sums(&query, question);
-        sqlite3_stmt *sums = query_prepare(&query, layer);
-        while (index_step(index, sums))
-            add_group(index, question, sums);
-        sqlite3_finalize(sums);
+        write_terms(&query, question);
+        sqlite3_stmt *runs = query_prepare(&query, layer);
+        while (index_step(index, runs))
+            add_run(index, question, runs);
+        sqlite3_finalize(runs);
         index_release_layer(layer);
     }
 }

@@ -35,7 +35,8 @@ static bool is_needed(const struct search *search, const struct known_folder *fo
                       const struct known_file *known, const struct stored_file *found)
 {
     const struct scope *scope = search->scope;
-    if (!scope->own || (is_own(search, folder) && !scope->only_own))
+    if (!scope->own ||
+        (is_own(search, folder) && (!scope->only_own || !index_is_fresh(search->index))))
         return true;
     if (!known->number)
         return scope->reads_later || !text_is_digit(*known->name) ||
@@ -52,7 +53,6 @@ static void take_file(struct search *search, struct known_folder *folder, struct
     if (known->stamp && known->stamp == file_stamp(&found))
         return;
     known->stamp = 0;
-    exposure_limit(&index->exposure, &found);
     bool is_root =
         !*folder->key || (index->archive->holds_archive && text_equal(folder->key, "archive"));
     found.folder = is_root ? NULL : basename(folder->key);
@@ -244,15 +244,18 @@ static struct stored_file examine_known(struct search *search, const struct know
                                           : (struct stored_file){.failure = ENOMEM};
 }
 
-/* Old files are examined only for a run that they may be of. */
+/* Old files are examined only for a run that they may be of, or if they may have been repaired. */
 static bool has_changed_old_file(struct search *search, struct known_folder *folder)
 {
-    if (!search->scope->own || !is_own(search, folder))
+    bool has_run = search->scope->own && is_own(search, folder);
+    if (!has_run && !folder->has_old_trouble)
         return false;
     folder_load_old(search->index, search->all, folder);
     for (size_t i = 0; i < folder->n_old && index_is_good(search->index); i++) {
         const struct known_file *known = folder->files.items[i];
-        if (periods_touch((struct period){known->first, known->last.wall}, search->scope->period)) {
+        if (known->trouble ||
+            (has_run && periods_touch((struct period){known->first, known->last.wall},
+                                      search->scope->period))) {
             struct stored_file found = examine_known(search, folder, known);
             if (file_stamp(&found) != known->stamp)
                 return true;
@@ -294,7 +297,8 @@ static void search_local(struct search *search, struct known_folder *folder)
     if (!index_note_memory(index, path))
         return;
     struct stored_file found = stored_file_examine(path);
-    if (*folder->key || index->places[IN_SHARED].asked_for)
+    if (*folder->key ? folder_first(folder) < INT64_MAX || text_equal(folder->key, "archive")
+                     : index->places[IN_SHARED].asked_for)
         exposure_limit(&index->exposure, &found);
     if (!*folder->key && index->places[IN_SHARED].asked_for)
         exposure_limit_by_folders(&index->exposure, path);
@@ -398,15 +402,19 @@ void changes_find(struct index *index, struct known_folders *all, const struct s
     for (size_t i = 0; i < all->list.count; i++)
         n_stored += all->list.items[i]->old.n_ours + all->list.items[i]->recent.n_ours;
     n_files = n_stored > n_files ? n_stored : n_files;
+    /* With no writer to do that once a day, questions do. */
+    bool is_due =
+        !index->manifest.examined || (!is_remote && !scope->own && !index_is_fresh(index) &&
+                                      llabs(index->now - index->manifest.examined) > NS_PER_DAY);
     struct search search = {index, all, scope, changed,
                             !scope->only_own &&
-                                (!index->manifest.examined || n_files < scope->thorough_below ||
+                                (is_due || n_files < scope->thorough_below ||
                                  n_files < (is_remote ? FEW_REMOTE_FILES : FEW_FILES))};
     if (!archive->path || !folders_find(index, all, ""))
         return;
-    if (search.is_thorough && (!index->manifest.examined || scope->thorough_below == SIZE_MAX)) {
+    if (search.is_thorough && (is_due || scope->thorough_below == SIZE_MAX)) {
         index->manifest.examined = index->now;
-        index->is_changed = true;
+        index->is_changed = index->has_news = true;
     }
     if (!archive->store || (is_remote && search.is_thorough)) {
         search_whole(&search);

@@ -46,7 +46,8 @@ struct changes {
 static bool changed_in_watch(const struct changes *changes, const char *host)
 {
     ssize_t found = names_find(&changes->hosts, host);
-    return (size_t)found < changes->periods.count && periods_touch(changes->periods.items[found], changes->watch);
+    return (size_t)found < changes->periods.count &&
+           periods_touch(changes->periods.items[found], changes->watch);
 }
 
 static int stop_if_changed(void *context, const char *host, struct js_error *error)

@@ -56,6 +56,7 @@ static void code_folder(struct coder *coder, struct known_folder *folder)
     code_totals(coder, &folder->old);
     code_totals(coder, &folder->recent);
     CODE_NUMBER(coder, folder->n_old);
+    CODE_NUMBER(coder, folder->has_old_trouble);
     CODE_SIGNED(coder, folder->oldest);
     CODE_SIGNED(coder, folder->first);
     struct known_file **files =
@@ -241,6 +242,9 @@ static void store_old(struct index *index, struct known_folders *all, struct kno
          strcmp(old.files.items[old.files.count]->name, folder->first_recent) < 0;)
         old.files.count++;
     folder->n_old = old.files.count;
+    folder->has_old_trouble = false;
+    for (size_t i = 0; i < folder->n_old; i++)
+        folder->has_old_trouble |= old.files.items[i]->trouble != 0;
     folder->oldest = folder_oldest(index->archive, &old);
     folder->first = folder_first(&old);
     folder->has_old_changes = false;

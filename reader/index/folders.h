@@ -43,12 +43,13 @@ struct known_folder {
     uint64_t stamp;
     const char *first_recent; /* names before this are old */
     struct name_totals old, recent;
-    size_t n_old;                     /* files */
-    int64_t oldest, first;            /* as folder_oldest and folder_first, of those */
+    size_t n_old;          /* files */
+    int64_t oldest, first; /* as folder_oldest and folder_first, of those */
+    bool has_old_trouble;
     ARRAY(struct known_file *) files; /* by name; the recent ones, or all if `has_old` */
 
     bool has_old, has_old_changes, is_gone;
-    bool is_listed;
+    bool is_listed, limits_exposure;
     ARRAY(struct listed_name) names; /* if so, those from first_recent on */
 };
 

@@ -22,7 +22,8 @@ static bool find_in(struct index *index, struct layer *layer, struct item *item,
         return false;
     /* Ids come in no useful order, so a long update keeps the layer's pages. */
     if (index->n_changed_jobs > MANY_JOBS && !layer->file->has_large_cache)
-        layer->file->has_large_cache = sqlite3_exec(database, "PRAGMA cache_size = -24000", NULL, NULL, NULL) == SQLITE_OK;
+        layer->file->has_large_cache =
+            sqlite3_exec(database, "PRAGMA cache_size = -24000", NULL, NULL, NULL) == SQLITE_OK;
     int code = sqlite3_bind_text(*find, 1, item->key, -1, NULL);
     code = code ? code : sqlite3_step(*find);
     if (index_note_sql(index, code) && code == SQLITE_ROW) {

@@ -275,6 +275,20 @@ void job_add_record(struct index *index, struct job *job, struct job_record reco
         link_ids(index, job, record.record.raw_id);
 }
 
+void job_forget_unended(struct job *job, uint64_t source, const struct accounting_record *newer)
+{
+    size_t n_kept = 0;
+    for (size_t i = 0; i < job->records.count; i++) {
+        const struct job_record *old = &job->records.items[i];
+        if (old->source != source || old->record.end ||
+            (old->record.start && old->record.start != newer->start) ||
+            clusters_differ(old->record.facts[ACCOUNTING_CLUSTER],
+                            newer->facts[ACCOUNTING_CLUSTER]))
+            job->records.items[n_kept++] = *old;
+    }
+    job->records.count = n_kept;
+}
+
 void job_add_summary(struct index *index, struct job *job, struct job_summary summary,
                      const char *other_id)
 {

@@ -46,6 +46,9 @@ void job_add_summary(struct index *index, struct job *job, struct job_summary su
                      const char *other_id);
 void job_forget_source(struct job *job, uint64_t source);
 
+/* Drops what the source said of the newer record's run before that had ended. */
+void job_forget_unended(struct job *job, uint64_t source, const struct accounting_record *newer);
+
 /* Encodes it. With `force` its rows are written anew even if it has not changed. */
 void job_store(struct index *index, struct job *job, bool force);
 

@@ -179,6 +179,13 @@ static size_t take_scan(struct index *index, struct known_folders *all,
         uint64_t own = take_problems(&file, sources[i], count == 1);
         trouble = own ? hash_mix(trouble, own) | 1 : trouble;
     }
+    /* A stray file, or lost+found, gives nothing away. */
+    if (known->days.count)
+        exposure_limit(&index->exposure, &changed->found);
+    if (known->days.count && !whole->resumed && !changed->folder->limits_exposure) {
+        exposure_limit_by_folders(&index->exposure, changed->found.path);
+        changed->folder->limits_exposure = true;
+    }
     if (trouble || known->trouble)
         hosts_set_troubled(index, old_number, file.troubled.items, file.troubled.count,
                            whole->resumed && trouble == known->trouble ? old_last : 0);
@@ -299,7 +306,7 @@ bool index_is_fresh(const struct index *index)
 void index_settle(struct index *index)
 {
     index_commit(index);
-    if (index->n_read || index->n_gone || index->has_read_sources || index->publishes)
+    if (index->n_read || index->n_gone || index->has_news || index->publishes)
         index_save(index);
     sources_add_piped(index);
     index_commit(index);

@@ -39,7 +39,7 @@ void sacct_ask_job(struct index *index, const char *job, const char *cluster)
  * their answer, so the period grows to take that in. */
 static struct period find_gap(struct index *index, struct period *period, const char *about)
 {
-    const struct source_files *all = sources_get(index);
+    const struct source_files *all = index->asks_again ? NULL : sources_get(index);
     struct period gap = *period;
     int64_t furthest = period_pad(*period, LONGEST_JOB).until;
     for (bool moved = all; moved;) {
@@ -88,28 +88,37 @@ static bool is_kept(struct index *index, const struct accounting_record *record)
     return false;
 }
 
-/* False if the archive does not take it. */
+/* What has not ended changes with every answer, so it stays in the index. False if the archive does
+ * not take the rest. */
 static bool keep_in_archive(struct index *index, const struct accounting_records *records,
                             struct asked_period asked)
 {
-    struct accounting_records fresh = {0};
+    struct accounting_records ended = {0}, unended = {0};
     for (size_t i = 0; i < records->list.count; i++) {
+        const struct accounting_record *record = &records->list.items[i];
         if (index_is_full(index))
             index_commit(index);
-        if (!is_kept(index, &records->list.items[i]))
-            index_note_memory(index, ARRAY_PUSH(fresh.list, records->list.items[i]));
+        if (!record->end)
+            index_note_memory(index, ARRAY_PUSH(unended.list, *record));
+        else if (!is_kept(index, record))
+            index_note_memory(index, ARRAY_PUSH(ended.list, *record));
     }
-    bool is_worth_it = fresh.list.count || asked.period.until - asked.period.since > WORTH_KEEPING;
+    bool is_worth_it =
+        ended.list.count ||
+        (!index->asks_again && asked.period.until - asked.period.since > WORTH_KEEPING);
     /* The index may lie where files get another group. */
     mode_t mode = index->places[IN_SHARED].asked_for && index->exposure.mode != 0644
                       ? 0600
                       : index->exposure.mode;
     int result = is_worth_it && index_is_good(index)
-                     ? kept_accounting_put(index->archive, &fresh, asked, mode, &index->cause)
+                     ? kept_accounting_put(index->archive, &ended, asked, mode, &index->cause)
                      : 0;
-    free(fresh.list.items);
     if (is_worth_it && !result)
         sources_refresh(index, false);
+    if (unended.list.count && !result)
+        sources_add_records(index, FROM_SACCT, &unended, NULL);
+    free(ended.list.items);
+    free(unended.list.items);
     return !result;
 }
 
@@ -151,6 +160,18 @@ static void ask(struct index *index, struct period period, struct sacct_query qu
 void sacct_ask_period(struct index *index, struct period period, const char *users,
                       const char *cluster)
 {
+    /* With no start of its own, a question goes back as far as the archive's writer did. */
+    const struct source_files *all =
+        period.since || !index->archive->accounting.ask_sacct ? NULL : sources_get(index);
+    for (size_t i = 0; all && i < all->list.count; i++) {
+        const struct source_file *source = all->list.items[i];
+        for (size_t j = 0; source->kind == FROM_KEPT_ACCOUNTING && j < source->answers.count; j++) {
+            int64_t since = source->answers.items[j].asked.period.since;
+            period.since = since <= period.until && (!period.since || since < period.since)
+                               ? since
+                               : period.since;
+        }
+    }
     ask(index, period, (struct sacct_query){.users = users, .cluster = cluster}, false);
 }
 

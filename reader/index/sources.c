@@ -24,6 +24,7 @@ static void code_source(struct coder *coder, struct source_file *source)
     code_text(coder, &source->key);
     CODE_NUMBER(coder, source->number);
     CODE_NUMBER(coder, source->stamp);
+    CODE_NUMBER(coder, source->inode);
     CODE_NUMBER(coder, source->first_chunk);
     CODE_NUMBER(coder, source->end_chunk);
     const uint8_t *resume = (const uint8_t *)&source->resume;
@@ -178,9 +179,13 @@ static struct job *open_job(struct reading *reading, const char *id, const char 
                                      (!other_id || names_add(only, other_id) >= 0));
     make_room(reading);
     size_t n_before = reading->jobs.list.count;
-    struct job *job =
-        index_note_memory(index, names_add(&reading->jobs, id) >= 0) ? job_edit(index, id) : NULL;
-    if (job && reading->jobs.list.count > n_before && !reading->resume.appended)
+    struct job *job = job_edit(index, id);
+    for (size_t i = 0; job && reading->resume.appended && i < job->records.count; i++)
+        if (job->records.items[i].source == reading->source->number)
+            return job; /* so it is listed already */
+    if (!job || !index_note_memory(index, names_add(&reading->jobs, id) >= 0))
+        return NULL;
+    if (reading->jobs.list.count > n_before && !reading->resume.appended)
         job_forget_source(job, reading->source->number);
     return job;
 }
@@ -199,12 +204,16 @@ static int take_record(void *context, const struct accounting_record *record,
     struct job *job = open_job(reading, record->id, record->raw_id);
     const struct stored_file *file = &reading->source->found.stored;
     int64_t written = file->path ? file->modified : reading->index->now;
+    if (job && reading->source->kind == FROM_SACCT)
+        job_forget_unended(job, reading->source->number, record);
     if (job)
-        job_add_record(
-            reading->index, job,
-            (struct job_record){reading->source->number,
-                                record->end || written < 0 || written > REC_MAX_TIME ? 0 : written,
-                                *record});
+        job_add_record(reading->index, job,
+                       (struct job_record){reading->source->number,
+                                           record->end || !record_start(record) || written < 0 ||
+                                                   written > REC_MAX_TIME
+                                               ? 0
+                                               : written,
+                                           *record});
     return pass_on_failure(reading->index, error);
 }
 
@@ -275,7 +284,7 @@ static void finish_reading(struct reading *reading)
     }
     list_new_jobs(reading);
     keep_problems(reading);
-    reading->index->has_read_sources = true;
+    reading->index->has_news = true;
     names_free(&reading->jobs);
     problems_free(&reading->problems);
 }
@@ -332,6 +341,7 @@ static void read_source(struct index *index, struct source_file *source)
     /* What could not be read may be readable next time, or by another user. */
     if (result > 0 || (source->n_problems && source->problems->kind == JS_PROBLEM_DAMAGED)) {
         source->stamp = file_stamp(&source->found.stored);
+        source->inode = source->found.stored.inode;
         source->resume = reading.resume;
     }
 }
@@ -467,7 +477,7 @@ static void take_summaries(struct refresh *refresh, struct listing *listing, boo
     if (pruned_before != index->manifest.pruned_before) {
         index->manifest.pruned_before = pruned_before;
         index->manifest.examined = archive_is_remote(archive) ? 0 : index->manifest.examined;
-        index->is_changed = index->has_read_sources = true;
+        index->is_changed = index->has_news = true;
     }
 }
 
@@ -500,18 +510,22 @@ bool sources_are_the_archives(struct index *index)
     return are;
 }
 
-static void read_changed(struct index *index, bool has_new_options)
+static void read_changed(struct index *index, bool has_new_options, bool thorough)
 {
     struct source_files *all = index->sources;
-    for (size_t i = 0; has_new_options && i < all->list.count; i++)
-        if (all->list.items[i]->kind == FROM_FILE)
+    /* A file that seemed only to grow may have been edited too. */
+    for (size_t i = 0; i < all->list.count; i++)
+        if (all->list.items[i]->kind == FROM_FILE &&
+            (has_new_options || (thorough && (all->list.items[i]->resume.appended ||
+                                              all->list.items[i]->stamp !=
+                                                  file_stamp(&all->list.items[i]->found.stored)))))
             all->list.items[i]->stamp = all->list.items[i]->resume.size = 0;
     size_t n_kept = 0;
     for (size_t i = 0; i < all->list.count && index_is_good(index); i++) {
         struct source_file *source = all->list.items[i];
         const struct stored_file *file = &source->found.stored;
         bool has_changed = file->path && (!source->stamp || source->stamp != file_stamp(file));
-        if (!source->resume.size)
+        if (!source->resume.size || (file->path && file->inode != source->inode))
             source->resume = (struct accounting_resume){0};
         if (file->path && !(source->kind != FROM_FILE && archive_is_remote(index->archive)))
             exposure_limit(&index->exposure, file);
@@ -556,7 +570,8 @@ void sources_refresh(struct index *index, bool thorough)
     for (size_t i = 0; i < refresh.old.list.count; i++) {
         struct source_file *source = refresh.old.list.items[i];
         if (source->kind == FROM_PIPE ||
-            (source->kind == FROM_SACCT && index->archive->accounting.ask_sacct))
+            (source->kind == FROM_SACCT &&
+             (index->archive->accounting.ask_sacct || index->published)))
             keep(&refresh, source);
     }
     for (size_t i = 0; i < refresh.old.list.count; i++)
@@ -564,7 +579,7 @@ void sources_refresh(struct index *index, bool thorough)
             index_note_memory(index,
                               LIST_PUSH(&index->lasting, all->list, refresh.old.list.items[i]));
     all->options = files.list.count ? hash_options(index->archive) : 0;
-    read_changed(index, all->options != refresh.old.options);
+    read_changed(index, all->options != refresh.old.options, thorough);
     store_sources(index);
     if (index->is_unsaveable)
         sources_add_piped(index);

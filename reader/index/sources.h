@@ -24,7 +24,7 @@ struct answer {
 struct source_file {
     enum source_kind kind;
     const char *key;
-    uint64_t number, stamp;
+    uint64_t number, stamp, inode;
     uint64_t first_chunk, end_chunk; /* of the items that list its job ids */
     struct accounting_resume resume;
     const struct js_problem *problems;

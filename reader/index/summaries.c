@@ -196,8 +196,10 @@ void index_summarize(struct index *index, struct picks *picks, bool recent,
         }
         summarize_batch(index, &batch, NULL, problems);
     }
+    struct problems of_all_users = {0};
     if (has_running)
-        index_summarize_running(index, problems);
+        index_summarize_running(index, &of_all_users);
+    problems_free(&of_all_users);
     if (picks->list.count)
         index_save(index);
 }

@@ -77,6 +77,10 @@ static double count_cores(const struct job_case *job, const struct host_figures 
     bool measured = job->quality->n_cores && job->quality->n_hosts_with_data == job->facts->n_nodes;
     for (size_t i = 0; i < job->run->info.n_hosts; i++)
         measured &= !job->hosts[i].cores_shared;
+    /* A job that was resized had all its cores for only part of the time. */
+    double mean = job_number(job->run, "cpu_seconds") / job->facts->elapsed;
+    if (isfinite(mean))
+        return mean;
     return measured ? (double)job->quality->n_cores : job->facts->cores;
 }
 

@@ -161,6 +161,18 @@ static bool is_summarized(struct index *index, const struct run_record *run, str
            entry.info.end >= run->info.end;
 }
 
+/* A node's shipping may lag, so where an end mark is missing accounting may know better. */
+static int64_t latest_end(const struct run_record *run)
+{
+    const struct accounting_record *record = &run->accounting;
+    bool has_ends = true;
+    for (size_t i = 0; i < run->info.n_hosts; i++)
+        has_ends &= run->spans[i].info.has_end;
+    int64_t said =
+        record->end || record_is_in(record, "RUNNING SUSPENDED") ? record_latest_end(record) : 0;
+    return has_ends || said < run->info.end ? run->info.end : said;
+}
+
 static void hold_for_run(struct index *index, const struct run_record *run,
                          int64_t summarized_before, struct file_sets *sets, struct arena *memory)
 {
@@ -168,7 +180,7 @@ static void hold_for_run(struct index *index, const struct run_record *run,
                        ? !run->outgrew_summary
                        : run->running_until <= index->now && (run->info.end >= summarized_before ||
                                                               is_summarized(index, run, memory));
-    int64_t until = is_done ? run->info.end : INT64_MAX;
+    int64_t until = is_done ? latest_end(run) : INT64_MAX;
     for (size_t i = 0; i < run->info.n_hosts; i++) {
         for (size_t j = 0; j < run->spans[i].n_files; j++) {
             struct file_set *set = set_of(sets, run->spans[i].files[j].path);

@@ -245,6 +245,28 @@ static void keep_day(struct work *work, int64_t day, struct exposure of_accounti
     arena_reset(&work->memory);
 }
 
+/* A record may have been late in reaching Slurm's database, and a summary without it is for good.
+ */
+static void ask_for_unrecorded(struct index *index, struct period period)
+{
+    struct picks picks = {0};
+    struct period unrecorded = NO_TIME;
+    if (index->archive->accounting.ask_sacct && !index->keeps_no_answers)
+        picks_find_sampled(index, period,
+                           "hosts AND NOT pruned AND state ISNULL AND running_until <= :now",
+                           &picks);
+    for (size_t i = 0; i < picks.list.count; i++)
+        period_widen(&unrecorded,
+                     (struct period){picks.list.items[i].time, picks.list.items[i].time + GRACE});
+    if (picks.list.count) {
+        index->asks_again = true;
+        sacct_keep_period(index, unrecorded);
+        index->asks_again = false;
+        index_commit(index);
+    }
+    picks_free(&picks);
+}
+
 void summaries_store(struct index *index, const struct js_archive *viewed,
                      const struct summary_options *options, const char *condition,
                      struct js_summarizing *outcome)
@@ -255,6 +277,7 @@ void summaries_store(struct index *index, const struct js_archive *viewed,
                                                  .until = options->period.until + 1,
                                                  .complete_before = options->period.until + 1,
                                                  .n_shards = options->n_shards};
+    ask_for_unrecorded(index, options->period);
     heed_problems(&work);
     struct exposure of_accounting = work.exposure = exposure_of_accounting(index);
     picks_find_sampled(index, options->period, condition, &picks);

@@ -71,6 +71,21 @@ static bool locate_files(struct js_run *run, struct span *span)
     return (span->files = files);
 }
 
+/* A viewer is not told the names of other hosts' files. */
+static void add_problem(struct js_run *run, const struct js_problem *problem)
+{
+    bool is_told =
+        !run->archive->view.user || archive_key(run->archive, problem->file) == problem->file;
+    for (size_t i = 0; i < run->record.info.n_hosts; i++)
+        for (size_t j = 0; !is_told && j < run->spans[i].n_files; j++)
+            is_told = text_starts(problem->file, run->spans[i].files[j].path);
+    if (is_told)
+        problems_add_all(&run->problems, problem, 1);
+    else if (problem->loses_data)
+        problems_add(&run->problems, problem->kind, run->archive->path, "",
+                     "a file that may hold part of this job cannot be read whole");
+}
+
 int run_new(struct js_archive *archive, const struct run_records *all, size_t index,
             struct arena *memory, struct js_run **run, struct js_error *error)
 {
@@ -94,7 +109,8 @@ int run_new(struct js_archive *archive, const struct run_records *all, size_t in
         made->spans[i] = record->spans[i];
         good = locate_files(made, &made->spans[i]);
     }
-    problems_add_all(&made->problems, record->problems, record->n_problems);
+    for (size_t i = 0; good && i < record->n_problems; i++)
+        add_problem(made, &record->problems[i]);
     if (!good || made->problems.out_of_memory) {
         destroy(made);
         return error_no_memory(error);

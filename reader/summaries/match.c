@@ -91,6 +91,20 @@ static bool is_remnant(const struct span *span, const struct summary_entry *entr
            entry_names_file(entry, span->files->path);
 }
 
+/* The job's next file on a host, which came after those before it were pruned. */
+static bool goes_on_from(const struct run_record *run, const struct summary_entry *entry)
+{
+    if (!run->info.n_hosts || !has_id(entry, run->info.job) ||
+        clusters_differ(run->cluster, entry->info.cluster))
+        return false;
+    const struct span *span = run->spans,
+                      *then = run_span(entry->spans, entry->info.n_hosts, span->info.name);
+    return then && !then->info.has_end && !span->info.has_begin &&
+           span->info.start >= then->info.end &&
+           (span->info.start - then->info.end < NS_PER_DAY ||
+            (run->accounting.id && is_recorded_as(&run->accounting, entry)));
+}
+
 static bool users_differ(const struct run_record *run, const struct summary_entry *entry)
 {
     const char *user = rec_fact(run->spans->facts, "user"),
@@ -161,6 +175,11 @@ static int has_all_files(struct joining *joining, const struct summary_entry *en
         for (size_t j = 0; good && j < joining->sections.list.count; j++)
             good = ARRAY_PUSH(keys, joining->sections.list.items[j]->key);
     }
+    const struct run_records *runs = &joining->matching->runs;
+    for (size_t i = 0; i < runs->list.count; i++) /* a host may have had another name */
+        for (size_t j = 0; j < runs->list.items[i].info.n_hosts; j++)
+            for (size_t k = 0; good && k < runs->list.items[i].spans[j].n_files; k++)
+                good = ARRAY_PUSH(keys, runs->list.items[i].spans[j].files[k].path);
     for (size_t i = 0; good && i < troubled->list.count && !*troubled->list.items[i].host; i++)
         good = ARRAY_PUSH(keys, troubled->list.items[i].key);
     size_t found = 0;
@@ -209,7 +228,7 @@ static bool outgrew(const struct run_record *left, const struct summary_entry *e
         bool has_gap = then && then->covered < then->info.end - then->info.start;
         for (size_t i = 0; (is_late || has_gap) && i < span->n_files; i++)
             if (!entry_names_file(entry, span->files[i].path) ||
-                (is_late && !is_remnant(span, entry)))
+                (is_late && !(then && then->info.has_end && is_remnant(span, entry))))
                 return true;
     }
     return false;
@@ -281,6 +300,10 @@ static bool join_entry(struct joining *joining, const struct summary_entry *entr
     for (size_t i = runs->list.count; i-- > 0;)
         if (joining->chosen[i] == entry && runs->list.items[i].info.n_hosts)
             sampled = &runs->list.items[i];
+    for (size_t i = 0; !sampled && i < runs->list.count; i++)
+        if (!joining->chosen[i] && runs->list.items[i].info.job &&
+            !runs->list.items[i].info.pruned && goes_on_from(&runs->list.items[i], entry))
+            joining->chosen[i] = entry;
     int has_files = sampled ? 2 : 0; /* 2 until it matters */
     for (size_t i = 0; has_files > 0 && i < entry->info.n_hosts; i++) {
         if (is_covered(joining, entry, &entry->spans[i]))

@@ -93,6 +93,19 @@ def test_a_resized_job_is_one_run(site):
     assert "suspended" not in site.run("show", "1")
 
 
+def test_a_resized_job_wastes_no_more_than_it_had(site):
+    for host, end in ("n1", 7200), ("n2", 1800), ("n3", 1800), ("n4", 1800):
+        sampled(site.archive, host, "1", 0, end, usage=0)
+    table(
+        site.accounting,
+        "JobID User State Start End NNodes AllocCPUS NodeList",
+        (1, "ann", "RESIZING", T0, T0 + 1800, 4, 4, "n[1-4]"),
+        (1, "ann", "COMPLETED", T0 + 1800, T0 + 7200, 1, 1, "n1"),
+    )
+    names = "core_hours", "measured_core_hours", "wasted_core_hours"
+    assert picked(site.objects("usage"), *names) == [(3.5, 3.5, 3.5)]
+
+
 def test_a_running_job_with_no_samples_yet(site):
     columns = "JobID User State Start End Elapsed AllocCPUS Timelimit NodeList"
     running = 9, "ann", "RUNNING", stamp(0), "Unknown", "10:00:00", 64, "2-00:00:00", "n1"
@@ -232,3 +245,77 @@ def test_another_hosts_file_that_is_too_large_for_memory(site, name):
     limit = resource.RLIMIT_AS, (400 * 2**20,) * 2
     text = site.run("show", "1", "--threads=1", preexec_fn=lambda: resource.setrlimit(*limit))
     assert "n1" in text
+
+
+@pytest.mark.parametrize("rest", ["in the same file", "in the next file"])
+def test_the_rest_of_a_job_that_arrives_after_pruning_is_kept(site, rest):
+    node = SteadyNode(site.archive, "n1", 10 * DAY // STEP)
+    node.sample(jobs=ADA, marks=[["begin", "7", ""]])
+    for number in range(1, 80):
+        if number == 10 or (number == 20 and rest == "in the next file"):
+            node.rotate()
+        if number == 20:
+            shipped = {path: path.read_bytes() for path in node.folder.iterdir()}
+            site.run("prune", "--older-than=2d")
+            assert not any(node.folder.iterdir())
+            node.file.write_bytes(shipped.get(node.file, b""))
+        node.sample(jobs=ADA, marks=[["end", "7", ""]] * (number == 79))
+    site.run("prune", "--older-than=2d")
+    assert node.file.exists() and "job 7" in site.stderr and len(site.objects("list")) == 1
+
+
+def test_a_job_that_accounting_says_is_running_keeps_its_files(site):
+    node = SteadyNode(site.archive, "n1", 3 * DAY // STEP)
+    for _ in range(5):
+        node.sample(jobs=ADA)
+    columns = "JobID User State Start End Timelimit NodeList"
+    table(site.accounting, columns, (7, "ada", "RUNNING", node.start, "Unknown", "7-00:00:00", "n1"))
+    site.run("prune", "--older-than=1d")
+    assert node.file.exists()
+
+
+def test_a_finished_job_that_runs_again(site):
+    sampled(site.archive, "n1", "7", 0, 600)
+    book(site.accounting, row("7", 0, 600, state="FAILED"))
+    assert site.show("7")["runs"] == 1
+    sampled(site.archive, "n1", "7", DAY, DAY + 600)
+    assert site.show("7")["runs"] == 2
+    sampled(site.archive, "n2", "7", 2 * DAY, 2 * DAY + 600)
+    assert site.show("7@3")["hosts"] == ["n2"]
+
+
+@pytest.mark.parametrize("way", ["renamed into place", "in place"])
+def test_a_large_accounting_file_that_is_edited_as_it_grows(site, way):
+    sampled(site.archive, "n1", "1", 0, 600)
+    others = [row(str(job), DAY, DAY + 600, hosts="n2") for job in range(2, 5000)]
+    book(site.accounting, row("1", 0, 600, user="ada"), *others)
+    time.sleep(0.03)
+    assert site.show("1")["user"] == "ada"
+    edited = site.accounting.with_name("new") if way != "in place" else site.accounting
+    book(edited, row("1", 0, 600, user="bob"), *others, row("0", 0, 9, hosts="n2"))
+    edited.rename(site.accounting)
+    if way == "in place":
+        site.run("list", "--limit=1")
+        site.run("summarize")
+    assert site.show("1")["user"] == "bob"
+
+
+def test_an_old_file_that_is_repaired_in_a_large_archive(site):
+    for day in range(1010):
+        sampled(site.archive, "n1", "0", (day + 1) * DAY, (day + 1) * DAY)
+    path = sampled(site.archive, "n1", "7", 0, 600)
+    sound = path.read_bytes()
+    path.write_bytes(b"rubbish")
+    time.sleep(0.03)
+    assert site.objects("list") == []
+    path.write_bytes(sound)
+    assert picked(site.objects("list"), "job") == [("7",)]
+
+
+def test_a_closed_stray_file_leaves_the_index_open(site):
+    sampled(site.archive, "n1", "1", 0, 600).chmod(0o644)
+    (site.archive / "lost+found").mkdir(0o700)
+    (site.archive / "notes.txt").write_text("not samples")
+    (site.archive / "notes.txt").chmod(0o600)
+    site.run("index", "--index=auto")
+    assert (site.path / ".jobstats/index").stat().st_mode & 0o777 == 0o644

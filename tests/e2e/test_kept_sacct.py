@@ -106,6 +106,26 @@ def test_the_writer_keeps_the_answers_in_the_archive(answers, sacct):
     assert jobs(answers, "--config=/dev/null", "--index=none") == expected
 
 
+def test_running_jobs_do_not_pile_up_in_the_archive(answers, sacct):
+    for minutes in range(10, 13):
+        running = {"JobID": "3", "State": "RUNNING", "Start": T0 + DAY}
+        sacct.knows(running | {"ElapsedRaw": 60 * minutes})
+        answers.run("index")
+    assert len(list(answers.path.glob("_summaries/*.jsa"))) == 1
+    sacct.calls()
+    assert jobs(answers, "--where=elapsed == 12m") == [("3", "RUNNING")]
+    assert all(call[0] > time.time() - 3600 for call in sacct.calls())
+
+
+@pytest.mark.parametrize("command", [["summarize"], ["index", "--rebuild"]])
+def test_a_record_that_was_late_is_asked_for_again(answers, sacct, command):
+    sacct.knows()
+    answers.run("index")
+    sacct.knows(ended("1", 0))
+    answers.run(*command)
+    assert jobs(answers, "--config=/dev/null", "--index=none") == [("1", "COMPLETED")]
+
+
 def test_a_slow_sacct_is_given_up_but_the_writer_asks_for_less(answers, sacct):
     (sacct.folder / "patience").write_text(str((time.time() - T0) * 0.6))
     assert jobs(answers, "--since", T0) == [("1", None)] and "sacct" in answers.stderr

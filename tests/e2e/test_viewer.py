@@ -106,6 +106,18 @@ def test_another_users_job_is_like_one_that_does_not_exist(whole):
         assert sorted(nearest.rstrip(")").split(", ")) == ["100", "104"]
 
 
+def test_a_viewer_is_not_told_of_other_hosts_files(whole, answers):
+    (answers.path / "n2").mkdir()
+    (answers.path / f"n2/{T0}.jsl").write_text("rubbish")
+    structs = importlib.import_module("jobstats._structs")
+    problem = whole.library.js_run_problem
+    problem.restype = POINTER(structs.js_problem)
+    for viewer, is_told in (whole, True), (whole.narrow("ann"), False):
+        run = viewer.call("js_archive_find", b"100")[1]
+        problems = [problem(run, c_size_t(number)) for number in range(9)]
+        assert any(b"/n2/" in one.contents.file for one in problems if one) == is_told
+
+
 def test_a_viewer_sees_the_accounts_that_they_were_given(whole):
     assert whole.narrow("dee", "", "bio").usage() == {"ann": 2, "bob": 1, "cy": 1}
     assert whole.narrow("dee", "beta", "bio").list()[0] == ["103@1/1"]
