@@ -31,6 +31,8 @@ static void update(struct index *index, void *context)
     index->is_unsaveable = !could_save;
     /* Its time shows readers that there is a writer. */
     index->is_changed |= index->publishes && llabs(index->now - index->published) > GRACE;
+    if (index->is_changed && index->publishes)
+        index->manifest.indexed = index->now;
     if (index->publishes && index->exposure.mode == 0600 && index->manifest.closed != 0044)
         problems_add(&made->problems, JS_PROBLEM_ODD, index->archive->path, "",
                      "only you can read its index, since some of its samples or accounting are "

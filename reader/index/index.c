@@ -191,7 +191,7 @@ static void choose_manifest(struct index *index, enum trust trust)
     bool own_holds =
         trust == TRUST_BOTH && found[IN_CACHE].id && found[IN_CACHE].base == found[IN_SHARED].id;
     enum layer_place chosen = own_holds ? IN_CACHE : trust == TRUST_NONE ? IN_MEMORY : IN_SHARED;
-    index->published = trust == TRUST_NONE ? 0 : found[IN_SHARED].written;
+    index->published = trust == TRUST_NONE ? 0 : found[IN_SHARED].indexed;
     index->manifest = found[chosen];
     index->manifest.base = found[IN_SHARED].id;
     for (enum layer_place where = IN_CACHE; where < N_PLACES; where++)

@@ -41,7 +41,7 @@ struct index {
     struct place places[N_PLACES];
     uint64_t found_ids[N_PLACES]; /* of the manifests there, when they were last read or written */
     struct manifest manifest;
-    int64_t published;        /* when the shared manifest that it rests on was written, or 0 */
+    int64_t published;        /* the `indexed` of the shared manifest that it rests on, or 0 */
     struct exposure exposure; /* in the shared place */
     bool publishes;           /* if it may; else it keeps what it learns in the user's cache */
     bool is_changed, is_unsaveable;

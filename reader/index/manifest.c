@@ -107,6 +107,7 @@ static void code_manifest(struct coder *coder, struct manifest *manifest)
     CODE_NUMBER(coder, manifest->closed);
     code_time(coder, &manifest->pruned_before);
     code_time(coder, &manifest->examined);
+    code_time(coder, &manifest->indexed);
     code_lists(coder, manifest);
 }
 

@@ -29,6 +29,7 @@ struct manifest {
     uint64_t last_number; /* that a file was given */
     mode_t closed;        /* the read permissions that some source lacks */
     int64_t pruned_before;
+    int64_t indexed;      /* when js_archive_index last ran, which a timer will do again */
     int64_t examined;     /* when every file last was */
     struct names metrics; /* those that have columns, as "NAME UNIT"; it only grows */
     ARRAY(struct layer *) layers;

@@ -32,6 +32,14 @@ static int open_asked_for(const char *path, struct place *place, struct js_error
     return store_is_url(folder) ? 0 : store_open(folder, NULL, &place->store, error);
 }
 
+bool place_open_on_server(const struct js_archive *archive, struct place *place)
+{
+    if (archive->store && archive_is_remote(archive))
+        *place = (struct place){archive->store, archive->remotes.items[0], FOLDER "/index",
+                                .is_writable = true};
+    return place->store;
+}
+
 /* Only the archive's owner writes there, and root is no exception: it would be writing where
  * someone else can plant links. */
 int place_open_shared(const struct js_archive *archive, struct place *place, struct js_error *error)
@@ -40,13 +48,9 @@ int place_open_shared(const struct js_archive *archive, struct place *place, str
         return 0;
     if (!text_equal(archive->index, "auto"))
         return open_asked_for(archive->index, place, error);
-    snprintf(place->name, sizeof place->name, FOLDER "/index");
-    if (archive->store && archive_is_remote(archive)) {
-        place->remote = archive->remotes.items[0];
-        place->store = archive->store;
-        place->is_writable = true;
+    if (place_open_on_server(archive, place))
         return 0;
-    }
+    snprintf(place->name, sizeof place->name, FOLDER "/index");
 
     char folder[PATH_MAX];
     struct stat status, inner;

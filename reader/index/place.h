@@ -24,6 +24,7 @@ struct layer_name {
 int place_open_shared(const struct js_archive *archive, struct place *place,
                       struct js_error *error);
 int place_open_cache(const struct js_archive *archive, struct place *place, struct js_error *error);
+bool place_open_on_server(const struct js_archive *archive, struct place *place); /* if it is */
 void place_close(struct place *place);
 
 /* Before its first manifest is written. */

@@ -301,6 +301,10 @@ void summaries_store(struct index *index, const struct js_archive *viewed,
 
 void index_follow_shared(struct index *index)
 {
+    /* Without it, each reader of a server would have to fetch every file. */
+    if (!index->places[IN_SHARED].store &&
+        place_open_on_server(index->archive, &index->places[IN_SHARED]))
+        index->is_unsaveable = false;
     index->publishes |= index->places[IN_SHARED].is_writable &&
                         (index->found_ids[IN_SHARED] || archive_is_remote(index->archive));
 }

@@ -263,7 +263,7 @@ def test_every_command_answers_as_from_a_folder(request, jobstats, site, tmp_pat
     assert '"hosts":["n0","n1","n2","n3","n4"]' in expected[2].replace(" ", "")
     assert "n7,n8" in expected[10] and '"ada"' in expected[2]
     assert ask_all(jobstats, url, tmp_path / "url") == expected
-    assert os.environ["XDG_CACHE_HOME"] in jobstats("index", "-a", url).stdout
+    assert jobstats("index", "-a", url).stdout.startswith(f"{url}/.jobstats/index: ")
     assert "14 samples" in jobstats("check", f"{url}/archive/n2/{T0}.jsp").stdout
     for accounting in [url, f"{url}/accounting", f"{url}/accounting/november"]:
         listed = jobstats("list", "-a", f"{url}/archive", "--accounting", accounting).stdout
@@ -373,7 +373,7 @@ def served(jobstats, nginx, proxy, monkeypatch):
 
 
 def take_fetched(relay):
-    fetched, relay.log = [e for e in relay.log if e.method == "GET"], []
+    fetched, relay.log = [e for e in relay.log if e.method == "GET" and "/.jobstats/" not in e.path], []
     return fetched
 
 

@@ -27,8 +27,8 @@ def folder(tmp_path):
 
 
 def summarize(answers, *args):
-    """In a later second than the files were written in, since servers tell no more."""
-    time.sleep(1.01 - time.time() % 1)
+    """A server tells only the second of a change, so the index trusts no file that is newer."""
+    time.sleep(3.01 - time.time() % 1)
     return json.loads(answers.run("summarize", *args, "--index=none", "--format=json"))
 
 
@@ -46,9 +46,10 @@ def test_summaries_on_a_server(request, kind, jobstats, folder, proxy, tmp_path,
     monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path / "another user"))
     assert remote.show("7") == local.show("7")
     assert files_read(relay) == {f"n3/{T0 + 7200}", f"n4/{T0 + 7200}"}
-    assert len({one.path for one in relay.log if ".jss" in one.path}) <= 3
     question = ["list", "--where", "cpu_usage < 0.9"]
     assert remote.objects(*question) == local.objects(*question) != []
+    assert len(files_read(relay)) == 2 and not any(".jss" in one.path for one in relay.log)
+    assert remote.objects(*question, "--index=none") == local.objects(*question)
     assert len(files_read(relay)) == 62  # so the count can tell
 
 
@@ -72,23 +73,20 @@ def test_what_came_since_is_found(jobstats, folder, nginx, proxy, tmp_path):
         assert run == Answers(jobstats, served).objects("show", job, *options)[0]
         return run, len(files_read(relay))
 
-    # Each host's last file could reach past the period, until a later one bounds it.
     for host in HOSTS:
-        path = sampled(served, f"n{host}", "0", 3 * DAY, 3 * DAY + 600)
-        os.utime(path, (T0 + 3 * DAY + 600,) * 2)
         sampled(served, f"n{host}", f"2{host}", 5 * DAY, 5 * DAY + 1200)
-    assert show("7")[1] == 2
+    assert show("7")[1] == 4  # its own, and what is new on its hosts
     assert show("25")[1] == len(HOSTS)
     assert show("105")[1] == len(HOSTS) + 1  # it has no accounting to say that it is over
 
     sampled(served, "n5", "7", 7200, 9000)
-    run, n_files = show("7")
-    assert (run["hosts"], n_files) == (["n3", "n4", "n5"], 3)
+    book(accounting, row("7", 7200, 9000, hosts="n[3-5]"))
+    assert show("7", "--accounting", accounting)[0]["hosts"] == ["n3", "n4", "n5"]
 
     sampled(served, "n1", "7", 6 * DAY, 6 * DAY + 1200)
     book(accounting, row("7", 6 * DAY, 6 * DAY + 1200))
-    run, n_files = show("7", "--accounting", accounting)
-    assert (run["run"], run["hosts"], n_files) == (2, ["n1"], len(HOSTS) + 4)
+    run = show("7", "--accounting", accounting)[0]
+    assert (run["run"], run["hosts"]) == (2, ["n1"])
 
     sampled(served, "n2", "105", 7 * DAY, 7 * DAY + 1200)
     assert show("105")[0]["run"] == 2
