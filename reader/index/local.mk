@@ -16,6 +16,7 @@ reader_libreader_la_SOURCES += reader/index/query.c reader/index/query.h
 reader_libreader_la_SOURCES += reader/index/refresh.c reader/index/refresh.h
 reader_libreader_la_SOURCES += reader/index/rows.c reader/index/rows.h
 reader_libreader_la_SOURCES += reader/index/sacct.c
+reader_libreader_la_SOURCES += reader/index/source_changes.c reader/index/source_reading.c
 reader_libreader_la_SOURCES += reader/index/sources.c reader/index/sources.h
 reader_libreader_la_SOURCES += reader/index/summaries.c reader/index/summaries.h
 reader_libreader_la_SOURCES += reader/index/write.c

@@ -50,22 +50,32 @@ enum {
 /* NULL only after a failure. */
 struct source_files *sources_get(struct index *index);
 uint64_t sources_rank(struct index *index, uint64_t number);
+void sources_store(struct index *index);
+void sources_add_problems(struct index *index, struct problems *problems); /* with the next */
+void sources_add_sacct_failure(struct index *index, struct problems *problems);
+
+/* ---- source_reading.c ---- */
+
+/* NULL only after a failure. */
+struct source_file *sources_new(struct index *index, enum source_kind kind, const char *key);
+
+/* Its jobs forget what it said, unless it has only grown. */
+void sources_read(struct index *index, struct source_file *source);
+
+/* Adds records to the source of this kind, of which there is one. `answer` may be NULL. */
+void sources_add_records(struct index *index, enum source_kind kind,
+                         const struct accounting_records *records, const struct answer *answer);
+
+/* Adds what was piped in, after which the index cannot be saved. */
+void sources_add_piped(struct index *index);
+
+/* ---- source_changes.c ---- */
 
 /* Reads what has changed in accounting's files and the archive's summaries. */
 void sources_refresh(struct index *index, bool thorough);
 
 /* Whether they all lie in the archive, and were read as this handle would read them. */
 bool sources_are_the_archives(struct index *index);
-
-/* Adds what was piped in, after which the index cannot be saved. */
-void sources_add_piped(struct index *index);
-
-/* Adds records to the source of this kind, of which there is one. `answer` may be NULL. */
-void sources_add_records(struct index *index, enum source_kind kind,
-                         const struct accounting_records *records, const struct answer *answer);
-
-void sources_add_problems(struct index *index, struct problems *problems); /* with the next */
-void sources_add_sacct_failure(struct index *index, struct problems *problems);
 
 /* ---- sacct.c. These do nothing unless the archive was opened with sacct. ---- */
 

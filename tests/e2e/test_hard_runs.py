@@ -269,7 +269,9 @@ def test_a_job_that_accounting_says_is_running_keeps_its_files(site):
     for _ in range(5):
         node.sample(jobs=ADA)
     columns = "JobID User State Start End Timelimit NodeList"
-    table(site.accounting, columns, (7, "ada", "RUNNING", node.start, "Unknown", "7-00:00:00", "n1"))
+    table(
+        site.accounting, columns, (7, "ada", "RUNNING", node.start, "Unknown", "7-00:00:00", "n1")
+    )
     site.run("prune", "--older-than=1d")
     assert node.file.exists()
 

@@ -373,7 +373,10 @@ def served(jobstats, nginx, proxy, monkeypatch):
 
 
 def take_fetched(relay):
-    fetched, relay.log = [e for e in relay.log if e.method == "GET" and "/.jobstats/" not in e.path], []
+    fetched, relay.log = (
+        [e for e in relay.log if e.method == "GET" and "/.jobstats/" not in e.path],
+        [],
+    )
     return fetched
 
 
