@@ -2,7 +2,7 @@
 
 #include <errno.h>
 
-#include "record/packed/bytes.h"
+#include "record/bytes.h"
 
 enum {
     N_FLAGS = 8

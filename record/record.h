@@ -9,6 +9,7 @@
 #include "base/arena.h"
 
 #define REC_LIVE_SUFFIX ".jsl"
+#define REC_PACKED_SUFFIX ".jsp"
 #define NS_PER_SECOND INT64_C(1000000000)
 #define NS_PER_DAY (86400 * NS_PER_SECOND)
 

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "record/packed.h"
+#include "record/record.h"
 
 struct spool_name spool_record_name(uint64_t start, bool packed)
 {

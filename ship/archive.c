@@ -7,10 +7,10 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "record/packed_make.h"
+#include "record/packed/make.h"
 #include "record/parser.h"
-#include "ship/clock.h"
 #include "ship/log.h"
+#include "ship/spool/clock.h"
 
 #define PROBE ".ship-probe"
 

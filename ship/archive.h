@@ -2,7 +2,7 @@
 #ifndef SHIP_ARCHIVE_H
 #define SHIP_ARCHIVE_H
 
-#include "ship/host.h"
+#include "ship/spool/host.h"
 #include "store/store.h"
 
 struct archive {

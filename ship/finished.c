@@ -2,9 +2,9 @@
 
 #include <unistd.h>
 
-#include "ship/clock.h"
 #include "ship/log.h"
 #include "ship/segments.h"
+#include "ship/spool/clock.h"
 
 static bool has_expired(const struct record *record, int64_t keep)
 {

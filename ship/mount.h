@@ -2,7 +2,7 @@
 #ifndef SHIP_MOUNT_H
 #define SHIP_MOUNT_H
 
-#include "ship/host.h"
+#include "ship/spool/host.h"
 
 /* -ENOMEDIUM if the folder `to` is missing or has no hosts, though the spool's files were sent
  * there. `destination` is its name for host_open. Else 0, or -ENOMEM. */

@@ -6,7 +6,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#include "record/packed_live.h"
+#include "record/packed/live.h"
 #include "ship/log.h"
 
 /* Whether the file on disk is just these bytes: 1, 0 or -errno. */

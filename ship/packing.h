@@ -2,7 +2,7 @@
 #ifndef SHIP_PACKING_H
 #define SHIP_PACKING_H
 
-#include "ship/host.h"
+#include "ship/spool/host.h"
 
 /* 1 if the live file is gone; 0 if it stays, being in use or not fit to be packed; or -errno.
  * The host must then be listed again. */

@@ -10,13 +10,13 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "ship/clock.h"
 #include "ship/finished.h"
 #include "ship/log.h"
 #include "ship/mount.h"
 #include "ship/packing.h"
 #include "ship/prometheus/prometheus.h"
 #include "ship/segments.h"
+#include "ship/spool/clock.h"
 
 #define LOCK_FILE ".ship-lock"
 

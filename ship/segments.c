@@ -10,7 +10,7 @@
 #include "base/text.h"
 #include "record/frame.h"
 #include "record/record.h"
-#include "ship/clock.h"
+#include "ship/spool/clock.h"
 
 enum {
     USUAL_WINDOW = 8 << 20,

@@ -7,11 +7,11 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
-#include "ship/clock.h"
-#include "ship/host.h"
 #include "ship/log.h"
 #include "ship/packing.h"
 #include "ship/pass.h"
+#include "ship/spool/clock.h"
+#include "ship/spool/host.h"
 
 enum {
     LATE_AFTER = 15 * 60,

@@ -11,10 +11,10 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ship/clock.h"
-#include "ship/folder.h"
 #include "ship/log.h"
 #include "ship/pass.h"
+#include "ship/spool/clock.h"
+#include "ship/spool/folder.h"
 
 #define LOCK_FILE ".ship-watch"
 

@@ -9,7 +9,7 @@
 #include "base/file.h"
 #include "base/text.h"
 #include "bench/cluster/node.h"
-#include "record/packed_writer.h"
+#include "record/packed/writer.h"
 #include "record/writer.h"
 
 static const char usage[] =

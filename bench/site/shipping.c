@@ -8,7 +8,7 @@
 #include <unistd.h>
 
 #include "bench/site/files.h"
-#include "record/packed_live.h"
+#include "record/packed/live.h"
 #include "ship/segments.h"
 
 #define WHOLE UINT64_MAX /* in place of a segment's offset */

@@ -7,7 +7,7 @@
 #include "reader/index/hosts.h"
 #include "reader/index/refresh.h"
 #include "reader/index/sources.h"
-#include "record/packed.h"
+#include "record/packed/file.h"
 
 enum {
     THOROUGH_BELOW = 1000, /* files, for a job that is not found */

@@ -4,7 +4,7 @@
 
 #include "base/text.h"
 #include "reader/input/segments.h"
-#include "record/packed.h"
+#include "record/packed/file.h"
 
 #define DIGITS "0123456789"
 

@@ -6,7 +6,7 @@
 
 #include "reader/input/input.h"
 #include "reader/input/owner.h"
-#include "record/packed.h"
+#include "record/packed/file.h"
 
 /* The values that must be there. Others may be left out. */
 struct wanted {

@@ -9,7 +9,7 @@
 #include "reader/core/archive.h"
 #include "reader/input/remote.h"
 #include "reader/input/segments.h"
-#include "record/packed_make.h"
+#include "record/packed/make.h"
 
 enum {
     MOST_ATTEMPTS = 5,

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 
 #include "reader/input/pieces.h"
-#include "record/packed/bytes.h"
+#include "record/bytes.h"
 #include "record/parser.h"
 
 enum {

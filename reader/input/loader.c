@@ -10,7 +10,7 @@
 #include <unistd.h>
 #include <zlib.h>
 
-#include "record/packed.h"
+#include "record/packed/file.h"
 
 enum {
     GZIP_TRAILER = 8,

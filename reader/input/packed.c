@@ -6,7 +6,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "record/packed_rows.h"
+#include "record/packed/rows.h"
 
 struct packed_input {
     struct packed_file *file;

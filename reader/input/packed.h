@@ -3,7 +3,7 @@
 #define READER_INPUT_PACKED_H
 
 #include "reader/input/input.h"
-#include "record/packed.h"
+#include "record/packed/file.h"
 
 const struct packed_file *packed_input_file(const struct input *input);
 

@@ -4,7 +4,7 @@
 
 #include "jobstats.h"
 #include "reader/input/files.h"
-#include "record/packed.h"
+#include "record/packed/file.h"
 
 struct ranges {
     struct packed_source source; /* serves what has been fetched, and reads the rest */

@@ -3,7 +3,7 @@
 #define READER_INPUT_SEGMENTS_H
 
 #include "reader/core/problems.h"
-#include "record/packed.h"
+#include "record/packed/file.h"
 #include "store/store.h"
 
 #define JOINED_SUFFIX "*.jsl"

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "record/packed_live.h"
+#include "record/packed/live.h"
 
 /* A complaint about a sample's values. */
 struct held_fault {

@@ -3,7 +3,7 @@
 #define READER_PACK_FEED_H
 
 #include "reader/input/input.h"
-#include "record/packed_make.h"
+#include "record/packed/make.h"
 
 /* Start zeroed, or with problems that its container has. Free only `problems`. It must not move. */
 struct pack_source {

@@ -9,7 +9,7 @@
 #include "reader/input/segments.h"
 #include "reader/prune/summarize.h"
 #include "reader/summaries/fingerprint.h"
-#include "record/packed.h"
+#include "record/packed/file.h"
 
 /* ---- The files ---- */
 

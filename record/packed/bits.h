@@ -6,7 +6,7 @@
 #include <stdint.h>
 #include <string.h>
 
-#include "record/packed/bytes.h"
+#include "record/bytes.h"
 
 #define ALWAYS_INLINE static inline __attribute__((always_inline))
 

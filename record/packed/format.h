@@ -4,8 +4,8 @@
 
 #include <libdeflate.h>
 
-#include "record/packed.h"
-#include "record/packed/bytes.h"
+#include "record/bytes.h"
+#include "record/packed/file.h"
 
 #define PACKED_SIGNATURE "\x89JSP\0\r\n\x1a"
 

@@ -2,7 +2,7 @@
 #ifndef RECORD_PACKED_KEY_ENCODER_H
 #define RECORD_PACKED_KEY_ENCODER_H
 
-#include "record/packed/bytes.h"
+#include "record/bytes.h"
 
 /* A table by column. */
 struct column_table {

@@ -1,4 +1,4 @@
-#include "record/packed_live.h"
+#include "record/packed/live.h"
 #include "record/parser.h"
 
 struct walk {

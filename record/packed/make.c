@@ -3,9 +3,9 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "record/packed_make.h"
-#include "record/packed_rows.h"
-#include "record/packed_writer.h"
+#include "record/packed/make.h"
+#include "record/packed/rows.h"
+#include "record/packed/writer.h"
 
 struct packed_pass {
     struct packed_outcome *outcome;

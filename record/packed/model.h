@@ -7,8 +7,8 @@
 #ifndef RECORD_PACKED_MODEL_H
 #define RECORD_PACKED_MODEL_H
 
-#include "record/packed.h"
 #include "record/packed/bits.h"
+#include "record/packed/file.h"
 
 enum {
     N_CLASSES = 64,

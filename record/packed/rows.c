@@ -2,7 +2,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "record/packed_rows.h"
+#include "record/packed/rows.h"
 
 /* One type, with its values for the whole of the current block. */
 struct slot {

@@ -4,7 +4,7 @@
 
 #include "record/packed/index_writer.h"
 #include "record/packed/table_writer.h"
-#include "record/packed_writer.h"
+#include "record/packed/writer.h"
 
 /* Longer blocks would be a little smaller, but a job's reader would fetch more of other jobs. */
 enum {

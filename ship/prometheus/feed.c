@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "record/frame.h"
-#include "record/packed_rows.h"
+#include "record/packed/rows.h"
 #include "record/parser.h"
 
 enum {

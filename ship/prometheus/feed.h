@@ -2,8 +2,8 @@
 #ifndef SHIP_PROMETHEUS_FEED_H
 #define SHIP_PROMETHEUS_FEED_H
 
-#include "ship/host.h"
 #include "ship/prometheus/meter.h"
+#include "ship/spool/host.h"
 
 enum {
     FEED_ENOUGH = 1

@@ -4,8 +4,8 @@
 #define SHIP_PROMETHEUS_PROMETHEUS_H
 
 #include "ship/config.h"
-#include "ship/host.h"
 #include "ship/prometheus/families.h"
+#include "ship/spool/host.h"
 
 /* Start with its config, and otherwise zeroed. */
 struct dashboards {

@@ -3,8 +3,8 @@
 #include <stdlib.h>
 
 #include "record/packed/format.h"
-#include "record/packed_make.h"
-#include "record/packed_rows.h"
+#include "record/packed/make.h"
+#include "record/packed/rows.h"
 #include "tests/fuzz/ask.h"
 #include "tests/fuzz/fuzz.h"
 

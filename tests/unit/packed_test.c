@@ -5,8 +5,8 @@
 #include "base/text.h"
 #include "record/packed/format.h"
 #include "record/packed/kernel.h"
-#include "record/packed_make.h"
-#include "record/packed_rows.h"
+#include "record/packed/make.h"
+#include "record/packed/rows.h"
 #include "tests/unit/harness.h"
 
 enum {

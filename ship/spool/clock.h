@@ -1,5 +1,5 @@
-#ifndef SHIP_CLOCK_H
-#define SHIP_CLOCK_H
+#ifndef SHIP_SPOOL_CLOCK_H
+#define SHIP_SPOOL_CLOCK_H
 
 #include <stdint.h>
 #include <time.h>

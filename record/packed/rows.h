@@ -2,7 +2,7 @@
 #ifndef RECORD_PACKED_ROWS_H
 #define RECORD_PACKED_ROWS_H
 
-#include "record/packed.h"
+#include "record/packed/file.h"
 #include "record/rows.h"
 
 struct packed_rows;

@@ -2,7 +2,7 @@
 #ifndef RECORD_PACKED_LIVE_H
 #define RECORD_PACKED_LIVE_H
 
-#include "record/packed_make.h"
+#include "record/packed/make.h"
 
 struct packed_feed packed_live_feed(const void *data, size_t size);
 

@@ -1,10 +1,10 @@
 /* One host's folder in the spool: its records, and how far each has got. */
-#ifndef SHIP_HOST_H
-#define SHIP_HOST_H
+#ifndef SHIP_SPOOL_HOST_H
+#define SHIP_SPOOL_HOST_H
 
 #include "base/names.h"
-#include "ship/folder.h"
-#include "ship/state.h"
+#include "ship/spool/folder.h"
+#include "ship/spool/state.h"
 
 struct record {
     uint64_t start, size, modified; /* as in struct progress */

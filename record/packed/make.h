@@ -4,7 +4,7 @@
 
 #include "base/error.h"
 #include "base/file.h"
-#include "record/packed.h"
+#include "record/packed/file.h"
 #include "record/rows.h"
 
 struct packed_outcome {

@@ -1,7 +1,7 @@
 /* Varints, strings and facts, as the index of a packed file spells them. The first failure sticks,
  * so that a record needs one check at its end. */
-#ifndef RECORD_PACKED_BYTES_H
-#define RECORD_PACKED_BYTES_H
+#ifndef RECORD_BYTES_H
+#define RECORD_BYTES_H
 
 #include <endian.h>
 #include <string.h>

@@ -2,7 +2,7 @@
 #ifndef RECORD_PACKED_WRITER_H
 #define RECORD_PACKED_WRITER_H
 
-#include "record/packed.h"
+#include "record/packed/file.h"
 #include "record/rows.h"
 
 /* Takes the file's next bytes. 0, or -errno, which is passed on. */

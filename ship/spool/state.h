@@ -1,7 +1,7 @@
 /* What the shipper remembers of one host. It is only a cache: what is lost is found out again from
  * the archive. Times are epoch seconds, but for `modified`. See docs/storage.md. */
-#ifndef SHIP_STATE_H
-#define SHIP_STATE_H
+#ifndef SHIP_SPOOL_STATE_H
+#define SHIP_SPOOL_STATE_H
 
 #include <stdint.h>
 

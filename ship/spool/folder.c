@@ -1,4 +1,4 @@
-#include "ship/folder.h"
+#include "ship/spool/folder.h"
 
 #include <dirent.h>
 #include <fcntl.h>

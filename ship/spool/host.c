@@ -1,4 +1,4 @@
-#include "ship/host.h"
+#include "ship/spool/host.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -8,7 +8,7 @@
 
 #include "base/text.h"
 #include "record/record.h"
-#include "ship/clock.h"
+#include "ship/spool/clock.h"
 #include "store/folder.h"
 
 #define STATE_FILE ".ship-state"

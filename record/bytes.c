@@ -1,4 +1,4 @@
-#include "record/packed/bytes.h"
+#include "record/bytes.h"
 
 #include <errno.h>
 

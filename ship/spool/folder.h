@@ -1,7 +1,7 @@
 /* The spool and its hosts' folders, as the shipper sees them. The shipper may be root and the spool
  * someone else's, so nothing below the spool's own path is reached through a link. */
-#ifndef SHIP_FOLDER_H
-#define SHIP_FOLDER_H
+#ifndef SHIP_SPOOL_FOLDER_H
+#define SHIP_SPOOL_FOLDER_H
 
 #include <limits.h>
 #include <sys/stat.h>

@@ -1,4 +1,4 @@
-#include "ship/state.h"
+#include "ship/spool/state.h"
 
 #include <jansson.h>
 #include <stdio.h>

@@ -3,12 +3,10 @@
  * A file is a run of blocks. A block is consecutive samples with one header and one list of types,
  * and has a table for each type. A table has a column for each key of each device, and a row for
  * each of the block's samples. */
-#ifndef RECORD_PACKED_H
-#define RECORD_PACKED_H
+#ifndef RECORD_PACKED_FILE_H
+#define RECORD_PACKED_FILE_H
 
 #include "record/record.h"
-
-#define REC_PACKED_SUFFIX ".jsp"
 
 /* Facts of a file's origin. Any may be missing. */
 #define PACKED_SOURCE_FORMAT "format" /* "live", "segments" (with holes) or "tacc_stats" */
