@@ -155,7 +155,7 @@ const struct command audit_command = {
     .arguments = "",
     .summary = "List the jobs that have findings, largest waste first",
     .example = "jobstats audit --since yesterday -n 20",
-    .page = "overviews.md",
+    .page = "finding-jobs.md",
     .options = options,
     .run = audit_runs,
 };

@@ -101,7 +101,7 @@ const struct command doctor_command = {
     .arguments = "",
     .summary = "Check this node's set-up, and say how to mend it; exit 1 on a fault",
     .example = "sudo jobstats doctor",
-    .page = "daemon.md",
+    .page = "troubleshooting.md",
     .reads = READS_CONFIG,
     .options =
         (const struct option_spec[]){

@@ -73,7 +73,7 @@ const struct command index_command = {
     .arguments = "",
     .summary = "Bring the index up to date; the archive's owner makes one that all can use",
     .example = "jobstats index --summarize-since 2d",
-    .page = "finding-jobs.md",
+    .page = "archive.md",
     .options = options,
     .run = index_archive,
 };

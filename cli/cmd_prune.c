@@ -87,7 +87,7 @@ const struct command prune_command = {
     .arguments = "",
     .summary = "Remove old samples from the archive, and keep their jobs' summaries",
     .example = "jobstats prune --older-than 1y --dry-run",
-    .page = "storage.md",
+    .page = "archive.md",
     .options =
         (const struct option_spec[]){
             {"older-than", 0, "AGE", "remove what is older, such as 90d, 26w or 2y"},

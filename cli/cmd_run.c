@@ -149,7 +149,7 @@ const struct command run_command = {
     .arguments = "-- COMMAND...",
     .summary = "Monitor one command here and now, and report on standard error",
     .example = "jobstats run -o records -- make -j8",
-    .page = "daemon.md",
+    .page = "your-jobs.md",
     .reads = READS_NOTHING,
     .options =
         (const struct option_spec[]){

@@ -297,7 +297,7 @@ const struct command summarize_command = {
     .summary =
         "Store a period's metrics and findings in the archive, where they outlast the samples",
     .example = "jobstats summarize --since 2d",
-    .page = "summaries.md",
+    .page = "archive.md",
     .options = options,
     .run = summarize,
 };

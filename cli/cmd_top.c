@@ -139,7 +139,7 @@ const struct command top_command = {
     .arguments = "",
     .summary = "Watch the running jobs, the worst first",
     .example = "jobstats top --partition gpu",
-    .page = "overviews.md",
+    .page = "finding-jobs.md",
     .options = options,
     .run = top,
 };

@@ -74,7 +74,7 @@ const struct command usage_command = {
     .arguments = "",
     .summary = "Add up who uses the machine, and how well",
     .example = "jobstats usage --by account --since 30d",
-    .page = "overviews.md",
+    .page = "finding-jobs.md",
     .options = options,
     .run = sum_usage,
 };

@@ -134,7 +134,7 @@ const struct js_indexing_info *js_indexing_get_info(const struct js_indexing *in
 const struct js_problem *js_indexing_problem(const struct js_indexing *indexing, size_t index);
 void js_indexing_free(struct js_indexing *indexing);
 
-/* ---- Packing. See docs/packing.md. ---- */
+/* ---- Packing. See docs/archive.md. ---- */
 
 enum js_pack_state {
     JS_PACK_PACKED,
@@ -597,7 +597,7 @@ struct js_summarizing_info {
 
 /*
  * Stores a summary of each run that has ended and has no current one. `options` is NULL, or names
- * and values in turn, ending with NULL. docs/summaries.md has the details.
+ * and values in turn, ending with NULL. docs/archive.md has the details.
  *
  *     "since", "until"  as for js_archive_list
  *     "ended_before"    a time; runs that ended later count as running
@@ -638,7 +638,7 @@ struct js_pruned_file {
 /*
  * Stores summaries of the old runs, and then removes the files that only those need. `options` is
  * names and values in turn, ending with NULL; it needs one of the first three. One that cannot be
- * understood gives -EINVAL. docs/storage.md has the details.
+ * understood gives -EINVAL. docs/archive.md has the details.
  *
  *     "older_than"  an age with its unit: 90d
  *     "before"      or a time, as "until" of js_archive_list

@@ -1,4 +1,4 @@
-/* Where an index lies: a manifest NAME, and its layers in NAME.d/. docs/finding-jobs.md gives the
+/* Where an index lies: a manifest NAME, and its layers in NAME.d/. docs/archive.md gives the
  * rules. */
 #ifndef READER_INDEX_PLACE_H
 #define READER_INDEX_PLACE_H
