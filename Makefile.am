@@ -66,15 +66,13 @@ include ship/local.mk
 include ship/prometheus/local.mk
 include etc/local.mk
 include tests/local.mk
-include daemon/hardware.mk
-include daemon/cgroup/local.mk
 include scripts/local.mk
 include tests/hardware/local.mk
 include bench/cluster/local.mk
 include bench/site/local.mk
 include tests/fuzz/local.mk
 include probes/gputrace/local.mk
-include probes/perf/local.mk
+include probes/target/local.mk
 include probes/sched/local.mk
 include probes/profile/local.mk
 include tests/faults/local.mk

@@ -1,5 +1,5 @@
 /* The checks are jobstatsd's and jobstats-ship's, since they must see the node as those do. Their
- * form is in daemon/doctor.h. */
+ * form is in daemon/doctor/doctor.h. */
 #include <errno.h>
 #include <fcntl.h>
 #include <spawn.h>

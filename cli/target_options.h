@@ -3,7 +3,7 @@
 #define CLI_TARGET_OPTIONS_H
 
 #include "cli/cli.h"
-#include "probes/target.h"
+#include "probes/target/target.h"
 
 #define TARGET_ARGUMENTS "--job JOB | --pid PID | -- COMMAND..."
 

@@ -2,61 +2,105 @@ bin_PROGRAMS += jobstatsd
 jobstatsd_SOURCES = daemon/main.c
 jobstatsd_LDADD = daemon/libdaemon.la
 
-# All of jobstatsd but main(), so that tests can link it. Keep one file a line.
+# All of jobstatsd but main(), so that tests can link it. Each folder uses only those below it here.
 noinst_LTLIBRARIES += daemon/libdaemon.la
-daemon_libdaemon_la_SOURCES =
-daemon_libdaemon_la_SOURCES += daemon/alone.c daemon/alone.h
-daemon_libdaemon_la_SOURCES += daemon/client.c daemon/client.h
-daemon_libdaemon_la_SOURCES += daemon/config.c daemon/config.h
-daemon_libdaemon_la_SOURCES += daemon/control.c daemon/control.h
-daemon_libdaemon_la_SOURCES += daemon/crew.c daemon/crew.h
-daemon_libdaemon_la_SOURCES += daemon/doctor.c daemon/doctor.h daemon/doctor_scheduler.c
-daemon_libdaemon_la_SOURCES += daemon/filter.c daemon/filter.h
-daemon_libdaemon_la_SOURCES += daemon/host.c daemon/host.h
-daemon_libdaemon_la_SOURCES += daemon/jobs.c daemon/jobs.h
-daemon_libdaemon_la_SOURCES += daemon/log.c daemon/log.h
-daemon_libdaemon_la_SOURCES += daemon/marks.c daemon/marks.h
-daemon_libdaemon_la_SOURCES += daemon/notify.c daemon/notify.h
-daemon_libdaemon_la_SOURCES += daemon/outcome.c daemon/outcome.h
-daemon_libdaemon_la_SOURCES += daemon/rename.c daemon/rename.h
-daemon_libdaemon_la_SOURCES += daemon/request.c daemon/request.h
-daemon_libdaemon_la_SOURCES += daemon/runner.c daemon/runner.h
-daemon_libdaemon_la_SOURCES += daemon/sampler.c daemon/sampler.h
-daemon_libdaemon_la_SOURCES += daemon/self.c daemon/self.h
-daemon_libdaemon_la_SOURCES += daemon/service.c daemon/service.h
-daemon_libdaemon_la_SOURCES += daemon/socket.c daemon/socket.h
-daemon_libdaemon_la_SOURCES += daemon/spool.c daemon/spool.h
-daemon_libdaemon_la_SOURCES += daemon/state.c daemon/state.h
-daemon_libdaemon_la_SOURCES += daemon/status.c daemon/status.h
-daemon_libdaemon_la_SOURCES += daemon/verbs.c daemon/verbs.h
-daemon_libdaemon_la_SOURCES += daemon/words.c daemon/words.h
-daemon_libdaemon_la_SOURCES += daemon/clock.h daemon/instance.h
-daemon_libdaemon_la_SOURCES += daemon/source.c daemon/source_files.c daemon/source_glob.c
-daemon_libdaemon_la_SOURCES += daemon/scan.c daemon/scan.h
-daemon_libdaemon_la_SOURCES += daemon/source.h daemon/source_list.h
-daemon_libdaemon_la_SOURCES += daemon/sources.c daemon/sources.h
-
-daemon_libdaemon_la_SOURCES += daemon/sources/numa_nodes.c daemon/sources/numa_nodes.h
-daemon_libdaemon_la_SOURCES += daemon/sources/process_tree.c daemon/sources/process_tree.h
-daemon_libdaemon_la_SOURCES += daemon/sources/command.c
-daemon_libdaemon_la_SOURCES += daemon/sources/job_file.c
-daemon_libdaemon_la_SOURCES += daemon/sources/pressure.c
-daemon_libdaemon_la_SOURCES += daemon/sources/sysv_shm.c
-daemon_libdaemon_la_SOURCES += daemon/sources/tmpfs.c
-daemon_libdaemon_la_SOURCES += daemon/sources/vfs.c
-daemon_libdaemon_la_SOURCES += daemon/sources/ps.c
-daemon_libdaemon_la_SOURCES += daemon/sources/net.c
-daemon_libdaemon_la_SOURCES += daemon/sources/block.c
-daemon_libdaemon_la_SOURCES += daemon/sources/vm.c
-daemon_libdaemon_la_SOURCES += daemon/sources/numa.c
-daemon_libdaemon_la_SOURCES += daemon/sources/mem.c
-daemon_libdaemon_la_SOURCES += daemon/sources/cpu.c
+daemon_libdaemon_la_SOURCES = \
+	daemon/notify.c daemon/notify.h \
+	daemon/service.c daemon/service.h
+daemon_libdaemon_la_SOURCES += \
+	daemon/doctor/doctor.c daemon/doctor/doctor.h \
+	daemon/doctor/scheduler.c
+daemon_libdaemon_la_SOURCES += \
+	daemon/control/client.c daemon/control/client.h \
+	daemon/control/host_rename.c daemon/control/host_rename.h \
+	daemon/control/one_shot.c daemon/control/one_shot.h \
+	daemon/control/request.c daemon/control/request.h \
+	daemon/control/server.c daemon/control/server.h \
+	daemon/control/socket.c daemon/control/socket.h \
+	daemon/control/status.c daemon/control/status.h \
+	daemon/control/verbs.c daemon/control/verbs.h
+daemon_libdaemon_la_SOURCES += \
+	daemon/sampling/host.c daemon/sampling/host.h \
+	daemon/sampling/outcome.c daemon/sampling/outcome.h \
+	daemon/sampling/runner.c daemon/sampling/runner.h \
+	daemon/sampling/sampler.c daemon/sampling/sampler.h \
+	daemon/sampling/self.c daemon/sampling/self.h \
+	daemon/sampling/source_set.c daemon/sampling/source_set.h \
+	daemon/sampling/state.c daemon/sampling/state.h
+daemon_libdaemon_la_SOURCES += \
+	daemon/spool/spool.c daemon/spool/spool.h
+daemon_libdaemon_la_SOURCES += \
+	daemon/config/config.c daemon/config/config.h
+daemon_libdaemon_la_SOURCES += \
+	daemon/sources/block.c \
+	daemon/sources/cgroup.c \
+	daemon/sources/command.c \
+	daemon/sources/cpu.c \
+	daemon/sources/energy.c \
+	daemon/sources/gpu.c \
+	daemon/sources/hw_core.c \
+	daemon/sources/ib.c \
+	daemon/sources/imc.c \
+	daemon/sources/job_file.c \
+	daemon/sources/list.h \
+	daemon/sources/lnet.c \
+	daemon/sources/lustre.c \
+	daemon/sources/mem.c \
+	daemon/sources/net.c \
+	daemon/sources/nfs.c \
+	daemon/sources/numa.c \
+	daemon/sources/numa_nodes.c daemon/sources/numa_nodes.h \
+	daemon/sources/pressure.c \
+	daemon/sources/process_tree.c daemon/sources/process_tree.h \
+	daemon/sources/procs.c \
+	daemon/sources/ps.c \
+	daemon/sources/sources.c daemon/sources/sources.h \
+	daemon/sources/sysv_shm.c \
+	daemon/sources/tmpfs.c \
+	daemon/sources/vfs.c \
+	daemon/sources/vm.c
+daemon_libdaemon_la_SOURCES += \
+	daemon/cgroup/job_cgroups.c daemon/cgroup/job_cgroups.h \
+	daemon/cgroup/job_totals.c daemon/cgroup/job_totals.h \
+	daemon/cgroup/layout.c daemon/cgroup/layout.h \
+	daemon/cgroup/usage.c daemon/cgroup/usage.h \
+	daemon/cgroup/watch.c daemon/cgroup/watch.h
+daemon_libdaemon_la_SOURCES += \
+	daemon/gpu/amd.c \
+	daemon/gpu/assign.c \
+	daemon/gpu/gpu.h \
+	daemon/gpu/nvidia.c \
+	daemon/gpu/nvml.h
+daemon_libdaemon_la_SOURCES += \
+	daemon/perf/counter.c daemon/perf/counter.h \
+	daemon/perf/events.c daemon/perf/events.h \
+	daemon/perf/group.c daemon/perf/group.h \
+	daemon/perf/libpfm.c daemon/perf/libpfm.h \
+	daemon/perf/plan.c daemon/perf/plan.h \
+	daemon/perf/plan_type.c \
+	daemon/perf/pmu.c daemon/perf/pmu.h
+daemon_libdaemon_la_SOURCES += \
+	daemon/source_api/files.c \
+	daemon/source_api/filter.c daemon/source_api/filter.h \
+	daemon/source_api/glob.c \
+	daemon/source_api/instance.h \
+	daemon/source_api/source.c daemon/source_api/source.h
+daemon_libdaemon_la_SOURCES += \
+	daemon/jobs/jobs.c daemon/jobs/jobs.h \
+	daemon/jobs/marks.c daemon/jobs/marks.h \
+	daemon/jobs/view.h
+daemon_libdaemon_la_SOURCES += \
+	daemon/common/clock.h \
+	daemon/common/folder.c daemon/common/folder.h \
+	daemon/common/log.c daemon/common/log.h \
+	daemon/common/scan.c daemon/common/scan.h \
+	daemon/common/words.c daemon/common/words.h
 
 # A linked library's relocated data is resident even if no source uses it, and the daemon is meant
-# to fit in 4 MiB. Load a large one (libpfm, NVML) with dlopen, in the source's open.
+# to fit in 4 MiB. Load a large one (libpfm, NVML) at run time, in the source's open.
 daemon_libdaemon_la_LIBADD = record/librecord.la $(PCRE2_LIBS)
 
 EXTRA_PROGRAMS += bench/read-files
 bench_read_files_SOURCES = bench/read_files.c
 EXTRA_DIST += bench/daemon_cost.py
-EXTRA_DIST += tests/daemon/boot-systemd
+EXTRA_DIST += tests/cluster tests/daemon/boot-systemd

@@ -7,10 +7,10 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
-#include "daemon/client.h"
-#include "daemon/clock.h"
-#include "daemon/doctor.h"
-#include "daemon/log.h"
+#include "daemon/common/clock.h"
+#include "daemon/common/log.h"
+#include "daemon/control/client.h"
+#include "daemon/doctor/doctor.h"
 #include "daemon/service.h"
 
 static const char help[] =

@@ -6,7 +6,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "daemon/clock.h"
+#include "daemon/common/clock.h"
 
 static uint64_t number_in(const char *variable, uint64_t otherwise)
 {

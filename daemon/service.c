@@ -10,11 +10,11 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "daemon/clock.h"
-#include "daemon/control.h"
-#include "daemon/log.h"
+#include "daemon/common/clock.h"
+#include "daemon/common/log.h"
+#include "daemon/control/host_rename.h"
+#include "daemon/control/server.h"
 #include "daemon/notify.h"
-#include "daemon/rename.h"
 
 #define LOCK_PATIENCE (3 * NS_PER_SECOND)
 #define OPEN_PATIENCE (500 * NS_PER_MS)

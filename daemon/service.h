@@ -2,7 +2,7 @@
 #ifndef DAEMON_SERVICE_H
 #define DAEMON_SERVICE_H
 
-#include "daemon/config.h"
+#include "daemon/config/config.h"
 
 struct service_options {
     const struct config_options *config;

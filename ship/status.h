@@ -7,7 +7,7 @@
 enum status_form {
     STATUS_TEXT,
     STATUS_JSON,  /* an object a line, a host each */
-    STATUS_DOCTOR /* the lines of daemon/doctor.h */
+    STATUS_DOCTOR /* the lines of daemon/doctor/doctor.h */
 };
 
 /* Returns the exit status: 1 if shipping is behind. */

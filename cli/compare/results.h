@@ -4,7 +4,7 @@
 
 #include "cli/spell.h"
 #include "cli/table.h"
-#include "probes/compare/shelf.h"
+#include "probes/compare/result_folder.h"
 
 /* clang-format off */
 #define RESULTS_OPTION \

@@ -9,8 +9,8 @@
 
 #include "base/cgroup_layouts.h"
 #include "base/text.h"
-#include "daemon/cgroup/folder.h"
-#include "daemon/scan.h"
+#include "daemon/common/folder.h"
+#include "daemon/common/scan.h"
 
 static const struct {
     const char *name;

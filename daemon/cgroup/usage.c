@@ -3,7 +3,7 @@
 #include <unistd.h>
 
 #include "base/cpulist.h"
-#include "daemon/scan.h"
+#include "daemon/common/scan.h"
 
 /* Version 1 writes "no limit" as the highest multiple of the page size under 2^63. */
 #define NO_LIMIT (UINT64_C(1) << 62)

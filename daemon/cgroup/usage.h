@@ -2,7 +2,7 @@
 #ifndef DAEMON_CGROUP_USAGE_H
 #define DAEMON_CGROUP_USAGE_H
 
-#include "daemon/source.h"
+#include "daemon/source_api/source.h"
 
 enum usage_key {
     USAGE_USER,

@@ -4,8 +4,8 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "daemon/common/scan.h"
 #include "daemon/gpu/gpu.h"
-#include "daemon/scan.h"
 
 #define CARDS "/sys/class/drm/card"
 #define KFD_NODES "/sys/class/kfd/kfd/topology/nodes/"

@@ -2,7 +2,7 @@
 #ifndef DAEMON_GPU_GPU_H
 #define DAEMON_GPU_GPU_H
 
-#include "daemon/source.h"
+#include "daemon/source_api/source.h"
 
 enum gpu_key {
     GPU_UTILIZATION,

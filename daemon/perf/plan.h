@@ -3,7 +3,7 @@
 #define DAEMON_PERF_PLAN_H
 
 #include "daemon/perf/events.h"
-#include "daemon/source.h"
+#include "daemon/source_api/source.h"
 
 enum {
     PLAN_MAX_EVENTS = 64

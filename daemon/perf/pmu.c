@@ -8,7 +8,7 @@
 #include <stdio.h>
 
 #include "base/text.h"
-#include "daemon/scan.h"
+#include "daemon/common/scan.h"
 
 enum {
     TERMS_SIZE = 256

@@ -3,7 +3,7 @@
 #define DAEMON_PERF_PMU_H
 
 #include "daemon/perf/group.h"
-#include "daemon/source.h"
+#include "daemon/source_api/source.h"
 
 #define PMU_FOLDER "/sys/bus/event_source/devices"
 

@@ -4,8 +4,8 @@
  *   8       1 sda1 250 0 2000 36 0 0 0 0 0 36 36
  */
 #include "base/text.h"
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 static const char *const columns[] = {"rd_ios",    "rd_merges", "rd_sectors",   "rd_ticks",
                                       "wr_ios",    "wr_merges", "wr_sectors",   "wr_ticks",

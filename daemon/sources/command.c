@@ -6,10 +6,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/clock.h"
-#include "daemon/sources.h"
+#include "daemon/common/clock.h"
+#include "daemon/common/words.h"
 #include "daemon/sources/process_tree.h"
-#include "daemon/words.h"
+#include "daemon/sources/sources.h"
 
 /* Memory is watched between samples, or a short command's peak would go unseen: closely at first,
  * and never for more than a small part of the time. */

@@ -3,8 +3,8 @@
  *   cpu  301854 612 111922 8979004 3552 2 3944 0 0 0
  *   cpu0 44490 19 21045 1087069 220 1 3410 0 0 0
  */
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 static const char *const columns[] = {"user",   "nice", "system",  "idle",
                                       "iowait", "irq",  "softirq", "steal"};

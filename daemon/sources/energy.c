@@ -6,8 +6,8 @@
  *
  * The counter wraps within minutes, so it is also read between samples, and summed in 64 bits. */
 #include "base/text.h"
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 #define ZONES "/sys/class/powercap/intel-rapl:"
 

@@ -4,10 +4,10 @@
 
 #include "base/cpulist.h"
 #include "base/text.h"
-#include "daemon/perf/meter.h"
+#include "daemon/perf/counter.h"
 #include "daemon/perf/plan.h"
 #include "daemon/perf/pmu.h"
-#include "daemon/sources.h"
+#include "daemon/sources/sources.h"
 
 #define COMMAND_DEVICE "command"
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "daemon/sources.h"
+#include "daemon/sources/sources.h"
 
 #define ADAPTERS "/sys/class/infiniband/"
 

@@ -3,8 +3,8 @@
  *
  *   0 28 0 101719323 101719291 0 0 21201322992 53029565353720 0 0
  */
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 static const char *const places[] = {"/sys/kernel/debug/lnet/stats", "/proc/sys/lnet/stats"};
 static const char *const keys[] = {"tx_msgs",  "rx_msgs",  "rx_msgs_dropped",

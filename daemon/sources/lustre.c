@@ -11,8 +11,8 @@
 
 #include "base/names.h"
 #include "base/text.h"
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 /* Versions differ in which part they keep where. */
 #define DEBUG_FOLDER "/sys/kernel/debug/lustre"

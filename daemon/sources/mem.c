@@ -4,8 +4,8 @@
  *   Node 0 MemFree:          225472 kB
  *
  * A kernel without NUMA has only /proc/meminfo, which then stands for node 0. */
-#include "daemon/sources.h"
 #include "daemon/sources/numa_nodes.h"
+#include "daemon/sources/sources.h"
 
 struct mem {
     struct numa_nodes nodes;

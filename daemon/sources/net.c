@@ -3,8 +3,8 @@
  *     lo:    3267      29    0    0    0     0          0         0     3267      29 ...
  *   eth0:157172627    4901    0    0    0     0          0         0   221682    2770 ...
  */
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 static const char *const columns[] = {
     "rx_bytes",       "rx_packets",      "rx_errors",         "rx_dropped",

@@ -13,8 +13,8 @@
 
 #include "base/names.h"
 #include "base/text.h"
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 enum {
     N_EVENTS = 18,

@@ -3,8 +3,8 @@
  *   numa_hit 193460335812
  *   numa_miss 12624528
  */
-#include "daemon/sources.h"
 #include "daemon/sources/numa_nodes.h"
+#include "daemon/sources/sources.h"
 
 static int numa_open(struct source *source, void *state)
 {

@@ -2,8 +2,8 @@
 #ifndef DAEMON_SOURCES_NUMA_NODES_H
 #define DAEMON_SOURCES_NUMA_NODES_H
 
-#include "daemon/scan.h"
-#include "daemon/source.h"
+#include "daemon/common/scan.h"
+#include "daemon/source_api/source.h"
 
 struct numa_node {
     char number[12];

@@ -3,8 +3,8 @@
  *   some avg10=0.18 avg60=0.34 avg300=0.10 total=159886802
  *   full avg10=0.18 avg60=0.34 avg300=0.10 total=159229614
  */
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 static const char *const keys[] = {"some", "full"};
 static const char *const resources[] = {"cpu", "memory", "io"};

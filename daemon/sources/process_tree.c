@@ -5,7 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "daemon/scan.h"
+#include "daemon/common/scan.h"
 
 /* Fields of /proc/PID/stat, as proc(5) numbers them. */
 enum {

@@ -2,7 +2,7 @@
 #ifndef DAEMON_SOURCES_PROCESS_TREE_H
 #define DAEMON_SOURCES_PROCESS_TREE_H
 
-#include "daemon/source.h"
+#include "daemon/source_api/source.h"
 
 struct pid_list {
     pid_t *items;

@@ -10,10 +10,10 @@
 
 #include "base/cpulist.h"
 #include "base/text.h"
-#include "daemon/cgroup/folder.h"
-#include "daemon/clock.h"
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/clock.h"
+#include "daemon/common/folder.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 /* A short job must show its program too, so a new one is looked at between samples. */
 #define SHORTEST_PERIOD (50 * NS_PER_MS)

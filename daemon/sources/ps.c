@@ -2,8 +2,8 @@
  *
  *   0.21 0.37 0.39 1/719 19737
  */
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 enum {
     CTXT,

@@ -3,8 +3,8 @@
  *          key      shmid perms                  size  cpid  lpid nattch   uid ...
  *   -1234567890     32768   600                524288  2211  1407      2  1000 ...
  */
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 enum {
     MEM_USED,

@@ -7,8 +7,8 @@
 
 #include "base/names.h"
 #include "base/text.h"
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 struct tmpfs {
     struct rec_rows *table;

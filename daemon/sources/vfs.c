@@ -3,8 +3,8 @@
  *
  *   70101   68691   45      0       8821    0
  */
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 static const char *const keys[] = {"dentry_use", "file_use", "inode_use"};
 static const char *const file_names[] = {"dentry-state", "file-nr", "inode-state"};

@@ -3,8 +3,8 @@
  *   pgpgin 7344136
  *   pgpgout 1541180581
  */
-#include "daemon/scan.h"
-#include "daemon/sources.h"
+#include "daemon/common/scan.h"
+#include "daemon/sources/sources.h"
 
 struct vm {
     struct rec_rows *table;

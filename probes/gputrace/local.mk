@@ -4,8 +4,8 @@ probes_libgputrace_la_SOURCES = \
 	probes/gputrace/dispatch.c probes/gputrace/dispatch.h \
 	probes/gputrace/link.c \
 	probes/gputrace/ranges.c \
-	probes/gputrace/read.c probes/gputrace/reading.h \
-	probes/gputrace/sheet.c probes/gputrace/sheet.h probes/gputrace/sheet_rows.c \
+	probes/gputrace/read.c probes/gputrace/parser.h \
+	probes/gputrace/csv_table.c probes/gputrace/csv_table.h probes/gputrace/csv_rows.c \
 	probes/gputrace/system.c \
 	probes/gputrace/tables.c probes/gputrace/tables.h \
 	probes/gputrace/text.c \

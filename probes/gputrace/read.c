@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "probes/gputrace/reading.h"
+#include "probes/gputrace/parser.h"
 
 enum {
     BLOCK = 256 << 10,

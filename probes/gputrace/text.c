@@ -5,7 +5,7 @@
 
 #include "base/text.h"
 #include "probes/gputrace/arguments.h"
-#include "probes/gputrace/reading.h"
+#include "probes/gputrace/parser.h"
 
 enum {
     MOST_GROUPS = 12,

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "probes/gputrace/reading.h"
+#include "probes/gputrace/parser.h"
 
 enum {
     QUOTED_LENGTH = 60

@@ -8,7 +8,7 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-#include "probes/proc.h"
+#include "probes/target/proc.h"
 
 int perf_open(struct perf_event_attr *attr, pid_t pid, int cpu)
 {

@@ -4,7 +4,7 @@
 #define PROBES_PROFILE_PROFILE_H
 
 #include "probes/stacks/stacks.h"
-#include "probes/target.h"
+#include "probes/target/target.h"
 
 /* The frame below the program's name in a stack whose outer frames could not be found. */
 #define PROFILE_TRUNCATED "[truncated]"

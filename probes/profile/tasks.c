@@ -6,7 +6,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
-#include "probes/proc.h"
+#include "probes/target/proc.h"
 
 struct event_use {
     uint32_t cpu;

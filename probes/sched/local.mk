@@ -1,6 +1,6 @@
 noinst_LTLIBRARIES += probes/libsched.la
 probes_libsched_la_SOURCES = \
-	probes/sched/channel.c probes/sched/channel.h \
+	probes/sched/cpu_recorder.c probes/sched/cpu_recorder.h \
 	probes/sched/dump.c \
 	probes/sched/events.c probes/sched/events.h \
 	probes/sched/merge.c \

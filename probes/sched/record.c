@@ -4,7 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
-#include "probes/sched/channel.h"
+#include "probes/sched/cpu_recorder.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffc /* the kernel fixes its inode */
 

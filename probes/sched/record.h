@@ -4,7 +4,7 @@
 #define PROBES_SCHED_RECORD_H
 
 #include "probes/sched/events.h"
-#include "probes/target.h"
+#include "probes/target/target.h"
 
 struct sched_sizes {
     size_t buffer;  /* for each CPU, a power of two; 0 to choose one */

@@ -7,7 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "probes/proc.h"
+#include "probes/target/proc.h"
 
 static const struct {
     const char *name;

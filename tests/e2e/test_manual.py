@@ -48,7 +48,7 @@ def test_the_man_pages_leave_nothing_out(prefix, jobstats):
 def test_the_sample_config_has_every_key_of_the_code():
     patterns = {
         "daemon/**/*.c": r'source_setting\(source, "(\w+)"',
-        "daemon/config.c": r'\{"(\w+)", set_\w+\}',
+        "daemon/config/config.c": r'\{"(\w+)", set_\w+\}',
         "ship/config.c": r'\{"(\w+)", set_\w+\}',
         "store/settings.c": r'\{"(\w+)", \.',
     }

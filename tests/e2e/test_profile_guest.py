@@ -11,8 +11,8 @@ from profiled import WORKLOAD, Profile
 
 pytestmark = pytest.mark.system
 
-SOURCES = ["tests/profile/guest.c", "probes/*.c", "probes/perf/*.c", "probes/stacks/*.c"]
-SOURCES += ["probes/profile/*.c", "base/*.c"]
+SOURCES = ["tests/profile/guest.c", "probes/target/*.c", "probes/perf/*.c"]
+SOURCES += ["probes/stacks/*.c", "probes/profile/*.c", "base/*.c"]
 
 
 def test_it_compiles_for_power(build):

@@ -1,9 +1,9 @@
 /* The files of /proc and /sys that the daemon reads, and its own saved state, as a bundle. */
 #include <stdlib.h>
 
-#include "daemon/clock.h"
-#include "daemon/log.h"
-#include "daemon/sampler.h"
+#include "daemon/common/clock.h"
+#include "daemon/common/log.h"
+#include "daemon/sampling/sampler.h"
 #include "tests/fuzz/fuzz.h"
 
 #define PATIENCE (10 * NS_PER_SECOND)

@@ -1,5 +1,5 @@
 /* The config file and a site's schemas, as a bundle. */
-#include "daemon/config.h"
+#include "daemon/config/config.h"
 #include "daemon/perf/events.h"
 #include "tests/fuzz/ask.h"
 #include "tests/fuzz/fuzz.h"

@@ -4,7 +4,7 @@
 #include "base/calendar.h"
 #include "base/cpulist.h"
 #include "base/hostlist.h"
-#include "daemon/request.h"
+#include "daemon/control/request.h"
 #include "tests/fuzz/ask.h"
 #include "tests/fuzz/fuzz.h"
 

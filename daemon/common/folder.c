@@ -1,0 +1,51 @@
+#include "daemon/common/folder.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+bool folder_open(struct folder *folder, const char *path)
+{
+    folder->next = folder->size = 0;
+    folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    return folder->fd >= 0;
+}
+
+void folder_close(struct folder *folder)
+{
+    close(folder->fd);
+}
+
+const char *folder_next(struct folder *folder)
+{
+    for (;;) {
+        if (folder->next >= folder->size) {
+            long got = syscall(SYS_getdents64, folder->fd, folder->entries, sizeof folder->entries);
+            if (got <= 0)
+                return NULL;
+            folder->next = 0;
+            folder->size = (size_t)got;
+        }
+        const char *entry = folder->entries + folder->next;
+        const char *name = entry + offsetof(struct dirent64, d_name);
+        char type = entry[offsetof(struct dirent64, d_type)];
+        unsigned short length;
+        memcpy(&length, entry + offsetof(struct dirent64, d_reclen), sizeof length);
+        folder->next += length;
+        if ((type == DT_DIR || type == DT_UNKNOWN) && strcmp(name, ".") != 0 &&
+            strcmp(name, "..") != 0)
+            return name;
+    }
+}
+
+size_t folder_join(char path[PATH_MAX], size_t length, const char *name)
+{
+    size_t more = strlen(name);
+    if (length + 1 + more >= PATH_MAX)
+        return 0;
+    path[length] = '/';
+    memcpy(path + length + 1, name, more + 1);
+    return length + 1 + more;
+}

@@ -1,0 +1,168 @@
+#include "daemon/control/client.h"
+
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+#include <sys/time.h>
+#include <unistd.h>
+
+#include "daemon/common/clock.h"
+#include "daemon/common/log.h"
+#include "daemon/control/host_rename.h"
+#include "daemon/control/one_shot.h"
+#include "daemon/control/socket.h"
+
+#define PATIENCE (1400 * NS_PER_MS)
+#define LAST_RESORT_US 1600000
+
+struct attempt {
+    struct config config;
+    struct js_error config_error; /* its code is 0 if the config is sound */
+    const struct request *request;
+    int64_t deadline;
+    size_t packet_size;
+    char packet[REQUEST_MAX_SIZE];
+};
+
+static void give_up(int number)
+{
+    static const char message[] = "jobstatsd: the config file or the spool does not answer\n";
+    (void)number;
+    (void)!write(STDERR_FILENO, message, sizeof message - 1);
+    _exit(1);
+}
+
+static void set_last_resort(long microseconds)
+{
+    sigset_t alarm;
+    sigemptyset(&alarm);
+    sigaddset(&alarm, SIGALRM);
+    sigprocmask(SIG_UNBLOCK, &alarm, NULL);
+    signal(SIGALRM, give_up);
+    struct itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
+    setitimer(ITIMER_REAL, &timer, NULL);
+}
+
+/* The functions below return an exit status, -EAGAIN to be tried again, or another -errno. */
+
+static int ask_daemon(const struct attempt *attempt, int fd, struct js_error *error)
+{
+    static char reply[REPLY_MAX_SIZE + 1];
+    if (send(fd, attempt->packet, attempt->packet_size, MSG_NOSIGNAL) < 0)
+        return -EAGAIN;
+    if (poll(&(struct pollfd){fd, POLLIN, 0}, 1, clock_ms_until(attempt->deadline)) <= 0)
+        return error_set(error, ETIMEDOUT,
+                         "the daemon does not answer; it will get the request if it wakes");
+    ssize_t size = recv(fd, reply, REPLY_MAX_SIZE, 0);
+    if (size <= 0)
+        return -EAGAIN;
+    reply[size] = '\0';
+    set_last_resort(0);
+    if (attempt->config_error.code)
+        log_line("%s; the daemon goes by the config that it has", attempt->config_error.message);
+    if (*reply != REPLY_DONE)
+        return error_set(error, EIO, "%.1000s", reply + 1);
+    fputs(reply + 1, stdout);
+    return 0;
+}
+
+static int work_alone(struct attempt *attempt, struct spool *spool, struct js_error *error)
+{
+    if (attempt->config_error.code) {
+        *error = attempt->config_error;
+        return -EINVAL;
+    }
+    if (attempt->request->verb != VERB_STATUS) {
+        spool_close(spool);
+        int result = spool_open(spool, &attempt->config, true, error);
+        if (result < 0 || (result = rename_lock_and_adopt(spool, &attempt->config, error)) < 0)
+            return result;
+    }
+    return alone_run(&attempt->config, spool, attempt->request, attempt->deadline, error);
+}
+
+static int try_once(struct attempt *attempt, struct js_error *error)
+{
+    struct spool spool;
+    int result = spool_open(&spool, &attempt->config, false, error);
+    if (!result) {
+        int fd = rename_connect(&spool, &attempt->config, !attempt->config.states_hostname);
+        if (fd >= 0) {
+            result = ask_daemon(attempt, fd, error);
+            close(fd);
+        } else if (fd == -ECONNREFUSED) {
+            result = work_alone(attempt, &spool, error);
+        } else {
+            result = error_set(error, -fd, "%s: %s", spool.path, strerror(-fd));
+        }
+    }
+    spool_close(&spool);
+    return result;
+}
+
+static int keep_trying(struct attempt *attempt, struct js_error *error)
+{
+    for (;;) {
+        int result = try_once(attempt, error);
+        if (result != -EAGAIN)
+            return result;
+        if (clock_steady() > attempt->deadline - 100 * NS_PER_MS)
+            return error_set(error, EBUSY, "%s is held by a jobstatsd that does not answer",
+                             attempt->config.spool);
+        usleep(3000);
+    }
+}
+
+static bool has_folder(const struct config *config, const char *host)
+{
+    char path[PATH_MAX];
+    snprintf(path, sizeof path, "%s/%s", config->spool, host);
+    return access(path, F_OK) == 0;
+}
+
+/* Several Slurm nodes on one host have a daemon each, named with --hostname, and one hook. */
+static void choose_slurm_node(struct config *config)
+{
+    const char *node = getenv("SLURMD_NODENAME");
+    if (!node || !*node || *node == '.' || strchr(node, '/') || config->states_hostname ||
+        has_folder(config, config->hostname) || !has_folder(config, node))
+        return;
+    config->hostname = node;
+    config->states_hostname = config->hostname_is_option = true;
+}
+
+int client_run(const struct config_options *options, const struct request *request)
+{
+    static struct attempt attempt;
+    struct js_error error;
+    set_last_resort(LAST_RESORT_US);
+    attempt.request = request;
+    attempt.deadline = request->sent + PATIENCE;
+    errno = 0;
+    attempt.packet_size = request_encode(request, attempt.packet);
+    if (!attempt.packet_size && errno == ENOMEM) {
+        log_line("out of memory");
+        return 1;
+    }
+    if (!attempt.packet_size) {
+        log_line("the request is over %d bytes", REQUEST_MAX_SIZE);
+        return 2;
+    }
+
+    /* A slip in the file must not cut the hooks off from a daemon that is running. */
+    int result = config_load(&attempt.config, options, &attempt.config_error);
+    if (result < 0) {
+        config_free(&attempt.config);
+        result = config_locate(&attempt.config, options, &error);
+    }
+    if (!result)
+        choose_slurm_node(&attempt.config);
+    if (!result)
+        result = keep_trying(&attempt, &error);
+    set_last_resort(0);
+    if (result < 0)
+        log_line("%s", error.message);
+    config_free(&attempt.config);
+    return result < 0 ? 1 : result;
+}

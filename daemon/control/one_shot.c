@@ -1,0 +1,118 @@
+/* The work is done in a child with streams of its own. A thread that hangs in the kernel keeps its
+ * process from ending, and that must hold up neither our caller nor our caller's pipes. */
+#include "daemon/control/one_shot.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdlib.h>
+#include <sys/mman.h>
+#include <sys/prctl.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#include "daemon/common/clock.h"
+#include "daemon/common/log.h"
+#include "daemon/control/status.h"
+#include "daemon/control/verbs.h"
+
+#define CLOSE_PATIENCE (100 * NS_PER_MS)
+
+struct child {
+    pid_t pid;
+    int out, err;   /* files in memory */
+    int outcome[2]; /* a pipe: one byte, the exit status, and then its end */
+};
+
+static int carry_out(struct sampler *sampler, const struct request *request, int64_t deadline,
+                     struct js_error *error)
+{
+    int64_t half = (deadline - clock_steady()) / 2;
+    int64_t patience = half < PROMPT_PATIENCE ? half : PROMPT_PATIENCE;
+    if (request->verb == VERB_STATUS) {
+        log_to(NULL);
+        crew_read(&sampler->crew, patience, -1);
+        status_print(stdout, sampler);
+        return 0;
+    }
+    struct ucred peer = {getppid(), geteuid(), getegid()};
+    int result = verbs_apply(sampler, request, peer, error);
+    if (!result)
+        result = sampler_sample(sampler, patience, -1, error);
+    /* A source found that a job's id has been taken by a new run. */
+    if (!result && jobs_need_sample(&sampler->jobs))
+        result = sampler_sample(sampler, patience / 4, -1, error);
+    return result;
+}
+
+static _Noreturn void be_child(const struct child *child, struct sampler_setup setup,
+                               const struct request *request, int64_t deadline)
+{
+    prctl(PR_SET_PDEATHSIG, SIGKILL);
+    dup2(child->out, STDOUT_FILENO);
+    dup2(child->err, STDERR_FILENO);
+    struct sampler *sampler = NULL;
+    struct js_error error;
+    int result = sampler_new(&sampler, setup, &error);
+    if (!result)
+        result = carry_out(sampler, request, deadline, &error);
+    if (result < 0)
+        log_line("%s", error.message);
+    fflush(stdout);
+    char status = (char)(result < 0 ? 1 : result);
+    if (write(child->outcome[1], &status, 1) < 0 ||
+        (sampler && !sampler_free(sampler, CLOSE_PATIENCE)))
+        _exit(0);
+    exit(0);
+}
+
+/* 1 with a byte, 0 at the pipe's end, -1 at the deadline. */
+static int hear(const struct child *child, char *byte, int64_t deadline)
+{
+    struct pollfd pipe = {child->outcome[0], POLLIN, 0};
+    return poll(&pipe, 1, clock_ms_until(deadline)) > 0 ? (int)read(pipe.fd, byte, 1) : -1;
+}
+
+static void reap(const struct child *child, int64_t deadline)
+{
+    char byte;
+    int64_t soon = clock_steady() + 3 * CLOSE_PATIENCE;
+    if (hear(child, &byte, soon < deadline ? soon : deadline) != 0)
+        kill(child->pid, SIGKILL);
+    for (int tries = 0; tries < 200 && waitpid(child->pid, NULL, WNOHANG) == 0; tries++)
+        usleep(250);
+}
+
+static void pass_on(int from, FILE *to)
+{
+    char block[4096];
+    off_t at = 0;
+    for (ssize_t got; (got = pread(from, block, sizeof block, at)) > 0; at += got)
+        fwrite(block, 1, (size_t)got, to);
+}
+
+int alone_run(struct config *config, struct spool *spool, const struct request *request,
+              int64_t deadline, struct js_error *error)
+{
+    struct child child = {.out = memfd_create("out", 0), .err = memfd_create("err", 0)};
+    if (child.out < 0 || child.err < 0 || pipe(child.outcome) < 0 || (child.pid = fork()) < 0)
+        return error_set(error, ECHILD, "cannot start a process: %m");
+    if (!child.pid)
+        be_child(&child, (struct sampler_setup){config, spool, true, 0}, request, deadline);
+    close(child.outcome[1]);
+
+    char status;
+    int heard = hear(&child, &status, deadline);
+    if (heard < 1)
+        kill(child.pid, SIGKILL);
+    spool_unlock(spool);
+    reap(&child, deadline);
+    pass_on(child.err, stderr);
+    pass_on(child.out, stdout);
+    close(child.outcome[0]);
+    close(child.out);
+    close(child.err);
+    if (heard < 1)
+        return error_set(error, EIO, "the sample %s", heard ? "took too long" : "crashed");
+    return status;
+}

@@ -1,0 +1,50 @@
+/* A verb, on its way from the command line to whichever process owns the spool. */
+#ifndef DAEMON_CONTROL_REQUEST_H
+#define DAEMON_CONTROL_REQUEST_H
+
+#include <stdio.h>
+
+#include "daemon/jobs/jobs.h"
+
+enum {
+    REQUEST_MAX_SIZE = 65536,
+    REQUEST_MAX_FACTS = 32,
+    REQUEST_MAX_TEXT = 4096
+};
+
+enum verb {
+    VERB_BEGIN,
+    VERB_END,
+    VERB_COLLECT,
+    VERB_MARK,
+    VERB_ROTATE,
+    VERB_STATUS,
+    VERB_DOCTOR,
+    N_VERBS
+};
+
+extern const char *const verb_names[N_VERBS];
+
+/* N_VERBS if there is none. */
+enum verb verb_named(const char *name);
+
+/* No string is NULL. */
+struct request {
+    enum verb verb;
+    int64_t sent; /* steady time */
+    const char *job;
+    const char *likely_job; /* for a mark with no job: the one that the environment names */
+    const char *text;
+    struct rec_fact facts[REQUEST_MAX_FACTS];
+    size_t n_facts;
+};
+
+int request_check(const struct request *request, struct js_error *error);
+
+/* Returns the size, or 0 if it does not fit. */
+size_t request_encode(const struct request *request, char out[REQUEST_MAX_SIZE]);
+
+/* The request points into the data. It is checked. */
+int request_decode(struct request *request, const char *data, size_t size, struct js_error *error);
+
+#endif

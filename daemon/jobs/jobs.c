@@ -1,0 +1,272 @@
+#include "daemon/jobs/jobs.h"
+
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "daemon/common/clock.h"
+
+static void changed(struct jobs *jobs)
+{
+    jobs->revision++;
+    jobs->unsaved = true;
+}
+
+static void forget_facts(struct job *job)
+{
+    for (size_t i = 0; i < job->facts.count; i++) {
+        free((char *)job->facts.items[i].name);
+        free((char *)job->facts.items[i].value);
+    }
+    job->facts.count = job->n_recorded = 0;
+}
+
+void jobs_remove(struct jobs *jobs, struct job *job)
+{
+    forget_facts(job);
+    free(job->facts.items);
+    free(job->pids.items);
+    free(job->id);
+    size_t later = --jobs->open.count - (size_t)(job - jobs->open.items);
+    memmove(job, job + 1, later * sizeof *job);
+    changed(jobs);
+}
+
+void jobs_free(struct jobs *jobs)
+{
+    while (jobs->open.count)
+        jobs_remove(jobs, &jobs->open.items[jobs->open.count - 1]);
+    free(jobs->open.items);
+    for (size_t i = 0; i < jobs->remains.count; i++)
+        free(jobs->remains.items[i]);
+    free(jobs->remains.items);
+    job_snapshot_release(jobs->snapshot);
+    *jobs = (struct jobs){0};
+}
+
+/* A slash would clash with the devices that are named ID/... */
+int job_check_id(const char *id, struct js_error *error)
+{
+    char safe[REC_MAX_NAME + 1];
+    if (!*id || text_equal(id, "-"))
+        return error_set(error, EINVAL, "'%s' is not a job id", id);
+    if (strlen(id) > REC_MAX_NAME)
+        return error_set(error, EINVAL, "a job id has at most %d bytes", REC_MAX_NAME);
+    if (strpbrk(id, "/ ") || !text_equal(id, text_printable(safe, sizeof safe, id)))
+        return error_set(error, EINVAL,
+                         "'%s' is not a job id: it holds a slash, a space or a control character",
+                         id);
+    const char *at = strrchr(id, '@');
+    if (at && at[1] && !at[1 + strspn(at + 1, "0123456789")])
+        return error_set(error, EINVAL, "'%s' is not a job id: ID@N names one run of a job", id);
+    return 0;
+}
+
+int job_check_fact(const char *name, const char *value, struct js_error *error)
+{
+    static const char allowed[] =
+        "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789_.-";
+    if (!*name || name[strspn(name, allowed)] || strlen(name) > JOB_MAX_FACT_NAME)
+        return error_set(error, EINVAL, "'%s' is not a name of up to %d letters, digits and _.-",
+                         name, JOB_MAX_FACT_NAME);
+    if (strlen(value) > JOB_MAX_FACT_VALUE)
+        return error_set(error, EINVAL, "the value of %s is over %d bytes", name,
+                         JOB_MAX_FACT_VALUE);
+    return 0;
+}
+
+struct job *jobs_find(const struct jobs *jobs, const char *id)
+{
+    for (size_t i = 0; i < jobs->open.count; i++)
+        if (text_equal(jobs->open.items[i].id, id))
+            return &jobs->open.items[i];
+    return NULL;
+}
+
+struct job *jobs_add(struct jobs *jobs, const char *id, enum job_origin origin)
+{
+    /* So many can only be jobs whose ends were never told. */
+    if (jobs->open.count >= REC_MAX_JOBS)
+        jobs_remove(jobs, jobs->open.items);
+    struct job job = {
+        .id = strdup(id), .serial = ++jobs->last_serial, .origin = origin, .began = clock_wall()};
+    if (!job.id || !ARRAY_PUSH(jobs->open, job)) {
+        free(job.id);
+        return NULL;
+    }
+    changed(jobs);
+    return &jobs->open.items[jobs->open.count - 1];
+}
+
+void jobs_mark_begin(struct jobs *jobs, struct job *job)
+{
+    job->begins = true;
+    changed(jobs);
+}
+
+void jobs_mark_end(struct jobs *jobs, struct job *job)
+{
+    job->ends = true;
+    job->reopens = false;
+    changed(jobs);
+}
+
+static struct rec_fact *insert_fact(struct job *job, const char *name)
+{
+    if (job->facts.count >= JOB_MAX_FACTS || !ARRAY_RESERVE(job->facts, job->facts.count + 1))
+        return NULL;
+    char *copy = strdup(name);
+    if (!copy)
+        return NULL;
+    size_t place = *name == '.' ? job->facts.count : job->n_recorded++;
+    struct rec_fact *fact = &job->facts.items[place];
+    memmove(fact + 1, fact, (job->facts.count++ - place) * sizeof *fact);
+    *fact = (struct rec_fact){.name = copy};
+    return fact;
+}
+
+bool jobs_set_fact(struct jobs *jobs, struct job *job, const char *name, const char *value)
+{
+    struct rec_fact *fact = NULL;
+    for (size_t i = 0; i < job->facts.count && !fact; i++)
+        if (text_equal(job->facts.items[i].name, name))
+            fact = &job->facts.items[i];
+    if (fact && text_equal(fact->value, value))
+        return true;
+    char *copy = strdup(value);
+    if (!copy || (!fact && !(fact = insert_fact(job, name)))) {
+        free(copy);
+        return false;
+    }
+    free((char *)fact->value);
+    fact->value = copy;
+    changed(jobs);
+    return true;
+}
+
+bool jobs_set_pids(struct jobs *jobs, struct job *job, const pid_t *pids, size_t count)
+{
+    if (count == job->pids.count &&
+        (!count || memcmp(pids, job->pids.items, count * sizeof *pids) == 0))
+        return true;
+    if (!ARRAY_RESERVE(job->pids, count))
+        return false;
+    if (count)
+        memcpy(job->pids.items, pids, count * sizeof *pids);
+    job->pids.count = count;
+    jobs->revision++;
+    return true;
+}
+
+void jobs_forget_remains(struct jobs *jobs, const char *remains)
+{
+    for (size_t i = 0; i < jobs->remains.count; i++) {
+        if (text_equal(jobs->remains.items[i], remains)) {
+            free(jobs->remains.items[i]);
+            jobs->remains.items[i] = jobs->remains.items[--jobs->remains.count];
+            changed(jobs);
+            return;
+        }
+    }
+}
+
+void jobs_keep_remains(struct jobs *jobs, const char *remains)
+{
+    if (!remains || !*remains)
+        return;
+    jobs_forget_remains(jobs, remains);
+    char *copy = strdup(remains);
+    if (!copy || !ARRAY_PUSH(jobs->remains, copy))
+        free(copy);
+    changed(jobs);
+}
+
+bool jobs_need_sample(const struct jobs *jobs)
+{
+    for (size_t i = 0; i < jobs->open.count; i++)
+        if (jobs->open.items[i].begins || jobs->open.items[i].ends)
+            return true;
+    return false;
+}
+
+static void reopen(struct jobs *jobs, struct job *job)
+{
+    forget_facts(job);
+    job->pids.count = 0;
+    job->serial = ++jobs->last_serial;
+    job->began = clock_wall();
+    job->ends = job->reopens = false;
+    if (job->origin == JOB_FROM_HOOK)
+        job->origin = JOB_FOUND;
+    jobs_mark_begin(jobs, job);
+}
+
+void jobs_settle(struct jobs *jobs)
+{
+    for (size_t i = jobs->open.count; i--;) {
+        struct job *job = &jobs->open.items[i];
+        jobs->revision += job->begins;
+        job->begins = false;
+        if (job->reopens) {
+            reopen(jobs, job);
+        } else if (job->ends) {
+            jobs_keep_remains(jobs, job_fact(job, JOB_FACT_REMAINS));
+            jobs_remove(jobs, job);
+        }
+    }
+}
+
+void job_snapshot_release(struct job_snapshot *snapshot)
+{
+    if (!snapshot || --snapshot->holders)
+        return;
+    arena_free(&snapshot->memory);
+    free(snapshot);
+}
+
+static bool copy_job(struct arena *arena, const struct job *job, struct source_job *copy)
+{
+    *copy = (struct source_job){.id = arena_strdup(arena, job->id),
+                                .serial = job->serial,
+                                .origin = job->origin,
+                                .began = job->began,
+                                .begins = job->begins,
+                                .ends = job->ends,
+                                .n_pids = job->pids.count};
+    if (copy->n_pids &&
+        !(copy->pids = arena_copy(arena, job->pids.items, job->pids.count, sizeof(pid_t))))
+        return false;
+    struct rec_facts facts = {job->facts.items, job->facts.count};
+    return copy->id && rec_facts_copy(arena, facts, &copy->facts);
+}
+
+static struct job_snapshot *new_snapshot(const struct jobs *jobs)
+{
+    struct job_snapshot *snapshot = calloc(1, sizeof *snapshot);
+    if (!snapshot)
+        return NULL;
+    snapshot->holders = 1;
+    struct source_job *items = arena_alloc(&snapshot->memory, jobs->open.count, sizeof *items);
+    const char **remains = arena_alloc(&snapshot->memory, jobs->remains.count, sizeof *remains);
+    snapshot->view =
+        (struct source_jobs){items, jobs->open.count, remains, jobs->remains.count, jobs->revision};
+    bool whole = items && remains;
+    for (size_t i = 0; whole && i < jobs->remains.count; i++)
+        whole = (remains[i] = arena_strdup(&snapshot->memory, jobs->remains.items[i])) != NULL;
+    for (size_t i = 0; whole && i < jobs->open.count; i++)
+        whole = copy_job(&snapshot->memory, &jobs->open.items[i], &items[i]);
+    if (whole)
+        return snapshot;
+    job_snapshot_release(snapshot);
+    return NULL;
+}
+
+struct job_snapshot *jobs_snapshot(struct jobs *jobs)
+{
+    if (!jobs->snapshot || jobs->snapshot->view.revision != jobs->revision) {
+        job_snapshot_release(jobs->snapshot);
+        jobs->snapshot = new_snapshot(jobs);
+    }
+    if (jobs->snapshot)
+        jobs->snapshot->holders++;
+    return jobs->snapshot;
+}

@@ -1,0 +1,63 @@
+#include "daemon/jobs/marks.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+
+/* A mark for each CPU of the largest host fits; a disk that stays full cannot grow it further. */
+enum {
+    MOST_WAITING = 16384,
+    MOST_NOTES = 64
+};
+
+bool marks_add(struct marks *marks, struct rec_mark mark, const bool *ready)
+{
+    if (marks->waiting.count >= MOST_WAITING ||
+        !ARRAY_RESERVE(marks->waiting, marks->waiting.count + 1))
+        return false;
+    char *kind = malloc(strlen(mark.kind) + strlen(mark.subject) + strlen(mark.text) + 3);
+    if (!kind)
+        return false;
+    char *subject = stpcpy(kind, mark.kind) + 1, *text = stpcpy(subject, mark.subject) + 1;
+    stpcpy(text, mark.text);
+    marks->waiting.items[marks->waiting.count++] =
+        (struct waiting_mark){{kind, subject, text}, ready};
+    return true;
+}
+
+void marks_note(struct marks *marks, const char *job, const char *format, ...)
+{
+    char text[1024];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    size_t notes = 0;
+    for (size_t i = 0; i < marks->waiting.count; i++)
+        notes += text_equal(marks->waiting.items[i].mark.kind, REC_MARK_NOTE);
+    if (notes < MOST_NOTES)
+        marks_add(marks, (struct rec_mark){REC_MARK_NOTE, job, text}, NULL);
+}
+
+void marks_settle(struct marks *marks, bool recorded)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < marks->waiting.count; i++) {
+        struct waiting_mark waiting = marks->waiting.items[i];
+        if (recorded ? mark_is_ready(&waiting) : text_equal(waiting.mark.kind, REC_MARK_TEXT))
+            free((char *)waiting.mark.kind);
+        else
+            marks->waiting.items[kept++] = waiting;
+    }
+    marks->waiting.count = kept;
+}
+
+void marks_free(struct marks *marks)
+{
+    for (size_t i = 0; i < marks->waiting.count; i++)
+        free((char *)marks->waiting.items[i].mark.kind);
+    free(marks->waiting.items);
+    *marks = (struct marks){0};
+}

@@ -1,0 +1,83 @@
+#include "daemon/sampling/host.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/utsname.h>
+#include <unistd.h>
+
+#include "daemon/common/scan.h"
+
+char *host_read(const char *root, const char *path, char *out, size_t size)
+{
+    char whole[PATH_MAX];
+    snprintf(whole, sizeof whole, "%s%s", root, path);
+    int fd = open(whole, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    ssize_t got = fd < 0 ? 0 : read(fd, out, size - 1);
+    if (fd >= 0)
+        close(fd);
+    out[got > 0 ? got : 0] = '\0';
+    return out;
+}
+
+char *host_read_line(const char *root, const char *path, char *out, size_t size)
+{
+    *strchrnul(host_read(root, path, out, size), '\n') = '\0';
+    return out;
+}
+
+/* x86 says "model name", POWER "cpu", and Arm only a part number. */
+static const char *cpu_model(const char *root, struct arena *arena)
+{
+    static const char *const labels[] = {"model name\t:", "cpu\t\t:", "CPU part\t:"};
+    char text[1024];
+    for (const char *at = host_read(root, "/proc/cpuinfo", text, sizeof text); *at;
+         at = scan_next_line(at)) {
+        for (size_t i = 0; i < COUNT_OF(labels); i++) {
+            if (!scan_literal(&at, labels[i]))
+                continue;
+            at = scan_blanks(at);
+            return arena_strndup(arena, at, strcspn(at, "\n"));
+        }
+    }
+    return NULL;
+}
+
+static const char *topology(const char *root, struct arena *arena)
+{
+    char cpus[256], nodes[256], threads[256];
+    host_read_line(root, "/sys/devices/system/cpu/present", cpus, sizeof cpus);
+    host_read_line(root, "/sys/devices/system/node/online", nodes, sizeof nodes);
+    host_read_line(root, "/sys/devices/system/cpu/cpu0/topology/thread_siblings_list", threads,
+                   sizeof threads);
+    return !*cpus ? NULL
+                  : arena_printf(arena, "CPUs %s; NUMA nodes %s; first core %s", cpus,
+                                 *nodes ? nodes : "0", *threads ? threads : "0");
+}
+
+bool host_describe(const struct config *config, struct arena *arena, struct rec_header *header)
+{
+    char boot_id[64], kernel[128];
+    struct utsname system = {0};
+    if (!*config->root)
+        uname(&system);
+    struct rec_fact all[] = {
+        {"program", "jobstatsd " PACKAGE_VERSION},
+        {"cluster", config->cluster},
+        {"kernel",
+         host_read_line(config->root, "/proc/sys/kernel/osrelease", kernel, sizeof kernel)},
+        {"machine", system.machine},
+        {"cpu", cpu_model(config->root, arena)},
+        {"topology", topology(config->root, arena)},
+    };
+    size_t known = 0;
+    for (size_t i = 0; i < COUNT_OF(all); i++)
+        if (all[i].value && *all[i].value)
+            all[known++] = all[i];
+
+    host_read_line(config->root, "/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
+    header->host = arena_strdup(arena, config->hostname);
+    header->boot_id = arena_strdup(arena, boot_id);
+    header->interval = config->interval;
+    return header->host && header->boot_id &&
+           rec_facts_copy(arena, (struct rec_facts){all, known}, &header->facts);
+}

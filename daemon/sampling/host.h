@@ -1,0 +1,16 @@
+/* What a file's header says of the host. */
+#ifndef DAEMON_SAMPLING_HOST_H
+#define DAEMON_SAMPLING_HOST_H
+
+#include "daemon/config/config.h"
+
+/* False if memory ran out. */
+bool host_describe(const struct config *config, struct arena *arena, struct rec_header *header);
+
+/* The start of a small file below the root, or "". It does not wait for a pipe. */
+char *host_read(const char *root, const char *path, char *out, size_t size);
+
+/* Its first line. */
+char *host_read_line(const char *root, const char *path, char *out, size_t size);
+
+#endif

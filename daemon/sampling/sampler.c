@@ -1,0 +1,223 @@
+#include "daemon/sampling/sampler.h"
+
+#include <inttypes.h>
+#include <stdlib.h>
+
+#include "base/text.h"
+#include "daemon/common/clock.h"
+#include "daemon/common/log.h"
+#include "daemon/sampling/host.h"
+#include "daemon/sampling/state.h"
+
+int sampler_new(struct sampler **out, struct sampler_setup setup, struct js_error *error)
+{
+    struct sampler *sampler = calloc(1, sizeof *sampler);
+    if (!sampler)
+        return error_no_memory(error);
+    sampler->config = setup.config;
+    sampler->spool = setup.spool;
+    sampler->started = clock_wall();
+    sampler->self.statm = -1;
+
+    struct crew *crew = &sampler->crew;
+    crew->config = setup.config;
+    crew->jobs = &sampler->jobs;
+    crew->marks = &sampler->marks;
+    crew->world.one_shot = setup.one_shot;
+    crew->world.command_pid = setup.command_pid;
+    int result = crew_init(crew, error);
+    if (!result &&
+        (!(sampler->writer = rec_writer_new()) ||
+         !self_open(&sampler->self, &crew->world.catalog, &sampler->memory, setup.one_shot) ||
+         !host_describe(setup.config, &sampler->memory, &sampler->header)))
+        result = error_no_memory(error);
+    if (result < 0) {
+        sampler_free(sampler, 0);
+        return result;
+    }
+    state_restore(sampler);
+    *out = sampler;
+    return 0;
+}
+
+bool sampler_free(struct sampler *sampler, int64_t patience)
+{
+    if (!crew_stop(&sampler->crew, patience))
+        return false;
+    self_close(&sampler->self);
+    jobs_free(&sampler->jobs);
+    marks_free(&sampler->marks);
+    rec_writer_free(sampler->writer);
+    free(sampler->tables.items);
+    free(sampler->sample_jobs.items);
+    free(sampler->sample_marks.items);
+    arena_free(&sampler->memory);
+    free(sampler);
+    return true;
+}
+
+void sampler_reconfigure(struct sampler *sampler)
+{
+    struct rec_header header = sampler->header;
+    const char *cluster = rec_fact(header.facts, "cluster");
+    if (!text_equal(cluster ? cluster : "", sampler->config->cluster)) {
+        if (host_describe(sampler->config, &sampler->memory, &header))
+            sampler->header = header;
+        else
+            log_line("out of memory; the records keep the cluster's old name");
+    }
+    sampler->header.interval = sampler->config->interval;
+    sampler->spool->limits = sampler->config->limits;
+    sampler->spool->checked = 0;
+    rec_writer_restart(sampler->writer);
+    crew_reconfigure(&sampler->crew);
+    crew_tend(&sampler->crew);
+}
+
+/* A busy source's tables are its thread's, so they are left out, schemas and all. */
+static bool gather_tables(struct sampler *sampler, int64_t now)
+{
+    bool fits = true;
+    sampler->tables.count = 0;
+    for (size_t i = 0; i < sampler->crew.n_active; i++) {
+        const struct runner *runner = sampler->crew.active[i];
+        for (size_t j = 0; !runner->busy && j < runner->source.tables.count; j++) {
+            struct rec_rows *table = &runner->source.tables.items[j]->rows;
+            table->read = table->read && runner->has_values;
+            fits = fits && ARRAY_PUSH(sampler->tables, table);
+        }
+    }
+    self_read(&sampler->self, &sampler->tally, now, sampler->sample_marks.count != 0);
+    return fits && ARRAY_PUSH(sampler->tables, &sampler->self.table);
+}
+
+static bool gather_mark(struct sampler *sampler, const char *kind, const char *subject)
+{
+    return ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){kind, subject, ""});
+}
+
+static bool gather_jobs_and_marks(struct sampler *sampler)
+{
+    sampler->sample_jobs.count = sampler->sample_marks.count = 0;
+    bool fits = !sampler->rotate || gather_mark(sampler, REC_MARK_ROTATE, "");
+    for (size_t i = 0; i < sampler->jobs.open.count; i++) {
+        const struct job *job = &sampler->jobs.open.items[i];
+        struct rec_job recorded = {job->id, {job->facts.items, job->n_recorded}};
+        fits = fits && ARRAY_PUSH(sampler->sample_jobs, recorded) &&
+               (!job->begins || gather_mark(sampler, REC_MARK_BEGIN, job->id)) &&
+               (!job->ends || gather_mark(sampler, REC_MARK_END, job->id));
+    }
+    for (size_t i = 0; i < sampler->marks.waiting.count; i++) {
+        const struct waiting_mark *waiting = &sampler->marks.waiting.items[i];
+        fits =
+            fits && (!mark_is_ready(waiting) || ARRAY_PUSH(sampler->sample_marks, waiting->mark));
+    }
+    return fits;
+}
+
+static int record(struct sampler *sampler, struct crew_moment moment, struct js_error *error)
+{
+    if (moment.wall < NS_PER_SECOND || moment.wall > REC_MAX_TIME)
+        return error_set(error, ERANGE, "the clock is not set");
+    int fresh = spool_prepare(sampler->spool, moment.wall, sampler->rotate, error);
+    if (fresh < 0)
+        return fresh;
+    sampler->jobs.unsaved |= fresh;
+    if (fresh || sampler->crew.types_changed)
+        rec_writer_restart(sampler->writer);
+    sampler->crew.types_changed = false;
+
+    char losses[640];
+    bool fits = gather_jobs_and_marks(sampler) && gather_tables(sampler, moment.monotonic);
+    if (sampler->tally.lost_last) {
+        snprintf(losses, sizeof losses, "%" PRIu64 " samples before this one were lost%s%s",
+                 sampler->tally.lost_last, *sampler->last_error ? ": " : "", sampler->last_error);
+        fits =
+            fits && ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){REC_MARK_NOTE, "", losses});
+    }
+    if (!fits)
+        return error_no_memory(error);
+
+    struct rec_sample sample = {.header = &sampler->header,
+                                .wall = moment.wall,
+                                .monotonic = moment.monotonic,
+                                .jobs = sampler->sample_jobs.items,
+                                .n_jobs = sampler->sample_jobs.count,
+                                .marks = sampler->sample_marks.items,
+                                .n_marks = sampler->sample_marks.count,
+                                .tables = sampler->tables.items,
+                                .n_tables = sampler->tables.count};
+    const void *bytes;
+    size_t size;
+    int result = rec_writer_encode(sampler->writer, &sample, &bytes, &size);
+    if (result < 0)
+        return error_set(error, -result, "cannot encode the sample: %s", strerror(-result));
+    return spool_append(sampler->spool, bytes, size, error);
+}
+
+static void count_loss(struct sampler *sampler, const struct js_error *error)
+{
+    rec_writer_restart(sampler->writer);
+    if (!*sampler->last_error && !sampler->crew.world.one_shot)
+        log_line("samples are being lost: %s", error->message);
+    snprintf(sampler->last_error, sizeof sampler->last_error, "%.*s",
+             (int)sizeof sampler->last_error - 1, error->message);
+    sampler->tally.lost++;
+    sampler->tally.lost_last++;
+    sampler->jobs.unsaved = true;
+}
+
+static void count_success(struct sampler *sampler, int64_t wall)
+{
+    if (sampler->tally.lost_last) {
+        log_line("recording again, after %" PRIu64 " lost samples", sampler->tally.lost_last);
+        sampler->tally.lost_last = 0;
+        sampler->jobs.unsaved = true;
+    }
+    sampler->last_error[0] = '\0';
+    sampler->last_sample = wall;
+    sampler->rotate = false;
+}
+
+/* The note is for whoever reads the archive later, and misses these files there. */
+static void report_deletions(struct sampler *sampler)
+{
+    struct spool *spool = sampler->spool;
+    if (spool->deleted)
+        log_line("deleted the %u oldest files of %s, never shipped, to stay under max_size",
+                 spool->deleted, spool->path);
+    if (spool->deleted && spool->limits.is_shipped)
+        marks_note(&sampler->marks, "",
+                   "%u files were deleted before they were shipped, to stay under max_size",
+                   spool->deleted);
+    spool->deleted = 0;
+}
+
+static bool ends_a_job(const struct jobs *jobs)
+{
+    for (size_t i = 0; i < jobs->open.count; i++)
+        if (jobs->open.items[i].ends)
+            return true;
+    return false;
+}
+
+int sampler_sample(struct sampler *sampler, int64_t patience, int hurry_fd, struct js_error *error)
+{
+    struct crew_moment moment = crew_read(&sampler->crew, patience, hurry_fd);
+    sampler->tally.late += sampler->crew.late_reads;
+    sampler->jobs.unsaved |= sampler->crew.late_reads && sampler->crew.world.one_shot;
+    sampler->crew.late_reads = 0;
+
+    int result = record(sampler, moment, error);
+    if (result < 0)
+        count_loss(sampler, error);
+    else
+        count_success(sampler, moment.wall);
+    if (!result && ends_a_job(&sampler->jobs) && !sampler->crew.world.command_pid)
+        spool_ask_for_shipping(sampler->spool);
+    marks_settle(&sampler->marks, result == 0);
+    report_deletions(sampler);
+    jobs_settle(&sampler->jobs);
+    int saved = sampler->jobs.unsaved ? state_save(sampler, result < 0 ? NULL : error) : 0;
+    return result < 0 ? result : saved;
+}

@@ -1,0 +1,235 @@
+/* What the rows of each CSV layout mean. */
+#include <inttypes.h>
+
+#include "base/text.h"
+#include "probes/gputrace/csv_table.h"
+
+/* False if the cell holds something else than a whole number. An empty one changes nothing. */
+static bool read_number(struct gpu_reading *reading, enum role role, uint64_t *number)
+{
+    const char *cell = sheet_cell(reading->sheet, role);
+    return !cell || gpu_to_number(reading->trace, cell, number);
+}
+
+static bool need_number(struct gpu_reading *reading, enum role role, uint64_t *number)
+{
+    return gpu_to_number(reading->trace, sheet_cell(reading->sheet, role), number);
+}
+
+/* 4, "Agent 4" or "NVIDIA A100 (4)". Returns the number, or else the cell. */
+static const char *device_number(const char *cell, char out[12])
+{
+    const char *last = strrchr(cell, '(');
+    if (last && sscanf(last, "(%10[0-9])", out) == 1)
+        return out;
+    return text_starts(cell, "Agent ") ? cell + strlen("Agent ") : cell;
+}
+
+/* rocprofv3 names its files PID_kind_trace.csv, and not all of them have the pid inside. */
+static uint32_t pid_in_name(const char *path)
+{
+    char digits[12], mark;
+    uint32_t pid = GPU_NO_ID;
+    if (text_ends(path, "_trace.csv") && sscanf(basename(path), "%10[0-9]%c", digits, &mark) == 2 &&
+        mark == '_')
+        gpu_to_id(digits, &pid);
+    return pid;
+}
+
+static bool read_event(struct gpu_reading *reading, enum role name, struct gpu_event *event)
+{
+    const struct gpu_sheet *sheet = reading->sheet;
+    *event = (struct gpu_event){GPU_NO_IDS};
+    if (!need_number(reading, ROLE_BEGIN, &event->begin) ||
+        !read_number(reading, ROLE_CORRELATION, &event->index))
+        return false;
+    uint64_t duration;
+    if (sheet->places[ROLE_END] ? !need_number(reading, ROLE_END, &event->end)
+                                : !need_number(reading, ROLE_DURATION, &duration) ||
+                                      __builtin_add_overflow(event->begin, duration, &event->end))
+        return false;
+    reading->trace->has_vast_integers |= event->end > INT64_MAX;
+    if (!gpu_to_id(sheet_cell(sheet, ROLE_PID), &event->pid))
+        event->pid = pid_in_name(reading->file);
+    char device[12];
+    if (sheet_cell(sheet, ROLE_DEVICE))
+        gpu_to_id(device_number(sheet_cell(sheet, ROLE_DEVICE), device), &event->device);
+    gpu_to_id(sheet_cell(sheet, ROLE_TID), &event->tid);
+    gpu_to_id(sheet_cell(sheet, ROLE_QUEUE), &event->queue);
+    gpu_to_id(sheet_cell(sheet, sheet->places[ROLE_STREAM] ? ROLE_STREAM : ROLE_QUEUE),
+              &event->stream);
+    event->name = gpu_intern(reading->trace, sheet_cell(sheet, name));
+    return true;
+}
+
+int sheet_take_call(struct gpu_reading *reading, struct gpu_sheet *sheet)
+{
+    struct gpu_event call;
+    if (!read_event(reading, ROLE_FUNCTION, &call))
+        return 0;
+    const char *domain = sheet_cell(sheet, ROLE_KIND);
+    if (!domain)
+        domain = gpu_text(reading->trace, call.name);
+    enum gpu_kind kind = strncasecmp(domain, "MARKER", 6) == 0 ? GPU_RANGE
+                         : strncasecmp(domain, "HSA", 3) == 0  ? GPU_HSA
+                                                               : GPU_HIP;
+    call.lane = call.tid == GPU_NO_ID ? 0 : call.tid;
+    gpu_add_event(reading->trace, kind, call);
+    return 1;
+}
+
+static int take_copy(struct gpu_reading *reading, enum role name)
+{
+    struct gpu_event copy;
+    if (!read_event(reading, name, &copy))
+        return 0;
+    gpu_add_event(reading->trace, GPU_COPY, copy);
+    return 1;
+}
+
+int sheet_take_copy(struct gpu_reading *reading, struct gpu_sheet *sheet)
+{
+    (void)sheet;
+    return take_copy(reading, ROLE_DIRECTION);
+}
+
+/* The product of three sizes, or 0 if one is missing. */
+static uint64_t volume(struct gpu_reading *reading, enum role x, uint64_t product)
+{
+    for (enum role role = x; role < x + 3; role++) {
+        uint64_t size;
+        if (!need_number(reading, role, &size) || __builtin_mul_overflow(product, size, &product))
+            return 0;
+    }
+    return product;
+}
+
+static int set_volume(struct gpu_reading *reading, const char *key, uint64_t value)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRIu64, value);
+    return value ? gpu_record_set(reading->trace, &reading->record, key, text, false) : 0;
+}
+
+static int set_columns(struct gpu_reading *reading, const struct gpu_sheet *sheet, bool is_nsys)
+{
+    bool has_counters = !is_nsys && !sheet->places[ROLE_COUNTER_NAME] && !sheet->places[ROLE_KIND];
+    int result = 0;
+    for (size_t i = 0; !result && i < sheet->columns.count; i++) {
+        const struct sheet_column *column = &sheet->columns.items[i];
+        const char *cell = sheet_cell_at(sheet, i);
+        char device[12];
+        if (cell && *column->name && column->role < ROLE_INDEX)
+            result =
+                gpu_record_set(reading->trace, &reading->record, column->name,
+                               column->role == ROLE_DEVICE ? device_number(cell, device) : cell,
+                               has_counters && column->role == ROLE_OTHER);
+    }
+    /* CUDA counts a grid in blocks, and ROCm in threads. */
+    uint64_t group = volume(reading, ROLE_GROUP, 1);
+    if (!result)
+        result = set_volume(reading, "grd", volume(reading, ROLE_GRID, is_nsys ? group : 1));
+    return result ? result : set_volume(reading, "wgr", group);
+}
+
+static bool continues_record(const struct gpu_reading *reading, uint64_t index, const char *kernel)
+{
+    const struct gpu_dispatch *row = &reading->record.row;
+    uint32_t pid = row->pid;
+    gpu_to_id(sheet_cell(reading->sheet, ROLE_PID), &pid);
+    return reading->record.is_open && row->index == index && row->pid == pid &&
+           text_equal(gpu_text(reading->trace, row->name), kernel);
+}
+
+int sheet_take_dispatch(struct gpu_reading *reading, struct gpu_sheet *sheet)
+{
+    struct gpu_record *record = &reading->record;
+    const char *kernel = sheet_cell(sheet, ROLE_KERNEL),
+               *counter = sheet_cell(sheet, ROLE_COUNTER_NAME);
+    const char *value = sheet_cell(sheet, ROLE_COUNTER_VALUE);
+    enum role numbering = sheet->places[ROLE_INDEX] ? ROLE_INDEX : ROLE_CORRELATION;
+    uint64_t index = sheet->n_rows++, times[N_GPU_TIMES] = {0};
+    bool is_sound =
+        kernel && (!sheet->places[numbering] || need_number(reading, numbering, &index));
+    for (enum gpu_time time = 0; time < N_GPU_TIMES; time++)
+        is_sound &= read_number(reading, ROLE_TIMES + time, &times[time]);
+    if (!is_sound)
+        return 0;
+    int result = 0;
+    if (!counter || !continues_record(reading, index, kernel)) {
+        gpu_record_open(reading->trace, record, index, kernel);
+        for (enum gpu_time time = 0; time < N_GPU_TIMES; time++) {
+            record->row.times[time] = times[time];
+            record->row.has_time[time] = sheet_cell(sheet, ROLE_TIMES + time);
+        }
+        record->row.pid = pid_in_name(reading->file);
+        result = set_columns(reading, sheet, false);
+    }
+    if (!result && counter && value)
+        result = gpu_record_set(reading->trace, record, counter, value, true);
+    return result < 0 ? result : 1;
+}
+
+int sheet_take_nsys(struct gpu_reading *reading, struct gpu_sheet *sheet)
+{
+    if (!sheet_cell(sheet, ROLE_GRID))
+        return take_copy(reading, ROLE_NAME);
+    struct gpu_event kernel;
+    if (!read_event(reading, ROLE_NAME, &kernel))
+        return 0;
+    struct gpu_dispatch *row = &reading->record.row;
+    gpu_record_open(reading->trace, &reading->record, sheet->n_rows++,
+                    sheet_cell(sheet, ROLE_NAME));
+    row->times[TIME_BEGIN] = kernel.begin;
+    row->times[TIME_END] = kernel.end;
+    row->has_time[TIME_BEGIN] = row->has_time[TIME_END] = true;
+    return set_columns(reading, sheet, true) < 0 ? -E2BIG : 1;
+}
+
+/* Only its name says what a file of statistics is about. Those of whole domains are left out. */
+static enum gpu_kind kind_in_name(const char *path)
+{
+    static const struct {
+        const char *word;
+        enum gpu_kind kind;
+    } words[] = {{"hip_stats", GPU_HIP},       {"hip_api_stats", GPU_HIP},
+                 {"hsa_stats", GPU_HSA},       {"hsa_api_stats", GPU_HSA},
+                 {"copy_stats", GPU_COPY},     {"roctx_stats", GPU_RANGE},
+                 {"marker_stats", GPU_RANGE},  {"marker_api_stats", GPU_RANGE},
+                 {"domain_stats", GPU_N_KINDS}};
+    for (size_t i = 0; i < COUNT_OF(words); i++)
+        if (strcasestr(basename(path), words[i].word))
+            return words[i].kind;
+    return GPU_DISPATCH;
+}
+
+int sheet_take_total(struct gpu_reading *reading, struct gpu_sheet *sheet)
+{
+    struct gpu_total total = {.least = UINT64_MAX};
+    const char *name = sheet_cell(sheet, ROLE_NAME);
+    if (!name || text_equal(name, "Total") || !need_number(reading, ROLE_CALLS, &total.calls) ||
+        !need_number(reading, ROLE_TOTAL, &total.total) ||
+        !read_number(reading, ROLE_LEAST, &total.least) ||
+        !read_number(reading, ROLE_MOST, &total.most))
+        return 0;
+    total.timed_calls = total.calls;
+    total.name = gpu_intern(reading->trace, name);
+    enum gpu_kind kind = kind_in_name(reading->file);
+    if (kind != GPU_N_KINDS)
+        GPU_PUSH(reading->trace, reading->trace->stated[kind].rows, total);
+    return 1;
+}
+
+int sheet_take_agent(struct gpu_reading *reading, struct gpu_sheet *sheet)
+{
+    uint64_t node;
+    if (!need_number(reading, ROLE_NODE, &node))
+        return 0;
+    for (size_t i = 0; i < sheet->columns.count; i++) {
+        char name[128];
+        snprintf(name, sizeof name, "Agent %" PRIu64 " %s", node, sheet->columns.items[i].name);
+        if (sheet_cell_at(sheet, i))
+            gpu_add_fact(reading->trace, name, sheet_cell_at(sheet, i));
+    }
+    return 1;
+}
