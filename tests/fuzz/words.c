@@ -1,5 +1,6 @@
 /* What people type: lists, dates, filters and job names; and requests to the daemon. */
 #include <stdlib.h>
+#include <string.h>
 
 #include "base/calendar.h"
 #include "base/cpulist.h"
