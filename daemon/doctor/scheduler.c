@@ -16,7 +16,7 @@ enum {
     LARGEST_FILE = 16 << 20
 };
 
-#define HOOKS_REMEDY "use the hooks in PREFIX/libexec/jobstats, as the manual's schedulers.md shows"
+#define HOOKS_REMEDY "use the hooks in PREFIX/libexec/jobstats: see schedulers.md in the manual"
 
 static char *below_root(const struct doctor *doctor, const char *path, char out[PATH_MAX])
 {
