@@ -47,15 +47,15 @@ void notify_send(const struct notify *notify, const char *message)
         send(notify->fd, message, strlen(message), MSG_NOSIGNAL);
 }
 
-/* Feeding early, when awake anyway, saves waking for it. */
+/* Pinging early, when awake anyway, saves waking for it. */
 int64_t notify_alive(struct notify *notify)
 {
     if (!notify->watchdog)
         return 0;
     int64_t now = clock_steady();
-    if (!notify->fed || now >= notify->fed + notify->watchdog / 5) {
+    if (!notify->last_ping || now >= notify->last_ping + notify->watchdog / 5) {
         notify_send(notify, "WATCHDOG=1");
-        notify->fed = now;
+        notify->last_ping = now;
     }
-    return notify->fed + notify->watchdog / 2;
+    return notify->last_ping + notify->watchdog / 2;
 }

@@ -16,12 +16,12 @@
 #include "daemon/control/server.h"
 #include "daemon/notify.h"
 
-#define LOCK_PATIENCE (3 * NS_PER_SECOND)
-#define OPEN_PATIENCE (500 * NS_PER_MS)
-#define COMMAND_OPEN_PATIENCE (5 * NS_PER_SECOND)
-#define CLOSE_PATIENCE NS_PER_SECOND
-#define LEAST_READ_PATIENCE (200 * NS_PER_MS)
-#define MOST_READ_PATIENCE (2 * NS_PER_SECOND)
+#define LOCK_TIMEOUT (3 * NS_PER_SECOND)
+#define OPEN_TIMEOUT (500 * NS_PER_MS)
+#define COMMAND_OPEN_TIMEOUT (5 * NS_PER_SECOND)
+#define CLOSE_TIMEOUT NS_PER_SECOND
+#define LEAST_READ_TIMEOUT (200 * NS_PER_MS)
+#define MOST_READ_TIMEOUT (2 * NS_PER_SECOND)
 
 /* In the order in which they are served. */
 enum event {
@@ -63,13 +63,13 @@ static void tick(struct service *service)
             arm_timer(service);
         return;
     }
-    service->sampler->tally.missed += ticks - 1;
-    int64_t patience = service->config.interval / 2;
-    patience = patience < LEAST_READ_PATIENCE  ? LEAST_READ_PATIENCE
-               : patience > MOST_READ_PATIENCE ? MOST_READ_PATIENCE
-                                               : patience;
+    service->sampler->losses.missed += ticks - 1;
+    int64_t timeout = service->config.interval / 2;
+    timeout = timeout < LEAST_READ_TIMEOUT  ? LEAST_READ_TIMEOUT
+              : timeout > MOST_READ_TIMEOUT ? MOST_READ_TIMEOUT
+                                            : timeout;
     struct js_error error;
-    sampler_sample(service->sampler, patience, service->control.ready, &error);
+    sampler_sample(service->sampler, timeout, service->control.ready, &error);
 }
 
 static int check_reloadable(const struct config *old, struct config *new, struct js_error *error)
@@ -122,9 +122,9 @@ static int do_due_work(struct service *service)
 {
     struct sampler *sampler = service->sampler;
     struct js_error error;
-    int64_t wake = crew_poll(&sampler->crew), alive = notify_alive(&service->notify);
-    if (sampler->crew.wants_sample || jobs_need_sample(&sampler->jobs)) {
-        sampler_sample(sampler, PROMPT_PATIENCE, -1, &error);
+    int64_t wake = source_set_poll(&sampler->sources), alive = notify_alive(&service->notify);
+    if (sampler->sources.wants_sample || jobs_need_sample(&sampler->jobs)) {
+        sampler_sample(sampler, REQUEST_READ_TIMEOUT, -1, &error);
         return 0;
     }
     if (!wake || (alive && alive < wake))
@@ -134,7 +134,7 @@ static int do_due_work(struct service *service)
 
 static void serve(struct service *service)
 {
-    struct crew *crew = &service->sampler->crew;
+    struct source_set *sources = &service->sampler->sources;
     while (!service->stopping) {
         struct epoll_event events[N_EVENTS];
         bool happened[N_EVENTS] = {0};
@@ -142,11 +142,11 @@ static void serve(struct service *service)
         for (int i = 0; i < count; i++)
             happened[events[i].data.u32] = true;
         if (happened[EVENT_TASK_DONE])
-            crew_collect(crew);
+            source_set_finish_tasks(sources);
         if (happened[EVENT_TICK])
             tick(service);
         if (happened[EVENT_WATCH])
-            crew_serve_watches(crew);
+            source_set_serve_watches(sources);
         if (happened[EVENT_REQUEST])
             control_serve(&service->control);
         if (happened[EVENT_SIGNAL])
@@ -160,9 +160,9 @@ static int open_events(struct service *service, const sigset_t *signals, struct 
     service->events = epoll_create1(EPOLL_CLOEXEC);
     service->timer = timerfd_create(CLOCK_REALTIME, TFD_NONBLOCK | TFD_CLOEXEC);
     service->signals = signalfd(-1, signals, SFD_NONBLOCK | SFD_CLOEXEC);
-    const int fds[N_EVENTS] = {[EVENT_TASK_DONE] = service->sampler->crew.done_fd,
+    const int fds[N_EVENTS] = {[EVENT_TASK_DONE] = service->sampler->sources.done_fd,
                                [EVENT_TICK] = service->timer,
-                               [EVENT_WATCH] = service->sampler->crew.watch_fd,
+                               [EVENT_WATCH] = service->sampler->sources.watch_fd,
                                [EVENT_REQUEST] = service->control.ready,
                                [EVENT_SIGNAL] = service->signals};
     for (uint32_t i = 0; i < N_EVENTS; i++) {
@@ -173,14 +173,14 @@ static int open_events(struct service *service, const sigset_t *signals, struct 
     return 0;
 }
 
-/* A verb that works alone holds the lock for a moment; a daemon for good, and it listens. */
+/* A one-shot verb holds the lock for a moment. A daemon keeps it, and listens. */
 static int claim_spool(struct service *service, struct js_error *error)
 {
     int result = spool_open(&service->spool, &service->config, true, error);
-    int64_t deadline = clock_steady() + LOCK_PATIENCE;
-    while (!result && (result = rename_lock_and_adopt(&service->spool, &service->config, error)) ==
+    int64_t deadline = clock_steady() + LOCK_TIMEOUT;
+    while (!result && (result = host_rename_lock_spool(&service->spool, &service->config, error)) ==
                           -EWOULDBLOCK) {
-        int other = rename_connect(&service->spool, &service->config, false);
+        int other = host_rename_connect(&service->spool, &service->config, false);
         if (other >= 0)
             close(other);
         if (other != -ECONNREFUSED || clock_steady() > deadline)
@@ -207,11 +207,11 @@ static int begin_command(struct service *service, struct js_error *error)
 {
     struct sampler *sampler = service->sampler;
     /* No source may miss it: hardware counters follow only the children born after they open. */
-    crew_wait(&sampler->crew, COMMAND_OPEN_PATIENCE);
+    source_set_wait(&sampler->sources, COMMAND_OPEN_TIMEOUT);
     if (!sampler->jobs.open.count)
         return error_set(error, EIO, "cannot follow the command: %s",
-                         sampler->crew.runners[INDEX_OF_command_source].error);
-    int result = sampler_sample(sampler, MOST_READ_PATIENCE, -1, error);
+                         sampler->sources.runners[INDEX_OF_command_source].error);
+    int result = sampler_sample(sampler, MOST_READ_TIMEOUT, -1, error);
     if (!result && write(STDIN_FILENO, "", 1) < 0)
         return error_from_errno(error, "standard input");
     return result;
@@ -222,8 +222,8 @@ static int start_sources(struct service *service, struct js_error *error)
     /* The report of `jobstats run` says what is missing; the terminal is the command's. */
     if (service->options->command_pid)
         log_to(NULL);
-    crew_tend(&service->sampler->crew);
-    crew_wait(&service->sampler->crew, OPEN_PATIENCE);
+    source_set_open_and_close(&service->sampler->sources);
+    source_set_wait(&service->sampler->sources, OPEN_TIMEOUT);
     int result = service->options->command_pid ? begin_command(service, error) : 0;
     if (result < 0)
         log_to(stderr);
@@ -280,7 +280,7 @@ int service_run(const struct service_options *options)
 
     /* A thread that hangs in the kernel would keep the lock from the next daemon. */
     spool_unlock(&service.spool);
-    if (service.sampler && !sampler_free(service.sampler, CLOSE_PATIENCE))
+    if (service.sampler && !sampler_free(service.sampler, CLOSE_TIMEOUT))
         _exit(result < 0);
     spool_close(&service.spool);
     config_free(&service.config);

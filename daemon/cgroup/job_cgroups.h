@@ -4,47 +4,47 @@
 
 #include "daemon/cgroup/job_totals.h"
 
-enum tenancy {
-    TENANT_UNCLAIMED, /* no job is open for it yet */
-    TENANT_OPEN,
-    TENANT_ENDING,    /* we have ended the job, and its last sample is to come */
-    TENANT_DISMISSED, /* something else ended the job: its cgroup must not begin it again */
+enum job_cgroup_state {
+    JOB_CGROUP_UNASSIGNED, /* no job is open for it yet */
+    JOB_CGROUP_OPEN,
+    JOB_CGROUP_ENDING, /* we have ended the job, and its last sample is to come */
+    JOB_CGROUP_ENDED,  /* something else ended the job: its cgroup must not begin it again */
 };
 
-struct tenant {
+struct job_cgroup {
     char id[REC_MAX_NAME + 1]; /* empty until it is known */
-    enum tenancy tenancy;
+    enum job_cgroup_state state;
     uint64_t serial; /* of its job; 0 until that has been seen open */
-    struct account account;
+    struct job_totals totals;
 
-    bool is_newborn;  /* we saw its cgroup come, and the job has had no sample since */
-    bool is_done;     /* at the last look it had no process, but had had one */
-    bool falls_short; /* a good part of its counts went unread */
-    bool told_of_thrift;
+    bool is_new;        /* we saw its cgroup come, and the job has had no sample since */
+    bool is_done;       /* at the last check it had no process, but had had one */
+    bool is_incomplete; /* a good part of its counts went unread */
+    bool noted_throttling;
     /* Steady times. */
-    int64_t grew;     /* its cgroup, or one in it, came */
-    int64_t looked;   /* its files were last read */
-    int64_t occupied; /* it last had a process */
-    int64_t next_look;
+    int64_t grew;      /* its cgroup, or one in it, came */
+    int64_t checked;   /* its files were last read */
+    int64_t last_busy; /* it last had a process */
+    int64_t next_check;
 };
 
-struct tenants {
-    ARRAY(struct tenant *) list;
+struct job_cgroup_set {
+    ARRAY(struct job_cgroup *) list;
     struct cgroup_tree tree;
     int64_t epilog_wait; /* how long a job stays open with no process */
-    bool is_thrifty;     /* new jobs get no more looks than old ones */
+    bool is_throttled;   /* new jobs get no more checks than old ones */
     bool has_scanned;
 };
 
-void tenants_free(struct tenants *tenants);
+void job_cgroup_set_free(struct job_cgroup_set *set);
 
 /* Reads the cgroups that are due or have had events, or for a sample all. Tells the daemon of jobs
  * that have begun and ended, and of their CPUs and processes. */
-int tenants_update(struct source *source, struct tenants *tenants, bool for_sample);
+int job_cgroup_set_update(struct source *source, struct job_cgroup_set *set, bool for_sample);
 
 /* The steady time at which a cgroup is next due, or 0. */
-int64_t tenants_next_look(const struct tenants *tenants);
+int64_t job_cgroup_set_next_check(const struct job_cgroup_set *set);
 
-struct tenant *tenants_find(const struct tenants *tenants, const char *id);
+struct job_cgroup *job_cgroup_set_find(const struct job_cgroup_set *set, const char *id);
 
 #endif

@@ -5,51 +5,52 @@
 
 #include "daemon/cgroup/layout.h"
 
-struct oom_tally {
+struct oom_count {
     uint64_t cgroup, kills;
 };
 
 /* Start with a zeroed one that has its folder, and do not move it. */
-struct account {
+struct job_totals {
     struct job_folder folder;
     ino_t inodes[MOST_HIERARCHIES];  /* 0 where it has no cgroup */
     uint8_t read_from[USAGE_N_KEYS]; /* the hierarchy that each key of `latest` came from */
     struct usage latest;
     struct usage past; /* of cgroups that have gone */
-    ARRAY(struct oom_tally) ooms;
+    ARRAY(struct oom_count) ooms;
 
-    /* As of the last look. */
+    /* As of the last read. */
     bool exists;
     bool was_replaced;  /* by another cgroup of the same name */
     bool is_whole_job;  /* the cgroup will not come back once it has gone */
-    bool levels_unseen; /* memory was read since the last account_row */
+    bool levels_unseen; /* memory was read since the last job_totals_row */
     ARRAY(pid_t) pids;  /* in order */
     struct watch_set watches;
     char *cpus;
 };
 
-/* Reads its files. A deep look also goes through the steps, for processes and version 1's OOM
+/* Reads its files. A deep read also goes through the steps, for processes and version 1's OOM
  * kills, and renews the watches. */
-int account_look(struct source *source, struct cgroup_tree *tree, struct account *account,
-                 bool deep);
+int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_totals *totals,
+                    bool deep);
 
 /* The job's figures for a sample. */
-void account_row(struct account *account, struct rec_row row, bool is_last);
+void job_totals_row(struct job_totals *totals, struct rec_row row, bool is_last);
 
 /* `past` as text, so that it outlasts the daemon. */
 enum {
-    ACCOUNT_TEXT_SIZE = USAGE_N_LASTING * 48
+    JOB_TOTALS_TEXT_SIZE = USAGE_N_LASTING * 48
 };
-const char *account_save(const struct account *account, char out[ACCOUNT_TEXT_SIZE]);
-void account_restore(struct account *account, const char *text);
+const char *job_totals_save(const struct job_totals *totals, char out[JOB_TOTALS_TEXT_SIZE]);
+void job_totals_restore(struct job_totals *totals, const char *text);
 
 /* Text that tells its cgroup from a later one of the same name; empty if it has none. */
 enum {
-    ACCOUNT_IDENTITY_SIZE = MOST_HIERARCHIES * 21 + CGROUP_PATH_SIZE
+    JOB_TOTALS_IDENTITY_SIZE = MOST_HIERARCHIES * 21 + CGROUP_PATH_SIZE
 };
-const char *account_identity(const struct account *account, char out[ACCOUNT_IDENTITY_SIZE]);
-bool account_has_identity(const struct account *account, const char *identity);
+const char *job_totals_identity(const struct job_totals *totals,
+                                char out[JOB_TOTALS_IDENTITY_SIZE]);
+bool job_totals_has_identity(const struct job_totals *totals, const char *identity);
 
-void account_free(struct cgroup_tree *tree, struct account *account);
+void job_totals_free(struct cgroup_tree *tree, struct job_totals *totals);
 
 #endif

@@ -63,7 +63,7 @@ int cgroup_tree_open(struct source *source, struct cgroup_tree *tree)
 
 void cgroup_tree_close(struct cgroup_tree *tree)
 {
-    watch_set_free(&tree->watcher, &tree->ways);
+    watch_set_free(&tree->watcher, &tree->parent_folders);
     watcher_close(&tree->watcher);
     free(tree->found.items);
 }
@@ -139,7 +139,7 @@ static void search_folder(struct search *search, size_t length, const char *cons
     struct folder folder;
     if (!folder_open(&folder, search->path))
         return;
-    watch_folder(&tree->watcher, &tree->ways, search->path);
+    watch_folder(&tree->watcher, &tree->parent_folders, search->path);
     for (const char *name; (name = folder_next(&folder));) {
         size_t longer = folder_join(search->path, length, name);
         if (!longer || is_of_another_node(tree, folder.fd, name))
@@ -173,7 +173,7 @@ int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree)
         search.top_length = strlen(source_path(source, search.path, "%s%s", tree->mount, folder));
         search_folder(&search, search.top_length, tree->layouts);
     }
-    watch_sweep(&tree->watcher, &tree->ways);
+    watch_sweep(&tree->watcher, &tree->parent_folders);
     return search.out_of_memory ? source_no_memory(source) : 0;
 }
 

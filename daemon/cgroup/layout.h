@@ -33,7 +33,7 @@ struct cgroup_tree {
     size_t n_hierarchies;
     ARRAY(struct job_folder) found;
     struct watcher watcher;
-    struct watch_set ways; /* the folders on the way to jobs' cgroups */
+    struct watch_set parent_folders; /* the folders on the way to jobs' cgroups */
 };
 
 int cgroup_tree_check_setting(const char *name, const char *value, struct js_error *error);

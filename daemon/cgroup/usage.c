@@ -33,13 +33,13 @@ const char *const usage_keys[USAGE_N_KEYS] = {
     [USAGE_USED_MAX] = "used_max",
 };
 
-struct reading {
+struct cgroup_files {
     struct source *source;
     int folder;
     struct usage *usage;
 };
 
-static const char *text_of(const struct reading *in, const char *file)
+static const char *text_of(const struct cgroup_files *in, const char *file)
 {
     return source_read_at(in->source, in->folder, file);
 }
@@ -53,14 +53,15 @@ static bool named(const char *text, const char *name, uint64_t *value)
     return false;
 }
 
-static void take_named(const struct reading *in, const char *text, const char *name, size_t key)
+static void take_named(const struct cgroup_files *in, const char *text, const char *name,
+                       size_t key)
 {
     uint64_t value;
     if (named(text, name, &value))
         usage_set(in->usage, key, value);
 }
 
-static void take_amount(const struct reading *in, const char *file, size_t key)
+static void take_amount(const struct cgroup_files *in, const char *file, size_t key)
 {
     uint64_t value;
     const char *at = text_of(in, file);
@@ -82,7 +83,7 @@ static void split_cache(struct usage *usage)
 /* ---- Version 2 ---- */
 
 /*   8:16 rbytes=1459200 wbytes=314773504 rios=192 wios=353 dbytes=0 dios=0 */
-static void take_io(const struct reading *in)
+static void take_io(const struct cgroup_files *in)
 {
     static const char *const labels[] = {" rbytes=", " wbytes=", " rios=", " wios="};
     const char *text = text_of(in, "io.stat");
@@ -97,7 +98,7 @@ static void take_io(const struct reading *in)
 
 /*   some avg10=0.00 avg60=0.00 avg300=0.00 total=5120
  *   full avg10=0.00 avg60=0.00 avg300=0.00 total=4096 */
-static void take_pressure(const struct reading *in, const char *file, size_t some)
+static void take_pressure(const struct cgroup_files *in, const char *file, size_t some)
 {
     for (const char *at = text_of(in, file); at && *at; at = scan_next_line(at)) {
         uint64_t value;
@@ -109,7 +110,7 @@ static void take_pressure(const struct reading *in, const char *file, size_t som
     }
 }
 
-static void read_unified(const struct reading *in)
+static void read_unified(const struct cgroup_files *in)
 {
     const char *text = text_of(in, "cpu.stat");
     take_named(in, text, "user_usec", USAGE_USER);
@@ -135,7 +136,7 @@ static void read_unified(const struct reading *in)
 
 /* ---- Version 1 ---- */
 
-static void read_cpuacct(const struct reading *in)
+static void read_cpuacct(const struct cgroup_files *in)
 {
     uint64_t tick = 1000000 / (uint64_t)sysconf(_SC_CLK_TCK), ticks;
     const char *text = text_of(in, "cpuacct.stat");
@@ -145,7 +146,7 @@ static void read_cpuacct(const struct reading *in)
         usage_set(in->usage, USAGE_SYSTEM, ticks * tick);
 }
 
-static void read_cpu(const struct reading *in)
+static void read_cpu(const struct cgroup_files *in)
 {
     uint64_t nanoseconds;
     const char *text = text_of(in, "cpu.stat");
@@ -165,7 +166,7 @@ static void infer_shmem(struct usage *usage, const char *text)
 }
 
 /* The lines without "total_" leave out the steps, where the processes are. */
-static void read_memory(const struct reading *in)
+static void read_memory(const struct cgroup_files *in)
 {
     take_amount(in, "memory.max_usage_in_bytes", USAGE_PEAK);
     const char *text = text_of(in, "memory.stat");
@@ -182,7 +183,7 @@ static void read_memory(const struct reading *in)
 /*   8:0 Read 1459200
  *   8:0 Write 314773504
  *   Total 316232704 */
-static bool take_blkio(const struct reading *in, const char *file, size_t read_key)
+static bool take_blkio(const struct cgroup_files *in, const char *file, size_t read_key)
 {
     uint64_t read = 0, written = 0, value;
     const char *at = text_of(in, file);
@@ -200,7 +201,7 @@ static bool take_blkio(const struct reading *in, const char *file, size_t read_k
     return true;
 }
 
-static void read_blkio(const struct reading *in)
+static void read_blkio(const struct cgroup_files *in)
 {
     if (!take_blkio(in, "blkio.throttle.io_service_bytes_recursive", USAGE_READ_BYTES))
         take_blkio(in, "blkio.throttle.io_service_bytes", USAGE_READ_BYTES);
@@ -210,7 +211,7 @@ static void read_blkio(const struct reading *in)
 
 void usage_read(struct source *source, int folder, unsigned controllers, struct usage *usage)
 {
-    const struct reading in = {source, folder, usage};
+    const struct cgroup_files in = {source, folder, usage};
     if (controllers & CONTROLLER_UNIFIED)
         read_unified(&in);
     if (controllers & CONTROLLER_CPUACCT)

@@ -50,7 +50,7 @@ static void take_folder_event(struct watcher *watcher, const struct inotify_even
         return;
     for (struct watch_set *set = watcher->sets; set; set = set->next) {
         if (lost || find(set, false, event->wd)) {
-            set->stirred = true;
+            set->changed = true;
             set->grew |= (event->mask & (IN_CREATE | IN_MOVED_TO)) != 0;
         }
     }
@@ -77,7 +77,7 @@ static void take_exit(struct watcher *watcher, int pidfd)
                 continue;
             close(pidfd);
             set->watches.items[i].pidfd = -1;
-            set->stirred = true;
+            set->changed = true;
             return;
         }
     }

@@ -1,4 +1,4 @@
-/* Hearing at once of cgroups that come and go, and of processes that end. A scheduler removes a
+/* Notices at once cgroups that come and go, and processes that end. A scheduler removes a
  * job's cgroup, and all its figures, moments after its last process has ended. */
 #ifndef DAEMON_CGROUP_WATCH_H
 #define DAEMON_CGROUP_WATCH_H
@@ -19,7 +19,7 @@ struct watch_set {
     ARRAY(struct watch) watches;
     struct watch_set *next;
     bool is_linked;
-    bool stirred; /* something happened; the owner clears it */
+    bool changed; /* something happened; the owner clears it */
     bool grew;    /* likewise, and it was a new folder */
 };
 
@@ -36,7 +36,7 @@ struct watcher {
 void watcher_open(struct watcher *watcher);
 void watcher_close(struct watcher *watcher);
 
-/* Sets `stirred` and `grew` in the sets that have had events. */
+/* Sets `changed` and `grew` in the sets that have had events. */
 void watcher_take_events(struct watcher *watcher);
 
 /* These add a watch, or renew it. */

@@ -57,7 +57,7 @@ void config_free(struct config *config);
 int config_locate(struct config *config, const struct config_options *options,
                   struct js_error *error);
 
-/* Vets the overrides alone, so that wrong usage can be told from a bad file. */
+/* Checks only the overrides, so that wrong usage can be told from a bad file. */
 int config_check_options(const struct config_options *options, struct js_error *error);
 
 #endif

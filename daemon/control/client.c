@@ -13,8 +13,8 @@
 #include "daemon/control/one_shot.h"
 #include "daemon/control/socket.h"
 
-#define PATIENCE (1400 * NS_PER_MS)
-#define LAST_RESORT_US 1600000
+#define TIMEOUT (1400 * NS_PER_MS)
+#define HARD_TIMEOUT_US 1600000
 
 struct attempt {
     struct config config;
@@ -25,7 +25,7 @@ struct attempt {
     char packet[REQUEST_MAX_SIZE];
 };
 
-static void give_up(int number)
+static void on_hard_timeout(int number)
 {
     static const char message[] = "jobstatsd: the config file or the spool does not answer\n";
     (void)number;
@@ -33,13 +33,13 @@ static void give_up(int number)
     _exit(1);
 }
 
-static void set_last_resort(long microseconds)
+static void set_hard_timeout(long microseconds)
 {
     sigset_t alarm;
     sigemptyset(&alarm);
     sigaddset(&alarm, SIGALRM);
     sigprocmask(SIG_UNBLOCK, &alarm, NULL);
-    signal(SIGALRM, give_up);
+    signal(SIGALRM, on_hard_timeout);
     struct itimerval timer = {.it_value = {microseconds / 1000000, microseconds % 1000000}};
     setitimer(ITIMER_REAL, &timer, NULL);
 }
@@ -58,7 +58,7 @@ static int ask_daemon(const struct attempt *attempt, int fd, struct js_error *er
     if (size <= 0)
         return -EAGAIN;
     reply[size] = '\0';
-    set_last_resort(0);
+    set_hard_timeout(0);
     if (attempt->config_error.code)
         log_line("%s; the daemon goes by the config that it has", attempt->config_error.message);
     if (*reply != REPLY_DONE)
@@ -67,7 +67,7 @@ static int ask_daemon(const struct attempt *attempt, int fd, struct js_error *er
     return 0;
 }
 
-static int work_alone(struct attempt *attempt, struct spool *spool, struct js_error *error)
+static int run_one_shot(struct attempt *attempt, struct spool *spool, struct js_error *error)
 {
     if (attempt->config_error.code) {
         *error = attempt->config_error;
@@ -76,10 +76,10 @@ static int work_alone(struct attempt *attempt, struct spool *spool, struct js_er
     if (attempt->request->verb != VERB_STATUS) {
         spool_close(spool);
         int result = spool_open(spool, &attempt->config, true, error);
-        if (result < 0 || (result = rename_lock_and_adopt(spool, &attempt->config, error)) < 0)
+        if (result < 0 || (result = host_rename_lock_spool(spool, &attempt->config, error)) < 0)
             return result;
     }
-    return alone_run(&attempt->config, spool, attempt->request, attempt->deadline, error);
+    return one_shot_run(&attempt->config, spool, attempt->request, attempt->deadline, error);
 }
 
 static int try_once(struct attempt *attempt, struct js_error *error)
@@ -87,12 +87,12 @@ static int try_once(struct attempt *attempt, struct js_error *error)
     struct spool spool;
     int result = spool_open(&spool, &attempt->config, false, error);
     if (!result) {
-        int fd = rename_connect(&spool, &attempt->config, !attempt->config.states_hostname);
+        int fd = host_rename_connect(&spool, &attempt->config, !attempt->config.states_hostname);
         if (fd >= 0) {
             result = ask_daemon(attempt, fd, error);
             close(fd);
         } else if (fd == -ECONNREFUSED) {
-            result = work_alone(attempt, &spool, error);
+            result = run_one_shot(attempt, &spool, error);
         } else {
             result = error_set(error, -fd, "%s: %s", spool.path, strerror(-fd));
         }
@@ -136,9 +136,9 @@ int client_run(const struct config_options *options, const struct request *reque
 {
     static struct attempt attempt;
     struct js_error error;
-    set_last_resort(LAST_RESORT_US);
+    set_hard_timeout(HARD_TIMEOUT_US);
     attempt.request = request;
-    attempt.deadline = request->sent + PATIENCE;
+    attempt.deadline = request->sent + TIMEOUT;
     errno = 0;
     attempt.packet_size = request_encode(request, attempt.packet);
     if (!attempt.packet_size && errno == ENOMEM) {
@@ -150,7 +150,7 @@ int client_run(const struct config_options *options, const struct request *reque
         return 2;
     }
 
-    /* A slip in the file must not cut the hooks off from a daemon that is running. */
+    /* A mistake in the file must not cut the hooks off from a daemon that is running. */
     int result = config_load(&attempt.config, options, &attempt.config_error);
     if (result < 0) {
         config_free(&attempt.config);
@@ -160,7 +160,7 @@ int client_run(const struct config_options *options, const struct request *reque
         choose_slurm_node(&attempt.config);
     if (!result)
         result = keep_trying(&attempt, &error);
-    set_last_resort(0);
+    set_hard_timeout(0);
     if (result < 0)
         log_line("%s", error.message);
     config_free(&attempt.config);

@@ -70,7 +70,7 @@ static int take_state(const struct spool *spool, struct spool *former, struct js
     return 0;
 }
 
-int rename_lock_and_adopt(struct spool *spool, const struct config *config, struct js_error *error)
+int host_rename_lock_spool(struct spool *spool, const struct config *config, struct js_error *error)
 {
     int result = spool_lock(spool, error);
     if (result < 0 || config->hostname_is_option)
@@ -88,7 +88,7 @@ int rename_lock_and_adopt(struct spool *spool, const struct config *config, stru
     return result;
 }
 
-int rename_connect(const struct spool *spool, const struct config *config, bool any_host)
+int host_rename_connect(const struct spool *spool, const struct config *config, bool any_host)
 {
     int fd = socket_connect(spool, any_host);
     if (fd != -ECONNREFUSED || config->hostname_is_option)

@@ -8,9 +8,10 @@
 
 /* As spool_lock, and then it moves the state from the folder of the host's former name.
  * -EWOULDBLOCK also if another process has that folder. */
-int rename_lock_and_adopt(struct spool *spool, const struct config *config, struct js_error *error);
+int host_rename_lock_spool(struct spool *spool, const struct config *config,
+                           struct js_error *error);
 
 /* As socket_connect, but it also reaches a daemon that still runs under the former name. */
-int rename_connect(const struct spool *spool, const struct config *config, bool any_host);
+int host_rename_connect(const struct spool *spool, const struct config *config, bool any_host);
 
 #endif

@@ -16,7 +16,7 @@
 #include "daemon/control/status.h"
 #include "daemon/control/verbs.h"
 
-#define CLOSE_PATIENCE (100 * NS_PER_MS)
+#define CLOSE_TIMEOUT (100 * NS_PER_MS)
 
 struct child {
     pid_t pid;
@@ -24,29 +24,29 @@ struct child {
     int outcome[2]; /* a pipe: one byte, the exit status, and then its end */
 };
 
-static int carry_out(struct sampler *sampler, const struct request *request, int64_t deadline,
-                     struct js_error *error)
+static int serve_request(struct sampler *sampler, const struct request *request, int64_t deadline,
+                         struct js_error *error)
 {
     int64_t half = (deadline - clock_steady()) / 2;
-    int64_t patience = half < PROMPT_PATIENCE ? half : PROMPT_PATIENCE;
+    int64_t timeout = half < REQUEST_READ_TIMEOUT ? half : REQUEST_READ_TIMEOUT;
     if (request->verb == VERB_STATUS) {
         log_to(NULL);
-        crew_read(&sampler->crew, patience, -1);
+        source_set_read(&sampler->sources, timeout, -1);
         status_print(stdout, sampler);
         return 0;
     }
     struct ucred peer = {getppid(), geteuid(), getegid()};
     int result = verbs_apply(sampler, request, peer, error);
     if (!result)
-        result = sampler_sample(sampler, patience, -1, error);
+        result = sampler_sample(sampler, timeout, -1, error);
     /* A source found that a job's id has been taken by a new run. */
     if (!result && jobs_need_sample(&sampler->jobs))
-        result = sampler_sample(sampler, patience / 4, -1, error);
+        result = sampler_sample(sampler, timeout / 4, -1, error);
     return result;
 }
 
-static _Noreturn void be_child(const struct child *child, struct sampler_setup setup,
-                               const struct request *request, int64_t deadline)
+static _Noreturn void run_child(const struct child *child, struct sampler_setup setup,
+                                const struct request *request, int64_t deadline)
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     dup2(child->out, STDOUT_FILENO);
@@ -55,19 +55,19 @@ static _Noreturn void be_child(const struct child *child, struct sampler_setup s
     struct js_error error;
     int result = sampler_new(&sampler, setup, &error);
     if (!result)
-        result = carry_out(sampler, request, deadline, &error);
+        result = serve_request(sampler, request, deadline, &error);
     if (result < 0)
         log_line("%s", error.message);
     fflush(stdout);
     char status = (char)(result < 0 ? 1 : result);
     if (write(child->outcome[1], &status, 1) < 0 ||
-        (sampler && !sampler_free(sampler, CLOSE_PATIENCE)))
+        (sampler && !sampler_free(sampler, CLOSE_TIMEOUT)))
         _exit(0);
     exit(0);
 }
 
 /* 1 with a byte, 0 at the pipe's end, -1 at the deadline. */
-static int hear(const struct child *child, char *byte, int64_t deadline)
+static int read_status(const struct child *child, char *byte, int64_t deadline)
 {
     struct pollfd pipe = {child->outcome[0], POLLIN, 0};
     return poll(&pipe, 1, clock_ms_until(deadline)) > 0 ? (int)read(pipe.fd, byte, 1) : -1;
@@ -76,14 +76,14 @@ static int hear(const struct child *child, char *byte, int64_t deadline)
 static void reap(const struct child *child, int64_t deadline)
 {
     char byte;
-    int64_t soon = clock_steady() + 3 * CLOSE_PATIENCE;
-    if (hear(child, &byte, soon < deadline ? soon : deadline) != 0)
+    int64_t soon = clock_steady() + 3 * CLOSE_TIMEOUT;
+    if (read_status(child, &byte, soon < deadline ? soon : deadline) != 0)
         kill(child->pid, SIGKILL);
     for (int tries = 0; tries < 200 && waitpid(child->pid, NULL, WNOHANG) == 0; tries++)
         usleep(250);
 }
 
-static void pass_on(int from, FILE *to)
+static void copy_output(int from, FILE *to)
 {
     char block[4096];
     off_t at = 0;
@@ -91,28 +91,28 @@ static void pass_on(int from, FILE *to)
         fwrite(block, 1, (size_t)got, to);
 }
 
-int alone_run(struct config *config, struct spool *spool, const struct request *request,
-              int64_t deadline, struct js_error *error)
+int one_shot_run(struct config *config, struct spool *spool, const struct request *request,
+                 int64_t deadline, struct js_error *error)
 {
     struct child child = {.out = memfd_create("out", 0), .err = memfd_create("err", 0)};
     if (child.out < 0 || child.err < 0 || pipe(child.outcome) < 0 || (child.pid = fork()) < 0)
         return error_set(error, ECHILD, "cannot start a process: %m");
     if (!child.pid)
-        be_child(&child, (struct sampler_setup){config, spool, true, 0}, request, deadline);
+        run_child(&child, (struct sampler_setup){config, spool, true, 0}, request, deadline);
     close(child.outcome[1]);
 
     char status;
-    int heard = hear(&child, &status, deadline);
-    if (heard < 1)
+    int got_status = read_status(&child, &status, deadline);
+    if (got_status < 1)
         kill(child.pid, SIGKILL);
     spool_unlock(spool);
     reap(&child, deadline);
-    pass_on(child.err, stderr);
-    pass_on(child.out, stdout);
+    copy_output(child.err, stderr);
+    copy_output(child.out, stdout);
     close(child.outcome[0]);
     close(child.out);
     close(child.err);
-    if (heard < 1)
-        return error_set(error, EIO, "the sample %s", heard ? "took too long" : "crashed");
+    if (got_status < 1)
+        return error_set(error, EIO, "the sample %s", got_status ? "took too long" : "crashed");
     return status;
 }

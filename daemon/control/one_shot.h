@@ -5,9 +5,9 @@
 #include "daemon/control/request.h"
 #include "daemon/spool/spool.h"
 
-/* The spool must be locked, unless the verb only looks. Returns an exit status, having printed
+/* The spool must be locked, except for `status`. Returns an exit status, having printed
  * what there is to say, or -errno. It is back by the steady time `deadline`. */
-int alone_run(struct config *config, struct spool *spool, const struct request *request,
-              int64_t deadline, struct js_error *error);
+int one_shot_run(struct config *config, struct spool *spool, const struct request *request,
+                 int64_t deadline, struct js_error *error);
 
 #endif

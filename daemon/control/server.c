@@ -34,7 +34,7 @@ void control_close(struct control *control)
     close(control->ready);
 }
 
-static void dismiss(struct client *client)
+static void close_client(struct client *client)
 {
     close(client->fd);
     client->fd = -1;
@@ -46,10 +46,10 @@ static void reply(struct client *client, char outcome, const char *text)
     struct iovec parts[] = {{&outcome, 1}, {(char *)text, strnlen(text, REPLY_MAX_SIZE - 1)}};
     sendmsg(client->fd, &(struct msghdr){.msg_iov = parts, .msg_iovlen = COUNT_OF(parts)},
             MSG_NOSIGNAL);
-    dismiss(client);
+    close_client(client);
 }
 
-static void forget_dismissed(struct control *control)
+static void drop_closed_clients(struct control *control)
 {
     size_t kept = 0;
     for (size_t i = 0; i < control->n_clients; i++)
@@ -61,14 +61,14 @@ static void forget_dismissed(struct control *control)
 /* Users who connect and say nothing must not keep the scheduler out. */
 static void make_room(struct control *control)
 {
-    size_t victim = 0;
-    while (victim < MOST_CLIENTS && verbs_trust(control->clients[victim].peer.uid))
-        victim++;
-    dismiss(&control->clients[victim % MOST_CLIENTS]);
-    forget_dismissed(control);
+    size_t oldest = 0;
+    while (oldest < MOST_CLIENTS && verbs_trust(control->clients[oldest].peer.uid))
+        oldest++;
+    close_client(&control->clients[oldest % MOST_CLIENTS]);
+    drop_closed_clients(control);
 }
 
-static void admit(struct control *control)
+static void accept_clients(struct control *control)
 {
     if (control->n_clients == MOST_CLIENTS)
         make_room(control);
@@ -89,7 +89,7 @@ static void admit(struct control *control)
 static void sample_and_reply(struct control *control)
 {
     struct js_error error;
-    int result = sampler_sample(control->sampler, PROMPT_PATIENCE, -1, &error);
+    int result = sampler_sample(control->sampler, REQUEST_READ_TIMEOUT, -1, &error);
     for (size_t i = 0; i < control->n_clients; i++)
         if (control->clients[i].served)
             reply(&control->clients[i], result < 0 ? REPLY_FAILED : REPLY_DONE,
@@ -110,13 +110,13 @@ static void reply_with_status(struct control *control, struct client *client)
     free(text);
 }
 
-static void hear(struct control *control, struct client *client)
+static void read_request(struct control *control, struct client *client)
 {
     char packet[REQUEST_MAX_SIZE];
     ssize_t size = recv(client->fd, packet, sizeof packet, 0);
     if (size <= 0) {
         if (!size || errno != EAGAIN)
-            dismiss(client);
+            close_client(client);
         return;
     }
     struct request request;
@@ -138,13 +138,13 @@ static void hear(struct control *control, struct client *client)
 
 void control_serve(struct control *control)
 {
-    admit(control);
+    accept_clients(control);
     bool any_served = false;
     for (size_t i = 0; i < control->n_clients; i++) {
-        hear(control, &control->clients[i]);
+        read_request(control, &control->clients[i]);
         any_served |= control->clients[i].served;
     }
     if (any_served)
         sample_and_reply(control);
-    forget_dismissed(control);
+    drop_closed_clients(control);
 }

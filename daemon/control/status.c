@@ -31,11 +31,11 @@ static void print_text(FILE *out, const char *before, const char *text, const ch
 
 static void print_daemon(FILE *out, struct sampler *sampler)
 {
-    if (sampler->crew.world.one_shot) {
+    if (sampler->sources.shared.one_shot) {
         fputs("daemon    not running; the sources were tried just now\n", out);
         return;
     }
-    self_read(&sampler->self, &sampler->tally, clock_steady(), true);
+    self_read(&sampler->self, &sampler->losses, clock_steady(), true);
     fprintf(out, "daemon    running, pid %d, for %.0f s; %.3f s of CPU, %.1f MiB\n", (int)getpid(),
             seconds(clock_wall() - sampler->started), (double)sampler->self.cpu_time / 1e6,
             (double)sampler->self.resident / (1 << 20));
@@ -52,8 +52,8 @@ static void print_samples(FILE *out, const struct sampler *sampler)
     fprintf(out, "\nsamples   every %g s", seconds(sampler->config->interval));
     if (sampler->last_sample)
         fprintf(out, ", the last %.1f s ago", seconds(clock_wall() - sampler->last_sample));
-    fprintf(out, "; %" PRIu64 " missed, %" PRIu64 " lost\n", sampler->tally.missed,
-            sampler->tally.lost);
+    fprintf(out, "; %" PRIu64 " missed, %" PRIu64 " lost\n", sampler->losses.missed,
+            sampler->losses.lost);
     if (*sampler->last_error)
         print_text(out, "losing    ", sampler->last_error, "\n");
 }
@@ -94,6 +94,6 @@ void status_print(FILE *out, struct sampler *sampler)
     fprintf(out, "\n%-12s %-8s %8s %10s %6s %6s  %s\n", "SOURCE", "STATE", "READS", "MEAN COST",
             "FAILED", "LATE", "LAST ERROR");
     for (size_t i = 0; i < N_SOURCES; i++)
-        if (sampler->crew.runners[i].enabled)
-            print_source(out, &sampler->crew.runners[i]);
+        if (sampler->sources.runners[i].enabled)
+            print_source(out, &sampler->sources.runners[i]);
 }

@@ -7,7 +7,7 @@
 #include "daemon/common/clock.h"
 
 /* Each mark costs a sample, so a user gets a burst of them, and then one a second. */
-#define MARK_COST NS_PER_SECOND
+#define MARK_PERIOD NS_PER_SECOND
 #define MARK_BURST 30
 #define NOTEWORTHY_DELAY (2 * NS_PER_SECOND)
 
@@ -70,13 +70,13 @@ static int users_job(const struct jobs *jobs, const struct request *request, str
     return owned ? 0 : error_set(error, EPERM, "permission denied: you have no job on this host");
 }
 
-static int pay_for_mark(struct job *job, struct js_error *error)
+static int limit_mark_rate(struct job *job, struct js_error *error)
 {
     int64_t now = clock_steady();
-    int64_t paid_until = (job->marks_paid_until > now ? job->marks_paid_until : now) + MARK_COST;
-    if (paid_until > now + MARK_BURST * MARK_COST)
+    int64_t busy_until = (job->marks_busy_until > now ? job->marks_busy_until : now) + MARK_PERIOD;
+    if (busy_until > now + MARK_BURST * MARK_PERIOD)
         return error_set(error, EAGAIN, "too many marks: a job gets one a second");
-    job->marks_paid_until = paid_until;
+    job->marks_busy_until = busy_until;
     return 0;
 }
 
@@ -88,7 +88,7 @@ static int mark(struct sampler *sampler, const struct request *request, struct u
         return error_set(error, ENOENT, "job %s is not open on this host", request->job);
     if (!verbs_trust(peer.uid)) {
         int result = users_job(&sampler->jobs, request, peer, &job, error);
-        if (result < 0 || (result = pay_for_mark(job, error)) < 0)
+        if (result < 0 || (result = limit_mark_rate(job, error)) < 0)
             return result;
     } else if (!job) {
         job = jobs_find(&sampler->jobs, request->likely_job);

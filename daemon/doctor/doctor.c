@@ -20,7 +20,7 @@
 #include "daemon/sampling/host.h"
 #include "daemon/sampling/sampler.h"
 
-#define PATIENCE (3 * NS_PER_SECOND)
+#define TIMEOUT (3 * NS_PER_SECOND)
 #define LUSTRE_MAGIC 0x0bd00bd0
 #define GPFS_MAGIC 0x47504653
 
@@ -59,7 +59,7 @@ static bool fetch_status(int fd, char *reply, size_t size)
     struct request request = {.verb = VERB_STATUS, .job = "", .likely_job = "", .text = ""};
     ssize_t got = 0;
     if (send(fd, packet, request_encode(&request, packet), MSG_NOSIGNAL) > 0 &&
-        poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)(PATIENCE / NS_PER_MS)) > 0)
+        poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)(TIMEOUT / NS_PER_MS)) > 0)
         got = recv(fd, reply, size - 1, 0);
     reply[got > 0 ? got : 0] = '\0';
     return *reply == REPLY_DONE;
@@ -214,7 +214,7 @@ static void check_sources(struct doctor *doctor, const struct sampler *sampler)
     char working[1024] = "";
     size_t used = 0;
     for (size_t i = 0; i < N_SOURCES; i++) {
-        const struct runner *runner = &sampler->crew.runners[i];
+        const struct runner *runner = &sampler->sources.runners[i];
         const char *name = source_classes[i]->name;
         if (text_equal(name, "hw_core"))
             check_pmu(doctor, runner);
@@ -239,7 +239,7 @@ static bool try_sources(struct doctor *doctor)
                    "mend the file; the daemon cannot start with it", "%s", error.message);
         return true;
     }
-    crew_read(&sampler->crew, PATIENCE, -1);
+    source_set_read(&sampler->sources, TIMEOUT, -1);
     check_sources(doctor, sampler);
     return sampler_free(sampler, NS_PER_SECOND);
 }

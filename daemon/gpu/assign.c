@@ -109,7 +109,7 @@ static void set_fact(const struct gpus *gpus, struct source *source, const struc
     source_job_fact(source, job->id, name, end > list ? list + 1 : NO_GPU);
 }
 
-void gpus_charge(struct gpus *gpus, struct source *source, const struct source_job *job)
+void gpus_assign(struct gpus *gpus, struct source *source, const struct source_job *job)
 {
     const char *granted = rec_fact(job->facts, "gpu_ids");
     const char *used_before = rec_fact(job->facts, ".gpus_used");

@@ -74,6 +74,6 @@ void amd_read(struct source *source, const struct gpu *gpu, struct rec_row row);
 int amd_users(struct amd *amd, struct source *source, struct gpus *gpus);
 
 /* Sets the job's fact `gpus`, if anything is known. */
-void gpus_charge(struct gpus *gpus, struct source *source, const struct source_job *job);
+void gpus_assign(struct gpus *gpus, struct source *source, const struct source_job *job);
 
 #endif

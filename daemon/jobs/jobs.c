@@ -36,9 +36,9 @@ void jobs_free(struct jobs *jobs)
     while (jobs->open.count)
         jobs_remove(jobs, &jobs->open.items[jobs->open.count - 1]);
     free(jobs->open.items);
-    for (size_t i = 0; i < jobs->remains.count; i++)
-        free(jobs->remains.items[i]);
-    free(jobs->remains.items);
+    for (size_t i = 0; i < jobs->leftovers.count; i++)
+        free(jobs->leftovers.items[i]);
+    free(jobs->leftovers.items);
     job_snapshot_release(jobs->snapshot);
     *jobs = (struct jobs){0};
 }
@@ -157,25 +157,25 @@ bool jobs_set_pids(struct jobs *jobs, struct job *job, const pid_t *pids, size_t
     return true;
 }
 
-void jobs_forget_remains(struct jobs *jobs, const char *remains)
+void jobs_forget_leftover(struct jobs *jobs, const char *leftover)
 {
-    for (size_t i = 0; i < jobs->remains.count; i++) {
-        if (text_equal(jobs->remains.items[i], remains)) {
-            free(jobs->remains.items[i]);
-            jobs->remains.items[i] = jobs->remains.items[--jobs->remains.count];
+    for (size_t i = 0; i < jobs->leftovers.count; i++) {
+        if (text_equal(jobs->leftovers.items[i], leftover)) {
+            free(jobs->leftovers.items[i]);
+            jobs->leftovers.items[i] = jobs->leftovers.items[--jobs->leftovers.count];
             changed(jobs);
             return;
         }
     }
 }
 
-void jobs_keep_remains(struct jobs *jobs, const char *remains)
+void jobs_keep_leftover(struct jobs *jobs, const char *leftover)
 {
-    if (!remains || !*remains)
+    if (!leftover || !*leftover)
         return;
-    jobs_forget_remains(jobs, remains);
-    char *copy = strdup(remains);
-    if (!copy || !ARRAY_PUSH(jobs->remains, copy))
+    jobs_forget_leftover(jobs, leftover);
+    char *copy = strdup(leftover);
+    if (!copy || !ARRAY_PUSH(jobs->leftovers, copy))
         free(copy);
     changed(jobs);
 }
@@ -200,7 +200,7 @@ static void reopen(struct jobs *jobs, struct job *job)
     jobs_mark_begin(jobs, job);
 }
 
-void jobs_settle(struct jobs *jobs)
+void jobs_after_sample(struct jobs *jobs)
 {
     for (size_t i = jobs->open.count; i--;) {
         struct job *job = &jobs->open.items[i];
@@ -209,7 +209,7 @@ void jobs_settle(struct jobs *jobs)
         if (job->reopens) {
             reopen(jobs, job);
         } else if (job->ends) {
-            jobs_keep_remains(jobs, job_fact(job, JOB_FACT_REMAINS));
+            jobs_keep_leftover(jobs, job_fact(job, JOB_FACT_LEFTOVER));
             jobs_remove(jobs, job);
         }
     }
@@ -246,12 +246,13 @@ static struct job_snapshot *new_snapshot(const struct jobs *jobs)
         return NULL;
     snapshot->holders = 1;
     struct source_job *items = arena_alloc(&snapshot->memory, jobs->open.count, sizeof *items);
-    const char **remains = arena_alloc(&snapshot->memory, jobs->remains.count, sizeof *remains);
-    snapshot->view =
-        (struct source_jobs){items, jobs->open.count, remains, jobs->remains.count, jobs->revision};
-    bool whole = items && remains;
-    for (size_t i = 0; whole && i < jobs->remains.count; i++)
-        whole = (remains[i] = arena_strdup(&snapshot->memory, jobs->remains.items[i])) != NULL;
+    const char **leftovers =
+        arena_alloc(&snapshot->memory, jobs->leftovers.count, sizeof *leftovers);
+    snapshot->view = (struct source_jobs){items, jobs->open.count, leftovers, jobs->leftovers.count,
+                                          jobs->revision};
+    bool whole = items && leftovers;
+    for (size_t i = 0; whole && i < jobs->leftovers.count; i++)
+        whole = (leftovers[i] = arena_strdup(&snapshot->memory, jobs->leftovers.items[i])) != NULL;
     for (size_t i = 0; whole && i < jobs->open.count; i++)
         whole = copy_job(&snapshot->memory, &jobs->open.items[i], &items[i]);
     if (whole)

@@ -22,7 +22,7 @@ struct job {
     ARRAY(struct rec_fact) facts;
     size_t n_recorded; /* the facts that come first, whose names have no dot in front */
     ARRAY(pid_t) pids;
-    int64_t marks_paid_until; /* limits the rate of its user's marks */
+    int64_t marks_busy_until; /* limits the rate of its user's marks */
 };
 
 struct job_snapshot {
@@ -34,7 +34,7 @@ struct job_snapshot {
 /* A zeroed one is empty. */
 struct jobs {
     ARRAY(struct job) open;
-    ARRAY(char *) remains; /* see JOB_FACT_REMAINS */
+    ARRAY(char *) leftovers; /* see JOB_FACT_LEFTOVER */
     uint64_t last_serial;
     unsigned revision;
     bool unsaved;
@@ -63,14 +63,14 @@ static inline const char *job_fact(const struct job *job, const char *name)
     return rec_fact((struct rec_facts){job->facts.items, job->facts.count}, name);
 }
 
-void jobs_keep_remains(struct jobs *jobs, const char *remains);
-void jobs_forget_remains(struct jobs *jobs, const char *remains);
+void jobs_keep_leftover(struct jobs *jobs, const char *leftover);
+void jobs_forget_leftover(struct jobs *jobs, const char *leftover);
 
 /* Whether a begin or an end waits for its sample. */
 bool jobs_need_sample(const struct jobs *jobs);
 
 /* After a sample: closes the jobs that it ended. */
-void jobs_settle(struct jobs *jobs);
+void jobs_after_sample(struct jobs *jobs);
 
 /* A copy that never changes, shared until the jobs do. NULL if memory ran out. */
 struct job_snapshot *jobs_snapshot(struct jobs *jobs);

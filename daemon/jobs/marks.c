@@ -41,7 +41,7 @@ void marks_note(struct marks *marks, const char *job, const char *format, ...)
         marks_add(marks, (struct rec_mark){REC_MARK_NOTE, job, text}, NULL);
 }
 
-void marks_settle(struct marks *marks, bool recorded)
+void marks_after_sample(struct marks *marks, bool recorded)
 {
     size_t kept = 0;
     for (size_t i = 0; i < marks->waiting.count; i++) {

@@ -25,7 +25,7 @@ static inline bool mark_is_ready(const struct waiting_mark *waiting)
 }
 
 /* After a sample. If it was lost, so are the marks that speak of its moment. */
-void marks_settle(struct marks *marks, bool recorded);
+void marks_after_sample(struct marks *marks, bool recorded);
 void marks_free(struct marks *marks);
 
 #endif

@@ -29,13 +29,13 @@ struct source_job {
 struct source_jobs {
     const struct source_job *items;
     size_t count;
-    const char *const *remains; /* of jobs that have ended; see JOB_FACT_REMAINS */
-    size_t n_remains;
+    const char *const *leftovers; /* of jobs that have ended; see JOB_FACT_LEFTOVER */
+    size_t n_leftovers;
     unsigned revision; /* changes whenever anything above does */
 };
 
 /* Names what a job may leave behind that must not be taken for a new job. Unless it is empty, its
- * value outlasts the job and the daemon, until source_forget_remains() or a reboot. */
-#define JOB_FACT_REMAINS ".remains"
+ * value outlasts the job and the daemon, until source_forget_leftover() or a reboot. */
+#define JOB_FACT_LEFTOVER ".remains"
 
 #endif

@@ -19,48 +19,48 @@ static int64_t now(void)
     return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
 }
 
-int perf_meter_open(struct perf_meter *meter, const struct perf_code *codes, size_t count,
-                    struct perf_target target)
+int perf_counter_open(struct perf_counter *counter, const struct perf_code *codes, size_t count,
+                      struct perf_target target)
 {
-    *meter = (struct perf_meter){.on_cpu = target.cpu >= 0};
-    int result = perf_group_open(&meter->group, codes, count, target);
-    meter->read_at = now();
+    *counter = (struct perf_counter){.on_cpu = target.cpu >= 0};
+    int result = perf_group_open(&counter->group, codes, count, target);
+    counter->read_at = now();
     return result;
 }
 
-static int switch_group(const struct perf_meter *meter, unsigned long request)
+static int switch_group(const struct perf_counter *counter, unsigned long request)
 {
-    return ioctl(meter->group.fds[0], request, 0) < 0 ? -errno : 0;
+    return ioctl(counter->group.fds[0], request, 0) < 0 ? -errno : 0;
 }
 
 /* It stops before the read and starts after it, so that an interval is counted wholly or not at
  * all: a reader would scale a sliver of counting up to the whole. */
-int perf_meter_read(struct perf_meter *meter, bool stand_aside, struct perf_reading *reading)
+int perf_counter_read(struct perf_counter *counter, bool paused, struct perf_counts *counts)
 {
-    int64_t elapsed = now() - meter->read_at;
+    int64_t elapsed = now() - counter->read_at;
     int result = 0;
-    if (stand_aside && !meter->stands_aside)
-        result = switch_group(meter, PERF_EVENT_IOC_DISABLE);
-    if (result < 0 || (result = perf_group_read(&meter->group, reading)) < 0)
+    if (paused && !counter->is_paused)
+        result = switch_group(counter, PERF_EVENT_IOC_DISABLE);
+    if (result < 0 || (result = perf_group_read(&counter->group, counts)) < 0)
         return result;
-    if (meter->stands_aside) {
-        meter->stood_aside += (uint64_t)elapsed;
-        if (!stand_aside && (result = switch_group(meter, PERF_EVENT_IOC_ENABLE)) < 0)
+    if (counter->is_paused) {
+        counter->paused_time += (uint64_t)elapsed;
+        if (!paused && (result = switch_group(counter, PERF_EVENT_IOC_ENABLE)) < 0)
             return result;
-    } else if (meter->on_cpu && reading->enabled == meter->enabled && elapsed > SEVERAL_TICKS) {
+    } else if (counter->on_cpu && counts->enabled == counter->enabled && elapsed > SEVERAL_TICKS) {
         return -ENODEV; /* frozen: its CPU has been offline */
     }
-    uint64_t wanted = reading->enabled - meter->enabled, got = reading->running - meter->running;
-    meter->waited = stand_aside || got > wanted / MOST_GROUPS ? 0 : meter->waited + wanted;
-    meter->enabled = reading->enabled;
-    meter->running = reading->running;
-    meter->stands_aside = stand_aside;
-    meter->read_at = now();
-    reading->enabled += meter->stood_aside;
+    uint64_t wanted = counts->enabled - counter->enabled, got = counts->running - counter->running;
+    counter->waited = paused || got > wanted / MOST_GROUPS ? 0 : counter->waited + wanted;
+    counter->enabled = counts->enabled;
+    counter->running = counts->running;
+    counter->is_paused = paused;
+    counter->read_at = now();
+    counts->enabled += counter->paused_time;
     return 0;
 }
 
-bool perf_meter_starves(const struct perf_meter *meter)
+bool perf_counter_is_starved(const struct perf_counter *counter)
 {
-    return meter->waited > MANY_TURNS;
+    return counter->waited > MANY_TURNS;
 }

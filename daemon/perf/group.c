@@ -62,13 +62,13 @@ void perf_group_close(struct perf_group *group)
         close(group->fds[--group->count]);
 }
 
-int perf_group_read(const struct perf_group *group, struct perf_reading *reading)
+int perf_group_read(const struct perf_group *group, struct perf_counts *counts)
 {
-    ssize_t size = read(group->fds[0], reading, sizeof *reading);
+    ssize_t size = read(group->fds[0], counts, sizeof *counts);
     if (size <= 0)
         return size < 0 ? -errno : -EBUSY;
     /* The kernel takes a group apart when its CPU goes offline. */
-    return reading->count == group->count ? 0 : -ENODEV;
+    return counts->count == group->count ? 0 : -ENODEV;
 }
 
 /* A pinned group goes before all that take turns, so the answer is immediate: it either runs, or
@@ -76,11 +76,11 @@ int perf_group_read(const struct perf_group *group, struct perf_reading *reading
 int perf_group_try(const struct perf_code *codes, size_t count, struct perf_target target)
 {
     struct perf_group group;
-    struct perf_reading reading;
+    struct perf_counts counts;
     target.pid = 0; /* the process may be asleep, but this thread is not */
     int result = open_group(&group, codes, count, target, true);
     if (result == 0)
-        result = perf_group_read(&group, &reading);
+        result = perf_group_read(&group, &counts);
     perf_group_close(&group);
     return result;
 }

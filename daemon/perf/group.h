@@ -33,7 +33,7 @@ struct perf_group {
 };
 
 /* As the kernel lays it out. A count times enabled / running estimates the true count. */
-struct perf_reading {
+struct perf_counts {
     uint64_t count, enabled, running;
     uint64_t values[PERF_GROUP_MAX];
 };
@@ -44,7 +44,7 @@ int perf_group_open(struct perf_group *group, const struct perf_code *codes, siz
 void perf_group_close(struct perf_group *group);
 
 /* 0, -ENODEV if the group is lost for good because its CPU went offline, or another -errno. */
-int perf_group_read(const struct perf_group *group, struct perf_reading *reading);
+int perf_group_read(const struct perf_group *group, struct perf_counts *counts);
 
 /* Tries a group out. 0 if it runs, -EBUSY if it opens but cannot have the counters that it needs,
  * or another -errno. The kernel accepts groups that could run only if nothing else were counting.

@@ -18,12 +18,12 @@ static void do_nothing(int number)
 }
 
 void runner_init(struct runner *runner, const struct source_class *class,
-                 struct source_world *world, int done_fd)
+                 struct source_shared *shared, int done_fd)
 {
     runner->done_fd = done_fd;
     runner->watched = runner->source.watched = -1;
     runner->source.class = class;
-    runner->source.world = world;
+    runner->source.shared = shared;
     sem_init(&runner->go, 0, 0);
     /* Without SA_RESTART, so that the interrupted call fails. */
     sigaction(INTERRUPT, &(struct sigaction){.sa_handler = do_nothing}, NULL);
@@ -111,7 +111,7 @@ void runner_start(struct runner *runner, unsigned tasks, struct job_snapshot *jo
     struct source *source = &runner->source;
     job_snapshot_release(source->jobs);
     source->jobs = jobs;
-    source->on_main_thread = runner->trusted && !(tasks & TASK_OPEN);
+    source->on_main_thread = runner->runs_inline && !(tasks & TASK_OPEN);
     runner->tasks = tasks;
     runner->started = now;
     runner->busy = true;
@@ -140,11 +140,12 @@ bool runner_finish(struct runner *runner)
     runner->duration = runner->ended - runner->started;
 
     /* Only a read shows which files it uses. */
-    bool proven = runner->tasks & TASK_READ || (runner->trusted && !(runner->tasks & TASK_OPEN));
-    runner->trusted = proven && source->is_open && !source->class->may_block &&
-                      source_is_live(source) && !source->reads_other_files &&
-                      runner->result != -EINTR;
-    if (runner->trusted || !runner->is_open)
+    bool proven =
+        runner->tasks & TASK_READ || (runner->runs_inline && !(runner->tasks & TASK_OPEN));
+    runner->runs_inline = proven && source->is_open && !source->class->may_block &&
+                          source_is_live(source) && !source->reads_other_files &&
+                          runner->result != -EINTR;
+    if (runner->runs_inline || !runner->is_open)
         stop_thread(runner);
     return true;
 }

@@ -23,7 +23,7 @@ struct runner {
     bool enabled;
     bool busy;         /* the source belongs to its thread */
     bool is_open;      /* as of the last task */
-    bool trusted;      /* to run on the main thread */
+    bool runs_inline;  /* on the main thread, since it has shown that it cannot block */
     bool reconfigured; /* the config has changed since the source was given its own copy */
     bool wanted;       /* the sample in progress has yet to start its read */
     bool current;      /* its read belongs to the sample in progress */
@@ -51,7 +51,7 @@ struct runner {
 };
 
 void runner_init(struct runner *runner, const struct source_class *class,
-                 struct source_world *world, int done_fd);
+                 struct source_shared *shared, int done_fd);
 
 /* For one that is not busy, and is closed. */
 void runner_free(struct runner *runner);

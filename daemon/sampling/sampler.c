@@ -19,16 +19,16 @@ int sampler_new(struct sampler **out, struct sampler_setup setup, struct js_erro
     sampler->started = clock_wall();
     sampler->self.statm = -1;
 
-    struct crew *crew = &sampler->crew;
-    crew->config = setup.config;
-    crew->jobs = &sampler->jobs;
-    crew->marks = &sampler->marks;
-    crew->world.one_shot = setup.one_shot;
-    crew->world.command_pid = setup.command_pid;
-    int result = crew_init(crew, error);
+    struct source_set *sources = &sampler->sources;
+    sources->config = setup.config;
+    sources->jobs = &sampler->jobs;
+    sources->marks = &sampler->marks;
+    sources->shared.one_shot = setup.one_shot;
+    sources->shared.command_pid = setup.command_pid;
+    int result = source_set_init(sources, error);
     if (!result &&
         (!(sampler->writer = rec_writer_new()) ||
-         !self_open(&sampler->self, &crew->world.catalog, &sampler->memory, setup.one_shot) ||
+         !self_open(&sampler->self, &sources->shared.catalog, &sampler->memory, setup.one_shot) ||
          !host_describe(setup.config, &sampler->memory, &sampler->header)))
         result = error_no_memory(error);
     if (result < 0) {
@@ -40,9 +40,9 @@ int sampler_new(struct sampler **out, struct sampler_setup setup, struct js_erro
     return 0;
 }
 
-bool sampler_free(struct sampler *sampler, int64_t patience)
+bool sampler_free(struct sampler *sampler, int64_t timeout)
 {
-    if (!crew_stop(&sampler->crew, patience))
+    if (!source_set_stop(&sampler->sources, timeout))
         return false;
     self_close(&sampler->self);
     jobs_free(&sampler->jobs);
@@ -70,8 +70,8 @@ void sampler_reconfigure(struct sampler *sampler)
     sampler->spool->limits = sampler->config->limits;
     sampler->spool->checked = 0;
     rec_writer_restart(sampler->writer);
-    crew_reconfigure(&sampler->crew);
-    crew_tend(&sampler->crew);
+    source_set_reconfigure(&sampler->sources);
+    source_set_open_and_close(&sampler->sources);
 }
 
 /* A busy source's tables are its thread's, so they are left out, schemas and all. */
@@ -79,15 +79,15 @@ static bool gather_tables(struct sampler *sampler, int64_t now)
 {
     bool fits = true;
     sampler->tables.count = 0;
-    for (size_t i = 0; i < sampler->crew.n_active; i++) {
-        const struct runner *runner = sampler->crew.active[i];
+    for (size_t i = 0; i < sampler->sources.n_active; i++) {
+        const struct runner *runner = sampler->sources.active[i];
         for (size_t j = 0; !runner->busy && j < runner->source.tables.count; j++) {
             struct rec_rows *table = &runner->source.tables.items[j]->rows;
             table->read = table->read && runner->has_values;
             fits = fits && ARRAY_PUSH(sampler->tables, table);
         }
     }
-    self_read(&sampler->self, &sampler->tally, now, sampler->sample_marks.count != 0);
+    self_read(&sampler->self, &sampler->losses, now, sampler->sample_marks.count != 0);
     return fits && ARRAY_PUSH(sampler->tables, &sampler->self.table);
 }
 
@@ -115,7 +115,7 @@ static bool gather_jobs_and_marks(struct sampler *sampler)
     return fits;
 }
 
-static int record(struct sampler *sampler, struct crew_moment moment, struct js_error *error)
+static int record(struct sampler *sampler, struct sample_time moment, struct js_error *error)
 {
     if (moment.wall < NS_PER_SECOND || moment.wall > REC_MAX_TIME)
         return error_set(error, ERANGE, "the clock is not set");
@@ -123,17 +123,17 @@ static int record(struct sampler *sampler, struct crew_moment moment, struct js_
     if (fresh < 0)
         return fresh;
     sampler->jobs.unsaved |= fresh;
-    if (fresh || sampler->crew.types_changed)
+    if (fresh || sampler->sources.types_changed)
         rec_writer_restart(sampler->writer);
-    sampler->crew.types_changed = false;
+    sampler->sources.types_changed = false;
 
-    char losses[640];
+    char note[640];
     bool fits = gather_jobs_and_marks(sampler) && gather_tables(sampler, moment.monotonic);
-    if (sampler->tally.lost_last) {
-        snprintf(losses, sizeof losses, "%" PRIu64 " samples before this one were lost%s%s",
-                 sampler->tally.lost_last, *sampler->last_error ? ": " : "", sampler->last_error);
+    if (sampler->losses.lost_last) {
+        snprintf(note, sizeof losses, "%" PRIu64 " samples before this one were lost%s%s",
+                 sampler->losses.lost_last, *sampler->last_error ? ": " : "", sampler->last_error);
         fits =
-            fits && ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){REC_MARK_NOTE, "", losses});
+            fits && ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){REC_MARK_NOTE, "", note});
     }
     if (!fits)
         return error_no_memory(error);
@@ -158,20 +158,20 @@ static int record(struct sampler *sampler, struct crew_moment moment, struct js_
 static void count_loss(struct sampler *sampler, const struct js_error *error)
 {
     rec_writer_restart(sampler->writer);
-    if (!*sampler->last_error && !sampler->crew.world.one_shot)
+    if (!*sampler->last_error && !sampler->sources.shared.one_shot)
         log_line("samples are being lost: %s", error->message);
     snprintf(sampler->last_error, sizeof sampler->last_error, "%.*s",
              (int)sizeof sampler->last_error - 1, error->message);
-    sampler->tally.lost++;
-    sampler->tally.lost_last++;
+    sampler->losses.lost++;
+    sampler->losses.lost_last++;
     sampler->jobs.unsaved = true;
 }
 
 static void count_success(struct sampler *sampler, int64_t wall)
 {
-    if (sampler->tally.lost_last) {
-        log_line("recording again, after %" PRIu64 " lost samples", sampler->tally.lost_last);
-        sampler->tally.lost_last = 0;
+    if (sampler->losses.lost_last) {
+        log_line("recording again, after %" PRIu64 " lost samples", sampler->losses.lost_last);
+        sampler->losses.lost_last = 0;
         sampler->jobs.unsaved = true;
     }
     sampler->last_error[0] = '\0';
@@ -201,23 +201,23 @@ static bool ends_a_job(const struct jobs *jobs)
     return false;
 }
 
-int sampler_sample(struct sampler *sampler, int64_t patience, int hurry_fd, struct js_error *error)
+int sampler_sample(struct sampler *sampler, int64_t timeout, int urgent_fd, struct js_error *error)
 {
-    struct crew_moment moment = crew_read(&sampler->crew, patience, hurry_fd);
-    sampler->tally.late += sampler->crew.late_reads;
-    sampler->jobs.unsaved |= sampler->crew.late_reads && sampler->crew.world.one_shot;
-    sampler->crew.late_reads = 0;
+    struct sample_time moment = source_set_read(&sampler->sources, timeout, urgent_fd);
+    sampler->losses.late += sampler->sources.late_reads;
+    sampler->jobs.unsaved |= sampler->sources.late_reads && sampler->sources.shared.one_shot;
+    sampler->sources.late_reads = 0;
 
     int result = record(sampler, moment, error);
     if (result < 0)
         count_loss(sampler, error);
     else
         count_success(sampler, moment.wall);
-    if (!result && ends_a_job(&sampler->jobs) && !sampler->crew.world.command_pid)
+    if (!result && ends_a_job(&sampler->jobs) && !sampler->sources.shared.command_pid)
         spool_ask_for_shipping(sampler->spool);
-    marks_settle(&sampler->marks, result == 0);
+    marks_after_sample(&sampler->marks, result == 0);
     report_deletions(sampler);
-    jobs_settle(&sampler->jobs);
+    jobs_after_sample(&sampler->jobs);
     int saved = sampler->jobs.unsaved ? state_save(sampler, result < 0 ? NULL : error) : 0;
     return result < 0 ? result : saved;
 }

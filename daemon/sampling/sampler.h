@@ -7,8 +7,8 @@
 #include "daemon/spool/spool.h"
 #include "record/writer.h"
 
-/* How long a sample that someone waits for waits for a source. */
-#define PROMPT_PATIENCE (400 * NS_PER_SECOND / 1000)
+/* How long a sample waits for a source when a client waits for that sample. */
+#define REQUEST_READ_TIMEOUT (400 * NS_PER_SECOND / 1000)
 
 struct sampler {
     struct config *config;
@@ -18,7 +18,7 @@ struct sampler {
     struct jobs jobs;
     struct marks marks;
     struct self self;
-    struct tally tally;
+    struct loss_counts losses;
     int64_t started, last_sample; /* wall times */
     bool rotate;                  /* before the next sample */
     char last_error[512];         /* why the latest sample was lost; else "" */
@@ -27,7 +27,7 @@ struct sampler {
     ARRAY(struct rec_rows *) tables;
     ARRAY(struct rec_job) sample_jobs;
     ARRAY(struct rec_mark) sample_marks;
-    struct crew crew;
+    struct source_set sources;
 };
 
 struct sampler_setup {
@@ -41,13 +41,13 @@ struct sampler_setup {
 int sampler_new(struct sampler **out, struct sampler_setup setup, struct js_error *error);
 
 /* False if a source hangs: leave with _exit then, since its thread still runs. */
-bool sampler_free(struct sampler *sampler, int64_t patience);
+bool sampler_free(struct sampler *sampler, int64_t timeout);
 
 /* After *config has been replaced. */
 void sampler_reconfigure(struct sampler *sampler);
 
 /* Takes a sample with the begins, ends and marks that wait, and saves the jobs. It waits for slow
- * sources as crew_read does. After a failure, the jobs have begun and ended all the same. */
-int sampler_sample(struct sampler *sampler, int64_t patience, int hurry_fd, struct js_error *error);
+ * sources as source_set_read does. After a failure, the jobs have begun and ended all the same. */
+int sampler_sample(struct sampler *sampler, int64_t timeout, int urgent_fd, struct js_error *error);
 
 #endif

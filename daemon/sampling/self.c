@@ -58,15 +58,15 @@ static void read_memory(struct self *self, struct rec_row row)
     }
 }
 
-void self_read(struct self *self, const struct tally *tally, int64_t now, bool special)
+void self_read(struct self *self, const struct loss_counts *losses, int64_t now, bool special)
 {
     struct rec_row row;
     rec_rows_begin(&self->table);
     if (rec_rows_add(&self->table, "-", 1, &row) < 0)
         return;
-    rec_row_set(row, self->keys[MISSED], tally->missed);
-    rec_row_set(row, self->keys[LOST], tally->lost);
-    rec_row_set(row, self->keys[LATE], tally->late);
+    rec_row_set(row, self->keys[MISSED], losses->missed);
+    rec_row_set(row, self->keys[LOST], losses->lost);
+    rec_row_set(row, self->keys[LATE], losses->late);
     if (self->statm >= 0) {
         self->cpu_time = (uint64_t)clock_read(CLOCK_PROCESS_CPUTIME_ID) / 1000;
         rec_row_set(row, self->keys[CPU_TIME], self->cpu_time);

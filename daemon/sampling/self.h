@@ -6,7 +6,7 @@
 #include "record/rows.h"
 
 /* Since the host booted, through restarts. */
-struct tally {
+struct loss_counts {
     uint64_t missed;    /* ticks that passed while the daemon was held up */
     uint64_t lost;      /* samples that could not be written */
     uint64_t late;      /* reads of a source that a sample had to leave out */
@@ -29,6 +29,6 @@ void self_follow_fork(struct self *self); /* in the child */
 void self_close(struct self *self);
 
 /* Memory changes seldom, so unless the sample is a `special` one it is read every 10 s at most. */
-void self_read(struct self *self, const struct tally *tally, int64_t now, bool special);
+void self_read(struct self *self, const struct loss_counts *losses, int64_t now, bool special);
 
 #endif

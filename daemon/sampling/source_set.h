@@ -5,8 +5,8 @@
 #include "daemon/jobs/marks.h"
 #include "daemon/sampling/runner.h"
 
-struct crew {
-    struct source_world world;
+struct source_set {
+    struct source_shared shared;
     const struct config *config;
     struct jobs *jobs;
     struct marks *marks;
@@ -19,35 +19,35 @@ struct crew {
     struct runner runners[N_SOURCES];
 };
 
-/* The crew is zeroed but for `config`, `jobs`, `marks`, and the world's one_shot and command_pid.
+/* The set is zeroed but for `config`, `jobs`, `marks`, `shared.one_shot` and `shared.command_pid`.
  * Stop it even after a failure. */
-int crew_init(struct crew *crew, struct js_error *error);
+int source_set_init(struct source_set *sources, struct js_error *error);
 
-/* Closes the sources. False if one hangs, and so still uses the crew and its snapshot of jobs. */
-bool crew_stop(struct crew *crew, int64_t patience);
+/* Closes the sources. False if one hangs, and so still uses the set and its snapshot of jobs. */
+bool source_set_stop(struct source_set *sources, int64_t timeout);
 
 /* After the config has changed. */
-void crew_reconfigure(struct crew *crew);
+void source_set_reconfigure(struct source_set *sources);
 
 /* Opens and closes what is due, without waiting. */
-void crew_tend(struct crew *crew);
+void source_set_open_and_close(struct source_set *sources);
 
 /* Waits for all tasks, for so long at most. */
-void crew_wait(struct crew *crew, int64_t patience);
+void source_set_wait(struct source_set *sources, int64_t timeout);
 
 /* Call these when done_fd and watch_fd are readable. */
-void crew_collect(struct crew *crew);
-void crew_serve_watches(struct crew *crew);
+void source_set_finish_tasks(struct source_set *sources);
+void source_set_serve_watches(struct source_set *sources);
 
 /* Starts the polls that are due. Returns the steady time of the next one, or 0. */
-int64_t crew_poll(struct crew *crew);
+int64_t source_set_poll(struct source_set *sources);
 
-struct crew_moment {
+struct sample_time {
     int64_t wall, monotonic;
 };
 
-/* Reads all sources, and waits `patience` at most. Less, if `hurry_fd` becomes readable. Sets
+/* Reads all sources, and waits `timeout` at most. Less, if `urgent_fd` becomes readable. Sets
  * each runner's has_values. */
-struct crew_moment crew_read(struct crew *crew, int64_t patience, int hurry_fd);
+struct sample_time source_set_read(struct source_set *sources, int64_t timeout, int urgent_fd);
 
 #endif

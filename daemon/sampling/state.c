@@ -32,15 +32,15 @@ int state_save(struct sampler *sampler, struct js_error *error)
     words_put(out, STATE_FORMAT);
     words_put(out, sampler->header.boot_id);
     words_put_number(out, (uint64_t)sampler->spool->start);
-    words_put_number(out, sampler->tally.missed);
-    words_put_number(out, sampler->tally.lost);
-    words_put_number(out, sampler->tally.late);
-    words_put_number(out, sampler->tally.lost_last);
+    words_put_number(out, sampler->losses.missed);
+    words_put_number(out, sampler->losses.lost);
+    words_put_number(out, sampler->losses.late);
+    words_put_number(out, sampler->losses.lost_last);
     words_put_number(out, sampler->jobs.open.count);
     for (size_t i = 0; i < sampler->jobs.open.count; i++)
         put_job(out, &sampler->jobs.open.items[i]);
-    for (size_t i = 0; i < sampler->jobs.remains.count; i++)
-        words_put(out, sampler->jobs.remains.items[i]);
+    for (size_t i = 0; i < sampler->jobs.leftovers.count; i++)
+        words_put(out, sampler->jobs.leftovers.items[i]);
     int result = fclose(out) != 0 ? error_no_memory(error)
                                   : spool_save(sampler->spool, STATE_FILE, data, size, error);
     free(data);
@@ -80,21 +80,21 @@ static void restore(struct sampler *sampler, struct words *words)
     words->broken = !text_equal(words_get(words), STATE_FORMAT);
     bool same_boot = text_equal(words_get(words), sampler->header.boot_id);
     int64_t start = (int64_t)words_get_number(words, REC_MAX_TIME / NS_PER_SECOND);
-    struct tally tally;
-    tally.missed = words_get_number(words, UINT64_MAX);
-    tally.lost = words_get_number(words, UINT64_MAX);
-    tally.late = words_get_number(words, UINT64_MAX);
-    tally.lost_last = words_get_number(words, UINT64_MAX);
+    struct loss_counts losses;
+    losses.missed = words_get_number(words, UINT64_MAX);
+    losses.lost = words_get_number(words, UINT64_MAX);
+    losses.late = words_get_number(words, UINT64_MAX);
+    losses.lost_last = words_get_number(words, UINT64_MAX);
     for (size_t left = words_get_number(words, REC_MAX_JOBS); left && !words->broken; left--)
         get_job(words, &sampler->jobs);
     while (same_boot && !words->broken && words->next < words->end)
-        jobs_keep_remains(&sampler->jobs, words_get(words));
+        jobs_keep_leftover(&sampler->jobs, words_get(words));
 
     sampler->jobs.unsaved = words->broken;
     if (!same_boot) {
         drop_jobs_of_last_boot(sampler);
     } else if (!words->broken) {
-        sampler->tally = tally;
+        sampler->losses = losses;
         /* Only within one boot: after a crash, the end of the file may be torn. */
         if (start && sampler->spool->lock >= 0)
             spool_resume(sampler->spool, start);

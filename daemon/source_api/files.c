@@ -29,9 +29,9 @@ struct source_file {
 static const char *format_path(const struct source *source, char out[PATH_MAX], const char *format,
                                va_list arguments)
 {
-    size_t used = strlen(source->world->root);
+    size_t used = strlen(source->shared->root);
     if (used < PATH_MAX) {
-        memcpy(out, source->world->root, used);
+        memcpy(out, source->shared->root, used);
         used += (size_t)vsnprintf(out + used, PATH_MAX - used, format, arguments);
     }
     /* A path that was cut could name another file. */
@@ -116,7 +116,7 @@ static int read_text(int fd, bool kept, size_t enough, struct bytes *out)
 
 static struct bytes *buffer_of(struct source *source)
 {
-    return source->on_main_thread ? &source->world->text : &source->text;
+    return source->on_main_thread ? &source->shared->text : &source->text;
 }
 
 char *source_read_at(struct source *source, int folder, const char *name)
@@ -187,7 +187,7 @@ struct source_file *source_file(struct source *source, enum source_file_kind kin
     return file;
 }
 
-static void shut(struct source_file *file)
+static void close_descriptor(struct source_file *file)
 {
     if (file->fd >= 0)
         close(file->fd);
@@ -203,7 +203,7 @@ static int read_kept(struct source_file *file, struct bytes *out)
     /* Binary sysfs attributes, such as lists of CPUs, come in full pages. */
     int code = read_text(file->fd, true, file->is_sysfs ? KERNEL_PAGE : enough[file->kind], out);
     if (code)
-        shut(file);
+        close_descriptor(file);
     return code;
 }
 
@@ -217,7 +217,7 @@ static int read_anew(struct source_file *file, struct bytes *out)
     if (system)
         return read_kept(file, out);
     int code = read_text(file->fd, false, 0, out);
-    shut(file);
+    close_descriptor(file);
     return code;
 }
 
@@ -248,7 +248,7 @@ void source_file_close(struct source_file *file)
     struct source *source = file->source;
     struct source_file *last = source->files.items[--source->files.count];
     source->files.items[last->place = file->place] = last;
-    shut(file);
+    close_descriptor(file);
     free(file);
 }
 
@@ -258,16 +258,16 @@ const char *source_proc_stat(struct source *source)
         return NULL;
     if (!source->on_main_thread)
         return source_file_read(source->stat);
-    struct source_world *world = source->world;
-    if (!world->stat.fresh)
-        world->stat.fresh = read_into(source->stat, &world->stat.text) != NULL;
-    return world->stat.fresh ? world->stat.text.data : NULL;
+    struct source_shared *shared = source->shared;
+    if (!shared->stat.fresh)
+        shared->stat.fresh = read_into(source->stat, &shared->stat.text) != NULL;
+    return shared->stat.fresh ? shared->stat.text.data : NULL;
 }
 
 void source_files_release(struct source *source)
 {
     for (size_t i = 0; i < source->files.count; i++) {
-        shut(source->files.items[i]);
+        close_descriptor(source->files.items[i]);
         free(source->files.items[i]);
     }
     source->files.count = 0;

@@ -50,7 +50,7 @@ void device_filter_free(struct device_filter *filter)
     pattern_free(filter->include);
     pattern_free(filter->exclude);
     names_free(&filter->seen);
-    free(filter->verdicts.items);
+    free(filter->passes_by_device.items);
     *filter = (struct device_filter){0};
 }
 
@@ -69,7 +69,7 @@ bool device_filter_passes(struct device_filter *filter, const char *device)
         return true;
     ssize_t known = names_find(&filter->seen, device);
     if (known >= 0)
-        return filter->verdicts.items[known];
+        return filter->passes_by_device.items[known];
 
     bool passes = (!filter->include || matches(filter->include, device)) &&
                   !(filter->exclude && matches(filter->exclude, device));
@@ -77,8 +77,8 @@ bool device_filter_passes(struct device_filter *filter, const char *device)
         names_free(&filter->seen);
         filter->seen = (struct names){0};
     }
-    if (ARRAY_RESERVE(filter->verdicts, filter->seen.list.count + 1) &&
+    if (ARRAY_RESERVE(filter->passes_by_device, filter->seen.list.count + 1) &&
         (known = names_add(&filter->seen, device)) >= 0)
-        filter->verdicts.items[known] = passes;
+        filter->passes_by_device.items[known] = passes;
     return passes;
 }

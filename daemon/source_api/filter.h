@@ -8,7 +8,7 @@
 struct device_filter {
     struct pattern *include, *exclude;
     struct names seen; /* so that each device is matched once */
-    ARRAY(bool) verdicts;
+    ARRAY(bool) passes_by_device;
 };
 
 /* Either pattern may be NULL or empty. Free it even after a failure. */

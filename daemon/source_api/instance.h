@@ -11,7 +11,7 @@
 #include "daemon/source_api/source.h"
 
 /* What all sources share. Only the buffers change, and only the main thread uses them. */
-struct source_world {
+struct source_shared {
     const char *root, *config_dir;
     char node[REC_MAX_NAME + 1];
     bool node_is_named;
@@ -25,18 +25,18 @@ struct source_world {
     } stat;
 };
 
-enum source_wish_kind {
-    WISH_BEGIN,
-    WISH_END,
-    WISH_FACT,
-    WISH_PIDS,
-    WISH_FORGET,
-    WISH_MARK
+enum source_request_kind {
+    SOURCE_REQUEST_BEGIN,
+    SOURCE_REQUEST_END,
+    SOURCE_REQUEST_FACT,
+    SOURCE_REQUEST_PIDS,
+    SOURCE_REQUEST_FORGET,
+    SOURCE_REQUEST_MARK
 };
 
 /* Something that a source asked for, which the main thread carries out. */
-struct source_wish {
-    enum source_wish_kind kind;
+struct source_request {
+    enum source_request_kind kind;
     const char *subject; /* a job, or a mark's subject */
     const char *name;    /* of a fact, or a mark's kind */
     const char *text;
@@ -59,7 +59,7 @@ enum source_task {
 
 struct source {
     const struct source_class *class;
-    struct source_world *world;
+    struct source_shared *shared;
 
     /* From the config. */
     struct rec_facts settings;
@@ -86,9 +86,9 @@ struct source {
 
     /* The outcome of a task. */
     int row_failure;
-    bool reading, types_changed, wants_sample, warning_changed;
-    ARRAY(struct source_wish) wishes;
-    struct arena wish_memory;
+    bool in_read, types_changed, wants_sample, warning_changed;
+    ARRAY(struct source_request) requests;
+    struct arena request_memory;
     struct js_error error;
     char warning[512]; /* it lasts until the next open */
 

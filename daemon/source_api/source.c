@@ -35,12 +35,12 @@ const char *source_setting(const struct source *source, const char *name, const 
 
 const char *source_config_dir(const struct source *source)
 {
-    return source->world->config_dir;
+    return source->shared->config_dir;
 }
 
 const struct catalog *source_catalog(const struct source *source)
 {
-    return &source->world->catalog;
+    return &source->shared->catalog;
 }
 
 struct arena *source_arena(struct source *source)
@@ -50,27 +50,27 @@ struct arena *source_arena(struct source *source)
 
 const char *source_node_name(const struct source *source)
 {
-    return source->world->node;
+    return source->shared->node;
 }
 
 bool source_node_is_named(const struct source *source)
 {
-    return source->world->node_is_named;
+    return source->shared->node_is_named;
 }
 
 bool source_is_live(const struct source *source)
 {
-    return !*source->world->root;
+    return !*source->shared->root;
 }
 
 bool source_is_one_shot(const struct source *source)
 {
-    return source->world->one_shot;
+    return source->shared->one_shot;
 }
 
 pid_t source_command_pid(const struct source *source)
 {
-    return source->world->command_pid;
+    return source->shared->command_pid;
 }
 
 bool source_should_rescan(const struct source *source)
@@ -90,7 +90,7 @@ void source_watch(struct source *source, int fd)
 
 void source_ask_sample(struct source *source)
 {
-    source->wants_sample |= !source->reading;
+    source->wants_sample |= !source->in_read;
 }
 
 /* ---- Tables ---- */
@@ -194,24 +194,24 @@ struct source_jobs source_jobs(const struct source *source)
     return source->jobs ? source->jobs->view : (struct source_jobs){0};
 }
 
-static void wish(struct source *source, struct source_wish wanted)
+static void add_request(struct source *source, struct source_request request)
 {
-    struct arena *arena = &source->wish_memory;
-    wanted.subject = arena_strdup(arena, wanted.subject);
-    wanted.name = arena_strdup(arena, wanted.name ? wanted.name : "");
-    wanted.text = arena_strdup(arena, wanted.text ? wanted.text : "");
-    if (wanted.n_pids)
-        wanted.pids = arena_copy(arena, wanted.pids, wanted.n_pids, sizeof(pid_t));
-    if (!wanted.subject || !wanted.name || !wanted.text || (wanted.n_pids && !wanted.pids) ||
-        !ARRAY_PUSH(source->wishes, wanted))
+    struct arena *arena = &source->request_memory;
+    request.subject = arena_strdup(arena, request.subject);
+    request.name = arena_strdup(arena, request.name ? request.name : "");
+    request.text = arena_strdup(arena, request.text ? request.text : "");
+    if (request.n_pids)
+        request.pids = arena_copy(arena, request.pids, request.n_pids, sizeof(pid_t));
+    if (!request.subject || !request.name || !request.text || (request.n_pids && !request.pids) ||
+        !ARRAY_PUSH(source->requests, request))
         source->row_failure = -ENOMEM;
 }
 
-/* The job as it will be when the next wish is carried out, if that is known. */
+/* The job as it will be when the next request is carried out, if that is known. */
 static const struct source_job *unchanged_job(const struct source *source, const char *id)
 {
     struct source_jobs jobs = source_jobs(source);
-    for (size_t i = 0; i < jobs.count && !source->wishes.count; i++)
+    for (size_t i = 0; i < jobs.count && !source->requests.count; i++)
         if (text_equal(jobs.items[i].id, id))
             return &jobs.items[i];
     return NULL;
@@ -225,19 +225,21 @@ void source_mark(struct source *source, const char *kind, const char *subject, c
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    wish(source, (struct source_wish){WISH_MARK, .subject = subject, .name = kind, .text = text});
+    add_request(source, (struct source_request){SOURCE_REQUEST_MARK, .subject = subject,
+                                                .name = kind, .text = text});
 }
 
 /* Of a job that a hook is ending, the source knows no better: it must not begin it again. */
 void source_job_begin(struct source *source, const char *id, enum job_origin origin)
 {
     if (!unchanged_job(source, id))
-        wish(source, (struct source_wish){WISH_BEGIN, .subject = id, .origin = origin});
+        add_request(source,
+                    (struct source_request){SOURCE_REQUEST_BEGIN, .subject = id, .origin = origin});
 }
 
 void source_job_end(struct source *source, const char *id)
 {
-    wish(source, (struct source_wish){WISH_END, .subject = id});
+    add_request(source, (struct source_request){SOURCE_REQUEST_END, .subject = id});
 }
 
 void source_job_fact(struct source *source, const char *id, const char *name, const char *value)
@@ -245,7 +247,8 @@ void source_job_fact(struct source *source, const char *id, const char *name, co
     const struct source_job *job = unchanged_job(source, id);
     const char *before = job ? rec_fact(job->facts, name) : NULL;
     if (!before || !text_equal(before, value))
-        wish(source, (struct source_wish){WISH_FACT, .subject = id, .name = name, .text = value});
+        add_request(source, (struct source_request){SOURCE_REQUEST_FACT, .subject = id,
+                                                    .name = name, .text = value});
 }
 
 void source_job_pids(struct source *source, const char *id, const pid_t *pids, size_t count)
@@ -253,12 +256,14 @@ void source_job_pids(struct source *source, const char *id, const pid_t *pids, s
     const struct source_job *job = unchanged_job(source, id);
     if (!job || job->n_pids != count ||
         (count && memcmp(job->pids, pids, count * sizeof *pids) != 0))
-        wish(source, (struct source_wish){WISH_PIDS, .subject = id, .pids = pids, .n_pids = count});
+        add_request(source, (struct source_request){SOURCE_REQUEST_PIDS, .subject = id,
+                                                    .pids = pids, .n_pids = count});
 }
 
-void source_forget_remains(struct source *source, const char *remains)
+void source_forget_leftover(struct source *source, const char *leftover)
 {
-    wish(source, (struct source_wish){WISH_FORGET, .subject = "", .text = remains});
+    add_request(source,
+                (struct source_request){SOURCE_REQUEST_FORGET, .subject = "", .text = leftover});
 }
 
 /* ---- Tasks ---- */
@@ -307,9 +312,9 @@ static int perform_read(struct source *source)
 {
     for (size_t i = 0; i < source->tables.count; i++)
         rec_rows_begin(&source->tables.items[i]->rows);
-    source->reading = true;
+    source->in_read = true;
     int result = source->class->read(source, source->state);
-    source->reading = false;
+    source->in_read = false;
     if (result >= 0 && source->row_failure)
         result = source->row_failure == -E2BIG ? source_fail(source, E2BIG, "too many devices")
                                                : source_no_memory(source);
@@ -341,7 +346,7 @@ void source_destroy(struct source *source)
     job_snapshot_release(source->jobs);
     free(source->tables.items);
     free(source->files.items);
-    free(source->wishes.items);
-    arena_free(&source->wish_memory);
+    free(source->requests.items);
+    arena_free(&source->request_memory);
     arena_free(&source->config_memory);
 }

@@ -199,6 +199,6 @@ void source_job_begin(struct source *source, const char *id, enum job_origin ori
 void source_job_end(struct source *source, const char *id);
 void source_job_fact(struct source *source, const char *id, const char *name, const char *value);
 void source_job_pids(struct source *source, const char *id, const pid_t *pids, size_t count);
-void source_forget_remains(struct source *source, const char *remains);
+void source_forget_leftover(struct source *source, const char *leftover);
 
 #endif

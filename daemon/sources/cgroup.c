@@ -11,13 +11,13 @@
 #define MAX_LOAD "0.02"
 #define BURST NS_PER_SECOND
 
-struct cgroups {
-    struct tenants tenants;
+struct cgroup_state {
+    struct job_cgroup_set set;
     struct rec_rows *table;
-    int64_t rest_for_each_cost, paid_until;
+    int64_t idle_per_cpu_time, busy_until;
 };
 
-static bool to_wait(const char *text, int64_t *wait)
+static bool parse_wait(const char *text, int64_t *wait)
 {
     double seconds;
     if (!text_to_double(text, &seconds) || !(seconds >= 0 && seconds <= 1e9))
@@ -26,51 +26,50 @@ static bool to_wait(const char *text, int64_t *wait)
     return true;
 }
 
-static bool to_rest(const char *text, int64_t *rest_for_each_cost)
+static bool parse_max_load(const char *text, int64_t *idle_per_cpu_time)
 {
     double load;
     if (!text_to_double(text, &load) || !(load >= 0.001 && load <= 1))
         return false;
-    *rest_for_each_cost = (int64_t)(1 / load + 0.5);
+    *idle_per_cpu_time = (int64_t)(1 / load + 0.5);
     return true;
 }
 
 static int check_setting(const char *name, const char *value, struct js_error *error)
 {
     int64_t number;
-    if (text_equal(name, "max_load") && !to_rest(value, &number))
+    if (text_equal(name, "max_load") && !parse_max_load(value, &number))
         return error_set(error, EINVAL, "'%s' is not a share of a core from 0.001 to 1", value);
-    if (text_equal(name, "epilog_wait") && !to_wait(value, &number))
+    if (text_equal(name, "epilog_wait") && !parse_wait(value, &number))
         return error_set(error, EINVAL, "'%s' is not a number of seconds", value);
     return cgroup_tree_check_setting(name, value, error);
 }
 
 static int cgroup_open(struct source *source, void *state)
 {
-    struct cgroups *cgroups = state;
-    int result = cgroup_tree_open(source, &cgroups->tenants.tree);
+    struct cgroup_state *cgroups = state;
+    int result = cgroup_tree_open(source, &cgroups->set.tree);
     if (result < 0)
         return result;
     if (source_command_pid(source))
         return source_absent(source, "only one command is watched");
-    to_wait(source_setting(source, "epilog_wait", EPILOG_WAIT), &cgroups->tenants.epilog_wait);
-    to_rest(source_setting(source, "max_load", MAX_LOAD), &cgroups->rest_for_each_cost);
+    parse_wait(source_setting(source, "epilog_wait", EPILOG_WAIT), &cgroups->set.epilog_wait);
+    parse_max_load(source_setting(source, "max_load", MAX_LOAD), &cgroups->idle_per_cpu_time);
     source_poll_every(source, 1); /* for the jobs that are running already */
     cgroups->table = source_table(source, "job", usage_keys, USAGE_N_KEYS);
     return cgroups->table ? 0 : -EINVAL;
 }
 
-static void plan_next_poll(struct source *source, struct cgroups *cgroups)
+static void plan_next_poll(struct source *source, struct cgroup_state *cgroups)
 {
-    const struct watcher *watcher = &cgroups->tenants.tree.watcher;
-    int64_t now = clock_steady(), next = tenants_next_look(&cgroups->tenants);
-    int64_t rest_until = cgroups->paid_until - BURST * cgroups->rest_for_each_cost;
+    const struct watcher *watcher = &cgroups->set.tree.watcher;
+    int64_t now = clock_steady(), next = job_cgroup_set_next_check(&cgroups->set);
+    int64_t idle_until = cgroups->busy_until - BURST * cgroups->idle_per_cpu_time;
     /* Half of the burst is kept for the ends of jobs, which cannot be made up for. */
-    cgroups->tenants.is_thrifty =
-        cgroups->paid_until - now > BURST * cgroups->rest_for_each_cost / 2;
-    if (rest_until > now && rest_until > next)
-        next = rest_until;
-    source_watch(source, rest_until > now ? -1 : watcher->ready);
+    cgroups->set.is_throttled = cgroups->busy_until - now > BURST * cgroups->idle_per_cpu_time / 2;
+    if (idle_until > now && idle_until > next)
+        next = idle_until;
+    source_watch(source, idle_until > now ? -1 : watcher->ready);
     source_poll_every(source, !next ? 0 : (next > now ? next - now : 0) + NS_PER_MS);
     if (watcher->failure)
         source_warn(source, "cgroups cannot be watched, so short jobs may be missed; raise "
@@ -79,19 +78,20 @@ static void plan_next_poll(struct source *source, struct cgroups *cgroups)
 
 static int cgroup_poll(struct source *source, void *state)
 {
-    struct cgroups *cgroups = state;
+    struct cgroup_state *cgroups = state;
     int64_t now = clock_steady(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
-    int result = tenants_update(source, &cgroups->tenants, false);
-    cgroups->paid_until =
-        (cgroups->paid_until > now ? cgroups->paid_until : now) +
-        cgroups->rest_for_each_cost * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    int result = job_cgroup_set_update(source, &cgroups->set, false);
+    cgroups->busy_until =
+        (cgroups->busy_until > now ? cgroups->busy_until : now) +
+        cgroups->idle_per_cpu_time * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
     plan_next_poll(source, cgroups);
     return result;
 }
 
 /* A cgroup that is yet to come will count from 0. If it never comes, one value makes no total, and
  * the reader turns to the node's figures; so a repeated begin must not add a second. */
-static void add_zeros(struct source *source, struct cgroups *cgroups, const struct source_job *job)
+static void add_zeros(struct source *source, struct cgroup_state *cgroups,
+                      const struct source_job *job)
 {
     struct rec_row row;
     if (!job->begins || job->ends || rec_fact(job->facts, ".cgroup_awaited") ||
@@ -102,56 +102,56 @@ static void add_zeros(struct source *source, struct cgroups *cgroups, const stru
     source_job_fact(source, job->id, ".cgroup_awaited", "yes");
 }
 
-static void add_row(struct source *source, struct cgroups *cgroups, struct tenant *tenant,
+static void add_row(struct source *source, struct cgroup_state *cgroups, struct job_cgroup *cgroup,
                     const struct source_job *job)
 {
     struct rec_row row;
-    if (!source_row(source, cgroups->table, tenant->id, &row))
+    if (!source_row(source, cgroups->table, cgroup->id, &row))
         return;
-    account_row(&tenant->account, row, job && job->ends);
+    job_totals_row(&cgroup->totals, row, job && job->ends);
     /* Version 1's hierarchies get the cgroup one after another. */
-    for (size_t key = 0; key <= USAGE_OOM_KILLS && tenant->is_newborn; key++)
+    for (size_t key = 0; key <= USAGE_OOM_KILLS && cgroup->is_new; key++)
         if (!row.present[key] && (!job || (job->begins && job->origin == JOB_FOUND)))
             rec_row_set(row, key, 0);
-    tenant->is_newborn = false;
+    cgroup->is_new = false;
     /* The reader takes a counter that the last sample lacks for a lower bound. */
-    if (tenant->falls_short && job && job->ends)
+    if (cgroup->is_incomplete && job && job->ends)
         memset(row.present, 0, USAGE_N_COUNTERS);
 }
 
 static int cgroup_read(struct source *source, void *state)
 {
-    struct cgroups *cgroups = state;
-    struct tenants *tenants = &cgroups->tenants;
-    int result = tenants_update(source, tenants, true);
+    struct cgroup_state *cgroups = state;
+    struct job_cgroup_set *set = &cgroups->set;
+    int result = job_cgroup_set_update(source, set, true);
     plan_next_poll(source, cgroups);
     if (result < 0)
         return result;
     struct source_jobs jobs = source_jobs(source);
     for (size_t i = 0; i < jobs.count; i++) {
-        struct tenant *tenant = tenants_find(tenants, jobs.items[i].id);
-        if (tenant && (*tenant->account.folder.path || tenant->account.past.present[USAGE_USER]))
-            add_row(source, cgroups, tenant, &jobs.items[i]);
+        struct job_cgroup *cgroup = job_cgroup_set_find(set, jobs.items[i].id);
+        if (cgroup && (*cgroup->totals.folder.path || cgroup->totals.past.present[USAGE_USER]))
+            add_row(source, cgroups, cgroup, &jobs.items[i]);
         else
             add_zeros(source, cgroups, &jobs.items[i]);
     }
     /* Those that this read has begun. */
-    for (size_t i = 0; i < tenants->list.count; i++)
-        if (tenants->list.items[i]->tenancy == TENANT_OPEN && !tenants->list.items[i]->serial)
-            add_row(source, cgroups, tenants->list.items[i], NULL);
+    for (size_t i = 0; i < set->list.count; i++)
+        if (set->list.items[i]->state == JOB_CGROUP_OPEN && !set->list.items[i]->serial)
+            add_row(source, cgroups, set->list.items[i], NULL);
     return 0;
 }
 
 static void cgroup_close(struct source *source, void *state)
 {
     (void)source;
-    tenants_free(&((struct cgroups *)state)->tenants);
+    job_cgroup_set_free(&((struct cgroup_state *)state)->set);
 }
 
 const struct source_class cgroup_source = {
     .name = "cgroup",
     .about = "jobs' cgroups: their CPUs, CPU time, memory, I/O and pressure",
-    .state_size = sizeof(struct cgroups),
+    .state_size = sizeof(struct cgroup_state),
     .may_block = true,
     .finds_jobs = true,
     .settings = "mount layout node epilog_wait max_load",

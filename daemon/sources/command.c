@@ -15,7 +15,7 @@
  * and never for more than a small part of the time. */
 #define SHORTEST_PERIOD (5 * NS_PER_MS)
 #define LONGEST_PERIOD (250 * NS_PER_MS)
-#define REST_FOR_EACH_COST 40
+#define IDLE_PER_CPU_TIME 40
 
 enum {
     USER,
@@ -37,7 +37,7 @@ struct command {
 
     struct tree_memory memory;
     bool memory_awaits_sample;
-    int64_t next_look;
+    int64_t next_check;
     uint64_t recorded_peak;
     char packet[65536];
 };
@@ -80,20 +80,20 @@ static int command_open(struct source *source, void *state)
     return 0;
 }
 
-static int look(struct source *source, struct command *command)
+static int read_processes(struct source *source, struct command *command)
 {
     int64_t began = clock_steady(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     int result = process_tree_update(source, &command->tree);
-    if (result < 0 || began < command->next_look)
+    if (result < 0 || began < command->next_check)
         return result;
     command->memory = process_tree_memory(source, &command->tree);
     command->memory_awaits_sample = true;
 
-    int64_t rest = REST_FOR_EACH_COST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    int64_t idle = IDLE_PER_CPU_TIME * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
     int64_t period = SHORTEST_PERIOD + (began - command->began) / 50;
     period = period < LONGEST_PERIOD ? period : LONGEST_PERIOD;
-    command->next_look = rest > LONGEST_PERIOD ? began + rest - LONGEST_PERIOD : 0;
-    source_poll_every(source, rest > period ? rest : period);
+    command->next_check = idle > LONGEST_PERIOD ? began + idle - LONGEST_PERIOD : 0;
+    source_poll_every(source, idle > period ? idle : period);
     return 0;
 }
 
@@ -120,7 +120,7 @@ static int command_poll(struct source *source, void *state)
         end_job(source, command, &words);
         return 0;
     }
-    int result = look(source, command);
+    int result = read_processes(source, command);
     uint64_t in_use = command->memory.anon + command->memory.shmem;
     command->memory_awaits_sample &= in_use > command->recorded_peak + command->recorded_peak / 50;
     if (command->memory_awaits_sample)
@@ -152,7 +152,7 @@ static int command_read(struct source *source, void *state)
     struct command *command = state;
     struct rec_row row;
     int result = command->memory_awaits_sample ? process_tree_update(source, &command->tree)
-                                               : look(source, command);
+                                               : read_processes(source, command);
     if (result < 0 || !source_row(source, command->table, command->id, &row))
         return result;
     record_times(source, command, row);

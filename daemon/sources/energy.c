@@ -30,7 +30,7 @@ struct energy {
     size_t n_zones;
 };
 
-/* Adds what was used since the last look. */
+/* Adds what was used since the last read. */
 static bool update(struct zone *zone)
 {
     uint64_t now;

@@ -61,7 +61,7 @@ static int find_users(struct source *source, struct gpu_state *state)
     return amd_users(&state->amd, source, &state->gpus) < 0 ? source_no_memory(source) : 0;
 }
 
-static int charge_jobs(struct source *source, struct gpu_state *state)
+static int assign_to_jobs(struct source *source, struct gpu_state *state)
 {
     struct source_jobs jobs = source_jobs(source);
     bool any_process = false;
@@ -70,7 +70,7 @@ static int charge_jobs(struct source *source, struct gpu_state *state)
     state->gpus.uses.count = 0;
     int result = any_process ? find_users(source, state) : 0;
     for (size_t i = 0; result == 0 && i < jobs.count; i++)
-        gpus_charge(&state->gpus, source, &jobs.items[i]);
+        gpus_assign(&state->gpus, source, &jobs.items[i]);
     return result;
 }
 
@@ -90,7 +90,7 @@ static int gpu_read(struct source *source, void *opaque)
         else
             amd_read(source, gpu, row);
     }
-    return charge_jobs(source, state);
+    return assign_to_jobs(source, state);
 }
 
 static void gpu_close(struct source *source, void *opaque)

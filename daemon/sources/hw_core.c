@@ -12,9 +12,9 @@
 #define COMMAND_DEVICE "command"
 
 /* A CPU, or the command. */
-struct place {
-    struct perf_meter *meters; /* one for each group; NULL while it is not counted */
-    bool refused;              /* the kernel would not open them: wait for a rescan */
+struct cpu_counters {
+    struct perf_counter *counters; /* one for each group; NULL while it is not counted */
+    bool refused;                  /* the kernel would not open them: wait for a rescan */
 };
 
 struct hw_core {
@@ -22,12 +22,12 @@ struct hw_core {
     struct layout layout;
     size_t first_n_groups;
     struct rec_rows *table;
-    ARRAY(struct place) places; /* by CPU number */
+    ARRAY(struct cpu_counters) cpus; /* by CPU number */
     struct source_file *online;
-    bool is_fresh;     /* all counters are new, and one mark says so */
-    int starved_cpu;   /* one on which a group does not get to run, or -1 */
-    int squeezed_cpu;  /* the one whose lack of counters the layout was made for, or -1 */
-    bool told_starved; /* since a group last began to starve */
+    bool is_fresh;      /* all counters are new, and one mark says so */
+    int starved_cpu;    /* one on which a group does not get to run, or -1 */
+    int repacked_cpu;   /* the one whose lack of counters the layout was made for, or -1 */
+    bool noted_starved; /* since a group last began to starve */
 };
 
 static struct perf_target target_of(const struct hw_core *hw, struct source *source, int cpu)
@@ -36,56 +36,57 @@ static struct perf_target target_of(const struct hw_core *hw, struct source *sou
     return (struct perf_target){.cpu = pid ? -1 : cpu, .pid = pid, .user_only = hw->plan.user_only};
 }
 
-static void close_place(const struct hw_core *hw, struct place *place)
+static void close_cpu(const struct hw_core *hw, struct cpu_counters *counted)
 {
-    for (size_t group = 0; place->meters && group < hw->layout.n_groups; group++)
-        perf_group_close(&place->meters[group].group);
-    free(place->meters);
-    place->meters = NULL;
+    for (size_t group = 0; counted->counters && group < hw->layout.n_groups; group++)
+        perf_group_close(&counted->counters[group].group);
+    free(counted->counters);
+    counted->counters = NULL;
 }
 
-static void close_places(struct hw_core *hw)
+static void close_cpus(struct hw_core *hw)
 {
-    for (size_t i = 0; i < hw->places.capacity; i++)
-        close_place(hw, &hw->places.items[i]);
+    for (size_t i = 0; i < hw->cpus.capacity; i++)
+        close_cpu(hw, &hw->cpus.items[i]);
 }
 
-static int open_place(struct hw_core *hw, struct place *place, struct perf_target target)
+static int open_cpu(struct hw_core *hw, struct cpu_counters *counted, struct perf_target target)
 {
-    place->meters = calloc(hw->layout.n_groups, sizeof *place->meters);
-    int result = place->meters ? 0 : -ENOMEM;
+    counted->counters = calloc(hw->layout.n_groups, sizeof *counted->counters);
+    int result = counted->counters ? 0 : -ENOMEM;
     for (size_t group = 0; result == 0 && group < hw->layout.n_groups; group++) {
         struct perf_code codes[PLAN_MAX_EVENTS];
         size_t count = plan_group(&hw->plan, &hw->layout, group, codes);
-        result = perf_meter_open(&place->meters[group], codes, count, target);
+        result = perf_counter_open(&counted->counters[group], codes, count, target);
     }
     if (result < 0)
-        close_place(hw, place);
+        close_cpu(hw, counted);
     return result;
 }
 
-static int read_place(struct hw_core *hw, struct place *place, bool stand_aside, struct rec_row row)
+static int read_cpu(struct hw_core *hw, struct cpu_counters *counted, bool paused,
+                    struct rec_row row)
 {
     size_t key = 0;
     for (size_t group = 0; group < hw->layout.n_groups; group++) {
-        struct perf_reading reading;
-        int result = perf_meter_read(&place->meters[group], stand_aside, &reading);
+        struct perf_counts counts;
+        int result = perf_counter_read(&counted->counters[group], paused, &counts);
         if (result < 0) {
             memset(row.present, 0, key);
-            close_place(hw, place);
+            close_cpu(hw, counted);
             return result;
         }
-        for (size_t i = 0; i < reading.count; i++)
-            rec_row_set(row, key++, reading.values[i]);
-        rec_row_set(row, key++, reading.enabled);
-        rec_row_set(row, key++, reading.running);
+        for (size_t i = 0; i < counts.count; i++)
+            rec_row_set(row, key++, counts.values[i]);
+        rec_row_set(row, key++, counts.enabled);
+        rec_row_set(row, key++, counts.running);
     }
     return 0;
 }
 
 static int adopt_layout(struct hw_core *hw, struct source *source, const struct layout *layout)
 {
-    close_places(hw);
+    close_cpus(hw);
     struct arena scratch = {0};
     const struct rec_type *type =
         plan_type(&hw->plan, layout, catalog_type(source_catalog(source), "hw_core"), &scratch);
@@ -103,42 +104,42 @@ static int adopt_layout(struct hw_core *hw, struct source *source, const struct 
  * would. The layout is tried anew at each sample until it is back to the best. */
 static int repack(struct hw_core *hw, struct source *source)
 {
-    int cpu = hw->starved_cpu >= 0 ? hw->starved_cpu : hw->squeezed_cpu;
+    int cpu = hw->starved_cpu >= 0 ? hw->starved_cpu : hw->repacked_cpu;
     struct layout layout;
     if (cpu < 0 || !plan_pack(&hw->plan, target_of(hw, source, cpu), &layout) ||
         memcmp(layout.group_of, hw->layout.group_of, sizeof layout.group_of) == 0)
         return 0;
-    hw->squeezed_cpu = hw->starved_cpu >= 0 || layout.n_groups > hw->first_n_groups ? cpu : -1;
+    hw->repacked_cpu = hw->starved_cpu >= 0 || layout.n_groups > hw->first_n_groups ? cpu : -1;
     return adopt_layout(hw, source, &layout);
 }
 
-static void count_cpu(struct hw_core *hw, struct source *source, int cpu, bool stand_aside)
+static void count_cpu(struct hw_core *hw, struct source *source, int cpu, bool paused)
 {
-    struct place *place = &hw->places.items[cpu];
+    struct cpu_counters *counted = &hw->cpus.items[cpu];
     char device[16];
     struct rec_row row;
     snprintf(device, sizeof device, "%d", cpu);
     if (!source_row(source, hw->table, device, &row))
         return;
-    if (place->meters && read_place(hw, place, stand_aside, row) == 0) {
+    if (counted->counters && read_cpu(hw, counted, paused, row) == 0) {
         for (size_t group = 0; group < hw->layout.n_groups; group++)
-            if (perf_meter_starves(&place->meters[group]))
+            if (perf_counter_is_starved(&counted->counters[group]))
                 hw->starved_cpu = cpu;
         return;
     }
     /* It is new, or has been offline, after which the old descriptors never count again. */
-    if (place->refused && !source_should_rescan(source))
+    if (counted->refused && !source_should_rescan(source))
         return;
-    int result = open_place(hw, place, target_of(hw, source, cpu));
-    if (result < 0 && result != -ENODEV && !place->refused)
+    int result = open_cpu(hw, counted, target_of(hw, source, cpu));
+    if (result < 0 && result != -ENODEV && !counted->refused)
         source_warn(source, "cannot count on every CPU: %s", perf_explain(-result));
-    place->refused = result < 0 && result != -ENODEV;
-    if (result == 0 && read_place(hw, place, stand_aside, row) == 0 && !hw->is_fresh)
+    counted->refused = result < 0 && result != -ENODEV;
+    if (result == 0 && read_cpu(hw, counted, paused, row) == 0 && !hw->is_fresh)
         source_mark(source, REC_MARK_PROGRAMMED, "hw_core", "%s", device);
 }
 
 /* Until a job's CPUs are known, it gets the counters of all. */
-static void find_given_up(struct source *source, struct cpulist *cpus)
+static void find_paused_cpus(struct source *source, struct cpulist *cpus)
 {
     struct source_jobs jobs = source_jobs(source);
     for (size_t i = 0; i < jobs.count; i++) {
@@ -168,30 +169,30 @@ static int read_online(struct hw_core *hw, struct source *source, struct cpulist
 
 static int count_cpus(struct hw_core *hw, struct source *source)
 {
-    struct cpulist online = {0}, given_up = {0};
+    struct cpulist online = {0}, paused_cpus = {0};
     int result = read_online(hw, source, &online);
     if (result < 0 || (result = repack(hw, source)) < 0)
         return result;
     if (!hw->plan.no_hardware)
-        find_given_up(source, &given_up);
+        find_paused_cpus(source, &paused_cpus);
     hw->starved_cpu = -1;
     size_t left = cpulist_count(&online);
-    for (size_t cpu = 0; left || cpu < hw->places.capacity; cpu++) {
-        if (!ARRAY_RESERVE(hw->places, cpu + 1))
+    for (size_t cpu = 0; left || cpu < hw->cpus.capacity; cpu++) {
+        if (!ARRAY_RESERVE(hw->cpus, cpu + 1))
             return source_no_memory(source);
         if (cpulist_has(&online, cpu)) {
-            count_cpu(hw, source, (int)cpu, cpulist_has(&given_up, cpu));
+            count_cpu(hw, source, (int)cpu, cpulist_has(&paused_cpus, cpu));
             left--;
         } else {
-            close_place(hw, &hw->places.items[cpu]);
+            close_cpu(hw, &hw->cpus.items[cpu]);
         }
     }
     if (hw->is_fresh)
         source_mark(source, REC_MARK_PROGRAMMED, "hw_core", "%s", "");
-    if (hw->starved_cpu >= 0 && !hw->told_starved)
+    if (hw->starved_cpu >= 0 && !hw->noted_starved)
         source_mark(source, REC_MARK_NOTE, "", "something else holds hardware counters of CPU %d",
                     hw->starved_cpu);
-    hw->told_starved = hw->starved_cpu >= 0;
+    hw->noted_starved = hw->starved_cpu >= 0;
     hw->is_fresh = false;
     return 0;
 }
@@ -206,13 +207,13 @@ static int hw_core_read(struct source *source, void *state)
         return 0;
     if (!source_command_pid(source))
         return count_cpus(hw, source);
-    if (hw->places.items->meters && source_row(source, hw->table, COMMAND_DEVICE, &row))
-        read_place(hw, hw->places.items, false, row);
+    if (hw->cpus.items->counters && source_row(source, hw->table, COMMAND_DEVICE, &row))
+        read_cpu(hw, hw->cpus.items, false, row);
     return 0;
 }
 
 /* One warning, since a later one would replace it. The type's facts tell all. */
-static void tell_problems(const struct hw_core *hw, struct source *source)
+static void warn_of_problems(const struct hw_core *hw, struct source *source)
 {
     char event_problem[512] = "";
     for (size_t i = 0; i < hw->plan.chosen->events.count && !*event_problem; i++) {
@@ -239,7 +240,7 @@ static int hw_core_open(struct source *source, void *state)
         return source_absent(source, "counters need a daemon that runs on the node itself");
     struct cpulist online = {0};
     hw->online = source_file(source, SOURCE_FILE_WHOLE, "/sys/devices/system/cpu/online");
-    if (!hw->online || !ARRAY_RESERVE(hw->places, 1))
+    if (!hw->online || !ARRAY_RESERVE(hw->cpus, 1))
         return source_no_memory(source);
     int result = read_online(hw, source, &online), cpu = 0;
     if (result < 0)
@@ -252,12 +253,12 @@ static int hw_core_open(struct source *source, void *state)
     struct layout layout;
     struct perf_target target = target_of(hw, source, cpu);
     hw->starved_cpu = -1;
-    hw->squeezed_cpu = plan_pack(&hw->plan, target, &layout) ? -1 : cpu;
+    hw->repacked_cpu = plan_pack(&hw->plan, target, &layout) ? -1 : cpu;
     if ((result = adopt_layout(hw, source, &layout)) < 0)
         return result;
     hw->first_n_groups = layout.n_groups;
-    tell_problems(hw, source);
-    if (target.pid && layout.n_groups && (result = open_place(hw, hw->places.items, target)) < 0)
+    warn_of_problems(hw, source);
+    if (target.pid && layout.n_groups && (result = open_cpu(hw, hw->cpus.items, target)) < 0)
         return source_fail(source, -result, "cannot count the command: %s", perf_explain(-result));
     return 0;
 }
@@ -266,8 +267,8 @@ static void hw_core_close(struct source *source, void *state)
 {
     (void)source;
     struct hw_core *hw = state;
-    close_places(hw);
-    free(hw->places.items);
+    close_cpus(hw);
+    free(hw->cpus.items);
     plan_free(&hw->plan);
 }
 

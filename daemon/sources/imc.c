@@ -32,7 +32,7 @@ struct channel {
     struct perf_code codes[N_DIRECTIONS];
     size_t keys[N_DIRECTIONS];
     uint64_t bytes_per_count[N_DIRECTIONS];
-    struct perf_meter meter;
+    struct perf_counter counter;
 };
 
 struct imc {
@@ -162,8 +162,8 @@ static struct rec_rows *declare_table(struct source *source)
 
 static int open_channel(struct channel *channel)
 {
-    return perf_meter_open(&channel->meter, channel->codes, channel->n_events,
-                           (struct perf_target){.cpu = channel->cpu});
+    return perf_counter_open(&channel->counter, channel->codes, channel->n_events,
+                             (struct perf_target){.cpu = channel->cpu});
 }
 
 static int imc_open(struct source *source, void *state)
@@ -190,35 +190,34 @@ static int imc_open(struct source *source, void *state)
     return imc->table ? 0 : -ENOMEM;
 }
 
-static void count_channel(struct source *source, struct channel *channel, bool stand_aside,
+static void count_channel(struct source *source, struct channel *channel, bool paused,
                           struct rec_row row)
 {
-    struct perf_reading reading;
-    if (!channel->meter.group.count ||
-        perf_meter_read(&channel->meter, stand_aside, &reading) < 0) {
-        perf_group_close(&channel->meter.group);
-        if (open_channel(channel) < 0 ||
-            perf_meter_read(&channel->meter, stand_aside, &reading) < 0)
+    struct perf_counts counts;
+    if (!channel->counter.group.count ||
+        perf_counter_read(&channel->counter, paused, &counts) < 0) {
+        perf_group_close(&channel->counter.group);
+        if (open_channel(channel) < 0 || perf_counter_read(&channel->counter, paused, &counts) < 0)
             return;
         source_mark(source, REC_MARK_PROGRAMMED, "imc", "%s", channel->device);
     }
     for (size_t i = 0; i < channel->n_events; i++)
-        rec_row_set(row, channel->keys[i], reading.values[i] * channel->bytes_per_count[i]);
-    rec_row_set(row, ENABLED, reading.enabled);
-    rec_row_set(row, RUNNING, reading.running);
+        rec_row_set(row, channel->keys[i], counts.values[i] * channel->bytes_per_count[i]);
+    rec_row_set(row, ENABLED, counts.enabled);
+    rec_row_set(row, RUNNING, counts.running);
 }
 
 static int imc_read(struct source *source, void *state)
 {
     struct imc *imc = state;
     struct source_jobs jobs = source_jobs(source);
-    bool stand_aside = false;
+    bool paused = false;
     for (size_t i = 0; i < jobs.count; i++)
-        stand_aside |= pmu_wanted_by(&jobs.items[i]);
+        paused |= pmu_wanted_by(&jobs.items[i]);
     for (size_t i = 0; i < imc->channels.count; i++) {
         struct rec_row row;
         if (source_row(source, imc->table, imc->channels.items[i].device, &row))
-            count_channel(source, &imc->channels.items[i], stand_aside, row);
+            count_channel(source, &imc->channels.items[i], paused, row);
     }
     return 0;
 }
@@ -228,7 +227,7 @@ static void imc_close(struct source *source, void *state)
     (void)source;
     struct imc *imc = state;
     for (size_t i = 0; i < imc->channels.count; i++)
-        perf_group_close(&imc->channels.items[i].meter.group);
+        perf_group_close(&imc->channels.items[i].counter.group);
     free(imc->channels.items);
 }
 

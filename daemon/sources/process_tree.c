@@ -76,7 +76,7 @@ static bool is_member(const struct process_tree *tree, pid_t pid)
 }
 
 /* Returns how many joined, or -ENOMEM. */
-static int admit_children(struct source *source, struct process_tree *tree)
+static int add_children(struct source *source, struct process_tree *tree)
 {
     int joined = 0;
     for (size_t i = 0; i < tree->listed.count; i++) {
@@ -107,7 +107,7 @@ int process_tree_update(struct source *source, struct process_tree *tree)
     tree->members.count = kept;
 
     /* Once the numbers have wrapped, a child can come before its parent. */
-    while ((result = admit_children(source, tree)) > 0)
+    while ((result = add_children(source, tree)) > 0)
         continue;
     struct pid_list spare = tree->seen;
     tree->seen = tree->listed;

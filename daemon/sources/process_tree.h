@@ -12,7 +12,7 @@ struct pid_list {
 struct process_tree {
     pid_t root;
     struct pid_list members;      /* parents before their children; without the root */
-    struct pid_list seen, listed; /* all processes, at the last look and now, in order */
+    struct pid_list seen, listed; /* all processes, at the last update and now, in order */
 };
 
 /* In microseconds. */

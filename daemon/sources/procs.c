@@ -17,8 +17,8 @@
 
 /* A short job must show its program too, so a new one is looked at between samples. */
 #define SHORTEST_PERIOD (50 * NS_PER_MS)
-#define YOUTH (60 * NS_PER_SECOND)
-#define REST_FOR_EACH_COST 100
+#define NEW_JOB_AGE (60 * NS_PER_SECOND)
+#define IDLE_PER_CPU_TIME 100
 
 enum {
     MOST_PROGRAMS = 64, /* of a job that are remembered */
@@ -55,7 +55,7 @@ enum {
 struct process {
     pid_t pid;
     uint64_t start, cpu_time, threads, resident;
-    size_t program; /* its place in the job's, during a look */
+    size_t program; /* its place in the job's, while reading */
 };
 
 struct program {
@@ -64,7 +64,7 @@ struct program {
     bool is_running;
 };
 
-struct roster {
+struct job_programs {
     uint64_t serial;
     ARRAY(struct program) programs; /* in the order that they came */
     struct process_list {
@@ -75,7 +75,7 @@ struct roster {
 
 struct procs {
     struct rec_rows *table;
-    ARRAY(struct roster) rosters;
+    ARRAY(struct job_programs) jobs_seen;
     struct process_list fresh;
 };
 
@@ -116,20 +116,21 @@ static bool read_process(struct source *source, struct process *process, char na
 }
 
 /* With no room, a new program takes the place of one that has done no more. Else SIZE_MAX. */
-static size_t place_of(struct roster *roster, struct process_list *seen, const char *name,
-                       uint64_t cpu_time)
+static size_t place_of(struct job_programs *job_programs, struct process_list *seen,
+                       const char *name, uint64_t cpu_time)
 {
-    struct program *all = roster->programs.items, program = {0};
+    struct program *all = job_programs->programs.items, program = {0};
     size_t least = 0;
-    for (size_t i = 0; all && i < roster->programs.count; i++) {
+    for (size_t i = 0; all && i < job_programs->programs.count; i++) {
         if (text_equal(all[i].name, name))
             return i;
         if (all[i].values[CPU_TIME] < all[least].values[CPU_TIME])
             least = i;
     }
     snprintf(program.name, sizeof program.name, "%s", name);
-    if (!all || roster->programs.count < MOST_PROGRAMS)
-        return ARRAY_PUSH(roster->programs, program) ? roster->programs.count - 1 : SIZE_MAX;
+    if (!all || job_programs->programs.count < MOST_PROGRAMS)
+        return ARRAY_PUSH(job_programs->programs, program) ? job_programs->programs.count - 1
+                                                           : SIZE_MAX;
     if (all[least].values[CPU_TIME] > cpu_time)
         return SIZE_MAX;
     for (size_t i = 0; i < seen->count; i++)
@@ -169,13 +170,13 @@ static void add_cpus(struct source *source, const struct process *process, struc
         folder_close(&threads);
 }
 
-static void measure(struct source *source, struct roster *roster, size_t place)
+static void measure(struct source *source, struct job_programs *job_programs, size_t place)
 {
-    uint64_t now[N_KEYS] = {0}, *most = roster->programs.items[place].values;
+    uint64_t now[N_KEYS] = {0}, *most = job_programs->programs.items[place].values;
     struct cpulist cpus = {0};
     size_t threads_left = MOST_THREADS;
-    for (size_t i = 0; i < roster->processes.count; i++) {
-        const struct process *process = &roster->processes.items[i];
+    for (size_t i = 0; i < job_programs->processes.count; i++) {
+        const struct process *process = &job_programs->processes.items[i];
         if (process->program != place)
             continue;
         now[PROCESSES]++;
@@ -193,9 +194,10 @@ static int by_id(const void *a, const void *b)
     return ORDER(((const struct process *)a)->pid, ((const struct process *)b)->pid);
 }
 
-static uint64_t time_since_last_look(const struct roster *roster, const struct process *process)
+static uint64_t time_since_last_read(const struct job_programs *job_programs,
+                                     const struct process *process)
 {
-    const struct process_list *known = &roster->processes;
+    const struct process_list *known = &job_programs->processes;
     const struct process *before =
         known->count ? bsearch(process, known->items, known->count, sizeof *process, by_id) : NULL;
     bool is_same =
@@ -203,58 +205,58 @@ static uint64_t time_since_last_look(const struct roster *roster, const struct p
     return process->cpu_time - (is_same ? before->cpu_time : 0);
 }
 
-static bool look(struct source *source, struct procs *procs, struct roster *roster,
-                 const struct source_job *job)
+static bool read_processes(struct source *source, struct procs *procs,
+                           struct job_programs *job_programs, const struct source_job *job)
 {
-    for (size_t i = 0; i < roster->programs.count; i++)
-        roster->programs.items[i].is_running = false;
+    for (size_t i = 0; i < job_programs->programs.count; i++)
+        job_programs->programs.items[i].is_running = false;
     procs->fresh.count = 0;
     for (size_t i = 0; i < job->n_pids && i < MOST_PROCESSES; i++) {
         char name[NAME_SIZE];
         struct process process = {.pid = job->pids[i]};
         if (!read_process(source, &process, name) || text_equal(name, "slurmstepd"))
             continue;
-        process.program = place_of(roster, &procs->fresh, name, process.cpu_time);
+        process.program = place_of(job_programs, &procs->fresh, name, process.cpu_time);
         if (process.program == SIZE_MAX)
             continue;
-        struct program *program = &roster->programs.items[process.program];
+        struct program *program = &job_programs->programs.items[process.program];
         program->is_running = true;
-        program->values[CPU_TIME] += time_since_last_look(roster, &process);
+        program->values[CPU_TIME] += time_since_last_read(job_programs, &process);
         if (!ARRAY_PUSH(procs->fresh, process))
             return false;
     }
     ARRAY_SORT(procs->fresh, by_id);
-    if (!ARRAY_RESERVE(roster->processes, procs->fresh.count))
+    if (!ARRAY_RESERVE(job_programs->processes, procs->fresh.count))
         return false;
     for (size_t i = 0; i < procs->fresh.count; i++)
-        roster->processes.items[i] = procs->fresh.items[i];
-    roster->processes.count = procs->fresh.count;
-    for (size_t i = 0; i < roster->programs.count; i++)
-        if (roster->programs.items[i].is_running)
-            measure(source, roster, i);
+        job_programs->processes.items[i] = procs->fresh.items[i];
+    job_programs->processes.count = procs->fresh.count;
+    for (size_t i = 0; i < job_programs->programs.count; i++)
+        if (job_programs->programs.items[i].is_running)
+            measure(source, job_programs, i);
     return true;
 }
 
 /* How many programs were busier. Of two that did the same, the later is the one being waited for.
  */
-static size_t rank_of(const struct roster *roster, size_t place)
+static size_t rank_of(const struct job_programs *job_programs, size_t place)
 {
-    const struct program *all = roster->programs.items;
+    const struct program *all = job_programs->programs.items;
     size_t rank = 0;
-    for (size_t i = 0; i < roster->programs.count; i++)
+    for (size_t i = 0; i < job_programs->programs.count; i++)
         rank += all[i].values[CPU_TIME] > all[place].values[CPU_TIME] ||
                 (all[i].values[CPU_TIME] == all[place].values[CPU_TIME] && i > place);
     return rank;
 }
 
-static void report(struct source *source, struct procs *procs, struct roster *roster,
+static void report(struct source *source, struct procs *procs, struct job_programs *job_programs,
                    const char *id)
 {
-    for (size_t i = 0; i < roster->programs.count; i++) {
-        struct program *program = &roster->programs.items[i];
+    for (size_t i = 0; i < job_programs->programs.count; i++) {
+        struct program *program = &job_programs->programs.items[i];
         char device[REC_MAX_NAME + 1 + NAME_SIZE];
         struct rec_row row;
-        size_t rank = rank_of(roster, i);
+        size_t rank = rank_of(job_programs, i);
         if (!rank)
             source_job_fact(source, id, "program", program->name);
         snprintf(device, sizeof device, "%s/%s", id, program->name);
@@ -266,53 +268,54 @@ static void report(struct source *source, struct procs *procs, struct roster *ro
     }
 }
 
-static void drop_roster(struct procs *procs, size_t place)
+static void drop_job_programs(struct procs *procs, size_t place)
 {
-    free(procs->rosters.items[place].programs.items);
-    free(procs->rosters.items[place].processes.items);
-    procs->rosters.items[place] = procs->rosters.items[--procs->rosters.count];
+    free(procs->jobs_seen.items[place].programs.items);
+    free(procs->jobs_seen.items[place].processes.items);
+    procs->jobs_seen.items[place] = procs->jobs_seen.items[--procs->jobs_seen.count];
 }
 
 static void drop_ended(struct procs *procs, struct source_jobs jobs)
 {
-    for (size_t i = procs->rosters.count; i--;) {
+    for (size_t i = procs->jobs_seen.count; i--;) {
         size_t at = 0;
-        while (at < jobs.count && jobs.items[at].serial != procs->rosters.items[i].serial)
+        while (at < jobs.count && jobs.items[at].serial != procs->jobs_seen.items[i].serial)
             at++;
         if (at == jobs.count)
-            drop_roster(procs, i);
+            drop_job_programs(procs, i);
     }
 }
 
-static struct roster *roster_of(struct procs *procs, const struct source_job *job)
+static struct job_programs *programs_of(struct procs *procs, const struct source_job *job)
 {
-    for (size_t i = 0; i < procs->rosters.count; i++)
-        if (procs->rosters.items[i].serial == job->serial)
-            return &procs->rosters.items[i];
-    if (!ARRAY_PUSH(procs->rosters, (struct roster){.serial = job->serial}))
+    for (size_t i = 0; i < procs->jobs_seen.count; i++)
+        if (procs->jobs_seen.items[i].serial == job->serial)
+            return &procs->jobs_seen.items[i];
+    if (!ARRAY_PUSH(procs->jobs_seen, (struct job_programs){.serial = job->serial}))
         return NULL;
-    return &procs->rosters.items[procs->rosters.count - 1];
+    return &procs->jobs_seen.items[procs->jobs_seen.count - 1];
 }
 
 static int visit(struct source *source, struct procs *procs, bool for_sample)
 {
     struct source_jobs jobs = source_jobs(source);
-    int64_t now = clock_wall(), youngest = YOUTH, cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    int64_t now = clock_wall(), youngest = NEW_JOB_AGE,
+            cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     drop_ended(procs, jobs);
     for (const struct source_job *job = jobs.items; job < jobs.items + jobs.count; job++) {
         int64_t age = llabs(now - job->began);
         youngest = age < youngest ? age : youngest;
-        if (!for_sample && age >= YOUTH)
+        if (!for_sample && age >= NEW_JOB_AGE)
             continue;
-        struct roster *roster = roster_of(procs, job);
-        if (!roster || !look(source, procs, roster, job))
+        struct job_programs *job_programs = programs_of(procs, job);
+        if (!job_programs || !read_processes(source, procs, job_programs, job))
             return source_no_memory(source);
         if (for_sample)
-            report(source, procs, roster, job->id);
+            report(source, procs, job_programs, job->id);
     }
     int64_t period = SHORTEST_PERIOD + youngest / 4;
-    int64_t rest = REST_FOR_EACH_COST * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
-    source_poll_every(source, youngest >= YOUTH ? 0 : rest > period ? rest : period);
+    int64_t idle = IDLE_PER_CPU_TIME * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    source_poll_every(source, youngest >= NEW_JOB_AGE ? 0 : idle > period ? idle : period);
     return 0;
 }
 
@@ -330,9 +333,9 @@ static void procs_close(struct source *source, void *state)
 {
     struct procs *procs = state;
     (void)source;
-    while (procs->rosters.count)
-        drop_roster(procs, procs->rosters.count - 1);
-    free(procs->rosters.items);
+    while (procs->jobs_seen.count)
+        drop_job_programs(procs, procs->jobs_seen.count - 1);
+    free(procs->jobs_seen.items);
     free(procs->fresh.items);
 }
 

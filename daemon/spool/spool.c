@@ -34,7 +34,7 @@ static mode_t folder_mode(const struct spool *spool)
 }
 
 /* What root makes in the spool of a daemon that is not root must stay that daemon's. */
-static bool hand_over(const struct spool *spool, int fd, const char *name)
+static bool set_owner(const struct spool *spool, int fd, const char *name)
 {
     return spool->owner == geteuid() ||
            fchownat(fd, name, spool->owner, spool->group, AT_EMPTY_PATH | AT_SYMLINK_NOFOLLOW) == 0;
@@ -68,7 +68,7 @@ int spool_open(struct spool *spool, const struct config *config, bool create,
     spool->group = top.st_gid;
 
     if (create && mkdirat(spool->top, config->hostname, folder_mode(spool)) == 0)
-        hand_over(spool, spool->top, config->hostname);
+        set_owner(spool, spool->top, config->hostname);
     else if (create && errno != EEXIST)
         return failure(spool, "", error);
     spool->folder =
@@ -80,7 +80,7 @@ int spool_open(struct spool *spool, const struct config *config, bool create,
     return errno == ENOENT && !create ? 0 : failure(spool, "", error);
 }
 
-static void shut(int *fd)
+static void close_descriptor(int *fd)
 {
     if (*fd >= 0)
         close(*fd);
@@ -89,10 +89,10 @@ static void shut(int *fd)
 
 void spool_close(struct spool *spool)
 {
-    shut(&spool->file);
-    shut(&spool->lock);
-    shut(&spool->folder);
-    shut(&spool->top);
+    close_descriptor(&spool->file);
+    close_descriptor(&spool->lock);
+    close_descriptor(&spool->folder);
+    close_descriptor(&spool->top);
 }
 
 /* Opens a regular file that has no other name, which could lie outside the spool. */
@@ -109,7 +109,7 @@ static int open_plain(const struct spool *spool, const char *name, int flags, mo
         return -1;
     }
     if (flags & O_CREAT)
-        hand_over(spool, fd, "");
+        set_owner(spool, fd, "");
     return fd;
 }
 
@@ -166,14 +166,14 @@ int spool_save(const struct spool *spool, const char *name, const void *data, si
 
 /* ---- The cap ---- */
 
-struct stored {
+struct record_file {
     uint64_t start, size;
     bool packed, shipped;
 };
 
-static int most_dispensable_first(const void *left, const void *right)
+static int in_order_of_deletion(const void *left, const void *right)
 {
-    const struct stored *a = left, *b = right;
+    const struct record_file *a = left, *b = right;
     return a->shipped != b->shipped ? ORDER(b->shipped, a->shipped) : ORDER(a->start, b->start);
 }
 
@@ -183,7 +183,7 @@ static bool exists(const struct spool *spool, const char *name)
     return fstatat(spool->folder, name, &status, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static bool is_record(const struct spool *spool, const char *name, struct stored *stored)
+static bool is_record(const struct spool *spool, const char *name, struct record_file *stored)
 {
     struct stat status;
     if (!spool_parse_name(name, &stored->start, &stored->packed) ||
@@ -205,7 +205,7 @@ static bool may_delete_unshipped(const struct spool_limits *limits)
                                                : limits->when_full == WHEN_FULL_DELETE;
 }
 
-static bool delete_record(struct spool *spool, const struct stored *file)
+static bool delete_record(struct spool *spool, const struct record_file *file)
 {
     if ((file->start == (uint64_t)spool->start && !file->packed) ||
         unlinkat(spool->folder, spool_record_name(file->start, file->packed).text, 0) < 0)
@@ -223,21 +223,21 @@ static void trim(struct spool *spool, size_t coming, uint64_t lacking)
     int fd = openat(spool->folder, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing) {
-        shut(&fd);
+        close_descriptor(&fd);
         return;
     }
-    ARRAY(struct stored) files = {0};
+    ARRAY(struct record_file) files = {0};
     spool->total = 0;
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        struct stored stored;
+        struct record_file stored;
         if (is_record(spool, entry->d_name, &stored) && ARRAY_PUSH(files, stored))
             spool->total += stored.size;
     }
     closedir(listing);
-    ARRAY_SORT(files, most_dispensable_first);
+    ARRAY_SORT(files, in_order_of_deletion);
     uint64_t freed = 0;
     for (size_t i = 0; i < files.count; i++) {
-        const struct stored *file = &files.items[i];
+        const struct record_file *file = &files.items[i];
         bool over = is_over_cap(spool, coming);
         if (file->shipped ? over || freed < lacking : over && may_delete_unshipped(&spool->limits))
             freed += delete_record(spool, file) ? file->size : 0;
@@ -253,7 +253,7 @@ static struct spool_name name_of(int64_t start)
 }
 
 /* Opens a live file and keeps the shipper from packing it. EEXIST if the shipper came first. */
-static int claim(const struct spool *spool, int64_t start, int flags, struct stat *status)
+static int open_live_file(const struct spool *spool, int64_t start, int flags, struct stat *status)
 {
     int fd = -1;
     if (!exists(spool, spool_record_name((uint64_t)start, true).text)) {
@@ -267,7 +267,7 @@ static int claim(const struct spool *spool, int64_t start, int flags, struct sta
         unlinkat(spool->folder, spool_receipt_name((uint64_t)start, false).text, 0);
         return fd;
     }
-    shut(&fd);
+    close_descriptor(&fd);
     errno = EEXIST;
     return -1;
 }
@@ -276,7 +276,7 @@ void spool_resume(struct spool *spool, int64_t start)
 {
     struct stat status;
     spool->start = start; /* if it has been packed and shipped, its name is not used again */
-    spool->file = claim(spool, start, 0, &status);
+    spool->file = open_live_file(spool, start, 0, &status);
     if (spool->file < 0)
         return;
     spool->day = start / SECONDS_PER_DAY;
@@ -291,10 +291,10 @@ static int start_file(struct spool *spool, int64_t second, struct js_error *erro
     int fd;
     int64_t start =
         spool->start >= second && spool->start < second + 3600 ? spool->start + 1 : second;
-    for (int tries = 0; (fd = claim(spool, start, O_CREAT | O_EXCL, &status)) < 0; start++)
+    for (int tries = 0; (fd = open_live_file(spool, start, O_CREAT | O_EXCL, &status)) < 0; start++)
         if (errno != EEXIST || ++tries > SECONDS_PER_DAY)
             return failure(spool, name_of(start).text, error);
-    shut(&spool->file);
+    close_descriptor(&spool->file);
     spool->file = fd;
     spool->start = start;
     spool->day = second / SECONDS_PER_DAY;
@@ -306,7 +306,7 @@ static int start_file(struct spool *spool, int64_t second, struct js_error *erro
 void spool_ask_for_shipping(const struct spool *spool)
 {
     int fd = openat(spool->top, SPOOL_SHIP_NOW, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    shut(&fd);
+    close_descriptor(&fd);
 }
 
 int spool_space(int fd, const struct spool_limits *limits, struct spool_space *space)
@@ -329,7 +329,7 @@ static int check(struct spool *spool, struct js_error *error)
         return 0;
     struct stat status;
     if (spool->file >= 0 && (fstat(spool->file, &status) < 0 || !status.st_nlink))
-        shut(&spool->file);
+        close_descriptor(&spool->file);
     struct spool_space space = {0};
     if (spool_space(spool->folder, &spool->limits, &space) == 0 && space.free < space.floor) {
         trim(spool, 0, space.floor - space.free);
@@ -380,7 +380,7 @@ int spool_append(struct spool *spool, const void *data, size_t size, struct js_e
         unlinkat(spool->folder, name.text, 0);
     if (!spool->size || ftruncate(spool->file, (off_t)spool->size) < 0 ||
         (result != -ENOSPC && result != -EDQUOT))
-        shut(&spool->file);
+        close_descriptor(&spool->file);
     if (!spool->size)
         spool->start = 0;
     spool->checked = 0;

@@ -24,14 +24,15 @@ static const struct {
 /* Less would be scaled up too far to trust. */
 static const double LEAST_COVERAGE = 0.25;
 
-static struct reading *add(struct readings *readings, const char *name, const char *unit,
-                           double value)
+static struct run_figure *add(struct run_figures *run, const char *name, const char *unit,
+                              double value)
 {
-    readings->items[readings->count] = (struct reading){.name = name, .unit = unit, .value = value};
-    return &readings->items[readings->count++];
+    run->items[run->count] = (struct run_figure){.name = name, .unit = unit, .value = value};
+    return &run->items[run->count++];
 }
 
-#define set_unknown(reading, ...) snprintf((reading)->reason, sizeof(reading)->reason, __VA_ARGS__)
+#define set_unknown(measured, ...) \
+    snprintf((measured)->reason, sizeof(measured)->reason, __VA_ARGS__)
 
 static double seconds(struct timeval time)
 {
@@ -46,23 +47,23 @@ static int run_to_end(struct launch *launch, struct js_error *error)
     return launch_end(launch, error);
 }
 
-static int collect_time(struct launch *launch, struct readings *readings, struct js_error *error)
+static int collect_time(struct launch *launch, struct run_figures *run, struct js_error *error)
 {
     int result = run_to_end(launch, error);
     double user = seconds(launch->usage.ru_utime), system = seconds(launch->usage.ru_stime);
-    add(readings, "elapsed", "s", launch->elapsed);
-    add(readings, "cpu_time", "s", user + system);
-    add(readings, "user_time", "s", user);
-    add(readings, "system_time", "s", system);
+    add(run, "elapsed", "s", launch->elapsed);
+    add(run, "cpu_time", "s", user + system);
+    add(run, "user_time", "s", user);
+    add(run, "system_time", "s", system);
     return result;
 }
 
-static int collect_memory(struct launch *launch, struct readings *readings, struct js_error *error)
+static int collect_memory(struct launch *launch, struct run_figures *run, struct js_error *error)
 {
     int result = run_to_end(launch, error);
-    add(readings, "memory_peak", "B", 1024 * (double)launch->usage.ru_maxrss);
-    add(readings, "minor_faults", "", (double)launch->usage.ru_minflt);
-    add(readings, "major_faults", "", (double)launch->usage.ru_majflt);
+    add(run, "memory_peak", "B", 1024 * (double)launch->usage.ru_maxrss);
+    add(run, "minor_faults", "", (double)launch->usage.ru_minflt);
+    add(run, "major_faults", "", (double)launch->usage.ru_majflt);
     return result;
 }
 
@@ -82,44 +83,42 @@ static int open_event(size_t event, pid_t pid)
     return perf_open(&attr, pid, -1);
 }
 
-static void read_event(int fd, struct reading *reading)
+static void read_event(int fd, struct run_figure *measured)
 {
     struct {
         uint64_t count, enabled, running;
     } values;
     if (fd == -ENOENT || fd == -EOPNOTSUPP || fd == -ENODEV)
-        set_unknown(reading, "this machine has no such counter");
+        set_unknown(measured, "this machine has no such counter");
     else if (fd == -EACCES || fd == -EPERM)
-        set_unknown(reading, "counting is not permitted: see kernel.perf_event_paranoid");
+        set_unknown(measured, "counting is not permitted: see kernel.perf_event_paranoid");
     else if (fd < 0)
-        set_unknown(reading, "cannot open the counter: %s", strerror(-fd));
+        set_unknown(measured, "cannot open the counter: %s", strerror(-fd));
     else if (read(fd, &values, sizeof values) != sizeof values)
-        set_unknown(reading, "cannot read the counter");
+        set_unknown(measured, "cannot read the counter");
     else if ((double)values.running <= LEAST_COVERAGE * (double)values.enabled)
-        set_unknown(reading, "the counter ran for too little of the time");
+        set_unknown(measured, "the counter ran for too little of the time");
     else
-        reading->value =
+        measured->value =
             round((double)values.count * (double)values.enabled / (double)values.running);
 }
 
-static int collect_counters(struct launch *launch, struct readings *readings,
-                            struct js_error *error)
+static int collect_counters(struct launch *launch, struct run_figures *run, struct js_error *error)
 {
     int fds[COUNT_OF(events)];
     for (size_t i = 0; i < COUNT_OF(events); i++)
         fds[i] = open_event(i, launch->pid);
     int result = run_to_end(launch, error);
     for (size_t i = 0; i < COUNT_OF(events); i++) {
-        read_event(fds[i], add(readings, events[i].name, "", NAN));
+        read_event(fds[i], add(run, events[i].name, "", NAN));
         if (fds[i] >= 0)
             close(fds[i]);
     }
-    add(readings, "context_switches", "",
-        (double)(launch->usage.ru_nvcsw + launch->usage.ru_nivcsw));
+    add(run, "context_switches", "", (double)(launch->usage.ru_nvcsw + launch->usage.ru_nivcsw));
     return result;
 }
 
-static int collect_profile(struct launch *launch, struct readings *readings, struct js_error *error)
+static int collect_profile(struct launch *launch, struct run_figures *run, struct js_error *error)
 {
     struct profiler *profiler = NULL;
     struct profile profile = {0};
@@ -137,28 +136,28 @@ static int collect_profile(struct launch *launch, struct readings *readings, str
     if (profiler)
         profiler_close(profiler);
 
-    add(readings, "samples", "", (double)profile.stacks.total);
-    add(readings, "lost_samples", "", (double)profile.lost);
-    readings->seconds_per_sample = profile.seconds_per_sample;
-    readings->stacks = profile.stacks;
+    add(run, "samples", "", (double)profile.stacks.total);
+    add(run, "lost_samples", "", (double)profile.lost);
+    run->seconds_per_sample = profile.seconds_per_sample;
+    run->stacks = profile.stacks;
     profile.stacks = (struct stacks){0};
     profile_free(&profile);
     return result < 0 ? result : 0;
 }
 
-int collect(enum collector collector, char *const *words, double timeout, struct readings *readings,
+int collect(enum collector collector, char *const *words, double timeout, struct run_figures *run,
             struct js_error *error)
 {
-    static int (*const collectors[])(struct launch *, struct readings *,
+    static int (*const collectors[])(struct launch *, struct run_figures *,
                                      struct js_error *) = {[COLLECT_TIME] = collect_time,
                                                            [COLLECT_COUNTERS] = collect_counters,
                                                            [COLLECT_MEMORY] = collect_memory,
                                                            [COLLECT_PROFILE] = collect_profile};
     struct launch launch;
-    *readings = (struct readings){0};
+    *run = (struct run_figures){0};
     int result = launch_hold(&launch, words, timeout, error);
     if (!result)
-        result = collectors[collector](&launch, readings, error);
-    readings->interruption = launch.interruption;
+        result = collectors[collector](&launch, run, error);
+    run->interruption = launch.interruption;
     return result;
 }

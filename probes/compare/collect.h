@@ -6,16 +6,16 @@
 #include "probes/stacks/stacks.h"
 
 enum {
-    MOST_READINGS = 8
+    MOST_RUN_FIGURES = 8
 };
 
-/* A collector always gives the same readings, in the same order. */
-struct readings {
-    struct reading {
+/* A collector always gives the same figures, in the same order. */
+struct run_figures {
+    struct run_figure {
         const char *name, *unit;
         double value;
         char reason[160]; /* why it is unknown, or "" */
-    } items[MOST_READINGS];
+    } items[MOST_RUN_FIGURES];
     size_t count;
 
     struct stacks stacks; /* the caller frees them */
@@ -24,7 +24,7 @@ struct readings {
 };
 
 /* 0, or -errno if the command or the collector failed. */
-int collect(enum collector collector, char *const *words, double timeout, struct readings *readings,
+int collect(enum collector collector, char *const *words, double timeout, struct run_figures *run,
             struct js_error *error);
 
 #endif

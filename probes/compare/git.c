@@ -28,7 +28,7 @@ static char *contents(int fd, struct arena *arena)
 }
 
 /* Gives git's wait status, or -errno. */
-static int spawn_and_wait(const char *const *words, int out, int complaints)
+static int spawn_and_wait(const char *const *words, int out, int stderr_file)
 {
     posix_spawn_file_actions_t actions;
     pid_t pid = -1;
@@ -37,7 +37,7 @@ static int spawn_and_wait(const char *const *words, int out, int complaints)
         return -code;
     code = posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
     if (!code)
-        code = posix_spawn_file_actions_adddup2(&actions, complaints, STDERR_FILENO);
+        code = posix_spawn_file_actions_adddup2(&actions, stderr_file, STDERR_FILENO);
     if (!code)
         code = posix_spawnp(&pid, "git", &actions, NULL, (char *const *)words, environ);
     posix_spawn_file_actions_destroy(&actions);
@@ -49,11 +49,11 @@ static int spawn_and_wait(const char *const *words, int out, int complaints)
 static int ask_git(const char *const *words, struct arena *arena, char **answer,
                    struct js_error *error)
 {
-    int out = memfd_create("git", MFD_CLOEXEC), complaints = memfd_create("git", MFD_CLOEXEC);
-    int status = out < 0 || complaints < 0 ? -errno : spawn_and_wait(words, out, complaints);
-    *answer = status < 0 ? NULL : contents(status ? complaints : out, arena);
+    int out = memfd_create("git", MFD_CLOEXEC), stderr_file = memfd_create("git", MFD_CLOEXEC);
+    int status = out < 0 || stderr_file < 0 ? -errno : spawn_and_wait(words, out, stderr_file);
+    *answer = status < 0 ? NULL : contents(status ? stderr_file : out, arena);
     close(out);
-    close(complaints);
+    close(stderr_file);
     if (status < 0)
         return error_set(error, EIO, "cannot run git: %s", strerror(-status));
     if (!*answer)

@@ -13,13 +13,13 @@
 
 #include "base/array.h"
 
-static _Noreturn void be_child(const struct launch *launch, int gate, char *const *words)
+static _Noreturn void run_child(const struct launch *launch, int gate, char *const *words)
 {
     char go;
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
     close(launch->gate);
     if (setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
-        dup2(fileno(launch->complaints), STDERR_FILENO) >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
+        dup2(fileno(launch->stderr_file), STDERR_FILENO) >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
         dup2(nothing, STDOUT_FILENO) >= 0 &&
         sigprocmask(SIG_SETMASK, &launch->old_mask, NULL) == 0 && read(gate, &go, 1) == 1)
         execvp(words[0], words);
@@ -45,8 +45,8 @@ static void release_all(struct launch *launch)
 {
     close(launch->gate);
     close(launch->signals);
-    if (launch->complaints)
-        (void)fclose(launch->complaints);
+    if (launch->stderr_file)
+        (void)fclose(launch->stderr_file);
     sigprocmask(SIG_SETMASK, &launch->old_mask, NULL);
 }
 
@@ -56,14 +56,14 @@ int launch_hold(struct launch *launch, char *const *words, double timeout, struc
     *launch = (struct launch){.pid = -1, .timeout = timeout, .gate = -1};
     launch->signals = catch_signals(&launch->old_mask);
     /* A file, not a pipe: the command must never wait for us. */
-    if (launch->signals >= 0 && (launch->complaints = tmpfile()) &&
-        fcntl(fileno(launch->complaints), F_SETFD, FD_CLOEXEC) == 0 &&
+    if (launch->signals >= 0 && (launch->stderr_file = tmpfile()) &&
+        fcntl(fileno(launch->stderr_file), F_SETFD, FD_CLOEXEC) == 0 &&
         socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0) {
         launch->gate = gate[1];
         launch->pid = fork();
     }
     if (!launch->pid)
-        be_child(launch, gate[0], words);
+        run_child(launch, gate[0], words);
     int result = launch->pid < 0 ? error_from_errno(error, "cannot start it") : 0;
     close(gate[0]);
     if (result)
@@ -97,7 +97,7 @@ bool launch_wait(struct launch *launch, int fd, int milliseconds)
     while (read(launch->signals, &caught, sizeof caught) == sizeof caught)
         if (caught.ssi_signo != SIGCHLD)
             launch->interruption = (int)caught.ssi_signo;
-    /* It is not reaped yet, so that its group's id cannot pass to a stranger. */
+    /* It is not reaped yet, so that its group's id cannot pass to another process. */
     siginfo_t ended = {0};
     waitid(P_PID, (id_t)launch->pid, &ended, WEXITED | WNOHANG | WNOWAIT);
     launch->has_ended = ended.si_pid != 0;
@@ -124,11 +124,12 @@ static int explain(const struct launch *launch, int status, struct js_error *err
         return error_set(error, ETIMEDOUT, "timed out after %g s", launch->timeout);
     if (!status)
         return 0;
-    const char *said = last_line(launch->complaints, text, sizeof text), *colon = *said ? ": " : "";
+    const char *line = last_line(launch->stderr_file, text, sizeof text),
+               *colon = *line ? ": " : "";
     if (WIFSIGNALED(status))
         return error_set(error, ECHILD, "killed by signal %d (%s)%s%s", WTERMSIG(status),
-                         strsignal(WTERMSIG(status)), colon, said);
-    return error_set(error, ECHILD, "exit status %d%s%s", WEXITSTATUS(status), colon, said);
+                         strsignal(WTERMSIG(status)), colon, line);
+    return error_set(error, ECHILD, "exit status %d%s%s", WEXITSTATUS(status), colon, line);
 }
 
 int launch_end(struct launch *launch, struct js_error *error)

@@ -20,7 +20,7 @@ struct launch {
     struct timespec released;
     bool has_ended;
     int gate, signals;
-    FILE *complaints;
+    FILE *stderr_file;
     sigset_t old_mask;
 };
 

@@ -61,44 +61,44 @@ int matrix_prepare(struct matrix *matrix, const struct result *origin, struct js
 }
 
 /* A figure that is unknown in one repeat is unknown in all. */
-static bool keep_reading(struct matrix *matrix, struct figure *figure,
-                         const struct reading *reading)
+static bool keep_figure(struct matrix *matrix, struct figure *figure,
+                        const struct run_figure *measured)
 {
     if (!figure->values) {
-        *figure = (struct figure){.name = reading->name, .unit = reading->unit};
+        *figure = (struct figure){.name = measured->name, .unit = measured->unit};
         if (!(figure->values = arena_alloc(&matrix->arena, matrix->plan->repeats, sizeof(double))))
             return false;
     }
-    figure->values[figure->count++] = reading->value;
-    return !*reading->reason || figure->reason ||
-           (figure->reason = arena_strdup(&matrix->arena, reading->reason));
+    figure->values[figure->count++] = measured->value;
+    return !*measured->reason || figure->reason ||
+           (figure->reason = arena_strdup(&matrix->arena, measured->reason));
 }
 
-static int keep_readings(struct matrix *matrix, struct matrix_cell *cell,
-                         const struct readings *readings, struct js_error *error)
+static int keep_figures(struct matrix *matrix, struct matrix_cell *cell,
+                        const struct run_figures *run, struct js_error *error)
 {
     struct measurement *measurement = &cell->measurement;
-    measurement->n_figures = readings->count;
-    if (!measurement->figures && !(measurement->figures = arena_alloc(
-                                       &matrix->arena, readings->count, sizeof(struct figure))))
+    measurement->n_figures = run->count;
+    if (!measurement->figures &&
+        !(measurement->figures = arena_alloc(&matrix->arena, run->count, sizeof(struct figure))))
         return error_no_memory(error);
-    for (size_t i = 0; i < readings->count; i++)
-        if (!keep_reading(matrix, &measurement->figures[i], &readings->items[i]))
+    for (size_t i = 0; i < run->count; i++)
+        if (!keep_figure(matrix, &measurement->figures[i], &run->items[i]))
             return error_no_memory(error);
-    cell->sampled_seconds += (double)readings->stacks.total * readings->seconds_per_sample;
-    return stacks_merge(&measurement->stacks, &readings->stacks, NULL, NULL, error);
+    cell->sampled_seconds += (double)run->stacks.total * run->seconds_per_sample;
+    return stacks_merge(&measurement->stacks, &run->stacks, NULL, NULL, error);
 }
 
 static void run_cell(struct matrix *matrix, struct matrix_cell *cell, bool is_warmup)
 {
-    struct readings readings;
+    struct run_figures run;
     struct js_error error;
     int result = collect(is_warmup ? COLLECT_TIME : cell->collector, cell->words,
-                         matrix->plan->timeout, &readings, &error);
+                         matrix->plan->timeout, &run, &error);
     if (!result && !is_warmup)
-        result = keep_readings(matrix, cell, &readings, &error);
-    stacks_free(&readings.stacks);
-    matrix->interruption = readings.interruption;
+        result = keep_figures(matrix, cell, &run, &error);
+    stacks_free(&run.stacks);
+    matrix->interruption = run.interruption;
     if (result && !matrix->interruption) {
         cell->failed = true;
         matrix->n_failed++;

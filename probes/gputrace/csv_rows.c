@@ -5,15 +5,15 @@
 #include "probes/gputrace/csv_table.h"
 
 /* False if the cell holds something else than a whole number. An empty one changes nothing. */
-static bool read_number(struct gpu_reading *reading, enum role role, uint64_t *number)
+static bool read_number(struct gpu_parser *parser, enum role role, uint64_t *number)
 {
-    const char *cell = sheet_cell(reading->sheet, role);
-    return !cell || gpu_to_number(reading->trace, cell, number);
+    const char *cell = gpu_csv_cell(parser->csv, role);
+    return !cell || gpu_to_number(parser->trace, cell, number);
 }
 
-static bool need_number(struct gpu_reading *reading, enum role role, uint64_t *number)
+static bool need_number(struct gpu_parser *parser, enum role role, uint64_t *number)
 {
-    return gpu_to_number(reading->trace, sheet_cell(reading->sheet, role), number);
+    return gpu_to_number(parser->trace, gpu_csv_cell(parser->csv, role), number);
 }
 
 /* 4, "Agent 4" or "NVIDIA A100 (4)". Returns the number, or else the cell. */
@@ -36,154 +36,152 @@ static uint32_t pid_in_name(const char *path)
     return pid;
 }
 
-static bool read_event(struct gpu_reading *reading, enum role name, struct gpu_event *event)
+static bool read_event(struct gpu_parser *parser, enum role name, struct gpu_event *event)
 {
-    const struct gpu_sheet *sheet = reading->sheet;
+    const struct gpu_csv *csv = parser->csv;
     *event = (struct gpu_event){GPU_NO_IDS};
-    if (!need_number(reading, ROLE_BEGIN, &event->begin) ||
-        !read_number(reading, ROLE_CORRELATION, &event->index))
+    if (!need_number(parser, ROLE_BEGIN, &event->begin) ||
+        !read_number(parser, ROLE_CORRELATION, &event->index))
         return false;
     uint64_t duration;
-    if (sheet->places[ROLE_END] ? !need_number(reading, ROLE_END, &event->end)
-                                : !need_number(reading, ROLE_DURATION, &duration) ||
-                                      __builtin_add_overflow(event->begin, duration, &event->end))
+    if (csv->places[ROLE_END] ? !need_number(parser, ROLE_END, &event->end)
+                              : !need_number(parser, ROLE_DURATION, &duration) ||
+                                    __builtin_add_overflow(event->begin, duration, &event->end))
         return false;
-    reading->trace->has_vast_integers |= event->end > INT64_MAX;
-    if (!gpu_to_id(sheet_cell(sheet, ROLE_PID), &event->pid))
-        event->pid = pid_in_name(reading->file);
+    parser->trace->has_vast_integers |= event->end > INT64_MAX;
+    if (!gpu_to_id(gpu_csv_cell(csv, ROLE_PID), &event->pid))
+        event->pid = pid_in_name(parser->file);
     char device[12];
-    if (sheet_cell(sheet, ROLE_DEVICE))
-        gpu_to_id(device_number(sheet_cell(sheet, ROLE_DEVICE), device), &event->device);
-    gpu_to_id(sheet_cell(sheet, ROLE_TID), &event->tid);
-    gpu_to_id(sheet_cell(sheet, ROLE_QUEUE), &event->queue);
-    gpu_to_id(sheet_cell(sheet, sheet->places[ROLE_STREAM] ? ROLE_STREAM : ROLE_QUEUE),
+    if (gpu_csv_cell(csv, ROLE_DEVICE))
+        gpu_to_id(device_number(gpu_csv_cell(csv, ROLE_DEVICE), device), &event->device);
+    gpu_to_id(gpu_csv_cell(csv, ROLE_TID), &event->tid);
+    gpu_to_id(gpu_csv_cell(csv, ROLE_QUEUE), &event->queue);
+    gpu_to_id(gpu_csv_cell(csv, csv->places[ROLE_STREAM] ? ROLE_STREAM : ROLE_QUEUE),
               &event->stream);
-    event->name = gpu_intern(reading->trace, sheet_cell(sheet, name));
+    event->name = gpu_intern(parser->trace, gpu_csv_cell(csv, name));
     return true;
 }
 
-int sheet_take_call(struct gpu_reading *reading, struct gpu_sheet *sheet)
+int gpu_csv_take_call(struct gpu_parser *parser, struct gpu_csv *csv)
 {
     struct gpu_event call;
-    if (!read_event(reading, ROLE_FUNCTION, &call))
+    if (!read_event(parser, ROLE_FUNCTION, &call))
         return 0;
-    const char *domain = sheet_cell(sheet, ROLE_KIND);
+    const char *domain = gpu_csv_cell(csv, ROLE_KIND);
     if (!domain)
-        domain = gpu_text(reading->trace, call.name);
+        domain = gpu_text(parser->trace, call.name);
     enum gpu_kind kind = strncasecmp(domain, "MARKER", 6) == 0 ? GPU_RANGE
                          : strncasecmp(domain, "HSA", 3) == 0  ? GPU_HSA
                                                                : GPU_HIP;
     call.lane = call.tid == GPU_NO_ID ? 0 : call.tid;
-    gpu_add_event(reading->trace, kind, call);
+    gpu_add_event(parser->trace, kind, call);
     return 1;
 }
 
-static int take_copy(struct gpu_reading *reading, enum role name)
+static int take_copy(struct gpu_parser *parser, enum role name)
 {
     struct gpu_event copy;
-    if (!read_event(reading, name, &copy))
+    if (!read_event(parser, name, &copy))
         return 0;
-    gpu_add_event(reading->trace, GPU_COPY, copy);
+    gpu_add_event(parser->trace, GPU_COPY, copy);
     return 1;
 }
 
-int sheet_take_copy(struct gpu_reading *reading, struct gpu_sheet *sheet)
+int gpu_csv_take_copy(struct gpu_parser *parser, struct gpu_csv *csv)
 {
-    (void)sheet;
-    return take_copy(reading, ROLE_DIRECTION);
+    (void)csv;
+    return take_copy(parser, ROLE_DIRECTION);
 }
 
 /* The product of three sizes, or 0 if one is missing. */
-static uint64_t volume(struct gpu_reading *reading, enum role x, uint64_t product)
+static uint64_t volume(struct gpu_parser *parser, enum role x, uint64_t product)
 {
     for (enum role role = x; role < x + 3; role++) {
         uint64_t size;
-        if (!need_number(reading, role, &size) || __builtin_mul_overflow(product, size, &product))
+        if (!need_number(parser, role, &size) || __builtin_mul_overflow(product, size, &product))
             return 0;
     }
     return product;
 }
 
-static int set_volume(struct gpu_reading *reading, const char *key, uint64_t value)
+static int set_volume(struct gpu_parser *parser, const char *key, uint64_t value)
 {
     char text[24];
     snprintf(text, sizeof text, "%" PRIu64, value);
-    return value ? gpu_record_set(reading->trace, &reading->record, key, text, false) : 0;
+    return value ? gpu_record_set(parser->trace, &parser->record, key, text, false) : 0;
 }
 
-static int set_columns(struct gpu_reading *reading, const struct gpu_sheet *sheet, bool is_nsys)
+static int set_columns(struct gpu_parser *parser, const struct gpu_csv *csv, bool is_nsys)
 {
-    bool has_counters = !is_nsys && !sheet->places[ROLE_COUNTER_NAME] && !sheet->places[ROLE_KIND];
+    bool has_counters = !is_nsys && !csv->places[ROLE_COUNTER_NAME] && !csv->places[ROLE_KIND];
     int result = 0;
-    for (size_t i = 0; !result && i < sheet->columns.count; i++) {
-        const struct sheet_column *column = &sheet->columns.items[i];
-        const char *cell = sheet_cell_at(sheet, i);
+    for (size_t i = 0; !result && i < csv->columns.count; i++) {
+        const struct gpu_csv_column *column = &csv->columns.items[i];
+        const char *cell = gpu_csv_cell_at(csv, i);
         char device[12];
         if (cell && *column->name && column->role < ROLE_INDEX)
             result =
-                gpu_record_set(reading->trace, &reading->record, column->name,
+                gpu_record_set(parser->trace, &parser->record, column->name,
                                column->role == ROLE_DEVICE ? device_number(cell, device) : cell,
                                has_counters && column->role == ROLE_OTHER);
     }
     /* CUDA counts a grid in blocks, and ROCm in threads. */
-    uint64_t group = volume(reading, ROLE_GROUP, 1);
+    uint64_t group = volume(parser, ROLE_GROUP, 1);
     if (!result)
-        result = set_volume(reading, "grd", volume(reading, ROLE_GRID, is_nsys ? group : 1));
-    return result ? result : set_volume(reading, "wgr", group);
+        result = set_volume(parser, "grd", volume(parser, ROLE_GRID, is_nsys ? group : 1));
+    return result ? result : set_volume(parser, "wgr", group);
 }
 
-static bool continues_record(const struct gpu_reading *reading, uint64_t index, const char *kernel)
+static bool continues_record(const struct gpu_parser *parser, uint64_t index, const char *kernel)
 {
-    const struct gpu_dispatch *row = &reading->record.row;
+    const struct gpu_dispatch *row = &parser->record.row;
     uint32_t pid = row->pid;
-    gpu_to_id(sheet_cell(reading->sheet, ROLE_PID), &pid);
-    return reading->record.is_open && row->index == index && row->pid == pid &&
-           text_equal(gpu_text(reading->trace, row->name), kernel);
+    gpu_to_id(gpu_csv_cell(parser->csv, ROLE_PID), &pid);
+    return parser->record.is_open && row->index == index && row->pid == pid &&
+           text_equal(gpu_text(parser->trace, row->name), kernel);
 }
 
-int sheet_take_dispatch(struct gpu_reading *reading, struct gpu_sheet *sheet)
+int gpu_csv_take_dispatch(struct gpu_parser *parser, struct gpu_csv *csv)
 {
-    struct gpu_record *record = &reading->record;
-    const char *kernel = sheet_cell(sheet, ROLE_KERNEL),
-               *counter = sheet_cell(sheet, ROLE_COUNTER_NAME);
-    const char *value = sheet_cell(sheet, ROLE_COUNTER_VALUE);
-    enum role numbering = sheet->places[ROLE_INDEX] ? ROLE_INDEX : ROLE_CORRELATION;
-    uint64_t index = sheet->n_rows++, times[N_GPU_TIMES] = {0};
-    bool is_sound =
-        kernel && (!sheet->places[numbering] || need_number(reading, numbering, &index));
+    struct gpu_record *record = &parser->record;
+    const char *kernel = gpu_csv_cell(csv, ROLE_KERNEL),
+               *counter = gpu_csv_cell(csv, ROLE_COUNTER_NAME);
+    const char *value = gpu_csv_cell(csv, ROLE_COUNTER_VALUE);
+    enum role numbering = csv->places[ROLE_INDEX] ? ROLE_INDEX : ROLE_CORRELATION;
+    uint64_t index = csv->n_rows++, times[N_GPU_TIMES] = {0};
+    bool is_sound = kernel && (!csv->places[numbering] || need_number(parser, numbering, &index));
     for (enum gpu_time time = 0; time < N_GPU_TIMES; time++)
-        is_sound &= read_number(reading, ROLE_TIMES + time, &times[time]);
+        is_sound &= read_number(parser, ROLE_TIMES + time, &times[time]);
     if (!is_sound)
         return 0;
     int result = 0;
-    if (!counter || !continues_record(reading, index, kernel)) {
-        gpu_record_open(reading->trace, record, index, kernel);
+    if (!counter || !continues_record(parser, index, kernel)) {
+        gpu_record_open(parser->trace, record, index, kernel);
         for (enum gpu_time time = 0; time < N_GPU_TIMES; time++) {
             record->row.times[time] = times[time];
-            record->row.has_time[time] = sheet_cell(sheet, ROLE_TIMES + time);
+            record->row.has_time[time] = gpu_csv_cell(csv, ROLE_TIMES + time);
         }
-        record->row.pid = pid_in_name(reading->file);
-        result = set_columns(reading, sheet, false);
+        record->row.pid = pid_in_name(parser->file);
+        result = set_columns(parser, csv, false);
     }
     if (!result && counter && value)
-        result = gpu_record_set(reading->trace, record, counter, value, true);
+        result = gpu_record_set(parser->trace, record, counter, value, true);
     return result < 0 ? result : 1;
 }
 
-int sheet_take_nsys(struct gpu_reading *reading, struct gpu_sheet *sheet)
+int gpu_csv_take_nsys(struct gpu_parser *parser, struct gpu_csv *csv)
 {
-    if (!sheet_cell(sheet, ROLE_GRID))
-        return take_copy(reading, ROLE_NAME);
+    if (!gpu_csv_cell(csv, ROLE_GRID))
+        return take_copy(parser, ROLE_NAME);
     struct gpu_event kernel;
-    if (!read_event(reading, ROLE_NAME, &kernel))
+    if (!read_event(parser, ROLE_NAME, &kernel))
         return 0;
-    struct gpu_dispatch *row = &reading->record.row;
-    gpu_record_open(reading->trace, &reading->record, sheet->n_rows++,
-                    sheet_cell(sheet, ROLE_NAME));
+    struct gpu_dispatch *row = &parser->record.row;
+    gpu_record_open(parser->trace, &parser->record, csv->n_rows++, gpu_csv_cell(csv, ROLE_NAME));
     row->times[TIME_BEGIN] = kernel.begin;
     row->times[TIME_END] = kernel.end;
     row->has_time[TIME_BEGIN] = row->has_time[TIME_END] = true;
-    return set_columns(reading, sheet, true) < 0 ? -E2BIG : 1;
+    return set_columns(parser, csv, true) < 0 ? -E2BIG : 1;
 }
 
 /* Only its name says what a file of statistics is about. Those of whole domains are left out. */
@@ -203,33 +201,33 @@ static enum gpu_kind kind_in_name(const char *path)
     return GPU_DISPATCH;
 }
 
-int sheet_take_total(struct gpu_reading *reading, struct gpu_sheet *sheet)
+int gpu_csv_take_total(struct gpu_parser *parser, struct gpu_csv *csv)
 {
     struct gpu_total total = {.least = UINT64_MAX};
-    const char *name = sheet_cell(sheet, ROLE_NAME);
-    if (!name || text_equal(name, "Total") || !need_number(reading, ROLE_CALLS, &total.calls) ||
-        !need_number(reading, ROLE_TOTAL, &total.total) ||
-        !read_number(reading, ROLE_LEAST, &total.least) ||
-        !read_number(reading, ROLE_MOST, &total.most))
+    const char *name = gpu_csv_cell(csv, ROLE_NAME);
+    if (!name || text_equal(name, "Total") || !need_number(parser, ROLE_CALLS, &total.calls) ||
+        !need_number(parser, ROLE_TOTAL, &total.total) ||
+        !read_number(parser, ROLE_LEAST, &total.least) ||
+        !read_number(parser, ROLE_MOST, &total.most))
         return 0;
     total.timed_calls = total.calls;
-    total.name = gpu_intern(reading->trace, name);
-    enum gpu_kind kind = kind_in_name(reading->file);
+    total.name = gpu_intern(parser->trace, name);
+    enum gpu_kind kind = kind_in_name(parser->file);
     if (kind != GPU_N_KINDS)
-        GPU_PUSH(reading->trace, reading->trace->stated[kind].rows, total);
+        GPU_PUSH(parser->trace, parser->trace->stated[kind].rows, total);
     return 1;
 }
 
-int sheet_take_agent(struct gpu_reading *reading, struct gpu_sheet *sheet)
+int gpu_csv_take_agent(struct gpu_parser *parser, struct gpu_csv *csv)
 {
     uint64_t node;
-    if (!need_number(reading, ROLE_NODE, &node))
+    if (!need_number(parser, ROLE_NODE, &node))
         return 0;
-    for (size_t i = 0; i < sheet->columns.count; i++) {
+    for (size_t i = 0; i < csv->columns.count; i++) {
         char name[128];
-        snprintf(name, sizeof name, "Agent %" PRIu64 " %s", node, sheet->columns.items[i].name);
-        if (sheet_cell_at(sheet, i))
-            gpu_add_fact(reading->trace, name, sheet_cell_at(sheet, i));
+        snprintf(name, sizeof name, "Agent %" PRIu64 " %s", node, csv->columns.items[i].name);
+        if (gpu_csv_cell_at(csv, i))
+            gpu_add_fact(parser->trace, name, gpu_csv_cell_at(csv, i));
     }
     return 1;
 }

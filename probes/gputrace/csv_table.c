@@ -55,16 +55,16 @@ static const struct {
 /* The first whose columns are all there decides. The first of them holds the name. */
 static const struct {
     enum role needs[3];
-    sheet_row_fn *take;
+    gpu_csv_row_fn *take;
 } layouts[] = {
-    {{ROLE_NAME, ROLE_CALLS, ROLE_TOTAL}, sheet_take_total},
-    {{ROLE_KERNEL, ROLE_INDEX}, sheet_take_dispatch},
-    {{ROLE_KERNEL, ROLE_BEGIN}, sheet_take_dispatch},
-    {{ROLE_KERNEL, ROLE_COUNTER_NAME}, sheet_take_dispatch},
-    {{ROLE_FUNCTION, ROLE_BEGIN, ROLE_END}, sheet_take_call},
-    {{ROLE_DIRECTION, ROLE_BEGIN, ROLE_END}, sheet_take_copy},
-    {{ROLE_NAME, ROLE_DURATION, ROLE_GRID}, sheet_take_nsys},
-    {{ROLE_PRODUCT, ROLE_NODE}, sheet_take_agent},
+    {{ROLE_NAME, ROLE_CALLS, ROLE_TOTAL}, gpu_csv_take_total},
+    {{ROLE_KERNEL, ROLE_INDEX}, gpu_csv_take_dispatch},
+    {{ROLE_KERNEL, ROLE_BEGIN}, gpu_csv_take_dispatch},
+    {{ROLE_KERNEL, ROLE_COUNTER_NAME}, gpu_csv_take_dispatch},
+    {{ROLE_FUNCTION, ROLE_BEGIN, ROLE_END}, gpu_csv_take_call},
+    {{ROLE_DIRECTION, ROLE_BEGIN, ROLE_END}, gpu_csv_take_copy},
+    {{ROLE_NAME, ROLE_DURATION, ROLE_GRID}, gpu_csv_take_nsys},
+    {{ROLE_PRODUCT, ROLE_NODE}, gpu_csv_take_agent},
 };
 
 /* Copies a cell without its quotes. Returns its end in the line. rocprof does not double the
@@ -84,14 +84,13 @@ static const char *copy_quoted(const char *at, char separator, char **out)
     return NULL;
 }
 
-bool gpu_row_goes_on(const struct gpu_sheet *sheet, const char *line, bool in_quotes)
+bool gpu_row_goes_on(const struct gpu_csv *csv, const char *line, bool in_quotes)
 {
     for (const char *at = line; at; at++, in_quotes = false) {
         at += strspn(at, " ");
-        if ((in_quotes || *at == '"') &&
-            !(at = copy_quoted(at + !in_quotes, sheet->separator, NULL)))
+        if ((in_quotes || *at == '"') && !(at = copy_quoted(at + !in_quotes, csv->separator, NULL)))
             return true;
-        if (!(at = strchr(at, sheet->separator)))
+        if (!(at = strchr(at, csv->separator)))
             break;
     }
     return false;
@@ -105,39 +104,39 @@ static void drop_point_zero(char *cell)
         *end = '\0';
 }
 
-/* The cell at `sheet->name_place` takes `surplus` separators in. 0, -EINVAL, -E2BIG or -ENOMEM. */
-static int split(struct gpu_sheet *sheet, const char *at, size_t surplus)
+/* The cell at `csv->name_place` takes `surplus` separators in. 0, -EINVAL, -E2BIG or -ENOMEM. */
+static int split(struct gpu_csv *csv, const char *at, size_t surplus)
 {
-    if (bytes_reserve(&sheet->text, strlen(at) + 1) < 0)
+    if (bytes_reserve(&csv->text, strlen(at) + 1) < 0)
         return -ENOMEM;
-    char *out = sheet->text.data;
-    for (sheet->cells.count = 0;; at++) {
-        if (sheet->cells.count >= GPU_MAX_COLUMNS)
+    char *out = csv->text.data;
+    for (csv->cells.count = 0;; at++) {
+        if (csv->cells.count >= GPU_MAX_COLUMNS)
             return -E2BIG;
         char *cell = out;
-        if (!ARRAY_PUSH(sheet->cells, cell))
+        if (!ARRAY_PUSH(csv->cells, cell))
             return -ENOMEM;
         at += strspn(at, " ");
         if (*at != '"') {
-            const char *end = strchrnul(at, sheet->separator);
-            for (; surplus && *end && sheet->cells.count == sheet->name_place; surplus--)
-                end = strchrnul(end + 1, sheet->separator);
+            const char *end = strchrnul(at, csv->separator);
+            for (; surplus && *end && csv->cells.count == csv->name_place; surplus--)
+                end = strchrnul(end + 1, csv->separator);
             out = mempcpy(out, at, (size_t)(end - at));
             while (out > cell && out[-1] == ' ')
                 out--;
             at = end;
-        } else if (!(at = copy_quoted(at + 1, sheet->separator, &out))) {
+        } else if (!(at = copy_quoted(at + 1, csv->separator, &out))) {
             return -EINVAL;
         }
         *out++ = '\0';
-        if (sheet->take && sheet->cells.count != sheet->name_place)
+        if (csv->take && csv->cells.count != csv->name_place)
             drop_point_zero(cell);
         if (!*at)
             return 0;
     }
 }
 
-static struct sheet_column recognise(const char *title)
+static struct gpu_csv_column recognise(const char *title)
 {
     char key[40] = " ";
     size_t length = 1;
@@ -147,85 +146,85 @@ static struct sheet_column recognise(const char *title)
     key[length] = ' ';
     for (size_t i = 0; i < COUNT_OF(known_columns); i++)
         if (strstr(known_columns[i].spellings, key))
-            return (struct sheet_column){known_columns[i].name ? known_columns[i].name : title,
-                                         known_columns[i].role};
-    return (struct sheet_column){title, ROLE_OTHER};
+            return (struct gpu_csv_column){known_columns[i].name ? known_columns[i].name : title,
+                                           known_columns[i].role};
+    return (struct gpu_csv_column){title, ROLE_OTHER};
 }
 
-static int read_header(struct gpu_sheet *sheet, const char *line)
+static int read_header(struct gpu_csv *csv, const char *line)
 {
-    int result = split(sheet, line, 0);
-    for (size_t i = 0; !result && i < sheet->cells.count; i++) {
-        struct sheet_column column = recognise(sheet->cells.items[i]);
-        if (!sheet->places[column.role])
-            sheet->places[column.role] = i + 1;
-        if (!ARRAY_PUSH(sheet->columns, column))
+    int result = split(csv, line, 0);
+    for (size_t i = 0; !result && i < csv->cells.count; i++) {
+        struct gpu_csv_column column = recognise(csv->cells.items[i]);
+        if (!csv->places[column.role])
+            csv->places[column.role] = i + 1;
+        if (!ARRAY_PUSH(csv->columns, column))
             result = -ENOMEM;
     }
-    for (size_t i = 0; !result && !sheet->take && i < COUNT_OF(layouts); i++) {
+    for (size_t i = 0; !result && !csv->take && i < COUNT_OF(layouts); i++) {
         const enum role *needs = layouts[i].needs;
-        sheet->name_place = sheet->places[needs[0]];
-        if (sheet->name_place && sheet->places[needs[1]] && (!needs[2] || sheet->places[needs[2]]))
-            sheet->take = layouts[i].take;
+        csv->name_place = csv->places[needs[0]];
+        if (csv->name_place && csv->places[needs[1]] && (!needs[2] || csv->places[needs[2]]))
+            csv->take = layouts[i].take;
     }
     return result;
 }
 
-int gpu_take_header(struct gpu_reading *reading, const char *line)
+int gpu_take_header(struct gpu_parser *parser, const char *line)
 {
-    struct gpu_trace *trace = reading->trace;
+    struct gpu_trace *trace = parser->trace;
     char separator = line[strcspn(line, ",;\t")];
     if (!separator)
         return 0;
-    struct gpu_sheet *sheet = calloc(1, sizeof *sheet);
-    if (sheet)
-        sheet->separator = separator;
-    int result = sheet ? read_header(sheet, line) : -ENOMEM;
+    struct gpu_csv *csv = calloc(1, sizeof *csv);
+    if (csv)
+        csv->separator = separator;
+    int result = csv ? read_header(csv, line) : -ENOMEM;
     trace->out_of_memory |= result == -ENOMEM;
-    if (result < 0 || !sheet->take) {
-        gpu_sheet_free(sheet);
+    if (result < 0 || !csv->take) {
+        gpu_csv_free(csv);
         return result == -E2BIG ? result : 0;
     }
-    for (size_t i = 0; i < sheet->columns.count; i++) {
-        struct sheet_column *column = &sheet->columns.items[i];
+    for (size_t i = 0; i < csv->columns.count; i++) {
+        struct gpu_csv_column *column = &csv->columns.items[i];
         column->name = gpu_text(trace, gpu_intern(trace, column->name));
     }
-    gpu_record_close(trace, &reading->record);
-    gpu_sheet_free(reading->sheet);
-    reading->sheet = sheet;
+    gpu_record_close(trace, &parser->record);
+    gpu_csv_free(parser->csv);
+    parser->csv = csv;
     return 1;
 }
 
-int gpu_take_row(struct gpu_reading *reading, const char *line)
+int gpu_take_row(struct gpu_parser *parser, const char *line)
 {
-    struct gpu_sheet *sheet = reading->sheet;
-    int result = split(sheet, line, 0);
+    struct gpu_csv *csv = parser->csv;
+    int result = split(csv, line, 0);
     /* Some versions leave names with commas unquoted. */
-    if (!result && sheet->cells.count > sheet->columns.count)
-        result = split(sheet, line, sheet->cells.count - sheet->columns.count);
-    reading->trace->out_of_memory |= result == -ENOMEM;
-    if (result < 0 || sheet->cells.count != sheet->columns.count)
+    if (!result && csv->cells.count > csv->columns.count)
+        result = split(csv, line, csv->cells.count - csv->columns.count);
+    parser->trace->out_of_memory |= result == -ENOMEM;
+    if (result < 0 || csv->cells.count != csv->columns.count)
         return result == -E2BIG ? result : 0;
-    return sheet->take(reading, sheet);
+    return csv->take(parser, csv);
 }
 
-const char *sheet_cell_at(const struct gpu_sheet *sheet, size_t column)
+const char *gpu_csv_cell_at(const struct gpu_csv *csv, size_t column)
 {
-    const char *cell = sheet->cells.items[column];
-    return *cell && (column + 1 == sheet->name_place || !text_equal(cell, "None")) ? cell : NULL;
+    const char *cell = csv->cells.items[column];
+    return *cell && (column + 1 == csv->name_place || !text_equal(cell, "None")) ? cell : NULL;
 }
 
-const char *sheet_cell(const struct gpu_sheet *sheet, enum role role)
+const char *gpu_csv_cell(const struct gpu_csv *csv, enum role role)
 {
-    return sheet->places[role] ? sheet_cell_at(sheet, sheet->places[role] - 1) : NULL;
+    return csv->places[role] ? gpu_csv_cell_at(csv, csv->places[role] - 1) : NULL;
 }
 
-void gpu_sheet_free(struct gpu_sheet *sheet)
+void gpu_csv_free(struct gpu_csv *csv)
 {
-    if (!sheet)
+    if (!csv)
         return;
-    free(sheet->columns.items);
-    free(sheet->cells.items);
-    free(sheet->text.data);
-    free(sheet);
+    free(csv->columns.items);
+    free(csv->cells.items);
+    free(csv->text.data);
+    free(csv);
 }

@@ -39,18 +39,18 @@ enum role {
     N_ROLES
 };
 
-struct sheet_column {
+struct gpu_csv_column {
     const char *name; /* rocprof's, where it has one */
     enum role role;
 };
 
 /* As gpu_take_row. */
-typedef int sheet_row_fn(struct gpu_reading *reading, struct gpu_sheet *sheet);
+typedef int gpu_csv_row_fn(struct gpu_parser *parser, struct gpu_csv *csv);
 
-struct gpu_sheet {
+struct gpu_csv {
     char separator;
-    sheet_row_fn *take;
-    ARRAY(struct sheet_column) columns;
+    gpu_csv_row_fn *take;
+    ARRAY(struct gpu_csv_column) columns;
     size_t places[N_ROLES]; /* a column's number + 1, or 0 */
     size_t name_place;
     ARRAY(char *) cells;
@@ -58,11 +58,11 @@ struct gpu_sheet {
     uint64_t n_rows;
 };
 
-sheet_row_fn sheet_take_dispatch, sheet_take_call, sheet_take_copy, sheet_take_nsys,
-    sheet_take_total, sheet_take_agent;
+gpu_csv_row_fn gpu_csv_take_dispatch, gpu_csv_take_call, gpu_csv_take_copy, gpu_csv_take_nsys,
+    gpu_csv_take_total, gpu_csv_take_agent;
 
 /* NULL if the column is missing, or the cell has no value. */
-const char *sheet_cell(const struct gpu_sheet *sheet, enum role role);
-const char *sheet_cell_at(const struct gpu_sheet *sheet, size_t column);
+const char *gpu_csv_cell(const struct gpu_csv *csv, enum role role);
+const char *gpu_csv_cell_at(const struct gpu_csv *csv, size_t column);
 
 #endif

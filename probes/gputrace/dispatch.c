@@ -153,7 +153,7 @@ void gpu_record_close(struct gpu_trace *trace, struct gpu_record *record)
     record->is_open = false;
     struct gpu_dispatch *row = &record->row;
     uint32_t identity = identify(trace, row);
-    uint32_t rank = gpu_lookup_count(trace, &trace->sightings, identity, record->pass);
+    uint32_t rank = gpu_lookup_count(trace, &trace->times_seen, identity, record->pass);
     uint32_t known = lookup_get(&trace->rows_by_process, identity, row->pid);
     if (known && rank > 1 && !is_repeat(&trace->dispatches.items[known - 1], row))
         known = 0;

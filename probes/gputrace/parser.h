@@ -5,24 +5,24 @@
 #include "base/file.h"
 #include "probes/gputrace/dispatch.h"
 
-struct gpu_reading {
+struct gpu_parser {
     struct gpu_trace *trace;
     const char *file;
     uint64_t line;
     struct gpu_record record;
-    struct gpu_sheet *sheet; /* after a CSV header */
+    struct gpu_csv *csv; /* after a CSV header */
 };
 
 /* These return 1 if they took the line, 0 if it has another shape, or -E2BIG. */
-int gpu_take_text(struct gpu_reading *reading, const char *line, size_t length);
-int gpu_take_header(struct gpu_reading *reading, const char *line);
-int gpu_take_row(struct gpu_reading *reading, const char *line);
+int gpu_take_text(struct gpu_parser *parser, const char *line, size_t length);
+int gpu_take_header(struct gpu_parser *parser, const char *line);
+int gpu_take_row(struct gpu_parser *parser, const char *line);
 
 /* Whether a row goes on in the next line, given whether it did before this one. */
-bool gpu_row_goes_on(const struct gpu_sheet *sheet, const char *line, bool in_quotes);
+bool gpu_row_goes_on(const struct gpu_csv *csv, const char *line, bool in_quotes);
 
 struct gpu_patterns *gpu_patterns_new(void);
 void gpu_patterns_free(struct gpu_patterns *patterns);
-void gpu_sheet_free(struct gpu_sheet *sheet);
+void gpu_csv_free(struct gpu_csv *csv);
 
 #endif

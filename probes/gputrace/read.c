@@ -71,7 +71,7 @@ static int next_line(struct lines *lines, char **line)
 }
 
 /* Gathers the lines of a CSV row that has a line break in quotes. */
-static int join_row(struct gpu_reading *reading, struct lines *lines, char **line,
+static int join_row(struct gpu_parser *parser, struct lines *lines, char **line,
                     struct bytes *joined)
 {
     int more = 1;
@@ -86,60 +86,60 @@ static int join_row(struct gpu_reading *reading, struct lines *lines, char **lin
         if (!goes_on)
             break;
         more = next_line(lines, line);
-        reading->line += more > 0;
-        goes_on = more > 0 && gpu_row_goes_on(reading->sheet, *line, true);
+        parser->line += more > 0;
+        goes_on = more > 0 && gpu_row_goes_on(parser->csv, *line, true);
     }
     *line = joined->data;
     return more < 0 ? more : 0;
 }
 
-static int take_line(struct gpu_reading *reading, char *line, bool was_cut)
+static int take_line(struct gpu_parser *parser, char *line, bool was_cut)
 {
-    struct gpu_trace *trace = reading->trace;
+    struct gpu_trace *trace = parser->trace;
     size_t length = strlen(line);
-    while (length && (line[length - 1] == ' ' || (line[length - 1] == '\t' && !reading->sheet)))
+    while (length && (line[length - 1] == ' ' || (line[length - 1] == '\t' && !parser->csv)))
         line[--length] = '\0';
-    if (!line[strspn(line, reading->sheet ? " \t,;\"" : " \t")])
+    if (!line[strspn(line, parser->csv ? " \t,;\"" : " \t")])
         return 0;
-    int taken = reading->sheet ? gpu_take_row(reading, line) : gpu_take_text(reading, line, length);
+    int taken = parser->csv ? gpu_take_row(parser, line) : gpu_take_text(parser, line, length);
     trace->n_records += taken > 0;
     /* The tools end each line of text, and the last number of one that was cut may be too short. */
-    if (taken > 0 && was_cut && !reading->sheet && text_is_digit(line[length - 1]))
-        gpu_note(trace, "lines may have been cut short", reading->file, reading->line, line);
+    if (taken > 0 && was_cut && !parser->csv && text_is_digit(line[length - 1]))
+        gpu_note(trace, "lines may have been cut short", parser->file, parser->line, line);
     if (!taken)
-        taken = gpu_take_header(reading, line);
+        taken = gpu_take_header(parser, line);
     if (!taken)
         gpu_note(trace,
-                 reading->sheet ? "unknown lines (cells missing, or not whole numbers)"
-                                : "unknown lines",
-                 reading->file, reading->line, line);
+                 parser->csv ? "unknown lines (cells missing, or not whole numbers)"
+                             : "unknown lines",
+                 parser->file, parser->line, line);
     return trace->out_of_memory ? -ENOMEM : taken < 0 ? taken : 0;
 }
 
-static int take_lines(struct gpu_reading *reading, struct lines *lines, struct bytes *joined)
+static int take_lines(struct gpu_parser *parser, struct lines *lines, struct bytes *joined)
 {
-    struct gpu_trace *trace = reading->trace;
+    struct gpu_trace *trace = parser->trace;
     for (char *line;;) {
-        reading->line++;
+        parser->line++;
         int result = next_line(lines, &line);
         if (result <= 0)
             return result;
         if (++trace->n_lines > GPU_MAX_LINES)
             return -EOVERFLOW;
         if (trace->progress && trace->n_lines % LINES_PER_PROGRESS == 0)
-            trace->progress(trace->context, reading->file, trace->n_lines);
-        if (reading->line == 1 && (text_starts(line, "\xff\xfe") || text_starts(line, "\xfe\xff")))
+            trace->progress(trace->context, parser->file, trace->n_lines);
+        if (parser->line == 1 && (text_starts(line, "\xff\xfe") || text_starts(line, "\xfe\xff")))
             return -EILSEQ;
         line += text_starts(line, "\xef\xbb\xbf") ? 3 : 0;
-        if (reading->sheet && gpu_row_goes_on(reading->sheet, line, false) &&
-            (result = join_row(reading, lines, &line, joined)) < 0)
+        if (parser->csv && gpu_row_goes_on(parser->csv, line, false) &&
+            (result = join_row(parser, lines, &line, joined)) < 0)
             return result;
-        if ((result = take_line(reading, line, lines->was_cut)) < 0)
+        if ((result = take_line(parser, line, lines->was_cut)) < 0)
             return result;
     }
 }
 
-static int explain(const struct gpu_reading *reading, int result, struct js_error *error)
+static int explain(const struct gpu_parser *parser, int result, struct js_error *error)
 {
     char cause[160];
     if (result == -EFBIG)
@@ -152,24 +152,24 @@ static int explain(const struct gpu_reading *reading, int result, struct js_erro
     else
         snprintf(cause, sizeof cause, "%s",
                  result == -EILSEQ ? "this is UTF-16; save it as UTF-8" : strerror(-result));
-    return error_set(error, -result, "%s:%" PRIu64 ": %s", reading->file, reading->line, cause);
+    return error_set(error, -result, "%s:%" PRIu64 ": %s", parser->file, parser->line, cause);
 }
 
 int gpu_read_stream(struct gpu_trace *trace, FILE *in, const char *name, struct js_error *error)
 {
-    struct gpu_reading reading = {.trace = trace, .file = arena_strdup(&trace->memory, name)};
+    struct gpu_parser parser = {.trace = trace, .file = arena_strdup(&trace->memory, name)};
     if (!trace->patterns)
         trace->patterns = gpu_patterns_new();
     struct lines lines = {.in = in};
     struct bytes joined = {0};
-    int result = reading.file && trace->patterns ? take_lines(&reading, &lines, &joined) : -ENOMEM;
-    gpu_record_close(trace, &reading.record);
-    gpu_sheet_free(reading.sheet);
+    int result = parser.file && trace->patterns ? take_lines(&parser, &lines, &joined) : -ENOMEM;
+    gpu_record_close(trace, &parser.record);
+    gpu_csv_free(parser.csv);
     free(lines.buffer.data);
     free(joined.data);
     if (result == -ENOMEM || trace->out_of_memory)
         return error_no_memory(error);
-    return result < 0 ? explain(&reading, result, error) : 0;
+    return result < 0 ? explain(&parser, result, error) : 0;
 }
 
 static int read_file(struct gpu_trace *trace, const char *path, struct js_error *error)

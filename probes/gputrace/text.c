@@ -12,7 +12,7 @@ enum {
     LAST_MARK_OPERATION = 4
 };
 
-typedef int take_fn(struct gpu_reading *reading, char *const *group);
+typedef int take_fn(struct gpu_parser *parser, char *const *group);
 static take_fn take_op, take_call, take_async_copy, take_mark, take_counter, take_dispatch,
     take_start, take_agent;
 
@@ -44,33 +44,32 @@ struct gpu_patterns {
     struct bytes groups, arguments;
 };
 
-static int read_span(struct gpu_reading *reading, char *const *group, struct gpu_event *event)
+static int read_span(struct gpu_parser *parser, char *const *group, struct gpu_event *event)
 {
     *event = (struct gpu_event){GPU_NO_IDS};
-    return gpu_to_number(reading->trace, group[1], &event->begin) &&
-           gpu_to_number(reading->trace, group[2], &event->end);
+    return gpu_to_number(parser->trace, group[1], &event->begin) &&
+           gpu_to_number(parser->trace, group[2], &event->end);
 }
 
 /* 100:250 0:0 CopyHostToDevice:4:1983 */
-static int take_op(struct gpu_reading *reading, char *const *group)
+static int take_op(struct gpu_parser *parser, char *const *group)
 {
     struct gpu_event op;
-    if (!read_span(reading, group, &op) || !gpu_to_number(reading->trace, group[6], &op.index) ||
+    if (!read_span(parser, group, &op) || !gpu_to_number(parser->trace, group[6], &op.index) ||
         (group[7] && !gpu_to_id(group[7], &op.pid)))
         return 0;
     gpu_to_id(group[3], &op.device);
     gpu_to_id(group[4], &op.queue);
-    op.name = gpu_intern(reading->trace, group[5]);
-    gpu_add_event(reading->trace, GPU_OP, op);
+    op.name = gpu_intern(parser->trace, group[5]);
+    gpu_add_event(parser->trace, GPU_OP, op);
     return 1;
 }
 
-static void describe_hip_call(struct gpu_reading *reading, const char *arguments,
-                              const char *kernel, struct gpu_event *call)
+static void describe_hip_call(struct gpu_parser *parser, const char *arguments, const char *kernel,
+                              struct gpu_event *call)
 {
-    struct gpu_trace *trace = reading->trace;
-    char *text = reading->trace->patterns->arguments.data,
-         *end = arguments_rewrite(arguments, text);
+    struct gpu_trace *trace = parser->trace;
+    char *text = parser->trace->patterns->arguments.data, *end = arguments_rewrite(arguments, text);
     struct argument stream = arguments_find(text, "stream"), named = arguments_find(text, "kernel");
     if (!stream.value)
         stream = arguments_find(text, "hStream");
@@ -87,24 +86,24 @@ static void describe_hip_call(struct gpu_reading *reading, const char *arguments
 
 /* 100:250 7:7 hipLaunchKernel(args=0x7f, stream=0) kernel=sum(int) :9
  * 100:250 7:7 hsa_signal_destroy({handle=5}) = 0 :9 */
-static int take_call(struct gpu_reading *reading, char *const *group)
+static int take_call(struct gpu_parser *parser, char *const *group)
 {
-    struct gpu_trace *trace = reading->trace;
+    struct gpu_trace *trace = parser->trace;
     struct gpu_event call;
-    if (!read_span(reading, group, &call) || !gpu_to_id(group[3], &call.pid) ||
+    if (!read_span(parser, group, &call) || !gpu_to_id(group[3], &call.pid) ||
         !gpu_to_id(group[4], &call.tid))
         return 0;
     if (group[9] && !gpu_to_number(trace, group[9], &call.index)) {
-        gpu_note(trace, "correlation ids are not numbers", reading->file, reading->line, group[9]);
+        gpu_note(trace, "correlation ids are not numbers", parser->file, parser->line, group[9]);
         call.index = 0;
     }
     call.name = gpu_intern(trace, group[5]);
     const char *arguments = group[6] ? group[6] : "";
     bool is_hsa = text_starts(group[5], "hsa");
     if (!is_hsa) {
-        describe_hip_call(reading, arguments, group[8], &call);
+        describe_hip_call(parser, arguments, group[8], &call);
     } else if (!trace->skips_arguments) {
-        char *text = reading->trace->patterns->arguments.data;
+        char *text = parser->trace->patterns->arguments.data;
         sprintf(text, "(%s)%s%s", arguments, group[7] ? " = " : "", group[7] ? group[7] : "");
         call.detail = gpu_intern(trace, text);
     }
@@ -113,23 +112,22 @@ static int take_call(struct gpu_reading *reading, char *const *group)
 }
 
 /* 100:250 async-copy:3:1983 */
-static int take_async_copy(struct gpu_reading *reading, char *const *group)
+static int take_async_copy(struct gpu_parser *parser, char *const *group)
 {
     struct gpu_event copy;
-    if (!read_span(reading, group, &copy) ||
-        !gpu_to_number(reading->trace, group[3], &copy.index) ||
+    if (!read_span(parser, group, &copy) || !gpu_to_number(parser->trace, group[3], &copy.index) ||
         (group[4] && !gpu_to_id(group[4], &copy.pid)))
         return 0;
-    copy.name = gpu_intern(reading->trace, "async-copy");
+    copy.name = gpu_intern(parser->trace, "async-copy");
     copy.is_async_copy = true;
-    gpu_add_event(reading->trace, GPU_COPY, copy);
+    gpu_add_event(parser->trace, GPU_COPY, copy);
     return 1;
 }
 
 /* 100 7:7 1:0:"solve" */
-static int take_mark(struct gpu_reading *reading, char *const *group)
+static int take_mark(struct gpu_parser *parser, char *const *group)
 {
-    struct gpu_trace *trace = reading->trace;
+    struct gpu_trace *trace = parser->trace;
     struct gpu_mark mark = {.serial = (uint32_t)trace->marks.count};
     if (!gpu_to_number(trace, group[1], &mark.time) || !gpu_to_id(group[2], &mark.pid) ||
         !gpu_to_id(group[3], &mark.tid) || !gpu_to_id(group[4], &mark.operation) ||
@@ -141,25 +139,25 @@ static int take_mark(struct gpu_reading *reading, char *const *group)
 }
 
 /*   TCC_HIT[3] (4096) */
-static int take_counter(struct gpu_reading *reading, char *const *group)
+static int take_counter(struct gpu_parser *parser, char *const *group)
 {
-    if (!reading->record.is_open)
+    if (!parser->record.is_open)
         return 0;
-    int result = gpu_record_set(reading->trace, &reading->record, group[1], group[2], true);
+    int result = gpu_record_set(parser->trace, &parser->record, group[1], group[2], true);
     return result < 0 ? result : 1;
 }
 
 /* dispatch[0], gpu-id(0), grd(4096), kernel-name("sum"), time(1,2,3,4) */
-static int take_dispatch(struct gpu_reading *reading, char *const *group)
+static int take_dispatch(struct gpu_parser *parser, char *const *group)
 {
-    struct gpu_record *record = &reading->record;
+    struct gpu_record *record = &parser->record;
     uint64_t index, times[N_GPU_TIMES] = {0};
-    bool is_sound = gpu_to_number(reading->trace, group[1], &index);
+    bool is_sound = gpu_to_number(parser->trace, group[1], &index);
     for (size_t i = 0; group[4] && i < N_GPU_TIMES; i++)
-        is_sound &= gpu_to_number(reading->trace, group[4 + i], &times[i]);
+        is_sound &= gpu_to_number(parser->trace, group[4 + i], &times[i]);
     if (!is_sound)
         return 0;
-    gpu_record_open(reading->trace, record, index, group[3]);
+    gpu_record_open(parser->trace, record, index, group[3]);
     for (size_t i = 0; group[4] && i < N_GPU_TIMES; i++) {
         record->row.times[i] = times[i];
         record->row.has_time[i] = true;
@@ -169,27 +167,27 @@ static int take_dispatch(struct gpu_reading *reading, char *const *group)
         if (!close || open == key)
             return 0;
         *open = *close = '\0';
-        if (gpu_record_set(reading->trace, record, key, open + 1, false) < 0)
+        if (gpu_record_set(parser->trace, record, key, open + 1, false) < 0)
             return -E2BIG;
         key = close + 1;
     }
     return 1;
 }
 
-static int take_start(struct gpu_reading *reading, char *const *group)
+static int take_start(struct gpu_parser *parser, char *const *group)
 {
     uint64_t time;
     if (!text_to_u64(group[1], &time))
         return 0;
-    gpu_see_time(reading->trace, time);
+    gpu_see_time(parser->trace, time);
     return 1;
 }
 
-static int take_agent(struct gpu_reading *reading, char *const *group)
+static int take_agent(struct gpu_parser *parser, char *const *group)
 {
     char name[64];
     snprintf(name, sizeof name, "agent %s", group[1]);
-    gpu_add_fact(reading->trace, name, group[2]);
+    gpu_add_fact(parser->trace, name, group[2]);
     return 1;
 }
 
@@ -206,17 +204,17 @@ static void copy_groups(struct gpu_patterns *patterns, const char *line, int cou
         }
 }
 
-int gpu_take_text(struct gpu_reading *reading, const char *line, size_t length)
+int gpu_take_text(struct gpu_parser *parser, const char *line, size_t length)
 {
-    struct gpu_patterns *patterns = reading->trace->patterns;
+    struct gpu_patterns *patterns = parser->trace->patterns;
     if (bytes_reserve(&patterns->groups, length + MOST_GROUPS) < 0 ||
         bytes_reserve(&patterns->arguments, 2 * length + sizeof " kernel()") < 0) {
-        reading->trace->out_of_memory = true;
+        parser->trace->out_of_memory = true;
         return 0;
     }
     /* Counters after a damaged dispatch line do not belong to the one before. */
     if (strstr(line, "dispatch[") || strstr(line, "name(\""))
-        gpu_record_close(reading->trace, &reading->record);
+        gpu_record_close(parser->trace, &parser->record);
     for (size_t i = 0; i < COUNT_OF(shapes); i++) {
         int count =
             pcre2_match(patterns->codes[i], (PCRE2_SPTR)line, length, 0, 0, patterns->match, NULL);
@@ -224,9 +222,9 @@ int gpu_take_text(struct gpu_reading *reading, const char *line, size_t length)
             continue;
         char *group[MOST_GROUPS] = {0};
         copy_groups(patterns, line, count, group);
-        int taken = shapes[i].take(reading, group);
+        int taken = shapes[i].take(parser, group);
         if (taken <= 0 && shapes[i].take == take_dispatch)
-            reading->record.is_open = false;
+            parser->record.is_open = false;
         return taken;
     }
     return 0;

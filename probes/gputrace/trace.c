@@ -110,7 +110,7 @@ void gpu_note(struct gpu_trace *trace, const char *what, const char *file, uint6
 static void free_lookups(struct gpu_trace *trace)
 {
     lookup_free(&trace->identities);
-    lookup_free(&trace->sightings);
+    lookup_free(&trace->times_seen);
     lookup_free(&trace->rows_by_rank);
     lookup_free(&trace->rows_by_process);
     lookup_free(&trace->ordinals);

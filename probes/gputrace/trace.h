@@ -152,7 +152,7 @@ struct gpu_trace {
     struct gpu_patterns *patterns; /* compiled for the first file */
     ARRAY(struct gpu_mark) marks;
     struct gpu_totals stated[GPU_N_KINDS]; /* from files of statistics */
-    struct lookup identities, sightings, rows_by_rank, rows_by_process, ordinals, streams;
+    struct lookup identities, times_seen, rows_by_rank, rows_by_process, ordinals, streams;
     uint32_t n_streams, n_dispatch_records;
     bool out_of_memory; /* checked after each line, and each step of gpu_finish */
 };

@@ -5,7 +5,7 @@
 #include "probes/perf/ring.h"
 #include "probes/sched/tracepoints.h"
 
-struct channel {
+struct cpu_recorder {
     struct sched_log *log;
     struct sched_cpu *cpu;
     const struct tracepoint *tracepoints;
@@ -14,19 +14,19 @@ struct channel {
     size_t n_fds;
     uint64_t n_hits, bytes, last_time;
     uint64_t lost_in_ring; /* as far as the file says so */
-    bool knows_runner;
+    bool knows_current;
 };
 
 /* Needs the first three fields. Close it even after a failure. */
-int channel_open(struct channel *channel, size_t buffer, struct js_error *error);
-void channel_close(struct channel *channel);
+int cpu_recorder_open(struct cpu_recorder *recorder, size_t buffer, struct js_error *error);
+void cpu_recorder_close(struct cpu_recorder *recorder);
 
-int channel_switch(struct channel *channel, bool on, struct js_error *error);
+int cpu_recorder_switch(struct cpu_recorder *recorder, bool on, struct js_error *error);
 
 /* Keeps the events between the log's begin and end. */
-int channel_drain(struct channel *channel, struct js_error *error);
+int cpu_recorder_drain(struct cpu_recorder *recorder, struct js_error *error);
 
 /* Once it is off: drains it, counts what was lost, and rewinds the file. */
-int channel_finish(struct channel *channel, struct js_error *error);
+int cpu_recorder_finish(struct cpu_recorder *recorder, struct js_error *error);
 
 #endif

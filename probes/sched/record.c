@@ -21,7 +21,7 @@ struct recording {
     struct sched_log *log;
     struct target *target;
     struct tracepoint tracepoints[N_TRACEPOINTS];
-    struct channel *channels;
+    struct cpu_recorder *recorders;
     struct pollfd *fds;
     struct target_threads threads;
     struct lookup listed;
@@ -45,22 +45,22 @@ static int add_cpus(struct sched_log *log, struct js_error *error)
     return result;
 }
 
-static void close_channels(struct recording *recording)
+static void close_recorders(struct recording *recording)
 {
-    for (size_t i = 0; recording->channels && i < recording->log->cpus.count; i++)
-        channel_close(&recording->channels[i]);
+    for (size_t i = 0; recording->recorders && i < recording->log->cpus.count; i++)
+        cpu_recorder_close(&recording->recorders[i]);
 }
 
-static int open_channels(struct recording *recording, size_t buffer, struct js_error *error)
+static int open_recorders(struct recording *recording, size_t buffer, struct js_error *error)
 {
     int result = 0;
     for (size_t i = 0; !result && i < recording->log->cpus.count; i++) {
-        struct channel *channel = &recording->channels[i];
-        *channel = (struct channel){.log = recording->log,
-                                    .cpu = &recording->log->cpus.items[i],
-                                    .tracepoints = recording->tracepoints};
-        result = channel_open(channel, buffer, error);
-        recording->fds[i] = (struct pollfd){.fd = channel->ring.fd, .events = POLLIN};
+        struct cpu_recorder *recorder = &recording->recorders[i];
+        *recorder = (struct cpu_recorder){.log = recording->log,
+                                          .cpu = &recording->log->cpus.items[i],
+                                          .tracepoints = recording->tracepoints};
+        result = cpu_recorder_open(recorder, buffer, error);
+        recording->fds[i] = (struct pollfd){.fd = recorder->ring.fd, .events = POLLIN};
     }
     return result;
 }
@@ -74,18 +74,18 @@ static int prepare(struct recording *recording, size_t buffer, struct js_error *
     int result = tracepoints_read(recording->tracepoints, error);
     if (result < 0 || (result = add_cpus(log, error)) < 0)
         return result;
-    recording->channels = calloc(log->cpus.count + 1, sizeof *recording->channels);
+    recording->recorders = calloc(log->cpus.count + 1, sizeof *recording->recorders);
     recording->fds = calloc(log->cpus.count + 1, sizeof *recording->fds);
-    if (!recording->channels || !recording->fds)
+    if (!recording->recorders || !recording->fds)
         return error_no_memory(error);
     size_t chosen = LARGEST_BUFFER;
     while (chosen > SMALLEST_BUFFER && chosen * log->cpus.count > ALL_BUFFERS)
         chosen /= 2;
-    result = open_channels(recording, buffer ? buffer : chosen, error);
+    result = open_recorders(recording, buffer ? buffer : chosen, error);
     if (result != -EPERM || buffer)
         return result;
-    close_channels(recording);
-    return open_channels(recording, SMALLEST_BUFFER, error);
+    close_recorders(recording);
+    return open_recorders(recording, SMALLEST_BUFFER, error);
 }
 
 /* 77 (solver) R 1 77 ..., where the 39th field is the CPU. */
@@ -132,7 +132,7 @@ static int switch_all(struct recording *recording, bool on, struct js_error *err
 {
     int result = 0;
     for (size_t i = 0; !result && i < recording->log->cpus.count; i++)
-        result = channel_switch(&recording->channels[i], on, error);
+        result = cpu_recorder_switch(&recording->recorders[i], on, error);
     return result;
 }
 
@@ -146,8 +146,8 @@ static int follow(struct recording *recording, uint64_t most_bytes, struct js_er
          target_wait(target, recording->fds, log->cpus.count, DRAIN_EVERY_MS);) {
         uint64_t bytes = 0;
         for (size_t i = 0; !result && i < log->cpus.count; i++) {
-            result = channel_drain(&recording->channels[i], error);
-            bytes += recording->channels[i].bytes;
+            result = cpu_recorder_drain(&recording->recorders[i], error);
+            bytes += recording->recorders[i].bytes;
         }
         log->was_cut_short = bytes >= most_bytes;
         if (!result && target->options.job && target->ended - listed >= LIST_EVERY_NS) {
@@ -175,7 +175,7 @@ static int record_window(struct recording *recording, uint64_t most_bytes, struc
     if (!result && recording->target->options.job)
         result = list_members(recording, false, error);
     for (size_t i = 0; !result && i < log->cpus.count; i++)
-        result = channel_finish(&recording->channels[i], error);
+        result = cpu_recorder_finish(&recording->recorders[i], error);
     return result;
 }
 
@@ -188,8 +188,8 @@ int sched_record(struct sched_log *log, struct target *target, struct sched_size
         result = record_window(&recording, sizes.files, error);
     if (!result)
         result = target_failure(target, error);
-    close_channels(&recording);
-    free(recording.channels);
+    close_recorders(&recording);
+    free(recording.recorders);
     free(recording.fds);
     free(recording.threads.list.items);
     free(recording.text.data);

@@ -100,7 +100,7 @@ static void show_span(const struct sched_replay *replay, const struct sched_thre
 static void end_wait(struct sched_replay *replay, struct sched_thread *thread)
 {
     struct sched_core *core = &replay->cores[thread->cpu];
-    if (thread->state != THREAD_WAITING || thread->since < core->blind_until)
+    if (thread->state != THREAD_WAITING || thread->since < core->unknown_until)
         return;
     uint64_t wait = replay->now - thread->since;
     thread->wait += wait;
@@ -119,9 +119,9 @@ static void restart_core(struct sched_core *core, uint64_t now)
 /* The CPU's first event, or its first after a loss. */
 static void resume_core(struct sched_replay *replay, struct sched_core *core)
 {
-    if (core->blind_until) {
+    if (core->unknown_until) {
         core->unknown += replay->now - (core->since ? core->since : replay->log->begin);
-        core->blind_until = replay->now;
+        core->unknown_until = replay->now;
     }
     core->has_begun = true;
     restart_core(core, replay->now);
@@ -130,7 +130,7 @@ static void resume_core(struct sched_replay *replay, struct sched_core *core)
 static void end_run(struct sched_replay *replay, uint32_t cpu)
 {
     struct sched_core *core = &replay->cores[cpu];
-    struct sched_thread *thread = thread_at(replay, core->runner);
+    struct sched_thread *thread = thread_at(replay, core->current);
     if (thread) {
         uint64_t run = replay->now - core->since;
         struct sched_program *program =
@@ -152,8 +152,8 @@ static void end_run(struct sched_replay *replay, uint32_t cpu)
 
 static void set_runner(struct sched_replay *replay, uint32_t cpu, uint32_t place)
 {
-    replay->cores[cpu].runner = place;
-    replay->cores[cpu].knows_runner = true;
+    replay->cores[cpu].current = place;
+    replay->cores[cpu].knows_current = true;
     if (place)
         move(replay, thread_at(replay, place), THREAD_RUNNING, cpu);
 }
@@ -161,11 +161,11 @@ static void set_runner(struct sched_replay *replay, uint32_t cpu, uint32_t place
 static void forget_runner(struct sched_replay *replay, uint32_t cpu)
 {
     struct sched_core *core = &replay->cores[cpu];
-    struct sched_thread *thread = thread_at(replay, core->runner);
+    struct sched_thread *thread = thread_at(replay, core->current);
     if (thread && thread->state == THREAD_RUNNING && thread->cpu == cpu)
         move(replay, thread, THREAD_ASLEEP, cpu);
-    core->runner = 0;
-    core->knows_runner = false;
+    core->current = 0;
+    core->knows_current = false;
 }
 
 static void take_switch(struct sched_replay *replay, uint32_t cpu, uint32_t leaving,
@@ -173,12 +173,12 @@ static void take_switch(struct sched_replay *replay, uint32_t cpu, uint32_t leav
 {
     struct sched_core *core = &replay->cores[cpu];
     /* The kernel drops an event now and then without counting it. */
-    if (core->knows_runner && core->runner != leaving) {
+    if (core->knows_current && core->current != leaving) {
         core->unknown += replay->now - core->since;
         forget_runner(replay, cpu);
         restart_core(core, replay->now);
     }
-    if (!core->knows_runner)
+    if (!core->knows_current)
         set_runner(replay, cpu, leaving);
     end_run(replay, cpu);
     struct sched_thread *last = thread_at(replay, leaving), *next = thread_at(replay, coming);
@@ -214,7 +214,7 @@ static void take_migration(struct sched_replay *replay, const struct sched_event
     thread->migrations += event->arg0 != event->arg1;
     if (thread->state != THREAD_WAITING)
         return;
-    if (thread->since < replay->cores[thread->cpu].blind_until)
+    if (thread->since < replay->cores[thread->cpu].unknown_until)
         thread->since = replay->now;
     replay->cores[thread->cpu].serves_job |= thread->is_member;
     move(replay, thread, THREAD_WAITING, cpu_place(replay, event->arg1, thread->cpu));
@@ -298,8 +298,8 @@ int sched_replay_event(struct sched_replay *replay, const struct sched_event *ev
         end_run(replay, event->cpu);
         forget_runner(replay, event->cpu);
         core->has_begun = false;
-        core->blind_until = STILL_BLIND;
-    } else if (kind == EVENT_TICK && !core->knows_runner) {
+        core->unknown_until = STILL_BLIND;
+    } else if (kind == EVENT_TICK && !core->knows_current) {
         set_runner(replay, event->cpu, place);
     } else if (place) {
         take_thread_event(replay, kind, event, thread_at(replay, place));
@@ -336,7 +336,7 @@ int sched_replay_start(struct sched_replay *replay, struct js_error *error)
     for (size_t i = 0; i < log->cpus.count; i++) {
         replay->places[log->cpus.items[i].number] = (uint16_t)(i + 1);
         replay->cores[i].has_begun = !log->is_dump;
-        replay->cores[i].blind_until = log->is_dump && log->cpus.items[i].lost ? STILL_BLIND : 0;
+        replay->cores[i].unknown_until = log->is_dump && log->cpus.items[i].lost ? STILL_BLIND : 0;
         restart_core(&replay->cores[i], log->begin);
     }
     for (size_t i = 0; i < log->members.count; i++)
@@ -348,14 +348,14 @@ int sched_replay_finish(struct sched_replay *replay, struct js_error *error)
 {
     replay->now = replay->log->end > replay->now ? replay->log->end : replay->now;
     for (uint32_t cpu = 0; cpu < replay->log->cpus.count; cpu++) {
-        if (replay->cores[cpu].blind_until == STILL_BLIND)
+        if (replay->cores[cpu].unknown_until == STILL_BLIND)
             resume_core(replay, &replay->cores[cpu]);
         end_run(replay, cpu);
     }
     for (size_t i = 0; i < replay->threads.count; i++) {
         struct sched_thread *thread = &replay->threads.items[i];
         thread->is_unseen = thread->state == THREAD_WAITING && thread->is_presumed &&
-                            !replay->cores[thread->cpu].knows_runner;
+                            !replay->cores[thread->cpu].knows_current;
         if (!thread->is_unseen)
             end_wait(replay, thread);
     }

@@ -39,10 +39,10 @@ struct sched_core {
     uint64_t job_run, other_run;
     uint64_t unknown; /* time in which events were lost, or a switch is missing */
 
-    bool has_begun, knows_runner;
-    bool has_preempted_job; /* the runner has */
-    uint32_t runner;        /* a thread's place + 1; 0 is idle */
-    uint64_t since, blind_until;
+    bool has_begun, knows_current;
+    bool has_preempted_job; /* the current thread has */
+    uint32_t current;       /* a thread's place + 1; 0 is idle */
+    uint64_t since, unknown_until;
     uint64_t n_waiting, contended, contended_at; /* since `since`, and counted up to when */
 };
 

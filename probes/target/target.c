@@ -11,7 +11,7 @@
 
 enum {
     NS_PER_MS = 1000000,
-    LOOK_EVERY_MS = 100, /* at whether a job or a process has ended */
+    CHECK_EVERY_MS = 100, /* at whether a job or a process has ended */
     GO = 'g',
     CANCEL = 'c',
 };
@@ -47,7 +47,7 @@ static int catch_signals(struct target *target, struct js_error *error)
 }
 
 /* If the probe dies before it has said anything, the command still runs. */
-static _Noreturn void be_command(const struct target *target, int gate)
+static _Noreturn void run_command(const struct target *target, int gate)
 {
     char word = GO;
     if (read(gate, &word, 1) == 1 && word == CANCEL)
@@ -67,8 +67,8 @@ static int fork_command(struct target *target, struct js_error *error)
     int gate[2];
     siginfo_t info;
     bool has_children = waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
-    if (has_children && (!ARRAY_PUSH(target->strangers.list, getpid()) ||
-                         proc_add_descendants(&target->strangers) < 0))
+    if (has_children && (!ARRAY_PUSH(target->earlier_children.list, getpid()) ||
+                         proc_add_descendants(&target->earlier_children) < 0))
         return error_no_memory(error);
     if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
         return error_from_errno(error, "cannot start a process");
@@ -76,7 +76,7 @@ static int fork_command(struct target *target, struct js_error *error)
     pid_t pid = fork();
     if (pid == 0) {
         close(gate[1]);
-        be_command(target, gate[0]);
+        run_command(target, gate[0]);
     }
     int result = pid < 0 ? error_from_errno(error, "cannot start a process") : 0;
     close(gate[0]);
@@ -138,12 +138,12 @@ static void take_signals(struct target *target)
         reap(target);
 }
 
-static void look_for_end(struct target *target, int64_t now)
+static void check_for_end(struct target *target, int64_t now)
 {
     struct proc_status status;
-    if (target->options.command || now - target->looked < LOOK_EVERY_MS * NS_PER_MS)
+    if (target->options.command || now - target->checked < CHECK_EVERY_MS * NS_PER_MS)
         return;
-    target->looked = now;
+    target->checked = now;
     target->has_ended = target->options.job
                             ? !job_cgroups_exist(&target->cgroups)
                             : !proc_status(target->pid, &status) || status.has_ended;
@@ -160,7 +160,7 @@ static bool wait_once(struct target *target, struct pollfd *fds, size_t n_fds, i
         fds[n_fds].revents)
         take_signals(target);
     int64_t now = target_now();
-    look_for_end(target, now);
+    check_for_end(target, now);
     return now < deadline && !target->has_ended && !target->was_interrupted;
 }
 
@@ -170,7 +170,7 @@ bool target_await_window(struct target *target)
     if (!target->options.after)
         return true;
     release(target, GO);
-    while (wait_once(target, &own, 0, LOOK_EVERY_MS, target->opened + target->options.after))
+    while (wait_once(target, &own, 0, CHECK_EVERY_MS, target->opened + target->options.after))
         continue;
     return !target->has_ended && !target->was_interrupted;
 }
@@ -193,7 +193,7 @@ int target_threads(struct target *target, struct target_threads *out, struct js_
     out->list.count = 0;
     for (size_t i = 0; !result && i < pids.list.count; i++) {
         pid_t pid = pids.list.items[i];
-        if (pid == getpid() || pids_has(&target->strangers, pid))
+        if (pid == getpid() || pids_has(&target->earlier_children, pid))
             continue;
         tids.list.count = 0;
         result = proc_list(&tids, "/proc/%d/task", (int)pid);
@@ -252,7 +252,7 @@ int target_close(struct target *target)
     prctl(PR_SET_CHILD_SUBREAPER, target->was_subreaper);
     restore_signals(target);
     job_cgroups_free(&target->cgroups);
-    free(target->strangers.list.items);
+    free(target->earlier_children.list.items);
     int status = target->wait_status;
     return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
 }

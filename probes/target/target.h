@@ -54,8 +54,8 @@ struct target {
     int64_t began, ended; /* the window, by target_now */
 
     struct job_cgroups cgroups;
-    struct pids strangers; /* children that we had before the command */
-    int64_t opened, looked;
+    struct pids earlier_children; /* children that we had before the command */
+    int64_t opened, checked;
     int gate, signals, was_subreaper;
     sigset_t old_mask;
     struct sigaction old_on_child;

@@ -6,7 +6,7 @@
 #include "daemon/sampling/sampler.h"
 #include "tests/fuzz/fuzz.h"
 
-#define PATIENCE (10 * NS_PER_SECOND)
+#define TIMEOUT (10 * NS_PER_SECOND)
 
 static void sample(struct config *config, struct spool *spool)
 {
@@ -14,9 +14,9 @@ static void sample(struct config *config, struct spool *spool)
     struct sampler *sampler;
     if (sampler_new(&sampler, (struct sampler_setup){config, spool, true, 0}, &error) < 0)
         return;
-    sampler_sample(sampler, PATIENCE, -1, &error);
-    sampler_sample(sampler, PATIENCE, -1, &error);
-    if (!sampler_free(sampler, PATIENCE))
+    sampler_sample(sampler, TIMEOUT, -1, &error);
+    sampler_sample(sampler, TIMEOUT, -1, &error);
+    if (!sampler_free(sampler, TIMEOUT))
         abort();
 }
 
