@@ -130,7 +130,7 @@ static int record(struct sampler *sampler, struct sample_time moment, struct js_
     char note[640];
     bool fits = gather_jobs_and_marks(sampler) && gather_tables(sampler, moment.monotonic);
     if (sampler->losses.lost_last) {
-        snprintf(note, sizeof losses, "%" PRIu64 " samples before this one were lost%s%s",
+        snprintf(note, sizeof note, "%" PRIu64 " samples before this one were lost%s%s",
                  sampler->losses.lost_last, *sampler->last_error ? ": " : "", sampler->last_error);
         fits =
             fits && ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){REC_MARK_NOTE, "", note});
