@@ -134,3 +134,32 @@ int file_make_folders(const char *path, mode_t mode)
     }
     return mkdir(path, mode) < 0 && errno != EEXIST ? -errno : 0;
 }
+
+int file_enter_folders(int top, const char *folders, bool make)
+{
+    int fd = fcntl(top, F_DUPFD_CLOEXEC, 0);
+    if (fd < 0)
+        return -errno;
+    for (size_t length; fd >= 0 && *(folders += strspn(folders, "/")); folders += length) {
+        char name[NAME_MAX + 2]; /* a name that is too long stays too long */
+        length = strcspn(folders, "/");
+        snprintf(name, sizeof name, "%.*s", (int)length, folders);
+        int inner = 0;
+        if (make)
+            inner = mkdirat(fd, name, 0777) == 0 ? file_sync_folder(fd)
+                    : errno == EEXIST            ? 0
+                                                 : -errno;
+        if (!inner &&
+            (inner = openat(fd, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)) < 0)
+            inner = -errno;
+        close(fd);
+        fd = inner;
+    }
+    return fd;
+}
+
+/* Some network file systems cannot, and need not, sync a folder. */
+int file_sync_folder(int fd)
+{
+    return fsync(fd) < 0 && errno != EINVAL && errno != ENOTSUP ? -errno : 0;
+}

@@ -1,4 +1,4 @@
-/* Whole files in memory. */
+/* Whole files in memory, and folders. */
 #ifndef BASE_FILE_H
 #define BASE_FILE_H
 
@@ -6,8 +6,6 @@
 #include <stddef.h>
 #include <stdint.h>
 #include <sys/types.h>
-
-#include "base/error.h"
 
 #include "base/error.h"
 
@@ -49,5 +47,12 @@ bool file_is_folder_of(const char *path, uid_t owner);
 
 /* As mkdir -p: only the last folder gets `mode`. 0, or -errno, which errno also holds. */
 int file_make_folders(const char *path, mode_t mode);
+
+/* Opens a relative path of folders below `top`, following no link. With `make`, it makes what is
+ * missing. A descriptor, or -errno. */
+int file_enter_folders(int top, const char *folders, bool make);
+
+/* Puts a folder's names on disk. 0 or -errno. */
+int file_sync_folder(int fd);
 
 #endif

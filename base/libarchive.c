@@ -1,13 +1,12 @@
 #include "base/libarchive.h"
 
-#include <dlfcn.h>
+#include "base/shared_library.h"
 
-bool libarchive_load(struct libarchive *library)
+bool libarchive_load(struct libarchive *functions)
 {
-    void *handle = dlopen(LIBARCHIVE_NAME, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
-    bool complete = handle;
-#define LOOK_UP(name) (complete = complete && (library->name = dlsym(handle, "archive_" #name)))
-    LIBARCHIVE_FUNCTIONS(LOOK_UP);
-#undef LOOK_UP
-    return complete;
+    struct shared_library library = shared_library_open(LIBARCHIVE_NAME, LIBRARY_STAYS);
+#define FIND(name) (functions->name = shared_library_find(&library, "archive_" #name))
+    LIBARCHIVE_FUNCTIONS(FIND);
+#undef FIND
+    return !*library.problem;
 }

@@ -47,6 +47,6 @@ struct libarchive {
 };
 
 /* False if it is not installed. It stays loaded, so there is nothing to release. */
-bool libarchive_load(struct libarchive *library);
+bool libarchive_load(struct libarchive *functions);
 
 #endif

@@ -1,60 +1,78 @@
 #include "base/lookup.h"
 
-#include <stdbool.h>
 #include <stdlib.h>
 
-struct lookup_slot {
-    uint64_t a, b;
-    uint32_t number;
-    bool used;
-};
-
-static uint64_t mix(uint64_t value)
+static uint64_t hash_of(uint64_t a, uint64_t b)
 {
-    value = (value ^ value >> 32) * 0x9e3779b97f4a7c15;
-    return value ^ value >> 29;
+    return hash_mix(hash_mix(0, a), b);
 }
 
-static struct lookup_slot *slot_of(const struct lookup *lookup, uint64_t a, uint64_t b)
+static struct lookup_entry *find(const struct lookup *lookup, uint64_t a, uint64_t b)
 {
-    size_t mask = lookup->n_slots - 1, at = mix(mix(a) + b) & mask;
-    while (lookup->slots[at].used && (lookup->slots[at].a != a || lookup->slots[at].b != b))
-        at = (at + 1) & mask;
-    return &lookup->slots[at];
+    uint64_t hash = hash_of(a, b);
+    for (size_t step = 0, number; (number = hash_table_next(&lookup->table, hash, &step));) {
+        struct lookup_entry *entry = &lookup->entries.items[number - 1];
+        if (entry->a == a && entry->b == b)
+            return entry;
+    }
+    return NULL;
+}
+
+static struct lookup_entry *find_or_add(struct lookup *lookup, uint64_t a, uint64_t b)
+{
+    struct lookup_entry *entry = find(lookup, a, b);
+    size_t count = lookup->entries.count;
+    if (entry || !ARRAY_RESERVE(lookup->entries, count + 1) ||
+        !hash_table_add(&lookup->table, hash_of(a, b), count + 1))
+        return entry;
+    lookup->entries.items[count] = (struct lookup_entry){.a = a, .b = b};
+    return &lookup->entries.items[lookup->entries.count++];
 }
 
 uint32_t lookup_get(const struct lookup *lookup, uint64_t a, uint64_t b)
 {
-    return lookup->n_slots ? slot_of(lookup, a, b)->number : 0;
+    const struct lookup_entry *entry = find(lookup, a, b);
+    return entry ? entry->number : 0;
 }
 
-static bool grow(struct lookup *lookup)
+void *lookup_get_pointer(const struct lookup *lookup, uint64_t a, uint64_t b)
 {
-    struct lookup grown = {NULL, lookup->n_slots ? lookup->n_slots * 2 : 64, lookup->count};
-    if (!(grown.slots = calloc(grown.n_slots, sizeof *grown.slots)))
-        return false;
-    for (size_t i = 0; i < lookup->n_slots; i++)
-        if (lookup->slots[i].used)
-            *slot_of(&grown, lookup->slots[i].a, lookup->slots[i].b) = lookup->slots[i];
-    free(lookup->slots);
-    *lookup = grown;
-    return true;
+    const struct lookup_entry *entry = find(lookup, a, b);
+    return entry ? entry->pointer : NULL;
 }
 
 uint32_t *lookup_place(struct lookup *lookup, uint64_t a, uint64_t b)
 {
-    if (lookup->count * 4 >= lookup->n_slots * 3 && !grow(lookup))
-        return NULL;
-    struct lookup_slot *slot = slot_of(lookup, a, b);
-    if (!slot->used) {
-        *slot = (struct lookup_slot){a, b, 0, true};
-        lookup->count++;
-    }
-    return &slot->number;
+    struct lookup_entry *entry = find_or_add(lookup, a, b);
+    return entry ? &entry->number : NULL;
+}
+
+bool lookup_put_pointer(struct lookup *lookup, uint64_t a, uint64_t b, void *pointer)
+{
+    struct lookup_entry *entry = find_or_add(lookup, a, b);
+    if (entry)
+        entry->pointer = pointer;
+    return entry;
+}
+
+/* The last entry takes its place. */
+void lookup_remove(struct lookup *lookup, uint64_t a, uint64_t b)
+{
+    struct lookup_entry *entry = find(lookup, a, b);
+    if (!entry)
+        return;
+    size_t number = (size_t)(entry - lookup->entries.items) + 1, last = lookup->entries.count--;
+    hash_table_remove(&lookup->table, hash_of(a, b), number);
+    if (number == last)
+        return;
+    *entry = lookup->entries.items[last - 1];
+    hash_table_remove(&lookup->table, hash_of(entry->a, entry->b), last);
+    hash_table_add(&lookup->table, hash_of(entry->a, entry->b), number);
 }
 
 void lookup_free(struct lookup *lookup)
 {
-    free(lookup->slots);
+    free(lookup->entries.items);
+    hash_table_free(&lookup->table);
     *lookup = (struct lookup){0};
 }

@@ -11,51 +11,37 @@ uint64_t names_hash(const char *name)
     return hash;
 }
 
-static uint32_t *slot_of(const struct names *names, const char *name)
+static ssize_t find(const struct names *names, const char *name, uint64_t hash)
 {
-    size_t mask = names->n_slots - 1, at = names_hash(name) & mask;
-    while (names->slots[at] && strcmp(names->list.items[names->slots[at] - 1], name) != 0)
-        at = (at + 1) & mask;
-    return &names->slots[at];
+    for (size_t step = 0, number; (number = hash_table_next(&names->table, hash, &step));)
+        if (strcmp(names->list.items[number - 1], name) == 0)
+            return (ssize_t)number - 1;
+    return -1;
 }
 
 ssize_t names_find(const struct names *names, const char *name)
 {
-    return names->n_slots ? (ssize_t)*slot_of(names, name) - 1 : -1;
-}
-
-static bool grow_slots(struct names *names)
-{
-    size_t n_slots = names->n_slots ? names->n_slots * 4 : 32;
-    uint32_t *slots = calloc(n_slots, sizeof *slots);
-    if (!slots)
-        return false;
-    free(names->slots);
-    names->slots = slots;
-    names->n_slots = n_slots;
-    for (size_t i = 0; i < names->list.count; i++)
-        *slot_of(names, names->list.items[i]) = (uint32_t)i + 1;
-    return true;
+    return names->list.count ? find(names, name, names_hash(name)) : -1;
 }
 
 ssize_t names_add(struct names *names, const char *name)
 {
-    if (names->list.count * 2 >= names->n_slots && !grow_slots(names))
+    uint64_t hash = names_hash(name);
+    ssize_t found = find(names, name, hash);
+    if (found >= 0)
+        return found;
+    const char *copy = arena_strdup(&names->text, name);
+    if (!copy || !ARRAY_RESERVE(names->list, names->list.count + 1) ||
+        !hash_table_add(&names->table, hash, names->list.count + 1))
         return -1;
-    uint32_t *slot = slot_of(names, name);
-    if (!*slot) {
-        const char *copy = arena_strdup(&names->text, name);
-        if (!copy || !ARRAY_PUSH(names->list, copy))
-            return -1;
-        *slot = (uint32_t)names->list.count;
-    }
-    return (ssize_t)*slot - 1;
+    names->list.items[names->list.count] = copy;
+    return (ssize_t)names->list.count++;
 }
 
 void names_free(struct names *names)
 {
     free(names->list.items);
-    free(names->slots);
+    hash_table_free(&names->table);
     arena_free(&names->text);
     *names = (struct names){0};
 }

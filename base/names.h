@@ -7,11 +7,11 @@
 
 #include "base/arena.h"
 #include "base/array.h"
+#include "base/hash_table.h"
 
 struct names {
     ARRAY(const char *) list;
-    uint32_t *slots; /* open addressing: a name's number + 1, or 0 */
-    size_t n_slots;
+    struct hash_table table;
     struct arena text;
 };
 
