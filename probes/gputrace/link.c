@@ -47,7 +47,7 @@ static void index_calls(struct linking *linking, enum gpu_kind kind)
         return;
     for (uint32_t i = 0; i < calls->count; i++) {
         const struct gpu_event *call = &calls->items[i];
-        if (!linking->threads.count)
+        if (!linking->threads.entries.count)
             linking->only_pid = call->pid;
         else if (linking->only_pid != call->pid)
             linking->only_pid = GPU_NO_ID;
@@ -175,7 +175,7 @@ static void link_work(struct linking *linking, struct gpu_event *work)
         work->pid = call->pid;
         work->tid = call->tid;
         add_call_flow(trace, call, work);
-    } else if (!is_barrier && linking->threads.count) {
+    } else if (!is_barrier && linking->threads.entries.count) {
         gpu_note(trace, "kernels and copies match no call, and have no arrow", NULL, 0,
                  gpu_text(trace, work->name));
     }
