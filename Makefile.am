@@ -57,7 +57,7 @@ include reader/summaries/local.mk
 include reader/prune/local.mk
 include reader/api/local.mk
 include cli/local.mk
-include cli/picture/local.mk
+include render/local.mk
 include probes/stacks/local.mk
 include probes/compare/local.mk
 include python/local.mk

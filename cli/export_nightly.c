@@ -6,9 +6,9 @@
 #include "base/file.h"
 #include "base/memory_stream.h"
 #include "base/text.h"
-#include "cli/export.h"
 #include "cli/list_options.h"
-#include "cli/spell.h"
+#include "render/export/export.h"
+#include "render/format/spell.h"
 
 struct day {
     char text[32];

@@ -8,12 +8,12 @@
 #include "cli/options.h"
 
 #define COMMAND(name) extern const struct command name##_command;
-#include "cli/commands.def"
+#include "cli/commands/commands.def"
 #undef COMMAND
 
 static const struct command *const commands[] = {
 #define COMMAND(name) &name##_command,
-#include "cli/commands.def"
+#include "cli/commands/commands.def"
 #include "cli/program_names.h"
 #undef COMMAND
 };

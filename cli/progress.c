@@ -3,7 +3,7 @@
 #include <stdarg.h>
 #include <unistd.h>
 
-#include "cli/spell.h"
+#include "render/format/spell.h"
 
 struct progress progress_start(void)
 {

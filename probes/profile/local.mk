@@ -19,7 +19,7 @@ probes_profile_libprofile_la_LIBADD = $(PCRE2_LIBS) $(ZLIB_LIBS)
 PROFILE_LIBS = probes/profile/libprofile.la probes/stacks/libstacks.la probes/libtarget.la \
 	base/libbase.la
 
-jobstats_SOURCES += cli/cmd_profile.c cli/profile_report.c cli/profile_report.h
+jobstats_SOURCES += cli/commands/profile.c probes/profile/report.c probes/profile/report.h
 jobstats_LDADD += $(PROFILE_LIBS)
 
 EXTRA_DIST += tests/profile

@@ -9,8 +9,8 @@ probes_libsched_la_SOURCES = \
 	probes/sched/replay.c probes/sched/replay.h \
 	probes/sched/tracepoints.c probes/sched/tracepoints.h
 
-jobstats_SOURCES += cli/cmd_sched.c cli/sched_output.h
-jobstats_SOURCES += cli/sched_columns.c cli/sched_report.c cli/sched_trace.c
+jobstats_SOURCES += cli/commands/sched.c probes/sched/report.h
+jobstats_SOURCES += probes/sched/report_npz.c probes/sched/report.c probes/sched/report_trace.c
 jobstats_LDADD += probes/libsched.la probes/libtarget.la base/libbase.la
 
 check_PROGRAMS += tests/fuzz-sched

@@ -1,5 +1,5 @@
 /* Call stacks with counts, kept as a tree so that each name and each shared start is held once.
- * A zeroed table is empty. cli/picture/flame.h draws one. Functions that fail give -errno. */
+ * A zeroed table is empty. probes/stacks/flame.h draws one. Functions that fail give -errno. */
 #ifndef PROBES_STACKS_STACKS_H
 #define PROBES_STACKS_STACKS_H
 

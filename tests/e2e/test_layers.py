@@ -9,11 +9,12 @@ MAY_USE = {
     "base": "",
     "record": "base",
     "store": "base",
-    "probes": "base",
+    "probes": "base render cli",
+    "render": "base cli jobstats.h",
     "daemon": "base record",
     "ship": "base record store",
     "reader": "base record store jobstats.h",
-    "cli": "base probes jobstats.h",
+    "cli": "base render probes jobstats.h",
 }
 
 

@@ -1,0 +1,229 @@
+#include <inttypes.h>
+#include <limits.h>
+#include <stdlib.h>
+#include <unistd.h>
+
+#include "base/text.h"
+#include "cli/progress.h"
+#include "cli/target_options.h"
+#include "probes/sched/record.h"
+#include "probes/sched/report.h"
+#include "render/export/export.h"
+
+enum {
+    NPZ,
+    TRACE,
+    N_OUTPUTS,
+    EVENTS_PER_PROGRESS = 65536
+};
+
+static const uint64_t DEFAULT_MAX_SIZE = UINT64_C(2) << 30;
+
+struct sched {
+    struct sched_log log;
+    struct sched_replay replay;
+    enum sched_table table;
+    const char *paths[N_OUTPUTS];
+    struct output_file files[N_OUTPUTS];
+    struct sched_columns *columns;
+    struct json trace;
+    struct progress progress;
+    uint64_t n_events;
+};
+
+static int read_count(const struct invocation *invocation, const char *name, uint64_t most,
+                      uint64_t *count)
+{
+    const char *text = cli_option(invocation, name);
+    if (text && (!text_to_u64(text, count) || !*count || *count > most))
+        return cli_fail_usage(invocation,
+                              "--%s must be a whole number from 1 to %" PRIu64 ", not '%s'", name,
+                              most, text);
+    return 0;
+}
+
+static int read_output_options(const struct invocation *invocation, struct sched *sched)
+{
+    int table =
+        cli_choice(invocation, "table", (const char *const[]){"threads", "programs", "cpus", NULL});
+    if (table < 0)
+        return EXIT_USAGE;
+    sched->table = cli_option(invocation, "table") ? (enum sched_table)table : ALL_TABLES;
+    const char *path;
+    for (size_t n = 0; (path = cli_option_at(invocation, "output", n)); n++) {
+        size_t which = export_has_ending(path, ".npz") ? NPZ : TRACE;
+        if (sched->paths[which] || (which == TRACE && !export_has_ending(path, ".json")))
+            return cli_fail_usage(invocation, "-o takes one X.npz and one X.json, and not '%s'",
+                                  path);
+        sched->paths[which] = path;
+    }
+    return 0;
+}
+
+/* Before the window, so that a wrong path costs no recording. */
+static int open_outputs(struct sched *sched)
+{
+    struct js_error error;
+    int status = 0;
+    sched_allow_many_files();
+    for (size_t i = 0; !status && i < N_OUTPUTS; i++)
+        status = sched->paths[i] ? output_file_open(&sched->files[i], sched->paths[i]) : 0;
+    if (!status && sched->paths[NPZ] &&
+        sched_columns_open(&sched->columns, &sched->files[NPZ], &error) < 0)
+        status = cli_fail("%s", error.message);
+    sched->trace.out = sched->files[TRACE].stream;
+    return status;
+}
+
+static void see_span(void *context, const struct sched_span *span)
+{
+    struct sched *sched = context;
+    sched_trace_span(&sched->trace, &sched->log, span);
+}
+
+static int take_event(void *context, const struct sched_event *event, struct js_error *error)
+{
+    struct sched *sched = context;
+    int result = sched_replay_event(&sched->replay, event, error);
+    if (!result && sched->columns)
+        result = sched_columns_add(sched->columns, &sched->replay, event, error);
+    if (!result && sched->trace.out) {
+        sched_trace_event(&sched->trace, &sched->replay, event);
+        if (ferror(sched->trace.out))
+            result = error_from_errno(error, sched->paths[TRACE]);
+    }
+    if (++sched->n_events % EVENTS_PER_PROGRESS == 0)
+        progress_show(&sched->progress, "%" PRIu64 " events merged", sched->n_events);
+    return result;
+}
+
+static int analyse(struct sched *sched, struct js_error *error)
+{
+    struct sched_replay *replay = &sched->replay;
+    replay->log = &sched->log;
+    replay->context = sched;
+    replay->see_span = sched->trace.out ? see_span : NULL;
+    if (sched->trace.out)
+        sched_trace_start(&sched->trace, &sched->log);
+    int result = sched_replay_start(replay, error);
+    if (result < 0 || (result = sched_merge(&sched->log, take_event, sched, error)) < 0 ||
+        (result = sched_replay_finish(replay, error)) < 0)
+        return result;
+    if (sched->log.is_dump && sched->log.members.count && !replay->threads.count)
+        return error_set(error, ESRCH, "the dump has no event of the thread %d",
+                         sched->log.members.items->tid);
+    if (sched->trace.out)
+        sched_trace_finish(&sched->trace, replay);
+    return sched->columns ? sched_columns_write(sched->columns, replay, error) : 0;
+}
+
+static int report(const struct invocation *invocation, struct sched *sched)
+{
+    struct js_error error;
+    sched->progress = progress_start();
+    int result = analyse(sched, &error);
+    progress_erase(&sched->progress);
+    int status =
+        output_files_close(sched->files, N_OUTPUTS, result < 0 ? cli_fail("%s", error.message) : 0);
+    if (!status) {
+        sched_warn(&sched->replay);
+        sched_print(&sched->replay, invocation->format, sched->table);
+        fflush(stdout);
+    }
+    return status;
+}
+
+static int read_dump(const struct invocation *invocation, struct sched *sched)
+{
+    static const char *const live_only[] = {"job", "after", "for", "buffer-size", "max-size"};
+    for (size_t i = 0; i < COUNT_OF(live_only); i++)
+        if (cli_option(invocation, live_only[i]))
+            return cli_fail_usage(invocation, "--%s does not go with --dump", live_only[i]);
+    if (invocation->n_arguments)
+        return cli_fail_usage(invocation, "a command does not go with --dump");
+    struct js_error error;
+    uint64_t pid = 0;
+    int status = read_count(invocation, "pid", INT_MAX, &pid);
+    if (status || (status = open_outputs(sched)))
+        return status;
+    if (pid && !ARRAY_PUSH(sched->log.members, (struct sched_member){(int32_t)pid, 0, -1}))
+        return cli_fail("out of memory");
+    if (sched_open_dump(&sched->log, cli_option(invocation, "dump"),
+                        cli_option(invocation, "events"), &error) < 0)
+        return cli_fail("%s", error.message);
+    return report(invocation, sched);
+}
+
+static int read_sizes(const struct invocation *invocation, struct sched_sizes *sizes)
+{
+    uint64_t buffer = 0, files = DEFAULT_MAX_SIZE;
+    if (cli_size(invocation, "buffer-size", 4 << 10, 1 << 30, &buffer) ||
+        cli_size(invocation, "max-size", 1 << 20, UINT64_C(1) << 50, &files))
+        return EXIT_USAGE;
+    *sizes = (struct sched_sizes){buffer ? (size_t)sysconf(_SC_PAGESIZE) : 0, files};
+    while (sizes->buffer < buffer)
+        sizes->buffer *= 2;
+    return 0;
+}
+
+static int record(const struct invocation *invocation, struct sched *sched)
+{
+    struct target_options options;
+    struct sched_sizes sizes;
+    struct target target;
+    struct js_error error;
+    if (cli_option(invocation, "events"))
+        return cli_fail_usage(invocation, "--events goes only with --dump");
+    int status = target_options_read(invocation, &options);
+    if (status || (status = read_sizes(invocation, &sizes)))
+        return status;
+    if (target_open(&target, &options, &error) < 0)
+        return cli_fail("%s", error.message);
+    status = open_outputs(sched);
+    if (!status)
+        status = sched_record(&sched->log, &target, sizes, &error) < 0
+                     ? cli_fail("%s", error.message)
+                     : report(invocation, sched);
+    int command_status = target_close(&target);
+    return status && !target.exec_failure ? status : command_status;
+}
+
+static int sched(const struct invocation *invocation)
+{
+    struct js_error error;
+    struct sched job = {0};
+    int status = sched_log_start(&job.log, &error) < 0 ? cli_fail("%s", error.message)
+                                                       : read_output_options(invocation, &job);
+    if (!status)
+        status = (cli_option(invocation, "dump") ? read_dump : record)(invocation, &job);
+    output_files_close(job.files, N_OUTPUTS, EXIT_FAILURE); /* those that a failure left open */
+    sched_columns_free(job.columns);
+    sched_replay_free(&job.replay);
+    sched_log_free(&job.log);
+    return status;
+}
+
+static const struct option_spec options[] = {
+    TARGET_OPTIONS,
+    {"output", 'o', "FILE",
+     "X.npz: the events as columns; X.json: a trace for Perfetto; repeatable"},
+    {"table", 0, "threads|programs|cpus", "print only this table, and all of it"},
+    {"buffer-size", 0, "SIZE", "the kernel's buffer for each CPU (default: up to 4M)"},
+    {"max-size", 0, "SIZE", "end the window when the events in $TMPDIR reach this (default: 2G)"},
+    {"dump", 0, "DIR", "read RecordSchedLog's per-CPU files; --pid then picks the job"},
+    {"events", 0, "FILE", "the dump's copy of /proc/sched_log_traced_events"},
+    {0},
+};
+
+const struct command sched_command = {
+    .name = "sched",
+    .arguments = TARGET_ARGUMENTS " | --dump DIR",
+    .summary = "Trace the scheduler: which threads wait for a CPU, and who has it",
+    .example = "jobstats sched --job 4711 --for 10 -o sched.json",
+    .page = "sched.md",
+    .reads = READS_CONFIG,
+    .options = options,
+    .most_arguments = SIZE_MAX,
+    .options_come_first = true,
+    .run = sched,
+};

@@ -1,9 +1,0 @@
-#ifndef CLI_PICTURE_MARKUP_H
-#define CLI_PICTURE_MARKUP_H
-
-#include <stdio.h>
-
-/* Writes text from users or files so that it stays text in HTML or XML, attributes included. */
-void print_markup(FILE *out, const char *text);
-
-#endif

@@ -1,0 +1,133 @@
+#include "cli/results.h"
+
+#include <fcntl.h>
+#include <math.h>
+#include <signal.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#include "base/file.h"
+#include "base/text.h"
+#include "cli/output_file.h"
+#include "probes/compare/origin.h"
+
+int results_locate(const struct invocation *invocation, struct shelf *shelf, const char **top)
+{
+    struct js_error error;
+    *shelf = (struct shelf){.folder = cli_option(invocation, "results"), .warn = cli_warn};
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, children cannot be waited for */
+    int result = git_find_top(&shelf->arena, top, &error);
+    if (!shelf->folder)
+        shelf->folder = *top ? arena_printf(&shelf->arena, "%s/.jobstats", *top) : ".jobstats";
+    if (result < 0) {
+        cli_warn("%s; going on without commits", error.message);
+        *top = NULL;
+    }
+    return shelf->folder ? 0 : cli_fail("out of memory");
+}
+
+int results_prepare(struct shelf *shelf)
+{
+    bool is_new = access(shelf->folder, F_OK) < 0;
+    const char *inside = arena_printf(&shelf->arena, "%s/.", shelf->folder);
+    const char *ignore = arena_printf(&shelf->arena, "%s/.gitignore", shelf->folder);
+    if (!inside || !ignore || file_make_folders(shelf->folder, 0777) < 0 ||
+        access(inside, W_OK) < 0)
+        return cli_fail("cannot write in %s: %m", shelf->folder);
+    /* Only with a new folder: whoever wants to commit results deletes this file. */
+    int fd = is_new ? open(ignore, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
+    if (fd >= 0) {
+        file_write_all(fd, "*\n", 2);
+        close(fd);
+    }
+    return 0;
+}
+
+/* Writes the stacks if there are any, else the result. */
+static int write_file(const char *path, const struct result *result, const struct stacks *stacks)
+{
+    struct output_file file;
+    struct js_error error;
+    if (!path)
+        return cli_fail("out of memory");
+    int status = output_file_open(&file, path);
+    if (status)
+        return status;
+    int written = stacks ? stacks_write(file.stream, stacks, &error)
+                         : result_write(file.stream, result, &error);
+    return output_file_close(&file, written < 0 ? cli_fail("%s: %s", path, error.message) : 0);
+}
+
+/* The result's own file comes last, and until it is there the others mean nothing. */
+int results_store(struct shelf *shelf, struct result *result)
+{
+    struct js_error error;
+    const char *paths[MOST_MEASUREMENTS] = {0};
+    int status = shelf_name(shelf, result, &error) < 0 ? cli_fail("%s", error.message) : 0;
+    for (size_t i = 0; i < result->n_measurements && !status; i++) {
+        const struct measurement *measurement = &result->measurements[i];
+        if (measurement->stack_seconds > 0) {
+            paths[i] = result_stacks_path(measurement, &shelf->arena);
+            status = write_file(paths[i], result, &measurement->stacks);
+        }
+    }
+    if (!status)
+        status = write_file(result->path, result, NULL);
+    for (size_t i = 0; i < result->n_measurements && status; i++)
+        if (paths[i])
+            unlink(paths[i]);
+    return status;
+}
+
+struct cell results_cell(enum format format, double value, const char *unit)
+{
+    if (format != FORMAT_TEXT || !text_equal(unit, "s") || !(value > 0))
+        return cell_quantity(value, unit);
+    if (value >= 999.5)
+        return cell_duration((int64_t)(fmin(value, 9e9) * 1e9));
+    return value < 0.9995 ? cell_quantity(1000 * value, "ms") : cell_quantity(value, "s");
+}
+
+struct spelt results_spell_growth(const struct growth *growth)
+{
+    struct spelt spelt;
+    if (growth->model == MODEL_POWER)
+        return spell("power n^%.2f (R^2 %.3f)", growth->exponent, growth->r_squared);
+    return spell("%s (R^2 %.3f)", growth_name(growth->model), growth->r_squared);
+}
+
+char *results_name(const struct measurement *measurement, char *out, size_t size)
+{
+    const char *workload = measurement->workload;
+    snprintf(out, size, "%.300s%s%.200s, %s", measurement->result->command,
+             workload ? ", workload " : "", workload ? workload : "", measurement->collector);
+    return out;
+}
+
+void results_list(enum format format, const struct shelf *shelf)
+{
+    static const char *const columns[] = {"result",  "time",     "commit",    "tree",    "host",
+                                          "command", "workload", "collector", "repeats", NULL};
+    struct table table = table_start(stdout, format, columns);
+    for (size_t i = shelf->results.count; i-- > 0;) {
+        const struct result *result = shelf->results.items[i];
+        char commit[72];
+        snprintf(commit, format == FORMAT_TEXT ? 13 : sizeof commit, "%s",
+                 result->commit ? result->commit : "");
+        for (size_t j = 0; j < result->n_measurements; j++) {
+            const struct measurement *one = &result->measurements[j];
+            size_t repeats = 0;
+            for (size_t k = 0; k < one->n_figures && !repeats; k++)
+                repeats = one->figures[k].count;
+            const char *tree = result->dirty ? "dirty" : "clean";
+            table_add(&table, (struct cell[]){cell_text(result->id),
+                                              cell_time((int64_t)(result->time * 1e9)),
+                                              cell_text(*commit ? commit : NULL),
+                                              cell_text(*commit ? tree : NULL),
+                                              cell_text(result->machine[MACHINE_HOST]),
+                                              cell_text(result->command), cell_text(one->workload),
+                                              cell_text(one->collector), cell_count(repeats)});
+        }
+    }
+    table_finish(&table);
+}

@@ -1,0 +1,34 @@
+/* What `jobstats profile` says of a profile. */
+#ifndef PROBES_PROFILE_REPORT_H
+#define PROBES_PROFILE_REPORT_H
+
+#include "cli/cli.h"
+#include "probes/profile/groups.h"
+#include "probes/profile/profile.h"
+
+enum {
+    PROFILE_MOST_WARNINGS = 8
+};
+
+struct profile_report {
+    const struct profile *profile;
+    const struct groups *groups;
+    enum format format;
+    size_t most_functions;
+    int64_t window;
+    char title[256];
+
+    /* Set by profile_report_warn. The list ends with NULL. */
+    const char *warnings[PROFILE_MOST_WARNINGS + 1];
+    char texts[PROFILE_MOST_WARNINGS][512];
+};
+
+/* Says on standard error in what ways the profile falls short, and keeps that for the files. */
+void profile_report_warn(struct profile_report *report);
+
+/* Each gives 0, or an exit status after a message. */
+int profile_write_table(FILE *out, const struct profile_report *report);
+int profile_write_folded(FILE *out, const struct profile_report *report);
+int profile_write_flame_graph(FILE *out, const struct profile_report *report);
+
+#endif

@@ -1,0 +1,43 @@
+/* What `jobstats sched` prints and writes. */
+#ifndef PROBES_SCHED_REPORT_H
+#define PROBES_SCHED_REPORT_H
+
+#include "cli/cli.h"
+#include "cli/output_file.h"
+#include "probes/sched/replay.h"
+#include "render/format/json.h"
+
+enum sched_table {
+    TABLE_THREADS,
+    TABLE_PROGRAMS,
+    TABLE_CPUS,
+    ALL_TABLES
+};
+
+void sched_print(const struct sched_replay *replay, enum format format, enum sched_table table);
+void sched_warn(const struct sched_replay *replay);
+
+/* The npz file. Its columns are gathered in temporary files, since a zip holds one after another.
+ */
+struct sched_columns;
+
+int sched_columns_open(struct sched_columns **columns, const struct output_file *file,
+                       struct js_error *error);
+int sched_columns_add(struct sched_columns *columns, const struct sched_replay *replay,
+                      const struct sched_event *event, struct js_error *error);
+int sched_columns_write(struct sched_columns *columns, const struct sched_replay *replay,
+                        struct js_error *error);
+void sched_columns_free(struct sched_columns *columns);
+
+/* The trace for Perfetto. */
+void sched_trace_start(struct json *json, const struct sched_log *log);
+void sched_trace_span(struct json *json, const struct sched_log *log,
+                      const struct sched_span *span);
+void sched_trace_event(struct json *json, const struct sched_replay *replay,
+                       const struct sched_event *event);
+void sched_trace_finish(struct json *json, const struct sched_replay *replay);
+
+/* The window, the doubt and each CPU's losses, as members of an object that is open. */
+void sched_json_quality(struct json *json, const struct sched_replay *replay);
+
+#endif

@@ -1,0 +1,9 @@
+/* The files of render/page/assets/, built into the program as text. */
+#ifndef RENDER_PAGE_ASSETS_H
+#define RENDER_PAGE_ASSETS_H
+
+extern const unsigned char page_style_css[], page_common_js[], page_canvas_js[], page_timeline_js[],
+    page_charts_js[], page_heat_js[], page_roofline_js[], page_job_js[], page_site_js[],
+    page_flame_js[];
+
+#endif

@@ -1,0 +1,75 @@
+#include "render/page/page.h"
+
+#include <inttypes.h>
+#include <string.h>
+
+#include "render/format/markup.h"
+#include "render/page/assets.h"
+
+enum {
+    LONGEST_ID = 140
+};
+
+struct json page_begin(FILE *out, const char *title)
+{
+    fputs("<!DOCTYPE html>\n<html lang=\"en\">\n<meta charset=\"utf-8\">\n"
+          "<meta http-equiv=\"Content-Security-Policy\" content=\"default-src 'none'; "
+          "style-src 'unsafe-inline'; script-src 'unsafe-inline'; img-src data:\">\n"
+          "<meta name=\"viewport\" content=\"width=device-width, initial-scale=1\">\n"
+          "<link rel=\"icon\" href=\"data:,\">\n<title>",
+          out);
+    print_markup(out, title);
+    fprintf(out,
+            "</title>\n<style>\n%s</style>\n<body>\n"
+            "<noscript>This page needs JavaScript. Save it, and open it in a browser.</noscript>\n"
+            "<script id=\"data\" type=\"application/json\">",
+            page_style_css);
+    struct json json = {.out = out};
+    json_open(&json, NULL, '{');
+    json_text(&json, "version", js_version());
+    return json;
+}
+
+void page_end(struct json *json, enum page_kind kind)
+{
+    static const unsigned char *const scripts[][8] = {
+        [PAGE_JOB] = {page_common_js, page_canvas_js, page_timeline_js, page_charts_js,
+                      page_heat_js, page_roofline_js, page_job_js},
+        [PAGE_SITE] = {page_common_js, page_site_js},
+        [PAGE_FLAME] = {page_common_js, page_canvas_js, page_flame_js}};
+    json_close(json, '}');
+    fputs("</script>\n", json->out);
+    for (const unsigned char *const *script = scripts[kind]; *script; script++)
+        fprintf(json->out, "<script>\n%s</script>\n", *script);
+    fputs("</body>\n</html>\n", json->out);
+}
+
+static bool is_plain(char c)
+{
+    return (c >= '0' && c <= '9') || (c >= 'a' && c <= 'z') || (c >= 'A' && c <= 'Z') ||
+           strchr("_+-.", c);
+}
+
+/* FNV-1a. */
+static uint64_t hash_text(const char *text)
+{
+    uint64_t hash = 0xcbf29ce484222325;
+    for (; *text; text++)
+        hash = (hash ^ (unsigned char)*text) * 0x100000001b3;
+    return hash;
+}
+
+struct page_name page_name(const struct js_run_info *run)
+{
+    struct page_name name = {"job-"};
+    char *end = name.text + strlen(name.text);
+    const char *id = run->job;
+    for (; *id && end < name.text + LONGEST_ID; id++)
+        end += is_plain(*id) ? sprintf(end, "%c", *id) : sprintf(end, "~%02x", (unsigned char)*id);
+    if (*id)
+        end += sprintf(end, "~~%016" PRIx64, hash_text(id));
+    if (run->number > 1)
+        end += sprintf(end, "@%zu", run->number);
+    memcpy(end, ".html", sizeof ".html");
+    return name;
+}

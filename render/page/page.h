@@ -1,0 +1,41 @@
+/* Self-contained HTML pages: a style sheet, scripts, and one JSON object that they draw. */
+#ifndef RENDER_PAGE_PAGE_H
+#define RENDER_PAGE_PAGE_H
+
+#include "jobstats.h"
+#include "render/format/json.h"
+
+enum page_kind {
+    PAGE_JOB,
+    PAGE_SITE,
+    PAGE_FLAME
+};
+
+/* Between these two calls, the page's data is an open object. */
+struct json page_begin(FILE *out, const char *title);
+void page_end(struct json *json, enum page_kind kind);
+
+struct page_name {
+    char text[200];
+};
+
+/* The name of a run's file. Whatever the job's id, it is one plain name, and is safe in a URL. */
+struct page_name page_name(const struct js_run_info *run);
+
+struct job_page_options {
+    double peak_flops, peak_bandwidth; /* of one host, for the roofline; NaN if not given */
+    bool in_site;
+};
+
+/* 0 or -errno. */
+int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summary,
+                   const struct job_page_options *options, struct js_error *error);
+
+/* Writes the members that the charts are drawn from, reading a few hosts at a time. */
+int page_write_timeline(struct json *json, struct js_run *run, const struct js_summary *summary,
+                        struct js_error *error);
+
+/* Writes the object that is a run's row in a site's table. With no summary, it has no page. */
+void site_write_row(struct json *json, const struct js_run *run, const struct js_summary *summary);
+
+#endif

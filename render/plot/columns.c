@@ -1,0 +1,144 @@
+#include "render/plot/columns.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/error.h"
+
+/* The edges before any are dropped: a level holds from halfway to halfway. */
+static int64_t fine_edge(const int64_t *times, size_t n_times, bool for_levels, size_t index)
+{
+    if (!for_levels || !index)
+        return times[index];
+    return index == n_times ? times[index - 1]
+                            : times[index - 1] + (times[index] - times[index - 1]) / 2;
+}
+
+int columns_make(struct js_run *run, size_t most, bool for_levels, struct columns *columns,
+                 struct js_error *error)
+{
+    const struct js_run_info *info = js_run_get_info(run);
+    const int64_t *times = NULL;
+    size_t n_times = 0;
+    int result = info->n_hosts ? js_run_times(run, JS_ALIGN_LINEAR, &times, &n_times, error) : 0;
+    if (result < 0)
+        return result;
+    if (n_times < 2)
+        return error_set(error, ENODATA, "job %s has %s, so there is nothing to draw", info->job,
+                         n_times ? "only one sample" : "no samples");
+    size_t last = n_times - !for_levels;
+    int64_t *edges = calloc(last + 1, sizeof *edges);
+    if (!edges)
+        return error_no_memory(error);
+
+    /* A mark may fall just after a sample, and a rate over so short a time is mostly rounding. */
+    int64_t length = times[n_times - 1] - times[0], narrowest = length / (int64_t)most + 1;
+    if (!for_levels && length > 4 * info->interval && narrowest < info->interval / 4)
+        narrowest = info->interval / 4;
+    size_t count = 0;
+    edges[0] = times[0];
+    for (size_t i = 1; i < last; i++) {
+        int64_t edge = fine_edge(times, n_times, for_levels, i);
+        int64_t next = fine_edge(times, n_times, for_levels, i + 1);
+        bool starts_gap = next - edge > 2 * narrowest && next - edge > 2 * info->interval;
+        if ((edge - edges[count] >= narrowest && times[n_times - 1] - edge >= narrowest / 2) ||
+            (starts_gap && edge > edges[count]))
+            edges[++count] = edge;
+    }
+    edges[++count] = times[n_times - 1];
+    *columns = (struct columns){count, edges};
+    return 0;
+}
+
+bool line_has_gap(const struct line *line, size_t index)
+{
+    int64_t spacing = line->times[index + 1] - line->times[index];
+    return line->interval && spacing - line->interval > line->interval / 2;
+}
+
+struct line line_of_host(const struct js_host *host)
+{
+    struct line line = {.interval = js_host_get_info(host)->interval};
+    line.times = js_host_times(host, &line.n_times);
+    return line;
+}
+
+struct stretch {
+    int64_t from, to;
+};
+
+/* How far a level holds into the interval after times[index], from either end. */
+static int64_t reach(const struct line *line, size_t index)
+{
+    return (line_has_gap(line, index) ? line->interval
+                                      : line->times[index + 1] - line->times[index]) /
+           2;
+}
+
+/* The time that a value speaks for. */
+static struct stretch stretch_of(const struct line *line, size_t index)
+{
+    int64_t time = line->times[index];
+    if (!line->is_level)
+        return (struct stretch){time, line_has_gap(line, index) ? time : line->times[index + 1]};
+    return (struct stretch){index ? time - reach(line, index - 1) : time,
+                            index + 1 < line->n_times ? time + reach(line, index) : time};
+}
+
+void columns_fill(const struct columns *columns, const struct line *line, double *cells)
+{
+    size_t n_values = line->n_times < 2 ? 0 : line->n_times - !line->is_level, first = 0;
+    double whole = n_values ? (double)(line->times[line->n_times - 1] - line->times[0]) : 0;
+    for (size_t column = 0; column < columns->count; column++) {
+        int64_t left = columns->edges[column], right = columns->edges[column + 1];
+        double sum = 0, known = 0;
+        while (first < n_values && stretch_of(line, first).to <= left)
+            first++;
+        for (size_t i = first; i < n_values; i++) {
+            struct stretch stretch = stretch_of(line, i);
+            if (stretch.from >= right)
+                break;
+            int64_t overlap = (stretch.to < right ? stretch.to : right) -
+                              (stretch.from > left ? stretch.from : left);
+            if (overlap > 0 && isfinite(line->values[i])) {
+                sum += line->values[i] * (double)overlap;
+                known += (double)overlap;
+            }
+        }
+        /* A sample that is a little late must not fill the column of a gap. */
+        bool enough = known > 0 && (4 * known >= (double)(right - left) || 2 * known >= whole);
+        cells[column] = enough ? sum / known : NAN;
+    }
+}
+
+double columns_mean(const struct columns *columns, const double *cells)
+{
+    double sum = 0, known = 0;
+    for (size_t i = 0; i < columns->count; i++) {
+        double width = (double)(columns->edges[i + 1] - columns->edges[i]);
+        if (!isnan(cells[i])) {
+            sum += cells[i] * width;
+            known += width;
+        }
+    }
+    return known > 0 ? sum / known : NAN;
+}
+
+double columns_share(const struct columns *columns, size_t edge)
+{
+    return (double)(columns->edges[edge] - columns->edges[0]) /
+           (double)(columns->edges[columns->count] - columns->edges[0]);
+}
+
+size_t columns_at(const struct columns *columns, double share)
+{
+    size_t low = 0, high = columns->count - 1;
+    while (low < high) {
+        size_t middle = (low + high + 1) / 2;
+        if (columns_share(columns, middle) <= share)
+            low = middle;
+        else
+            high = middle - 1;
+    }
+    return low;
+}
