@@ -194,20 +194,20 @@ bool catalog_matches(const char *patterns, const char *name)
     return false;
 }
 
-uint64_t catalog_name_sieve(const char *name)
+uint64_t catalog_name_mask(const char *name)
 {
     unsigned first = (unsigned char)name[0], second = first ? (unsigned char)name[1] : 0;
     return UINT64_C(1) << (first * 5 + second) % 64;
 }
 
-uint64_t catalog_patterns_sieve(const char *patterns)
+uint64_t catalog_patterns_mask(const char *patterns)
 {
-    uint64_t sieve = 0;
+    uint64_t mask = 0;
     while (*(patterns += strspn(patterns, " ,"))) {
-        sieve |= strcspn(patterns, " ,*?[\\") < 2 ? UINT64_MAX : catalog_name_sieve(patterns);
+        mask |= strcspn(patterns, " ,*?[\\") < 2 ? UINT64_MAX : catalog_name_mask(patterns);
         patterns += strcspn(patterns, " ,");
     }
-    return sieve;
+    return mask;
 }
 
 bool catalog_describes(const struct catalog_type *type, const char *name)

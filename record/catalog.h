@@ -50,6 +50,12 @@ bool catalog_describes(const struct catalog_type *type, const char *name);
 const struct catalog_type *catalog_type(const struct catalog *catalog, const char *name);
 const struct catalog_key *catalog_key(const struct catalog_type *type, const char *name);
 
+/* The limit in the raw counts of a stored key, whose scale may differ. `entry` may be NULL. */
+static inline double catalog_max_rate(const struct catalog_key *entry, const struct rec_key *key)
+{
+    return entry ? entry->max_rate * ((double)entry->key.scale / (double)key->scale) : 0;
+}
+
 /* The schema that a sampler writes for the type: its keys, in order, but for patterns.
  * It borrows from the catalog. NULL if memory ran out. */
 struct rec_type *catalog_schema(const struct catalog_type *type, struct arena *arena);
@@ -57,8 +63,8 @@ struct rec_type *catalog_schema(const struct catalog_type *type, struct arena *a
 /* Whether one of the patterns, which spaces or commas separate, fits `name`. */
 bool catalog_matches(const char *patterns, const char *name);
 
-/* A sieve that spares most such calls: they are false unless the two results share a bit. */
-uint64_t catalog_patterns_sieve(const char *patterns);
-uint64_t catalog_name_sieve(const char *name);
+/* Masks that spare most such calls: they are false unless the two results share a bit. */
+uint64_t catalog_patterns_mask(const char *patterns);
+uint64_t catalog_name_mask(const char *name);
 
 #endif

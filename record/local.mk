@@ -3,15 +3,17 @@ record_librecord_la_SOURCES = \
 	record/bytes.c record/bytes.h \
 	record/catalog.c record/catalog.h \
 	record/cells.c record/cells.h \
+	record/counter.h \
 	record/frame.c record/frame.h \
 	record/parser.c record/parser.h \
 	record/parser_state.c record/parser_state.h \
+	record/recipe.c record/recipe.h \
 	record/record.c record/record.h \
 	record/rows.c record/rows.h \
 	record/schema_files.c record/schema_files.h \
 	record/spool_names.c record/spool_names.h \
 	record/unpack.c record/unpack.h \
-	record/vet.c record/vet.h \
+	record/safe_unpack.c record/safe_unpack.h \
 	record/writer.c record/writer.h \
 	record/packed/bits.h \
 	record/packed/codes.c \

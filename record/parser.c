@@ -5,8 +5,8 @@
 
 #include "base/text.h"
 #include "record/parser_state.h"
+#include "record/safe_unpack.h"
 #include "record/unpack.h"
-#include "record/vet.h"
 
 enum {
     MOST_PENDING_BYTES = 16 << 20,
@@ -377,7 +377,7 @@ static int read_frame(struct rec_parser *parser, const uint8_t *body, size_t siz
     msgpack_object object;
     msgpack_zone_clear(parser->zone);
     arena_reset(&parser->sample_memory);
-    int result = vet_and_unpack(body, size, parser->zone, &object);
+    int result = safe_unpack(body, size, parser->zone, &object);
     if (result < 0)
         return result;
     struct unpack unpack = {.arena = &parser->sample_memory};

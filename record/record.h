@@ -26,6 +26,12 @@ enum {
 /* In the year 2112. The sum of two times still fits in 64 bits. */
 #define REC_MAX_TIME (INT64_C(4500000000) * NS_PER_SECOND)
 
+/* Whether samples are missing between two that lie so far apart. */
+static inline bool spacing_is_gap(int64_t spacing, int64_t interval)
+{
+    return interval && spacing - interval > interval / 2;
+}
+
 /* Named text. Formats grow by adding facts, which old readers ignore. */
 struct rec_fact {
     const char *name, *value;

@@ -35,10 +35,4 @@ static inline bool instant_rebooted(struct instant before, struct instant after)
     return after.booted > before.wall;
 }
 
-/* Whether samples are missing between two that lie so far apart. */
-static inline bool spacing_is_gap(int64_t spacing, int64_t interval)
-{
-    return interval && spacing - interval > interval / 2;
-}
-
 #endif

@@ -8,8 +8,8 @@
 #include "reader/core/stamp.h"
 #include "reader/input/loader.h"
 #include "record/frame.h"
+#include "record/safe_unpack.h"
 #include "record/unpack.h"
-#include "record/vet.h"
 
 #define DIGITS "0123456789"
 
@@ -178,7 +178,7 @@ static bool read_times(const uint8_t *body, size_t size, struct packed_sample *s
     msgpack_zone *zone = msgpack_zone_new(MSGPACK_ZONE_CHUNK_SIZE);
     if (!zone)
         return false;
-    struct unpack unpack = {.failure = vet_and_unpack(body, size, zone, &object)};
+    struct unpack unpack = {.failure = safe_unpack(body, size, zone, &object)};
     if (!unpack.failure) {
         struct fields fields = unpack_array(&unpack, &(struct fields){&object, 1}, SIZE_MAX);
         unpack_number(&unpack, &fields, UINT64_MAX); /* the kind */

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "record/catalog.h"
 #include "record/schema_files.h"
 
 static const char *const function_names[] = {
@@ -22,14 +21,6 @@ static const char *const function_names[] = {
     [SIGNAL_IDLE_DEVICES] = "idle_devices",
     [EITHER] = "either",
 };
-
-static char *trim(char *text)
-{
-    text += strspn(text, " \t");
-    for (char *end = text + strlen(text); end > text && strchr(" \t", end[-1]);)
-        *--end = '\0';
-    return text;
-}
 
 int signal_index(const struct definitions *definitions, const char *name)
 {
@@ -61,97 +52,15 @@ int read_yes_or_no(const char *text, bool *yes, struct js_error *error)
     return *yes || text_alike(text, "no") ? 0 : error_set(error, EINVAL, "expected yes or no");
 }
 
-/*     net host_net (eth* !*.*) */
-static int read_types(struct arena *memory, char *text, struct recipe *recipe,
-                      struct js_error *error)
-{
-    size_t size = strlen(text) + 2;
-    char *wanted = arena_alloc(memory, size, 1), *unwanted = arena_alloc(memory, size, 1), *rest;
-    if (!wanted || !unwanted)
-        return error_no_memory(error);
-    *recipe = (struct recipe){trim(strsep(&text, "(")), wanted, unwanted, .n_terms = 0};
-    if (!text)
-        return 0;
-    char *list = strsep(&text, ")");
-    if (!text || *trim(text))
-        return error_set(error, EINVAL, "expected '):' after the devices");
-    for (char *word = strtok_r(list, " \t", &rest); word; word = strtok_r(NULL, " \t", &rest)) {
-        if (*word == '!')
-            unwanted = stpcpy(stpcpy(unwanted, word + 1), " ");
-        else
-            wanted = stpcpy(stpcpy(wanted, word), " ");
-    }
-    return 0;
-}
-
-/*     MemUsed - FilePages + 0.5*Slab? */
-static int read_terms(struct arena *memory, char *text, struct recipe *recipe,
-                      struct js_error *error)
-{
-    struct signal_term *terms = arena_alloc(memory, strlen(text) / 4 + 1, sizeof *terms);
-    if (!terms)
-        return error_no_memory(error);
-    recipe->terms = terms;
-    char *rest;
-    const char *sign = "+";
-    for (char *word = strtok_r(text, " \t", &rest);; word = strtok_r(NULL, " \t", &rest)) {
-        struct signal_term term = {.weight = 1};
-        char *star = word ? strchr(word, '*') : NULL;
-        if (star)
-            *star = '\0';
-        term.key = star ? star + 1 : word;
-        if (!word || !*term.key || (star && !text_to_double(word, &term.weight)))
-            return error_set(error, EINVAL, "expected KEY or NUMBER*KEY after '%s'", sign);
-        char *mark = strchr(term.key, '?');
-        if ((term.optional = mark))
-            *mark = '\0';
-        term.likeness = text_likeness(term.key);
-        term.weight *= *sign == '-' ? -1 : 1;
-        terms[recipe->n_terms++] = term;
-        if (!(sign = strtok_r(NULL, " \t", &rest)))
-            return 0;
-        if (!text_equal(sign, "+") && !text_equal(sign, "-"))
-            return error_set(error, EINVAL, "expected + or - between spaces, and not '%s'", sign);
-    }
-}
-
-/*     upper: why */
-static int read_bound(char *text, struct recipe *recipe, struct js_error *error)
-{
-    static const char *const names[] = {
-        [JS_LOWER_BOUND] = "lower", [JS_UPPER_BOUND] = "upper", [JS_ESTIMATE] = "estimate"};
-    const char *name = trim(strsep(&text, ":"));
-    for (enum js_bound bound = JS_LOWER_BOUND; text && bound <= JS_ESTIMATE; bound++) {
-        if (text_equal(name, names[bound])) {
-            recipe->bound = bound;
-            recipe->note = trim(text);
-            return 0;
-        }
-    }
-    return error_set(error, EINVAL, "after | expected upper:, lower: or estimate:, and the reason");
-}
-
 /* A later section's recipes go first, so that a site's win over the built-in ones. */
 static int add_recipe(struct definitions *definitions, struct signal *signal, bool never,
                       char *text, struct js_error *error)
 {
     struct recipe recipe;
-    char *types = strsep(&text, ":");
-    if (!text)
-        return error_set(error, EINVAL, "expected TYPE: before the rest");
-    int result = read_types(&definitions->memory, types, &recipe, error);
+    int result = recipe_parse(text, never, &definitions->memory, &recipe, error);
     if (result < 0)
         return result;
-    if (never)
-        recipe.note = trim(text);
-    else
-        result = read_terms(&definitions->memory, strsep(&text, "|"), &recipe, error);
-    if (!result && !never && text)
-        result = read_bound(text, &recipe, error);
-    if (result < 0)
-        return result;
-    recipe.sieve = catalog_patterns_sieve(recipe.types);
-    signal->sieve |= recipe.sieve;
+    signal->type_mask |= recipe.type_mask;
     if (!ARRAY_PUSH(signal->recipes, recipe))
         return error_no_memory(error);
     for (size_t i = signal->recipes.count - 1; i > definitions->n_prepended; i--)

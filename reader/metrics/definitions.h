@@ -7,31 +7,14 @@
 #include "base/array.h"
 #include "jobstats.h"
 #include "reader/metrics/formula.h"
-
-struct signal_term {
-    const char *key;
-    double weight;
-    uint32_t likeness; /* of the key */
-    bool optional;     /* without it the signal is a lower bound */
-};
-
-/* One way to get a signal: a weighted sum of one type's keys, over the job's devices. */
-struct recipe {
-    const char *types;                 /* patterns */
-    const char *devices, *not_devices; /* patterns; "" for all, and for none */
-    const struct signal_term *terms;
-    size_t n_terms; /* 0 if such a type means that the signal cannot be had */
-    enum js_bound bound;
-    const char *note; /* why it is a bound, or cannot be had; or NULL */
-    uint64_t sieve;   /* of `types` */
-};
+#include "record/recipe.h"
 
 struct signal {
     const char *name;
     const char *missing;          /* what to say when no recipe fits */
     const char *if_zero;          /* what to say when it is never above 0; NULL if it may be 0 */
     ARRAY(struct recipe) recipes; /* best first */
-    uint64_t sieve;               /* of all their types */
+    uint64_t type_mask;           /* of all their types */
     bool highest_device;          /* its peak is that of one device, and not of their sum */
     bool goes_on;                 /* while the job is suspended */
 };

@@ -5,7 +5,6 @@
 
 #include "base/text.h"
 #include "reader/series/timeline.h"
-#include "record/catalog.h"
 
 /* Samples are a moment off their times, so this much of the sampler's interval is a whole one. */
 #define WHOLE_INTERVAL 0.9
@@ -22,7 +21,7 @@ struct term_place {
 };
 
 /* Recipes being followed on a table. */
-struct work {
+struct recipe_work {
     const struct js_table *table;
     int64_t interval;
     size_t n_intervals;
@@ -61,12 +60,12 @@ static int find_key(const struct js_table *table, const char *name, uint32_t lik
 }
 
 /* False if memory ran out. Always end the work. */
-static bool start_work(struct work *work, const struct js_table *table, int64_t interval)
+static bool start_work(struct recipe_work *work, const struct js_table *table, int64_t interval)
 {
     size_t n_times = table->info.n_times;
     const int64_t *times = table->info.times;
-    *work = (struct work){table, interval, n_times - 1, table->margins.before,
-                          .last = n_times - 1 - table->margins.after};
+    *work = (struct recipe_work){table, interval, n_times - 1, table->margins.before,
+                                 .last = n_times - 1 - table->margins.after};
     double *all = calloc(n_times * N_WORK_ARRAYS, sizeof *all);
     if (!all)
         return false;
@@ -83,7 +82,7 @@ static bool start_work(struct work *work, const struct js_table *table, int64_t 
     return true;
 }
 
-static void end_work(struct work *work)
+static void end_work(struct recipe_work *work)
 {
     free(work->terms.items);
     free(work->term);
@@ -95,13 +94,13 @@ static void fill_with(double *values, size_t count, double value)
         values[i] = value;
 }
 
-static const struct js_series *series_of(const struct work *work, size_t device, size_t term)
+static const struct js_series *series_of(const struct recipe_work *work, size_t device, size_t term)
 {
     int column = work->terms.items[term].column;
     return column < 0 ? NULL : js_table_series(work->table, device, (size_t)column);
 }
 
-static void add_rates(struct work *work, const struct js_series *series, double weight)
+static void add_rates(struct recipe_work *work, const struct js_series *series, double weight)
 {
     size_t n_intervals = work->n_intervals;
     js_rates(work->table->info.times, series->values, series->states, n_intervals + 1, work->term);
@@ -119,7 +118,7 @@ static void add_rates(struct work *work, const struct js_series *series, double 
 }
 
 /* Fills work->device. */
-static void read_counters(struct work *work, size_t device)
+static void read_counters(struct recipe_work *work, size_t device)
 {
     bool is_first = true, all_known = !work->has_repeats; /* every rate so far */
     for (size_t term = 0; term < work->recipe->n_terms; term++) {
@@ -159,7 +158,7 @@ static size_t rows_before_cgroup(const struct js_table *table, size_t device,
     return rows;
 }
 
-static void add_gauge(const struct work *work, const struct js_series *series, size_t first,
+static void add_gauge(const struct recipe_work *work, const struct js_series *series, size_t first,
                       double weight)
 {
     double *restrict levels = work->device_levels;
@@ -171,7 +170,7 @@ static void add_gauge(const struct work *work, const struct js_series *series, s
 
 /* Likewise, and work->device_levels. A time at which any part is absent has no level. Gives the
  * device's total, or NaN if it has none. */
-static double read_gauges(struct work *work, size_t device)
+static double read_gauges(struct recipe_work *work, size_t device)
 {
     const int64_t *times = work->table->info.times;
     double *levels = work->device_levels, total = NAN;
@@ -202,7 +201,7 @@ static double read_gauges(struct work *work, size_t device)
 int recipe_device_rates(const struct recipe *recipe, const struct js_table *table, size_t device,
                         double *rates)
 {
-    struct work work;
+    struct recipe_work work;
     int fits =
         start_work(&work, table, 0) && ARRAY_RESERVE(work.terms, recipe->n_terms) ? 1 : -ENOMEM;
     bool has_counters = false;
@@ -248,23 +247,19 @@ bool recipe_has_one_kind(const struct type_totals *type, const struct recipe_tot
 
 bool recipe_list_devices(const struct type_totals *type, struct recipe_totals *sums)
 {
-    const struct recipe *recipe = sums->recipe;
     if (!ARRAY_RESERVE(sums->devices, type->devices.count))
         return false;
-    for (; sums->devices.count < type->devices.count; sums->devices.count++) {
-        const char *name = type->devices.items[sums->devices.count];
+    for (; sums->devices.count < type->devices.count; sums->devices.count++)
         sums->devices.items[sums->devices.count].is_taken =
-            (!*recipe->devices || catalog_matches(recipe->devices, name)) &&
-            !catalog_matches(recipe->not_devices, name);
-    }
+            recipe_takes_device(sums->recipe, type->devices.items[sums->devices.count]);
     return true;
 }
 
-static void place_terms(struct work *work, const struct table_match *match,
+static void place_terms(struct recipe_work *work, const struct table_match *match,
                         struct recipe_totals *sums)
 {
     for (size_t i = 0; i < sums->recipe->n_terms; i++) {
-        const struct signal_term *term = &sums->recipe->terms[i];
+        const struct recipe_term *term = &sums->recipe->terms[i];
         int column = sums->keys[i] < 0 ? find_key(work->table, term->key, term->likeness)
                                        : (int)work->table->info.n_keys - 1;
         if (sums->keys[i] < 0 && column >= 0)
@@ -276,7 +271,7 @@ static void place_terms(struct work *work, const struct table_match *match,
 }
 
 /* How many of its terms the device has had values of. */
-static size_t note_known_terms(struct work *work, const struct type_totals *type,
+static size_t note_known_terms(struct recipe_work *work, const struct type_totals *type,
                                const struct recipe_totals *sums, size_t device)
 {
     const struct series_total *series = type->series + device * type->keys.count;
@@ -291,7 +286,7 @@ static size_t note_known_terms(struct work *work, const struct type_totals *type
 }
 
 /* A device that appears late shows that the sums so far lacked too much to count. */
-static void count_devices(struct work *work, const struct type_totals *type,
+static void count_devices(struct recipe_work *work, const struct type_totals *type,
                           struct recipe_totals *sums, bool highest)
 {
     size_t n_devices = 0, n_levels = 0;
@@ -316,14 +311,14 @@ static void count_devices(struct work *work, const struct type_totals *type,
     sums->n_levels = n_levels;
 }
 
-static void add_levels(struct work *work, bool takes_highest)
+static void add_levels(struct recipe_work *work, bool takes_highest)
 {
     for (size_t row = work->first; row <= work->last; row++)
         work->levels[row] = takes_highest ? fmax(work->levels[row], work->device_levels[row])
                                           : work->levels[row] + work->device_levels[row];
 }
 
-static void add_devices(struct work *work, const struct table_match *match,
+static void add_devices(struct recipe_work *work, const struct table_match *match,
                         struct recipe_totals *sums, bool highest)
 {
     size_t n_added = 0, n_times = work->n_intervals + 1;
@@ -349,7 +344,7 @@ static void add_devices(struct work *work, const struct table_match *match,
 /* ---- Over time ---- */
 
 /* Parts that are read one after another, or that overlap, can give a difference below 0. */
-static void drop_negative_levels(struct work *work)
+static void drop_negative_levels(struct recipe_work *work)
 {
     for (size_t row = work->first; row <= work->last; row++) {
         if (work->levels[row] < 0) {
@@ -411,7 +406,7 @@ static void note_latest(struct recipe_totals *sums, const struct signal_part *pa
     }
 }
 
-static void add_intervals(const struct work *work, const struct table_match *match,
+static void add_intervals(const struct recipe_work *work, const struct table_match *match,
                           struct recipe_totals *sums)
 {
     const int64_t *times = work->table->info.times;
@@ -445,7 +440,7 @@ static void add_intervals(const struct work *work, const struct table_match *mat
     }
 }
 
-static void note_levels(const struct work *work, struct recipe_totals *sums)
+static void note_levels(const struct recipe_work *work, struct recipe_totals *sums)
 {
     for (size_t row = work->first; row <= work->last; row++) {
         if (work->levels[row] > sums->peak || isnan(sums->peak))
@@ -457,7 +452,7 @@ static void note_levels(const struct work *work, struct recipe_totals *sums)
     sums->ends_known = !isnan(work->levels[work->last]);
 }
 
-static bool follow_recipe(struct work *work, const struct table_match *match,
+static bool follow_recipe(struct recipe_work *work, const struct table_match *match,
                           struct recipe_totals *sums)
 {
     const struct summary_plan *plan = match->totals->plan;
@@ -493,7 +488,7 @@ bool recipes_follow(const struct table_match *match)
 {
     if (!match->type->recipes.count)
         return true;
-    struct work work;
+    struct recipe_work work;
     bool good = start_work(&work, match->table, match->totals->interval);
     for (size_t i = 0; good && i < match->type->recipes.count; i++)
         good = follow_recipe(&work, match, &match->type->recipes.items[i]);

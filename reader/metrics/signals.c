@@ -16,7 +16,7 @@ struct term_time {
 };
 
 /* One recipe being judged. */
-struct work {
+struct recipe_assessment {
     const struct host_totals *totals;
     const struct type_totals *type;
     struct recipe_totals *sums;
@@ -39,7 +39,7 @@ static void weaken(struct signal_reading *reading, enum js_bound bound, const ch
 }
 
 /* Whether the type has what the recipe needs, all of one kind. */
-static bool has_terms(struct work *work)
+static bool has_terms(struct recipe_assessment *work)
 {
     const struct recipe *recipe = work->sums->recipe;
     for (size_t i = 0; i < recipe->n_terms; i++) {
@@ -53,7 +53,8 @@ static bool has_terms(struct work *work)
     return recipe_has_one_kind(work->type, work->sums, &work->reading.is_gauge);
 }
 
-static void assess_counter(struct work *work, const struct js_series *series, size_t term)
+static void assess_counter(struct recipe_assessment *work, const struct js_series *series,
+                           size_t term)
 {
     struct signal_reading *reading = &work->reading;
     struct term_time *found = &work->terms.items[term];
@@ -81,7 +82,7 @@ static void assess_counter(struct work *work, const struct js_series *series, si
 }
 
 /* NaN if it has none. */
-static double device_total(struct work *work, size_t device)
+static double device_total(struct recipe_assessment *work, size_t device)
 {
     const struct recipe_totals *sums = work->sums;
     double total = NAN;
@@ -102,7 +103,7 @@ static double device_total(struct work *work, size_t device)
 }
 
 /* Why too little was counted to say anything, or NULL. One good optional term is enough. */
-static const char *why_too_little(const struct work *work)
+static const char *why_too_little(const struct recipe_assessment *work)
 {
     const struct recipe *recipe = work->sums->recipe;
     double least = work->reading.bound & JS_UPPER_BOUND ? LEAST_FOR_AN_ESTIMATE : LEAST_FOR_A_BOUND;
@@ -127,7 +128,7 @@ static const char *why_too_little(const struct work *work)
 
 /* The time that a gauge should be known for. A job's cgroup is not there in its prolog and epilog.
  */
-static double seconds_with_levels(const struct work *work)
+static double seconds_with_levels(const struct recipe_assessment *work)
 {
     const struct host_totals *totals = work->totals;
     bool ends_known = work->sums->ends_known && work->type->until == totals->last;
@@ -135,7 +136,7 @@ static double seconds_with_levels(const struct work *work)
                            ends_known ? totals->last : totals->before_last);
 }
 
-static void sum_up(struct work *work)
+static void sum_up(struct recipe_assessment *work)
 {
     static const struct signal_part unknown = {NAN, NAN, NAN, NAN};
     const struct recipe_totals *sums = work->sums;
@@ -159,7 +160,7 @@ static void sum_up(struct work *work)
 }
 
 /* Leaves a note in an unknown reading only if there is something to say. */
-static void judge_recipe(struct work *work, const struct signal *signal)
+static void judge_recipe(struct recipe_assessment *work, const struct signal *signal)
 {
     struct signal_reading *reading = &work->reading;
     bool any_device = false;
@@ -191,7 +192,7 @@ static void judge_recipe(struct work *work, const struct signal *signal)
         sum_up(work);
 }
 
-static bool finish_intervals(struct work *work, struct grid grid)
+static bool finish_intervals(struct recipe_assessment *work, struct grid grid)
 {
     struct recipe_totals *sums = work->sums;
     if (!sums->intervals.items)
@@ -206,7 +207,7 @@ static bool finish_intervals(struct work *work, struct grid grid)
 }
 
 /* Updates the reading if the recipe is a better one that works. */
-static bool offer_recipe(struct work *work, bool is_shared, struct grid grid,
+static bool offer_recipe(struct recipe_assessment *work, bool is_shared, struct grid grid,
                          struct signal_reading *reading)
 {
     const struct type_totals *type = work->type;
@@ -222,7 +223,7 @@ static bool offer_recipe(struct work *work, bool is_shared, struct grid grid,
     work->reading =
         (struct signal_reading){.shared = type->shared || (type->includes_others && is_shared),
                                 .per_cpu = type->per_cpu,
-                                .bound = recipe->bound,
+                                .bound = (enum js_bound)recipe->bound,
                                 .note = recipe->note};
     bool fits = has_terms(work);
     if (fits)
@@ -241,7 +242,7 @@ static bool offer_recipe(struct work *work, bool is_shared, struct grid grid,
 bool signals_read(struct host_totals *totals, bool is_shared, struct grid grid,
                   struct signal_reading *readings)
 {
-    struct work work = {.totals = totals};
+    struct recipe_assessment work = {.totals = totals};
     bool good = true;
     for (size_t i = 0; i < totals->types.count; i++) {
         work.type = totals->types.items[i];

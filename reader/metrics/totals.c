@@ -28,14 +28,14 @@ static bool add_recipe(struct host_totals *totals, struct type_totals *type, siz
 static bool list_recipes(struct host_totals *totals, struct type_totals *type)
 {
     const struct summary_plan *plan = totals->plan;
-    uint64_t sieve = catalog_name_sieve(type->name);
+    uint64_t mask = catalog_name_mask(type->name);
     for (size_t i = 0; i < plan->definitions->signals.count; i++) {
         const struct signal *signal = &plan->definitions->signals.items[i];
-        if (!(signal->sieve & sieve) || (plan->signals && !plan->signals[i]))
+        if (!(signal->type_mask & mask) || (plan->signals && !plan->signals[i]))
             continue;
         for (size_t j = 0; j < signal->recipes.count; j++) {
             const struct recipe *recipe = &signal->recipes.items[j];
-            if (recipe->sieve & sieve && catalog_matches(recipe->types, type->name) &&
+            if (recipe->type_mask & mask && catalog_matches(recipe->types, type->name) &&
                 !add_recipe(totals, type, i, j + 1))
                 return false;
         }

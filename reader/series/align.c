@@ -4,8 +4,7 @@
 #include <string.h>
 
 #include "base/error.h"
-
-__extension__ typedef unsigned __int128 uint128;
+#include "record/counter.h"
 
 struct row_source {
     size_t nearest;

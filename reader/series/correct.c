@@ -5,26 +5,13 @@
 #include <string.h>
 
 #include "base/array.h"
-#include "reader/input/instant.h"
 
 enum {
-    LONGEST_DROPOUT = 3,
     STARTED_ANEW = RAW_RESTARTED | RAW_PROGRAMMED | RAW_REPROGRAMMED
 };
 
-/* What happened in the interval that ends at a reading. */
-enum verdict {
-    RISE,
-    WRAP,
-    RESET,
-    DIP,
-    SATURATED,
-    REPROGRAMMED,
-    WRAP_IF_NEIGHBOUR_AGREES
-};
-
 /* A value that is present. */
-struct reading {
+struct counter_reading {
     uint64_t value, count;
     int64_t time;
     uint32_t row;
@@ -35,7 +22,7 @@ struct counter {
     struct corrector *corrector;
     const struct counter_rules *rules;
     uint64_t all_ones;
-    struct reading *readings;
+    struct counter_reading *readings;
     size_t count;
     struct js_series *series;
 };
@@ -96,22 +83,6 @@ static void note(const struct counter *counter, enum js_correction kind, size_t 
         counter->corrector->last_doubt = row;
 }
 
-/* The extra second allows for whole-second time stamps, and for counters that move in ticks. */
-static double most_possible(double max_rate, int64_t elapsed)
-{
-    return max_rate * ((double)elapsed * 1e-9 + 1);
-}
-
-bool rise_is_possible(const struct counter_rules *rules, uint64_t count, int64_t elapsed)
-{
-    return !rules->max_rate || (double)count <= most_possible(rules->max_rate, elapsed);
-}
-
-static bool is_slightly_below(uint64_t value, uint64_t earlier)
-{
-    return value < earlier && earlier - value <= earlier / 100;
-}
-
 static void collect_readings(struct counter *counter, const uint64_t *values, const uint8_t *states)
 {
     unsigned events = 0;
@@ -122,10 +93,10 @@ static void collect_readings(struct counter *counter, const uint64_t *values, co
             note(counter, JS_DROPOUT, row);
         } else if (states[row] & JS_PRESENT) {
             counter->readings[counter->count++] =
-                (struct reading){.value = values[row],
-                                 .time = counter->corrector->times[row],
-                                 .row = (uint32_t)row,
-                                 .events = (uint8_t)events};
+                (struct counter_reading){.value = values[row],
+                                         .time = counter->corrector->times[row],
+                                         .row = (uint32_t)row,
+                                         .events = (uint8_t)events};
             events = 0;
         }
     }
@@ -140,14 +111,14 @@ static void collect_readings(struct counter *counter, const uint64_t *values, co
 static void put_carried_first(struct counter *counter)
 {
     struct corrector *corrector = counter->corrector;
-    struct reading *readings = counter->readings;
+    struct counter_reading *readings = counter->readings;
     struct last_reading carried = corrector->carried;
     corrector->used_carried = corrector->margins.has_earlier && carried.time &&
                               (!counter->count || readings[0].row > corrector->margins.before);
     if (!corrector->used_carried)
         return;
     memmove(readings + 1, readings, counter->count++ * sizeof *readings);
-    readings[0] = (struct reading){.value = carried.value, .time = carried.time};
+    readings[0] = (struct counter_reading){.value = carried.value, .time = carried.time};
     if (counter->count > 1)
         readings[1].events |= carried.events;
 }
@@ -158,7 +129,7 @@ static void find_last_reading(const struct counter *counter, const uint8_t *stat
     size_t last = corrector->n_times - 1 - corrector->margins.after, count = counter->count;
     while (count && counter->readings[count - 1].row > last)
         count--;
-    const struct reading *reading = count ? &counter->readings[count - 1] : NULL;
+    const struct counter_reading *reading = count ? &counter->readings[count - 1] : NULL;
     uint8_t events = count == 1 && corrector->used_carried ? corrector->carried.events : 0;
     for (size_t row = reading ? reading->row + 1 : SIZE_MAX; row <= last; row++)
         events |= states[row] & STARTED_ANEW;
@@ -169,7 +140,7 @@ static void find_last_reading(const struct counter *counter, const uint8_t *stat
 
 static size_t count_leading_dropouts(const struct counter *counter)
 {
-    const struct reading *readings = counter->readings;
+    const struct counter_reading *readings = counter->readings;
     size_t next = 0;
     while (next < counter->count && next < LONGEST_DROPOUT && !readings[next].value &&
            !(next && readings[next].events))
@@ -187,14 +158,11 @@ static size_t count_leading_dropouts(const struct counter *counter)
 static size_t count_dropouts(const struct counter *counter, size_t first, uint64_t earlier)
 {
     for (size_t i = first; i < counter->count && i <= first + LONGEST_DROPOUT; i++) {
-        const struct reading *reading = &counter->readings[i];
-        uint64_t value = reading->value;
+        const struct counter_reading *reading = &counter->readings[i];
         if (reading->events)
             return 0;
-        if (value >= earlier && (value != counter->all_ones || value == earlier))
-            return i - first;
-        if (value && value != counter->all_ones && !is_slightly_below(value, earlier))
-            return 0;
+        if (!may_be_dropout(counter->rules, earlier, reading->value))
+            return reading->value >= earlier ? i - first : 0;
     }
     return 0;
 }
@@ -216,57 +184,36 @@ static void remove_dropouts(struct counter *counter)
     counter->count = kept;
 }
 
-static void decide(struct reading *reading, enum verdict verdict, uint64_t count)
+static void decide(struct counter_reading *reading, struct counter_step step)
 {
-    reading->verdict = (uint8_t)verdict;
-    reading->count = count;
+    reading->verdict = (uint8_t)step.verdict;
+    reading->count = step.count;
 }
 
-static void decide_dip_or_reset(struct reading *now)
+static void judge(const struct counter *counter, struct counter_reading *now)
 {
-    if (is_slightly_below(now->value, now[-1].value))
-        decide(now, DIP, 0);
-    else
-        decide(now, RESET, now->value);
-}
-
-static void judge(const struct counter *counter, struct reading *now)
-{
-    const struct counter_rules *rules = counter->rules;
-    uint64_t a = now[-1].value, b = now->value, wrapped = (b - a) & counter->all_ones;
-    if (now->events & RAW_REPROGRAMMED)
-        decide(now, REPROGRAMMED, 0);
-    else if (rules->saturates && b == counter->all_ones)
-        decide(now, SATURATED, 0);
-    else if (now->events & RAW_RESTARTED || (b < a && now->events & RAW_PROGRAMMED))
-        decide(now, RESET, b);
-    else if (b >= a)
-        decide(now, RISE, b - a);
-    else if (rules->width < 64 && !rules->saturates && a <= counter->all_ones &&
-             rise_is_possible(rules, wrapped, now->time - now[-1].time))
-        decide(now, wrapped <= counter->all_ones / 2 ? WRAP : WRAP_IF_NEIGHBOUR_AGREES, wrapped);
-    else
-        decide_dip_or_reset(now);
+    decide(now, judge_step(counter->rules, now[-1].value, now->value, now->time - now[-1].time,
+                           now->events));
 }
 
 /* Counts a nanosecond in the interval that ends at reading i; -1 if that is not known. */
 static double sure_rate(const struct counter *counter, size_t i)
 {
-    if (i < 1 || i >= counter->count || counter->readings[i].verdict > WRAP)
+    if (i < 1 || i >= counter->count || counter->readings[i].verdict > STEP_WRAP)
         return -1;
-    const struct reading *now = &counter->readings[i];
+    const struct counter_reading *now = &counter->readings[i];
     return (double)now->count / (double)(now->time - now[-1].time);
 }
 
 static void confirm_wrap(const struct counter *counter, size_t i)
 {
-    struct reading *now = &counter->readings[i];
-    if (now->verdict != WRAP_IF_NEIGHBOUR_AGREES)
+    struct counter_reading *now = &counter->readings[i];
+    if (now->verdict != STEP_MAYBE_WRAP)
         return;
     double rate = (double)now->count / (double)(now->time - now[-1].time);
-    double before = sure_rate(counter, i - 1), after = sure_rate(counter, i + 1);
-    if ((rate <= 2 * before && before <= 2 * rate) || (rate <= 2 * after && after <= 2 * rate))
-        now->verdict = WRAP;
+    if (rates_agree(rate, sure_rate(counter, i - 1)) ||
+        rates_agree(rate, sure_rate(counter, i + 1)))
+        now->verdict = STEP_WRAP;
 }
 
 /* A confirmed wrap can vouch for the next one, in either direction. */
@@ -278,8 +225,9 @@ static void judge_all(const struct counter *counter)
         confirm_wrap(counter, i);
     for (size_t i = counter->count; i-- > 1;) {
         confirm_wrap(counter, i);
-        if (counter->readings[i].verdict == WRAP_IF_NEIGHBOUR_AGREES)
-            decide_dip_or_reset(&counter->readings[i]);
+        if (counter->readings[i].verdict == STEP_MAYBE_WRAP)
+            decide(&counter->readings[i],
+                   judge_fall(counter->readings[i - 1].value, counter->readings[i].value));
     }
 }
 
@@ -287,28 +235,25 @@ static bool could_hide_wrap(const struct counter *counter, size_t i)
 {
     int64_t elapsed = counter->readings[i].time - counter->readings[i - 1].time;
     int64_t interval = counter->corrector->interval;
-    if (counter->rules->width == 64 || (interval && !spacing_is_gap(elapsed, interval)))
+    if (!may_miss_wraps(counter->rules, elapsed, interval))
         return false;
     double before = sure_rate(counter, i - 1), after = sure_rate(counter, i + 1);
-    double rate = before > after ? before : after;
-    if (rate < 0 && interval) /* with no neighbour to go by, it may have gone at any rate */
-        rate = counter->rules->max_rate * 1e-9;
-    return rate * (double)elapsed > (double)counter->all_ones;
+    return could_go_round(counter->rules, elapsed, interval, before > after ? before : after);
 }
 
 static void report(const struct counter *counter, size_t i)
 {
-    static const enum js_correction kinds[] = {[WRAP] = JS_WRAP,
-                                               [RESET] = JS_RESET,
-                                               [DIP] = JS_DIP,
-                                               [SATURATED] = JS_SATURATED,
-                                               [REPROGRAMMED] = JS_REPROGRAMMED};
-    const struct reading *now = &counter->readings[i];
-    if (now->verdict != RISE)
+    static const enum js_correction kinds[] = {[STEP_WRAP] = JS_WRAP,
+                                               [STEP_RESET] = JS_RESET,
+                                               [STEP_DIP] = JS_DIP,
+                                               [STEP_SATURATED] = JS_SATURATED,
+                                               [STEP_REPROGRAMMED] = JS_REPROGRAMMED};
+    const struct counter_reading *now = &counter->readings[i];
+    if (now->verdict != STEP_RISE)
         note(counter, kinds[now->verdict], now->row);
     if (!rise_is_possible(counter->rules, now->count, now->time - now[-1].time))
         note(counter, JS_TOO_FAST, now->row);
-    if (now->verdict < SATURATED && could_hide_wrap(counter, i))
+    if (now->verdict < STEP_SATURATED && could_hide_wrap(counter, i))
         note(counter, JS_UNSEEN_WRAP, now->row);
 }
 
@@ -320,7 +265,7 @@ static void accumulate(const struct counter *counter, uint64_t *values, uint8_t 
     }
     uint64_t total = 0;
     for (size_t i = 0; i < counter->count; i++) {
-        const struct reading *now = &counter->readings[i];
+        const struct counter_reading *now = &counter->readings[i];
         if (i)
             report(counter, i);
         if (__builtin_add_overflow(total, now->count, &total)) {
@@ -328,7 +273,7 @@ static void accumulate(const struct counter *counter, uint64_t *values, uint8_t 
             return;
         }
         values[now->row] = total;
-        states[now->row] = now->verdict >= SATURATED ? JS_PRESENT_AFTER_UNKNOWN : JS_PRESENT;
+        states[now->row] = now->verdict >= STEP_SATURATED ? JS_PRESENT_AFTER_UNKNOWN : JS_PRESENT;
     }
 }
 
@@ -338,7 +283,7 @@ static struct counter start_counter(struct corrector *corrector, const struct co
     *series = (struct js_series){.coverage = 1, .bound = rules->zeroed ? JS_LOWER_BOUND : JS_EXACT};
     return (struct counter){.corrector = corrector,
                             .rules = rules,
-                            .all_ones = UINT64_MAX >> (64 - rules->width),
+                            .all_ones = counter_all_ones(rules),
                             .readings = corrector->readings,
                             .series = series};
 }
@@ -373,7 +318,8 @@ static void set_limits(struct corrector *corrector, double max_rate)
         return;
     }
     for (size_t row = 1; row < corrector->n_times; row++) {
-        double most = most_possible(max_rate, corrector->times[row] - corrector->times[row - 1]);
+        double most =
+            most_possible_rise(max_rate, corrector->times[row] - corrector->times[row - 1]);
         corrector->limits[row] = (uint64_t)(int64_t)(most < 0x1p62 ? most : 0x1p62);
     }
 }
@@ -388,18 +334,19 @@ static bool may_hide_wraps(const struct counter *counter)
 static bool judge_alone(struct counter *counter, const uint64_t *values, uint8_t state, size_t row)
 {
     const int64_t *times = counter->corrector->times;
-    struct reading *now = &counter->readings[counter->count + 1];
+    struct counter_reading *now = &counter->readings[counter->count + 1];
     uint64_t a = values[row - 1], b = values[row];
     uint8_t events = state & (RAW_RESTARTED | RAW_PROGRAMMED);
-    bool may_be_dropout = !events && b < a && (!b || is_slightly_below(b, a));
-    if (state != (JS_PRESENT | events) || may_be_dropout || a >= counter->all_ones)
+    if (state != (JS_PRESENT | events) || (!events && may_be_dropout(counter->rules, a, b)) ||
+        a >= counter->all_ones)
         return false;
     now[-1].value = a;
     now[-1].time = times[row - 1];
-    *now = (struct reading){.value = b, .time = times[row], .row = (uint32_t)row, .events = events};
+    *now = (struct counter_reading){
+        .value = b, .time = times[row], .row = (uint32_t)row, .events = events};
     judge(counter, now);
-    counter->count += now->verdict != RISE;
-    return now->verdict <= RESET &&
+    counter->count += now->verdict != STEP_RISE;
+    return now->verdict <= STEP_RESET &&
            rise_is_possible(counter->rules, now->count, now->time - now[-1].time);
 }
 
@@ -430,7 +377,7 @@ static bool total_fits(const struct counter *counter, const uint64_t *values)
 {
     uint64_t total = 0, from = values[0];
     for (size_t i = 1; i <= counter->count; i++) {
-        const struct reading *at = &counter->readings[i];
+        const struct counter_reading *at = &counter->readings[i];
         if (__builtin_add_overflow(total, values[at->row - 1] - from, &total) ||
             __builtin_add_overflow(total, at->count, &total))
             return false;
@@ -445,11 +392,11 @@ static void count_between_breaks(const struct counter *counter, uint64_t *values
     uint64_t start = 0;
     size_t first = 0;
     for (size_t i = 1; i <= counter->count; i++) {
-        const struct reading *at = &counter->readings[i];
+        const struct counter_reading *at = &counter->readings[i];
         corrector->kernels->add(values + first, at->row - first, start - values[first]);
         first = at->row;
         start = values[first - 1] + at->count;
-        note_sure(counter, at->verdict == WRAP ? JS_WRAP : JS_RESET, at->row);
+        note_sure(counter, at->verdict == STEP_WRAP ? JS_WRAP : JS_RESET, at->row);
     }
     if (counter->series->corrections & 1U << JS_RESET)
         counter->series->bound |= JS_LOWER_BOUND;

@@ -4,23 +4,13 @@
 
 #include "jobstats.h"
 #include "reader/series/kernels.h"
+#include "record/counter.h"
 
-/* A raw state is JS_PRESENT or JS_ABSENT, with these bits for what happened since the row before.
- */
+/* A raw state is JS_PRESENT or JS_ABSENT, with the RAW_ bits of record/counter.h for what happened
+ * since the row before. */
 enum {
-    RAW_RESTARTED = 1 << 2,    /* the counter certainly started again from 0 */
-    RAW_PROGRAMMED = 1 << 3,   /* it may have */
-    RAW_REPROGRAMMED = 1 << 4, /* it counted another event */
-    RAW_BAD_READ = 1 << 5,     /* on an absent row: it was read, but wrongly */
+    RAW_BAD_READ = 1 << 5 /* on an absent row: it was read, but wrongly */
 };
-
-struct counter_rules {
-    unsigned width;
-    double max_rate; /* raw counts a second; 0 if there is no limit */
-    bool saturates, zeroed;
-};
-
-bool rise_is_possible(const struct counter_rules *rules, uint64_t count, int64_t elapsed);
 
 /* A table may be a window on a job, with rows on either side that are only there to judge the
  * others by. Totals and corrections leave those out. Zeroed margins are those of a whole job. */
@@ -58,7 +48,7 @@ struct corrector {
     struct last_reading carried;
     bool used_carried;
 
-    struct reading *readings;
+    struct counter_reading *readings;
     bool may_have_gaps;
     const struct kernels *kernels;
     uint64_t *limits; /* the highest possible rise to each row, at `limits_rate` */

@@ -1,59 +1,38 @@
 #include "reader/series/derive.h"
 
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "reader/series/carry.h"
+#include "record/recipe.h"
 
-__extension__ typedef unsigned __int128 uint128;
 __extension__ typedef __int128 int128;
 
 /* A series while it can still be written. */
-struct strand {
+struct series_ref {
     uint64_t *values;
     uint8_t *states;
     struct js_series *series;
 };
 
-struct term {
-    char sum[REC_MAX_NAME + 1];
-    int32_t weight;
-};
-
-static struct strand strand_of(struct js_table *table, size_t device, size_t key)
+static struct series_ref series_at(struct js_table *table, size_t device, size_t key)
 {
     size_t offset = table_offset(table, device, key);
-    return (struct strand){table->values + offset, table->states + offset,
-                           &table->series[device * table->info.n_keys + key]};
-}
-
-/* Takes the next NAME or NAME*WEIGHT from the fact `adds`. */
-static bool next_term(const char **text, struct term *term)
-{
-    if (!*text)
-        return false;
-    *text += strspn(*text, " ");
-    size_t length = strcspn(*text, "* ");
-    snprintf(term->sum, sizeof term->sum, "%.*s", (int)length, *text);
-    *text += length;
-    long weight = **text == '*' ? strtol(*text + 1, NULL, 10) : 1;
-    term->weight = weight > -(1 << 20) && weight < 1 << 20 ? (int32_t)weight : 0;
-    *text += strcspn(*text, " ");
-    return length;
+    return (struct series_ref){table->values + offset, table->states + offset,
+                               &table->series[device * table->info.n_keys + key]};
 }
 
 int add_sum_columns(struct js_table *table, const struct catalog_type *known)
 {
     for (size_t i = 0, n_stored = table->columns.count; i < n_stored; i++) {
-        struct term term;
+        struct sum_share share;
         const char *adds = rec_fact(table->columns.items[i].facts, "adds");
-        while (next_term(&adds, &term) && table->columns.count < n_stored + 64) {
-            if (table_column(table, term.sum) >= 0 ||
-                (table->only_key && !text_equal(term.sum, table->only_key)))
+        while (sum_next_share(&adds, &share) && table->columns.count < n_stored + 64) {
+            if (table_column(table, share.sum) >= 0 ||
+                (table->only_key && !text_equal(share.sum, table->only_key)))
                 continue;
-            const struct catalog_key *entry = known ? catalog_key(known, term.sum) : NULL;
-            struct column sum = {.key = {arena_strdup(&table->memory, term.sum), JS_COUNTER,
+            const struct catalog_key *entry = known ? catalog_key(known, share.sum) : NULL;
+            struct column sum = {.key = {arena_strdup(&table->memory, share.sum), JS_COUNTER,
                                          entry ? entry->key.unit : "", entry ? entry->about : "",
                                          64},
                                  .scale = 1,
@@ -65,38 +44,38 @@ int add_sum_columns(struct js_table *table, const struct catalog_type *known)
     return 0;
 }
 
-static void erase(struct strand strand, size_t from, size_t n_times)
+static void erase(struct series_ref ref, size_t from, size_t n_times)
 {
-    memset(strand.values + from, 0, (n_times - from) * sizeof *strand.values);
-    memset(strand.states + from, JS_ABSENT, n_times - from);
+    memset(ref.values + from, 0, (n_times - from) * sizeof *ref.values);
+    memset(ref.states + from, JS_ABSENT, n_times - from);
 }
 
-static void remeasure(const struct js_table *table, struct strand strand)
+static void remeasure(const struct js_table *table, struct series_ref ref)
 {
-    measure_counter(table->info.times, table->info.n_times, table->margins, strand.values,
-                    strand.states, strand.series);
+    measure_counter(table->info.times, table->info.n_times, table->margins, ref.values, ref.states,
+                    ref.series);
 }
 
-static void note(struct js_table *table, struct strand strand, enum js_correction kind, size_t row)
+static void note(struct js_table *table, struct series_ref ref, enum js_correction kind, size_t row)
 {
     if (row_counts(table->margins, table->info.n_times, row))
-        note_correction(table->info.corrections, strand.series, kind);
+        note_correction(table->info.corrections, ref.series, kind);
 }
 
-static struct timing *timing_of(const struct js_table *table, struct strand strand)
+static struct timing *timing_of(const struct js_table *table, struct series_ref ref)
 {
-    return &table->timings[strand.series - table->series];
+    return &table->timings[ref.series - table->series];
 }
 
-static int64_t carried_from(const struct js_table *table, struct strand strand)
+static int64_t carried_from(const struct js_table *table, struct series_ref ref)
 {
-    return table->carried_from ? table->carried_from[strand.series - table->series] : 0;
+    return table->carried_from ? table->carried_from[ref.series - table->series] : 0;
 }
 
-static void overflow_at(struct js_table *table, struct strand strand, size_t row)
+static void overflow_at(struct js_table *table, struct series_ref ref, size_t row)
 {
-    note(table, strand, JS_OVERFLOW, row);
-    erase(strand, row, table->info.n_times);
+    note(table, ref, JS_OVERFLOW, row);
+    erase(ref, row, table->info.n_times);
 }
 
 /* The columns that hold a count's perf times, or -1. They change if the events are regrouped. */
@@ -144,15 +123,13 @@ static bool find_timers(const struct js_table *table, size_t key, struct timers 
 static bool always_ran(struct js_table *table, size_t device, struct timers timers)
 {
     size_t n_times = table->info.n_times;
-    struct strand enabled = strand_of(table, device, (size_t)timers.enabled);
-    struct strand running = strand_of(table, device, (size_t)timers.running);
+    struct series_ref enabled = series_at(table, device, (size_t)timers.enabled);
+    struct series_ref running = series_at(table, device, (size_t)timers.running);
     return is_whole(enabled.states, n_times) && is_whole(running.states, n_times) &&
            memcmp(enabled.values, running.values, n_times * sizeof *enabled.values) == 0;
 }
 
-/* The kernel shares counters by turns. Each interval's count is scaled by the time that the event
- * was enabled over the time that it ran. */
-static void scale_multiplexed(struct js_table *table, size_t device, struct strand count,
+static void scale_multiplexed(struct js_table *table, size_t device, struct series_ref count,
                               const struct timers *timers)
 {
     uint64_t total = 0, raw_before = 0;
@@ -160,10 +137,10 @@ static void scale_multiplexed(struct js_table *table, size_t device, struct stra
     size_t before = SIZE_MAX;
     for (size_t row = 0; row < table->info.n_times; row++) {
         bool is_timed = timers[row].enabled >= 0;
-        struct strand enabled =
-            strand_of(table, device, is_timed ? (size_t)timers[row].enabled : 0);
-        struct strand running =
-            strand_of(table, device, is_timed ? (size_t)timers[row].running : 0);
+        struct series_ref enabled =
+            series_at(table, device, is_timed ? (size_t)timers[row].enabled : 0);
+        struct series_ref running =
+            series_at(table, device, is_timed ? (size_t)timers[row].running : 0);
         if (!is_timed || count.states[row] == JS_ABSENT || enabled.states[row] == JS_ABSENT ||
             running.states[row] == JS_ABSENT ||
             (!row && (carried_from(table, count) != carried_from(table, enabled) ||
@@ -181,7 +158,7 @@ static void scale_multiplexed(struct js_table *table, size_t device, struct stra
             count.states[row] = JS_PRESENT_AFTER_UNKNOWN;
         } else if (ran < wanted) {
             note(table, count, JS_MULTIPLEXED, row);
-            part = (part * wanted + ran / 2) / ran;
+            part = multiplexed_count(part, wanted, ran);
         }
         if (part > UINT64_MAX - total) {
             overflow_at(table, count, row);
@@ -204,22 +181,23 @@ static void scale_multiplexed(struct js_table *table, size_t device, struct stra
     remeasure(table, count);
 }
 
-static void scale_to_unit(struct js_table *table, const struct column *column, struct strand strand)
+static void scale_to_unit(struct js_table *table, const struct column *column,
+                          struct series_ref ref)
 {
     size_t last = table->info.n_times - 1;
-    if (column->key.kind == JS_COUNTER && strand.states[last] && !strand.values[last])
+    if (column->key.kind == JS_COUNTER && ref.states[last] && !ref.values[last])
         return;
     uint64_t scale = column->scale;
     size_t n_times = table->info.n_times;
-    for (size_t row = best_kernels()->scale(strand.values, n_times, scale); row < n_times; row++) {
-        if (!__builtin_mul_overflow(strand.values[row], scale, &strand.values[row]))
+    for (size_t row = best_kernels()->scale(ref.values, n_times, scale); row < n_times; row++) {
+        if (!__builtin_mul_overflow(ref.values[row], scale, &ref.values[row]))
             continue;
-        note(table, strand, JS_OVERFLOW, row);
-        strand.values[row] = strand.states[row] = JS_ABSENT;
+        note(table, ref, JS_OVERFLOW, row);
+        ref.values[row] = ref.states[row] = JS_ABSENT;
     }
-    strand.series->total *= column->scale;
-    if (column->key.kind == JS_COUNTER && strand.series->corrections & 1U << JS_OVERFLOW)
-        remeasure(table, strand);
+    ref.series->total *= column->scale;
+    if (column->key.kind == JS_COUNTER && ref.series->corrections & 1U << JS_OVERFLOW)
+        remeasure(table, ref);
 }
 
 static enum js_bound stated_bound(const struct column *column)
@@ -231,23 +209,13 @@ static enum js_bound stated_bound(const struct column *column)
                                         : JS_ESTIMATE;
 }
 
-static void clean_gauge(struct strand strand, size_t n_times)
+static void clean_gauge(struct series_ref ref, size_t n_times)
 {
-    size_t row = best_kernels()->find_other_state(strand.states, JS_PRESENT, 0, 0, n_times);
+    size_t row = best_kernels()->find_other_state(ref.states, JS_PRESENT, 0, 0, n_times);
     unsigned any = row > 0;
     for (; row < n_times; row++)
-        any |= strand.states[row] &= JS_PRESENT;
-    *strand.series = (struct js_series){.has_values = any, .coverage = 1};
-}
-
-static int32_t weight_in(const struct column *part, const char *sum)
-{
-    struct term term;
-    const char *adds = part->key.kind == JS_COUNTER ? rec_fact(part->facts, "adds") : NULL;
-    while (next_term(&adds, &term))
-        if (text_equal(term.sum, sum))
-            return term.weight;
-    return 0;
+        any |= ref.states[row] &= JS_PRESENT;
+    *ref.series = (struct js_series){.has_values = any, .coverage = 1};
 }
 
 static void inherit(const struct js_table *table, struct js_series *sum,
@@ -263,8 +231,8 @@ static void inherit(const struct js_table *table, struct js_series *sum,
 }
 
 /* A sum has a value only where all its parts do. */
-static void add_part(const struct js_table *table, struct strand sum, int128 *totals,
-                     struct strand part, int32_t weight)
+static void add_part(const struct js_table *table, struct series_ref sum, int128 *totals,
+                     struct series_ref part, int32_t weight)
 {
     for (size_t row = 0; row < table->info.n_times; row++) {
         totals[row] += (int128)part.values[row] * weight;
@@ -275,13 +243,13 @@ static void add_part(const struct js_table *table, struct strand sum, int128 *to
 }
 
 /* Nearly always the parts are whole, none is subtracted, and their sum fits. */
-static bool make_plain_sum(struct js_table *table, size_t device, struct strand sum,
+static bool make_plain_sum(struct js_table *table, size_t device, struct series_ref sum,
                            const int32_t *weights)
 {
     size_t n_times = table->info.n_times;
     uint128 total = 0;
     for (size_t key = 0; key < table->info.n_keys; key++) {
-        struct strand part = strand_of(table, device, key);
+        struct series_ref part = series_at(table, device, key);
         if (weights[key] < 0 || (weights[key] && !is_whole(part.states, n_times)))
             return false;
         total += (uint128)part.values[n_times - 1] * (uint32_t)weights[key];
@@ -289,7 +257,7 @@ static bool make_plain_sum(struct js_table *table, size_t device, struct strand 
     if (total > UINT64_MAX)
         return false;
     for (size_t key = 0; key < table->info.n_keys; key++) {
-        struct strand part = strand_of(table, device, key);
+        struct series_ref part = series_at(table, device, key);
         uint64_t weight = (uint64_t)weights[key];
         if (!weight)
             continue;
@@ -301,12 +269,12 @@ static bool make_plain_sum(struct js_table *table, size_t device, struct strand 
 }
 
 /* Row 0 of parts that were carried from different times is no sum. */
-static void carry_sum(struct js_table *table, size_t device, struct strand sum,
+static void carry_sum(struct js_table *table, size_t device, struct series_ref sum,
                       const int32_t *weights)
 {
     int64_t *time = &table->carried_from[sum.series - table->series];
     for (size_t key = 0, n_parts = 0; key < table->info.n_keys; key++) {
-        int64_t own = carried_from(table, strand_of(table, device, key));
+        int64_t own = carried_from(table, series_at(table, device, key));
         if (weights[key] && !n_parts++)
             *time = own;
         else if (weights[key] && own != *time)
@@ -318,7 +286,7 @@ static void make_sum(struct js_table *table, size_t device, size_t key, const in
                      int128 *totals)
 {
     size_t n_times = table->info.n_times, before = SIZE_MAX;
-    struct strand sum = strand_of(table, device, key);
+    struct series_ref sum = series_at(table, device, key);
     *sum.series = (struct js_series){.coverage = 1};
     memset(sum.states, JS_PRESENT, n_times);
     if (make_plain_sum(table, device, sum, weights)) {
@@ -328,7 +296,7 @@ static void make_sum(struct js_table *table, size_t device, size_t key, const in
     memset(totals, 0, n_times * sizeof *totals);
     for (size_t part = 0; part < table->info.n_keys; part++)
         if (weights[part])
-            add_part(table, sum, totals, strand_of(table, device, part), weights[part]);
+            add_part(table, sum, totals, series_at(table, device, part), weights[part]);
     if (table->carried_from)
         carry_sum(table, device, sum, weights);
     int128 total = 0;
@@ -353,8 +321,10 @@ static int make_sums(struct js_table *table, size_t key)
     int32_t *weights = calloc(table->info.n_keys, sizeof *weights);
     int128 *totals = calloc(table->info.n_times, sizeof *totals);
     bool good = weights && totals;
+    const struct column *columns = table->columns.items;
     for (size_t part = 0; good && part < table->info.n_keys; part++)
-        weights[part] = weight_in(&table->columns.items[part], table->columns.items[key].key.name);
+        if (columns[part].key.kind == JS_COUNTER)
+            weights[part] = sum_weight(columns[part].facts, columns[key].key.name);
     for (size_t device = 0; good && device < table->info.n_devices; device++)
         make_sum(table, device, key, weights, totals);
     free(weights);
@@ -362,14 +332,14 @@ static int make_sums(struct js_table *table, size_t key)
     return good ? 0 : -ENOMEM;
 }
 
-static bool note_carried(struct js_table *table, struct strand strand, int64_t time)
+static bool note_carried(struct js_table *table, struct series_ref ref, int64_t time)
 {
     if (!table->carried_from)
         table->carried_from =
             arena_alloc(&table->memory, table->info.n_devices * table->info.n_keys,
                         sizeof *table->carried_from);
     if (table->carried_from)
-        table->carried_from[strand.series - table->series] = time;
+        table->carried_from[ref.series - table->series] = time;
     return table->carried_from;
 }
 
@@ -378,9 +348,9 @@ static bool correct_series(struct js_table *table, struct corrector *corrector, 
 {
     const struct column *column = &table->columns.items[key];
     const char *name = table->devices[device];
-    struct strand strand = strand_of(table, device, key);
+    struct series_ref ref = series_at(table, device, key);
     if (column->key.kind == JS_GAUGE || column->is_sum) {
-        clean_gauge(strand, table->info.n_times);
+        clean_gauge(ref, table->info.n_times);
         return true;
     }
     struct counter_rules rules = column->rules;
@@ -393,12 +363,12 @@ static bool correct_series(struct js_table *table, struct corrector *corrector, 
                                                     : (struct last_reading){0};
     int64_t from = corrector->carried.time;
     if (table->flat[device * table->info.n_keys + key])
-        correct_flat_counter(corrector, &rules, strand.values, strand.states, strand.series);
+        correct_flat_counter(corrector, &rules, ref.values, ref.states, ref.series);
     else
-        correct_counter(corrector, &rules, strand.values, strand.states, strand.series);
+        correct_counter(corrector, &rules, ref.values, ref.states, ref.series);
     if (!carry || (!from && !corrector->carried.time))
         return true;
-    return (!corrector->used_carried || note_carried(table, strand, from)) &&
+    return (!corrector->used_carried || note_carried(table, ref, from)) &&
            carry_set(carry, name, column->key.name, corrector->carried);
 }
 
@@ -429,16 +399,16 @@ static bool finish_column(struct js_table *table, size_t key, struct timers *tim
                                        sizeof *table->timings)))
         return false;
     for (size_t device = 0; device < table->info.n_devices; device++) {
-        struct strand strand = strand_of(table, device, key);
-        if (is_timed && !(steady && is_whole(strand.states, table->info.n_times) &&
+        struct series_ref ref = series_at(table, device, key);
+        if (is_timed && !(steady && is_whole(ref.states, table->info.n_times) &&
                           always_ran(table, device, *timers)))
-            scale_multiplexed(table, device, strand, timers);
+            scale_multiplexed(table, device, ref, timers);
         else if (is_timed)
-            timing_of(table, strand)->wanted = timing_of(table, strand)->ran =
-                strand_of(table, device, (size_t)timers->enabled).series->total;
+            timing_of(table, ref)->wanted = timing_of(table, ref)->ran =
+                series_at(table, device, (size_t)timers->enabled).series->total;
         if (column->scale != 1)
-            scale_to_unit(table, column, strand);
-        strand.series->bound |= bound;
+            scale_to_unit(table, column, ref);
+        ref.series->bound |= bound;
     }
     return true;
 }

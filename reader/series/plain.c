@@ -7,7 +7,7 @@ static uint64_t highest_plain_value(const struct column *column)
     uint64_t fitting = UINT64_MAX / column->scale;
     if (column->key.kind == JS_GAUGE)
         return fitting;
-    uint64_t below_all_ones = (UINT64_MAX >> (64 - column->rules.width)) - 1;
+    uint64_t below_all_ones = counter_all_ones(&column->rules) - 1;
     return fitting < below_all_ones ? fitting : below_all_ones;
 }
 

@@ -165,8 +165,7 @@ static struct column describe(const struct known_schema *known, const struct rec
         column.key.about = event;
     const struct catalog_key *general = known->general ? catalog_key(known->general, name) : NULL;
     apply_entry(&column, general, known->from_tacc && !(known->tacc && known->tacc->keys.count));
-    if (general) /* its limit is in its own raw counts */
-        column.rules.max_rate *= (double)general->key.scale / (double)key->scale;
+    column.rules.max_rate = catalog_max_rate(general, key);
     if (known->tacc)
         apply_entry(&column, catalog_key(known->tacc, key->name), true);
     return column;

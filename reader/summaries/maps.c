@@ -5,7 +5,7 @@
 #include <string.h>
 
 #include "record/frame.h"
-#include "record/vet.h"
+#include "record/safe_unpack.h"
 
 void put_raw(struct map_writer *out, const void *data, size_t size)
 {
@@ -122,8 +122,7 @@ void map_open(struct map_reader *reader, const void *data, size_t size, struct a
 {
     *reader = (struct map_reader){.unpack.arena = memory, .zone = msgpack_zone_new(4096)};
     msgpack_object root = {0};
-    reader->unpack.failure =
-        reader->zone ? vet_and_unpack(data, size, reader->zone, &root) : -ENOMEM;
+    reader->unpack.failure = reader->zone ? safe_unpack(data, size, reader->zone, &root) : -ENOMEM;
     reader->root = unpack_map(&reader->unpack, &(struct fields){&root, 1});
 }
 
@@ -154,7 +153,7 @@ struct fields get_map(struct unpack *in, struct fields map, const char *name)
 struct fields get_array(struct unpack *in, struct fields map, const char *name)
 {
     struct fields member = get_member(map, name);
-    return member.left ? unpack_array(in, &member, VET_MAX_ITEMS) : member;
+    return member.left ? unpack_array(in, &member, UNPACK_MAX_ITEMS) : member;
 }
 
 const char *get_named_text(struct unpack *in, struct fields map, const char *name)

@@ -1,4 +1,4 @@
-#include "record/vet.h"
+#include "record/safe_unpack.h"
 
 #include <errno.h>
 
@@ -51,16 +51,16 @@ static bool step(const uint8_t **at, const uint8_t *end, uint64_t *items)
 
 static bool is_one_object(const uint8_t *at, const uint8_t *end)
 {
-    uint64_t left[VET_MAX_DEPTH] = {1}, total = 0, items;
+    uint64_t left[UNPACK_MAX_DEPTH] = {1}, total = 0, items;
     for (int depth = 0; depth >= 0;) {
         if (!left[depth]) {
             depth--;
             continue;
         }
         left[depth]--;
-        if (!step(&at, end, &items) || (total += items) > VET_MAX_ITEMS)
+        if (!step(&at, end, &items) || (total += items) > UNPACK_MAX_ITEMS)
             return false;
-        if (items && ++depth == VET_MAX_DEPTH)
+        if (items && ++depth == UNPACK_MAX_DEPTH)
             return false;
         if (items)
             left[depth] = items;
@@ -68,7 +68,7 @@ static bool is_one_object(const uint8_t *at, const uint8_t *end)
     return at == end;
 }
 
-int vet_and_unpack(const void *data, size_t size, msgpack_zone *zone, msgpack_object *object)
+int safe_unpack(const void *data, size_t size, msgpack_zone *zone, msgpack_object *object)
 {
     if (!is_one_object(data, (const uint8_t *)data + size))
         return -EBADMSG;
