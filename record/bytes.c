@@ -2,6 +2,15 @@
 
 #include <errno.h>
 
+/* What follows a key's name; the two lowest bits are its kind. */
+enum {
+    KEY_KIND = 3,
+    KEY_HAS_UNIT = 4,
+    KEY_HAS_SCALE = 8,
+    KEY_HAS_WIDTH = 16,
+    KEY_HAS_FACTS = 32
+};
+
 uint64_t common_divisor(uint64_t a, uint64_t b)
 {
     while (b) {
@@ -30,6 +39,39 @@ void put_fact_list(struct byte_writer *out, struct rec_facts facts)
         put_string(out, facts.items[i].name);
         put_string(out, facts.items[i].value);
     }
+}
+
+void put_header(struct byte_writer *out, const struct rec_header *header)
+{
+    put_string(out, header->host);
+    put_string(out, header->boot_id);
+    put_varint(out, (uint64_t)header->interval);
+    put_fact_list(out, header->facts);
+}
+
+static void put_key(struct byte_writer *out, const struct rec_key *key)
+{
+    put_string(out, key->name);
+    put_varint(out,
+               key->kind | (*key->unit ? KEY_HAS_UNIT : 0) | (key->scale != 1 ? KEY_HAS_SCALE : 0) |
+                   (key->width != 64 ? KEY_HAS_WIDTH : 0) | (key->facts.count ? KEY_HAS_FACTS : 0));
+    if (*key->unit)
+        put_string(out, key->unit);
+    if (key->scale != 1)
+        put_varint(out, key->scale);
+    if (key->width != 64)
+        put_varint(out, key->width);
+    if (key->facts.count)
+        put_fact_list(out, key->facts);
+}
+
+void put_type(struct byte_writer *out, const struct rec_type *type)
+{
+    put_string(out, type->name);
+    put_fact_list(out, type->facts);
+    put_varint(out, type->n_keys);
+    for (size_t i = 0; i < type->n_keys; i++)
+        put_key(out, &type->keys[i]);
 }
 
 void move_bytes(struct byte_writer *out, struct byte_writer *from)
@@ -81,4 +123,36 @@ struct rec_facts get_fact_list(struct byte_reader *in)
         facts[i].value = get_string(in, SIZE_MAX);
     }
     return (struct rec_facts){facts, count};
+}
+
+void get_header(struct byte_reader *in, struct rec_header *header)
+{
+    header->host = get_string(in, REC_MAX_NAME);
+    header->boot_id = get_string(in, REC_MAX_NAME);
+    header->interval = (int64_t)get_varint(in, REC_MAX_TIME);
+    header->facts = get_fact_list(in);
+}
+
+static void get_key(struct byte_reader *in, struct rec_key *key)
+{
+    key->name = get_string(in, REC_MAX_NAME);
+    uint64_t flags = get_varint(in, 2 * KEY_HAS_FACTS - 1);
+    key->kind = (flags & KEY_KIND) > REC_CONTROL ? REC_CONTROL : (enum rec_kind)(flags & KEY_KIND);
+    key->unit = flags & KEY_HAS_UNIT ? get_string(in, SIZE_MAX) : "";
+    key->scale = flags & KEY_HAS_SCALE ? get_varint(in, UINT64_MAX) : 1;
+    key->width = flags & KEY_HAS_WIDTH ? (unsigned)get_varint(in, 64) : 64;
+    if (flags & KEY_HAS_FACTS)
+        key->facts = get_fact_list(in);
+    if (!key->scale || !key->width)
+        require(in, false);
+}
+
+void get_type(struct byte_reader *in, struct rec_type *type)
+{
+    type->name = get_string(in, REC_MAX_NAME);
+    type->facts = get_fact_list(in);
+    struct rec_key *keys = get_list(in, REC_MAX_KEYS, sizeof *keys, &type->n_keys);
+    for (size_t i = 0; i < type->n_keys; i++)
+        get_key(in, &keys[i]);
+    type->keys = keys;
 }

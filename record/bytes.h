@@ -1,5 +1,5 @@
-/* Varints, strings and facts, as the index of a packed file spells them. The first failure sticks,
- * so that a record needs one check at its end. */
+/* Varints, strings, facts and types, as the index of a packed file spells them. The first failure
+ * sticks, so that a record needs one check at its end. */
 #ifndef RECORD_BYTES_H
 #define RECORD_BYTES_H
 
@@ -60,6 +60,8 @@ static inline void put_u32(struct byte_writer *out, uint32_t value)
 void put_varint(struct byte_writer *out, uint64_t value);
 void put_string(struct byte_writer *out, const char *text);
 void put_fact_list(struct byte_writer *out, struct rec_facts facts);
+void put_header(struct byte_writer *out, const struct rec_header *header);
+void put_type(struct byte_writer *out, const struct rec_type *type);
 
 /* Appends `from`, and empties it. */
 void move_bytes(struct byte_writer *out, struct byte_writer *from);
@@ -86,6 +88,8 @@ static inline uint64_t get_varint(struct byte_reader *in, uint64_t most)
 
 const char *get_string(struct byte_reader *in, size_t longest);
 struct rec_facts get_fact_list(struct byte_reader *in);
+void get_header(struct byte_reader *in, struct rec_header *header);
+void get_type(struct byte_reader *in, struct rec_type *type);
 
 /* Reads the length of a list whose items take a byte or more, and makes zeroed room for it.
  * *count is 0 after a failure. */

@@ -16,44 +16,6 @@ static void list_flags(struct rec_parser *parser, bool **flags)
     memcpy(flags, all, sizeof all);
 }
 
-static void put_type(struct byte_writer *out, const struct rec_type *type)
-{
-    put_string(out, type->name);
-    put_fact_list(out, type->facts);
-    for (const struct rec_key *key = type->keys; key < type->keys + type->n_keys; key++) {
-        bool is_plain = !*key->unit && key->scale == 1 && key->width == 64 && !key->facts.count;
-        put_string(out, key->name);
-        put_varint(out, 2 * key->kind + is_plain);
-        if (is_plain)
-            continue;
-        put_string(out, key->unit);
-        put_varint(out, key->scale);
-        put_varint(out, key->width);
-        put_fact_list(out, key->facts);
-    }
-}
-
-static void get_type(struct byte_reader *in, struct rec_type *type)
-{
-    struct rec_key *keys = arena_take(in->memory, type->n_keys, sizeof *keys);
-    type->name = get_string(in, REC_MAX_NAME);
-    type->facts = get_fact_list(in);
-    if (!(type->keys = keys))
-        in->failure = -ENOMEM;
-    for (size_t i = 0; !in->failure && i < type->n_keys; i++) {
-        keys[i] = (struct rec_key){get_string(in, REC_MAX_NAME), .width = 64, 1, ""};
-        uint64_t form = get_varint(in, 2 * REC_CONTROL + 1);
-        keys[i].kind = (enum rec_kind)(form / 2);
-        if (form % 2)
-            continue;
-        keys[i].unit = get_string(in, REC_MAX_NAME);
-        keys[i].scale = get_varint(in, UINT64_MAX);
-        keys[i].width = (unsigned)get_varint(in, 64);
-        keys[i].facts = get_fact_list(in);
-        require(in, keys[i].scale && keys[i].width);
-    }
-}
-
 /* Each value is given against that of the device before. An absent one is still built upon. */
 static void put_cells(struct byte_writer *out, const struct rec_rows *rows)
 {
@@ -110,10 +72,8 @@ uint64_t rec_parser_save(struct rec_parser *parser, struct byte_writer *out)
     put_varint(out, parser->searched);
     put_varint(out, parser->damage.start);
     put_varint(out, parser->sequence);
-    put_string(out, parser->has_header ? parser->header.host : "");
-    put_string(out, parser->has_header ? parser->header.boot_id : "");
-    put_varint(out, (uint64_t)parser->header.interval);
-    put_fact_list(out, parser->has_header ? parser->header.facts : (struct rec_facts){0});
+    const struct rec_header none = {"", "", .interval = parser->header.interval};
+    put_header(out, parser->has_header ? &parser->header : &none);
     put_varint(out, parser->n_described);
     for (size_t i = 0; i < parser->n_described; i++) {
         put_string(out, parser->described[i].id);
@@ -167,10 +127,7 @@ int rec_parser_restore(struct rec_parser *parser, const void *state, size_t size
     parser->searched = get_varint(&in, INT64_MAX);
     parser->damage.start = get_varint(&in, parser->offset);
     parser->sequence = get_varint(&in, UINT64_MAX);
-    parser->header.host = get_string(&in, REC_MAX_NAME);
-    parser->header.boot_id = get_string(&in, REC_MAX_NAME);
-    parser->header.interval = (int64_t)get_varint(&in, REC_MAX_TIME);
-    parser->header.facts = get_fact_list(&in);
+    get_header(&in, &parser->header);
     struct rec_job *jobs = get_list(&in, REC_MAX_JOBS, sizeof *jobs, &parser->n_described);
     for (size_t i = 0; i < parser->n_described; i++) {
         jobs[i].id = get_string(&in, REC_MAX_NAME);

@@ -48,15 +48,6 @@ enum entry_kind {
     ENTRY_GAP
 };
 
-/* What follows a key's name; the two lowest bits are its kind. */
-enum {
-    KEY_KIND = 3,
-    KEY_HAS_UNIT = 4,
-    KEY_HAS_SCALE = 8,
-    KEY_HAS_WIDTH = 16,
-    KEY_HAS_FACTS = 32
-};
-
 enum {
     SAMPLE_HAS_MONOTONIC = 1,
     SAMPLE_HAS_JOBS = 2,

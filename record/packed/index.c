@@ -21,26 +21,9 @@ static void read_header(struct packed_index *index, struct byte_reader *in)
     struct rec_header *header = make(in, sizeof *header);
     if (!header)
         return;
-    header->host = get_string(in, REC_MAX_NAME);
-    header->boot_id = get_string(in, REC_MAX_NAME);
-    header->interval = (int64_t)get_varint(in, REC_MAX_TIME);
-    header->facts = get_fact_list(in);
+    get_header(in, header);
     require(in, *header->host);
     index->header = header;
-}
-
-static void read_key(struct byte_reader *in, struct rec_key *key)
-{
-    key->name = get_string(in, REC_MAX_NAME);
-    uint64_t flags = get_varint(in, 2 * KEY_HAS_FACTS - 1);
-    key->kind = (flags & KEY_KIND) > REC_CONTROL ? REC_CONTROL : (enum rec_kind)(flags & KEY_KIND);
-    key->unit = flags & KEY_HAS_UNIT ? get_string(in, SIZE_MAX) : "";
-    key->scale = flags & KEY_HAS_SCALE ? get_varint(in, UINT64_MAX) : 1;
-    key->width = flags & KEY_HAS_WIDTH ? (unsigned)get_varint(in, 64) : 64;
-    if (flags & KEY_HAS_FACTS)
-        key->facts = get_fact_list(in);
-    if (!key->scale || !key->width)
-        require(in, false);
 }
 
 static void read_type(struct packed_index *index, struct byte_reader *in)
@@ -48,12 +31,7 @@ static void read_type(struct packed_index *index, struct byte_reader *in)
     struct rec_type *type = make(in, sizeof *type);
     if (!type)
         return;
-    type->name = get_string(in, REC_MAX_NAME);
-    type->facts = get_fact_list(in);
-    struct rec_key *keys = get_list(in, REC_MAX_KEYS, sizeof *keys, &type->n_keys);
-    for (size_t i = 0; i < type->n_keys; i++)
-        read_key(in, &keys[i]);
-    type->keys = keys;
+    get_type(in, type);
     if (!ARRAY_PUSH(index->types, type))
         in->failure = -ENOMEM;
 }

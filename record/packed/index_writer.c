@@ -37,27 +37,8 @@ void index_add_header(struct index_writer *index, const struct rec_header *heade
     bool copied = copy.host && copy.boot_id && rec_facts_copy(memory, header->facts, &copy.facts);
     index->header = copied ? copy : (struct rec_header){0};
     index->out_of_memory |= !copied;
-    put_string(&index->entry, header->host);
-    put_string(&index->entry, header->boot_id);
-    put_varint(&index->entry, (uint64_t)header->interval);
-    put_fact_list(&index->entry, header->facts);
+    put_header(&index->entry, header);
     index_end_entry(index, ENTRY_HEADER);
-}
-
-static void put_key(struct byte_writer *out, const struct rec_key *key)
-{
-    put_string(out, key->name);
-    put_varint(out,
-               key->kind | (*key->unit ? KEY_HAS_UNIT : 0) | (key->scale != 1 ? KEY_HAS_SCALE : 0) |
-                   (key->width != 64 ? KEY_HAS_WIDTH : 0) | (key->facts.count ? KEY_HAS_FACTS : 0));
-    if (*key->unit)
-        put_string(out, key->unit);
-    if (key->scale != 1)
-        put_varint(out, key->scale);
-    if (key->width != 64)
-        put_varint(out, key->width);
-    if (key->facts.count)
-        put_fact_list(out, key->facts);
 }
 
 ssize_t index_add_type(struct index_writer *index, const struct rec_type *type)
@@ -69,11 +50,7 @@ ssize_t index_add_type(struct index_writer *index, const struct rec_type *type)
     const struct rec_type *copy = rec_type_copy(&index->memory, type);
     if (!copy || !ARRAY_PUSH(index->types, copy))
         return -1;
-    put_string(&index->entry, type->name);
-    put_fact_list(&index->entry, type->facts);
-    put_varint(&index->entry, type->n_keys);
-    for (size_t i = 0; i < type->n_keys; i++)
-        put_key(&index->entry, &type->keys[i]);
+    put_type(&index->entry, type);
     index_end_entry(index, ENTRY_TYPE);
     return (ssize_t)count;
 }
