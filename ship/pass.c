@@ -316,8 +316,7 @@ static void print_outcome(const struct shipper *shipper)
 
 int ship_run(const struct ship_options *options, bool scheduled)
 {
-    struct shipper shipper = {
-        .scheduled = scheduled, .spool.fd = -1, .dashboards.config = &shipper.config};
+    struct shipper shipper = {.scheduled = scheduled, .spool.fd = -1};
     struct js_error error;
     if (scheduled) {
         if (getpriority(PRIO_PROCESS, 0) < NICENESS)
@@ -325,6 +324,8 @@ int ship_run(const struct ship_options *options, bool scheduled)
         alarm(HOUR); /* a mount that hangs must not keep the lock for good */
     }
     int result = ship_config_load(&shipper.config, options, &error);
+    shipper.dashboards = (struct dashboards){shipper.config.file, shipper.config.textfile,
+                                             .push = shipper.config.push};
     if (!result)
         result = folder_open(&shipper.spool, NULL, shipper.config.spool, &error);
     if (!result)

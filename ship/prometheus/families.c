@@ -1,6 +1,6 @@
 #include "ship/prometheus/families.h"
 
-#include <math.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -24,50 +24,56 @@ static const char *skip_spaces(const char *text)
     return text + strspn(text, " \t");
 }
 
-/* [WEIGHT*]KEY[?]. NULL if it is not that. */
-static const char *parse_term(const char *text, struct term *term, struct arena *memory)
+/* These files may space terms freely, as in `a+2 * b`. Gives the recipes' spelling, `a + 2*b`. */
+static char *respace_terms(const char *text, struct arena *memory)
 {
-    if (text_is_digit(*text)) {
-        double weight = 0;
-        text = text_scan_double(text, &weight);
-        if (!text || !isfinite(weight) || *(text = skip_spaces(text)) != '*')
-            return NULL;
-        term->weight *= weight;
-        text = skip_spaces(text + 1);
+    char *copy = arena_alloc(memory, strlen(text) + 1, 3);
+    if (!copy)
+        return NULL;
+    const char *at = text + strcspn(text, ":");
+    char *out = mempcpy(copy, text, (size_t)(at - text));
+    while (*at && *at != '|') {
+        double weight;
+        out += sprintf(out, " %c ", *at);
+        const char *term = skip_spaces(at + 1),
+                   *end = text_scan_double(term + (*term == '-'), &weight);
+        if (end && *skip_spaces(end) == '*') {
+            out += sprintf(out, "%.*s*", (int)(end - term), term);
+            term = skip_spaces(skip_spaces(end) + 1);
+        }
+        at = term + strcspn(term, "+-|");
+        out = mempcpy(out, term, (size_t)(at - term));
     }
-    size_t length =
-        text_starts(text, TERM_DEVICES) ? strlen(TERM_DEVICES) : strspn(text, NAME_LETTERS);
-    term->key = arena_strndup(memory, text, length);
-    term->optional = text[length] == '?';
-    return length ? skip_spaces(text + length + term->optional) : NULL;
+    memcpy(out, at, strlen(at));
+    return copy;
 }
 
-static int add_origin(struct family *family, const char *text, struct arena *memory,
+static int add_recipe(struct family *family, const char *value, struct arena *memory,
                       struct js_error *error)
 {
-    struct term terms[MOST_TERMS];
-    size_t length = strspn(text, NAME_LETTERS), count = 0;
-    const char *at = skip_spaces(text + length);
-    if (!length || *at != ':')
-        at = NULL;
-    for (; at && *at && count < MOST_TERMS && (!count || *at == '+' || *at == '-'); count++) {
-        terms[count].weight = *at == '-' ? -1 : 1;
-        at = parse_term(skip_spaces(at + 1), &terms[count], memory);
-        if (at && !terms[count].key)
-            return error_no_memory(error);
+    struct recipe recipe;
+    char *text = respace_terms(value, memory);
+    int result = text ? recipe_parse(text, false, memory, &recipe, error) : error_no_memory(error);
+    if (result < 0)
+        return result;
+    if (!*recipe.types || recipe.n_terms > MOST_TERMS)
+        return error_set(error, EINVAL, "it needs a type, and at most %d terms", MOST_TERMS);
+    if (family->recipes_are_earlier && family->recipes.count) {
+        family->not_devices = family->recipes.items[0].not_devices;
+        family->recipes.count = 0;
     }
-    if (!at || *at)
-        return error_set(error, EINVAL,
-                         "it is not like `cpu: 0.01*user + nice?`, with at most %d terms",
-                         MOST_TERMS);
-    struct origin origin = {arena_strndup(memory, text, length),
-                            arena_copy(memory, terms, count, sizeof *terms), count};
-    if (family->origins_are_earlier)
-        family->origins.count = 0;
-    family->origins_are_earlier = false;
-    return origin.type && origin.terms && ARRAY_PUSH(family->origins, origin)
-               ? 0
-               : error_no_memory(error);
+    family->recipes_are_earlier = false;
+    if (family->not_devices && !*recipe.devices && !*recipe.not_devices)
+        recipe.not_devices = family->not_devices;
+    return ARRAY_PUSH(family->recipes, recipe) ? 0 : error_no_memory(error);
+}
+
+/* `except = a b` stands for (!a !b) in each of the recipes. */
+static void leave_out(struct family *family, const char *patterns)
+{
+    family->not_devices = patterns;
+    for (size_t i = 0; i < family->recipes.count; i++)
+        family->recipes.items[i].not_devices = patterns;
 }
 
 static int choose(const char *value, const char *no, const char *yes, bool *flag,
@@ -127,7 +133,7 @@ static int set_key(struct family *family, const char *name, const char *value,
     if (text_equal(name, "help"))
         family->help = value;
     else if (text_equal(name, "except"))
-        family->except = value;
+        leave_out(family, value);
     else
         return error_set(error, EINVAL,
                          "unknown key; a metric has help, from, per, device_label, key_label, "
@@ -160,31 +166,31 @@ static int take_entry(void *context, const struct ini_entry *entry, struct js_er
             return error_no_memory(error);
     }
     struct family *family = &families->list.items[index];
-    family->origins_are_earlier |= entry->opens_section;
+    family->recipes_are_earlier |= entry->opens_section;
     const char *value = arena_strdup(&families->memory, entry->value);
     if (!value)
         return error_no_memory(error);
-    return text_equal(entry->name, "from") ? add_origin(family, value, &families->memory, error)
+    return text_equal(entry->name, "from") ? add_recipe(family, value, &families->memory, error)
                                            : set_key(family, entry->name, value, error);
 }
 
 static const char *fault_of(const struct families *families, const struct family *family)
 {
-    if (!family->help || (!family->builtin && !family->origins.count))
+    if (!family->help || (!family->builtin && !family->recipes.count))
         return "it needs help and from";
     if (family->builtin && family->per_job != (family->builtin == BUILTIN_INFO))
         return "of the built-in ones, info is for each job, and no other is";
     if (family->device_label && family->key_label &&
         text_equal(family->device_label, family->key_label))
         return "its two labels have one name";
-    for (size_t i = 0; i < family->origins.count; i++) {
-        const struct origin *origin = &family->origins.items[i];
-        const struct catalog_type *type = catalog_type(&families->types, origin->type);
+    for (size_t i = 0; i < family->recipes.count; i++) {
+        const struct recipe *recipe = &family->recipes.items[i];
+        const struct catalog_type *type = catalog_type(&families->types, recipe->types);
         if (type && family->per_job && text_equal(type->scope, "node"))
             return "its type is of the whole node, so it cannot be for each job";
-        for (size_t j = 0; type && j < origin->n_terms; j++) {
-            bool counts_devices = text_equal(origin->terms[j].key, TERM_DEVICES);
-            const struct catalog_key *key = catalog_key(type, origin->terms[j].key);
+        for (size_t j = 0; type && j < recipe->n_terms; j++) {
+            bool counts_devices = text_equal(recipe->terms[j].key, TERM_DEVICES);
+            const struct catalog_key *key = catalog_key(type, recipe->terms[j].key);
             if (!counts_devices && !key)
                 return "its type has no such key";
             if (family->is_counter != (!counts_devices && key->key.kind == REC_COUNTER))
@@ -211,7 +217,7 @@ int families_load(struct families *families, const char *config_dir, struct js_e
 void families_free(struct families *families)
 {
     for (size_t i = 0; i < families->list.count; i++)
-        free(families->list.items[i].origins.items);
+        free(families->list.items[i].recipes.items);
     free(families->list.items);
     catalog_free(&families->types);
     arena_free(&families->memory);

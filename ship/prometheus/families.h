@@ -2,22 +2,9 @@
 #ifndef SHIP_PROMETHEUS_FAMILIES_H
 #define SHIP_PROMETHEUS_FAMILIES_H
 
-#include "record/catalog.h"
+#include "record/recipe.h"
 
-#define TERM_DEVICES "@devices" /* 1 for each device */
-
-struct term {
-    const char *key;
-    double weight;
-    bool optional;
-};
-
-/* One way to get a metric. */
-struct origin {
-    const char *type;
-    const struct term *terms;
-    size_t n_terms;
-};
+#define TERM_DEVICES "@devices" /* a key that is 1 on each device */
 
 enum builtin {
     BUILTIN_NONE,
@@ -30,10 +17,13 @@ enum builtin {
 struct family {
     const char *name, *help;
     bool is_counter, per_job, all_devices, disabled;
-    const char *device_label, *key_label, *except, *facts; /* each may be NULL */
+    const char *device_label, *key_label, *facts; /* each may be NULL */
     enum builtin builtin;
-    ARRAY(struct origin) origins; /* best first */
-    bool origins_are_earlier;     /* while loading: they are from another section */
+    ARRAY(struct recipe) recipes; /* best first */
+
+    /* While loading. */
+    bool recipes_are_earlier; /* they are from another section, so the next one replaces them */
+    const char *not_devices;  /* for recipes that list no devices, or NULL */
 };
 
 struct families {

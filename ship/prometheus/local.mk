@@ -1,9 +1,10 @@
-ship_libship_la_SOURCES += ship/prometheus/dial.c ship/prometheus/dial.h
+ship_libship_la_SOURCES += ship/prometheus/collect.c
+ship_libship_la_SOURCES += ship/prometheus/counter_state.c ship/prometheus/counter_state.h
 ship_libship_la_SOURCES += ship/prometheus/families.c ship/prometheus/families.h
-ship_libship_la_SOURCES += ship/prometheus/feed.c ship/prometheus/feed.h
-ship_libship_la_SOURCES += ship/prometheus/meter.c ship/prometheus/meter.h
 ship_libship_la_SOURCES += ship/prometheus/prometheus.c ship/prometheus/prometheus.h
-ship_libship_la_SOURCES += ship/prometheus/memo.c ship/prometheus/series.c
+ship_libship_la_SOURCES += ship/prometheus/registry.c ship/prometheus/registry.h
+ship_libship_la_SOURCES += ship/prometheus/replay.c ship/prometheus/replay.h
+ship_libship_la_SOURCES += ship/prometheus/state_file.c
 
 dashboarddir = $(pkgdatadir)
 dist_dashboard_DATA = etc/grafana-dashboard.json

@@ -1,17 +1,17 @@
 #include "ship/prometheus/prometheus.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-#include "base/inifile.h"
-#include "base/memory_stream.h"
+#include "base/config_file.h"
 #include "ship/log.h"
-#include "ship/prometheus/feed.h"
+#include "ship/prometheus/replay.h"
 #include "store/store.h"
 
-#define TEXTFILE_MEMO ".prometheus-textfile"
-#define PUSH_MEMO ".prometheus-push"
+#define TEXTFILE_STATE ".prometheus-textfile"
+#define PUSH_STATE ".prometheus-push"
 #define IMPORT_PATH "api/v1/import/prometheus"
 
 enum {
@@ -25,102 +25,68 @@ static int load_families(struct dashboards *dashboards, struct js_error *error)
 {
     if (dashboards->loaded)
         return 0;
-    const char *file =
-        dashboards->config->file ? dashboards->config->file : getenv("JOBSTATS_CONFIG");
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s", file && *file ? file : JS_CONFIG_DIR "/jobstats.conf");
-    families_free(&dashboards->families);
-    dashboards->families = (struct families){0};
-    int result = families_load(&dashboards->families, inifile_config_dir(path), error);
+    struct families *families = &dashboards->families;
+    families_free(families);
+    *families = (struct families){0};
+    const char *folder = config_file_folder(dashboards->config_file, &families->memory);
+    int result = folder ? families_load(families, folder, error) : error_no_memory(error);
     dashboards->loaded = !result;
     return result;
 }
 
-/* Text that is being written. */
-struct draft {
-    FILE *out;
-    char *text;
-    size_t size;
-};
-
-static int draft_start(struct draft *draft, struct js_error *error)
-{
-    draft->out = memory_stream_open(&draft->text, &draft->size);
-    return draft->out ? 0 : error_no_memory(error);
-}
-
-static int draft_finish(struct draft *draft, struct js_error *error)
-{
-    FILE *out = draft->out;
-    draft->out = NULL;
-    return fclose(out) == 0 ? 0 : error_no_memory(error);
-}
-
-static void draft_free(struct draft *draft)
-{
-    if (draft->out)
-        fclose(draft->out);
-    free(draft->text);
-    *draft = (struct draft){0};
-}
-
 /* A file has no time stamps, so old values would pass for counters that stand still. */
-static bool is_stale(const struct meter_state *state)
+static bool is_stale(const struct registry_state *state)
 {
     int64_t age = time(NULL) - state->wall / NS_PER_SECOND - STALE_AFTER_SECONDS;
     return age > 0 && age / STALE_AFTER_SAMPLES >= state->interval / NS_PER_SECOND;
 }
 
-static int write_page(const char *folder, const struct meter *meter, struct js_error *error)
+static int write_page(const char *folder, const struct registry *registry, struct js_error *error)
 {
     char name[NAME_MAX + 32];
     struct store *store = NULL;
-    struct draft page = {0};
-    snprintf(name, sizeof name, "jobstats-%s.prom", meter->host);
-    int result = draft_start(&page, error);
-    if (!result) {
-        meter_write_page(meter, is_stale(&meter->state), page.out);
-        result = draft_finish(&page, error);
-    }
+    struct byte_writer page = {0};
+    snprintf(name, sizeof name, "jobstats-%s.prom", registry->host);
+    registry_write_page(registry, is_stale(&registry->state), &page);
+    int result =
+        page.out_of_memory ? error_no_memory(error) : store_open(folder, NULL, &store, error);
     if (!result)
-        result = store_open(folder, NULL, &store, error);
-    if (!result)
-        result = store_put(store, name, page.text, page.size, 0644, error);
+        result = store_put(store, name, page.bytes.items, page.bytes.count, 0644, error);
     store_close(store);
-    draft_free(&page);
+    free(page.bytes.items);
     return result;
 }
 
 int dashboards_write_textfile(struct dashboards *dashboards, const struct host *host,
                               struct js_error *error)
 {
-    if (!*dashboards->config->textfile)
+    if (!*dashboards->textfile)
         return 0;
-    struct meter meter = {.families = &dashboards->families, .host = host->name};
+    struct registry registry = {.families = &dashboards->families, .host = host->name};
     int result = load_families(dashboards, error);
     if (!result) {
-        result = feed_recall(&meter, host, TEXTFILE_MEMO, error);
+        result = state_file_read(&registry, host, TEXTFILE_STATE, error);
         if (result == -ENOENT || result == -EBADMSG) {
-            feed_skip_to_newest(&meter, host);
+            replay_skip_to_newest(&registry, host);
             result = 0;
         }
     }
     if (!result)
-        result = feed_meter(&meter, host, NULL, NULL, error);
+        result = replay_host(&registry, host, NULL, NULL, error);
     if (!result)
-        result = feed_remember(&meter, host, TEXTFILE_MEMO, error);
+        result = state_file_write(&registry, host, TEXTFILE_STATE, error);
     if (!result)
-        result = write_page(dashboards->config->textfile, &meter, error);
-    meter_free(&meter);
+        result = write_page(dashboards->textfile, &registry, error);
+    registry_free(&registry);
     return result;
 }
 
 struct push {
     struct dashboards *dashboards;
     const struct host *host;
-    struct meter meter;
-    struct draft batch;
-    size_t n_waiting, n_bytes, n_batches;
+    struct registry registry;
+    struct byte_writer batch;
+    size_t n_waiting, n_batches;
 };
 
 /* The place moves on only once the server has the batch. If the answer is lost, the very same
@@ -128,68 +94,66 @@ struct push {
 static int send_batch(struct push *push, struct js_error *error)
 {
     struct dashboards *dashboards = push->dashboards;
-    int result = push->n_waiting ? draft_finish(&push->batch, error) : 0;
-    if (!result && push->n_waiting) {
-        result = store_post(dashboards->database, IMPORT_PATH, push->batch.text, push->batch.size,
-                            error);
-        dashboards->unreachable = result < 0;
-    }
+    struct byte_writer *batch = &push->batch;
+    if (batch->out_of_memory)
+        return error_no_memory(error);
+    int result = 0;
+    if (batch->bytes.count)
+        result = store_post(dashboards->database, IMPORT_PATH, batch->bytes.items,
+                            batch->bytes.count, error);
+    dashboards->unreachable = result < 0;
     if (result < 0)
         return result;
     dashboards->n_pushed += push->n_waiting;
-    push->n_waiting = push->n_bytes = 0;
-    draft_free(&push->batch);
-    return feed_remember(&push->meter, push->host, PUSH_MEMO, error);
+    push->n_waiting = batch->bytes.count = 0;
+    return state_file_write(&push->registry, push->host, PUSH_STATE, error);
 }
 
 static int add_to_batch(void *context, struct js_error *error)
 {
     struct push *push = context;
-    int result = push->batch.out ? 0 : draft_start(&push->batch, error);
-    if (result < 0)
-        return result;
-    push->n_bytes += meter_write_points(&push->meter, push->batch.out);
+    registry_write_points(&push->registry, &push->batch);
     push->n_waiting++;
-    if (push->n_bytes < BATCH_SIZE)
+    if (push->batch.bytes.count < BATCH_SIZE && !push->batch.out_of_memory)
         return 0;
-    result = send_batch(push, error);
-    return result < 0 ? result : ++push->n_batches == MOST_BATCHES ? FEED_ENOUGH : 0;
+    int result = send_batch(push, error);
+    return result < 0 ? result : ++push->n_batches == MOST_BATCHES ? REPLAY_ENOUGH : 0;
 }
 
 /* Counting anew from older samples would put other values at times that were sent already. */
 static int find_place(struct push *push, struct js_error *error)
 {
-    int result = feed_recall(&push->meter, push->host, PUSH_MEMO, error);
+    int result = state_file_read(&push->registry, push->host, PUSH_STATE, error);
     if (result != -EBADMSG)
         return result == -ENOENT ? 0 : result;
     ship_log("%s; pushing goes on from the next sample", error->message);
-    feed_skip_to_newest(&push->meter, push->host);
-    result = feed_meter(&push->meter, push->host, NULL, NULL, error);
-    struct meter_state place = push->meter.state;
+    replay_skip_to_newest(&push->registry, push->host);
+    result = replay_host(&push->registry, push->host, NULL, NULL, error);
+    struct registry_state place = push->registry.state;
     memset(place.corrections, 0, sizeof place.corrections);
-    meter_free(&push->meter);
-    push->meter.state = place;
+    registry_free(&push->registry);
+    push->registry.state = place;
     return result;
 }
 
 int dashboards_push(struct dashboards *dashboards, const struct host *host, struct js_error *error)
 {
-    const struct ship_config *config = dashboards->config;
-    if (!*config->push || dashboards->unreachable)
+    if (!*dashboards->push || dashboards->unreachable)
         return 0;
     struct push push = {dashboards, host,
-                        .meter = {.families = &dashboards->families, .host = host->name}};
+                        .registry = {.families = &dashboards->families, .host = host->name}};
     int result = load_families(dashboards, error);
     if (!result && !dashboards->database)
-        result = store_open(config->push, config->file, &dashboards->database, error);
+        result =
+            store_open(dashboards->push, dashboards->config_file, &dashboards->database, error);
     if (!result)
         result = find_place(&push, error);
     if (!result)
-        result = feed_meter(&push.meter, host, add_to_batch, &push, error);
+        result = replay_host(&push.registry, host, add_to_batch, &push, error);
     if (!result)
         result = send_batch(&push, error);
-    draft_free(&push.batch);
-    meter_free(&push.meter);
+    free(push.batch.bytes.items);
+    registry_free(&push.registry);
     return result;
 }
 

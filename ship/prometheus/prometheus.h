@@ -3,13 +3,13 @@
 #ifndef SHIP_PROMETHEUS_PROMETHEUS_H
 #define SHIP_PROMETHEUS_PROMETHEUS_H
 
-#include "ship/config.h"
 #include "ship/prometheus/families.h"
 #include "ship/spool/host.h"
 
-/* Start with its config, and otherwise zeroed. */
+/* Start with the first three members, and otherwise zeroed. */
 struct dashboards {
-    const struct ship_config *config;
+    const char *config_file;     /* as for config_file_path */
+    const char *textfile, *push; /* of [prometheus]; "" for none */
     struct families families;
     bool loaded;
     struct store *database;

@@ -88,6 +88,19 @@ int folder_open_file(const struct folder *folder, const char *name, int flags, s
     return fd;
 }
 
+int folder_read(const struct folder *folder, const char *name, size_t limit, struct bytes *bytes,
+                struct js_error *error)
+{
+    struct stat status;
+    int fd = folder_open_file(folder, name, O_RDONLY, &status);
+    if (fd < 0)
+        return folder_failure(folder, name, error);
+    int result = file_read_open(fd, limit, bytes);
+    close(fd);
+    errno = -result;
+    return result < 0 ? folder_failure(folder, name, error) : 0;
+}
+
 int folder_lock(const struct folder *folder, const char *name, struct js_error *error)
 {
     struct stat status;

@@ -36,6 +36,9 @@ int folder_each(const struct folder *folder, folder_entry_fn *take, void *contex
 /* Opens a plain file with one name. What it creates is the folder's owner's. -1 and errno. */
 int folder_open_file(const struct folder *folder, const char *name, int flags, struct stat *status);
 
+int folder_read(const struct folder *folder, const char *name, size_t limit, struct bytes *bytes,
+                struct js_error *error);
+
 /* Returns a descriptor that holds the lock; -EWOULDBLOCK if another process has it. */
 int folder_lock(const struct folder *folder, const char *name, struct js_error *error);
 

@@ -10,13 +10,15 @@ import subprocess
 import urllib.parse
 
 import pytest
-from conftest import Program
+from conftest import SOURCE, Program
 from faults import Allocations, SystemCalls, each_failure
 from sampled_node import OS_SOURCES, eventually
 from servers import Server, find_program, run_server
 from steady_node import GIB, STEP, SteadyNode, counters, event, steady
+from tacc_writer import Answers
 
 HOSTS = (f"n{number}" for number in itertools.count())
+FORMATS = SOURCE / "tests/formats"
 ODD_TEXT = 'a"} 1\nb\\'
 
 
@@ -30,6 +32,11 @@ class Dashboards:
     def configure(self, **keys):
         lines = [f"{name} = {value}\n" for name, value in keys.items()]
         self.config.write_text("[store]\nretries = 0\n[prometheus]\n" + "".join(lines))
+
+    def add_metrics(self, text, name="site.ini"):
+        folder = self.config.parent / "schemas/prometheus"
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / name).write_text(text)
 
     def node(self, count=-100):
         """By default its samples lie ahead, so that they stay fresh however slow the test is."""
@@ -107,6 +114,7 @@ M = 10**6
         (64, [M, 0, 0, 0, 0, 5], [0, None, None, None, 0, 5], "reset"),
         (64, [M, M - 4, M - 3, M - 2, M - 1, M + 4], [0, None, None, None, 0, 5], "dip"),
         (64, [0, 10**17, 10**17 + 5], [0, None, 5], "unknown"),
+        (64, [M, M + 10**14, M + 10**14 + 5], [0, 10**14, 10**14 + 5], "unknown"),
     ],
 )
 def test_corrections(dashboards, width, readings, totals, kind):
@@ -116,6 +124,50 @@ def test_corrections(dashboards, width, readings, totals, kind):
         values = dashboards.values(node)
         assert values.get('node_network_receive_bytes_total{device="eth0"}') == total
     assert not kind or values[f'corrections_total{{kind="{kind}"}}']
+
+
+# Steps whose verdict needs no later reading than the dashboards wait for.
+ALL_ONES = 2**32 - 1
+STEPS = {
+    ("net", "rx_bytes", 64): {
+        "rise": [M, M + 1, M + 1, 2 * M, 3 * M, 4 * M, 5 * M],
+        "impossible_rise": [M, 2 * M, 10**14, 10**14 + 5, 10**14 + 9, 10**14 + 9, 10**14 + 20],
+        "impossible_reset": [10**15, 10**15 + 1, *range(10**14, 10**14 + 5)],
+        "first_zeros": [0, 0, *range(10**14, 10**14 + 5)],
+        "too_many_first_zeros": [0, 0, 0, 0, *range(10**14, 10**14 + 3)],
+        "reset": [M, M + 10, 7, 17, 0, 3, 4],
+        "dropouts": [M, 0, M - 5, 2**64 - 1, M + 30, None, M + 40],
+        "long_failure": [M, *[2**64 - 1] * 5, M + 30],
+    },
+    ("net", "rx_bytes", 32): {
+        "wrap": [ALL_ONES - 9, 5, 25, ALL_ONES - 1, ALL_ONES, 3, 4],
+        "fast_wraps": [n * 3 * 10**9 % 2**32 for n in range(7)],
+        "reset": [M, 2 * M, 3 * M, 9, 19, 29, 39],
+        "stuck": [M, *[ALL_ONES] * 6],
+    },
+    ("ib", "port_xmit_wait", 32): {
+        "saturated": [M, *[ALL_ONES] * 4, 7, 17],
+        "no_wrap": [ALL_ONES - 20, ALL_ONES - 9, 5, 25, 26, 27, 28],
+    },
+}
+
+
+@pytest.mark.parametrize(("kind", "key", "width"), STEPS)
+def test_the_reader_counts_the_same(jobstats, dashboards, kind, key, width):
+    steps, node, shown = STEPS[kind, key, width], dashboards.node(), []
+    dashboards.add_metrics(
+        f"[metric jobstats_x_total]\nhelp = x\ndevice_label = d\nfrom = {kind}: {key}\n"
+    )
+    for row in zip(*steps.values(), strict=True):
+        devices = {name: [value] for name, value in zip(steps, row, strict=True)}
+        node.sample({kind: (counters(key, "", 1, width), devices)})
+        shown.append(dashboards.values(node))
+    rows = Answers(jobstats, dashboards.spool).rows("7", kind, key)
+    for name in steps:
+        read = [value for _, _, device, value in rows if device == name]
+        totals = [values.get(f'x_total{{d="{name}"}}') for values in shown]
+        assert totals[-1] == read[-1] is not None, name
+        assert all(a == b for a, b in zip(totals, read, strict=True) if None not in (a, b)), name
 
 
 def test_hardware_counters_that_are_shared_or_start_anew(dashboards):
@@ -166,20 +218,76 @@ def test_the_number_of_series_is_bounded(dashboards):
 def test_a_sites_own_metrics(dashboards):
     node = dashboards.node()
     node.samples(2)
-    site = dashboards.config.parent / "schemas/prometheus/site.ini"
-    site.parent.mkdir(parents=True)
     own = "[metric jobstats_vector_total]\nhelp = x\nfrom = hw_core: VECTOR_FLOPS\n"
-    site.write_text(own + "[metric jobstats_node_cpus]\nenabled = no\n")
+    dashboards.add_metrics(own + "[metric jobstats_node_cpus]\nenabled = no\n")
     values = dashboards.values(node)
     assert values["vector_total"] == 16e9 * STEP and "node_cpus" not in values
     for text, complaint in [
         (own.replace("_total", ""), "ends in _total"),
         (own.replace("hw_core: VECTOR_FLOPS", "cpu: usr"), "no such key"),
         (own.replace("VECTOR_FLOPS", "2 *"), "site.ini"),
+        (own.replace("hw_core", ""), "needs a type"),
         (own + "device_label = job\n", "name of a label"),
     ]:
-        site.write_text(text)
+        dashboards.add_metrics(text)
         assert complaint in dashboards.ship(status=1).stderr
+
+
+@pytest.mark.parametrize(
+    ("recipe", "expected"),
+    [
+        ("net (eth* !lo): rx_bytes + 2*tx_bytes", {"x_total": 1002 * STEP}),
+        ("im* hw_*: CYCLES", {"x_total": 8e9 * STEP}),
+        ("n?t (lo): -1*RxBytes + 3*tx_bytes", {"x_total": 2 * STEP}),
+        ("osc: read_bytes | upper: a-b", {'x_total{bound="upper"}': 500 * STEP}),
+        # As release 0.1.0 allowed it.
+        ("net :rx_bytes+2e-0 * tx_bytes-1E+0*rx_errors?\nexcept = lo", {"x_total": 1002 * STEP}),
+    ],
+)
+def test_a_metric_takes_the_recipes_of_signals(dashboards, recipe, expected):
+    node = dashboards.node()
+    node.samples(2)
+    dashboards.add_metrics(f"[metric jobstats_x_total]\nhelp = x\nfrom = {recipe}\n")
+    values = dashboards.values(node)
+    assert {name: values[name] for name in values if name.startswith("x_")} == expected
+
+
+@pytest.mark.parametrize(
+    ("line", "devices"),
+    [
+        ("except = eth*", ["lo"]),
+        ("except =", ["eth0", "lo"]),
+        ("from = net: tx_bytes", ["eth0"]),
+        ("from = net (*): tx_bytes", ["eth0", "lo"]),
+    ],
+)
+def test_devices_stay_left_out_until_a_site_names_others(dashboards, line, devices):
+    node, name = dashboards.node(), "jobstats_node_network_receive_bytes_total"
+    node.sample()
+    dashboards.add_metrics(f"[metric {name}]\n{line}\n")
+    assert re.findall(name + '{.*device="(.*)"', dashboards.page(node.host)) == devices
+
+
+def test_the_released_metrics_give_the_same_as_todays(dashboards):
+    nodes = dashboards.node(), dashboards.node()
+    nodes[1].start = nodes[0].start
+    nodes[0].samples(5)
+    today = dashboards.values(nodes[0])
+    dashboards.add_metrics((FORMATS / "prometheus-0.1.0.ini").read_text())
+    nodes[1].samples(5)
+    assert dashboards.values(nodes[1]) == today
+
+
+def test_the_released_state_is_counted_on_from(dashboards):
+    """It is of a node's first three samples, which began at this time."""
+    node, start = dashboards.node(), 1_700_000_010
+    node.start, node.n_samples = start, (node.start - start) // STEP
+    shutil.copy(FORMATS / "prometheus-state-1", node.folder / ".prometheus-textfile")
+    seconds = node.n_samples * STEP
+    node.sample()
+    values = dashboards.values(node)
+    assert values['node_network_receive_bytes_total{device="eth0"}'] == 1000 * seconds
+    assert values['job_flops_total{jobid="8"}'] == pytest.approx(6e9 * seconds, rel=1e-12)
 
 
 @pytest.mark.parametrize("keys", [{"push": "s3://a"}, {"textfile": "a"}, {"text_file": "/a"}])
