@@ -246,11 +246,6 @@ static void write_jobs(struct rec_writer *writer, const struct rec_sample *sampl
 static void encode_section(struct rec_writer *writer, const struct slot *slot)
 {
     const struct rec_rows *rows = slot->rows;
-    size_t room = VARINT_MAX + (rows->read ? cells_bound(slot->n_cells) : 0);
-    if (!ARRAY_RESERVE(writer->values, writer->values.count + room)) {
-        writer->failure = -ENOMEM;
-        return;
-    }
     uint8_t *at = writer->values.items + writer->values.count, *section = at + VARINT_MAX;
     size_t size = 0;
     if (rows->read) {
@@ -265,6 +260,13 @@ static void encode_section(struct rec_writer *writer, const struct slot *slot)
 
 static void write_sample(struct rec_writer *writer, const struct rec_sample *sample)
 {
+    /* Room for any values, or the buffer would grow whenever they took a byte more than before. */
+    size_t room = 0;
+    for (size_t i = 0; i < sample->n_tables; i++)
+        room += VARINT_MAX +
+                (sample->tables[i]->read ? cells_bound(writer->slots.items[i].n_cells) : 0);
+    if (!ARRAY_RESERVE(writer->values, room))
+        writer->failure = -ENOMEM;
     writer->values.count = 0;
     for (size_t i = 0; i < sample->n_tables && !writer->failure; i++)
         encode_section(writer, &writer->slots.items[i]);
