@@ -2,6 +2,8 @@
 
 import os
 import signal
+import socket
+import struct
 import subprocess
 import time
 
@@ -25,6 +27,43 @@ def proc_stat(users):
     """/proc/stat for a mapping of CPU number to user time."""
     lines = [f"cpu{cpu} {user} 2 3 4 5 6 7 8 0 0\n" for cpu, user in users.items()]
     return f"cpu  1 2 3 4 5 6 7 8 0 0\n{''.join(lines)}intr 0\nctxt 77\nprocesses 88\n"
+
+
+def request(node, verb, job="", shift=0):
+    """As a hook would, but without a process's cost. True if the daemon acknowledged it."""
+    sent = time.clock_gettime_ns(time.CLOCK_BOOTTIME) + shift * 10**9
+    folder = os.open(node.folder, os.O_PATH)
+    try:
+        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
+            client.connect(f"/proc/self/fd/{folder}/.socket")
+            client.send(f"{verb}\0{sent}\0{job}\0\0\0{0}\0".encode())
+            return client.recv(999).startswith(b"0")
+    except (ConnectionError, FileNotFoundError):
+        return False
+    finally:
+        os.close(folder)
+
+
+class Clocks:
+    """The daemon's wall clock and time since boot, which move when told to.
+
+    A frozen time since boot moves only then, so that nothing is late however loaded the host is.
+    """
+
+    def __init__(self, node, tmp_path, frozen=False):
+        self.node, self.wall, self.boot = node, 0, 0
+        self.frozen = int(time.clock_gettime(time.CLOCK_BOOTTIME)) if frozen else 0
+        self.file = os.open(tmp_path / "clocks", os.O_RDWR | os.O_CREAT)
+        self.move(0)
+        self.environment = node.shimmed(SHIM_CLOCKS=tmp_path / "clocks")
+
+    def move(self, seconds, step=0):
+        self.wall += seconds + step
+        self.boot += seconds
+        os.pwrite(self.file, struct.pack("qqq", self.wall, self.boot, self.frozen), 0)
+
+    def request(self, verb, job=""):
+        assert request(self.node, verb, job, self.boot)
 
 
 class SampledNode:

@@ -4,34 +4,16 @@ import json
 import os
 import random
 import re
-import socket
-import struct
 import subprocess
 import threading
-import time
 from pathlib import Path
 
 import live_file
 import pytest
 from faults import rounds, shimmed, some
-from sampled_node import OS_SOURCES, SANITIZED, eventually, proc_stat
+from sampled_node import OS_SOURCES, SANITIZED, Clocks, eventually, proc_stat, request
 
 DAY = 86400
-
-
-def request(node, verb, job="", shift=0):
-    """As a hook would, but without a process's cost. True if the daemon acknowledged it."""
-    sent = time.clock_gettime_ns(time.CLOCK_BOOTTIME) + shift * 10**9
-    folder = os.open(node.folder, os.O_PATH)
-    try:
-        with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
-            client.connect(f"/proc/self/fd/{folder}/.socket")
-            client.send(f"{verb}\0{sent}\0{job}\0\0\0{0}\0".encode())
-            return client.recv(999).startswith(b"0")
-    except (ConnectionError, FileNotFoundError):
-        return False
-    finally:
-        os.close(folder)
 
 
 def marks(node):
@@ -129,24 +111,6 @@ def test_each_allocation_failing(node, build, tmp_path):
     for point in some(range(1, calls + 1), 20):
         served += serve(point)
     assert len(served) > 2 and set(served) <= set(marks(node))
-
-
-class Clocks:
-    """The daemon's wall clock and time since boot, which move when told to."""
-
-    def __init__(self, node, tmp_path):
-        self.node, self.wall, self.boot = node, 0, 0
-        self.file = os.open(tmp_path / "clocks", os.O_RDWR | os.O_CREAT)
-        self.move(0)
-        self.environment = shimmed(node.build, SHIM_CLOCKS=tmp_path / "clocks")
-
-    def move(self, seconds, step=0):
-        self.wall += seconds + step
-        self.boot += seconds
-        os.pwrite(self.file, struct.pack("qq", self.wall, self.boot), 0)
-
-    def request(self, verb, job=""):
-        assert request(self.node, verb, job, self.boot)
 
 
 @pytest.mark.parametrize("step", [-DAY, -450, 450, DAY])

@@ -2,10 +2,11 @@
 
 import ctypes
 import tarfile
+import time
 from pathlib import Path
 
 import pytest
-from sampled_node import OS_SOURCES, SANITIZED, eventually, proc_stat
+from sampled_node import OS_SOURCES, SANITIZED, Clocks, proc_stat
 
 NET_HEADINGS = "Inter-|   Receive |  Transmit\n face |bytes packets|bytes packets\n"
 
@@ -160,16 +161,26 @@ def test_this_machine(node):
 
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer has its own allocator")
-def test_a_steady_sample_allocates_nothing(node, tmp_path):
+@pytest.mark.parametrize("interval", [0.005, 86400], ids=["by the timer", "on request"])
+def test_a_steady_sample_allocates_nothing(node, tmp_path, interval):
+    """The clocks keep away what is not steady: a late source, which is noted, a new day's file,
+    and the attempt every five minutes to open a source that is absent."""
     counter = tmp_path / "allocations"
     counter.write_bytes(bytes(8))
     node.options["sources"] = OS_SOURCES
-    node.start(interval=0.005, env=node.shimmed(SHIM_ALLOCATIONS=counter))
+    clocks = Clocks(node, tmp_path, frozen=True)
+    clocks.move(0, step=3600 - int(time.time()) % 86400)
+    node.start(interval, env=clocks.environment | {"SHIM_ALLOCATIONS": str(counter)})
     node("begin", "1", "--set", "user=ada")
+    node("rotate")  # the largest sample, with the header and the job: buffers grow to hold it
+    node("collect")  # sources now read on the main thread, and see the job as begun
 
-    def steady():
-        before = counter.read_bytes()
-        node.await_samples(70)  # so that a repeated header is among them
-        return counter.read_bytes() == before != bytes(8)
-
-    eventually(steady)
+    before = counter.read_bytes()
+    count = 140  # so that two repeated headers are among them
+    if interval < 1:
+        node.await_samples(count)
+    else:
+        for _ in range(count):
+            clocks.move(1)  # past two searches for new devices, which come each minute
+            clocks.request("collect")
+    assert counter.read_bytes() == before != bytes(8)

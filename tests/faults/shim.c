@@ -1,8 +1,9 @@
 /* For LD_PRELOAD: clocks that a test can set.
  *
- * SHIM_CLOCK moves the wall clock by so many seconds. SHIM_CLOCKS names a file of two 64-bit
- * numbers, the seconds to add to the wall clock and to the time since boot, which may be changed
- * while the program runs. SHIM_HOSTNAME is the host's name. */
+ * SHIM_CLOCK moves the wall clock by so many seconds. SHIM_CLOCKS names a file of three 64-bit
+ * numbers, which may be changed while the program runs: the seconds to add to the wall clock, those
+ * to add to the time since boot, and a time since boot at which that clock stands still, or 0.
+ * SHIM_HOSTNAME is the host's name. */
 #include <fcntl.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -15,7 +16,7 @@
 #include <unistd.h>
 
 static struct shifts {
-    int64_t wall, boot;
+    int64_t wall, boot, frozen;
 } fixed;
 static const volatile struct shifts *shifts = &fixed;
 
@@ -31,6 +32,8 @@ __attribute__((constructor)) static void start(void)
 int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
     int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
+    if (clock_id == CLOCK_BOOTTIME && shifts->frozen)
+        *tp = (struct timespec){.tv_sec = shifts->frozen};
     tp->tv_sec += clock_id == CLOCK_REALTIME   ? shifts->wall
                   : clock_id == CLOCK_BOOTTIME ? shifts->boot
                                                : 0;
