@@ -1,5 +1,6 @@
 """Jobs' cgroups and processes, in made-up and recorded trees."""
 
+import contextlib
 import json
 import os
 import shutil
@@ -7,10 +8,9 @@ import signal
 import subprocess
 import sys
 import tarfile
-import time
 
 import pytest
-from sampled_node import eventually, proc_stat
+from sampled_node import Clocks, eventually, proc_stat
 
 GB = 10**9
 MOUNT = "sys/fs/cgroup"
@@ -27,6 +27,19 @@ def sources(node):
 @pytest.fixture
 def show(node, jobstats):
     return lambda job: json.loads(jobstats("show", job, "-a", node.spool, "--format=json").stdout)
+
+
+@pytest.fixture
+def clocks(node, tmp_path):
+    return Clocks(node, tmp_path, frozen=True)
+
+
+@contextlib.contextmanager
+def stopped(daemon):
+    daemon.send_signal(signal.SIGSTOP)
+    os.waitpid(daemon.pid, os.WUNTRACED)
+    yield
+    daemon.send_signal(signal.SIGCONT)
 
 
 def put(node, path, files):
@@ -58,6 +71,10 @@ def put_process(node, pid, name, ticks=0, threads=1, pages=0, cpus="0", start=1)
     fields = f"S 1 1 1 0 -1 0 0 0 0 0 {ticks} 1 9 9 20 0 {threads} 0 {start} 9 {pages} 9 9"
     node.put(f"proc/{pid}/stat", f"{pid} ({name}) {fields}\n")
     node.put(f"proc/{pid}/status", f"Name:\tx\nCpus_allowed:\tf\nCpus_allowed_list:\t{cpus}\n")
+
+
+def cpu_seconds_a_core(shown):
+    return round(shown["metrics"]["cpu_usage"]["value"] * (shown["end"] - shown["start"]), 2)
 
 
 def ended(node, job):
@@ -216,16 +233,16 @@ def test_page_cache_is_not_memory_in_use_but_shared_memory_is(node, show):
     assert [show(job)["metrics"]["memory_peak"]["value"] for job in "12"] == [GB, 5 * GB]
 
 
-def test_two_jobs_get_their_own_memory_cores_and_time(node, show, jobstats):
-    for user in (0, 1000):
+def test_two_jobs_get_their_own_memory_cores_and_time(node, clocks, show, jobstats):
+    for user in (0, 25_000_000):
         put(node, f"{SCOPE}/job_1", v2(user=user, anon=GB, cpus="0"))
         put(node, f"{SCOPE}/job_2", v2(anon=100 * GB, cpus="1-3"))
-        node.collect()
+        node("collect", env=clocks.environment)
+        clocks.move(100)
     busy, asleep = show("1"), show("2")
     assert [job["metrics"]["memory_peak"]["value"] for job in (busy, asleep)] == [GB, 100 * GB]
     assert [job["quality"]["cores"] for job in (busy, asleep)] == [1, 3]
-    used = busy["metrics"]["cpu_usage"]["value"] * (busy["end"] - busy["start"])
-    assert used == pytest.approx(0.001, rel=0.1) and asleep["metrics"]["cpu_usage"]["value"] == 0
+    assert [cpu_seconds_a_core(job) for job in (busy, asleep)] == [25, 0]
     rows = jobstats("series", 2, "cpu", "user", "-a", node.spool, "--format=csv").stdout.split()
     assert {row.split(",")[2] for row in rows[1:]} == {"1", "2", "3"}
 
@@ -259,13 +276,14 @@ def test_figures_start_from_zero_add_up_and_reach_the_end(node, show):
     assert metrics["memory_peak"]["value"] == 80 and "bound" not in metrics["cpu_usage"]
 
 
-def test_with_no_cgroup_the_nodes_figures_stand(node, show):
-    node("begin", "7"), node("begin", "7")
-    time.sleep(0.05)
-    node.put("proc/stat", proc_stat(dict.fromkeys(range(4), 1)))
-    node("end", "7")
+def test_with_no_cgroup_the_nodes_figures_stand(node, clocks, show):
+    for _ in range(2):
+        node("begin", "7", env=clocks.environment)
+        clocks.move(50)
+    node.put("proc/stat", proc_stat(dict.fromkeys(range(4), 2500)))
+    node("end", "7", env=clocks.environment)
     assert [bool(s.values.get("job")) for s in node.samples()] == [True, False, False]
-    assert show("7")["metrics"]["cpu_usage"]["value"] > 0
+    assert cpu_seconds_a_core(show("7")) == 25
 
 
 def test_a_short_job_has_its_peak_and_nothing_is_in_doubt(node, show, jobstats):
@@ -295,29 +313,29 @@ def test_a_cgroup_that_went_while_no_daemon_ran_gives_a_lower_bound(node, show):
     assert show("7")["metrics"]["cpu_usage"]["bound"] == "lower"
 
 
-def test_a_last_reading_that_was_missed_is_noted(node):
+def test_a_last_reading_that_was_missed_is_noted(node, clocks):
     put(node, f"{SCOPE}/job_7", v2(user=300))
-    daemon = node.start()
+    daemon = node.start(env=clocks.environment)
     node.collect()
-    daemon.send_signal(signal.SIGSTOP)
-    time.sleep(0.4)
-    remove(node, f"{SCOPE}/job_7")
-    daemon.send_signal(signal.SIGCONT)
+    with stopped(daemon):
+        clocks.move(2)
+        remove(node, f"{SCOPE}/job_7")
     (last,) = eventually(lambda: ended(node, "7"))
-    assert "before its last reading" in last.marked("note")[0][1]
+    assert "before its last reading; its figures may lack up to 2.0 s" in last.marked("note")[0][1]
 
 
-def test_a_cgroup_that_was_read_only_before_its_work_gives_a_lower_bound(node, show):
+def test_a_cgroup_that_was_read_only_before_its_work_gives_a_lower_bound(node, clocks, show):
     node.config.write_text(f"[cgroup]\nmount = {node.root / MOUNT}\n")
     put(node, f"{SCOPE}/job_7", v2(user=3, pids=[]))
     node.options["root"] = None
-    daemon = node.start()
-    node("begin", "7"), node.collect()
-    daemon.send_signal(signal.SIGSTOP)
-    time.sleep(1)
-    remove(node, f"{SCOPE}/job_7")
-    daemon.send_signal(signal.SIGCONT)
-    node("end", "7")
+    daemon = node.start(env=clocks.environment)
+    clocks.request("begin", "7")
+    clocks.move(1)
+    clocks.request("collect")
+    with stopped(daemon):
+        clocks.move(30)
+        remove(node, f"{SCOPE}/job_7")
+    clocks.request("end", "7")
     assert show("7")["metrics"]["cpu_usage"]["bound"] == "lower"
 
 

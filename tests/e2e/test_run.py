@@ -1,18 +1,59 @@
 """jobstats run, and the live daemon's records as jobstats reads them."""
 
+import contextlib
 import csv
 import json
 import os
-import resource
 import signal
 import subprocess
 import sys
 import time
+from pathlib import Path
 
+import live_file
 import pytest
-from sampled_node import eventually, proc_stat
+from sampled_node import Clocks, eventually, proc_stat
 
 BUSY = "import time\nwhile time.process_time() < {}: pass"
+# The most CPU time that a few processes take to exit, after they have told theirs.
+EXITS = 0.05
+
+
+class Workload:
+    """Python as job j of `jobstats run`. Its pause() tells a number and waits for the test."""
+
+    PRELUDE = """import os, resource, time
+def pause(number=0): print(number, flush=True); input()
+def burn(seconds):
+    while time.process_time() < seconds: pass
+"""
+
+    def __init__(self, jobstats, folder, script, *options, **how):
+        self.folder = folder
+        command = [jobstats.path, "run", "-o", folder, "--job=j", *options]
+        command += [sys.executable, "-c", self.PRELUDE + script]
+        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
+        self.process = subprocess.Popen(command, text=True, bufsize=1, **pipes, **how)
+
+    @contextlib.contextmanager
+    def paused(self):
+        try:
+            yield float(self.process.stdout.readline())
+        finally:
+            self.process.stdin.write("\n")
+
+    def await_value(self, kind, key, least):
+        def values():
+            for file in self.folder.glob(".*/*/*.jsl"):
+                for sample in live_file.read(file):
+                    yield from (row.get(key, 0) for row in sample.values.get(kind, {}).values())
+
+        eventually(lambda: max(values(), default=0) >= least)
+
+    def report(self):
+        _, text = self.process.communicate(timeout=120)
+        assert self.process.returncode == 0, text
+        return text
 
 
 def metrics(report):
@@ -41,15 +82,21 @@ def test_streams_and_status_pass_through_and_nothing_is_left(jobstats, tmp_path,
 
 def test_the_program_is_the_command_and_not_run_itself(jobstats, tmp_path):
     assert "program true," in jobstats("run", "--", "true").stderr
-    jobstats("run", "-o", tmp_path, "--job=j", "--interval=0.05", "sleep", "0.3")
+    workload = Workload(jobstats, tmp_path, "pause()", "--interval=0.05")
+    with workload.paused():
+        workload.await_value("procs", "threads", 1)
+    workload.report()
     rows = series(jobstats, tmp_path, "j", "procs", "threads")
     assert rows and not any("jobstats" in row["device"] for row in rows)
 
 
-def test_samples_at_memory_peaks_are_not_passed_off_as_periodic(jobstats):
-    grow = "import time\nx = []\nfor _ in range(8): x += [b'x' * 10**7]; time.sleep(0.1)"
-    report = jobstats("run", "--interval=3600", "--", sys.executable, "-c", grow).stderr
-    assert "and at events in between" in report
+def test_samples_at_memory_peaks_are_not_passed_off_as_periodic(jobstats, tmp_path):
+    grow = "x = []\nfor _ in range(4): x += [b'x' * 2 * 10**7]; pause(len(x) * len(x[0]))"
+    workload = Workload(jobstats, tmp_path, grow, "--interval=3600")
+    for _ in range(4):
+        with workload.paused() as held:
+            workload.await_value("job", "anon", held)
+    assert "and at events in between" in workload.report()
 
 
 def test_commands_that_cannot_run(jobstats, tmp_path):
@@ -85,36 +132,85 @@ def test_the_sampler_ends_if_run_is_killed(jobstats, tmp_path):
 
 
 def test_brief_and_orphaned_children_count_and_neighbours_do_not(jobstats, tmp_path):
-    brief, orphan = (f'{sys.executable} -c "{BUSY.format(s)}"' for s in (0.1, 0.4))
-    script = f"({orphan} &) | cat; for i in 1 2 3 4; do {brief}; done; sleep 0.1"
-    with subprocess.Popen([sys.executable, "-c", BUSY.format(1)]):
-        jobstats("run", "-o", tmp_path, "--job=j", "--interval=0.1", "sh", "-c", script)
-    assert 0.8 <= cpu_seconds(jobstats, tmp_path, "j") < 0.95
+    script = """if True:
+        for _ in range(4):
+            if not os.fork():
+                burn(0.1)
+                os._exit(0)
+            os.wait()
+            pause(resource.getrusage(resource.RUSAGE_CHILDREN).ru_utime)
+        reading, writing = os.pipe()
+        if not os.fork():
+            if not os.fork():
+                burn(0.2)
+                os.write(writing, f"{os.getpid()} {time.process_time()}".encode())
+            os._exit(0)
+        os.wait()
+        orphan, seconds = os.read(reading, 99).decode().split()
+        while os.path.exists(f"/proc/{orphan}"):
+            time.sleep(0.01)
+        children = sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
+        pause(float(seconds) + children + time.process_time())
+        os._exit(0)"""
+    workload = Workload(jobstats, tmp_path, script, "--interval=0.1")
+    for _ in range(4):
+        with workload.paused() as user:
+            workload.await_value("job", "user", (user - 0.01) * 1e6)  # /proc counts whole ticks
+    with workload.paused() as used:
+        subprocess.run([sys.executable, "-c", BUSY.format(0.2)], check=True)
+    workload.report()
+    assert used - 0.001 <= cpu_seconds(jobstats, tmp_path, "j") <= used + EXITS
     user = [int(row["value"]) for row in series(jobstats, tmp_path, "j", "job", "user")]
-    assert len(set(user)) > 4 and user == sorted(user)
+    assert user == sorted(user)
 
 
 def test_usage_is_of_the_cpus_that_it_may_use(jobstats, tmp_path):
     cpu = {min(os.sched_getaffinity(0))}
-    words = ["-o", tmp_path, "--job=j", "--format=json", sys.executable, "-c", BUSY.format(0.4)]
-    report = jobstats("run", *words, preexec_fn=lambda: os.sched_setaffinity(0, cpu)).stderr
-    elapsed = json.loads(report)["end"] - json.loads(report)["start"]
-    expected = cpu_seconds(jobstats, tmp_path, "j") / elapsed
-    assert metrics(report)["cpu_usage"] == pytest.approx(expected, rel=0.03)
-
-
-def test_a_peak_between_samples_is_seen_and_shared_pages_count_once(jobstats):
-    script = (
-        "import os, time\nblock = b'x' * (100 << 20)\n"
-        "os.fork(); os.fork(); time.sleep(1)\ntry: os.wait(); os.wait()\nexcept OSError: pass"
+    script = "pause(); burn(0.4); pause(time.process_time()); os._exit(0)"
+    launched = time.monotonic()
+    workload = Workload(
+        jobstats, tmp_path, script, "--format=json", preexec_fn=lambda: os.sched_setaffinity(0, cpu)
     )
-    done = jobstats("run", "--interval=3600", "--format=json", sys.executable, "-c", script)
-    assert 95 << 20 < metrics(done.stderr)["memory_peak"] < 180 << 20
+    with workload.paused():
+        began = time.monotonic()
+    with workload.paused() as used:
+        shortest = time.monotonic() - began
+    report = workload.report()
+    elapsed = json.loads(report)["end"] - json.loads(report)["start"]
+    assert shortest <= elapsed <= time.monotonic() - launched
+    assert metrics(report)["cpu_usage"] * elapsed == pytest.approx(used, abs=EXITS)
+
+
+def test_a_peak_between_samples_is_seen_and_shared_pages_count_once(jobstats, tmp_path):
+    script = """if True:
+        shared = b"x" * (100 << 20)
+        reading, writing = os.pipe()
+        for _ in range(3):
+            if not os.fork():
+                os.close(writing)
+                os.read(reading, 1)
+                os._exit(0)
+        own = b"y" * (20 << 20)  # a new peak, so a sample is taken while the children live
+        pause(1024 * int(open("/proc/self/status").read().split("RssAnon:")[1].split()[0]))
+        del own
+        os.close(writing)
+        for _ in range(3):
+            os.wait()"""
+    workload = Workload(jobstats, tmp_path, script, "--interval=3600", "--format=json")
+    with workload.paused() as resident:
+        workload.await_value("job", "anon", 0.97 * resident)  # a rise of 2% is worth a sample
+    # Each process writes to a few pages of its own. A look in the middle of a fork or an exit
+    # finds the shared pages divided in one way for some processes, and in another for the rest.
+    assert 0.97 * resident <= metrics(workload.report())["memory_peak"] < 1.8 * resident
 
 
 def test_runs_at_once_share_an_output_folder(jobstats, tmp_path):
-    command = [jobstats.path, "run", "-o", tmp_path / "a/b", "sleep", "0.2"]
-    runs = [subprocess.Popen(command, stderr=subprocess.DEVNULL) for _ in range(3)]
+    command = [jobstats.path, "run", "-o", tmp_path / "a/b", "sh", "-c", "echo; exec cat"]
+    pipes = {"stdin": subprocess.PIPE, "stdout": subprocess.PIPE, "stderr": subprocess.DEVNULL}
+    runs = [subprocess.Popen(command, **pipes) for _ in range(3)]
+    assert all(run.stdout.readline() for run in runs)
+    for run in runs:
+        run.stdin.close()
     assert [run.wait() for run in runs] == [0, 0, 0]
     assert not list((tmp_path / "a/b").rglob(".*"))
     listed = jobstats("list", "-a", tmp_path / "a/b", "--format=json").stdout.splitlines()
@@ -124,28 +220,28 @@ def test_runs_at_once_share_an_output_folder(jobstats, tmp_path):
     jobstats("check", tmp_path / "a/b")
 
 
-def test_a_busy_loop_under_the_live_daemon_matches_getrusage(node, jobstats):
-    node.start(interval=0.5)
-    allowed = os.sched_getaffinity(0)
-    cpu = max(allowed)
-    os.sched_setaffinity(0, {cpu})
-    try:
-        began = time.monotonic()
-        node("begin", "1")
-        start = sum(resource.getrusage(resource.RUSAGE_THREAD)[:2])
-        while (used := sum(resource.getrusage(resource.RUSAGE_THREAD)[:2]) - start) < 2:
-            pass
-        node("end", "1")
-        # Next to nothing on a quiet host; on a busy one, what others had of that CPU.
-        not_ours = time.monotonic() - began - used
-    finally:
-        os.sched_setaffinity(0, allowed)
+def test_a_busy_loop_under_the_live_daemon_has_the_kernels_count(node, jobstats):
+    cpu = max(os.sched_getaffinity(0))
+
+    def ticks():
+        fields = Path("/proc/stat").read_text().split(f"\ncpu{cpu} ")[1].split()
+        return sum(map(int, fields[:3]))
+
+    node.start(interval=0.1)
+    before_begin = ticks()
+    node("begin", "1")
+    after_begin = ticks()
+    loop = [sys.executable, "-c", BUSY.format(0.5)]
+    subprocess.run(loop, check=True, preexec_fn=lambda: os.sched_setaffinity(0, {cpu}))
+    before_end = ticks()
+    node("end", "1")
+    after_end = ticks()
     rows = [
         series(jobstats, node.spool, "1", "cpu", key, "--device", cpu)[-1]
         for key in ("user", "nice", "system")
     ]
-    recorded = sum(int(row["value"]) for row in rows) / 100
-    assert 0.97 * used <= recorded <= 1.03 * used + not_ours
+    recorded = sum(int(row["value"]) for row in rows)
+    assert 0 < before_end - after_begin <= recorded <= after_end - before_begin
 
 
 def test_a_cpu_that_was_offline_reads_as_absent_meanwhile(node, jobstats):
@@ -161,12 +257,14 @@ def test_a_cpu_that_was_offline_reads_as_absent_meanwhile(node, jobstats):
     assert [row["value"] for row in rows if row["device"] == "1"] == ["0", "", "1"]
 
 
-def test_a_job_across_midnight_is_the_same_in_any_zone(node, jobstats, monkeypatch):
+def test_a_job_across_midnight_is_the_same_in_any_zone(node, jobstats, tmp_path, monkeypatch):
     midnight = 1951344000  # 2031-11-02, when daylight saving ends in America
-    for verb, minute, user in [("begin", -10, 100), ("end", 10, 101)]:
+    clocks = Clocks(node, tmp_path)
+    clocks.move(0, step=midnight - 600 - int(time.time()))
+    for verb, user in [("begin", 100), ("end", 101)]:
         node.put("proc/stat", proc_stat({0: user}))
-        shift = midnight + 60 * minute - int(time.time())
-        node(verb, "1", env=node.shimmed(SHIM_CLOCK=shift, TZ="CST6CDT,M3.2.0,M11.1.0"))
+        node(verb, "1", env=clocks.environment | {"TZ": "CST6CDT,M3.2.0,M11.1.0"})
+        clocks.move(1200)
     assert len(node.files()) == 2
     rows = series(jobstats, node.spool, "1", "cpu", "user")
     assert [(round((float(r["time"]) - midnight) / 60), r["value"]) for r in rows] == [
@@ -178,7 +276,8 @@ def test_a_job_across_midnight_is_the_same_in_any_zone(node, jobstats, monkeypat
 
 
 def test_the_whole_hosts_figures_say_that_they_are_shared(jobstats):
-    report = json.loads(jobstats("run", "--format=json", "--", "sleep", "0.2").stderr)["metrics"]
+    done = jobstats("run", "--format=json", sys.executable, "-c", BUSY.format(0.2))
+    report = json.loads(done.stderr)["metrics"]
     shared = {name for name, metric in report.items() if metric.get("shared")}
     assert not shared & {"cpu_usage", "memory_peak"}
     for name in "disk_traffic", "ethernet_traffic", "core_imbalance":
