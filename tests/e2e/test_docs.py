@@ -18,16 +18,32 @@ SOURCE = Path(__file__).resolve().parents[2]
 PAGES = ["README.md", *sorted(f"docs/{path.name}" for path in SOURCE.glob("docs/*.md"))]
 OURS = r"jobstats(?:d|-ship)?"
 
-# Their options are still checked against --help.
-NOT_RUN = {
-    r"://": "needs a server",
-    r"--accounting sacct|--slurm": "needs Slurm",
-    r"\bjobstats (profile|sched(?! --dump))|--flame-graph": "needs perf events and a target",
-    r"\bsudo\b|\bdoctor\b": "is about the machine's own set-up",
-    r"^jobstatsd( --.*)?$|--background|--watch": "does not end",
-    r"counters=o": "needs a daemon and an open job",
-    r"\b(?<![-$/=])[A-Z]{3,}\b(?![-_=,])": "is a form, with placeholders",
+# Every command of ours is run and must succeed, but for those that these two tables list.
+# These are run too. Their usage must be accepted, and then they may fail, with these words.
+MAY_FAIL = {
+    r"\b(profile|sched) .*--job": ("the job is not on this host", "has no cgroup"),
+    r"\b(profile|sched) (?!.*--dump).*--pid": ("there is no such process", "there is no process"),
+    r"\b(profile|sched) (.* )?-- ": ("the program is made up", "cannot run|perf|trac"),
+    r"\bcompare .*--flame-graph": (
+        "a profile needs perf events",
+        "jobstats: .*profile",
+    ),
+    r"\bdoctor\b": ("its verdicts are on this machine", "spool"),
 }
+# These do not end, so they are stopped after a second.
+ENDLESS = r"^jobstatsd( --\S+( [^-]\S*)?)*$|--background|--watch"
+# What the text around a command takes for granted.
+BEFOREHAND = {
+    r"counters=": "jobstatsd begin 4711; export SLURM_JOB_ID=4711",
+    r"\bcompare .*(--flame-graph|HEAD)": """git init -q -b main
+        for branch in main change; do
+            git checkout -q -B $branch
+            git -c user.name=ada -c user.email=ada@example.org commit -q --allow-empty -m $branch
+            jobstats matrix -f matrix.ini
+        done""",
+}
+# The words of a form, such as `jobstats show JOB [--format FORMAT]`.
+PLACEHOLDERS = {"JOB": "4711", "DIR": "folder", "DURATION": "10", "COMMAND": "true"}
 # Commands that start with these are not ours to run. One of the repository's must exist.
 OTHER_PROGRAMS = {
     "change the machine": "apt-get dnf install mkdir printf systemctl chgrp sudo",
@@ -45,14 +61,16 @@ PLACES = {
     "/data/jobstats": "packed",
     "/shared/jobstats": "shipped",
 }
-JOBS = [1835740, *range(4211, 4214), *range(4711, 4715), *range(4790, 4794)]
-FENCED = r"^```(\w*)\n(.*?)^```$"
+NO_PID = 2**22 + 1  # above the kernel's limit
+JOBS = [1835740, "4_1", *range(4211, 4214), *range(4711, 4715), *range(4790, 4794)]
+FENCED = r"^ *```(\w*)\n(.*?)^ *```$"
+SHELL = ("sh", "bash", "shell")
 
 
 def code_blocks(text):
     """In order, as (language, code). That of an indented block is ""."""
     for found in re.finditer(FENCED + r"|(?<=\n\n)((?: {4}[^\n]*\n+)+)", text, re.M | re.S):
-        language, code = found[1] or "", found[2] or textwrap.dedent(found[3])
+        language, code = found[1] or "", textwrap.dedent(found[2] or found[3])
         is_python = not language and re.search(r"^import \w|numpy\.", code, re.M)
         yield "python" if is_python else language, code
 
@@ -64,16 +82,21 @@ def shell_commands(text):
         for word in words.split()
     )
     for language, code in code_blocks(text):
-        if language not in ("", "sh", "console", "text"):
+        if language in ("python", "c"):
             continue
-        for line in filter(None, code.replace("\\\n", " ").splitlines()):
-            line = re.sub(r"^\$ |^(\w+=\S+ )+|(^| +)# .*", "", line)
-            if re.match(rf"(sudo )?{OURS}( |$)", line):
+        if language in SHELL:
+            subprocess.run(["bash", "-n"], input=code, text=True, check=True)
+        for line in filter(None, re.sub(r"\\\n *", " ", code).splitlines()):
+            line = re.sub(r"^\$ |(^| +)# .*", "", line.strip())
+            line = re.sub(r"^(\w+=\S+ )+|\bsudo (?=jobstats)", "", line)
+            if re.match(rf"{OURS}( |$)", line):
                 yield line
             elif line.startswith(("scripts/", "bench/")):
                 assert (SOURCE / line.split()[0]).exists(), line
             else:
-                assert language != "sh" or not line or f"{line} ".startswith(others), line
+                assert not re.search(rf"(&&|[|;]|\$\() *{OURS} ", line), f"would not be run: {line}"
+                is_listed = not line or f"{line} ".startswith(others)
+                assert language not in SHELL or is_listed, f"not in OTHER_PROGRAMS: {line}"
 
 
 @pytest.fixture(scope="module")
@@ -89,7 +112,7 @@ def helps(prefix):
 
 
 def check_options(helps, line):
-    for program, rest in re.findall(rf"(?:^|sudo |&& )({OURS})(?= |$)([^&|]*)", line):
+    for program, rest in re.findall(rf"(?:^|sudo |&& |\| )({OURS})(?= |$)([^&|]*)", line):
         words = [word.strip("[]") for word in shlex.split(rest.split(" -- ")[0])]
         help_text = helps[program]
         if words and re.fullmatch("[a-z]+", words[0]) and program == "jobstats":
@@ -132,7 +155,7 @@ class Desk:
     def __init__(self, folder, records, prefix):
         self.folder = folder
         shutil.copytree(records, folder / "records")
-        for name in "pbs-logs", "rpl_data", "sched_log/raw", "spool", "node/proc":
+        for name in "pbs-logs", "rpl_data", "sched_log/raw", "spool", "node/proc", "bin":
             (folder / name).mkdir(parents=True)
         shutil.copy(records / "accounting", folder / "jobs.txt")
         shutil.copy(SOURCE / "tests/fuzz/inputs/accounting/pbs", folder / "pbs-logs/20240301")
@@ -141,6 +164,10 @@ class Desk:
             (folder / f"{name}.txt").write_text(f"{dispatch}\n  {counter} (7)\n")
         (folder / "sched_log/raw/0").write_bytes(struct.pack("<Qiiii", 1000, 4242, 0, 0, 0))
         (folder / "Makefile").write_text("all:\n")
+        (folder / "matrix.ini").write_text("[matrix]\ncommand = true\nrepeats = 2\n")
+        for name, script in ("sacct", f"cat {records}/accounting"), ("sbatch", "echo 1"):
+            (folder / "bin" / name).write_text(f"#!/bin/sh\n{script}\n")
+            (folder / "bin" / name).chmod(0o755)
         (folder / "node/proc/stat").write_text("cpu0 1 0 1 1 0 0 0 0\n")
         (folder / "jobstats.conf").write_text(
             f"[daemon]\nspool = {folder}/spool\nroot = {folder}/node\nsources = cpu\n"
@@ -148,7 +175,7 @@ class Desk:
         )
         self.environment = {
             **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
-            "PATH": f"{prefix}/bin:/usr/bin:/bin",
+            "PATH": f"{prefix}/bin:{folder}/bin:/usr/bin:/bin",
             "HOME": str(folder),
             "TMPDIR": str(folder),
             "GIT_CEILING_DIRECTORIES": str(folder.parent),
@@ -159,20 +186,41 @@ class Desk:
         """Fails on any other absolute path."""
         return re.sub(r"(?<=[ \"'=])/\w[\w/.-]*", lambda m: str(self.folder / PLACES[m[0]]), code)
 
-    def run(self, line):
-        if any(re.search(pattern, line) for pattern in NOT_RUN):
-            return
-        done = subprocess.run(
-            ["bash", "-e", "-o", "pipefail", "-c", self.placed(line)],
+    def runnable(self, line):
+        """With no placeholder, and nothing that leads to a server or to another's process."""
+        line = re.sub(r"(?<= )\[(-[^]]*)]", r"\1", line)
+        line = re.sub(
+            r"(?<= )([A-Z]+)(\.\.\.)?(?!\S)", lambda m: PLACEHOLDERS.get(m[1], m[0]), line
+        )
+        line = re.sub(r"\w+://[^\s\"']+", "/archive", line)
+        if "--dump" not in line:
+            line = re.sub(r"(?<=--pid[ =])\d+", str(NO_PID), line)
+        return self.placed(line)
+
+    def shell(self, script):
+        return subprocess.run(
+            ["bash", "-e", "-o", "pipefail", "-c", script],
             cwd=self.folder,
             env=self.environment,
             stdin=subprocess.DEVNULL,
-            capture_output=True,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
             text=True,
             errors="replace",
             timeout=120,
         )
-        assert done.returncode == 0, f"{line}\n{done.stderr}"
+
+    def run(self, line):
+        script = self.runnable(line)
+        if re.search(ENDLESS, line):
+            script = f"timeout 1 {script.replace('--background', '')} || test $? = 124"
+        before = [code for pattern, code in BEFOREHAND.items() if re.search(pattern, line)]
+        done = self.shell("\n".join([*before, script]))
+        excused = done.returncode in (1, 127) and any(
+            re.search(pattern, line) and re.search(words, done.stdout)
+            for pattern, (_, words) in MAY_FAIL.items()
+        )
+        assert done.returncode == 0 or excused, f"{line}\n{done.stdout}"
 
 
 @pytest.fixture
@@ -211,7 +259,8 @@ def test_the_python_of_a_page_runs(page, desk, binding, monkeypatch):
 def test_the_examples_of_the_help_run(helps, desk):
     for name, text in helps.items():
         [line] = re.findall(r"^Example:\n  (.*)", text, re.M)
-        assert line.removeprefix("sudo ").startswith(f"{name} ") or line == f"sudo {name}"
+        line = line.removeprefix("sudo ")
+        assert f"{line} ".startswith(f"{name} ")
         check_options(helps, line)
         desk.run(line)
         page = re.search(r"^Manual:\n  (.*)", text, re.M)
@@ -222,6 +271,22 @@ def test_the_examples_of_the_help_run(helps, desk):
 def test_a_wrong_command_is_noticed(helps, line):
     with pytest.raises((AssertionError, KeyError)):
         check_options(helps, line)
+
+
+@pytest.mark.parametrize(
+    "line",
+    [
+        "jobstats show 1",
+        "jobstats show 4711 -a s3://jobs/cluster --format XML",
+        "jobstats profile --job 4711 --for ever",
+        "true && jobstats list",
+        "jobstat list",
+    ],
+)
+def test_a_command_that_cannot_work_is_not_passed_over(desk, line):
+    with pytest.raises(AssertionError):
+        for command in shell_commands(f"```sh\n{line}\n```"):
+            desk.run(command)
 
 
 def anchors(path):
