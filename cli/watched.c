@@ -2,7 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <inttypes.h>
+#include <msgpack.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,33 +19,52 @@
 #include "cli/program_names.h"
 #include "cli/sibling.h"
 
+/* Its form is in daemon/common/message.h. What does not fit is left off. */
 struct packet {
-    char text[65536];
+    msgpack_packer packer;
     size_t size;
+    char data[65536];
 };
 
-static void put(struct packet *packet, const char *word)
+enum {
+    PACKET_VERSION = 2
+};
+
+static int append(void *context, const char *data, size_t size)
 {
-    size_t size = strlen(word) + 1;
-    if (size > sizeof packet->text - packet->size)
-        return;
-    memcpy(packet->text + packet->size, word, size);
-    packet->size += size;
+    struct packet *packet = context;
+    size_t room = sizeof packet->data - packet->size, taken = size < room ? size : room;
+    memcpy(packet->data + packet->size, data, taken);
+    packet->size += taken;
+    return 0;
 }
 
-static void put_number(struct packet *packet, uint64_t number)
+static void begin_packet(struct packet *packet)
 {
-    char text[24];
-    snprintf(text, sizeof text, "%" PRIu64, number);
-    put(packet, text);
+    packet->size = 0;
+    msgpack_packer_init(&packet->packer, packet, append);
+    msgpack_pack_int(&packet->packer, PACKET_VERSION);
+}
+
+static void put_text(struct packet *packet, const char *text)
+{
+    msgpack_pack_str(&packet->packer, strlen(text));
+    msgpack_pack_str_body(&packet->packer, text, strlen(text));
 }
 
 static void put_fact(struct packet *packet, const char *name, const char *value)
 {
     if (!value || !*value)
         return;
-    put(packet, name);
-    put(packet, value);
+    put_text(packet, name);
+    put_text(packet, value);
+}
+
+static void put_number_fact(struct packet *packet, const char *name, unsigned number)
+{
+    char text[16];
+    snprintf(text, sizeof text, "%u", number);
+    put_fact(packet, name, text);
 }
 
 /* The CPUs that we may use, which the command inherits. */
@@ -68,18 +87,18 @@ static void put_cpus(struct packet *packet)
 /* The program's name only: arguments can hold secrets. */
 static void send_begin(const struct watched *watched)
 {
-    struct packet packet = {.size = 0};
+    struct packet packet;
+    begin_packet(&packet);
     const struct passwd *user = getpwuid(getuid());
-    put(&packet, watched->job);
+    put_text(&packet, watched->job);
     put_fact(&packet, "name", basename(watched->command[0]));
     /* It stands if the command ends before the sampler has seen any program. */
     put_fact(&packet, "program", basename(watched->command[0]));
     put_fact(&packet, "user", user ? user->pw_name : NULL);
-    put(&packet, "uid");
-    put_number(&packet, getuid());
+    put_number_fact(&packet, "uid", getuid());
     put_cpus(&packet);
     put_fact(&packet, "process_tree", "yes");
-    send(watched->channel, packet.text, packet.size, MSG_NOSIGNAL);
+    send(watched->channel, packet.data, packet.size, MSG_NOSIGNAL);
 }
 
 static int exit_code(int wait_status)
@@ -89,12 +108,14 @@ static int exit_code(int wait_status)
 
 static void send_end(const struct watched *watched, const struct rusage *used)
 {
-    struct packet packet = {.size = 0};
-    put_number(&packet, (uint64_t)used->ru_utime.tv_sec * 1000000 + used->ru_utime.tv_usec);
-    put_number(&packet, (uint64_t)used->ru_stime.tv_sec * 1000000 + used->ru_stime.tv_usec);
-    put(&packet, "exit_code");
-    put_number(&packet, (uint64_t)exit_code(watched->wait_status));
-    send(watched->channel, packet.text, packet.size, MSG_NOSIGNAL);
+    struct packet packet;
+    begin_packet(&packet);
+    msgpack_pack_uint64(&packet.packer,
+                        (uint64_t)used->ru_utime.tv_sec * 1000000 + used->ru_utime.tv_usec);
+    msgpack_pack_uint64(&packet.packer,
+                        (uint64_t)used->ru_stime.tv_sec * 1000000 + used->ru_stime.tv_usec);
+    put_number_fact(&packet, "exit_code", (unsigned)exit_code(watched->wait_status));
+    send(watched->channel, packet.data, packet.size, MSG_NOSIGNAL);
 }
 
 static int start_child(struct watched *watched)

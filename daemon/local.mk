@@ -93,8 +93,8 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/common/clock.h \
 	daemon/common/folder.c daemon/common/folder.h \
 	daemon/common/log.c daemon/common/log.h \
-	daemon/common/scan.c daemon/common/scan.h \
-	daemon/common/words.c daemon/common/words.h
+	daemon/common/message.c daemon/common/message.h \
+	daemon/common/scan.c daemon/common/scan.h
 
 # A linked library's relocated data is resident even if no source uses it, and the daemon is meant
 # to fit in 4 MiB. Load a large one (libpfm, NVML) at run time, in the source's open.

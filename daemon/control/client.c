@@ -7,6 +7,7 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "daemon/common/clock.h"
 #include "daemon/common/log.h"
 #include "daemon/control/host_rename.h"
@@ -21,6 +22,7 @@ struct attempt {
     struct js_error config_error; /* its code is 0 if the config is sound */
     const struct request *request;
     int64_t deadline;
+    int version;
     size_t packet_size;
     char packet[REQUEST_MAX_SIZE];
 };
@@ -46,7 +48,7 @@ static void set_hard_timeout(long microseconds)
 
 /* The functions below return an exit status, -EAGAIN to be tried again, or another -errno. */
 
-static int ask_daemon(const struct attempt *attempt, int fd, struct js_error *error)
+static int ask_daemon(struct attempt *attempt, int fd, struct js_error *error)
 {
     static char reply[REPLY_MAX_SIZE + 1];
     if (send(fd, attempt->packet, attempt->packet_size, MSG_NOSIGNAL) < 0)
@@ -58,6 +60,14 @@ static int ask_daemon(const struct attempt *attempt, int fd, struct js_error *er
     if (size <= 0)
         return -EAGAIN;
     reply[size] = '\0';
+    /* After an upgrade, the old daemon runs on until it is restarted. */
+    if (attempt->version > 1 && *reply == REPLY_FAILED &&
+        text_equal(reply + 1, REQUEST_NOT_UNDERSTOOD)) {
+        attempt->version = 1;
+        attempt->packet_size = request_encode(attempt->request, 1, attempt->packet);
+        if (attempt->packet_size)
+            return -EAGAIN;
+    }
     set_hard_timeout(0);
     if (attempt->config_error.code)
         log_line("%s; the daemon goes by the config that it has", attempt->config_error.message);
@@ -140,7 +150,8 @@ int client_run(const struct config_options *options, const struct request *reque
     attempt.request = request;
     attempt.deadline = request->sent + TIMEOUT;
     errno = 0;
-    attempt.packet_size = request_encode(request, attempt.packet);
+    attempt.version = MESSAGE_VERSION;
+    attempt.packet_size = request_encode(request, attempt.version, attempt.packet);
     if (!attempt.packet_size && errno == ENOMEM) {
         log_line("out of memory");
         return 1;

@@ -1,7 +1,6 @@
 #include "daemon/control/request.h"
 
 #include "base/text.h"
-#include "daemon/common/words.h"
 
 const char *const verb_names[N_VERBS] = {"begin",  "end",    "collect", "mark",
                                          "rotate", "status", "doctor"};
@@ -39,40 +38,41 @@ int request_check(const struct request *request, struct js_error *error)
     return result;
 }
 
-size_t request_encode(const struct request *request, char out[REQUEST_MAX_SIZE])
+size_t request_encode(const struct request *request, int version, char out[REQUEST_MAX_SIZE])
 {
     FILE *stream = fmemopen(out, REQUEST_MAX_SIZE, "w");
     if (!stream)
         return 0;
-    words_put(stream, verb_names[request->verb]);
-    words_put_number(stream, (uint64_t)request->sent);
-    words_put(stream, request->job);
-    words_put(stream, request->likely_job);
-    words_put(stream, request->text);
-    words_put_number(stream, request->n_facts);
+    struct message_writer writer = message_begin(stream, version);
+    message_put_text(writer, verb_names[request->verb]);
+    message_put_number(writer, (uint64_t)request->sent);
+    message_put_text(writer, request->job);
+    message_put_text(writer, request->likely_job);
+    message_put_text(writer, request->text);
+    message_put_number(writer, request->n_facts);
     for (size_t i = 0; i < request->n_facts; i++) {
-        words_put(stream, request->facts[i].name);
-        words_put(stream, request->facts[i].value);
+        message_put_text(writer, request->facts[i].name);
+        message_put_text(writer, request->facts[i].value);
     }
     long size = fflush(stream) == 0 && !ferror(stream) ? ftell(stream) : 0;
     fclose(stream);
     return size > 0 && size < REQUEST_MAX_SIZE ? (size_t)size : 0;
 }
 
-int request_decode(struct request *request, const char *data, size_t size, struct js_error *error)
+int request_decode(struct request *request, char *data, size_t size, struct js_error *error)
 {
-    struct words words = {data, data + size, false};
-    request->verb = verb_named(words_get(&words));
-    request->sent = (int64_t)words_get_number(&words, INT64_MAX);
-    request->job = words_get(&words);
-    request->likely_job = words_get(&words);
-    request->text = words_get(&words);
-    request->n_facts = words_get_number(&words, REQUEST_MAX_FACTS);
+    struct message message = message_open(data, size);
+    request->verb = verb_named(message_get_text(&message));
+    request->sent = (int64_t)message_get_number(&message, INT64_MAX);
+    request->job = message_get_text(&message);
+    request->likely_job = message_get_text(&message);
+    request->text = message_get_text(&message);
+    request->n_facts = message_get_number(&message, REQUEST_MAX_FACTS);
     for (size_t i = 0; i < request->n_facts; i++) {
-        request->facts[i].name = words_get(&words);
-        request->facts[i].value = words_get(&words);
+        request->facts[i].name = message_get_text(&message);
+        request->facts[i].value = message_get_text(&message);
     }
-    if (words.broken || request->verb == N_VERBS)
-        return error_set(error, EBADMSG, "the daemon does not understand the request");
+    if (message.broken || request->verb == N_VERBS)
+        return error_set(error, EBADMSG, REQUEST_NOT_UNDERSTOOD);
     return request_check(request, error);
 }

@@ -4,6 +4,7 @@
 
 #include <stdio.h>
 
+#include "daemon/common/message.h"
 #include "daemon/jobs/jobs.h"
 
 enum {
@@ -11,6 +12,8 @@ enum {
     REQUEST_MAX_FACTS = 32,
     REQUEST_MAX_TEXT = 4096
 };
+
+#define REQUEST_NOT_UNDERSTOOD "the daemon does not understand the request"
 
 enum verb {
     VERB_BEGIN,
@@ -41,10 +44,10 @@ struct request {
 
 int request_check(const struct request *request, struct js_error *error);
 
-/* Returns the size, or 0 if it does not fit. */
-size_t request_encode(const struct request *request, char out[REQUEST_MAX_SIZE]);
+/* `version` is that of message.h. Returns the size, or 0 if it does not fit. */
+size_t request_encode(const struct request *request, int version, char out[REQUEST_MAX_SIZE]);
 
-/* The request points into the data. It is checked. */
-int request_decode(struct request *request, const char *data, size_t size, struct js_error *error);
+/* The request points into the data, which this changes. It is checked. */
+int request_decode(struct request *request, char *data, size_t size, struct js_error *error);
 
 #endif

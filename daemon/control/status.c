@@ -10,7 +10,7 @@ enum {
     MOST_JOBS_LISTED = 200
 };
 
-const char *status_of(const struct runner *runner)
+static const char *state_name(const struct runner *runner)
 {
     static const char *const names[] = {
         [RUNNER_OFF] = "off",       [RUNNER_STARTING] = "starting", [RUNNER_OK] = "ok",
@@ -70,7 +70,7 @@ static void print_jobs(FILE *out, const struct jobs *jobs)
 
 static void print_source(FILE *out, const struct runner *runner)
 {
-    fprintf(out, "%-12s %-8s %8" PRIu64, runner->source.class->name, status_of(runner),
+    fprintf(out, "%-12s %-8s %8" PRIu64, runner->source.class->name, state_name(runner),
             runner->reads);
     if (runner->reads)
         fprintf(out, " %7.0f us", (double)runner->cost / 1e3 / (double)runner->reads);

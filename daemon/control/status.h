@@ -8,7 +8,4 @@
 
 void status_print(FILE *out, struct sampler *sampler);
 
-/* Such as "ok" or "hung". */
-const char *status_of(const struct runner *runner);
-
 #endif

@@ -53,12 +53,13 @@ static int check_config(struct doctor *doctor, const struct config_options *opti
     return config_locate(config, options, &error);
 }
 
+/* It asks in version 1, which a daemon from before an upgrade understands too. */
 static bool fetch_status(int fd, char *reply, size_t size)
 {
     static char packet[REQUEST_MAX_SIZE];
     struct request request = {.verb = VERB_STATUS, .job = "", .likely_job = "", .text = ""};
     ssize_t got = 0;
-    if (send(fd, packet, request_encode(&request, packet), MSG_NOSIGNAL) > 0 &&
+    if (send(fd, packet, request_encode(&request, 1, packet), MSG_NOSIGNAL) > 0 &&
         poll(&(struct pollfd){fd, POLLIN, 0}, 1, (int)(TIMEOUT / NS_PER_MS)) > 0)
         got = recv(fd, reply, size - 1, 0);
     reply[got > 0 ? got : 0] = '\0';

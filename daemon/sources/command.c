@@ -1,13 +1,13 @@
 /* The job of `jobstats run`, which is our parent, and that of the command and of its orphans.
  *
- * It speaks in packets of NUL-ended words on our standard input. The first holds the job's id, and
+ * It sends two packets (see message.h) to our standard input. The first holds the job's id, and
  * names and values of facts. The second, once the command has ended, holds the user and system
  * microseconds of all that it waited for, and more facts. If it dies instead, the job ends too. */
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "daemon/common/clock.h"
-#include "daemon/common/words.h"
+#include "daemon/common/message.h"
 #include "daemon/sources/process_tree.h"
 #include "daemon/sources/sources.h"
 
@@ -42,19 +42,19 @@ struct command {
     char packet[65536];
 };
 
-static struct words receive(struct command *command)
+static struct message receive(struct command *command)
 {
     ssize_t size = recv(STDIN_FILENO, command->packet, sizeof command->packet, MSG_DONTWAIT);
     if (size < 0 && errno == EAGAIN)
-        return (struct words){0};
-    return (struct words){command->packet, command->packet + (size > 0 ? size : 0), false};
+        return (struct message){0};
+    return message_open(command->packet, size > 0 ? (size_t)size : 0);
 }
 
-static void set_facts(struct source *source, const struct command *command, struct words *words)
+static void set_facts(struct source *source, const struct command *command, struct message *message)
 {
     for (;;) {
-        const char *name = words_get(words), *value = words_get(words);
-        if (words->broken)
+        const char *name = message_get_text(message), *value = message_get_text(message);
+        if (message->broken)
             return;
         source_job_fact(source, command->id, name, value);
     }
@@ -63,8 +63,9 @@ static void set_facts(struct source *source, const struct command *command, stru
 static int command_open(struct source *source, void *state)
 {
     struct command *command = state;
-    struct words words = receive(command);
-    if (!words.next || !(command->id = arena_strdup(source_arena(source), words_get(&words))))
+    struct message message = receive(command);
+    if (!message.next ||
+        !(command->id = arena_strdup(source_arena(source), message_get_text(&message))))
         return source_fail(source, EINVAL, "no job was given on standard input");
     if (!(command->table = source_table(source, "job", keys, COUNT_OF(keys))))
         return -EINVAL;
@@ -74,7 +75,7 @@ static int command_open(struct source *source, void *state)
     command->inherited = process_tree_reaped(source, &command->tree);
     command->began = clock_steady();
     source_job_begin(source, command->id, JOB_FOUND);
-    set_facts(source, command, &words);
+    set_facts(source, command, &message);
     source_watch(source, STDIN_FILENO);
     source_poll_every(source, SHORTEST_PERIOD);
     return 0;
@@ -97,14 +98,14 @@ static int read_processes(struct source *source, struct command *command)
     return 0;
 }
 
-static void end_job(struct source *source, struct command *command, struct words *words)
+static void end_job(struct source *source, struct command *command, struct message *message)
 {
     struct cpu_times reaped;
-    reaped.user = words_get_number(words, UINT64_MAX);
-    reaped.system = words_get_number(words, UINT64_MAX);
-    command->reaped = words->broken ? command->reaped : reaped;
+    reaped.user = message_get_number(message, UINT64_MAX);
+    reaped.system = message_get_number(message, UINT64_MAX);
+    command->reaped = message->broken ? command->reaped : reaped;
     command->has_ended = true;
-    set_facts(source, command, words);
+    set_facts(source, command, message);
     source_job_end(source, command->id);
     source_watch(source, -1);
     source_poll_every(source, 0);
@@ -115,9 +116,9 @@ static int command_poll(struct source *source, void *state)
     struct command *command = state;
     if (command->has_ended)
         return 0;
-    struct words words = receive(command);
-    if (words.next) {
-        end_job(source, command, &words);
+    struct message message = receive(command);
+    if (message.next) {
+        end_job(source, command, &message);
         return 0;
     }
     int result = read_processes(source, command);

@@ -1,8 +1,11 @@
 """What users stored with an earlier release still opens, whole."""
 
 import json
+import os
 import pickle
 import shutil
+import socket
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -30,6 +33,23 @@ def test_the_daemons_state_keeps_jobs_open_over_an_upgrade(node):
     node.folder.mkdir(parents=True)
     shutil.copy(FORMATS / "daemon-state-1", node.folder / ".state")
     assert node.collect().jobs == {"7": {"user": "ada"}}
+
+
+def test_a_verb_reaches_a_daemon_from_before_an_upgrade(node):
+    node.folder.mkdir(parents=True)
+    folder = os.open(node.folder, os.O_PATH)
+    with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as old, ThreadPoolExecutor() as pool:
+        old.bind(f"/proc/self/fd/{folder}/.socket")
+        os.close(folder)
+        old.listen()
+        old.settimeout(30)
+        verb = pool.submit(node, "begin", "7", "--set", "user=ada")
+        for reply in b"1the daemon does not understand the request", b"0":
+            with old.accept()[0] as client:
+                words = client.recv(999).split(b"\0")
+                client.send(reply)
+        assert verb.result().stderr == ""
+    assert (words[0], words[2], words[5:]) == (b"begin", b"7", [b"1", b"user", b"ada", b""])
 
 
 def test_a_pickled_job(binding, jobstats):

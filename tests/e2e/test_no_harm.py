@@ -103,8 +103,10 @@ def test_silent_and_garbled_clients_keep_nobody_out(node):
     for client in clients:
         client.connect(f"/proc/self/fd/{folder}/.socket")
     node("begin", "1")
-    for client, garbage in zip(clients[::-1], [b"x", b"begin\0", b"\0" * 70000], strict=False):
-        client.send(garbage)
+    garbage = [b"x", b"begin\0", b"\0" * 70000, b"\x02", b"\x02\xa5beg", b"\x02\xa5begin\xa11"]
+    garbage += [b"\x02" + kind + b"\xff" * 4 for kind in (b"\xdb", b"\xdd", b"\xdf")]
+    for client, packet in zip(clients[::-1], garbage, strict=False):
+        client.send(packet)
         assert b"does not understand" in client.recv(999)
     assert list(node.collect().jobs) == ["1"]
     for client in clients:

@@ -58,7 +58,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     struct request request = {0};
     struct js_error error;
-    request_decode(&request, (const char *)data, size, &error);
+    char *packet = fuzz_copy(data, size);
+    request_decode(&request, packet, size, &error);
+    free(packet);
     if (!size)
         return 0;
     char *text = fuzz_copy(data + 1, size - 1);

@@ -1,0 +1,37 @@
+/* The form of requests, of the packets of `jobstats run` and of the state file: MESSAGE_VERSION and
+ * then the fields, each a MessagePack string or unsigned integer. Version 1 had no such first byte,
+ * and every field was text that ended in a NUL. */
+#ifndef DAEMON_COMMON_MESSAGE_H
+#define DAEMON_COMMON_MESSAGE_H
+
+#include <stdbool.h>
+#include <stdint.h>
+#include <stdio.h>
+
+enum {
+    MESSAGE_VERSION = 2
+};
+
+/* The caller checks the stream. */
+struct message_writer {
+    FILE *out;
+    int version;
+};
+
+struct message_writer message_begin(FILE *out, int version);
+void message_put_text(struct message_writer writer, const char *text);
+void message_put_number(struct message_writer writer, uint64_t number);
+
+/* It allocates nothing. After the first failure `broken` stays set, and reads give "" and 0. */
+struct message {
+    char *next, *end;
+    int version;
+    bool broken;
+};
+
+/* Reading changes the data, and texts point into it. */
+struct message message_open(char *data, size_t size);
+const char *message_get_text(struct message *message);
+uint64_t message_get_number(struct message *message, uint64_t most);
+
+#endif
