@@ -92,13 +92,12 @@ daemon_libdaemon_la_SOURCES += \
 daemon_libdaemon_la_SOURCES += \
 	daemon/common/clock.h \
 	daemon/common/folder.c daemon/common/folder.h \
-	daemon/common/log.c daemon/common/log.h \
 	daemon/common/message.c daemon/common/message.h \
 	daemon/common/scan.c daemon/common/scan.h
 
 # A linked library's relocated data is resident even if no source uses it, and the daemon is meant
 # to fit in 4 MiB. Load a large one (libpfm, NVML) at run time, in the source's open.
-daemon_libdaemon_la_LIBADD = record/librecord.la $(PCRE2_LIBS)
+daemon_libdaemon_la_LIBADD = base/liblog.la record/librecord.la $(PCRE2_LIBS)
 
 EXTRA_PROGRAMS += bench/read-files
 bench_read_files_SOURCES = bench/read_files.c

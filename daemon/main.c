@@ -6,9 +6,10 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/config_file.h"
+#include "base/log.h"
 #include "base/text.h"
 #include "daemon/common/clock.h"
-#include "daemon/common/log.h"
 #include "daemon/control/client.h"
 #include "daemon/doctor/doctor.h"
 #include "daemon/service.h"
@@ -30,7 +31,7 @@ static const char help[] =
     "\n"
     "Options:\n"
     "      --config FILE        the config file (default: $JOBSTATS_CONFIG, else\n"
-    "                           " JS_CONFIG_DIR "/jobstats.conf)\n"
+    "                           " CONFIG_DEFAULT_PATH ")\n"
     "      --spool DIR          where the node's records are (default: the config's,\n"
     "                           else " JS_SPOOL_DIR ")\n"
     "      --interval DURATION  between samples (default: the config's, else 30)\n"
@@ -247,6 +248,7 @@ int main(int argc, char **argv)
     struct js_error error;
     line.request.sent = clock_steady();
     line.service.config = &line.config;
+    log_set_name("jobstatsd");
     prepare_process();
 
     int status = 0;

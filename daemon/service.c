@@ -9,9 +9,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "daemon/common/clock.h"
-#include "daemon/common/log.h"
 #include "daemon/control/host_rename.h"
 #include "daemon/control/server.h"
 #include "daemon/notify.h"
@@ -197,7 +197,7 @@ static int detach(struct service *service, struct js_error *error)
 {
     if (daemon(1, 0) < 0)
         return error_from_errno(error, "cannot detach");
-    log_to_syslog();
+    log_to_syslog(LOG_NOTICE);
     self_follow_fork(&service->sampler->self);
     return 0;
 }

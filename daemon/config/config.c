@@ -6,20 +6,12 @@
 #include <unistd.h>
 
 #include "base/calendar.h"
-#include "base/inifile.h"
+#include "base/config_file.h"
 #include "base/text.h"
 #include "daemon/source_api/filter.h"
 
-#define DEFAULT_FILE JS_CONFIG_DIR "/jobstats.conf"
-
 /* Sections of the same file that are the other programs'. */
 static const char *const foreign_sections[] = {"archive", "prometheus", "ship", "store"};
-
-static int keep(struct config *config, const char **field, const char *value,
-                struct js_error *error)
-{
-    return (*field = arena_strdup(&config->memory, value)) ? 0 : error_no_memory(error);
-}
 
 static int parse_size(const char *text, uint64_t *size, struct js_error *error)
 {
@@ -28,15 +20,17 @@ static int parse_size(const char *text, uint64_t *size, struct js_error *error)
                : error_set(error, EINVAL, "'%s' is not a size such as 4096, 64M or 1.5G", text);
 }
 
-static int set_spool(struct config *config, const char *value, struct js_error *error)
+static int set_spool(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     if (!*value)
         return error_set(error, EINVAL, "it needs a folder");
-    return keep(config, &config->spool, value, error);
+    return config_set_text(&config->memory, &config->spool, value, error);
 }
 
-static int set_root(struct config *config, const char *value, struct js_error *error)
+static int set_root(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     size_t length = strlen(value);
     while (length && value[length - 1] == '/')
         length--;
@@ -44,26 +38,29 @@ static int set_root(struct config *config, const char *value, struct js_error *e
     return config->root ? 0 : error_no_memory(error);
 }
 
-static int set_hostname(struct config *config, const char *value, struct js_error *error)
+static int set_hostname(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     char safe[REC_MAX_NAME + 1];
     if (!*value || *value == '.' || strpbrk(value, "/ ") ||
         !text_equal(value, text_printable(safe, sizeof safe, value)))
         return error_set(error, EINVAL, "'%s' is not a host name", value);
     config->states_hostname = true;
-    return keep(config, &config->hostname, value, error);
+    return config_set_text(&config->memory, &config->hostname, value, error);
 }
 
-static int set_cluster(struct config *config, const char *value, struct js_error *error)
+static int set_cluster(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     char safe[REC_MAX_NAME + 1];
     if (strpbrk(value, "/, ") || !text_equal(value, text_printable(safe, sizeof safe, value)))
         return error_set(error, EINVAL, "'%s' is not one cluster's name", value);
-    return keep(config, &config->cluster, value, error);
+    return config_set_text(&config->memory, &config->cluster, value, error);
 }
 
-static int set_interval(struct config *config, const char *value, struct js_error *error)
+static int set_interval(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     double seconds;
     if (!calendar_parse_seconds(value, &seconds) || !(seconds >= 0.001 && seconds <= 86400))
         return error_set(error, EINVAL, "'%s' is not a duration from 0.001 seconds to 1d", value);
@@ -82,8 +79,9 @@ static int unknown_source(const char *name, struct js_error *error)
 }
 
 /* "cpu,mem" is those alone; "all,-nfs" and "-nfs" are all but one. */
-static int set_sources(struct config *config, const char *value, struct js_error *error)
+static int set_sources(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     static const char separators[] = ", \t";
     value += strspn(value, separators);
     if (!*value)
@@ -109,40 +107,45 @@ static int set_sources(struct config *config, const char *value, struct js_error
     return 0;
 }
 
-static int set_exclusive(struct config *config, const char *value, struct js_error *error)
+static int set_exclusive(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     config->exclusive = strcasecmp(value, "yes") == 0 || strcasecmp(value, "true") == 0;
     if (config->exclusive || strcasecmp(value, "no") == 0 || strcasecmp(value, "false") == 0)
         return 0;
     return error_set(error, EINVAL, "'%s' is neither yes nor no", value);
 }
 
-static int set_rotate_size(struct config *config, const char *value, struct js_error *error)
+static int set_rotate_size(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     int result = parse_size(value, &config->limits.rotate_size, error);
     if (!result && config->limits.rotate_size < 4096)
         return error_set(error, EINVAL, "'%s' is under the least size, 4K", value);
     return result;
 }
 
-static int set_max_size(struct config *config, const char *value, struct js_error *error)
+static int set_max_size(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     int result = parse_size(value, &config->limits.max_size, error);
     if (!result && config->limits.max_size && config->limits.max_size < 16384)
         return error_set(error, EINVAL, "'%s' is under the least size, 16K; 0 means no cap", value);
     return result;
 }
 
-static int set_min_free(struct config *config, const char *value, struct js_error *error)
+static int set_min_free(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     uint64_t size = 0;
     int result = parse_size(value, &size, error);
     config->limits.min_free = (int64_t)size;
     return result;
 }
 
-static int set_when_full(struct config *config, const char *value, struct js_error *error)
+static int set_when_full(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     static const char *const names[] = {
         [WHEN_FULL_AUTO] = "auto", [WHEN_FULL_STOP] = "stop", [WHEN_FULL_DELETE] = "delete"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
@@ -154,8 +157,9 @@ static int set_when_full(struct config *config, const char *value, struct js_err
     return error_set(error, EINVAL, "'%s' is none of auto, stop and delete", value);
 }
 
-static int set_mode(struct config *config, const char *value, struct js_error *error)
+static int set_mode(void *context, const char *value, struct js_error *error)
 {
+    struct config *config = context;
     char *end;
     unsigned long mode = strtoul(value, &end, 8);
     if (*end || (mode & ~044UL) != 0600)
@@ -164,29 +168,21 @@ static int set_mode(struct config *config, const char *value, struct js_error *e
     return 0;
 }
 
-static const struct {
-    const char *name;
-    int (*set)(struct config *config, const char *value, struct js_error *error);
-} daemon_keys[] = {
-    {"spool", set_spool},         {"interval", set_interval},       {"sources", set_sources},
-    {"root", set_root},           {"hostname", set_hostname},       {"cluster", set_cluster},
-    {"exclusive", set_exclusive}, {"rotate_size", set_rotate_size}, {"max_size", set_max_size},
-    {"when_full", set_when_full}, {"min_free", set_min_free},       {"mode", set_mode},
+static const struct config_key daemon_keys[] = {
+    {"spool", set_spool},
+    {"interval", set_interval},
+    {"sources", set_sources},
+    {"root", set_root},
+    {"hostname", set_hostname},
+    {"cluster", set_cluster},
+    {"exclusive", set_exclusive},
+    {"rotate_size", set_rotate_size},
+    {"max_size", set_max_size},
+    {"when_full", set_when_full},
+    {"min_free", set_min_free},
+    {"mode", set_mode},
+    {0},
 };
-
-static int set_daemon_key(struct config *config, const char *name, const char *value,
-                          struct js_error *error)
-{
-    struct suggestions near = {.wanted = name};
-    char hint[256];
-    for (size_t i = 0; i < COUNT_OF(daemon_keys); i++)
-        if (text_equal(name, daemon_keys[i].name))
-            return daemon_keys[i].set(config, value, error);
-    for (size_t i = 0; i < COUNT_OF(daemon_keys); i++)
-        suggestions_offer(&near, daemon_keys[i].name);
-    return error_set(error, EINVAL, "[daemon] has no such key%s",
-                     suggestions_format(&near, hint, sizeof hint));
-}
 
 static int set_pattern(struct config *config, const char **field, const char *value,
                        struct js_error *error)
@@ -194,7 +190,7 @@ static int set_pattern(struct config *config, const char **field, const char *va
     struct device_filter trial;
     int result = device_filter_init(&trial, value, NULL, error);
     device_filter_free(&trial);
-    return result < 0 ? result : keep(config, field, value, error);
+    return result < 0 ? result : config_set_text(&config->memory, field, value, error);
 }
 
 static int set_source_key(struct config *config, size_t index, const struct ini_entry *entry,
@@ -224,7 +220,7 @@ static int take_entry(void *context, const struct ini_entry *entry, struct js_er
     if (!*entry->section)
         return error_set(error, EINVAL, "it needs a section, such as [daemon], above it");
     if (text_equal(entry->section, "daemon"))
-        return set_daemon_key(context, entry->name, entry->value, error);
+        return config_set_key("daemon", daemon_keys, context, entry->name, entry->value, error);
     if (text_equal(entry->section, "ship") && text_equal(entry->name, "to"))
         ((struct config *)context)->limits.is_shipped = *entry->value;
 
@@ -258,22 +254,15 @@ static void set_defaults(struct config *config)
         config->sources[i].enabled = true;
 }
 
-static int read_file(struct config *config, const char *path, ini_entry_fn *take,
+static int read_file(struct config *config, const char *given, ini_entry_fn *take,
                      struct js_error *error)
 {
-    if (!path)
-        path = getenv("JOBSTATS_CONFIG");
-    bool stated = path && *path;
-    if (!stated)
-        path = DEFAULT_FILE;
-    char *copy = arena_strdup(&config->memory, path);
-    if (!copy)
+    const char *path = arena_strdup(&config->memory, config_file_path(given));
+    if (!path || !(config->dir = config_file_folder(given, &config->memory)))
         return error_no_memory(error);
-    config->dir = inifile_config_dir(copy);
-    if (text_equal(path, "/dev/null") || (!stated && access(path, F_OK) < 0 && errno == ENOENT))
-        return 0;
-    int result = keep(config, &config->file, path, error);
-    return result < 0 ? result : inifile_read(path, take, config, error);
+    int result = config_file_read(given, take, config, error);
+    config->file = result ? path : NULL;
+    return result < 0 ? result : 0;
 }
 
 static int apply_options(struct config *config, const struct config_options *options,
@@ -281,7 +270,8 @@ static int apply_options(struct config *config, const struct config_options *opt
 {
     for (size_t i = 0; i < options->overrides.count; i++) {
         struct rec_fact option = options->overrides.items[i];
-        int result = set_daemon_key(config, option.name, option.value, error);
+        int result =
+            config_set_key("daemon", daemon_keys, config, option.name, option.value, error);
         config->hostname_is_option |= text_equal(option.name, "hostname");
         if (result < 0)
             return error_set(error, -result, "--%s: %s", option.name, error->message);

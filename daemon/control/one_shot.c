@@ -8,11 +8,13 @@
 #include <stdlib.h>
 #include <sys/mman.h>
 #include <sys/prctl.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/log.h"
+#include "base/spawn.h"
 #include "daemon/common/clock.h"
-#include "daemon/common/log.h"
 #include "daemon/control/status.h"
 #include "daemon/control/verbs.h"
 
@@ -20,8 +22,8 @@
 
 struct child {
     pid_t pid;
-    int out, err;   /* files in memory */
-    int outcome[2]; /* a pipe: one byte, the exit status, and then its end */
+    int out, err; /* files in memory */
+    int channel;  /* it carries one byte, the exit status, and ends with the child */
 };
 
 static int serve_request(struct sampler *sampler, const struct request *request, int64_t deadline,
@@ -60,17 +62,16 @@ static _Noreturn void run_child(const struct child *child, struct sampler_setup 
         log_line("%s", error.message);
     fflush(stdout);
     char status = (char)(result < 0 ? 1 : result);
-    if (write(child->outcome[1], &status, 1) < 0 ||
-        (sampler && !sampler_free(sampler, CLOSE_TIMEOUT)))
+    if (write(child->channel, &status, 1) < 0 || (sampler && !sampler_free(sampler, CLOSE_TIMEOUT)))
         _exit(0);
     exit(0);
 }
 
-/* 1 with a byte, 0 at the pipe's end, -1 at the deadline. */
+/* 1 with a byte, 0 at the channel's end, -1 at the deadline. */
 static int read_status(const struct child *child, char *byte, int64_t deadline)
 {
-    struct pollfd pipe = {child->outcome[0], POLLIN, 0};
-    return poll(&pipe, 1, clock_ms_until(deadline)) > 0 ? (int)read(pipe.fd, byte, 1) : -1;
+    struct pollfd channel = {child->channel, POLLIN, 0};
+    return poll(&channel, 1, clock_ms_until(deadline)) > 0 ? (int)read(channel.fd, byte, 1) : -1;
 }
 
 static void reap(const struct child *child, int64_t deadline)
@@ -95,11 +96,10 @@ int one_shot_run(struct config *config, struct spool *spool, const struct reques
                  int64_t deadline, struct js_error *error)
 {
     struct child child = {.out = memfd_create("out", 0), .err = memfd_create("err", 0)};
-    if (child.out < 0 || child.err < 0 || pipe(child.outcome) < 0 || (child.pid = fork()) < 0)
+    if (child.out < 0 || child.err < 0 || (child.pid = spawn_fork(SOCK_STREAM, &child.channel)) < 0)
         return error_set(error, ECHILD, "cannot start a process: %m");
     if (!child.pid)
         run_child(&child, (struct sampler_setup){config, spool, true, 0}, request, deadline);
-    close(child.outcome[1]);
 
     char status;
     int got_status = read_status(&child, &status, deadline);
@@ -109,7 +109,7 @@ int one_shot_run(struct config *config, struct spool *spool, const struct reques
     reap(&child, deadline);
     copy_output(child.err, stderr);
     copy_output(child.out, stdout);
-    close(child.outcome[0]);
+    close(child.channel);
     close(child.out);
     close(child.err);
     if (got_status < 1)

@@ -1,15 +1,15 @@
 /* NVIDIA GPUs through NVML, which comes with the driver and is loaded at run time. */
-#include <dlfcn.h>
 #include <stddef.h>
 #include <stdlib.h>
 
+#include "base/shared_library.h"
 #include "daemon/gpu/gpu.h"
 #include "daemon/gpu/nvml.h"
 
 typedef int list_processes_fn(void *device, unsigned *count, struct nvml_process *processes);
 
 struct nvidia {
-    void *library;
+    struct shared_library library;
     bool started;
     ARRAY(struct nvml_process) processes;
 
@@ -37,32 +37,33 @@ struct nvidia {
 /* The _v3 process lists are not used: one driver release changed their layout. */
 static void find_functions(struct nvidia *nvml)
 {
-    nvml->init = dlsym(nvml->library, "nvmlInit_v2");
-    nvml->shutdown = dlsym(nvml->library, "nvmlShutdown");
-    nvml->explain = dlsym(nvml->library, "nvmlErrorString");
-    nvml->count = dlsym(nvml->library, "nvmlDeviceGetCount_v2");
-    nvml->handle = dlsym(nvml->library, "nvmlDeviceGetHandleByIndex_v2");
-    nvml->uuid = dlsym(nvml->library, "nvmlDeviceGetUUID");
-    nvml->minor = dlsym(nvml->library, "nvmlDeviceGetMinorNumber");
-    nvml->utilization = dlsym(nvml->library, "nvmlDeviceGetUtilizationRates");
-    nvml->memory = dlsym(nvml->library, "nvmlDeviceGetMemoryInfo");
-    nvml->memory_v2 = dlsym(nvml->library, "nvmlDeviceGetMemoryInfo_v2");
-    nvml->power = dlsym(nvml->library, "nvmlDeviceGetPowerUsage");
-    nvml->energy = dlsym(nvml->library, "nvmlDeviceGetTotalEnergyConsumption");
-    nvml->temperature = dlsym(nvml->library, "nvmlDeviceGetTemperature");
-    nvml->mig_mode = dlsym(nvml->library, "nvmlDeviceGetMigMode");
-    nvml->most_slices = dlsym(nvml->library, "nvmlDeviceGetMaxMigDeviceCount");
-    nvml->slice = dlsym(nvml->library, "nvmlDeviceGetMigDeviceHandleByIndex");
-    nvml->computing = dlsym(nvml->library, "nvmlDeviceGetComputeRunningProcesses_v2");
-    nvml->drawing = dlsym(nvml->library, "nvmlDeviceGetGraphicsRunningProcesses_v2");
+    struct shared_library *library = &nvml->library;
+    nvml->init = shared_library_find(library, "nvmlInit_v2");
+    nvml->shutdown = shared_library_find(library, "nvmlShutdown");
+    nvml->explain = shared_library_find(library, "nvmlErrorString");
+    nvml->count = shared_library_find(library, "nvmlDeviceGetCount_v2");
+    nvml->handle = shared_library_find(library, "nvmlDeviceGetHandleByIndex_v2");
+    nvml->uuid = shared_library_find(library, "nvmlDeviceGetUUID");
+    nvml->minor = shared_library_find(library, "nvmlDeviceGetMinorNumber");
+    nvml->utilization = shared_library_find(library, "nvmlDeviceGetUtilizationRates");
+    nvml->memory = shared_library_find(library, "nvmlDeviceGetMemoryInfo");
+    nvml->memory_v2 = shared_library_find(library, "nvmlDeviceGetMemoryInfo_v2");
+    nvml->power = shared_library_find(library, "nvmlDeviceGetPowerUsage");
+    nvml->energy = shared_library_find(library, "nvmlDeviceGetTotalEnergyConsumption");
+    nvml->temperature = shared_library_find(library, "nvmlDeviceGetTemperature");
+    nvml->mig_mode = shared_library_find(library, "nvmlDeviceGetMigMode");
+    nvml->most_slices = shared_library_find(library, "nvmlDeviceGetMaxMigDeviceCount");
+    nvml->slice = shared_library_find(library, "nvmlDeviceGetMigDeviceHandleByIndex");
+    nvml->computing = shared_library_find(library, "nvmlDeviceGetComputeRunningProcesses_v2");
+    nvml->drawing = shared_library_find(library, "nvmlDeviceGetGraphicsRunningProcesses_v2");
 }
 
 static int start(struct nvidia *nvml, struct source *source)
 {
     const char *name = source_setting(source, "nvml", "libnvidia-ml.so.1");
-    nvml->library = dlopen(name, RTLD_NOW | RTLD_LOCAL);
-    if (!nvml->library)
-        return source_absent(source, "no AMD GPU, and no NVML: %s", dlerror());
+    nvml->library = shared_library_open(name, LIBRARY_CLOSES);
+    if (!nvml->library.handle)
+        return source_absent(source, "no AMD GPU, and no NVML: %s", nvml->library.problem);
     find_functions(nvml);
     if (!nvml->init || !nvml->shutdown || !nvml->count || !nvml->handle || !nvml->uuid ||
         !nvml->minor)
@@ -91,8 +92,7 @@ void nvidia_close(struct nvidia *nvml)
         return;
     if (nvml->started)
         nvml->shutdown();
-    if (nvml->library)
-        dlclose(nvml->library);
+    shared_library_close(&nvml->library);
     free(nvml->processes.items);
     free(nvml);
 }

@@ -1,14 +1,14 @@
 #include "daemon/perf/libpfm.h"
 
-#include <dlfcn.h>
 #include <perfmon/pfmlib_perf_event.h>
 #include <pthread.h>
 #include <stdlib.h>
 
+#include "base/shared_library.h"
 #include "base/text.h"
 
 struct libpfm {
-    void *library;
+    struct shared_library library;
     __typeof__(pfm_initialize) *initialize;
     __typeof__(pfm_terminate) *terminate;
     __typeof__(pfm_get_pmu_info) *get_pmu_info;
@@ -20,13 +20,14 @@ static pthread_mutex_t in_use = PTHREAD_MUTEX_INITIALIZER;
 
 static bool start(struct libpfm *libpfm)
 {
-    libpfm->library = dlopen("libpfm.so.4", RTLD_NOW | RTLD_LOCAL);
-    return libpfm->library && (libpfm->initialize = dlsym(libpfm->library, "pfm_initialize")) &&
-           (libpfm->get_pmu_info = dlsym(libpfm->library, "pfm_get_pmu_info")) &&
-           (libpfm->get_encoding = dlsym(libpfm->library, "pfm_get_os_event_encoding")) &&
-           (libpfm->strerror = dlsym(libpfm->library, "pfm_strerror")) &&
-           (libpfm->terminate = dlsym(libpfm->library, "pfm_terminate")) &&
-           libpfm->initialize() == PFM_SUCCESS;
+    struct shared_library *library = &libpfm->library;
+    *library = shared_library_open("libpfm.so.4", LIBRARY_CLOSES);
+    libpfm->initialize = shared_library_find(library, "pfm_initialize");
+    libpfm->get_pmu_info = shared_library_find(library, "pfm_get_pmu_info");
+    libpfm->get_encoding = shared_library_find(library, "pfm_get_os_event_encoding");
+    libpfm->strerror = shared_library_find(library, "pfm_strerror");
+    libpfm->terminate = shared_library_find(library, "pfm_terminate");
+    return !*library->problem && libpfm->initialize() == PFM_SUCCESS;
 }
 
 struct libpfm *libpfm_load(void)
@@ -45,10 +46,9 @@ void libpfm_unload(struct libpfm *libpfm)
 {
     if (!libpfm)
         return;
-    if (libpfm->terminate)
+    if (!*libpfm->library.problem)
         libpfm->terminate();
-    if (libpfm->library)
-        dlclose(libpfm->library);
+    shared_library_close(&libpfm->library);
     pthread_mutex_unlock(&in_use);
     free(libpfm);
 }

@@ -2,9 +2,9 @@
 
 #include <stdlib.h>
 
+#include "base/log.h"
 #include "base/memory_stream.h"
 #include "base/text.h"
-#include "daemon/common/log.h"
 #include "daemon/common/message.h"
 
 #define STATE_FORMAT "jobstatsd state 1"

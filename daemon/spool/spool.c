@@ -10,6 +10,7 @@
 #include <sys/statvfs.h>
 #include <unistd.h>
 
+#include "base/atomic_file.h"
 #include "daemon/common/clock.h"
 #include "record/spool_names.h"
 
@@ -148,18 +149,15 @@ int spool_load(const struct spool *spool, const char *name, struct bytes *out)
 int spool_save(const struct spool *spool, const char *name, const void *data, size_t size,
                struct js_error *error)
 {
-    static const char draft[] = ".draft";
-    struct stat status;
-    unlinkat(spool->folder, draft, 0);
-    int fd = open_plain(spool, draft, O_WRONLY | O_CREAT | O_EXCL, 0600, &status);
-    int result = fd < 0 ? -errno : file_write_all(fd, data, size);
-    if (fd >= 0 && close(fd) < 0 && !result)
-        result = -errno;
-    if (!result && renameat(spool->folder, draft, spool->folder, name) < 0)
-        result = -errno;
+    struct atomic_options options = {".draft", .is_only_writer = true,
+                                     .permissions = permissions_of_mode(0600)};
+    if (spool->owner != geteuid()) {
+        options.permissions.owner = spool->owner;
+        options.permissions.group = spool->group;
+    }
+    int result = atomic_file_write(spool->folder, name, data, size, &options);
     if (!result)
         return 0;
-    unlinkat(spool->folder, draft, 0);
     errno = -result;
     return failure(spool, name, error);
 }

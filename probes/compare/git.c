@@ -1,12 +1,10 @@
 #include <fcntl.h>
 #include <limits.h>
-#include <spawn.h>
 #include <stdlib.h>
-#include <sys/mman.h>
 #include <sys/stat.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/spawn.h"
 #include "base/text.h"
 #include "probes/compare/origin.h"
 
@@ -14,53 +12,24 @@ enum {
     LARGEST_ANSWER = 256 << 20
 };
 
-/* Without its last line break. */
-static char *contents(int fd, struct arena *arena)
-{
-    off_t size = lseek(fd, 0, SEEK_END);
-    char *text =
-        size >= 0 && size < LARGEST_ANSWER ? arena_alloc(arena, (size_t)size + 1, 1) : NULL;
-    if (!text || pread(fd, text, (size_t)size, 0) != size)
-        return NULL;
-    if (size && text[size - 1] == '\n')
-        text[size - 1] = '\0';
-    return text;
-}
-
-/* Gives git's wait status, or -errno. */
-static int spawn_and_wait(const char *const *words, int out, int stderr_file)
-{
-    posix_spawn_file_actions_t actions;
-    pid_t pid = -1;
-    int status = 0, code = posix_spawn_file_actions_init(&actions);
-    if (code)
-        return -code;
-    code = posix_spawn_file_actions_adddup2(&actions, out, STDOUT_FILENO);
-    if (!code)
-        code = posix_spawn_file_actions_adddup2(&actions, stderr_file, STDERR_FILENO);
-    if (!code)
-        code = posix_spawnp(&pid, "git", &actions, NULL, (char *const *)words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    if (code)
-        return -code;
-    return TEMP_FAILURE_RETRY(waitpid(pid, &status, 0)) < 0 ? -errno : status;
-}
-
+/* The answer is without its last line break. */
 static int ask_git(const char *const *words, struct arena *arena, char **answer,
                    struct js_error *error)
 {
-    int out = memfd_create("git", MFD_CLOEXEC), stderr_file = memfd_create("git", MFD_CLOEXEC);
-    int status = out < 0 || stderr_file < 0 ? -errno : spawn_and_wait(words, out, stderr_file);
-    *answer = status < 0 ? NULL : contents(status ? stderr_file : out, arena);
-    close(out);
-    close(stderr_file);
-    if (status < 0)
-        return error_set(error, EIO, "cannot run git: %s", strerror(-status));
-    if (!*answer)
-        return error_set(error, EIO, "cannot read git's answer");
-    if (WIFEXITED(status) && WEXITSTATUS(status) == 1) /* it ran, and the answer is no */
-        return error_set(error, ENOENT, "git found nothing");
-    return status ? error_set(error, EIO, "git: %.*s", (int)strcspn(*answer, "\n"), *answer) : 0;
+    struct spawn_result git = {0};
+    struct spawn_options options = {.largest_output = LARGEST_ANSWER};
+    *answer = NULL;
+    int result = spawn_run(words, options, &git, error) < 0 ? -EIO : 0;
+    if (!result && git.status == 1) /* it ran, and the answer is no */
+        result = error_set(error, ENOENT, "git found nothing");
+    else if (!result && git.status)
+        result = error_set(error, EIO, "git: %.*s", (int)strcspn(git.messages, "\n"), git.messages);
+    else if (!result &&
+             !(*answer = arena_strndup(arena, git.output.data,
+                                       git.output.size - text_ends(git.output.data, "\n"))))
+        result = error_no_memory(error);
+    free(git.output.data);
+    return result;
 }
 
 #define GIT(...) ((const char *[]){"git", "--no-optional-locks", __VA_ARGS__, NULL})

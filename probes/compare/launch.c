@@ -12,17 +12,17 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/spawn.h"
 
-static _Noreturn void run_child(const struct launch *launch, int gate, char *const *words)
+static _Noreturn void run_child(const struct launch *launch, char *const *words)
 {
     char go;
     int nothing = open("/dev/null", O_RDWR | O_CLOEXEC);
-    close(launch->gate);
     if (setsid() >= 0 && prctl(PR_SET_PDEATHSIG, SIGKILL) == 0 &&
         dup2(fileno(launch->stderr_file), STDERR_FILENO) >= 0 && dup2(nothing, STDIN_FILENO) >= 0 &&
         dup2(nothing, STDOUT_FILENO) >= 0 &&
-        sigprocmask(SIG_SETMASK, &launch->old_mask, NULL) == 0 && read(gate, &go, 1) == 1)
-        execvp(words[0], words);
+        sigprocmask(SIG_SETMASK, &launch->old_mask, NULL) == 0 && read(launch->gate, &go, 1) == 1)
+        spawn_exec(words);
     dprintf(STDERR_FILENO, "cannot execute %s: %m\n", words[0]);
     _exit(127);
 }
@@ -52,20 +52,15 @@ static void release_all(struct launch *launch)
 
 int launch_hold(struct launch *launch, char *const *words, double timeout, struct js_error *error)
 {
-    int gate[2] = {-1, -1};
     *launch = (struct launch){.pid = -1, .timeout = timeout, .gate = -1};
     launch->signals = catch_signals(&launch->old_mask);
     /* A file, not a pipe: the command must never wait for us. */
     if (launch->signals >= 0 && (launch->stderr_file = tmpfile()) &&
-        fcntl(fileno(launch->stderr_file), F_SETFD, FD_CLOEXEC) == 0 &&
-        socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) == 0) {
-        launch->gate = gate[1];
-        launch->pid = fork();
-    }
+        fcntl(fileno(launch->stderr_file), F_SETFD, FD_CLOEXEC) == 0)
+        launch->pid = spawn_fork(SOCK_STREAM, &launch->gate);
     if (!launch->pid)
-        run_child(launch, gate[0], words);
+        run_child(launch, words);
     int result = launch->pid < 0 ? error_from_errno(error, "cannot start it") : 0;
-    close(gate[0]);
     if (result)
         release_all(launch);
     return result;

@@ -24,16 +24,18 @@ struct call {
 /* -ENOSPC if it would take a node past `most`. */
 static int count_path(struct calls *calls, const uint32_t *frames, size_t count, size_t most)
 {
-    uint64_t node = 0;
+    uint32_t node = 0;
     for (size_t i = 0; i < count; i++) {
-        uint64_t key = (node + 1) << 32 | frames[i],
-                 child = id_map_get(&calls->children, key).number;
-        if (!child && calls->nodes.count + count - i > most)
-            return -ENOSPC;
-        if (!child && (!ARRAY_PUSH(calls->nodes, (struct call){(uint32_t)node, frames[i], 0}) ||
-                       !id_map_put(&calls->children, key, (union id_value){calls->nodes.count})))
-            return -ENOMEM;
-        node = child ? child : calls->nodes.count;
+        uint32_t child = lookup_get(&calls->children, node, frames[i]);
+        if (!child) {
+            if (calls->nodes.count + count - i > most)
+                return -ENOSPC;
+            uint32_t *place = lookup_place(&calls->children, node, frames[i]);
+            if (!place || !ARRAY_PUSH(calls->nodes, (struct call){node, frames[i], 0}))
+                return -ENOMEM;
+            child = *place = (uint32_t)calls->nodes.count;
+        }
+        node = child;
     }
     calls->nodes.items[node - 1].count++;
     return 0;
@@ -41,12 +43,12 @@ static int count_path(struct calls *calls, const uint32_t *frames, size_t count,
 
 static bool add_kernel_frame(struct calls *calls, uint64_t address, uint32_t *frame)
 {
-    uint64_t key = address ? address : 1, number = id_map_get(&calls->kernel_frames, key).number;
-    if (!number &&
-        (!ARRAY_PUSH(calls->kernel_addresses, address) ||
-         !id_map_put(&calls->kernel_frames, key, (union id_value){calls->kernel_addresses.count})))
+    uint32_t *number = lookup_place(&calls->kernel_frames, address, 0);
+    if (!number || (!*number && !ARRAY_PUSH(calls->kernel_addresses, address)))
         return false;
-    *frame = IN_KERNEL | (uint32_t)((number ? number : calls->kernel_addresses.count) - 1);
+    if (!*number)
+        *number = (uint32_t)calls->kernel_addresses.count;
+    *frame = IN_KERNEL | (*number - 1);
     return true;
 }
 
@@ -163,7 +165,7 @@ int calls_export(const struct calls *calls, const struct code *code, struct prof
 void calls_free(struct calls *calls)
 {
     free(calls->nodes.items);
-    free(calls->children.slots);
+    lookup_free(&calls->children);
     free(calls->kernel_addresses.items);
-    free(calls->kernel_frames.slots);
+    lookup_free(&calls->kernel_frames);
 }

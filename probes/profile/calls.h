@@ -9,9 +9,9 @@
 struct calls {
     size_t most_nodes; /* past it, a new stack keeps only its program and its innermost function */
     ARRAY(struct call) nodes;
-    struct id_map children; /* parent and frame to node + 1 */
+    struct lookup children; /* parent and frame to node + 1 */
     ARRAY(uint64_t) kernel_addresses;
-    struct id_map kernel_frames;
+    struct lookup kernel_frames;
     uint64_t truncated, crowded;
 };
 

@@ -129,8 +129,7 @@ static int load(struct code *code, struct code_file *file, const struct mapping 
 
 static void forget_locations(struct code *code)
 {
-    free(code->locations.slots);
-    code->locations = (struct id_map){0};
+    lookup_free(&code->locations);
     arena_reset(&code->cache);
 }
 
@@ -242,7 +241,7 @@ int code_locate(struct code *code, const struct mapping *mapping, uint64_t addre
 {
     uint64_t offset = (address - mapping->start + mapping->offset) & ((1ULL << OFFSET_BITS) - 1);
     uint64_t key = (uint64_t)mapping->file << OFFSET_BITS | offset;
-    const struct location *known = id_map_get(&code->locations, key).pointer;
+    const struct location *known = lookup_get_pointer(&code->locations, key, 0);
     *out = known ? *known : (struct location){0};
     if (known)
         return 0;
@@ -258,7 +257,7 @@ int code_locate(struct code *code, const struct mapping *mapping, uint64_t addre
     void *copy = work_out(code, file, offset, out) < 0
                      ? NULL
                      : arena_copy(&code->cache, out, 1, sizeof *out);
-    return copy && id_map_put_pointer(&code->locations, key, copy) ? 0 : -ENOMEM;
+    return copy && lookup_put_pointer(&code->locations, key, 0, copy) ? 0 : -ENOMEM;
 }
 
 int code_list_unreadable(const struct code *code, struct names *paths)
@@ -286,7 +285,7 @@ void code_close(struct code *code)
     }
     free(code->files.items);
     free(code->file_names.items);
-    free(code->locations.slots);
+    lookup_free(&code->locations);
     names_free(&code->functions);
     names_free(&code->keys);
     arena_free(&code->cache);

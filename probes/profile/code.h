@@ -3,9 +3,9 @@
 #ifndef PROBES_PROFILE_CODE_H
 #define PROBES_PROFILE_CODE_H
 
+#include "base/lookup.h"
 #include "base/names.h"
 #include "probes/profile/elf_files.h"
-#include "probes/profile/id_map.h"
 #include "probes/profile/rules.h"
 
 enum {
@@ -34,7 +34,7 @@ struct code {
     struct names keys;               /* of files */
     ARRAY(struct code_file *) files; /* in the same order */
     size_t n_open;
-    struct id_map locations;
+    struct lookup locations;
     struct arena cache;
 };
 

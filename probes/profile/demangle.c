@@ -1,15 +1,16 @@
 #include "probes/profile/demangle.h"
 
-#include <dlfcn.h>
 #include <errno.h>
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/resource.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #include "base/file.h"
+#include "base/shared_library.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "probes/stacks/stacks.h"
 
@@ -19,12 +20,12 @@ static bool is_mangled(const char *name)
 }
 
 /* Writes a name, with its zero byte, for each that is mangled. */
-static _Noreturn void be_demangler(const char *const *names, size_t count, int out)
+static _Noreturn void run_demangler(const char *const *names, size_t count, int out)
 {
     setrlimit(RLIMIT_CPU, &(struct rlimit){DEMANGLE_CPU_SECONDS, DEMANGLE_CPU_SECONDS});
-    void *library = dlopen("libstdc++.so.6", RTLD_LAZY | RTLD_LOCAL);
+    struct shared_library library = shared_library_open("libstdc++.so.6", LIBRARY_STAYS);
     char *(*demangle)(const char *, char *, size_t *, int *) =
-        library ? dlsym(library, "__cxa_demangle") : NULL;
+        shared_library_find(&library, "__cxa_demangle");
     for (size_t i = 0; demangle && i < count; i++) {
         if (!is_mangled(names[i]))
             continue;
@@ -57,25 +58,21 @@ static int take_names(FILE *in, const char **names, size_t count, struct arena *
 /* If no process can be started, the names stay as they are. */
 int demangle_all(const char **names, size_t count, struct arena *memory)
 {
-    int ends[2];
+    int channel;
     size_t first = 0;
     while (first < count && !is_mangled(names[first]))
         first++;
-    if (first == count || pipe2(ends, O_CLOEXEC) < 0)
+    pid_t child = first < count ? spawn_fork(SOCK_STREAM, &channel) : -1;
+    if (child < 0)
         return 0;
-    pid_t child = fork();
-    if (child == 0) {
-        close(ends[0]);
-        be_demangler(names, count, ends[1]);
-    }
-    close(ends[1]);
-    FILE *in = fdopen(ends[0], "r");
+    if (child == 0)
+        run_demangler(names, count, channel);
+    FILE *in = fdopen(channel, "r");
     int result = in ? take_names(in, names, count, memory) : -ENOMEM;
     if (in)
         fclose(in);
     else
-        close(ends[0]);
-    if (child > 0)
-        waitpid(child, NULL, 0);
+        close(channel);
+    waitpid(child, NULL, 0);
     return result;
 }

@@ -7,6 +7,7 @@
 #include <elfutils/libdwfl.h>
 
 #include "base/error.h"
+#include "base/shared_library.h"
 
 #define LIBDW_FUNCTIONS(X)      \
     X(dwarf_begin_elf);         \
@@ -39,10 +40,7 @@
     X(gelf_getshdr)
 
 struct libdw {
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
-#define DECLARE(name) __typeof__(name) *(name)
-    LIBDW_FUNCTIONS(DECLARE);
-#undef DECLARE
+    LIBDW_FUNCTIONS(SHARED_LIBRARY_MEMBER);
 };
 
 /* It stays loaded, so there is nothing to release. */

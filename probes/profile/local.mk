@@ -6,7 +6,6 @@ probes_profile_libprofile_la_SOURCES = \
 	probes/profile/elf_files.c probes/profile/elf_files.h \
 	probes/profile/events.c probes/profile/events.h \
 	probes/profile/groups.c probes/profile/groups.h \
-	probes/profile/id_map.c probes/profile/id_map.h \
 	probes/profile/libdw.c probes/profile/libdw.h \
 	probes/profile/machine.h \
 	probes/profile/profile.h probes/profile/profiler.c probes/profile/window.c \

@@ -119,7 +119,7 @@ int tasks_read_maps(struct tasks *tasks, const struct thread *thread, int64_t no
 
 struct thread *tasks_find(const struct tasks *tasks, pid_t tid)
 {
-    return id_map_get(&tasks->threads, (uint32_t)tid).pointer;
+    return lookup_get_pointer(&tasks->threads, (uint32_t)tid, 0);
 }
 
 static void free_process(struct process *process)
@@ -141,9 +141,9 @@ void tasks_exit(struct tasks *tasks, pid_t tid)
     struct thread *thread = tasks_find(tasks, tid);
     if (!thread)
         return;
-    id_map_remove(&tasks->threads, (uint32_t)tid);
+    lookup_remove(&tasks->threads, (uint32_t)tid, 0);
     if (--thread->process->n_threads == 0) {
-        id_map_remove(&tasks->processes, (uint32_t)thread->process->pid);
+        lookup_remove(&tasks->processes, (uint32_t)thread->process->pid, 0);
         free_process(thread->process);
     }
     free_thread(thread);
@@ -151,11 +151,11 @@ void tasks_exit(struct tasks *tasks, pid_t tid)
 
 static struct process *get_process(struct tasks *tasks, pid_t pid)
 {
-    struct process *process = id_map_get(&tasks->processes, (uint32_t)pid).pointer;
+    struct process *process = lookup_get_pointer(&tasks->processes, (uint32_t)pid, 0);
     if (process || !(process = calloc(1, sizeof *process)))
         return process;
     process->pid = pid;
-    if (id_map_put_pointer(&tasks->processes, (uint32_t)pid, process))
+    if (lookup_put_pointer(&tasks->processes, (uint32_t)pid, 0, process))
         return process;
     free(process);
     return NULL;
@@ -171,7 +171,7 @@ static struct thread *get_thread(struct tasks *tasks, pid_t pid, pid_t tid)
     if (!process || !(thread = malloc(sizeof *thread)))
         return NULL;
     *thread = (struct thread){.tid = tid, .process = process, .watched_since = NOT_WATCHED};
-    if (!id_map_put_pointer(&tasks->threads, (uint32_t)tid, thread)) {
+    if (!lookup_put_pointer(&tasks->threads, (uint32_t)tid, 0, thread)) {
         free(thread);
         return NULL;
     }
@@ -205,12 +205,12 @@ struct thread *tasks_fork(struct tasks *tasks, const struct thread *parent, pid_
 
 void tasks_free(struct tasks *tasks)
 {
-    for (size_t i = 0; i < tasks->threads.n_slots; i++)
-        free_thread(tasks->threads.slots[i].value.pointer);
-    for (size_t i = 0; i < tasks->processes.n_slots; i++)
-        free_process(tasks->processes.slots[i].value.pointer);
-    free(tasks->threads.slots);
-    free(tasks->processes.slots);
+    for (size_t i = 0; i < tasks->threads.entries.count; i++)
+        free_thread(tasks->threads.entries.items[i].pointer);
+    for (size_t i = 0; i < tasks->processes.entries.count; i++)
+        free_process(tasks->processes.entries.items[i].pointer);
+    lookup_free(&tasks->threads);
+    lookup_free(&tasks->processes);
 }
 
 int thread_counts_event(struct thread *thread, uint32_t cpu, uint64_t event)

@@ -29,7 +29,7 @@ struct thread {
 
 struct tasks {
     struct code *code;
-    struct id_map threads, processes;
+    struct lookup threads, processes;
 };
 
 struct thread *tasks_find(const struct tasks *tasks, pid_t tid);

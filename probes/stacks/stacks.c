@@ -3,37 +3,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-static uint32_t *slot_of(const struct stacks *stacks, uint32_t parent, uint32_t frame)
-{
-    uint64_t hash = ((uint64_t)parent << 32 | frame) * 0x9e3779b97f4a7c15;
-    for (size_t at = (hash ^ hash >> 32) * 0xd6e8feb86659fd93 >> 32;; at++) {
-        uint32_t *slot = &stacks->slots[at & (stacks->n_slots - 1)];
-        const struct stack_node *node = &stacks->nodes.items[*slot];
-        if (!*slot || (node->parent == parent && node->frame == frame))
-            return slot;
-    }
-}
-
-/* For one more node. */
-static bool make_room(struct stacks *stacks)
-{
-    if (!ARRAY_RESERVE(stacks->nodes, stacks->nodes.count + 2))
-        return false;
-    stacks->nodes.count += !stacks->nodes.count;
-    if (stacks->nodes.count * 2 < stacks->n_slots)
-        return true;
-    size_t n_slots = stacks->n_slots ? stacks->n_slots * 2 : 64;
-    uint32_t *slots = calloc(n_slots, sizeof *slots);
-    if (!slots)
-        return false;
-    free(stacks->slots);
-    stacks->slots = slots;
-    stacks->n_slots = n_slots;
-    for (uint32_t i = 1; i < stacks->nodes.count; i++)
-        *slot_of(stacks, stacks->nodes.items[i].parent, stacks->nodes.items[i].frame) = i;
-    return true;
-}
-
 static ssize_t add_frame(struct stacks *stacks, const char *name, size_t length)
 {
     char plain[STACKS_MAX_NAME + 1];
@@ -51,20 +20,28 @@ static int descend(struct stacks *stacks, uint32_t *at, const char *name, size_t
                    struct js_error *error)
 {
     ssize_t frame = add_frame(stacks, name, length);
-    if (frame < 0 || !make_room(stacks))
+    if (frame < 0 || !ARRAY_RESERVE(stacks->nodes, stacks->nodes.count + 2))
         return error_no_memory(error);
-    uint32_t *slot = slot_of(stacks, *at, (uint32_t)frame);
-    if (!*slot) {
-        uint32_t depth = stacks->nodes.items[*at].depth + 1;
-        if (depth > STACKS_MAX_DEPTH)
-            return error_set(error, E2BIG, "a stack is over %d frames deep", STACKS_MAX_DEPTH);
-        if (stacks->nodes.count >= STACKS_MAX_NODES)
-            return error_set(error, E2BIG, "the stacks have over %d call paths", STACKS_MAX_NODES);
-        *slot = (uint32_t)stacks->nodes.count++;
-        stacks->nodes.items[*slot] =
-            (struct stack_node){.parent = *at, .frame = (uint32_t)frame, .depth = depth};
+    stacks->nodes.count += !stacks->nodes.count; /* the root */
+    struct stack_node *nodes = stacks->nodes.items;
+    struct stack_node child = {
+        .parent = *at, .frame = (uint32_t)frame, .depth = nodes[*at].depth + 1};
+    uint64_t hash = (uint64_t)child.parent << 32 | child.frame;
+    size_t step = 0;
+    for (uint32_t known; (known = hash_table_next(&stacks->children, hash, &step));) {
+        if (nodes[known].parent == child.parent && nodes[known].frame == child.frame) {
+            *at = known;
+            return 0;
+        }
     }
-    *at = *slot;
+    if (child.depth > STACKS_MAX_DEPTH)
+        return error_set(error, E2BIG, "a stack is over %d frames deep", STACKS_MAX_DEPTH);
+    if (stacks->nodes.count >= STACKS_MAX_NODES)
+        return error_set(error, E2BIG, "the stacks have over %d call paths", STACKS_MAX_NODES);
+    if (!hash_table_add(&stacks->children, hash, stacks->nodes.count))
+        return error_no_memory(error);
+    *at = (uint32_t)stacks->nodes.count++;
+    nodes[*at] = child;
     return 0;
 }
 
@@ -128,6 +105,6 @@ void stacks_free(struct stacks *stacks)
 {
     names_free(&stacks->frames);
     free(stacks->nodes.items);
-    free(stacks->slots);
+    hash_table_free(&stacks->children);
     *stacks = (struct stacks){0};
 }

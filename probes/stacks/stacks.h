@@ -6,6 +6,7 @@
 #include <stdio.h>
 
 #include "base/error.h"
+#include "base/hash_table.h"
 #include "base/names.h"
 
 enum {
@@ -25,8 +26,7 @@ struct stacks {
     struct names frames;
     ARRAY(struct stack_node) nodes; /* the first is the root, which has no frame */
     uint64_t total;
-    uint32_t *slots;
-    size_t n_slots;
+    struct hash_table children; /* nodes, by parent and frame */
 };
 
 /* Adds `count` to a stack of one frame or more, outermost first. Folded text cannot hold every

@@ -9,7 +9,7 @@
 #include <unistd.h>
 
 #include "base/cgroup_layouts.h"
-#include "base/inifile.h"
+#include "base/config_file.h"
 #include "base/text.h"
 
 struct search {
@@ -147,7 +147,8 @@ int job_cgroups_find(struct job_cgroups *cgroups, const char *job, const char *c
                      struct js_error *error)
 {
     struct search search = {job, CGROUP_DEFAULT_MOUNT, "", .found = cgroups};
-    int result = config ? inifile_read(config, take_setting, &search, error) : 0;
+    int result = config ? config_file_read(config, take_setting, &search, error) : 0;
+    result = result < 0 ? result : 0;
     for (size_t i = 0; !result && i < CGROUP_KNOWN_LAYOUTS; i++)
         if (!ARRAY_PUSH(search.layouts, cgroup_known_layouts[i]))
             result = error_no_memory(error);

@@ -9,6 +9,8 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/spawn.h"
+
 enum {
     NS_PER_MS = 1000000,
     CHECK_EVERY_MS = 100, /* at whether a job or a process has ended */
@@ -47,43 +49,37 @@ static int catch_signals(struct target *target, struct js_error *error)
 }
 
 /* If the probe dies before it has said anything, the command still runs. */
-static _Noreturn void run_command(const struct target *target, int gate)
+static _Noreturn void run_command(const struct target *target)
 {
     char word = GO;
-    if (read(gate, &word, 1) == 1 && word == CANCEL)
+    if (read(target->gate, &word, 1) == 1 && word == CANCEL)
         _exit(EXIT_SUCCESS);
     restore_signals(target);
     if (target->options.prepare)
         target->options.prepare(target->options.context);
-    execvp(target->options.command[0], target->options.command);
+    int status = spawn_exec(target->options.command);
     int failure = errno;
-    send(gate, &failure, sizeof failure, MSG_NOSIGNAL);
-    _exit(failure == ENOENT ? 127 : 126);
+    send(target->gate, &failure, sizeof failure, MSG_NOSIGNAL);
+    _exit(status);
 }
 
 /* The command's orphans become our children, so that they can still be found. */
 static int fork_command(struct target *target, struct js_error *error)
 {
-    int gate[2];
     siginfo_t info;
     bool has_children = waitid(P_ALL, 0, &info, WEXITED | WNOHANG | WNOWAIT) == 0;
     if (has_children && (!ARRAY_PUSH(target->earlier_children.list, getpid()) ||
                          proc_add_descendants(&target->earlier_children) < 0))
         return error_no_memory(error);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0)
-        return error_from_errno(error, "cannot start a process");
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    pid_t pid = fork();
-    if (pid == 0) {
-        close(gate[1]);
-        run_command(target, gate[0]);
-    }
-    int result = pid < 0 ? error_from_errno(error, "cannot start a process") : 0;
-    close(gate[0]);
-    target->gate = gate[1];
-    target->is_held = pid > 0;
-    target->pid = pid > 0 ? pid : 0;
-    return result;
+    pid_t pid = spawn_fork(SOCK_STREAM, &target->gate);
+    if (pid < 0)
+        return error_from_errno(error, "cannot start a process");
+    if (pid == 0)
+        run_command(target);
+    target->is_held = true;
+    target->pid = pid;
+    return 0;
 }
 
 static int find_process(struct target *target, struct js_error *error)
@@ -253,6 +249,5 @@ int target_close(struct target *target)
     restore_signals(target);
     job_cgroups_free(&target->cgroups);
     free(target->earlier_children.list.items);
-    int status = target->wait_status;
-    return WIFSIGNALED(status) ? 128 + WTERMSIG(status) : WEXITSTATUS(status);
+    return spawn_shell_status(target->wait_status);
 }

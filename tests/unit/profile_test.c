@@ -4,22 +4,6 @@
 #include "probes/profile/symbols.h"
 #include "tests/unit/harness.h"
 
-TEST(an_id_map_agrees_with_an_array)
-{
-    struct id_map map = {0};
-    uint64_t values[300] = {0}, seed = 1;
-    for (uint64_t step = 1; step < 20000; step++) {
-        uint64_t key = 1 + test_random(&seed) % (COUNT_OF(values) - 1);
-        REQUIRE(id_map_get(&map, key).number == values[key]);
-        if (values[key])
-            id_map_remove(&map, key);
-        else
-            REQUIRE(id_map_put(&map, key, (union id_value){step}));
-        values[key] = values[key] ? 0 : step;
-    }
-    free(map.slots);
-}
-
 TEST(a_mapping_replaces_what_it_overlaps)
 {
     struct process process = {0};
