@@ -35,7 +35,7 @@ static void print_daemon(FILE *out, struct sampler *sampler)
         fputs("daemon    not running; the sources were tried just now\n", out);
         return;
     }
-    self_read(&sampler->self, &sampler->losses, clock_steady(), true);
+    self_read(&sampler->self, &sampler->losses);
     fprintf(out, "daemon    running, pid %d, for %.0f s; %.3f s of CPU, %.1f MiB\n", (int)getpid(),
             seconds(clock_wall() - sampler->started), (double)sampler->self.cpu_time / 1e6,
             (double)sampler->self.resident / (1 << 20));

@@ -75,7 +75,7 @@ void sampler_reconfigure(struct sampler *sampler)
 }
 
 /* A busy source's tables are its thread's, so they are left out, schemas and all. */
-static bool gather_tables(struct sampler *sampler, int64_t now)
+static bool gather_tables(struct sampler *sampler)
 {
     bool fits = true;
     sampler->tables.count = 0;
@@ -87,7 +87,7 @@ static bool gather_tables(struct sampler *sampler, int64_t now)
             fits = fits && ARRAY_PUSH(sampler->tables, table);
         }
     }
-    self_read(&sampler->self, &sampler->losses, now, sampler->sample_marks.count != 0);
+    self_read(&sampler->self, &sampler->losses);
     return fits && ARRAY_PUSH(sampler->tables, &sampler->self.table);
 }
 
@@ -128,7 +128,7 @@ static int record(struct sampler *sampler, struct sample_time moment, struct js_
     sampler->sources.types_changed = false;
 
     char note[640];
-    bool fits = gather_jobs_and_marks(sampler) && gather_tables(sampler, moment.monotonic);
+    bool fits = gather_jobs_and_marks(sampler) && gather_tables(sampler);
     if (sampler->losses.lost_last) {
         snprintf(note, sizeof note, "%" PRIu64 " samples before this one were lost%s%s",
                  sampler->losses.lost_last, *sampler->last_error ? ": " : "", sampler->last_error);

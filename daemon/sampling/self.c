@@ -7,7 +7,6 @@
 #include "daemon/common/scan.h"
 
 #define STATM "/proc/self/statm"
-#define MEMORY_PERIOD (9500 * NS_PER_MS) /* so that a tick at 10 s is never too early */
 
 enum {
     MISSED,
@@ -58,7 +57,7 @@ static void read_memory(struct self *self, struct rec_row row)
     }
 }
 
-void self_read(struct self *self, const struct loss_counts *losses, int64_t now, bool special)
+void self_read(struct self *self, const struct loss_counts *losses)
 {
     struct rec_row row;
     rec_rows_begin(&self->table);
@@ -70,9 +69,6 @@ void self_read(struct self *self, const struct loss_counts *losses, int64_t now,
     if (self->statm >= 0) {
         self->cpu_time = (uint64_t)clock_read(CLOCK_PROCESS_CPUTIME_ID) / 1000;
         rec_row_set(row, self->keys[CPU_TIME], self->cpu_time);
-    }
-    if (self->statm >= 0 && (special || now >= self->memory_due)) {
-        self->memory_due = now + MEMORY_PERIOD;
         read_memory(self, row);
     }
     rec_rows_end(&self->table);

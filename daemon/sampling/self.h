@@ -18,7 +18,6 @@ struct self {
     int statm; /* -1 if the process is too short-lived to be worth measuring */
     int keys[5];
     uint64_t page_size;
-    int64_t memory_due;
     uint64_t cpu_time, resident; /* microseconds and bytes, as of the last read */
 };
 
@@ -28,7 +27,6 @@ bool self_open(struct self *self, const struct catalog *catalog, struct arena *a
 void self_follow_fork(struct self *self); /* in the child */
 void self_close(struct self *self);
 
-/* Memory changes seldom, so unless the sample is a `special` one it is read every 10 s at most. */
-void self_read(struct self *self, const struct loss_counts *losses, int64_t now, bool special);
+void self_read(struct self *self, const struct loss_counts *losses);
 
 #endif

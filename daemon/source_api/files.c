@@ -12,7 +12,6 @@
 
 enum {
     FIRST_BUFFER = 8192,
-    LONGEST_SHORT_LINE = 512,
     LARGEST_FILE = 64 << 20,
     KERNEL_PAGE = 4096, /* the least that it can be */
 };
@@ -114,22 +113,17 @@ static int read_text(int fd, bool kept, size_t enough, struct bytes *out)
     }
 }
 
-static struct bytes *buffer_of(struct source *source)
-{
-    return source->on_main_thread ? &source->shared->text : &source->text;
-}
-
 char *source_read_at(struct source *source, int folder, const char *name)
 {
     enter_file(source, name);
     int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    int code = fd < 0 ? errno : read_text(fd, false, 0, buffer_of(source));
+    int code = fd < 0 ? errno : read_text(fd, false, 0, &source->text);
     if (fd >= 0) {
         if (!source->on_main_thread && !source->class->may_block && source_is_live(source))
             kernel_file_system(source, fd);
         close(fd);
     }
-    return leave_file(source, name, buffer_of(source)->data, code);
+    return leave_file(source, name, source->text.data, code);
 }
 
 char *source_read(struct source *source, const char *format, ...)
@@ -196,12 +190,9 @@ static void close_descriptor(struct source_file *file)
 
 static int read_kept(struct source_file *file, struct bytes *out)
 {
-    /* The kernel fills a page with lines until the next one does not fit. */
-    static const size_t enough[] = {[SOURCE_FILE_LINES] = 0,
-                                    [SOURCE_FILE_SHORT_LINES] = KERNEL_PAGE - LONGEST_SHORT_LINE,
-                                    [SOURCE_FILE_WHOLE] = SIZE_MAX};
     /* Binary sysfs attributes, such as lists of CPUs, come in full pages. */
-    int code = read_text(file->fd, true, file->is_sysfs ? KERNEL_PAGE : enough[file->kind], out);
+    size_t enough = file->is_sysfs ? KERNEL_PAGE : file->kind == SOURCE_FILE_WHOLE ? SIZE_MAX : 0;
+    int code = read_text(file->fd, true, enough, out);
     if (code)
         close_descriptor(file);
     return code;
@@ -233,7 +224,7 @@ static char *read_into(struct source_file *file, struct bytes *out)
 
 char *source_file_read(struct source_file *file)
 {
-    return read_into(file, buffer_of(file->source));
+    return read_into(file, &file->source->text);
 }
 
 bool source_file_u64(struct source_file *file, uint64_t *value)

@@ -144,9 +144,8 @@ char *source_read_at(struct source *source, int folder, const char *name);
 struct source_file;
 
 enum source_file_kind {
-    SOURCE_FILE_LINES,       /* the kernel may hand it out a page at a time: read until the end */
-    SOURCE_FILE_SHORT_LINES, /* likewise, but a page that is far from full is the last one */
-    SOURCE_FILE_WHOLE,       /* one read gives all of it, as with sysfs attributes and /proc/stat */
+    SOURCE_FILE_LINES, /* the kernel may hand it out a page at a time: read until the end */
+    SOURCE_FILE_WHOLE, /* one read gives all of it, as with sysfs attributes and /proc/stat */
 };
 
 struct source_file *source_file(struct source *source, enum source_file_kind kind,

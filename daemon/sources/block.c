@@ -30,7 +30,7 @@ static int block_open(struct source *source, void *state)
     struct block *block = state;
     block->partitions = text_equal(source_setting(source, "partitions", "no"), "yes");
     block->table = source_table(source, "block", columns, COUNT_OF(columns));
-    block->file = source_file(source, SOURCE_FILE_SHORT_LINES, "/proc/diskstats");
+    block->file = source_file(source, SOURCE_FILE_LINES, "/proc/diskstats");
     return block->table && block->file ? 0 : -EINVAL;
 }
 

@@ -21,7 +21,7 @@ static int net_open(struct source *source, void *state)
 {
     struct net *net = state;
     net->table = source_table(source, "net", columns, COUNT_OF(columns));
-    net->file = source_file(source, SOURCE_FILE_SHORT_LINES, "/proc/net/dev");
+    net->file = source_file(source, SOURCE_FILE_LINES, "/proc/net/dev");
     return net->table && net->file ? 0 : -EINVAL;
 }
 

@@ -14,7 +14,6 @@ struct numa_nodes {
     const char *file_name;
     struct rec_rows *table;
     struct source_paths paths;
-    struct scan_layout layout;
     ARRAY(struct numa_node) found;
 };
 

@@ -24,7 +24,7 @@ static int sysv_shm_open(struct source *source, void *state)
     if (!source_exists(source, "/proc/sysvipc/shm") && errno == ENOENT)
         return source_absent(source, "the kernel has no System V IPC");
     shm->table = source_table(source, "sysv_shm", keys, COUNT_OF(keys));
-    shm->file = source_file(source, SOURCE_FILE_SHORT_LINES, "/proc/sysvipc/shm");
+    shm->file = source_file(source, SOURCE_FILE_LINES, "/proc/sysvipc/shm");
     return shm->table && shm->file ? 0 : -EINVAL;
 }
 
