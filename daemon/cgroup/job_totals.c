@@ -10,7 +10,7 @@
 #include "daemon/common/folder.h"
 #include "daemon/common/scan.h"
 
-/* A job may have been given leave to make cgroups of its own. */
+/* A job may be allowed to make cgroups of its own. */
 enum {
     DEEPEST = 8,
     MOST_FOLDERS = 4096,
@@ -110,7 +110,7 @@ static void move_to_past(struct job_totals *totals, size_t hierarchy)
     }
 }
 
-/* A key that could not be read keeps its value: the cgroup was removed under our hands. */
+/* A key that could not be read keeps its value: the cgroup was removed during the read. */
 static void take_usage(struct job_totals *totals, size_t hierarchy, struct usage *fresh)
 {
     struct usage *latest = &totals->latest;
