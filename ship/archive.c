@@ -6,10 +6,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/text.h"
 #include "record/packed/make.h"
 #include "record/parser.h"
-#include "ship/log.h"
 #include "ship/spool/clock.h"
 
 #define PROBE ".ship-probe"
@@ -152,7 +152,7 @@ int archive_remove(struct archive *archive, struct host *host, struct object obj
         return result < 0 ? heed(archive, result) : 1;
     }
     if (!host->state.removal_refused)
-        ship_log("%s; no sample is lost, but segments will pile up", error->message);
+        log_line("%s; no sample is lost, but segments will pile up", error->message);
     host->state.removal_refused = (uint64_t)clock_seconds();
     return 0;
 }
@@ -232,7 +232,7 @@ int archive_find_name(struct archive *archive, const struct host *host, struct p
         if (!progress->named || progress->name != name) {
             progress_reset(progress);
             if (name != progress->start)
-                ship_log("%s/%s already has another file that starts at %" PRIu64
+                log_line("%s/%s already has another file that starts at %" PRIu64
                          ", so ours is named %" PRIu64 " there; do two nodes have one name?",
                          store_location(archive->store), host->name, progress->start, name);
         }

@@ -2,7 +2,7 @@
 
 #include <unistd.h>
 
-#include "ship/log.h"
+#include "base/log.h"
 #include "ship/segments.h"
 #include "ship/spool/clock.h"
 
@@ -130,7 +130,7 @@ int finished_spot_check(struct archive *archive, struct host *host, struct js_er
     int result = archive_examine(archive, object, &size, error);
     if (result < 0 || (result && size == latest->size))
         return result < 0 ? result : 0;
-    ship_log("%s/%s is no longer as it was shipped, so all this host's files are checked again",
+    log_line("%s/%s is no longer as it was shipped, so all this host's files are checked again",
              store_location(archive->store), object.name);
     for (size_t i = 0; i < host->state.files.count; i++)
         host->state.files.items[i].confirmed = 0;

@@ -4,7 +4,7 @@ jobstats_ship_LDADD = ship/libship.la
 
 # All of jobstats-ship but main(), so that tests can link it. Keep one file a line.
 noinst_LTLIBRARIES += ship/libship.la
-ship_libship_la_LIBADD = store/libstore.la record/librecord.la $(JANSSON_LIBS)
+ship_libship_la_LIBADD = base/liblog.la store/libstore.la record/librecord.la $(JANSSON_LIBS)
 ship_libship_la_SOURCES =
 ship_libship_la_SOURCES += ship/archive.c ship/archive.h
 ship_libship_la_SOURCES += ship/spool/clock.h
@@ -12,7 +12,6 @@ ship_libship_la_SOURCES += ship/config.c ship/config.h
 ship_libship_la_SOURCES += ship/finished.c ship/finished.h
 ship_libship_la_SOURCES += ship/spool/folder.c ship/spool/folder.h
 ship_libship_la_SOURCES += ship/spool/host.c ship/spool/host.h
-ship_libship_la_SOURCES += ship/log.c ship/log.h
 ship_libship_la_SOURCES += ship/mount.c ship/mount.h
 ship_libship_la_SOURCES += ship/packing.c ship/packing.h
 ship_libship_la_SOURCES += ship/pass.c ship/pass.h

@@ -5,8 +5,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
+#include "base/config_file.h"
+#include "base/log.h"
 #include "base/text.h"
-#include "ship/log.h"
 #include "ship/pass.h"
 #include "ship/status.h"
 #include "ship/watch.h"
@@ -23,7 +24,7 @@ static const char help[] =
     "\n"
     "Options:\n"
     "      --config FILE        the config file (default: $JOBSTATS_CONFIG, else\n"
-    "                           " JS_CONFIG_DIR "/jobstats.conf)\n"
+    "                           " CONFIG_DEFAULT_PATH ")\n"
     "      --spool DIR          where the node's records are (default: the config's,\n"
     "                           else " JS_SPOOL_DIR ")\n"
     "      --to PATH|URL        the archive: a folder, http(s)://HOST/PATH or\n"
@@ -163,12 +164,13 @@ static int run(const struct command_line *line)
 
 int main(int argc, char **argv)
 {
+    log_set_name("jobstats-ship");
     struct command_line line = {0};
     struct js_error error;
     int status = 0;
     if (parse(&line, argc, argv, &error) < 0) {
         status = error.code == ENOMEM ? 1 : 2;
-        ship_log("%s%s", error.message, status == 2 ? "; see jobstats-ship --help" : "");
+        log_line("%s%s", error.message, status == 2 ? "; see jobstats-ship --help" : "");
     } else if (!line.answered) {
         status = run(&line);
     }

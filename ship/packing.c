@@ -6,8 +6,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "record/packed/live.h"
-#include "ship/log.h"
 
 /* Whether the file on disk is just these bytes: 1, 0 or -errno. */
 static int has_bytes(const struct host *host, const char *name, const struct bytes *bytes,
@@ -112,7 +112,7 @@ static int pack_mapped(struct host *host, struct record *record, const struct ma
     } else if (result != -ENOMEM && host_has_twin(host, record)) {
         result = step_aside(host, record, error);
     } else if (result != -ENOMEM) {
-        ship_log("%s/%s: %s; so it is not packed, and stays as it is", host->folder.path,
+        log_line("%s/%s: %s; so it is not packed, and stays as it is", host->folder.path,
                  record_name(record).text, error->message);
         record->progress->unpackable = source->size;
         result = 0;

@@ -8,10 +8,10 @@
 #include <sys/resource.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
 #include "ship/finished.h"
-#include "ship/log.h"
 #include "ship/mount.h"
 #include "ship/packing.h"
 #include "ship/prometheus/prometheus.h"
@@ -64,7 +64,7 @@ static int heed(struct shipper *shipper, struct host *host, int result,
     if (result >= 0)
         return result;
     bool confined = result == -EROFS && getenv("INVOCATION_ID");
-    ship_log("%s%s", error->message,
+    log_line("%s%s", error->message,
              confined ? "; add the folder to ReadWritePaths= with `systemctl edit jobstats-ship`"
                       : "");
     shipper->failed = true;
@@ -162,7 +162,7 @@ static void ship_host(struct shipper *shipper, struct host *host, bool may_give_
     uint64_t now = (uint64_t)clock_seconds();
     bool is_thorough = !shipper->scheduled || state->last_run / HOUR != now / HOUR;
     if (host->state_error.code)
-        ship_log("%s; the archive is asked what it has", host->state_error.message);
+        log_line("%s; the archive is asked what it has", host->state_error.message);
     *state->last_error = '\0';
     if (shipper->store_error.code)
         memcpy(state->last_error, shipper->store_error.message, sizeof state->last_error);

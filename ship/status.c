@@ -5,9 +5,9 @@
 #include <stdio.h>
 #include <unistd.h>
 
+#include "base/log.h"
 #include "base/quantity.h"
 #include "base/text.h"
-#include "ship/log.h"
 #include "ship/packing.h"
 #include "ship/pass.h"
 #include "ship/spool/clock.h"
@@ -216,7 +216,7 @@ int ship_status(const struct ship_options *options, enum status_form form)
     } else if (result < 0 || (result = report_spool(&report, &error)) < 0) {
         /* The doctor's other checks judge the spool itself. */
         if (form != STATUS_DOCTOR)
-            ship_log("%s", error.message);
+            log_line("%s", error.message);
         else if (*report.destination)
             diagnose("warning", geteuid() ? "run this as root" : "", "%s", error.message);
         result = form == STATUS_DOCTOR ? 0 : result;

@@ -11,7 +11,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-#include "ship/log.h"
+#include "base/log.h"
 #include "ship/pass.h"
 #include "ship/spool/clock.h"
 #include "ship/spool/folder.h"
@@ -40,9 +40,9 @@ static bool run_child(const struct watcher *watcher)
     }
     int status = 1;
     if (child < 0)
-        ship_log("cannot start a process: %m");
+        log_line("cannot start a process: %m");
     else if (waitpid(child, &status, 0) == child && WIFSIGNALED(status))
-        ship_log("a run was ended by signal %d", WTERMSIG(status));
+        log_line("a run was ended by signal %d", WTERMSIG(status));
     return status == 0;
 }
 
@@ -101,7 +101,7 @@ static int detach(struct js_error *error)
 {
     if (daemon(1, 0) < 0)
         return error_from_errno(error, "cannot detach");
-    ship_log_to_syslog();
+    log_to_syslog(LOG_WARNING);
     return 0;
 }
 
@@ -129,7 +129,7 @@ int ship_watch(const struct ship_options *options, bool background)
         result = watch(&watcher, &error);
     bool is_failure = result != -EALREADY || !background;
     if (is_failure)
-        ship_log("%s", error.message);
+        log_line("%s", error.message);
     folder_close(&watcher.spool);
     ship_config_free(&watcher.config);
     return is_failure;

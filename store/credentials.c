@@ -9,9 +9,9 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/config_file.h"
 #include "base/file.h"
 #include "base/text.h"
-#include "store/settings.h"
 
 #define BLANKS " \t\r"
 
@@ -164,7 +164,7 @@ static int search_file(struct search *search, const char *path, bool must_exist,
 static int search_home(struct search *search, const char *variable, const char *in_variable,
                        const char *in_home, struct js_error *error)
 {
-    const char *given = environment(variable), *base = given ? given : environment("HOME");
+    const char *given = config_variable(variable), *base = given ? given : config_variable("HOME");
     if (!base || has_any(search->found))
         return 0;
     const char *path = arena_printf(search->memory, "%s%s", base, given ? in_variable : in_home);
@@ -174,14 +174,14 @@ static int search_home(struct search *search, const char *variable, const char *
 int credentials_find(struct credentials *credentials, const char *location, bool for_s3,
                      const char *file, struct arena *memory, struct js_error *error)
 {
-    const char *profile = for_s3 ? environment("AWS_PROFILE") : NULL;
+    const char *profile = for_s3 ? config_variable("AWS_PROFILE") : NULL;
     struct search search = {.found = credentials,
                             .location = location,
                             .profile = profile ? profile : "default",
                             .names = variables[for_s3],
                             .memory = memory};
     for (size_t i = 0; i < COUNT_OF(variables[0]); i++) {
-        const char *value = environment(search.names[i]);
+        const char *value = config_variable(search.names[i]);
         if (value && !keep(&search, i, value))
             return error_no_memory(error);
     }

@@ -1,8 +1,6 @@
 #include "store/libraries.h"
 
-#include <dlfcn.h>
 #include <pthread.h>
-#include <stdbool.h>
 
 #define CURL_NAME "libcurl.so.4"
 #define EXPAT_NAME "libexpat.so.1"
@@ -12,41 +10,28 @@
 #define CRYPTO_NAME "libcrypto.so." SHLIB_VERSION_NUMBER
 #endif
 
-#define LOOK_UP(name) (complete = complete && (libraries->name = dlsym(handle, #name)))
+#define FIND(name) (libraries->name = shared_library_find(&library, #name))
 
-static bool find_curl(struct libraries *libraries, void *handle)
+/* The name of the first library that is missing or incomplete, or NULL. */
+static const char *find_functions(struct libraries *libraries)
 {
-    bool complete = handle;
-    CURL_FUNCTIONS(LOOK_UP);
-    return complete;
-}
-
-static bool find_expat(struct libraries *libraries, void *handle)
-{
-    bool complete = handle;
-    EXPAT_FUNCTIONS(LOOK_UP);
-    return complete;
-}
-
-static bool find_crypto(struct libraries *libraries, void *handle)
-{
-    bool complete = handle;
-    CRYPTO_FUNCTIONS(LOOK_UP);
-    return complete;
-}
-
-static void *load(const char *name)
-{
-    return dlopen(name, RTLD_LAZY | RTLD_LOCAL | RTLD_NODELETE);
+    struct shared_library library = shared_library_open(CURL_NAME, LIBRARY_STAYS);
+    CURL_FUNCTIONS(FIND);
+    if (*library.problem)
+        return CURL_NAME;
+    library = shared_library_open(EXPAT_NAME, LIBRARY_STAYS);
+    EXPAT_FUNCTIONS(FIND);
+    if (*library.problem)
+        return EXPAT_NAME;
+    library = shared_library_open(CRYPTO_NAME, LIBRARY_STAYS);
+    CRYPTO_FUNCTIONS(FIND);
+    return *library.problem ? CRYPTO_NAME : NULL;
 }
 
 int libraries_load(struct libraries *libraries, struct js_error *error)
 {
     static pthread_mutex_t starting = PTHREAD_MUTEX_INITIALIZER; /* libcurl before 7.84 needs it */
-    const char *missing = !find_curl(libraries, load(CURL_NAME))       ? CURL_NAME
-                          : !find_expat(libraries, load(EXPAT_NAME))   ? EXPAT_NAME
-                          : !find_crypto(libraries, load(CRYPTO_NAME)) ? CRYPTO_NAME
-                                                                       : NULL;
+    const char *missing = find_functions(libraries);
     if (missing)
         return error_set(error, ENOTSUP, "a URL needs %s, which is not installed", missing);
     pthread_mutex_lock(&starting);

@@ -11,6 +11,7 @@
 #include <openssl/sha.h>
 
 #include "base/error.h"
+#include "base/shared_library.h"
 
 #define CURL_FUNCTIONS(X)        \
     X(curl_easy_cleanup);        \
@@ -53,12 +54,9 @@
 #undef curl_multi_setopt
 
 struct libraries {
-/* NOLINTNEXTLINE(bugprone-macro-parentheses): a declaration */
-#define DECLARE(name) __typeof__(name) *(name)
-    CURL_FUNCTIONS(DECLARE);
-    EXPAT_FUNCTIONS(DECLARE);
-    CRYPTO_FUNCTIONS(DECLARE);
-#undef DECLARE
+    CURL_FUNCTIONS(SHARED_LIBRARY_MEMBER);
+    EXPAT_FUNCTIONS(SHARED_LIBRARY_MEMBER);
+    CRYPTO_FUNCTIONS(SHARED_LIBRARY_MEMBER);
 };
 
 /* They stay loaded, so there is nothing to release. */

@@ -8,6 +8,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/atomic_file.h"
 #include "base/text.h"
 #include "store/backend.h"
 
@@ -132,28 +133,17 @@ static int get(struct store *store, const char *name, size_t limit, struct bytes
     return errno ? error_from_errno(error, path) : 0;
 }
 
-/* Some network file systems cannot, and need not, sync a folder. */
-static int sync_folder(int fd)
-{
-    return fsync(fd) < 0 && errno != EINVAL && errno != ENOTSUP ? -1 : 0;
-}
-
-/* Opens the folder of `name`, making what is missing below the store's own. No link is followed
- * there, since the writer may be root and the archive someone else's. -1 and errno on failure. */
+/* Opens the folder of `name`. No link is followed below the store's own, since the writer may be
+ * root and the archive someone else's. A descriptor, or -errno. */
 static int enter_folder(const struct store *store, const char *name, bool make)
 {
-    int fd = open(store->location, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    for (const char *slash; fd >= 0 && (slash = strchr(name, '/')); name = slash + 1) {
-        char part[STORE_LONGEST_NAME + 1];
-        snprintf(part, sizeof part, "%.*s", (int)(slash - name), name);
-        bool good =
-            !make || (mkdirat(fd, part, 0777) == 0 ? sync_folder(fd) == 0 : errno == EEXIST);
-        int inner = good ? openat(fd, part, O_RDONLY | O_DIRECTORY | O_CLOEXEC | O_NOFOLLOW) : -1;
-        int failure = errno;
-        close(fd);
-        errno = failure;
-        fd = inner;
-    }
+    char folders[STORE_LONGEST_NAME + 1];
+    snprintf(folders, sizeof folders, "%.*s", (int)(basename(name) - name), name);
+    int top = open(store->location, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    if (top < 0)
+        return -errno;
+    int fd = file_enter_folders(top, folders, make);
+    close(top);
     return fd;
 }
 
@@ -174,28 +164,6 @@ static void remove_abandoned(int folder)
         close(fd);
 }
 
-static int write_in(int folder, const char *name, const void *data, size_t size, mode_t mode)
-{
-    char temporary[64];
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    snprintf(temporary, sizeof temporary, UNFINISHED "%d-%lld.%ld", (int)gettid(),
-             (long long)now.tv_sec, now.tv_nsec);
-    int fd = openat(folder, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    if (fd < 0)
-        return -errno;
-    int result = file_write_all(fd, data, size);
-    if (!result && (fchmod(fd, mode) < 0 || fsync(fd) < 0))
-        result = -errno;
-    if (close(fd) < 0 && !result)
-        result = -errno;
-    if (!result && (renameat(folder, temporary, folder, name) < 0 || sync_folder(folder) < 0))
-        result = -errno;
-    if (result < 0)
-        unlinkat(folder, temporary, 0);
-    return result;
-}
-
 static int fail(const struct store *store, const char *name, int result, struct js_error *error)
 {
     return error_set(error, -result, "%s/%s: %s", store->location, name, strerror(-result));
@@ -206,9 +174,11 @@ static int put(struct store *store, const char *name, const void *data, size_t s
 {
     int folder = enter_folder(store, name, true);
     if (folder < 0)
-        return fail(store, name, -errno, error);
+        return fail(store, name, folder, error);
     remove_abandoned(folder);
-    int result = write_in(folder, basename(name), data, size, mode);
+    struct atomic_options options = {UNFINISHED, .syncs = true,
+                                     .permissions = permissions_of_mode(mode)};
+    int result = atomic_file_write(folder, basename(name), data, size, &options);
     close(folder);
     return result < 0 ? fail(store, name, result, error) : 0;
 }
@@ -216,7 +186,7 @@ static int put(struct store *store, const char *name, const void *data, size_t s
 static int remove_file(struct store *store, const char *name, struct js_error *error)
 {
     int folder = enter_folder(store, name, false);
-    int result = folder < 0 || unlinkat(folder, basename(name), 0) < 0 ? -errno : 0;
+    int result = folder < 0 ? folder : unlinkat(folder, basename(name), 0) < 0 ? -errno : 0;
     if (folder >= 0)
         close(folder);
     return result < 0 && result != -ENOENT ? fail(store, name, result, error) : 0;

@@ -2,10 +2,9 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <stdlib.h>
 
 #include "base/array.h"
-#include "base/inifile.h"
+#include "base/config_file.h"
 #include "base/text.h"
 
 struct key {
@@ -15,30 +14,18 @@ struct key {
     const char *aliases[2]; /* other programs' variables */
 };
 
-struct reading {
+struct key_table {
     const struct key *keys;
     size_t n_keys;
     struct arena *memory;
 };
 
-const char *environment(const char *name)
-{
-    const char *value = secure_getenv(name);
-    return value && *value ? value : NULL;
-}
-
-const char *config_file(const char *given)
-{
-    given = given ? given : environment("JOBSTATS_CONFIG");
-    return given ? given : DEFAULT_CONFIG;
-}
-
 static int set(const struct key *key, const char *value, struct arena *memory,
                struct js_error *error)
 {
     if (key->text) {
-        *key->text = *value ? arena_strdup(memory, value) : NULL;
-        return *value && !*key->text ? error_no_memory(error) : 0;
+        *key->text = NULL;
+        return *value ? config_set_text(memory, key->text, value, error) : 0;
     }
     if (key->most == UINT64_MAX)
         return text_to_size(value, key->number)
@@ -52,12 +39,12 @@ static int set(const struct key *key, const char *value, struct arena *memory,
 
 static int take_entry(void *context, const struct ini_entry *entry, struct js_error *error)
 {
-    const struct reading *reading = context;
+    const struct key_table *table = context;
     if (!text_equal(entry->section, "store"))
         return 0;
-    for (size_t i = 0; i < reading->n_keys; i++)
-        if (text_equal(entry->name, reading->keys[i].name))
-            return set(&reading->keys[i], entry->value, reading->memory, error);
+    for (size_t i = 0; i < table->n_keys; i++)
+        if (text_equal(entry->name, table->keys[i].name))
+            return set(&table->keys[i], entry->value, table->memory, error);
     return error_set(error, EINVAL,
                      "unknown key; [store] has credentials, ca_file, endpoint, region, timeout, "
                      "retries, connections and cache_size");
@@ -72,7 +59,7 @@ static int take_variable(const struct key *key, struct arena *memory, struct js_
     const char *names[] = {own, key->aliases[0], key->aliases[1]};
     for (size_t i = 0; i < COUNT_OF(names) && names[i]; i++) {
         struct js_error cause;
-        const char *value = environment(names[i]);
+        const char *value = config_variable(names[i]);
         if (value && set(key, value, memory, &cause) < 0)
             return error_set(error, cause.code, "$%s: %s", names[i], cause.message);
         if (value)
@@ -97,15 +84,15 @@ int store_settings_read(struct store_settings *settings, const char *config, str
         {"connections", .number = &settings->connections, .least = 1, .most = MOST_CONNECTIONS},
         {"cache_size", .number = &settings->cache_size, .most = UINT64_MAX},
     };
-    config = config_file(config);
-    int result =
-        inifile_read(config, take_entry, &(struct reading){keys, COUNT_OF(keys), memory}, error);
-    if (result == -ENOENT || (result == -EACCES && text_equal(config, DEFAULT_CONFIG)))
+    int result = config_file_read(config, take_entry,
+                                  &(struct key_table){keys, COUNT_OF(keys), memory}, error);
+    if (result > 0 || result == -ENOENT ||
+        (result == -EACCES && text_equal(config_file_path(config), CONFIG_DEFAULT_PATH)))
         result = 0;
     for (size_t i = 0; !result && i < COUNT_OF(keys); i++)
         result = take_variable(&keys[i], memory, error);
-    if (!settings->ca_file && !(settings->ca_file = environment("CURL_CA_BUNDLE")))
-        settings->ca_file = environment("SSL_CERT_FILE");
+    if (!settings->ca_file && !(settings->ca_file = config_variable("CURL_CA_BUNDLE")))
+        settings->ca_file = config_variable("SSL_CERT_FILE");
     if (!result && settings->ca_file &&
         !(settings->ca_file = arena_strdup(memory, settings->ca_file)))
         result = error_no_memory(error);

@@ -7,8 +7,6 @@
 #include "base/arena.h"
 #include "base/error.h"
 
-#define DEFAULT_CONFIG JS_CONFIG_DIR "/jobstats.conf"
-
 enum {
     MOST_CONNECTIONS = 64
 };
@@ -21,11 +19,5 @@ struct store_settings {
 /* `config` is as for store_open. */
 int store_settings_read(struct store_settings *settings, const char *config, struct arena *memory,
                         struct js_error *error);
-
-/* `given` if it is not NULL, else $JOBSTATS_CONFIG, else the default. */
-const char *config_file(const char *given);
-
-/* NULL if it is unset or empty. */
-const char *environment(const char *name);
 
 #endif

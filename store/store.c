@@ -200,3 +200,16 @@ int store_remove(struct store *store, const char *name, struct js_error *error)
     int result = check_name(store, name, error);
     return result ? result : store->kind->remove(store, name, error);
 }
+
+bool store_start_permissions(struct permissions *permissions, const char *location,
+                             struct arena *memory)
+{
+    return permissions_for_folder(permissions, location && store_is_url(location) ? NULL : location,
+                                  memory);
+}
+
+void store_limit_permissions(struct permissions *permissions, const struct stored_file *source)
+{
+    if (permissions->folder && !source->failure && !store_is_url(source->path))
+        permissions_limit(permissions, source->mode, source->group);
+}

@@ -16,6 +16,7 @@
 #define STORE_STORE_H
 
 #include "base/file.h"
+#include "base/permissions.h"
 #include "store/folder.h"
 #include "store/settings.h"
 
@@ -97,5 +98,11 @@ int store_post(struct store *store, const char *name, const void *data, size_t s
 
 /* A file that is already gone is no failure. */
 int store_remove(struct store *store, const char *name, struct js_error *error);
+
+/* As permissions_for_folder and permissions_limit, but a URL has no permissions, and a file that
+ * could not be examined limits nothing. */
+bool store_start_permissions(struct permissions *permissions, const char *location,
+                             struct arena *memory);
+void store_limit_permissions(struct permissions *permissions, const struct stored_file *source);
 
 #endif

@@ -19,7 +19,8 @@ enum {
     READ_SIZE = 1 << 16
 };
 
-int reading_load(int fd, struct bytes *out)
+/* Unlike file_read, it also reads a pipe. 0, -EFBIG, or another -errno. */
+static int read_to_end(int fd, struct bytes *out)
 {
     for (size_t size = 0;;) {
         if (size > LARGEST_CONTENTS)
@@ -41,7 +42,7 @@ static int load_file(const char *path, struct bytes *out, struct js_error *error
     int fd = open(path, O_RDONLY | O_CLOEXEC | O_NOCTTY);
     if (fd < 0)
         return error_from_errno(error, path);
-    int result = reading_load(fd, out);
+    int result = read_to_end(fd, out);
     close(fd);
     return result < 0 ? error_set(error, -result, "%s: %s", path, strerror(-result)) : 0;
 }

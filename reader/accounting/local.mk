@@ -1,6 +1,5 @@
 reader_libreader_la_SOURCES += reader/accounting/accounting.c reader/accounting/accounting.h
 reader_libreader_la_SOURCES += reader/accounting/cells.c reader/accounting/cells.h
-reader_libreader_la_SOURCES += reader/accounting/command.c reader/accounting/command.h
 reader_libreader_la_SOURCES += reader/accounting/encoding.c reader/accounting/encoding.h
 reader_libreader_la_SOURCES += reader/accounting/fields.c reader/accounting/fields.h
 reader_libreader_la_SOURCES += reader/accounting/grid_engine.c reader/accounting/grid_engine.h

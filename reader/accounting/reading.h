@@ -29,9 +29,6 @@ struct reading {
     struct host_files host_files;
 };
 
-/* Reads to the end; unlike file_read, also of a pipe. 0, -EFBIG, or another -errno. */
-int reading_load(int fd, struct bytes *out);
-
 /* Moves on to the next line, or from a zeroed one to the first. False at the end. */
 bool reading_next_line(const struct reading *reading, struct line *line);
 

@@ -5,16 +5,21 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/spawn.h"
 #include "base/text.h"
 #include "reader/accounting/cells.h"
-#include "reader/accounting/command.h"
 #include "reader/accounting/reading.h"
+#include "reader/input/loader.h"
 #include "record/record.h"
 
 #define SACCT_COLUMNS                                                                           \
     "JobID,JobIDRaw,User,Account,JobName,State,Partition,ExitCode,Submit,Start,End,ElapsedRaw," \
     "Timelimit,NNodes,AllocCPUS,ReqCPUS,ReqMem,AllocTRES,ReqTRES,NodeList,Cluster"
 #define UNKNOWN_USER "Invalid user id: "
+
+enum {
+    MOST_ARGUMENTS = 20
+};
 
 /* The caller's environment, but for what would change sacct's output. The caller frees it. */
 static char **sacct_environment(void)
@@ -43,15 +48,15 @@ static char *time_option(struct arena *memory, const char *name, time_t seconds)
 }
 
 static int run_sacct(const struct sacct_query *query, const char *delimiter, struct arena *memory,
-                     struct command_result *answer, struct js_error *error)
+                     struct spawn_result *answer, struct js_error *error)
 {
-    char *arguments[COMMAND_MOST_ARGUMENTS] = {"sacct",
-                                               "--allocations",
-                                               "--duplicates",
-                                               "--noheader",
-                                               "--parsable2",
-                                               "--noconvert",
-                                               ("--format=" SACCT_COLUMNS)};
+    const char *arguments[MOST_ARGUMENTS] = {"sacct",
+                                             "--allocations",
+                                             "--duplicates",
+                                             "--noheader",
+                                             "--parsable2",
+                                             "--noconvert",
+                                             ("--format=" SACCT_COLUMNS)};
     size_t n = 0;
     while (arguments[n])
         n++;
@@ -71,8 +76,9 @@ static int run_sacct(const struct sacct_query *query, const char *delimiter, str
         if (!arguments[n])
             return error_no_memory(error);
     char **variables = sacct_environment();
-    int result = variables ? command_run(arguments, variables, query->timeout, answer, error)
-                           : error_no_memory(error);
+    struct spawn_options options = {variables, .is_supervised = true, .timeout = query->timeout,
+                                    .largest_output = LARGEST_CONTENTS};
+    int result = variables ? spawn_run(arguments, options, answer, error) : error_no_memory(error);
     free(variables);
     return result;
 }
@@ -98,7 +104,7 @@ static bool drop_unknown_user(char *users, const char *messages)
 
 /* 1 if there is an answer to read. */
 static int ask(const struct sacct_query *query, const char *delimiter, struct arena *memory,
-               struct command_result *answer, struct js_error *error)
+               struct spawn_result *answer, struct js_error *error)
 {
     struct sacct_query own = *query;
     char *users = NULL;
@@ -130,7 +136,7 @@ int accounting_call_sacct(const struct accounting_reader *reader, const struct s
     char delimiter[32];
     snprintf(delimiter, sizeof delimiter, "|%016llx|", secret);
     struct arena memory = {0};
-    struct command_result answer = {0};
+    struct spawn_result answer = {0};
     int result = ask(query, delimiter, &memory, &answer, error);
     if (result > 0) {
         struct accounting_reader own = *reader;

@@ -3,10 +3,9 @@
 #include <stdlib.h>
 #include <sys/stat.h>
 
-#include "base/inifile.h"
+#include "base/config_file.h"
 #include "base/text.h"
 #include "reader/core/archive.h"
-#include "store/settings.h"
 #include "store/store.h"
 
 /* What [archive] says, and then the options for js_archive_open. */
@@ -70,22 +69,22 @@ static bool is_same_place(const char *a, const char *b)
 static int read_config(struct settings *settings, const char *config, const char *path,
                        struct js_error *error)
 {
-    int result = inifile_read(config, take_setting, settings, error);
-    bool can_do_without =
-        text_equal(config, DEFAULT_CONFIG) ? result == -ENOENT || path : result == -ENOENT && path;
+    int result = config_file_read(config, take_setting, settings, error);
+    bool can_do_without = text_equal(config, CONFIG_DEFAULT_PATH) ? result == -ENOENT || path
+                                                                  : result == -ENOENT && path;
     /* The configured accounting and index are of the configured archive, and of no other. */
     if (result < 0 || (path && settings->path && !is_same_place(path, settings->path)))
         settings->options.count = 0;
     settings->path = path ? path : settings->path;
-    return can_do_without ? 0 : result;
+    return can_do_without || result > 0 ? 0 : result;
 }
 
 static bool add_given_options(struct settings *settings, const char *config,
                               const char *const *options)
 {
-    char *folder = arena_strdup(&settings->memory, config);
-    bool good = folder && add_option(settings, "config_dir", inifile_config_dir(folder)) &&
-                add_option(settings, "index", environment("JOBSTATS_INDEX"));
+    const char *folder = config_file_folder(config, &settings->memory);
+    bool good = folder && add_option(settings, "config_dir", folder) &&
+                add_option(settings, "index", config_variable("JOBSTATS_INDEX"));
     for (; good && options && *options; options++)
         good = ARRAY_PUSH(settings->options, *options);
     return good && ARRAY_PUSH(settings->options, NULL);
@@ -95,9 +94,9 @@ int js_archive_open_configured(const char *path, const char *const *options,
                                struct js_archive **archive, struct js_error *error)
 {
     struct settings settings = {0};
-    const char *config = config_file(find_option(options, "config"));
+    const char *config = config_file_path(find_option(options, "config"));
     int result =
-        read_config(&settings, config, path ? path : environment("JOBSTATS_ARCHIVE"), error);
+        read_config(&settings, config, path ? path : config_variable("JOBSTATS_ARCHIVE"), error);
     if (!result && !settings.path && !settings.options.count && !find_option(options, "accounting"))
         result = error_set(error, EDESTADDRREQ,
                            "no archive: give a path, set JOBSTATS_ARCHIVE, or set path under "

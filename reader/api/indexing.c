@@ -33,7 +33,7 @@ static void update(struct index *index, void *context)
     index->is_changed |= index->publishes && llabs(index->now - index->published) > GRACE;
     if (index->is_changed && index->publishes)
         index->manifest.indexed = index->now;
-    if (index->publishes && index->exposure.mode == 0600 && index->manifest.closed != 0044)
+    if (index->publishes && index->permissions.mode == 0600 && index->manifest.closed != 0044)
         problems_add(&made->problems, JS_PROBLEM_ODD, index->archive->path, "",
                      "only you can read its index, since some of its samples or accounting are "
                      "closed to others");

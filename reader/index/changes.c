@@ -299,9 +299,9 @@ static void search_local(struct search *search, struct known_folder *folder)
     struct stored_file found = stored_file_examine(path);
     if (*folder->key ? folder_first(folder) < INT64_MAX || text_equal(folder->key, "archive")
                      : index->places[IN_SHARED].asked_for)
-        exposure_limit(&index->exposure, &found);
+        store_limit_permissions(&index->permissions, &found);
     if (!*folder->key && index->places[IN_SHARED].asked_for)
-        exposure_limit_by_folders(&index->exposure, path);
+        permissions_limit_by_folders(&index->permissions, path);
     bool is_whole = search->is_thorough || has_changed_old_file(search, folder);
     bool is_same = folder->stamp && folder->stamp == file_stamp(&found);
     folder->stamp = file_stamp(&found);

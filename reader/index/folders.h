@@ -49,7 +49,7 @@ struct known_folder {
     ARRAY(struct known_file *) files; /* by name; the recent ones, or all if `has_old` */
 
     bool has_old, has_old_changes, is_gone;
-    bool is_listed, limits_exposure;
+    bool is_listed, limits_permissions;
     ARRAY(struct listed_name) names; /* if so, those from first_recent on */
 };
 

@@ -215,15 +215,13 @@ static struct index *open_index(struct js_archive *archive, bool publishes, enum
         index_note(index, place_open_cache(archive, &index->places[IN_CACHE], &index->cause));
     index->publishes = shared->store && shared->is_writable && (publishes || shared->asked_for);
     index->is_unsaveable = !index->publishes && !index->places[IN_CACHE].store;
-    index_note_memory(index,
-                      exposure_start(&index->exposure,
-                                     shared->store && place_path(shared, shared->name, path) ? path
-                                     : archive->store ? archive->path
-                                                      : NULL,
-                                     &index->lasting));
+    const char *folder = shared->store && place_path(shared, shared->name, path) ? path
+                         : archive->store                                        ? archive->path
+                                                                                 : NULL;
+    index_note_memory(index, store_start_permissions(&index->permissions, folder, &index->lasting));
     if (index_is_good(index))
         choose_manifest(index, trust);
-    index->exposure.mode &= ~index->manifest.closed;
+    index->permissions.mode &= ~index->manifest.closed;
     return index;
 }
 
@@ -357,7 +355,7 @@ static int replace_manifest(struct index *index, enum layer_place where, const s
     struct bytes bytes = {0};
     manifest->written = time_now();
     manifest->id = hash_mix(hash_mix(old->id, (uint64_t)manifest->written), (uint64_t)gettid()) | 2;
-    manifest->closed = 0644 & ~index->exposure.mode;
+    manifest->closed = 0644 & ~index->permissions.mode;
     int result =
         retire_layers(index, old, where, manifest->written) && manifest_write(manifest, &bytes)
             ? store_put(place->store, place->name, bytes.data, bytes.size, mode, &index->cause)
@@ -379,7 +377,7 @@ static int replace_manifest(struct index *index, enum layer_place where, const s
 static int save_in(struct index *index, enum layer_place where)
 {
     struct manifest *manifest = &index->manifest, old = {0};
-    mode_t mode = where == IN_SHARED ? index->exposure.mode : 0600;
+    mode_t mode = where == IN_SHARED ? index->permissions.mode : 0600;
     index_merge_layers(index, where);
     load_manifest(index, where, &old);
     int result = index_is_good(index) ? 0 : -index->failure.code;
@@ -412,7 +410,7 @@ enum layer_place index_save(struct index *index)
             "$XDG_CACHE_HOME or $HOME must be yours");
     if (!index_is_good(index) || index->is_unsaveable)
         return IN_MEMORY;
-    if (!index->is_changed && index->manifest.closed == (0644 & ~index->exposure.mode) &&
+    if (!index->is_changed && index->manifest.closed == (0644 & ~index->permissions.mode) &&
         (is_published || !index->publishes))
         return is_published ? IN_SHARED : index->manifest.id ? IN_CACHE : IN_MEMORY;
     enum layer_place where = index->publishes ? IN_SHARED : IN_CACHE;

@@ -6,7 +6,7 @@
 #ifndef READER_INDEX_INDEX_H
 #define READER_INDEX_INDEX_H
 
-#include "reader/core/exposure.h"
+#include "base/permissions.h"
 #include "reader/index/coder.h"
 #include "reader/index/manifest.h"
 #include "reader/index/place.h"
@@ -41,9 +41,9 @@ struct index {
     struct place places[N_PLACES];
     uint64_t found_ids[N_PLACES]; /* of the manifests there, when they were last read or written */
     struct manifest manifest;
-    int64_t published;        /* the `indexed` of the shared manifest that it rests on, or 0 */
-    struct exposure exposure; /* in the shared place */
-    bool publishes;           /* if it may; else it keeps what it learns in the user's cache */
+    int64_t published; /* the `indexed` of the shared manifest that it rests on, or 0 */
+    struct permissions permissions; /* in the shared place */
+    bool publishes; /* if it may; else it keeps what it learns in the user's cache */
     bool is_changed, is_unsaveable;
     size_t n_open_layers;
     struct layer *latest_found;

@@ -181,10 +181,10 @@ static size_t take_scan(struct index *index, struct known_folders *all,
     }
     /* A stray file, or lost+found, gives nothing away. */
     if (known->days.count)
-        exposure_limit(&index->exposure, &changed->found);
-    if (known->days.count && !whole->resumed && !changed->folder->limits_exposure) {
-        exposure_limit_by_folders(&index->exposure, changed->found.path);
-        changed->folder->limits_exposure = true;
+        store_limit_permissions(&index->permissions, &changed->found);
+    if (known->days.count && !whole->resumed && !changed->folder->limits_permissions) {
+        permissions_limit_by_folders(&index->permissions, changed->found.path);
+        changed->folder->limits_permissions = true;
     }
     if (trouble || known->trouble)
         hosts_set_troubled(index, old_number, file.troubled.items, file.troubled.count,

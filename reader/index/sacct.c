@@ -107,9 +107,9 @@ static bool keep_in_archive(struct index *index, const struct accounting_records
         ended.list.count ||
         (!index->asks_again && asked.period.until - asked.period.since > WORTH_KEEPING);
     /* The index may lie where files get another group. */
-    mode_t mode = index->places[IN_SHARED].asked_for && index->exposure.mode != 0644
+    mode_t mode = index->places[IN_SHARED].asked_for && index->permissions.mode != 0644
                       ? 0600
-                      : index->exposure.mode;
+                      : index->permissions.mode;
     int result = is_worth_it && index_is_good(index)
                      ? kept_accounting_put(index->archive, &ended, asked, mode, &index->cause)
                      : 0;

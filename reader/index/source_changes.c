@@ -77,7 +77,7 @@ static void take_summaries(struct refresh *refresh, struct listing *listing, boo
     index->sources->summaries_stamp = refresh->old.list.count > FEW_SOURCES ? stamp : 0;
     if (is_same || !index_note(index, summaries_list(archive, listing, &index->cause)))
         return;
-    exposure_limit(&index->exposure, &folder);
+    store_limit_permissions(&index->permissions, &folder);
     int64_t pruned_before = 0;
     for (size_t i = 0; i < listing->files.count; i++) {
         struct accounting_file found = {listing->files.items[i], false};
@@ -145,9 +145,9 @@ static void read_changed(struct index *index, bool has_new_options, bool thoroug
         if (!source->resume.size || (file->path && file->inode != source->inode))
             source->resume = (struct accounting_resume){0};
         if (file->path && !(source->kind != FROM_FILE && archive_is_remote(index->archive)))
-            exposure_limit(&index->exposure, file);
+            store_limit_permissions(&index->permissions, file);
         if (file->path && source->kind == FROM_FILE && (has_changed || index->publishes))
-            exposure_limit_by_folders(&index->exposure, file->path);
+            permissions_limit_by_folders(&index->permissions, file->path);
         if (has_changed || source->is_gone)
             sources_read(index, source);
         index->n_read += has_changed;

@@ -105,7 +105,7 @@ static int put(struct placing *placing, bool replace)
     int result = make_output(placing);
     if (result <= 0)
         return result;
-    result = output_put(placing->folder, placing->name, placing->output, placing->item->access,
+    result = output_put(placing->folder, placing->name, placing->output, placing->item->permissions,
                         replace ? &placing->found : NULL);
     if (!result && placing->packing->remove) {
         result = output_read(placing->folder, placing->name, true, &placing->found);
@@ -184,7 +184,7 @@ static int place(struct placing *placing)
         return result;
     snprintf(item->target, sizeof item->target, "%s/%s", placing->packing->hosts_path,
              placing->host);
-    if ((placing->folder = output_enter(placing->packing->hosts_fd, placing->host)) < 0)
+    if ((placing->folder = file_enter_folders(placing->packing->hosts_fd, placing->host, true)) < 0)
         return placing->folder;
     if (is_at_home(placing) && (is_packed(item) || item->is_written)) {
         item->step.state = JS_PACK_PASSED_OVER;

@@ -26,7 +26,7 @@ struct item {
     const char *name;   /* for messages */
     const char *base;   /* its own name, with no folders */
     const char *folder; /* the host folder that it lies in, or NULL */
-    struct access access;
+    struct permissions permissions;
     struct stat home; /* of the folder that it lies in; zeroed for a member of a tar file */
     bool is_written;  /* a daemon has it open */
     struct pack_source source;

@@ -58,7 +58,7 @@ static void remove_files(struct item *item, const struct stored_file *files, siz
         item_remark(item, "not removed: %m");
 }
 
-/* Adds the file's access to the item's, which can only narrow it. A descriptor, or -errno. */
+/* Adds the file's permissions to the item's, which can only narrow it. A descriptor, or -errno. */
 static int open_source(const struct packing *packing, const char *path, struct item *item)
 {
     struct stat status, current = stat_beside(path, "current"); /* TACC Stats' open file */
@@ -69,10 +69,11 @@ static int open_source(const struct packing *packing, const char *path, struct i
             close(fd);
         return failure;
     }
-    struct access access = access_of(path, &status, packing->source);
-    if (item->access.mode)
-        access.mode &= item->access.mode & (access.group == item->access.group ? 0777 : 0707);
-    item->access = access;
+    struct permissions permissions = permissions_of_copy(&status, path, packing->source);
+    if (item->permissions.mode)
+        permissions.mode &=
+            item->permissions.mode & (permissions.group == item->permissions.group ? 0777 : 0707);
+    item->permissions = permissions;
     item->is_written |= (flock(fd, LOCK_SH | LOCK_NB) < 0 && errno == EWOULDBLOCK) ||
                         (current.st_ino == status.st_ino && current.st_dev == status.st_dev);
     flock(fd, LOCK_UN);
@@ -83,7 +84,7 @@ static int open_source(const struct packing *packing, const char *path, struct i
 static int read_url(const struct packing *packing, const char *path, struct item *item,
                     struct bytes *out)
 {
-    item->access = (struct access){geteuid(), getegid(), S_IRUSR | S_IWUSR};
+    item->permissions = (struct permissions){geteuid(), getegid(), S_IRUSR | S_IWUSR, NULL};
     int result =
         out ? archive_read(packing->archive, path, out, &item->source.problems, &item->remark) : 0;
     item->source.has_holes = item->source.problems.list.count;
@@ -186,7 +187,7 @@ static int pack_member(void *context, size_t number, const char *name, struct lo
     struct item item = {.name = full_name,
                         .base = basename(name),
                         .folder = tar_member_folder(name, folder),
-                        .access = walk->whole->access};
+                        .permissions = walk->whole->permissions};
     if (number == walk->last_member)
         problems_append(&item.source.problems, &walk->problems);
     int result = item_pack(walk->packing, &item, loader, walk->error);
@@ -263,7 +264,7 @@ static int copy_companion(int top, struct item *item, const char *relative, stru
 {
     char folders[PATH_MAX];
     snprintf(folders, sizeof folders, "%.*s", (int)(item->base - relative), relative);
-    int folder = output_enter(top, folders);
+    int folder = file_enter_folders(top, folders, true);
     if (folder < 0)
         return folder;
     const struct bytes *new = &loader->stored, *old = &loader->inflated;
@@ -272,7 +273,7 @@ static int copy_companion(int top, struct item *item, const char *relative, stru
     if (is_start && old->size == new->size) {
         item->step.state = JS_PACK_PRESENT;
     } else if (is_start || result == -ENOENT) {
-        result = output_put(folder, item->base, new, item->access, is_start ? old : NULL);
+        result = output_put(folder, item->base, new, item->permissions, is_start ? old : NULL);
         item->step.state = JS_PACK_COPIED;
     } else if (!result) {
         item->step.state = JS_PACK_FAILED;

@@ -13,6 +13,7 @@
 #include "reader/input/files.h"
 #include "reader/summaries/days.h"
 #include "reader/summaries/fingerprint.h"
+#include "store/store.h"
 
 struct work {
     struct index *index;
@@ -21,7 +22,7 @@ struct work {
     struct js_summarizing *outcome;
     struct summary_batch batch;
     struct entries made; /* of the day at hand */
-    struct exposure exposure;
+    struct permissions permissions;
     struct names examined; /* the files that have limited it */
     struct arena memory;
 };
@@ -146,18 +147,18 @@ static void heed_problems(struct work *work)
     }
 }
 
-static void limit_exposure(struct work *work, const char *const *keys)
+static void limit_permissions(struct work *work, const char *const *keys)
 {
     const struct js_archive *archive = work->index->archive;
-    for (; *keys && work->exposure.folder; keys++) {
+    for (; *keys && work->permissions.folder; keys++) {
         if (names_find(&work->examined, *keys) >= 0)
             continue;
         const char *path = archive_path(archive, *keys, &work->memory);
         if (!index_note_memory(work->index, path && names_add(&work->examined, *keys) >= 0))
             return;
         struct stored_file file = archive_examine(archive, path);
-        exposure_limit(&work->exposure, &file);
-        exposure_limit_by_folders(&work->exposure, path);
+        store_limit_permissions(&work->permissions, &file);
+        permissions_limit_by_folders(&work->permissions, path);
     }
 }
 
@@ -190,7 +191,7 @@ static void take_made(struct work *work, const struct js_run *run, const struct 
                entry->n_samples < stored.n_samples) {
         work->outcome->info.n_pruned++;
     } else if (index_note_memory(index, ARRAY_PUSH(work->made.list, entry))) {
-        limit_exposure(work, entry->files);
+        limit_permissions(work, entry->files);
     }
 }
 
@@ -214,32 +215,33 @@ static void summarize_batch(struct work *work, const struct pick *picks, size_t 
     summary_batch_free(&work->batch);
 }
 
-static struct exposure exposure_of_accounting(struct index *index)
+static struct permissions permissions_of_accounting(struct index *index)
 {
-    struct exposure exposure = {0};
+    struct permissions permissions = {0};
     struct accounting_files files = {0};
     const char *folder =
         archive_path(index->archive, summaries_folder(index->archive), &index->lasting);
-    if (index_note_memory(index, folder && exposure_start(&exposure, folder, &index->lasting)) &&
-        exposure.folder)
+    if (index_note_memory(
+            index, folder && store_start_permissions(&permissions, folder, &index->lasting)) &&
+        permissions.folder)
         index_note(index, accounting_files_list(index->archive, &files, &index->cause));
     for (size_t i = 0; i < files.list.count; i++) {
-        exposure_limit(&exposure, &files.list.items[i].stored);
-        exposure_limit_by_folders(&exposure, files.list.items[i].stored.path);
+        store_limit_permissions(&permissions, &files.list.items[i].stored);
+        permissions_limit_by_folders(&permissions, files.list.items[i].stored.path);
     }
     accounting_files_free(&files);
-    return exposure;
+    return permissions;
 }
 
-static void keep_day(struct work *work, int64_t day, struct exposure of_accounting)
+static void keep_day(struct work *work, int64_t day, struct permissions of_accounting)
 {
     struct index *index = work->index;
     if (work->made.list.count && index_is_good(index) &&
         index_note(index, day_keep(index->archive, day_name(day * NS_PER_DAY).text, &work->made,
-                                   work->exposure.mode, !work->options->shard, &index->cause)))
+                                   work->permissions.mode, !work->options->shard, &index->cause)))
         work->outcome->info.n_made += work->made.list.count;
     work->made.list.count = 0;
-    work->exposure = of_accounting;
+    work->permissions = of_accounting;
     names_free(&work->examined);
     work->examined = (struct names){0};
     arena_reset(&work->memory);
@@ -279,7 +281,7 @@ void summaries_store(struct index *index, const struct js_archive *viewed,
                                                  .n_shards = options->n_shards};
     ask_for_unrecorded(index, options->period);
     heed_problems(&work);
-    struct exposure of_accounting = work.exposure = exposure_of_accounting(index);
+    struct permissions of_accounting = work.permissions = permissions_of_accounting(index);
     picks_find_sampled(index, options->period, condition, &picks);
     picks_sort_for_reading(&picks);
     for (size_t first = 0, end; first < picks.list.count && index_is_good(index); first = end) {

@@ -8,7 +8,7 @@
 #include <sys/mman.h>
 #include <unistd.h>
 
-#define DRAFT ".ship-draft"
+#include "base/atomic_file.h"
 
 int folder_open(struct folder *folder, const struct folder *parent, const char *name,
                 struct js_error *error)
@@ -63,13 +63,6 @@ int folder_each(const struct folder *folder, folder_entry_fn *take, void *contex
     return result;
 }
 
-/* Only root can, and only root needs to. */
-static void hand_over(int fd, const struct stat *to)
-{
-    if (to->st_uid != geteuid() || to->st_gid != getegid())
-        (void)!fchown(fd, to->st_uid, to->st_gid);
-}
-
 int folder_open_file(const struct folder *folder, const char *name, int flags, struct stat *status)
 {
     int fd = openat(folder->fd, name, flags | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC, 0600);
@@ -83,8 +76,9 @@ int folder_open_file(const struct folder *folder, const char *name, int flags, s
         errno = failure;
         return -1;
     }
-    if (flags & O_CREAT)
-        hand_over(fd, &folder->status);
+    const struct stat *owner = &folder->status;
+    if (flags & O_CREAT && (owner->st_uid != geteuid() || owner->st_gid != getegid()))
+        (void)!fchown(fd, owner->st_uid, owner->st_gid); /* only root can, and needs to */
     return fd;
 }
 
@@ -113,44 +107,20 @@ int folder_lock(const struct folder *folder, const char *name, struct js_error *
     return result;
 }
 
-static int make_like(int fd, const struct stat *like)
-{
-    hand_over(fd, like);
-    const struct timespec times[] = {like->st_atim, like->st_mtim};
-    return fchmod(fd, like->st_mode & 0666) < 0 || futimens(fd, times) < 0 || fsync(fd) < 0 ? -errno
-                                                                                            : 0;
-}
-
-static int publish(const struct folder *folder, const char *name, bool is_record)
-{
-    struct stat status;
-    if (is_record && fstatat(folder->fd, name, &status, AT_SYMLINK_NOFOLLOW) == 0)
-        return -EEXIST;
-    if (renameat(folder->fd, DRAFT, folder->fd, name) < 0)
-        return -errno;
-    return is_record && fsync(folder->fd) < 0 && errno != EINVAL ? -errno : 0;
-}
-
 int folder_write(const struct folder *folder, const char *name, const void *data, size_t size,
                  const struct stat *like, struct js_error *error)
 {
-    struct stat status;
-    unlinkat(folder->fd, DRAFT, 0);
-    int fd = folder_open_file(folder, DRAFT, O_WRONLY | O_CREAT | O_EXCL, &status);
-    if (fd < 0)
-        return folder_failure(folder, name, error);
-    int result = file_write_all(fd, data, size);
-    if (!result && like)
-        result = make_like(fd, like);
-    else if (!result && fchmod(fd, folder->status.st_mode & 0644) < 0)
-        result = -errno;
-    if (close(fd) < 0 && !result)
-        result = -errno;
-    if (!result && !(result = publish(folder, name, like)))
-        return 0;
-    unlinkat(folder->fd, DRAFT, 0);
-    errno = -result;
-    return folder_failure(folder, name, error);
+    const struct stat *model = like ? like : &folder->status;
+    struct atomic_options options = {".ship-draft", .is_only_writer = true,
+                                     .never_replaces = like != NULL, .syncs = like != NULL,
+                                     .permissions = permissions_of_copy(model, NULL, NULL)};
+    const struct timespec times[] = {model->st_atim, model->st_mtim};
+    if (like)
+        options.times = times;
+    else
+        options.permissions.mode &= 0644;
+    errno = -atomic_file_write(folder->fd, name, data, size, &options);
+    return errno ? folder_failure(folder, name, error) : 0;
 }
 
 /* A bad disk then gives an error here, and not SIGBUS later. Linux has this since 5.14. */
