@@ -1,6 +1,5 @@
 #include "base/inifile.h"
 
-#include <ctype.h>
 #include <ini.h>
 #include <libgen.h>
 #include <stdio.h>
@@ -21,8 +20,6 @@ enum {
 
 struct parse {
     const char *next;
-    const char *value; /* of the current line, if inih was spared it; else NULL */
-    size_t value_length;
     struct ini_entry entry;
     ini_entry_fn *take;
     void *context;
@@ -50,23 +47,6 @@ static const char *take_line(struct parse *parse, size_t *length)
     return line;
 }
 
-/* inih looks for a comment in a value slowly, and every command reads all the built-in schemas.
- * So it is not shown a value that can hold none. Returns the length that it is shown. */
-static size_t hold_back_value(struct parse *parse, const char *line, size_t length)
-{
-    size_t name_length = strcspn(line, "=:;\r\n");
-    parse->value = NULL;
-    if (*line == '[' || name_length >= length || isspace((unsigned char)line[length - 1]) ||
-        memchr(line + name_length, ';', length - name_length))
-        return length;
-    const char *value = line + name_length + 1, *end = line + length;
-    while (value < end && isspace((unsigned char)*value))
-        value++;
-    parse->value = value;
-    parse->value_length = (size_t)(end - value);
-    return name_length + 1;
-}
-
 static char *feed_line(char *out, int room, void *stream)
 {
     struct parse *parse = stream;
@@ -86,7 +66,6 @@ static char *feed_line(char *out, int room, void *stream)
                                   *line == '[' ? "" : "; break it with a backslash");
         return NULL;
     }
-    length = hold_back_value(parse, line, length);
     memcpy(out, line, length);
     out[length] = '\n';
     out[length + 1] = '\0';
@@ -95,8 +74,7 @@ static char *feed_line(char *out, int room, void *stream)
 
 static int join_lines(struct parse *parse, const char *value, char joined[LONGEST_VALUE])
 {
-    size_t used = 0, length = parse->value ? parse->value_length : strlen(value);
-    value = parse->value ? parse->value : value;
+    size_t used = 0, length = strlen(value);
     for (;;) {
         if (used + length >= LONGEST_VALUE)
             return error_set(parse->error, EINVAL, "the value is over %d characters",
