@@ -6,7 +6,6 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 #include <unistd.h>
 #include <zlib.h>
 
@@ -16,8 +15,7 @@ enum {
     GZIP_TRAILER = 8,
     BEST_DEFLATE_RATIO = 1032,
     HIGHEST_RATIO = 100,
-    ALWAYS_INFLATED = 256 << 20,
-    MOST_POPULATED = 8 << 20
+    ALWAYS_INFLATED = 256 << 20
 };
 
 bool loader_is_gzip(const char *data, size_t size)
@@ -110,31 +108,16 @@ static bool only_zeros(const char *data, size_t size)
     return !size;
 }
 
-/* One call is much cheaper than a fault for each page. It is only a hint. */
-static void populate(char *data, size_t size)
-{
-#ifdef MADV_POPULATE_WRITE
-    size_t skipped = -(uintptr_t)data % (size_t)getpagesize();
-    if (size > skipped)
-        madvise(data + skipped, size - skipped, MADV_POPULATE_WRITE);
-#else
-    (void)data, (void)size;
-#endif
-}
-
 static int inflate_all(struct loader *loader, struct contents *contents, struct problems *problems)
 {
     const struct bytes *stored = &loader->stored;
     size_t offset = 0, guess = declared_size(stored);
     if (guess > stored->size * BEST_DEFLATE_RATIO || guess > largest_inflated(loader))
         guess = stored->size;
-    bool is_first = !loader->decompressor;
-    if (is_first)
+    if (!loader->decompressor)
         loader->decompressor = libdeflate_alloc_decompressor();
     if (!loader->decompressor || bytes_reserve(&loader->inflated, guess + 1) < 0)
         return -ENOMEM;
-    if (is_first)
-        populate(loader->inflated.data, guess < MOST_POPULATED ? guess : MOST_POPULATED);
     loader->inflated.size = 0;
 
     int result = 0;
