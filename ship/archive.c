@@ -39,7 +39,7 @@ struct object archive_segment(const struct host *host, uint64_t name, uint64_t o
 }
 
 /* The store has already retried what is worth it. */
-static int heed(struct archive *archive, int result)
+static int note_result(struct archive *archive, int result)
 {
     archive->unreachable |= result == -EAGAIN || result == -EACCES || result == -EROFS;
     return result;
@@ -48,7 +48,7 @@ static int heed(struct archive *archive, int result)
 static int examine(struct archive *archive, const struct object *object, struct stored_file *file,
                    struct js_error *error)
 {
-    int result = heed(archive, store_examine(archive->store, object->name, file, error));
+    int result = note_result(archive, store_examine(archive->store, object->name, file, error));
     archive->unreachable |= result == -EPROTO;
     return result == -ENOENT ? 0 : result < 0 ? result : 1;
 }
@@ -69,7 +69,7 @@ static int read_piece(struct archive *archive, const struct stored_file *file, u
         return error_no_memory(error);
     bytes_finish(out, size);
     struct store_range range = {file, offset, size, out->data};
-    return heed(archive, store_read(archive->store, &range, size != 0, error));
+    return note_result(archive, store_read(archive->store, &range, size != 0, error));
 }
 
 static int holds_large(struct archive *archive, const struct object *object, const char *data,
@@ -96,7 +96,8 @@ int archive_holds(struct archive *archive, struct object object, const void *dat
     int result;
     if (size > 8 * READ_BACK_PIECE)
         result = holds_large(archive, &object, data, size, &copy, error);
-    else if (!(result = heed(archive, store_get(archive->store, object.name, size, &copy, error))))
+    else if (!(result = note_result(archive,
+                                    store_get(archive->store, object.name, size, &copy, error))))
         result = copy.size == size && memcmp(copy.data, data, size) == 0;
     free(copy.data);
     return result == -ENOENT || result == -EFBIG ? 0 : result;
@@ -108,7 +109,8 @@ int archive_send(struct archive *archive, struct object object, const void *data
     for (int tries = 0; tries < SEND_TRIES; tries++) {
         if (tries)
             usleep(FIRST_PAUSE_US << (tries - 1));
-        int result = heed(archive, store_put(archive->store, object.name, data, size, mode, error));
+        int result =
+            note_result(archive, store_put(archive->store, object.name, data, size, mode, error));
         if (result < 0)
             return result;
         archive->bytes_sent += size;
@@ -140,7 +142,7 @@ int archive_check_apart(struct archive *archive, const struct host *host, struct
     /* Many a server refuses all names that start with a dot. */
     return result == -ENOENT || result == -EACCES || result == -EFBIG || result == -EPROTO
                ? 0
-               : heed(archive, result);
+               : note_result(archive, result);
 }
 
 int archive_remove(struct archive *archive, struct host *host, struct object object,
@@ -149,7 +151,7 @@ int archive_remove(struct archive *archive, struct host *host, struct object obj
     int result = store_remove(archive->store, object.name, error);
     if (result != -EACCES && result != -EPERM && result != -ENOTSUP) {
         host->state.removal_refused = result < 0 ? host->state.removal_refused : 0;
-        return result < 0 ? heed(archive, result) : 1;
+        return result < 0 ? note_result(archive, result) : 1;
     }
     if (!host->state.removal_refused)
         log_line("%s; no sample is lost, but segments will pile up", error->message);

@@ -109,7 +109,7 @@ static int pack_mapped(struct host *host, struct record *record, const struct ma
         result = error_set(error, EBADMSG, "it is %s", outcome.damaged ? "damaged" : "cut short");
     if (!result) {
         result = replace(host, record, source, &packed, error);
-    } else if (result != -ENOMEM && host_has_twin(host, record)) {
+    } else if (result != -ENOMEM && host_has_both_forms(host, record)) {
         result = step_aside(host, record, error);
     } else if (result != -ENOMEM) {
         log_line("%s/%s: %s; so it is not packed, and stays as it is", host->folder.path,

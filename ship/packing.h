@@ -12,7 +12,7 @@ int packing_pack(struct host *host, struct record *record, struct js_error *erro
 static inline bool packing_is_impossible(const struct host *host, const struct record *record)
 {
     return record->size && record->progress->unpackable == record->size &&
-           !host_has_twin(host, record);
+           !host_has_both_forms(host, record);
 }
 
 /* Gives each START-N.jsp, which `jobstats pack` makes, a name that is shipped, and lists anew. */

@@ -21,7 +21,7 @@
 #define LOCK_FILE ".ship-lock"
 
 enum {
-    LOCK_PATIENCE_MS = 10000,
+    LOCK_WAIT_MS = 10000,
     LOCK_POLL_MS = 50,
     LEAST_PAUSE_MS = 1000,
     PAUSE_SPREAD_MS = 2000,
@@ -58,8 +58,8 @@ void ship_name_destination(const char *to, char *out, size_t size)
 }
 
 /* Passes the result on. `host` may be NULL. */
-static int heed(struct shipper *shipper, struct host *host, int result,
-                const struct js_error *error)
+static int note_result(struct shipper *shipper, struct host *host, int result,
+                       const struct js_error *error)
 {
     if (result >= 0)
         return result;
@@ -100,7 +100,7 @@ static bool awaits_turn(const struct shipper *shipper, const struct record *reco
 static void look_at(struct shipper *shipper, struct host *host)
 {
     struct js_error error;
-    heed(shipper, host, host_list(host, &error), &error);
+    note_result(shipper, host, host_list(host, &error), &error);
     for (size_t i = 0; i < host->records.count; i++) {
         struct record *record = &host->records.items[i];
         if (!record->packed && !record->growing)
@@ -114,7 +114,8 @@ static void send_growing(struct shipper *shipper, struct host *host)
     for (size_t i = 0; i < host->records.count && can_send(shipper); i++) {
         struct record *record = &host->records.items[i];
         if (record->growing && !record_is_confirmed(record))
-            heed(shipper, host, segments_send(&shipper->archive, host, record, &error), &error);
+            note_result(shipper, host, segments_send(&shipper->archive, host, record, &error),
+                        &error);
     }
 }
 
@@ -132,7 +133,7 @@ static bool pack_finished(struct shipper *shipper, struct host *host, bool may_g
             host_save(host, NULL);
         else if (may_give_way && can_send(shipper) && is_requested(shipper))
             return false;
-        int result = heed(shipper, host, packing_pack(host, record, &error), &error);
+        int result = note_result(shipper, host, packing_pack(host, record, &error), &error);
         shipper->n_packed += result > 0 && record->size;
     }
     return true;
@@ -144,11 +145,11 @@ static void send_finished(struct shipper *shipper, struct host *host, bool may_g
     int64_t keep = shipper->config.keep;
     for (size_t i = host->records.count; i-- && can_send(shipper);) {
         struct record *record = &host->records.items[i];
-        if (record->growing || !record->size || host_has_twin(host, record) ||
+        if (record->growing || !record->size || host_has_both_forms(host, record) ||
             !finished_needs_work(host, record, keep))
             continue;
         int result = finished_send(&shipper->archive, host, record, keep, &error);
-        shipper->n_deleted += heed(shipper, host, result, &error) > 0;
+        shipper->n_deleted += note_result(shipper, host, result, &error) > 0;
         host_save(host, NULL);
         if (may_give_way && is_requested(shipper))
             return;
@@ -172,10 +173,11 @@ static void ship_host(struct shipper *shipper, struct host *host, bool may_give_
 
     look_at(shipper, host);
     send_growing(shipper, host);
-    heed(shipper, NULL, dashboards_write_textfile(&shipper->dashboards, host, &error), &error);
-    heed(shipper, NULL, dashboards_push(&shipper->dashboards, host, &error), &error);
+    note_result(shipper, NULL, dashboards_write_textfile(&shipper->dashboards, host, &error),
+                &error);
+    note_result(shipper, NULL, dashboards_push(&shipper->dashboards, host, &error), &error);
     if (is_thorough && can_send(shipper))
-        heed(shipper, host, finished_spot_check(&shipper->archive, host, &error), &error);
+        note_result(shipper, host, finished_spot_check(&shipper->archive, host, &error), &error);
     if (pack_finished(shipper, host, may_give_way)) {
         look_at(shipper, host);
         send_finished(shipper, host, may_give_way);
@@ -189,25 +191,25 @@ static void ship_host(struct shipper *shipper, struct host *host, bool may_give_
     state->last_run = now;
     state->last_success = *state->last_error ? state->last_success : now;
     host_update_receipts(host);
-    heed(shipper, host, host_save(host, &error), &error);
+    note_result(shipper, host, host_save(host, &error), &error);
 }
 
 static void ship_pass(struct shipper *shipper, bool may_give_way)
 {
     struct js_error error;
     struct names names = {0};
-    heed(shipper, NULL, host_names(&shipper->spool, &names, &error), &error);
+    note_result(shipper, NULL, host_names(&shipper->spool, &names, &error), &error);
     for (size_t i = 0; i < names.list.count; i++) {
         struct host host;
         int result =
             host_open(&host, &shipper->spool, names.list.items[i], shipper->destination, &error);
         if (!result && host.has_namesakes && can_send(shipper))
-            heed(shipper, NULL, packing_adopt_namesakes(&host, &error), &error);
+            note_result(shipper, NULL, packing_adopt_namesakes(&host, &error), &error);
         if (!result && !host.records.count && text_equal(host.name, "archive"))
             result =
                 error_set(&error, EINVAL, "%s is not a host; to ship its hosts, use --spool %s",
                           host.folder.path, host.folder.path);
-        if (heed(shipper, NULL, result, &error) == 0 && host.records.count)
+        if (note_result(shipper, NULL, result, &error) == 0 && host.records.count)
             ship_host(shipper, &host, may_give_way);
         host_close(&host);
     }
@@ -243,20 +245,20 @@ static void open_archive(struct shipper *shipper)
     ship_name_destination(config->to, name, sizeof name);
     int result = is_folder ? mount_check(&shipper->spool, config->to, name, error) : 0;
     /* With no destination, the hosts' states keep what they know of the real archive. */
-    if (heed(shipper, NULL, result, error) < 0)
+    if (note_result(shipper, NULL, result, error) < 0)
         return;
     if (is_folder)
         result = check_folder(shipper, error);
     if (!result)
         result = store_open(config->to, config->file, &shipper->archive.store, error);
-    if (heed(shipper, NULL, result, error) == 0)
+    if (note_result(shipper, NULL, result, error) == 0)
         error->code = 0;
     ship_name_destination(config->to, shipper->destination, sizeof shipper->destination);
 }
 
 static int await_lock(const struct shipper *shipper, struct js_error *error)
 {
-    for (int waited = 0; waited < LOCK_PATIENCE_MS; waited += LOCK_POLL_MS) {
+    for (int waited = 0; waited < LOCK_WAIT_MS; waited += LOCK_POLL_MS) {
         int lock = folder_lock(&shipper->spool, LOCK_FILE, error);
         if (lock != -EWOULDBLOCK)
             return lock;
@@ -330,7 +332,7 @@ int ship_run(const struct ship_options *options, bool scheduled)
         result = folder_open(&shipper.spool, NULL, shipper.config.spool, &error);
     if (!result)
         result = ship_while_asked(&shipper, &error);
-    if (heed(&shipper, NULL, result, &error) == 0 && !scheduled)
+    if (note_result(&shipper, NULL, result, &error) == 0 && !scheduled)
         print_outcome(&shipper);
     store_close(shipper.archive.store);
     dashboards_close(&shipper.dashboards);

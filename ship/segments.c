@@ -240,14 +240,14 @@ int segments_send(struct archive *archive, struct host *host, struct record *rec
 
 /* ---- Once the whole file is there ---- */
 
-struct span {
+struct byte_range {
     uint64_t offset, size;
 };
 
-typedef ARRAY(struct span) span_list;
+typedef ARRAY(struct byte_range) range_list;
 
 static int list_segments(struct archive *archive, const struct host *host, uint64_t name,
-                         span_list *found, struct js_error *error)
+                         range_list *found, struct js_error *error)
 {
     struct object prefix = archive_file(host, name, false);
     size_t length = strlen(prefix.name) - strlen(REC_LIVE_SUFFIX) + 1;
@@ -256,7 +256,7 @@ static int list_segments(struct archive *archive, const struct host *host, uint6
     int result = store_list(archive->store, prefix.name, STORE_SHALLOW, &listing, error);
     for (size_t i = 0; !result && i < listing.files.count; i++) {
         const struct stored_file *file = &listing.files.items[i];
-        struct span span = {strtoull(file->path + length, NULL, 10), file->size};
+        struct byte_range span = {strtoull(file->path + length, NULL, 10), file->size};
         if (text_equal(file->path, archive_segment(host, name, span.offset).name) &&
             !ARRAY_PUSH(*found, span))
             result = error_no_memory(error);
@@ -267,7 +267,7 @@ static int list_segments(struct archive *archive, const struct host *host, uint6
 
 /* 1 if there is one, 0 if not, or -errno. */
 static int try_segment(struct archive *archive, const struct host *host, uint64_t name,
-                       struct span *span, span_list *found, struct js_error *error)
+                       struct byte_range *span, range_list *found, struct js_error *error)
 {
     int result =
         archive_examine(archive, archive_segment(host, name, span->offset), &span->size, error);
@@ -276,28 +276,29 @@ static int try_segment(struct archive *archive, const struct host *host, uint64_
 
 /* For a server that gives no listing: each segment's size tells where the next one starts. */
 static int trace_segments(struct archive *archive, const struct host *host,
-                          const struct progress *progress, uint64_t end, span_list *found,
+                          const struct progress *progress, uint64_t end, range_list *found,
                           struct js_error *error)
 {
     int result = 1;
-    for (struct span span = {0, 1}; result > 0 && span.size && span.offset < end;
+    for (struct byte_range span = {0, 1}; result > 0 && span.size && span.offset < end;
          span.offset += span.size)
         result = try_segment(archive, host, progress->name, &span, found, error);
     for (size_t i = 0; result >= 0 && i < progress->superseded.count; i++)
         result = try_segment(archive, host, progress->name,
-                             &(struct span){progress->superseded.items[i], 0}, found, error);
+                             &(struct byte_range){progress->superseded.items[i], 0}, found, error);
     return result < 0 ? result : 0;
 }
 
 static int last_first(const void *left, const void *right)
 {
-    return ORDER(((const struct span *)right)->offset, ((const struct span *)left)->offset);
+    return ORDER(((const struct byte_range *)right)->offset,
+                 ((const struct byte_range *)left)->offset);
 }
 
 int segments_remove(struct archive *archive, struct host *host, struct progress *progress,
                     struct identity ours, struct js_error *error)
 {
-    span_list found = {0};
+    range_list found = {0};
     int result = list_segments(archive, host, progress->name, &found, error);
     if (result < 0 && result != -EAGAIN && result != -ENOMEM)
         result = trace_segments(archive, host, progress, ours.size, &found, error);
@@ -309,7 +310,7 @@ int segments_remove(struct archive *archive, struct host *host, struct progress 
     ARRAY_SORT(found, last_first);
     result = are_ours < 0 ? are_ours : 1;
     for (size_t i = 0; are_ours > 0 && result > 0 && i < found.count; i++) {
-        struct span span = found.items[i];
+        struct byte_range span = found.items[i];
         if (span.size > ours.size || span.offset > ours.size - span.size)
             break; /* it has more than we do, and needs those before it to be read */
         result = archive_remove(archive, host, archive_segment(host, progress->name, span.offset),

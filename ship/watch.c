@@ -20,7 +20,7 @@
 
 enum {
     FIRST_BACK_OFF_MS = 2000,
-    BLIND_POLL_MS = 1000
+    UNWATCHED_POLL_MS = 1000
 };
 
 struct watcher {
@@ -53,7 +53,7 @@ static void await_request(const struct watcher *watcher, int64_t wait)
     int64_t deadline = clock_ms(CLOCK_BOOTTIME) + wait;
     while (unlinkat(watcher->spool.fd, SPOOL_SHIP_NOW, 0) < 0 &&
            (wait = deadline - clock_ms(CLOCK_BOOTTIME)) > 0) {
-        wait = watcher->changes < 0 && wait > BLIND_POLL_MS ? BLIND_POLL_MS : wait;
+        wait = watcher->changes < 0 && wait > UNWATCHED_POLL_MS ? UNWATCHED_POLL_MS : wait;
         if (poll(&(struct pollfd){watcher->changes, POLLIN, 0}, 1, (int)wait) > 0)
             (void)!read(watcher->changes, events, sizeof events);
     }

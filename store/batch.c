@@ -19,7 +19,7 @@ struct slot {
     int64_t not_before;
 };
 
-struct batch {
+struct request_batch {
     struct server *server;
     CURLM *session;
     const struct request *requests;
@@ -73,7 +73,7 @@ static int64_t pause_after(const struct slot *slot)
     return (asked < LONGEST_PAUSE ? asked : LONGEST_PAUSE) + pause / 2 + chance % (pause / 2);
 }
 
-static void detach(struct batch *batch, struct slot *slot)
+static void detach(struct request_batch *batch, struct slot *slot)
 {
     if (!slot->transfer.handle)
         return;
@@ -82,7 +82,7 @@ static void detach(struct batch *batch, struct slot *slot)
 }
 
 /* Shortens *wait to the time until the next one is due. */
-static int start_due(struct batch *batch, int64_t *wait, struct js_error *error)
+static int start_due(struct request_batch *batch, int64_t *wait, struct js_error *error)
 {
     int64_t now = now_ms();
     for (struct slot *slot = batch->slots; slot < batch->slots + batch->n_slots; slot++) {
@@ -103,7 +103,8 @@ static int start_due(struct batch *batch, int64_t *wait, struct js_error *error)
     return 0;
 }
 
-static int finish(struct batch *batch, struct slot *slot, CURLcode code, struct js_error *error)
+static int finish(struct request_batch *batch, struct slot *slot, CURLcode code,
+                  struct js_error *error)
 {
     struct transfer *transfer = &slot->transfer;
     struct js_error cause;
@@ -129,7 +130,7 @@ static int finish(struct batch *batch, struct slot *slot, CURLcode code, struct 
     return result;
 }
 
-static int step(struct batch *batch, struct js_error *error)
+static int step(struct request_batch *batch, struct js_error *error)
 {
     const struct libraries *curl = &batch->server->libraries;
     int64_t wait = LONGEST_WAIT;
@@ -155,13 +156,13 @@ int server_ask(struct server *server, const struct request *requests, size_t n_r
                answer_fn *take, void *context, struct js_error *error)
 {
     size_t connections = server->settings.connections;
-    struct batch batch = {.server = server,
-                          .session = take_session(server),
-                          .requests = requests,
-                          .n_requests = n_requests,
-                          .take = take,
-                          .context = context,
-                          .n_slots = n_requests < connections ? n_requests : connections};
+    struct request_batch batch = {.server = server,
+                                  .session = take_session(server),
+                                  .requests = requests,
+                                  .n_requests = n_requests,
+                                  .take = take,
+                                  .context = context,
+                                  .n_slots = n_requests < connections ? n_requests : connections};
     batch.slots = calloc(batch.n_slots + 1, sizeof *batch.slots);
     int result = batch.session && batch.slots ? 0 : error_no_memory(error);
     while (!result && batch.n_done < n_requests)

@@ -25,7 +25,7 @@ static const char *const variables[2][3] = {
     {"AWS_ACCESS_KEY_ID", "AWS_SECRET_ACCESS_KEY", "AWS_SESSION_TOKEN"},
 };
 
-struct search {
+struct credentials_search {
     struct credentials *found;
     const char *location, *profile;
     const char *const *names;
@@ -38,7 +38,7 @@ static bool has_any(const struct credentials *credentials)
     return credentials->user || credentials->password || credentials->token;
 }
 
-static bool keep(struct search *search, size_t which, const char *value)
+static bool keep(struct credentials_search *search, size_t which, const char *value)
 {
     const char **fields[] = {&search->found->user, &search->found->password, &search->found->token};
     return (*fields[which] = arena_strdup(search->memory, value));
@@ -53,7 +53,7 @@ static char *trim(char *text)
 }
 
 /* 0: not at all. The profile fits better than no section, and a longer URL better still. */
-static size_t section_fit(const struct search *search, const char *section)
+static size_t section_fit(const struct credentials_search *search, const char *section)
 {
     size_t length = strlen(section) - text_ends(section, "/");
     if (!strstr(section, "://"))
@@ -63,7 +63,7 @@ static size_t section_fit(const struct search *search, const char *section)
     return holds ? length : 0;
 }
 
-static int take_line(struct search *search, char *line, size_t *fit)
+static int take_line(struct credentials_search *search, char *line, size_t *fit)
 {
     if (!*line || *line == '#' || *line == ';')
         return 0;
@@ -94,7 +94,7 @@ static int take_line(struct search *search, char *line, size_t *fit)
     return 0;
 }
 
-static int parse(struct search *search, const char *path, struct bytes *contents,
+static int parse(struct credentials_search *search, const char *path, struct bytes *contents,
                  struct js_error *error)
 {
     char *text = contents->data;
@@ -135,7 +135,7 @@ static int load_protected(int fd, const char *path, struct bytes *contents, stru
 }
 
 /* The configured file may be for the shipper alone, while users bring their own. */
-static int search_file(struct search *search, const char *path, bool must_exist,
+static int search_file(struct credentials_search *search, const char *path, bool must_exist,
                        struct js_error *error)
 {
     struct credentials *found = search->found;
@@ -161,8 +161,8 @@ static int search_file(struct search *search, const char *path, bool must_exist,
     return result;
 }
 
-static int search_home(struct search *search, const char *variable, const char *in_variable,
-                       const char *in_home, struct js_error *error)
+static int search_home(struct credentials_search *search, const char *variable,
+                       const char *in_variable, const char *in_home, struct js_error *error)
 {
     const char *given = config_variable(variable), *base = given ? given : config_variable("HOME");
     if (!base || has_any(search->found))
@@ -175,11 +175,11 @@ int credentials_find(struct credentials *credentials, const char *location, bool
                      const char *file, struct arena *memory, struct js_error *error)
 {
     const char *profile = for_s3 ? config_variable("AWS_PROFILE") : NULL;
-    struct search search = {.found = credentials,
-                            .location = location,
-                            .profile = profile ? profile : "default",
-                            .names = variables[for_s3],
-                            .memory = memory};
+    struct credentials_search search = {.found = credentials,
+                                        .location = location,
+                                        .profile = profile ? profile : "default",
+                                        .names = variables[for_s3],
+                                        .memory = memory};
     for (size_t i = 0; i < COUNT_OF(variables[0]); i++) {
         const char *value = config_variable(search.names[i]);
         if (value && !keep(&search, i, value))

@@ -14,8 +14,8 @@ enum {
 };
 
 /* The folders above this one, so that a loop of links ends. */
-struct ancestry {
-    const struct ancestry *parent;
+struct folder_chain {
+    const struct folder_chain *parent;
     const struct stat *status;
     const char *name;
     int depth;
@@ -60,7 +60,7 @@ static int add_file(struct listing *listing, const char *path, const char *folde
     return ARRAY_PUSH(listing->files, file) ? 0 : -ENOMEM;
 }
 
-static bool is_ancestor(const struct ancestry *above, const struct stat *status)
+static bool is_ancestor(const struct folder_chain *above, const struct stat *status)
 {
     for (; above; above = above->parent)
         if (above->status->st_dev == status->st_dev && above->status->st_ino == status->st_ino)
@@ -78,7 +78,7 @@ bool folder_ignores(const char *name, bool tars_only)
     return *name == '.' || text_equal(name, SUMMARIES_FOLDER) || (tars_only && !is_tar_name(name));
 }
 
-static int walk(struct listing *listing, const char *path, const struct ancestry *here,
+static int walk(struct listing *listing, const char *path, const struct folder_chain *here,
                 bool tars_only)
 {
     DIR *folder = opendir(path);
@@ -106,7 +106,7 @@ static int walk(struct listing *listing, const char *path, const struct ancestry
             result = add_file(listing, child, here->name, &status, 0);
         } else if (S_ISDIR(status.st_mode) && here->depth < DEEPEST &&
                    !is_ancestor(here, &status)) {
-            struct ancestry below = {here, &status, strrchr(child, '/') + 1, here->depth + 1};
+            struct folder_chain below = {here, &status, strrchr(child, '/') + 1, here->depth + 1};
             result = walk(listing, child, &below, false);
         }
     }
@@ -153,9 +153,9 @@ static int list_root(struct listing *listing, const char *path, const struct sta
     if (!S_ISDIR(status->st_mode))
         return add_file(listing, path, NULL, status, 0);
     bool has_inner = stat(inner, &inner_status) == 0 && S_ISDIR(inner_status.st_mode);
-    int result = walk(listing, path, &(struct ancestry){.status = status}, has_inner);
+    int result = walk(listing, path, &(struct folder_chain){.status = status}, has_inner);
     if (has_inner && !result)
-        result = walk(listing, inner, &(struct ancestry){.status = &inner_status}, false);
+        result = walk(listing, inner, &(struct folder_chain){.status = &inner_status}, false);
     return result;
 }
 

@@ -40,16 +40,16 @@ static int examine(struct store *store, const char *name, struct stored_file *fi
     return errno ? error_from_errno(error, path) : 0;
 }
 
-struct walk {
+struct folder_walk {
     struct store *store;
     const char *prefix, *after;
     struct listing *listing;
     struct js_error *error;
 };
 
-static int walk_folder(const struct walk *walk, const char *folder, int levels_left);
+static int walk_folder(const struct folder_walk *walk, const char *folder, int levels_left);
 
-static int walk_entry(const struct walk *walk, const char *folder, const char *entry,
+static int walk_entry(const struct folder_walk *walk, const char *folder, const char *entry,
                       int levels_left)
 {
     char name[STORE_LONGEST_NAME + 2];
@@ -68,7 +68,7 @@ static int walk_entry(const struct walk *walk, const char *folder, const char *e
 }
 
 /* With levels_left below 0, folders are listed and not entered. */
-static int walk_folder(const struct walk *walk, const char *folder, int levels_left)
+static int walk_folder(const struct folder_walk *walk, const char *folder, int levels_left)
 {
     char path[PATH_MAX];
     int result = locate(walk->store, folder, path, walk->error);
@@ -93,7 +93,7 @@ static int list(struct store *store, const char *prefix, const char *after, enum
     char folder[STORE_LONGEST_NAME + 1];
     const char *slash = strrchr(prefix, '/');
     snprintf(folder, sizeof folder, "%.*s", slash ? (int)(slash + 1 - prefix) : 0, prefix);
-    return walk_folder(&(struct walk){store, prefix, after, listing, error}, folder,
+    return walk_folder(&(struct folder_walk){store, prefix, after, listing, error}, folder,
                        depth == STORE_DEEP ? STORE_DEEPEST : -1);
 }
 

@@ -73,7 +73,7 @@ int object_remove(struct store *store, const char *name, struct js_error *error)
     return result == -ENOENT ? 0 : result;
 }
 
-struct reading {
+struct range_reading {
     struct server *server;
     ARRAY(struct store_range) pieces;
     ARRAY(struct request) requests;
@@ -87,7 +87,7 @@ static int by_place(const void *left, const void *right)
                               : ORDER(a->offset, b->offset);
 }
 
-static bool cut_up(struct reading *reading, struct store_range range, size_t largest)
+static bool cut_up(struct range_reading *reading, struct store_range range, size_t largest)
 {
     while (range.size) {
         struct store_range piece = range;
@@ -101,7 +101,7 @@ static bool cut_up(struct reading *reading, struct store_range range, size_t lar
 }
 
 /* A server that ignores ranges sends each file from its start, so it is asked once for each. */
-static bool plan(struct reading *reading, const struct store_range *ranges, size_t n_ranges)
+static bool plan(struct range_reading *reading, const struct store_range *ranges, size_t n_ranges)
 {
     bool once = reading->server->ignores_ranges, good = true;
     for (size_t i = 0; good && i < n_ranges; i++)
@@ -136,7 +136,7 @@ static bool is_same_version(const struct stored_file *was, const struct stored_f
 
 static int take_ranges(void *context, size_t index, struct answer *answer, struct js_error *error)
 {
-    const struct reading *reading = context;
+    const struct range_reading *reading = context;
     const struct request *request = &reading->requests.items[index];
     const struct store_range *piece = reading->pieces.items + reading->first_piece.items[index];
     const struct store_range *end = reading->pieces.items + reading->first_piece.items[index + 1];
@@ -157,7 +157,7 @@ static int take_ranges(void *context, size_t index, struct answer *answer, struc
 int object_read(struct store *store, const struct store_range *ranges, size_t n_ranges,
                 struct js_error *error)
 {
-    struct reading reading = {.server = store->server};
+    struct range_reading reading = {.server = store->server};
     int result = plan(&reading, ranges, n_ranges)
                      ? server_ask(store->server, reading.requests.items, reading.requests.count,
                                   take_ranges, &reading, error)

@@ -25,7 +25,7 @@ static const char wanted_properties[] =
     "<?xml version=\"1.0\" encoding=\"utf-8\"?><propfind xmlns=\"DAV:\"><prop><resourcetype/>"
     "<getcontentlength/><getlastmodified/><getetag/></prop></propfind>";
 
-struct walk {
+struct web_walk {
     struct server *server;
     const char *prefix;
     enum store_depth depth;
@@ -47,7 +47,7 @@ static struct request listing_request(enum listing_method method, const char *fo
     return request;
 }
 
-static int parse(const struct walk *walk, const char *folder, const struct answer *answer,
+static int parse(const struct web_walk *walk, const char *folder, const struct answer *answer,
                  struct page *page, struct js_error *error)
 {
     const struct bytes *body = &answer->body;
@@ -63,7 +63,7 @@ static int parse(const struct walk *walk, const char *folder, const struct answe
                 : error_no_memory(error);
 }
 
-static int take_entry(struct walk *walk, struct stored_file file, struct js_error *error)
+static int take_entry(struct web_walk *walk, struct stored_file file, struct js_error *error)
 {
     if (!text_starts(file.path, walk->prefix) || !store_name_is_listed(file.path))
         return 0;
@@ -77,7 +77,7 @@ static int take_entry(struct walk *walk, struct stored_file file, struct js_erro
                : error_no_memory(error);
 }
 
-static int take_page(struct walk *walk, const char *name, const struct answer *answer,
+static int take_page(struct web_walk *walk, const char *name, const struct answer *answer,
                      struct js_error *error)
 {
     const char *folder = name + (*name == '/');
@@ -103,7 +103,7 @@ static int take_page(struct walk *walk, const char *name, const struct answer *a
 
 static int take_folder(void *context, size_t index, struct answer *answer, struct js_error *error)
 {
-    struct walk *walk = context;
+    struct web_walk *walk = context;
     const struct request *request = &walk->level.items[index];
     int result = answer_check(walk->server, request, answer, error);
     if (result == -ENOENT)
@@ -113,7 +113,7 @@ static int take_folder(void *context, size_t index, struct answer *answer, struc
 }
 
 /* The first answer shows which way the server lists. */
-static int list_top(struct walk *walk, const char *folder, struct js_error *error)
+static int list_top(struct web_walk *walk, const char *folder, struct js_error *error)
 {
     struct server *server = walk->server;
     struct answer answer = {0};
@@ -141,7 +141,7 @@ static int list(struct store *store, const char *prefix, const char *after, enum
                 struct listing *listing, struct js_error *error)
 {
     (void)after;
-    struct walk walk = {
+    struct web_walk walk = {
         .server = store->server, .prefix = prefix, .depth = depth, .listing = listing};
     const char *slash = strrchr(prefix, '/');
     const char *top =

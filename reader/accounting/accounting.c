@@ -58,9 +58,9 @@ static int load(const struct accounting_reader *reader, const char *path, struct
         return error_set(error, EFBIG, "%s: over %zu GiB; split it", path, LARGEST_CONTENTS >> 30);
     if (result < 0)
         return result;
-    struct problems unheard = {0};
-    result = loader_unwrap(loader, path, contents, problems ? problems : &unheard);
-    problems_free(&unheard);
+    struct problems ignored = {0};
+    result = loader_unwrap(loader, path, contents, problems ? problems : &ignored);
+    problems_free(&ignored);
     return result < 0 ? error_set(error, -result, "%s: %s", path, strerror(-result)) : 0;
 }
 
@@ -77,7 +77,7 @@ static int read_host_file(const struct accounting_reader *reader, const char *id
     return result;
 }
 
-static int read_whole(struct reading *reading, struct loader *loader,
+static int read_whole(struct accounting_reading *reading, struct loader *loader,
                       struct accounting_resume *next, struct js_error *error)
 {
     struct contents contents = {.name = reading->name, .data = ""};
@@ -112,7 +112,7 @@ int accounting_read_file(const struct accounting_reader *reader, const char *pat
                          struct accounting_resume *resume, struct js_error *error)
 {
     struct loader loader = {0};
-    struct reading reading = {.reader = reader, .name = path};
+    struct accounting_reading reading = {.reader = reader, .name = path};
     struct accounting_resume last = {0};
     int result = 0;
     tzset();

@@ -61,7 +61,7 @@ int accounting_check_zone(const char *zone, struct js_error *error);
 
 /* What earlier rows have shown, and later ones depend on. */
 struct accounting_state {
-    uint64_t is_pbs_log, ids_are_disguised, n_complaints;
+    uint64_t is_pbs_log, ids_are_reformatted, n_complaints;
     uint64_t orders_seen; /* a bit for each enum date_order that a date proves */
     uint64_t needs_order;
     char latest_job[64];

@@ -25,8 +25,8 @@ char *field_trim(char *field)
 }
 
 /* If a whole quoted field starts at `at`, where it ends; otherwise NULL. */
-static const char *end_of_quoted(struct reading *reading, const char *at, const char *limit,
-                                 const char *delimiter)
+static const char *end_of_quoted(struct accounting_reading *reading, const char *at,
+                                 const char *limit, const char *delimiter)
 {
     if (*at != '"')
         return NULL;
@@ -40,8 +40,9 @@ static const char *end_of_quoted(struct reading *reading, const char *at, const 
 
 /* sacct leaves a name's own quotes as they are. So with its delimiter, quotes count only where the
  * row starts with one, or a spreadsheet would have needed them. */
-static const char *end_of_quoted_field(struct reading *reading, const struct line *line,
-                                       const char *at, const char *delimiter)
+static const char *end_of_quoted_field(struct accounting_reading *reading,
+                                       const struct accounting_line *line, const char *at,
+                                       const char *delimiter)
 {
     if (reading->delimiter)
         return NULL;
@@ -63,7 +64,7 @@ static char *copy_field(struct arena *memory, const char *start, const char *end
     return field;
 }
 
-static int check_line(const struct line *line, struct js_error *error)
+static int check_line(const struct accounting_line *line, struct js_error *error)
 {
     if (line->end - line->start > LONGEST_ROW)
         return error_set(error, EINVAL, "it is over %d MiB long", LONGEST_ROW >> 20);
@@ -82,8 +83,8 @@ static int add_field(struct fields *fields, char *field, struct js_error *error)
     return 0;
 }
 
-int fields_split(struct reading *reading, struct line *line, const char *delimiter,
-                 struct fields *fields, struct js_error *error)
+int fields_split(struct accounting_reading *reading, struct accounting_line *line,
+                 const char *delimiter, struct fields *fields, struct js_error *error)
 {
     size_t length = strlen(delimiter);
     int result = check_line(line, error);
@@ -116,8 +117,8 @@ char *fields_join(const struct fields *fields, size_t first, size_t count, const
     return joined;
 }
 
-int fields_cut(struct reading *reading, const struct line *line, const struct line *ruler,
-               struct fields *fields, struct js_error *error)
+int fields_cut(struct accounting_reading *reading, const struct accounting_line *line,
+               const struct accounting_line *ruler, struct fields *fields, struct js_error *error)
 {
     int result = check_line(line, error);
     const char *text = copy_field(&reading->memory, line->start, line->end, false);

@@ -16,12 +16,12 @@ struct fields {
 
 /* Cuts at each delimiter outside quotes. If a quoted field goes on in later lines, *line is
  * extended over them. 0, -EINVAL past a limit, or -ENOMEM. */
-int fields_split(struct reading *reading, struct line *line, const char *delimiter,
-                 struct fields *fields, struct js_error *error);
+int fields_split(struct accounting_reading *reading, struct accounting_line *line,
+                 const char *delimiter, struct fields *fields, struct js_error *error);
 
 /* Cuts by the runs of dashes in `ruler`. -EINVAL if the line does not fit them. */
-int fields_cut(struct reading *reading, const struct line *line, const struct line *ruler,
-               struct fields *fields, struct js_error *error);
+int fields_cut(struct accounting_reading *reading, const struct accounting_line *line,
+               const struct accounting_line *ruler, struct fields *fields, struct js_error *error);
 
 /* A copy of `count` fields, with the delimiter between them again. NULL without memory. */
 char *fields_join(const struct fields *fields, size_t first, size_t count, const char *delimiter,

@@ -90,7 +90,7 @@ static const char *limit_in(struct arena *memory, const char *category)
                         memchr(limit, ':', length) ? "" : "s");
 }
 
-int grid_engine_parse(struct reading *reading, const struct fields *fields,
+int grid_engine_parse(struct accounting_reading *reading, const struct fields *fields,
                       struct parsed_row *parsed, struct js_error *error)
 {
     char *const *field = fields->items;

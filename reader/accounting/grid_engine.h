@@ -5,7 +5,7 @@
 #include "reader/accounting/fields.h"
 
 /* 0, -EINVAL or -ENOMEM. One task of a parallel job comes out as a step. */
-int grid_engine_parse(struct reading *reading, const struct fields *fields,
+int grid_engine_parse(struct accounting_reading *reading, const struct fields *fields,
                       struct parsed_row *parsed, struct js_error *error);
 
 #endif

@@ -17,7 +17,7 @@ enum {
 };
 
 /* Returns the letter that says what kind of record this is, in the line; NULL if it is none. */
-static const char *find_kind(const struct line *line)
+static const char *find_kind(const struct accounting_line *line)
 {
     size_t stamp = strspn(line->start, DIGITS "/:. -");
     const char *at = line->start + stamp;
@@ -151,8 +151,8 @@ static bool fill_outcome(char kind, const char *exit_status, struct arena *memor
     return row->cells[COLUMN_EXIT_CODE];
 }
 
-static int parse_record(struct reading *reading, const struct line *line, const char *kind,
-                        struct parsed_row *parsed, struct js_error *error)
+static int parse_record(struct accounting_reading *reading, const struct accounting_line *line,
+                        const char *kind, struct parsed_row *parsed, struct js_error *error)
 {
     struct arena *memory = &reading->memory;
     char *id = arena_strndup(memory, kind + 2, (size_t)(line->end - kind - 2));
@@ -202,9 +202,9 @@ static bool is_of_one_job(const char *kind)
     return strchr("ESR", *kind) && !text_starts(id + strspn(id, DIGITS), "[]");
 }
 
-bool pbs_log_recognise(struct reading *reading)
+bool pbs_log_recognise(struct accounting_reading *reading)
 {
-    struct line line = {0};
+    struct accounting_line line = {0};
     while (line.number < MOST_LINES_SEARCHED && reading_next_line(reading, &line))
         if (find_kind(&line)) {
             reading->layout_lines = line;
@@ -213,13 +213,13 @@ bool pbs_log_recognise(struct reading *reading)
     return false;
 }
 
-int read_pbs_log(struct reading *reading, struct js_error *error)
+int read_pbs_log(struct accounting_reading *reading, struct js_error *error)
 {
     if (!pbs_log_recognise(reading))
         return 0;
     reading->state.is_pbs_log = true;
     int result = 0;
-    for (struct line line = {0}; !result && reading_next_line(reading, &line);) {
+    for (struct accounting_line line = {0}; !result && reading_next_line(reading, &line);) {
         const char *kind = find_kind(&line);
         bool wanted = kind ? is_of_one_job(kind) : line.end > line.start;
         if (!wanted || line.start < reading->resume)

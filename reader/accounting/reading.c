@@ -12,7 +12,7 @@ enum {
     MOST_COMPLAINTS = 100
 };
 
-bool reading_next_line(const struct reading *reading, struct line *line)
+bool reading_next_line(const struct accounting_reading *reading, struct accounting_line *line)
 {
     const char *start = line->next ? line->next : reading->text;
     if (start >= reading->end)
@@ -21,12 +21,13 @@ bool reading_next_line(const struct reading *reading, struct line *line)
     const char *end = newline ? newline : reading->end;
     while (end > start && end[-1] == '\r')
         end--;
-    *line = (struct line){start, end, newline ? newline + 1 : reading->end, line->number + 1};
+    *line = (struct accounting_line){start, end, newline ? newline + 1 : reading->end,
+                                     line->number + 1};
     return true;
 }
 
 /* Looks for a date with a time, such as 13/01/2024 10:00, that can be read in only one way. */
-void reading_note_orders(struct reading *reading)
+void reading_note_orders(struct accounting_reading *reading)
 {
     for (const char *at = reading->resume; at < reading->end; at++) {
         if (!isdigit((unsigned char)*at) && *at != '/' && *at != '-')
@@ -54,26 +55,26 @@ static enum date_order proven_order(const struct accounting_state *state)
 
 /* A step follows its job, and has no user or partition. Otherwise a spreadsheet has made 7
  * into 7.0, or 973821 into 973.821. */
-static bool is_disguised_job(const struct reading *reading, const struct row *row,
-                             const struct parsed_row *parsed)
+static bool is_reformatted_job(const struct accounting_reading *reading, const struct row *row,
+                               const struct parsed_row *parsed)
 {
     const char *id = row->cells[COLUMN_ID] ? row->cells[COLUMN_ID] : row->cells[COLUMN_RAW_ID];
     double number;
     return parsed->is_step && cell_to_count(id, &number) &&
            !(cell_is_blank(row->cells[COLUMN_USER]) &&
              cell_is_blank(row->cells[COLUMN_PARTITION])) &&
-           (reading->state.ids_are_disguised ||
+           (reading->state.ids_are_reformatted ||
             !text_equal(parsed->record.id, reading->state.latest_job));
 }
 
-int reading_parse(struct reading *reading, const struct row *row, struct parsed_row *parsed,
-                  struct js_error *error)
+int reading_parse(struct accounting_reading *reading, const struct row *row,
+                  struct parsed_row *parsed, struct js_error *error)
 {
     struct row own = *row;
     int result = row_parse(&own, reading->order, reading->zone, &reading->memory, parsed, error);
-    if (!result && is_disguised_job(reading, row, parsed)) {
+    if (!result && is_reformatted_job(reading, row, parsed)) {
         own.no_step = true;
-        reading->state.ids_are_disguised = true;
+        reading->state.ids_are_reformatted = true;
         result = row_parse(&own, reading->order, reading->zone, &reading->memory, parsed, error);
     }
     if (result != -EDOM || reading->state.needs_order)
@@ -84,8 +85,8 @@ int reading_parse(struct reading *reading, const struct row *row, struct parsed_
     return row_parse(&own, reading->order, reading->zone, &reading->memory, parsed, error);
 }
 
-static void complain(struct reading *reading, const struct line *line, enum js_problem_kind kind,
-                     const char *cause)
+static void complain(struct accounting_reading *reading, const struct accounting_line *line,
+                     enum js_problem_kind kind, const char *cause)
 {
     if (!reading->reader->problems || ++reading->state.n_complaints > MOST_COMPLAINTS)
         return;
@@ -95,14 +96,15 @@ static void complain(struct reading *reading, const struct line *line, enum js_p
                  kind == JS_PROBLEM_ODD ? "" : "; the row is left out");
 }
 
-static void pass_over_step(struct reading *reading, const struct line *line, const char *job)
+static void pass_over_step(struct accounting_reading *reading, const struct accounting_line *line,
+                           const char *job)
 {
     if (!text_equal(job, reading->state.latest_job))
         complain(reading, line, JS_PROBLEM_ODD, "this is a step, and does not follow its job");
 }
 
-static int pass_on(struct reading *reading, const struct line *line, struct parsed_row *parsed,
-                   struct js_error *error)
+static int pass_on(struct accounting_reading *reading, const struct accounting_line *line,
+                   struct parsed_row *parsed, struct js_error *error)
 {
     const struct accounting_reader *reader = reading->reader;
     struct accounting_record *record = &parsed->record;
@@ -123,14 +125,14 @@ static int pass_on(struct reading *reading, const struct line *line, struct pars
     return reader->take(reader->context, record, error);
 }
 
-void reading_note_job(struct reading *reading, const char *id)
+void reading_note_job(struct accounting_reading *reading, const char *id)
 {
     /* This pads with zeros, so that equal states have equal bytes. */
     strncpy(reading->state.latest_job, id, sizeof reading->state.latest_job - 1);
 }
 
-int reading_settle(struct reading *reading, const struct line *line, int result,
-                   struct parsed_row *parsed, struct js_error *error)
+int reading_settle(struct accounting_reading *reading, const struct accounting_line *line,
+                   int result, struct parsed_row *parsed, struct js_error *error)
 {
     bool unterminated = line->next == reading->end && reading->end[-1] != '\n';
     if (result == -EDOM)
@@ -151,7 +153,7 @@ int reading_settle(struct reading *reading, const struct line *line, int result,
     return parsed->is_step ? 0 : pass_on(reading, line, parsed, error);
 }
 
-static int read_any_form(struct reading *reading, struct js_error *error)
+static int read_any_form(struct accounting_reading *reading, struct js_error *error)
 {
     const char *dates = reading->reader->dates;
     if (dates && !text_equal(dates, "dmy") && !text_equal(dates, "mdy"))
@@ -168,7 +170,7 @@ static int read_any_form(struct reading *reading, struct js_error *error)
     return result ? result : read_rows(reading, error);
 }
 
-int reading_run(struct reading *reading, struct js_error *error)
+int reading_run(struct accounting_reading *reading, struct js_error *error)
 {
     struct js_error cause = {0}; /* the forms need one, even if the caller does not */
     struct problems *problems = reading->reader->problems;

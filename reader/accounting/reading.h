@@ -5,13 +5,13 @@
 #include "reader/accounting/host_files.h"
 #include "reader/accounting/row.h"
 
-struct line {
+struct accounting_line {
     const char *start, *end; /* without the line break */
     const char *next;        /* where the line after it starts */
     size_t number;
 };
 
-struct reading {
+struct accounting_reading {
     const struct accounting_reader *reader;
     const char *name;
     const char *text, *end; /* *end is 0 */
@@ -20,7 +20,7 @@ struct reading {
     const char *delimiter;  /* if it is known beforehand */
 
     struct accounting_state state;
-    struct line
+    struct accounting_line
         layout_lines;   /* the header, or the row, that shows how the last rows are laid out */
     bool is_unfinished; /* a row may go on in lines that are not written yet */
     enum date_order order;
@@ -30,32 +30,32 @@ struct reading {
 };
 
 /* Moves on to the next line, or from a zeroed one to the first. False at the end. */
-bool reading_next_line(const struct reading *reading, struct line *line);
+bool reading_next_line(const struct accounting_reading *reading, struct accounting_line *line);
 
 /* Adds to state.orders_seen what the dates from `resume` on prove. */
-void reading_note_orders(struct reading *reading);
+void reading_note_orders(struct accounting_reading *reading);
 
 /* row_parse, with the order of day and month that the whole file shows. */
-int reading_parse(struct reading *reading, const struct row *row, struct parsed_row *parsed,
-                  struct js_error *error);
+int reading_parse(struct accounting_reading *reading, const struct row *row,
+                  struct parsed_row *parsed, struct js_error *error);
 
 /* Steps of this job may follow. */
-void reading_note_job(struct reading *reading, const char *id);
+void reading_note_job(struct accounting_reading *reading, const char *id);
 
 /* Settles a row for which parsing gave `result`: passes it on, or reports the cause that *error
  * holds. Returns 0, or -errno if the reading must stop. */
-int reading_settle(struct reading *reading, const struct line *line, int result,
-                   struct parsed_row *parsed, struct js_error *error);
+int reading_settle(struct accounting_reading *reading, const struct accounting_line *line,
+                   int result, struct parsed_row *parsed, struct js_error *error);
 
 /* If it is one, this also sets layout_lines. */
-bool pbs_log_recognise(struct reading *reading);
+bool pbs_log_recognise(struct accounting_reading *reading);
 
 /* Each reads its form. 1 if it did, 0 if the text is in another, or -errno. */
-int read_sacct_json(struct reading *reading, struct js_error *error);
-int read_pbs_log(struct reading *reading, struct js_error *error);
-int read_rows(struct reading *reading, struct js_error *error);
+int read_sacct_json(struct accounting_reading *reading, struct js_error *error);
+int read_pbs_log(struct accounting_reading *reading, struct js_error *error);
+int read_rows(struct accounting_reading *reading, struct js_error *error);
 
 /* Tries them all, and releases what the reading holds. 0 or -errno. */
-int reading_run(struct reading *reading, struct js_error *error);
+int reading_run(struct accounting_reading *reading, struct js_error *error);
 
 #endif

@@ -50,8 +50,8 @@ static int load_parts(const struct accounting_resume *last, const struct archive
     return archive_file_read(file, ranges, COUNT_OF(ranges), NULL);
 }
 
-int resume_load(const struct accounting_resume *last, struct reading *reading, struct bytes *buffer,
-                struct accounting_resume *next, struct js_error *error)
+int resume_load(const struct accounting_resume *last, struct accounting_reading *reading,
+                struct bytes *buffer, struct accounting_resume *next, struct js_error *error)
 {
     struct archive_file file;
     int result = archive_file_open(reading->reader->archive, reading->name, &file, NULL);
@@ -65,7 +65,7 @@ int resume_load(const struct accounting_resume *last, struct reading *reading, s
         resume_join_checksum(added, last->size) != last->join_checksum)
         return 0;
 
-    struct reading resumed = *reading;
+    struct accounting_reading resumed = *reading;
     resumed.end = buffer->data + buffer->size;
     next->join_checksum = resume_join_checksum(resumed.end, file.stored.size);
     resumed.text = memmove(added - last->layout_size, buffer->data, last->layout_size);
@@ -82,10 +82,10 @@ int resume_load(const struct accounting_resume *last, struct reading *reading, s
     return 1;
 }
 
-void resume_note(const struct accounting_resume *last, const struct reading *reading,
+void resume_note(const struct accounting_resume *last, const struct accounting_reading *reading,
                  struct accounting_resume *next)
 {
-    const struct line *layout = &reading->layout_lines;
+    const struct accounting_line *layout = &reading->layout_lines;
     if (!layout->start || layout->next - layout->start > LARGEST_LAYOUT || reading->is_unfinished ||
         reading->end[-1] != '\n')
         return;

@@ -27,9 +27,9 @@ static const char *const known_columns[] = {
     "JobID,User,Account,Start,End,Submit,Partition,Timelimit,JobName,State,NNodes,ReqCPUS,NodeList",
 };
 
-struct layout {
-    const char *delimiter; /* NULL for fixed widths */
-    struct line ruler;     /* which the dashes under the header give */
+struct row_layout {
+    const char *delimiter;        /* NULL for fixed widths */
+    struct accounting_line ruler; /* which the dashes under the header give */
     bool grid_engine;
     size_t n_columns;
     size_t n_named; /* the rest are empty: sacct -p ends each row with a delimiter */
@@ -37,7 +37,7 @@ struct layout {
 };
 
 /* False if there is no column of job ids. */
-static bool name_columns(struct layout *layout, const struct fields *names)
+static bool name_columns(struct row_layout *layout, const struct fields *names)
 {
     bool has_id = false;
     layout->n_columns = names->count;
@@ -51,7 +51,7 @@ static bool name_columns(struct layout *layout, const struct fields *names)
     return has_id;
 }
 
-static int layout_from_list(struct arena *memory, const char *list, struct layout *layout)
+static int layout_from_list(struct arena *memory, const char *list, struct row_layout *layout)
 {
     struct fields names = {0};
     char *rest = arena_strdup(memory, list);
@@ -60,11 +60,11 @@ static int layout_from_list(struct arena *memory, const char *list, struct layou
     const char *separators = strpbrk(list, ",|;") ? ",|;" : " \t\n";
     for (char *name; names.count < MOST_FIELDS - 1 && (name = strtok_r(rest, separators, &rest));)
         names.items[names.count++] = name;
-    *layout = (struct layout){0};
+    *layout = (struct row_layout){0};
     return name_columns(layout, &names) ? 0 : -EINVAL;
 }
 
-static size_t count_known(const struct layout *layout)
+static size_t count_known(const struct row_layout *layout)
 {
     size_t count = 0;
     for (size_t i = 0; i < layout->n_named; i++)
@@ -72,12 +72,12 @@ static size_t count_known(const struct layout *layout)
     return count;
 }
 
-static bool only_holds(const struct line *line, const char *characters)
+static bool only_holds(const struct accounting_line *line, const char *characters)
 {
     return line->start + strspn(line->start, characters) >= line->end;
 }
 
-static bool mentions_job(const struct line *line)
+static bool mentions_job(const struct accounting_line *line)
 {
     for (const char *at = line->start; at < line->end; at++)
         if ((*at == 'j' || *at == 'J') && strncasecmp(at, "job", 3) == 0)
@@ -86,18 +86,19 @@ static bool mentions_job(const struct line *line)
 }
 
 /* 1 if the line is a header, which then gives the layout, and takes in its ruler; 0; or -ENOMEM. */
-static int take_header(struct reading *reading, struct line *line, struct layout *layout)
+static int take_header(struct accounting_reading *reading, struct accounting_line *line,
+                       struct row_layout *layout)
 {
     if (!mentions_job(line))
         return 0;
-    struct layout found = {.ruler = *line};
+    struct row_layout found = {.ruler = *line};
     struct fields names;
     bool has_next = reading_next_line(reading, &found.ruler);
     bool ruled = has_next && only_holds(&found.ruler, "- ") && !only_holds(&found.ruler, " ");
     int result = ruled ? fields_cut(reading, line, &found.ruler, &names, NULL) : -EINVAL;
     bool is_header = !result && name_columns(&found, &names);
     for (size_t i = 0; !is_header && result != -ENOMEM && i < COUNT_OF(delimiters); i++) {
-        struct line tried = *line;
+        struct accounting_line tried = *line;
         found.delimiter = delimiters[i];
         result = fields_split(reading, &tried, found.delimiter, &names, NULL);
         /* With one known column, it may be a title such as "Job: 7", or a bad row. */
@@ -116,7 +117,7 @@ static int take_header(struct reading *reading, struct line *line, struct layout
 }
 
 /* Puts the fields in their columns. The column `wide` takes those that are too many. */
-static int parse_fields(struct reading *reading, const struct layout *layout,
+static int parse_fields(struct accounting_reading *reading, const struct row_layout *layout,
                         const struct fields *fields, size_t wide, struct parsed_row *parsed,
                         struct js_error *error)
 {
@@ -144,7 +145,7 @@ static bool holds_free_text(enum column column)
     return column == COLUMN_NAME || column == COLUMN_OTHER_TEXT;
 }
 
-static bool may_hold_delimiter(const struct layout *layout, size_t index)
+static bool may_hold_delimiter(const struct row_layout *layout, size_t index)
 {
     enum column column = layout->columns[index];
     bool is_list =
@@ -152,7 +153,7 @@ static bool may_hold_delimiter(const struct layout *layout, size_t index)
     return holds_free_text(column) || (is_list && *layout->delimiter == ',');
 }
 
-static int wrong_count(const struct layout *layout, const struct fields *fields,
+static int wrong_count(const struct row_layout *layout, const struct fields *fields,
                        struct js_error *error)
 {
     return error_set(error, EINVAL, "it has %zu field%s, not %zu", fields->count,
@@ -160,7 +161,7 @@ static int wrong_count(const struct layout *layout, const struct fields *fields,
 }
 
 /* Nothing escapes a delimiter in a name, so the other fields are counted from both ends. */
-static int parse_long_row(struct reading *reading, const struct layout *layout,
+static int parse_long_row(struct accounting_reading *reading, const struct row_layout *layout,
                           const struct fields *fields, struct parsed_row *parsed,
                           struct js_error *error)
 {
@@ -181,8 +182,9 @@ static int parse_long_row(struct reading *reading, const struct layout *layout,
 }
 
 /* Parses exactly these lines, but for quotes. `fields` is left for the caller to look at. */
-static int parse_lines(struct reading *reading, const struct layout *layout, struct line *line,
-                       struct fields *fields, struct parsed_row *parsed, struct js_error *error)
+static int parse_lines(struct accounting_reading *reading, const struct row_layout *layout,
+                       struct accounting_line *line, struct fields *fields,
+                       struct parsed_row *parsed, struct js_error *error)
 {
     int result = layout->delimiter ? fields_split(reading, line, layout->delimiter, fields, error)
                                    : fields_cut(reading, line, &layout->ruler, fields, error);
@@ -201,7 +203,7 @@ static int parse_lines(struct reading *reading, const struct layout *layout, str
 }
 
 /* Whether the row may have been broken by a newline in a name. */
-static bool ends_in_free_text(const struct layout *layout, const struct line *line,
+static bool ends_in_free_text(const struct row_layout *layout, const struct accounting_line *line,
                               const struct fields *fields)
 {
     size_t reached = fields->count;
@@ -222,14 +224,15 @@ static bool ends_in_free_text(const struct layout *layout, const struct line *li
 
 /* Takes in the lines that follow, if they are no rows themselves and make this one whole. 1 if
  * they do; 0; or -errno. */
-static int parse_broken_row(struct reading *reading, const struct layout *layout, struct line *line,
-                            struct parsed_row *parsed, struct js_error *error)
+static int parse_broken_row(struct accounting_reading *reading, const struct row_layout *layout,
+                            struct accounting_line *line, struct parsed_row *parsed,
+                            struct js_error *error)
 {
-    struct line next = *line;
+    struct accounting_line next = *line;
     struct fields fields;
     struct js_error cause;
     for (size_t n = 1; n < MOST_LINES_IN_ROW && reading_next_line(reading, &next); n++) {
-        struct line alone = next, joined = next;
+        struct accounting_line alone = next, joined = next;
         joined.start = line->start;
         int result = parse_lines(reading, layout, &alone, &fields, parsed, &cause);
         if (!result)
@@ -250,12 +253,13 @@ static int parse_broken_row(struct reading *reading, const struct layout *layout
     return 0;
 }
 
-static int parse_row(struct reading *reading, const struct layout *layout, struct line *line,
-                     struct parsed_row *parsed, struct js_error *error)
+static int parse_row(struct accounting_reading *reading, const struct row_layout *layout,
+                     struct accounting_line *line, struct parsed_row *parsed,
+                     struct js_error *error)
 {
     struct fields fields;
     fields.count = 0;
-    struct line whole = *line;
+    struct accounting_line whole = *line;
     int result = parse_lines(reading, layout, &whole, &fields, parsed, error);
     bool suspect = result == -EINVAL || (!result && !layout->delimiter);
     if (suspect && ends_in_free_text(layout, line, &fields)) {
@@ -272,12 +276,12 @@ static int parse_row(struct reading *reading, const struct layout *layout, struc
 }
 
 /* 1 if the line is a sound row of a layout that has its columns, which then gets its delimiter. */
-static int fits(struct reading *reading, const struct line *line, struct layout *layout,
-                bool needs_start)
+static int fits(struct accounting_reading *reading, const struct accounting_line *line,
+                struct row_layout *layout, bool needs_start)
 {
     size_t n_columns = layout->n_named;
     for (size_t i = 0; i < COUNT_OF(delimiters); i++) {
-        struct line tried = *line;
+        struct accounting_line tried = *line;
         struct fields fields;
         struct parsed_row parsed;
         struct js_error cause;
@@ -302,7 +306,8 @@ static int fits(struct reading *reading, const struct line *line, struct layout 
 }
 
 /* 1 if the line is a row of a headerless form, which *layout then is; 0; or -ENOMEM. */
-static int guess_layout(struct reading *reading, const struct line *line, struct layout *layout)
+static int guess_layout(struct accounting_reading *reading, const struct accounting_line *line,
+                        struct row_layout *layout)
 {
     const char *given = reading->reader->columns;
     int result = given ? layout_from_list(&reading->memory, given, layout) : 0;
@@ -312,7 +317,7 @@ static int guess_layout(struct reading *reading, const struct line *line, struct
         if (!(result = layout_from_list(&reading->memory, known_columns[i], layout)))
             result = fits(reading, line, layout, true);
     if (!result) {
-        *layout = (struct layout){.grid_engine = true, .n_columns = 1, .n_named = 1};
+        *layout = (struct row_layout){.grid_engine = true, .n_columns = 1, .n_named = 1};
         result = fits(reading, line, layout, true);
     }
     if (result <= 0)
@@ -320,12 +325,12 @@ static int guess_layout(struct reading *reading, const struct line *line, struct
     return result;
 }
 
-static bool says_nothing(const struct line *line)
+static bool says_nothing(const struct accounting_line *line)
 {
     return only_holds(line, " \t,;|\"\x1a") || *line->start == '#';
 }
 
-static int unknown_form(const struct reading *reading, struct js_error *error)
+static int unknown_form(const struct accounting_reading *reading, struct js_error *error)
 {
     const char *given = reading->reader->columns;
     if (text_starts(reading->text, "PK\3\4") || text_starts(reading->text, "\xd0\xcf\x11\xe0"))
@@ -340,8 +345,8 @@ static int unknown_form(const struct reading *reading, struct js_error *error)
 }
 
 /* Leaves *line on the header, below any titles; or before the first line, if there is none. */
-static int find_layout(struct reading *reading, struct line *line, struct layout *layout,
-                       struct js_error *error)
+static int find_layout(struct accounting_reading *reading, struct accounting_line *line,
+                       struct row_layout *layout, struct js_error *error)
 {
     bool only_comments = true;
     for (size_t searched = 0; searched < MOST_LINES_SEARCHED && reading_next_line(reading, line);) {
@@ -351,7 +356,7 @@ static int find_layout(struct reading *reading, struct line *line, struct layout
             searched++;
             only_comments = false;
             if ((result = guess_layout(reading, line, layout)) > 0)
-                *line = (struct line){0};
+                *line = (struct accounting_line){0};
         }
         if (result)
             return result < 0 ? error_no_memory(error) : 0;
@@ -359,11 +364,11 @@ static int find_layout(struct reading *reading, struct line *line, struct layout
     return only_comments ? 0 : unknown_form(reading, error);
 }
 
-static int read_row(struct reading *reading, struct layout *layout, struct line *line,
-                    struct js_error *error)
+static int read_row(struct accounting_reading *reading, struct row_layout *layout,
+                    struct accounting_line *line, struct js_error *error)
 {
     struct parsed_row parsed;
-    struct line row = *line;
+    struct accounting_line row = *line;
     if (line->start < reading->resume)
         return 0;
     bool wanted = !says_nothing(line);
@@ -372,22 +377,22 @@ static int read_row(struct reading *reading, struct layout *layout, struct line 
     int header = result == -EINVAL && !reading->delimiter ? take_header(reading, line, layout) : 0;
     if (header || !wanted)
         return header < 0 ? error_no_memory(error) : 0;
-    struct line reported = row;
+    struct accounting_line reported = row;
     reported.number = line->number;
     *line = row;
     return reading_settle(reading, &reported, result, &parsed, error);
 }
 
-int read_rows(struct reading *reading, struct js_error *error)
+int read_rows(struct accounting_reading *reading, struct js_error *error)
 {
-    struct layout layout = {0};
+    struct row_layout layout = {0};
     const char *given = reading->reader->columns;
     int result = given ? layout_from_list(&reading->memory, given, &layout) : 0;
     if (result == -EINVAL)
         return error_set(error, EINVAL, "the columns '%s' must include JobID or JobIDRaw", given);
     if (result < 0)
         return error_no_memory(error);
-    struct line line = {0};
+    struct accounting_line line = {0};
     layout.delimiter = reading->delimiter;
     if (!reading->delimiter) {
         layout.n_columns = 0;

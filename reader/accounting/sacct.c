@@ -142,7 +142,7 @@ int accounting_call_sacct(const struct accounting_reader *reader, const struct s
         struct accounting_reader own = *reader;
         own.columns = SACCT_COLUMNS;
         const char *text = answer.output.data;
-        struct reading reading = {
+        struct accounting_reading reading = {
             &own, "sacct", text, text + answer.output.size, text, .delimiter = delimiter};
         result = reading_run(&reading, error);
     }

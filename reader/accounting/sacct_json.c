@@ -109,8 +109,8 @@ static const char *exit_cell(struct arena *memory, const json_t *job)
     return arena_printf(memory, "%.0f:0", status);
 }
 
-static int parse_job(struct reading *reading, const json_t *job, struct parsed_row *parsed,
-                     struct js_error *error)
+static int parse_job(struct accounting_reading *reading, const json_t *job,
+                     struct parsed_row *parsed, struct js_error *error)
 {
     struct arena *memory = &reading->memory;
     const struct {
@@ -169,8 +169,8 @@ static const char *after_value(const char *at)
     return at;
 }
 
-static int read_job(struct reading *reading, struct line *line, const char *start, const char *end,
-                    struct js_error *error)
+static int read_job(struct accounting_reading *reading, struct accounting_line *line,
+                    const char *start, const char *end, struct js_error *error)
 {
     while (line->next <= start && reading_next_line(reading, line))
         continue;
@@ -188,8 +188,8 @@ static int read_job(struct reading *reading, struct line *line, const char *star
 }
 
 /* Moves *at from the opening bracket to the closing one. */
-static int read_jobs(struct reading *reading, struct line *line, const char **at,
-                     struct js_error *error)
+static int read_jobs(struct accounting_reading *reading, struct accounting_line *line,
+                     const char **at, struct js_error *error)
 {
     int result = 0;
     while (!result && (**at == '[' || **at == ',')) {
@@ -201,12 +201,12 @@ static int read_jobs(struct reading *reading, struct line *line, const char **at
     return result;
 }
 
-int read_sacct_json(struct reading *reading, struct js_error *error)
+int read_sacct_json(struct accounting_reading *reading, struct js_error *error)
 {
     const char *at = reading->text + strspn(reading->text, SPACE);
     if (*at != '{')
         return 0;
-    struct line line = {0};
+    struct accounting_line line = {0};
     reading_next_line(reading, &line);
     bool has_jobs = false;
     int result = 0;

@@ -15,7 +15,7 @@ enum {
     NEIGHBOURS = 20
 };
 
-struct search {
+struct run_search {
     struct js_archive *archive;
     const char *id;
     bool is_numbered, wants_all_jobs;
@@ -27,7 +27,7 @@ struct search {
     struct arena memory;
 };
 
-static void take_runs(struct index *index, struct search *search, const struct job *job)
+static void take_runs(struct index *index, struct run_search *search, const struct job *job)
 {
     for (size_t i = 0; i < job->runs.list.count; i++) {
         const struct run_record *run = &job->runs.list.items[i];
@@ -38,7 +38,7 @@ static void take_runs(struct index *index, struct search *search, const struct j
     }
 }
 
-static void look_up(struct index *index, struct search *search)
+static void look_up(struct index *index, struct run_search *search)
 {
     index_commit(index);
     search->found.list.count = 0;
@@ -52,7 +52,7 @@ static void look_up(struct index *index, struct search *search)
 }
 
 /* A number counts among the runs whose own id it is. */
-static const struct run_record *latest_run(const struct search *search)
+static const struct run_record *latest_run(const struct run_search *search)
 {
     const struct run_record *own = NULL, *any = NULL;
     for (size_t i = 0; i < search->found.list.count; i++) {
@@ -94,11 +94,11 @@ static void add_folders(struct index *index, const struct run_record *run, struc
     }
 }
 
-static void refresh_for_runs(struct index *index, struct search *search,
+static void refresh_for_runs(struct index *index, struct run_search *search,
                              const struct run_record *latest)
 {
     struct names own = {0};
-    struct scope scope = {.own = &own, .jobs = &search->ids, .period = NO_TIME};
+    struct refresh_scope scope = {.own = &own, .jobs = &search->ids, .period = NO_TIME};
     bool is_complete = true;
     for (size_t i = 0; i < search->found.list.count; i++) {
         const struct run_record *run = &search->found.list.items[i];
@@ -125,13 +125,13 @@ static void refresh_for_runs(struct index *index, struct search *search,
     if (may_run_again && !index_is_fresh(index))
         scope.own = NULL;
     if (search->is_numbered && search->number > search->found.list.count)
-        scope = (struct scope){.jobs = &search->ids};
+        scope = (struct refresh_scope){.jobs = &search->ids};
     samples_refresh(index, &scope);
     names_free(&own);
 }
 
 /* On a server each look costs a request. Packed files change only by pruning, which publishes. */
-static bool is_settled_by_writer(struct index *index, struct search *search)
+static bool is_settled_by_writer(struct index *index, struct run_search *search)
 {
     if (!archive_is_remote(index->archive) || !index_is_fresh(index) ||
         !sources_are_the_archives(index))
@@ -149,7 +149,7 @@ static bool is_settled_by_writer(struct index *index, struct search *search)
     return is_settled;
 }
 
-static void refresh(struct index *index, struct search *search)
+static void refresh(struct index *index, struct run_search *search)
 {
     const char *cluster = search->archive->view.cluster;
     sources_refresh(index, false);
@@ -164,8 +164,8 @@ static void refresh(struct index *index, struct search *search)
     if (latest && index->manifest.examined)
         refresh_for_runs(index, search, latest);
     else
-        samples_refresh(index,
-                        &(struct scope){.jobs = &search->ids, .thorough_below = THOROUGH_BELOW});
+        samples_refresh(
+            index, &(struct refresh_scope){.jobs = &search->ids, .thorough_below = THOROUGH_BELOW});
     look_up(index, search);
     if (!asks && !is_over(latest_run(search)))
         sacct_ask_job(index, search->id, cluster);
@@ -176,7 +176,7 @@ static void refresh(struct index *index, struct search *search)
 
 /* ---- A job that is not there ---- */
 
-static void offer_ids(struct index *index, struct search *search, struct layer *layer,
+static void offer_ids(struct index *index, struct run_search *search, struct layer *layer,
                       const char *sql, size_t most, struct suggestions *suggestions)
 {
     sqlite3_stmt *row = NULL;
@@ -210,7 +210,7 @@ static uint64_t distance(const struct layer *layer, int64_t number)
                                      : 0;
 }
 
-static void suggest(struct index *index, struct search *search, struct suggestions *suggestions)
+static void suggest(struct index *index, struct run_search *search, struct suggestions *suggestions)
 {
     size_t n_runs = 0, n_asked = 0;
     uint64_t least = UINT64_MAX - 1;
@@ -235,18 +235,19 @@ static void suggest(struct index *index, struct search *search, struct suggestio
     }
 }
 
-static void say_not_found(struct index *index, struct search *search)
+static void say_not_found(struct index *index, struct run_search *search)
 {
     const struct js_archive *archive = search->archive;
     struct suggestions suggestions = {.wanted = search->id};
     struct problems problems = {0};
     char nearest[400], damage[600] = "";
     suggest(index, search, &suggestions);
-    const struct troubled_files *troubled = archive->view.user ? NULL : hosts_troubled(index);
-    for (size_t i = 0; troubled && i < troubled->list.count && !problems.list.count; i++)
-        if (troubled->list.items[i].problems->loses_data || !suggestions.count)
-            problems_add_all(&problems, troubled->list.items[i].problems, 1);
-    if (troubled)
+    const struct problem_files *problem_files =
+        archive->view.user ? NULL : hosts_problem_files(index);
+    for (size_t i = 0; problem_files && i < problem_files->list.count && !problems.list.count; i++)
+        if (problem_files->list.items[i].problems->loses_data || !suggestions.count)
+            problems_add_all(&problems, problem_files->list.items[i].problems, 1);
+    if (problem_files)
         sources_add_problems(index, &problems);
     const struct js_problem *problem = problems_get(&problems, 0);
     if (problem)
@@ -265,7 +266,8 @@ static void say_not_found(struct index *index, struct search *search)
 
 /* ---- Opening it ---- */
 
-static void open_run(struct index *index, struct search *search, const struct run_record *latest)
+static void open_run(struct index *index, struct run_search *search,
+                     const struct run_record *latest)
 {
     const char *id = latest->info.job;
     struct job job = job_fetch(index, id, &search->memory);
@@ -288,7 +290,7 @@ static void open_run(struct index *index, struct search *search, const struct ru
 
 static void find(struct index *index, void *context)
 {
-    struct search *search = context;
+    struct run_search *search = context;
     js_run_unref(search->run);
     search->run = NULL;
     names_free(&search->ids);
@@ -310,7 +312,7 @@ int js_archive_find(struct js_archive *archive, const char *job, struct js_run *
                     struct js_error *error)
 {
     const char *at = strrchr(job, '@');
-    struct search search = {.archive = archive};
+    struct run_search search = {.archive = archive};
     search.is_numbered = at && text_to_u64(at + 1, &search.number);
     search.id =
         arena_strndup(&search.memory, job, search.is_numbered ? (size_t)(at - job) : strlen(job));

@@ -1,5 +1,5 @@
 reader_libreader_la_SOURCES += reader/api/archive.c
-reader_libreader_la_SOURCES += reader/api/brief.c
+reader_libreader_la_SOURCES += reader/api/summarize.c
 reader_libreader_la_SOURCES += reader/api/check.c
 reader_libreader_la_SOURCES += reader/api/configured.c
 reader_libreader_la_SOURCES += reader/api/find.c

@@ -18,23 +18,23 @@ enum {
     DEEPEST = 8
 };
 
-struct search {
+struct change_search {
     struct index *index;
     struct known_folders *all;
-    const struct scope *scope;
+    const struct refresh_scope *scope;
     struct changed_files *changed;
     bool is_thorough;
 };
 
-static bool is_own(const struct search *search, const struct known_folder *folder)
+static bool is_own(const struct change_search *search, const struct known_folder *folder)
 {
     return !search->scope->own || names_find(search->scope->own, folder->key) >= 0;
 }
 
-static bool is_needed(const struct search *search, const struct known_folder *folder,
+static bool is_needed(const struct change_search *search, const struct known_folder *folder,
                       const struct known_file *known, const struct stored_file *found)
 {
-    const struct scope *scope = search->scope;
+    const struct refresh_scope *scope = search->scope;
     if (!scope->own ||
         (is_own(search, folder) && (!scope->only_own || !index_is_fresh(search->index))))
         return true;
@@ -46,8 +46,8 @@ static bool is_needed(const struct search *search, const struct known_folder *fo
 }
 
 /* One that is left for later keeps no stamp. */
-static void take_file(struct search *search, struct known_folder *folder, struct known_file *known,
-                      struct stored_file found, bool in_any_case)
+static void take_file(struct change_search *search, struct known_folder *folder,
+                      struct known_file *known, struct stored_file found, bool in_any_case)
 {
     struct index *index = search->index;
     if (known->stamp && known->stamp == file_stamp(&found))
@@ -64,14 +64,14 @@ static void take_file(struct search *search, struct known_folder *folder, struct
 
 /* ---- A listing, against what is known ---- */
 
-static const char *name_in(const struct search *search, const struct known_folder *folder,
+static const char *name_in(const struct change_search *search, const struct known_folder *folder,
                            const struct stored_file *file)
 {
     const char *key = archive_key(search->index->archive, file->path);
     return text_equal(key, folder->key) ? "" : basename(key);
 }
 
-static void add_name(struct search *search, struct known_folder *folder, const char *name,
+static void add_name(struct change_search *search, struct known_folder *folder, const char *name,
                      uint64_t inode, const struct stored_file *file)
 {
     struct listed_name listed = {arena_strdup(&search->all->memory, name),
@@ -83,7 +83,7 @@ static void add_name(struct search *search, struct known_folder *folder, const c
                       listed.name && LIST_PUSH(&search->all->memory, folder->names, listed));
 }
 
-static void start_listing(struct search *search, struct known_folder *folder, bool is_whole)
+static void start_listing(struct change_search *search, struct known_folder *folder, bool is_whole)
 {
     folder->is_listed = true;
     folder->names.count = 0;
@@ -95,7 +95,7 @@ static void start_listing(struct search *search, struct known_folder *folder, bo
     folder->old = (struct name_totals){0};
 }
 
-static struct known_file *new_file(struct search *search, const char *name)
+static struct known_file *new_file(struct change_search *search, const char *name)
 {
     struct known_file *file = arena_alloc(&search->all->memory, 1, sizeof *file);
     return index_note_memory(search->index,
@@ -106,7 +106,8 @@ static struct known_file *new_file(struct search *search, const char *name)
 
 /* The listing has the folder's files from first_recent on. What has taken the place of a file that
  * is gone is always needed. */
-static void compare(struct search *search, struct known_folder *folder, struct listing *listing)
+static void compare(struct change_search *search, struct known_folder *folder,
+                    struct listing *listing)
 {
     struct index *index = search->index;
     ARRAY_SORT(listing->files, stored_file_order);
@@ -141,7 +142,8 @@ static void compare(struct search *search, struct known_folder *folder, struct l
             take_file(search, folder, files[i], listing->files.items[j++], lost_any);
 }
 
-static void add_folder(struct search *search, const struct known_folder *parent, const char *name)
+static void add_folder(struct change_search *search, const struct known_folder *parent,
+                       const char *name)
 {
     size_t depth = 0;
     for (const char *at = parent->key; *at; at++)
@@ -151,7 +153,7 @@ static void add_folder(struct search *search, const struct known_folder *parent,
                      folder_file_key(search->index, search->all, parent, name));
 }
 
-static bool ignores(const struct search *search, const struct known_folder *folder,
+static bool ignores(const struct change_search *search, const struct known_folder *folder,
                     const char *name)
 {
     bool is_above = search->index->archive->holds_archive && !*folder->key;
@@ -167,8 +169,9 @@ static bool leads_back(const char *folder, const char *link)
            strchr("/", here[strlen(there)]);
 }
 
-static void examine_entry(struct search *search, struct known_folder *folder, const char *path,
-                          DIR *stream, const struct dirent *entry, struct listing *listing)
+static void examine_entry(struct change_search *search, struct known_folder *folder,
+                          const char *path, DIR *stream, const struct dirent *entry,
+                          struct listing *listing)
 {
     struct index *index = search->index;
     struct stat status;
@@ -188,7 +191,7 @@ static void examine_entry(struct search *search, struct known_folder *folder, co
 }
 
 /* 1 if the old names are as they were; 0 if not; or -errno. */
-static int read_folder(struct search *search, struct known_folder *folder, const char *path,
+static int read_folder(struct change_search *search, struct known_folder *folder, const char *path,
                        struct listing *listing)
 {
     DIR *stream = opendir(path);
@@ -209,7 +212,7 @@ static int read_folder(struct search *search, struct known_folder *folder, const
     return failure ? -failure : hash == folder->old.hash;
 }
 
-static void list_local(struct search *search, struct known_folder *folder, const char *path,
+static void list_local(struct change_search *search, struct known_folder *folder, const char *path,
                        bool is_whole)
 {
     struct index *index = search->index;
@@ -233,7 +236,8 @@ static void list_local(struct search *search, struct known_folder *folder, const
     listing_free(&listing);
 }
 
-static struct stored_file examine_known(struct search *search, const struct known_folder *folder,
+static struct stored_file examine_known(struct change_search *search,
+                                        const struct known_folder *folder,
                                         const struct known_file *known)
 {
     struct index *index = search->index;
@@ -245,15 +249,15 @@ static struct stored_file examine_known(struct search *search, const struct know
 }
 
 /* Old files are examined only for a run that they may be of, or if they may have been repaired. */
-static bool has_changed_old_file(struct search *search, struct known_folder *folder)
+static bool has_changed_old_file(struct change_search *search, struct known_folder *folder)
 {
     bool has_run = search->scope->own && is_own(search, folder);
-    if (!has_run && !folder->has_old_trouble)
+    if (!has_run && !folder->has_old_problems)
         return false;
     folder_load_old(search->index, search->all, folder);
     for (size_t i = 0; i < folder->n_old && index_is_good(search->index); i++) {
         const struct known_file *known = folder->files.items[i];
-        if (known->trouble ||
+        if (known->problems_hash ||
             (has_run && periods_touch((struct period){known->first, known->last.wall},
                                       search->scope->period))) {
             struct stored_file found = examine_known(search, folder, known);
@@ -265,13 +269,13 @@ static bool has_changed_old_file(struct search *search, struct known_folder *fol
 }
 
 /* False if the folder must be listed after all. Segments come and go whole, which changes it. */
-static bool examine_recent(struct search *search, struct known_folder *folder)
+static bool examine_recent(struct change_search *search, struct known_folder *folder)
 {
     size_t n_before = search->changed->list.count;
     for (size_t i = folder->has_old ? folder->n_old : 0;
          i < folder->files.count && index_is_good(search->index); i++) {
         struct known_file *known = folder->files.items[i];
-        bool is_joined = family_name_of(known->name).role == ROLE_JOINED;
+        bool is_joined = group_member_of(known->name).role == ROLE_JOINED;
         struct stored_file found =
             is_joined ? (struct stored_file){0} : examine_known(search, folder, known);
         if (is_joined && known->stamp)
@@ -290,7 +294,7 @@ static bool examine_recent(struct search *search, struct known_folder *folder)
     return true;
 }
 
-static void search_local(struct search *search, struct known_folder *folder)
+static void search_local(struct change_search *search, struct known_folder *folder)
 {
     struct index *index = search->index;
     const char *path = archive_path(index->archive, folder->key, &search->all->memory);
@@ -311,7 +315,7 @@ static void search_local(struct search *search, struct known_folder *folder)
 
 /* ---- On a server ---- */
 
-static void compare_remote(struct search *search, struct known_folder *folder,
+static void compare_remote(struct change_search *search, struct known_folder *folder,
                            struct listing *listing)
 {
     for (size_t i = 0; i < listing->files.count; i++)
@@ -320,10 +324,10 @@ static void compare_remote(struct search *search, struct known_folder *folder,
     compare(search, folder, listing);
 }
 
-static void search_remote(struct search *search, struct known_folder *folder)
+static void search_remote(struct change_search *search, struct known_folder *folder)
 {
     struct index *index = search->index;
-    const struct scope *scope = search->scope;
+    const struct refresh_scope *scope = search->scope;
     int64_t last = 0;
     for (size_t i = 0; i < folder->files.count; i++)
         last = folder->files.items[i]->last.wall > last ? folder->files.items[i]->last.wall : last;
@@ -359,7 +363,7 @@ static void search_remote(struct search *search, struct known_folder *folder)
 }
 
 /* From one listing of the whole server, or of an archive that is one file. */
-static void search_whole(struct search *search)
+static void search_whole(struct change_search *search)
 {
     struct index *index = search->index;
     const struct js_archive *archive = index->archive;
@@ -393,7 +397,7 @@ static void search_whole(struct search *search)
     listing_free(&whole);
 }
 
-void changes_find(struct index *index, struct known_folders *all, const struct scope *scope,
+void changes_find(struct index *index, struct known_folders *all, const struct refresh_scope *scope,
                   struct changed_files *changed)
 {
     const struct js_archive *archive = index->archive;
@@ -406,15 +410,15 @@ void changes_find(struct index *index, struct known_folders *all, const struct s
     bool is_due =
         !index->manifest.examined || (!is_remote && !scope->own && !index_is_fresh(index) &&
                                       llabs(index->now - index->manifest.examined) > NS_PER_DAY);
-    struct search search = {index, all, scope, changed,
-                            !scope->only_own &&
-                                (is_due || n_files < scope->thorough_below ||
-                                 n_files < (is_remote ? FEW_REMOTE_FILES : FEW_FILES))};
+    struct change_search search = {index, all, scope, changed,
+                                   !scope->only_own &&
+                                       (is_due || n_files < scope->thorough_below ||
+                                        n_files < (is_remote ? FEW_REMOTE_FILES : FEW_FILES))};
     if (!archive->path || !folders_find(index, all, ""))
         return;
     if (search.is_thorough && (is_due || scope->thorough_below == SIZE_MAX)) {
         index->manifest.examined = index->now;
-        index->is_changed = index->has_news = true;
+        index->is_changed = index->has_other_changes = true;
     }
     if (!archive->store || (is_remote && search.is_thorough)) {
         search_whole(&search);

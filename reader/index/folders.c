@@ -14,7 +14,7 @@ static void code_file(struct coder *coder, struct known_file *file)
     CODE_NUMBER(coder, file->number);
     CODE_NUMBER(coder, file->stamp);
     CODE_NUMBER(coder, file->size);
-    CODE_NUMBER(coder, file->trouble);
+    CODE_NUMBER(coder, file->problems_hash);
     CODE_SIGNED(coder, file->modified);
     code_flags(coder, (bool *[]){&file->is_foreign, &file->has_resume, NULL});
     code_time(coder, &file->first);
@@ -56,7 +56,7 @@ static void code_folder(struct coder *coder, struct known_folder *folder)
     code_totals(coder, &folder->old);
     code_totals(coder, &folder->recent);
     CODE_NUMBER(coder, folder->n_old);
-    CODE_NUMBER(coder, folder->has_old_trouble);
+    CODE_NUMBER(coder, folder->has_old_problems);
     CODE_SIGNED(coder, folder->oldest);
     CODE_SIGNED(coder, folder->first);
     struct known_file **files =
@@ -151,8 +151,9 @@ size_t own_stem_length(const struct js_archive *archive, const struct known_fold
     const char *rest = name + strspn(name, DIGITS);
     if (rest > name && *rest == '-' && text_is_digit(rest[1]))
         rest += 1 + strspn(rest + 1, DIGITS);
-    bool is_ours = *host && !strchr(host, '/') && rest > name && *rest == '.' &&
-                   (text_equal(rest, REC_PACKED_SUFFIX) || family_name_of(name).role != ROLE_OTHER);
+    bool is_ours =
+        *host && !strchr(host, '/') && rest > name && *rest == '.' &&
+        (text_equal(rest, REC_PACKED_SUFFIX) || group_member_of(name).role != ROLE_OTHER);
     return is_ours ? (size_t)(rest + 1 - name) : 0;
 }
 
@@ -242,9 +243,9 @@ static void store_old(struct index *index, struct known_folders *all, struct kno
          strcmp(old.files.items[old.files.count]->name, folder->first_recent) < 0;)
         old.files.count++;
     folder->n_old = old.files.count;
-    folder->has_old_trouble = false;
+    folder->has_old_problems = false;
     for (size_t i = 0; i < folder->n_old; i++)
-        folder->has_old_trouble |= old.files.items[i]->trouble != 0;
+        folder->has_old_problems |= old.files.items[i]->problems_hash != 0;
     folder->oldest = folder_oldest(index->archive, &old);
     folder->first = folder_first(&old);
     folder->has_old_changes = false;

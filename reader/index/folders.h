@@ -20,8 +20,8 @@ struct known_file {
     int64_t first;       /* the time of its first sample, or 0 */
     struct instant last; /* as if the clock had not been set back since the first */
     ARRAY(struct file_day) days;
-    uint64_t trouble; /* a hash of its problems, or 0 */
-    bool is_foreign;  /* or unreadable */
+    uint64_t problems_hash; /* a hash of its problems, or 0 */
+    bool is_foreign;        /* or unreadable */
     bool has_resume;
 
     bool is_gone;
@@ -45,7 +45,7 @@ struct known_folder {
     struct name_totals old, recent;
     size_t n_old;          /* files */
     int64_t oldest, first; /* as folder_oldest and folder_first, of those */
-    bool has_old_trouble;
+    bool has_old_problems;
     ARRAY(struct known_file *) files; /* by name; the recent ones, or all if `has_old` */
 
     bool has_old, has_old_changes, is_gone;

@@ -6,7 +6,7 @@
 
 #include "base/text.h"
 
-struct host {
+struct indexed_host {
     ARRAY(int64_t) days; /* on which its sections start, in order */
     int64_t longest;     /* the most midnights that one of them passes */
 };
@@ -16,8 +16,8 @@ struct host_day {
     bool is_changing;
 };
 
-struct troubled {
-    struct troubled_files files;
+struct problem_files_item {
+    struct problem_files files;
     bool is_sorted;
 };
 
@@ -25,13 +25,13 @@ struct troubled {
 struct decoded {
     bool is_edited;
     union {
-        struct host host;
+        struct indexed_host host;
         struct host_day day;
-        struct troubled troubled;
+        struct problem_files_item problem_files;
     };
 };
 
-static void code_host(struct coder *coder, struct host *host)
+static void code_host(struct coder *coder, struct indexed_host *host)
 {
     CODE_SIGNED(coder, host->longest);
     CODE_LIST(coder, host->days);
@@ -63,10 +63,10 @@ static void code_section(struct coder *coder, struct host_section *section)
               : section->first.wall);
 }
 
-static void code_troubled(struct coder *coder, struct troubled_files *all)
+static void code_problem_files(struct coder *coder, struct problem_files *all)
 {
     CODE_LIST(coder, all->list);
-    for (struct troubled_file *file = all->list.items;
+    for (struct problem_file *file = all->list.items;
          file && file < all->list.items + all->list.count; file++) {
         code_section_id(coder, &file->id);
         code_text(coder, &file->key);
@@ -80,8 +80,8 @@ static void code_item(struct coder *coder, const struct item *item, struct decod
 {
     if (item->kind == ITEM_HOST) {
         code_host(coder, &decoded->host);
-    } else if (item->kind == ITEM_TROUBLED) {
-        code_troubled(coder, &decoded->troubled.files);
+    } else if (item->kind == ITEM_PROBLEM_FILES) {
+        code_problem_files(coder, &decoded->problem_files.files);
     } else {
         CODE_LIST(coder, decoded->day.sections);
         for (size_t i = 0; i < decoded->day.sections.count; i++)
@@ -112,7 +112,7 @@ static struct decoded *day_named(struct index *index, const char *host, int64_t 
 }
 
 /* How many of its days lie before this one. */
-static size_t count_days_before(const struct host *host, int64_t day)
+static size_t count_days_before(const struct indexed_host *host, int64_t day)
 {
     size_t low = 0, high = host->days.count;
     while (low < high) {
@@ -138,7 +138,7 @@ static void note_day(struct index *index, const char *name, int64_t day, int64_t
     struct decoded *decoded = decode(index, ITEM_HOST, name, 0);
     if (!decoded)
         return;
-    struct host *host = &decoded->host;
+    struct indexed_host *host = &decoded->host;
     size_t at = count_days_before(host, day), after = host->days.count - at;
     bool is_there = after && host->days.items[at] == day;
     decoded->is_edited |= is_there != has_sections || last_day - day > host->longest;
@@ -220,64 +220,64 @@ void hosts_remove_file(struct index *index, const char *host, int64_t day, uint6
 /* Those with no host come last, and the matcher does not see them. */
 static int by_host_and_key(const void *left, const void *right)
 {
-    const struct troubled_file *a = left, *b = right;
+    const struct problem_file *a = left, *b = right;
     int order = a->host && b->host ? strcmp(a->host, b->host) : ORDER(!a->host, !b->host);
     order = order ? order : strcmp(a->key, b->key);
     return order ? order : ORDER(a->id.member, b->id.member);
 }
 
-const struct troubled_files *hosts_troubled(struct index *index)
+const struct problem_files *hosts_problem_files(struct index *index)
 {
-    struct decoded *decoded = decode(index, ITEM_TROUBLED, "", 0);
-    if (decoded && !decoded->troubled.is_sorted)
-        ARRAY_SORT(decoded->troubled.files.list, by_host_and_key);
+    struct decoded *decoded = decode(index, ITEM_PROBLEM_FILES, "", 0);
+    if (decoded && !decoded->problem_files.is_sorted)
+        ARRAY_SORT(decoded->problem_files.files.list, by_host_and_key);
     if (decoded)
-        decoded->troubled.is_sorted = true;
-    return decoded ? &decoded->troubled.files : NULL;
+        decoded->problem_files.is_sorted = true;
+    return decoded ? &decoded->problem_files.files : NULL;
 }
 
-static bool copy_troubled(struct troubled_file *file, struct arena *memory)
+static bool copy_problem_files(struct problem_file *file, struct arena *memory)
 {
     return (file->problems = problems_copy(file->problems, file->n_problems, memory)) &&
            (file->key = arena_strdup(memory, file->key)) &&
            (!file->host || (file->host = arena_strdup(memory, file->host)));
 }
 
-static void note_trouble(struct index *index, struct decoded *decoded,
-                         const struct troubled_file *file, int64_t since)
+static void note_problems(struct index *index, struct decoded *decoded,
+                          const struct problem_file *file, int64_t since)
 {
     decoded->is_edited = true;
-    decoded->troubled.is_sorted = false;
+    decoded->problem_files.is_sorted = false;
     struct period period = period_pad(file->period, NS_PER_DAY);
     period.since = since > period.since ? since : period.since;
     if (file->host && period.since <= period.until)
         note_change(index, file->host, period);
 }
 
-void hosts_set_troubled(struct index *index, uint64_t file, const struct troubled_file *fresh,
-                        size_t count, int64_t since)
+void hosts_set_problem_files(struct index *index, uint64_t file, const struct problem_file *fresh,
+                             size_t count, int64_t since)
 {
-    struct decoded *decoded = decode(index, ITEM_TROUBLED, "", 0);
+    struct decoded *decoded = decode(index, ITEM_PROBLEM_FILES, "", 0);
     if (!decoded)
         return;
-    struct troubled_files *all = &decoded->troubled.files;
+    struct problem_files *all = &decoded->problem_files.files;
     size_t n_kept = 0;
     for (size_t i = 0; i < all->list.count; i++) {
         if (all->list.items[i].id.file == file)
-            note_trouble(index, decoded, &all->list.items[i], since);
+            note_problems(index, decoded, &all->list.items[i], since);
         else
             all->list.items[n_kept++] = all->list.items[i];
     }
     all->list.count = n_kept;
     for (size_t i = 0; i < count; i++) {
-        struct troubled_file copy = fresh[i];
-        if (index_note_memory(index, copy_troubled(&copy, &index->memory) &&
+        struct problem_file copy = fresh[i];
+        if (index_note_memory(index, copy_problem_files(&copy, &index->memory) &&
                                          LIST_PUSH(&index->memory, all->list, copy)))
-            note_trouble(index, decoded, &copy, since);
+            note_problems(index, decoded, &copy, since);
     }
 }
 
-static size_t count_with_hosts(const struct troubled_files *all)
+static size_t count_with_hosts(const struct problem_files *all)
 {
     size_t count = all->list.count;
     while (count && !all->list.items[count - 1].host)
@@ -287,27 +287,27 @@ static size_t count_with_hosts(const struct troubled_files *all)
 
 static void store_general_problems(struct index *index)
 {
-    const struct troubled_files *all = hosts_troubled(index);
+    const struct problem_files *all = hosts_problem_files(index);
     if (!all)
         return;
     size_t first = count_with_hosts(all);
-    struct troubled_files general = {
+    struct problem_files general = {
         {all->list.items ? all->list.items + first : NULL, all->list.count - first, 0}};
     struct coder coder;
     coder_start(&coder, index->archive, NULL, 0, NULL);
-    code_troubled(&coder, &general);
+    code_problem_files(&coder, &general);
     index_set_state(index, STATE_PROBLEMS, &coder);
 }
 
 void hosts_add_general_problems(struct index *index, struct problems *problems)
 {
     const struct bytes *state = &index->manifest.states[STATE_PROBLEMS];
-    struct troubled_files general = {0};
+    struct problem_files general = {0};
     struct coder coder;
     if (!state->size)
         return;
     coder_start(&coder, index->archive, state->data, state->size, &problems->text);
-    code_troubled(&coder, &general);
+    code_problem_files(&coder, &general);
     for (size_t i = 0; index_note_coder(index, &coder) && i < general.list.count; i++)
         problems_add_all(problems, general.list.items[i].problems,
                          general.list.items[i].n_problems);
@@ -326,7 +326,7 @@ static void find_sections(void *context, const char *name, struct period period,
 {
     struct index *index = context;
     const struct decoded *decoded = decode(index, ITEM_HOST, name, 0);
-    const struct host *host = decoded ? &decoded->host : &(struct host){0};
+    const struct indexed_host *host = decoded ? &decoded->host : &(struct indexed_host){0};
     size_t n_wanted_later = 1 + follow;
     found->list.count = 0;
     for (size_t i = count_days_before(host, day_of(period.since) - host->longest);
@@ -344,11 +344,11 @@ static void find_sections(void *context, const char *name, struct period period,
 
 struct hosts hosts_for_matching(struct index *index)
 {
-    const struct troubled_files *all = hosts_troubled(index);
+    const struct problem_files *all = hosts_problem_files(index);
     struct hosts hosts = {find_sections, index, {{0}}};
     if (all) {
-        hosts.troubled = *all;
-        hosts.troubled.list.count = count_with_hosts(all);
+        hosts.problem_files = *all;
+        hosts.problem_files.list.count = count_with_hosts(all);
     }
     return hosts;
 }
@@ -359,11 +359,11 @@ void hosts_store(struct index *index)
         struct item *item = index->items.items[i];
         struct decoded *decoded = item->decoded;
         if ((item->kind != ITEM_HOST && item->kind != ITEM_HOST_DAY &&
-             item->kind != ITEM_TROUBLED) ||
+             item->kind != ITEM_PROBLEM_FILES) ||
             !decoded || !decoded->is_edited)
             continue;
         decoded->is_edited = false;
-        if (item->kind == ITEM_TROUBLED)
+        if (item->kind == ITEM_PROBLEM_FILES)
             store_general_problems(index);
         if (item->kind == ITEM_HOST_DAY && !decoded->day.sections.count) {
             item_set(index, item, NULL, 0, false);

@@ -13,12 +13,12 @@ void hosts_add_section(struct index *index, const struct host_section *section, 
 void hosts_remove_file(struct index *index, const char *host, int64_t day, uint64_t file);
 
 /* NULL only after a failure. */
-const struct troubled_files *hosts_troubled(struct index *index);
+const struct problem_files *hosts_problem_files(struct index *index);
 
 /* Replaces what is known of the file's problems with copies of these. For runs that ended before
  * `since` it makes no difference. */
-void hosts_set_troubled(struct index *index, uint64_t file, const struct troubled_file *fresh,
-                        size_t count, int64_t since);
+void hosts_set_problem_files(struct index *index, uint64_t file, const struct problem_file *fresh,
+                             size_t count, int64_t since);
 
 /* Those that could bear on any run, since the files have neither samples nor a time. */
 void hosts_add_general_problems(struct index *index, struct problems *problems);

@@ -57,7 +57,7 @@ struct index {
     struct source_files *sources;   /* NULL until they are needed */
     struct names *only_jobs;        /* or NULL; for one run with no index, which needs no layers */
     size_t n_files, n_read, n_gone; /* as in a js_indexing_info */
-    bool has_news;                  /* besides those, that are worth saving */
+    bool has_other_changes;         /* besides those, that are worth saving */
     bool asks_again;                /* for what sacct has told already */
     bool keeps_no_answers;          /* of sacct in the archive, though it writes */
     struct problems *read_problems; /* or NULL; for those of the files that are read */

@@ -10,14 +10,14 @@
 #include "reader/core/period.h"
 
 enum item_kind {
-    ITEM_JOB,      /* all that is known of one id, and its runs */
-    ITEM_HOST,     /* the days on which a host has file sections */
-    ITEM_HOST_DAY, /* those that start on one */
-    ITEM_FOLDER,   /* a folder's older files */
-    ITEM_RESUME,   /* where the scan of a growing file stopped */
-    ITEM_RUNNING,  /* what a host's running jobs have added up to */
-    ITEM_JOB_IDS,  /* some of those in a file of accounting or summaries */
-    ITEM_TROUBLED, /* the files that have problems */
+    ITEM_JOB,           /* all that is known of one id, and its runs */
+    ITEM_HOST,          /* the days on which a host has file sections */
+    ITEM_HOST_DAY,      /* those that start on one */
+    ITEM_FOLDER,        /* a folder's older files */
+    ITEM_RESUME,        /* where the scan of a growing file stopped */
+    ITEM_RUNNING,       /* what a host's running jobs have added up to */
+    ITEM_JOB_IDS,       /* some of those in a file of accounting or summaries */
+    ITEM_PROBLEM_FILES, /* the files that have problems */
     N_ITEM_KINDS
 };
 

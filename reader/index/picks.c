@@ -263,14 +263,14 @@ void picks_choose(struct index *index, const struct filter *filter, const struct
                   struct picks *picks, struct problems *problems)
 {
     /* A caller who only wants the summaries learns of a failure on asking for that one. */
-    struct problems unheard = {0};
-    problems = filter->sort_needs_summary || filter->where_needs_summary ? problems : &unheard;
+    struct problems ignored = {0};
+    problems = filter->sort_needs_summary || filter->where_needs_summary ? problems : &ignored;
     if (filter->sort_needs_summary ||
         ((filter->wants_summaries || filter->where_needs_summary) && filter->limit > INT32_MAX))
         picks_summarize_all(index, filter, view, problems);
     else if (filter->wants_summaries || filter->where_needs_summary)
         summarize_first(index, filter, view, problems);
-    problems_free(&unheard);
+    problems_free(&ignored);
     choose(&(struct choice){.query = {index, filter, view},
                             .limit = filter->limit,
                             .is_ordered = true,

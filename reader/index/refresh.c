@@ -24,7 +24,7 @@ struct scanned {
     struct known_folders *all;
     struct known_file *known;
     const char *key;
-    ARRAY(struct troubled_file) troubled;
+    ARRAY(struct problem_file) problem_files;
     size_t n_parts;
 };
 
@@ -106,29 +106,29 @@ static uint64_t take_problems(struct scanned *file, const struct source *source,
 {
     const struct known_file *known = file->known;
     const struct problems *problems = &source->problems;
-    struct troubled_file troubled = {{known->number, source->member, 0},
-                                     file->key,
-                                     "",
-                                     source_period(source),
-                                     problems->list.items,
-                                     problems->list.count};
+    struct problem_file problem_files = {{known->number, source->member, 0},
+                                         file->key,
+                                         "",
+                                         source_period(source),
+                                         problems->list.items,
+                                         problems->list.count};
     size_t n_hosts = is_alone ? known->days.count : source->sections.count > 0;
     if (is_alone && n_hosts)
-        period_widen(&troubled.period, (struct period){known->first, known->last.wall});
+        period_widen(&problem_files.period, (struct period){known->first, known->last.wall});
     if (source->resumed && n_hosts)
-        troubled.period = (struct period){known->first, known->last.wall};
-    if (troubled.period.until == INT64_MAX)
-        troubled.host = NULL;
+        problem_files.period = (struct period){known->first, known->last.wall};
+    if (problem_files.period.until == INT64_MAX)
+        problem_files.host = NULL;
     for (size_t i = 0; problems->list.count && (i < n_hosts || !i); i++) {
         if (n_hosts)
-            troubled.host =
+            problem_files.host =
                 is_alone ? known->days.items[i].host
                          : arena_strdup(&file->all->memory,
                                         short_name(source->sections.items[0]->full_name).text);
-        troubled.id.number = i;
-        if (!i || !text_equal(troubled.host, known->days.items[i - 1].host))
-            index_note_memory(file->index,
-                              (troubled.host || !n_hosts) && ARRAY_PUSH(file->troubled, troubled));
+        problem_files.id.number = i;
+        if (!i || !text_equal(problem_files.host, known->days.items[i - 1].host))
+            index_note_memory(file->index, (problem_files.host || !n_hosts) &&
+                                               ARRAY_PUSH(file->problem_files, problem_files));
     }
     uint64_t hash = 0;
     for (size_t i = 0; i < problems->list.count; i++) {
@@ -162,7 +162,7 @@ static size_t take_scan(struct index *index, struct known_folders *all,
     const struct source *whole = sources[0];
     struct scanned file = {index, all, known, archive_key(index->archive, changed->found.path),
                            {0},   0};
-    uint64_t old_number = known->number, trouble = 0;
+    uint64_t old_number = known->number, problems_hash = 0;
     int64_t old_last = known->last.wall;
     if (!whole->resumed && (known->days.count || !known->number)) {
         forget_samples(index, known);
@@ -177,7 +177,7 @@ static size_t take_scan(struct index *index, struct known_folders *all,
             take_section(&file, sources[i], sources[i]->sections.items[j],
                          may_grow && j + 1 == sources[i]->sections.count);
         uint64_t own = take_problems(&file, sources[i], count == 1);
-        trouble = own ? hash_mix(trouble, own) | 1 : trouble;
+        problems_hash = own ? hash_mix(problems_hash, own) | 1 : problems_hash;
     }
     /* A stray file, or lost+found, gives nothing away. */
     if (known->days.count)
@@ -186,15 +186,16 @@ static size_t take_scan(struct index *index, struct known_folders *all,
         permissions_limit_by_folders(&index->permissions, changed->found.path);
         changed->folder->limits_permissions = true;
     }
-    if (trouble || known->trouble)
-        hosts_set_troubled(index, old_number, file.troubled.items, file.troubled.count,
-                           whole->resumed && trouble == known->trouble ? old_last : 0);
+    if (problems_hash || known->problems_hash)
+        hosts_set_problem_files(
+            index, old_number, file.problem_files.items, file.problem_files.count,
+            whole->resumed && problems_hash == known->problems_hash ? old_last : 0);
     set_resume(index, known, file.key, may_grow ? &whole->resume : NULL);
-    known->trouble = trouble;
+    known->problems_hash = problems_hash;
     known->stamp = whole->stamp;
     known->size = changed->found.size;
     known->modified = changed->found.modified;
-    free(file.troubled.items);
+    free(file.problem_files.items);
     return file.n_parts;
 }
 
@@ -253,8 +254,8 @@ static void drop_gone(struct index *index, struct known_folders *all, struct kno
             continue;
         }
         forget_samples(index, known);
-        if (known->trouble)
-            hosts_set_troubled(index, known->number, NULL, 0, 0);
+        if (known->problems_hash)
+            hosts_set_problem_files(index, known->number, NULL, 0, 0);
         set_resume(index, known, folder_file_key(index, all, folder, known->name), NULL);
         index->n_gone++;
     }
@@ -270,7 +271,7 @@ static int by_name(const void *left, const void *right)
     return order ? order : strcmp(a->folder->key, b->folder->key);
 }
 
-void samples_refresh(struct index *index, const struct scope *scope)
+void samples_refresh(struct index *index, const struct refresh_scope *scope)
 {
     struct known_folders all = {0};
     struct changed_files changed = {0};
@@ -306,7 +307,7 @@ bool index_is_fresh(const struct index *index)
 void index_settle(struct index *index)
 {
     index_commit(index);
-    if (index->n_read || index->n_gone || index->has_news || index->publishes)
+    if (index->n_read || index->n_gone || index->has_other_changes || index->publishes)
         index_save(index);
     sources_add_piped(index);
     index_commit(index);
@@ -340,9 +341,9 @@ static void ask_sacct_for(struct index *index, const struct filter *filter, cons
 
 static void add_file_problems(struct index *index, struct period period, struct problems *problems)
 {
-    const struct troubled_files *all = hosts_troubled(index);
+    const struct problem_files *all = hosts_problem_files(index);
     for (size_t i = 0; all && i < all->list.count; i++) {
-        const struct troubled_file *file = &all->list.items[i];
+        const struct problem_file *file = &all->list.items[i];
         if (!file->id.number && periods_touch(period_pad(file->period, NS_PER_DAY), period))
             problems_add_all(problems, file->problems, file->n_problems);
     }
@@ -357,7 +358,7 @@ void index_refresh_for(struct index *index, const struct filter *filter, const s
     sources_refresh(index, false);
     ask_sacct_for(index, filter, view, period);
     if (!is_left_to_writer(index))
-        samples_refresh(index, &(struct scope){.thorough_below = LISTS_THOROUGHLY_BELOW});
+        samples_refresh(index, &(struct refresh_scope){.thorough_below = LISTS_THOROUGHLY_BELOW});
     index_commit(index);
     jobs_find_host_lists(index);
     index_settle(index);
@@ -370,9 +371,10 @@ void index_refresh_for(struct index *index, const struct filter *filter, const s
 void index_refresh_to_write(struct index *index, struct period period, size_t thorough_below)
 {
     sources_refresh(index, thorough_below == SIZE_MAX);
-    samples_refresh(index, &(struct scope){.thorough_below = thorough_below > LISTS_THOROUGHLY_BELOW
-                                                                 ? thorough_below
-                                                                 : LISTS_THOROUGHLY_BELOW});
+    samples_refresh(
+        index, &(struct refresh_scope){.thorough_below = thorough_below > LISTS_THOROUGHLY_BELOW
+                                                             ? thorough_below
+                                                             : LISTS_THOROUGHLY_BELOW});
     index_commit(index);
     struct known_folders all = {0};
     int64_t first = index->now;

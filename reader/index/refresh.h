@@ -6,7 +6,7 @@
 #include "reader/index/folders.h"
 
 /* What a question needs. A zeroed one is everything. */
-struct scope {
+struct refresh_scope {
     const struct names *own;  /* if it is about one run, the keys of the folders of its files */
     const struct names *jobs; /* and its ids, whose samples will be read next */
     struct period period;     /* in which more of it could turn up */
@@ -17,7 +17,7 @@ struct scope {
 };
 
 /* It leaves index_commit to the caller. */
-void samples_refresh(struct index *index, const struct scope *scope);
+void samples_refresh(struct index *index, const struct refresh_scope *scope);
 
 /* ---- changes.c ---- */
 
@@ -32,7 +32,7 @@ struct changed_files {
 };
 
 /* Marks the files that are gone, and adds those that the scope needs scanned. */
-void changes_find(struct index *index, struct known_folders *all, const struct scope *scope,
+void changes_find(struct index *index, struct known_folders *all, const struct refresh_scope *scope,
                   struct changed_files *changed);
 
 /* ---- refresh.c ---- */

@@ -33,26 +33,26 @@ int rows_metric_column(const struct index *index, size_t metric)
     return (int)names_find(&index->manifest.metrics, name_of(index, metric).text);
 }
 
-struct binding {
+struct row_binding {
     struct index *index;
     sqlite3_stmt *insert;
     const struct run_record *run;
 };
 
-static void bind_text(const struct binding *to, enum run_column column, const char *text)
+static void bind_text(const struct row_binding *to, enum run_column column, const char *text)
 {
     if (text)
         index_note_sql(to->index,
                        sqlite3_bind_text(to->insert, (int)column + 1, text, -1, SQLITE_TRANSIENT));
 }
 
-static void bind_count(const struct binding *to, enum run_column column, int64_t count)
+static void bind_count(const struct row_binding *to, enum run_column column, int64_t count)
 {
     sqlite3_bind_int64(to->insert, (int)column + 1, count);
 }
 
 /* Whole numbers take less room. */
-static void bind_number(const struct binding *to, int column, double number)
+static void bind_number(const struct row_binding *to, int column, double number)
 {
     if (fabs(number) < 0x1p53 && number == floor(number))
         sqlite3_bind_int64(to->insert, column + 1, (int64_t)number);
@@ -60,7 +60,7 @@ static void bind_number(const struct binding *to, int column, double number)
         sqlite3_bind_double(to->insert, column + 1, number);
 }
 
-static void bind_facts(const struct binding *to)
+static void bind_facts(const struct row_binding *to)
 {
     static const char *const names[] = {
 #define NAME_COLUMN(name) #name,
@@ -79,7 +79,7 @@ static void bind_facts(const struct binding *to)
 }
 
 /* Each name but the first goes on a line of `other_hosts`. */
-static void bind_hosts(const struct binding *to)
+static void bind_hosts(const struct row_binding *to)
 {
     const struct run_record *run = to->run;
     const char *first = run->info.n_hosts ? run->spans->info.name : NULL, *latest = first;
@@ -119,7 +119,7 @@ bool row_has_host(struct index *index, const char *host, const char *others, con
     return index_note_memory(index, result != -ENOMEM) && result == -EEXIST;
 }
 
-static void bind_figures(const struct binding *to, const struct js_summary *summary)
+static void bind_figures(const struct row_binding *to, const struct js_summary *summary)
 {
     const struct js_run *run = summary->run;
     double waste = 0; /* findings overlap, so it is the largest */
@@ -138,7 +138,8 @@ static void bind_figures(const struct binding *to, const struct js_summary *summ
 }
 
 /* A summary that cannot be opened leaves the figures unknown, and says why when it is asked for. */
-static void bind_summaries(const struct binding *to, const struct run_records *runs, size_t which)
+static void bind_summaries(const struct row_binding *to, const struct run_records *runs,
+                           size_t which)
 {
     struct index *index = to->index;
     bool has_any = false;
@@ -170,7 +171,7 @@ void row_bind(struct index *index, sqlite3_stmt *insert, const struct run_record
               size_t which)
 {
     const struct run_record *run = &runs->list.items[which];
-    const struct binding *to = &(struct binding){index, insert, run};
+    const struct row_binding *to = &(struct row_binding){index, insert, run};
     int64_t own_number = 1, time = run_time(run),
             began = run->accounting.id ? record_start(&run->accounting) : run->info.start;
     for (size_t i = 0; i < which; i++)

@@ -47,7 +47,7 @@ static struct period find_gap(struct index *index, struct period *period, const 
         gap.until = period->until;
         for (size_t i = 0; i < all->list.count; i++) {
             for (size_t j = 0; j < all->list.items[i]->answers.count; j++) {
-                struct answer answer = all->list.items[i]->answers.items[j];
+                struct sacct_answer answer = all->list.items[i]->answers.items[j];
                 struct period settled = settled_part(answer.asked);
                 if (*answer.about ? !text_equal(answer.about, about) : strchr(about, '\n') != NULL)
                     continue;
@@ -140,7 +140,7 @@ static void ask(struct index *index, struct period period, struct sacct_query qu
         query.until = gap.until < index->now ? gap.until + 1 : 0;
         bool may_halve = keeps && gap.until - gap.since > SHORTEST_PIECE;
         int result = call(index, query, &records, may_halve);
-        struct answer answer = {about, describe(index, gap, &records)};
+        struct sacct_answer answer = {about, describe(index, gap, &records)};
         if (!result && (!keeps || records.problems.list.count ||
                         !keep_in_archive(index, &records, answer.asked)))
             sources_add_records(

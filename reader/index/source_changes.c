@@ -94,7 +94,7 @@ static void take_summaries(struct refresh *refresh, struct listing *listing, boo
     if (pruned_before != index->manifest.pruned_before) {
         index->manifest.pruned_before = pruned_before;
         index->manifest.examined = archive_is_remote(archive) ? 0 : index->manifest.examined;
-        index->is_changed = index->has_news = true;
+        index->is_changed = index->has_other_changes = true;
     }
 }
 

@@ -8,7 +8,7 @@
 #include "reader/index/sources.h"
 #include "reader/summaries/days.h"
 
-struct reading {
+struct source_reading {
     struct index *index;
     struct source_file *source;
     struct accounting_resume
@@ -26,7 +26,7 @@ static struct item *chunk_of(struct index *index, const struct source_file *sour
     return index_item(index, ITEM_JOB_IDS, name, (int64_t)source->number);
 }
 
-static void list_new_jobs(struct reading *reading)
+static void list_new_jobs(struct source_reading *reading)
 {
     if (reading->n_listed == reading->jobs.list.count)
         return;
@@ -41,7 +41,7 @@ static void list_new_jobs(struct reading *reading)
 }
 
 /* A source that is half read has no stamp, so it is read again after a kill. */
-static void make_room(struct reading *reading)
+static void make_room(struct source_reading *reading)
 {
     struct index *index = reading->index;
     if (!index_is_full(index))
@@ -55,7 +55,7 @@ static void make_room(struct reading *reading)
 }
 
 /* NULL if the job is not wanted, or after a failure. */
-static struct job *open_job(struct reading *reading, const char *id, const char *other_id)
+static struct job *open_job(struct source_reading *reading, const char *id, const char *other_id)
 {
     struct index *index = reading->index;
     struct names *only = index->only_jobs;
@@ -87,7 +87,7 @@ static int pass_on_failure(const struct index *index, struct js_error *error)
 static int take_record(void *context, const struct accounting_record *record,
                        struct js_error *error)
 {
-    struct reading *reading = context;
+    struct source_reading *reading = context;
     struct job *job = open_job(reading, record->id, record->raw_id);
     const struct stored_file *file = &reading->source->found.stored;
     int64_t written = file->path ? file->modified : reading->index->now;
@@ -106,7 +106,7 @@ static int take_record(void *context, const struct accounting_record *record,
 
 static int take_entry(void *context, const struct summary_entry *entry, struct js_error *error)
 {
-    struct reading *reading = context;
+    struct source_reading *reading = context;
     struct job *job = open_job(reading, entry->info.job, entry_other_id(entry));
     if (job)
         job_add_summary(
@@ -116,12 +116,12 @@ static int take_entry(void *context, const struct summary_entry *entry, struct j
     return pass_on_failure(reading->index, error);
 }
 
-static struct reading start_reading(struct index *index, struct source_file *source)
+static struct source_reading start_reading(struct index *index, struct source_file *source)
 {
-    struct reading reading = {.index = index,
-                              .source = source,
-                              .resume = source->resume,
-                              .first_new_chunk = source->end_chunk};
+    struct source_reading reading = {.index = index,
+                                     .source = source,
+                                     .resume = source->resume,
+                                     .first_new_chunk = source->end_chunk};
     reading.resume.appended = false;
     source->stamp = 0;
     source->resume = (struct accounting_resume){0};
@@ -129,7 +129,7 @@ static struct reading start_reading(struct index *index, struct source_file *sou
 }
 
 /* Those of the chunk's jobs that the source no longer names. */
-static void forget_chunk(struct reading *reading, uint64_t chunk)
+static void forget_chunk(struct source_reading *reading, uint64_t chunk)
 {
     struct index *index = reading->index;
     struct item *item = chunk_of(index, reading->source, chunk);
@@ -145,7 +145,7 @@ static void forget_chunk(struct reading *reading, uint64_t chunk)
     item_set(index, item, NULL, 0, false);
 }
 
-static void keep_problems(struct reading *reading)
+static void keep_problems(struct source_reading *reading)
 {
     struct source_file *source = reading->source;
     struct problems all = {0};
@@ -161,7 +161,7 @@ static void keep_problems(struct reading *reading)
     problems_free(&all);
 }
 
-static void finish_reading(struct reading *reading)
+static void finish_reading(struct source_reading *reading)
 {
     struct source_file *source = reading->source;
     while (!reading->resume.appended && source->first_chunk < reading->first_new_chunk &&
@@ -171,13 +171,13 @@ static void finish_reading(struct reading *reading)
     }
     list_new_jobs(reading);
     keep_problems(reading);
-    reading->index->has_news = true;
+    reading->index->has_other_changes = true;
     names_free(&reading->jobs);
     problems_free(&reading->problems);
 }
 
 /* One that goes on from another takes its place. */
-static void add_answer(struct index *index, struct source_file *source, struct answer answer)
+static void add_answer(struct index *index, struct source_file *source, struct sacct_answer answer)
 {
     for (size_t i = 0; i < source->answers.count; i++) {
         struct asked_period *old = &source->answers.items[i].asked;
@@ -194,7 +194,7 @@ static void add_answer(struct index *index, struct source_file *source, struct a
                                  LIST_PUSH(&index->lasting, source->answers, answer));
 }
 
-static int read_kind(struct reading *reading, struct js_error *error)
+static int read_kind(struct source_reading *reading, struct js_error *error)
 {
     struct index *index = reading->index;
     struct source_file *source = reading->source;
@@ -210,7 +210,7 @@ static int read_kind(struct reading *reading, struct js_error *error)
                      : kept_accounting_read(&reader, source->key, &asked, error);
     source->answers.count = 0;
     for (size_t i = 0; i < asked.list.count; i++)
-        add_answer(index, source, (struct answer){"", asked.list.items[i]});
+        add_answer(index, source, (struct sacct_answer){"", asked.list.items[i]});
     free(asked.list.items);
     free(contents.data);
     return result;
@@ -218,7 +218,7 @@ static int read_kind(struct reading *reading, struct js_error *error)
 
 void sources_read(struct index *index, struct source_file *source)
 {
-    struct reading reading = start_reading(index, source);
+    struct source_reading reading = start_reading(index, source);
     struct js_error failure;
     int result = source->is_gone ? 0 : read_kind(&reading, &failure);
     if (result < 0)
@@ -244,7 +244,8 @@ struct source_file *sources_new(struct index *index, enum source_kind kind, cons
 }
 
 void sources_add_records(struct index *index, enum source_kind kind,
-                         const struct accounting_records *records, const struct answer *answer)
+                         const struct accounting_records *records,
+                         const struct sacct_answer *answer)
 {
     struct source_files *all = sources_get(index);
     struct source_file *source = NULL;
@@ -255,7 +256,7 @@ void sources_add_records(struct index *index, enum source_kind kind,
                       index_note_memory(index, LIST_PUSH(&index->lasting, all->list, source)))))
         return;
     all->ranks = NULL;
-    struct reading reading = start_reading(index, source);
+    struct source_reading reading = start_reading(index, source);
     reading.resume.appended = true;
     source->n_problems = 0;
     problems_append(&reading.problems, &records->problems);

@@ -16,7 +16,7 @@ enum source_kind {
 };
 
 /* A period that sacct has told of, for some users and cluster. "" is all users of the local one. */
-struct answer {
+struct sacct_answer {
     const char *about;
     struct asked_period asked;
 };
@@ -29,7 +29,7 @@ struct source_file {
     struct accounting_resume resume;
     const struct js_problem *problems;
     size_t n_problems;
-    ARRAY(struct answer) answers;
+    ARRAY(struct sacct_answer) answers;
 
     struct accounting_file found; /* its path is NULL unless it has just been listed */
     bool is_gone;
@@ -64,7 +64,8 @@ void sources_read(struct index *index, struct source_file *source);
 
 /* Adds records to the source of this kind, of which there is one. `answer` may be NULL. */
 void sources_add_records(struct index *index, enum source_kind kind,
-                         const struct accounting_records *records, const struct answer *answer);
+                         const struct accounting_records *records,
+                         const struct sacct_answer *answer);
 
 /* Adds what was piped in, after which the index cannot be saved. */
 void sources_add_piped(struct index *index);

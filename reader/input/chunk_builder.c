@@ -28,8 +28,8 @@ struct staged_table {
     uint8_t read[MOST_ROWS];
     ARRAY(struct staged_device) devices;
     struct names names;
-    ARRAY(uint32_t) of_name; /* the first device of each */
-    ARRAY(uint32_t) lineup;  /* the device at each place in the latest row, or NO_DEVICE */
+    ARRAY(uint32_t) of_name;      /* the first device of each */
+    ARRAY(uint32_t) device_order; /* the device at each place in the latest row, or NO_DEVICE */
     unsigned revision, n_lineups;
     ARRAY(uint64_t) values;
     ARRAY(uint8_t) present;
@@ -93,21 +93,21 @@ static bool line_up(struct chunk_builder *builder, struct staged_table *table,
                     const struct rec_rows *rows)
 {
     const struct owner *owner = table->block.from_tacc ? NULL : builder->owner;
-    if (!ARRAY_RESERVE(table->lineup, rows->devices.count) ||
+    if (!ARRAY_RESERVE(table->device_order, rows->devices.count) ||
         (++table->n_lineups == 2 && !index_names(table)))
         return false;
     table->revision = rows->revision;
     for (size_t i = 0; i < rows->devices.count; i++) {
         const char *name = rows->devices.items[i];
         uint32_t tag = device_tag(table->block.scope, name);
-        table->lineup.items[i] = NO_DEVICE;
+        table->device_order.items[i] = NO_DEVICE;
         if (owner && !owner_has(owner, table->block.scope, name, tag))
             continue;
         ssize_t device = find_device(builder, table, name, tag);
         if (device < 0)
             return false;
         table->devices.items[device].revision = table->n_lineups;
-        table->lineup.items[i] = (uint32_t)device;
+        table->device_order.items[i] = (uint32_t)device;
     }
     return true;
 }
@@ -135,7 +135,7 @@ static bool stage_cells(struct staged_table *table, const struct rec_rows *rows,
     memcpy(table->present.items + at, present, count);
     table->lacks_cells |= memchr(present, 0, count) || memchr(present, REC_AFTER_UNKNOWN, count);
     for (size_t i = first; i < end; i++, at += n_keys)
-        table->devices.items[table->lineup.items[i]].starts[row] = (uint32_t)at + 1;
+        table->devices.items[table->device_order.items[i]].starts[row] = (uint32_t)at + 1;
     table->values.count = at;
     return true;
 }
@@ -150,7 +150,7 @@ static bool stage_row(struct chunk_builder *builder, struct staged_table *table,
     size_t n_before = table->values.count;
     table->read[row] = 1;
     for (size_t first = 0, end = 0; first < rows->devices.count; first = ++end) {
-        while (end < rows->devices.count && table->lineup.items[end] != NO_DEVICE)
+        while (end < rows->devices.count && table->device_order.items[end] != NO_DEVICE)
             end++;
         if (end > first && !stage_cells(table, rows, first, end, row))
             return false;
@@ -277,7 +277,7 @@ void chunk_builder_free(struct chunk_builder *builder)
         names_free(&table->names);
         free(table->devices.items);
         free(table->of_name.items);
-        free(table->lineup.items);
+        free(table->device_order.items);
         free(table->values.items);
         free(table->present.items);
     }

@@ -142,10 +142,10 @@ static void note_damage(void *is_damaged, enum rec_fault fault, uint64_t positio
 }
 
 /* Size alone would let the packed file of a twin, or of a reinstalled node, hide the segments. */
-static bool has_last_sample(struct remote *remote, const struct family *family,
+static bool has_last_sample(struct remote *remote, const struct file_group *group,
                             const struct packed_file *packed)
 {
-    const struct stored_file *last = family->last;
+    const struct stored_file *last = group->last;
     if (!last || !last->size)
         return true;
     size_t size = last->size < TAIL_COMPARED ? last->size : TAIL_COMPARED;
@@ -157,63 +157,64 @@ static bool has_last_sample(struct remote *remote, const struct family *family,
 }
 
 /* In doubt it is not: reading both only takes longer. */
-static bool is_covered(struct remote *remote, const struct family *family)
+static bool is_covered(struct remote *remote, const struct file_group *group)
 {
     struct packed_file *packed;
     bool is_damaged = false;
     uint64_t size = 0;
-    struct probe probe = {remote, family->packed};
-    if (!family->packed ||
-        packed_open((struct packed_source){read_for_probe, &probe, family->packed->size},
+    struct probe probe = {remote, group->packed};
+    if (!group->packed ||
+        packed_open((struct packed_source){read_for_probe, &probe, group->packed->size},
                     (struct rec_complaints){note_damage, &is_damaged}, &packed) < 0)
         return false;
     uint32_t checksum;
     const char *format = rec_fact(packed->origin, PACKED_SOURCE_FORMAT);
     bool covers = !is_damaged && packed->complete && format && text_equal(format, "live") &&
-                  packed_source_bytes(packed, &size, &checksum) && size >= family->end &&
-                  has_last_sample(remote, family, packed);
+                  packed_source_bytes(packed, &size, &checksum) && size >= group->end &&
+                  has_last_sample(remote, group, packed);
     packed_close(packed);
     return covers;
 }
 
 /* Puts one file, or none, in place of the parts among the listing's files from `first` to `end`. */
-static bool join_family(struct remote *remote, struct listing *listing, size_t first, size_t end)
+static bool join_group(struct remote *remote, struct listing *listing, size_t first, size_t end)
 {
     struct stored_file *files = listing->files.items, whole = {0};
-    struct family family = {0};
+    struct file_group group = {0};
     const char *path = files[first].path;
-    bool good = family_gather(&family, path, files + first, end - first);
-    if (good && family.has_segments && !is_covered(remote, &family)) {
-        whole = family_describe(&family, arena_printf(&listing->memory, "%.*s" JOINED_SUFFIX,
-                                                      (int)family_name_of(path).stem_length, path));
-        good = whole.path && (!remote || remote_remember(remote, whole.path, family.parts.items,
-                                                         family.parts.count));
+    bool good = file_group_gather(&group, path, files + first, end - first);
+    if (good && group.has_segments && !is_covered(remote, &group)) {
+        whole =
+            file_group_describe(&group, arena_printf(&listing->memory, "%.*s" JOINED_SUFFIX,
+                                                     (int)group_member_of(path).stem_length, path));
+        good = whole.path && (!remote || remote_remember(remote, whole.path, group.parts.items,
+                                                         group.parts.count));
     }
     for (size_t i = first; good && i < end; i++) {
-        enum family_role role = family_name_of(files[i].path).role;
-        if (family.has_segments && !files[i].failure &&
+        enum group_role role = group_member_of(files[i].path).role;
+        if (group.has_segments && !files[i].failure &&
             (role == ROLE_SEGMENT || role == ROLE_LIVE)) {
             files[i] = whole;
             whole.path = NULL;
         }
     }
-    free(family.parts.items);
+    free(group.parts.items);
     return good;
 }
 
-/* In a sorted listing, a family's segments come before its other files. */
+/* In a sorted listing, a file group's segments come before its other files. */
 static bool join_segments(struct remote *remote, struct listing *listing)
 {
     struct stored_file *files = listing->files.items;
     size_t count = listing->files.count, kept = 0;
     bool any = false;
     for (size_t first = 0, end = 1; first < count; first = end++) {
-        struct family_name name = family_name_of(files[first].path);
+        struct group_member name = group_member_of(files[first].path);
         if (name.role != ROLE_SEGMENT)
             continue;
         while (end < count && strncmp(files[end].path, files[first].path, name.stem_length) == 0)
             end++;
-        if (!join_family(remote, listing, first, end))
+        if (!join_group(remote, listing, first, end))
             return false;
         any = true;
     }
@@ -293,18 +294,18 @@ int archive_list_folder(const struct js_archive *archive, const char *folder, co
     return result ? remote_failure(result, error) : remember_each(remote, listing, error);
 }
 
-/* The family as it is now. It borrows from the zeroed listing. */
-static int list_family(const struct js_archive *archive, const char *path, struct listing *listing,
-                       struct family *family, struct js_error *error)
+/* The file group as it is now. It borrows from the zeroed listing. */
+static int list_group(const struct js_archive *archive, const char *path, struct listing *listing,
+                      struct file_group *group, struct js_error *error)
 {
     const char *name = basename(path);
     size_t n_folder = (size_t)(name - path);
     const char *folder = arena_strndup(&listing->memory, path, n_folder - (n_folder > 0));
     const char *start =
-        arena_strndup(&listing->memory, name, family_name_of(path).stem_length - n_folder);
+        arena_strndup(&listing->memory, name, group_member_of(path).stem_length - n_folder);
     int result = folder && start ? archive_list_folder(archive, folder, start, listing, error)
                                  : error_no_memory(error);
-    if (!result && !family_gather(family, path, listing->files.items, listing->files.count))
+    if (!result && !file_group_gather(group, path, listing->files.items, listing->files.count))
         result = error_no_memory(error);
     return result;
 }
@@ -313,29 +314,29 @@ struct stored_file archive_examine(const struct js_archive *archive, const char 
 {
     struct remote *remote = remote_of(archive, path);
     struct stored_file file = {.path = path};
-    if (family_name_of(path).role != ROLE_JOINED) {
+    if (group_member_of(path).role != ROLE_JOINED) {
         if (!remote)
             return stored_file_examine(path);
         int result = examine_remote(remote, path, &file, NULL);
         return result ? (struct stored_file){.path = path, .failure = -result} : file;
     }
     struct listing listing = {0};
-    struct family family = {0};
-    file.failure = -list_family(archive, path, &listing, &family, NULL);
-    if (!file.failure && family.has_segments)
-        file = family_describe(&family, path);
+    struct file_group group = {0};
+    file.failure = -list_group(archive, path, &listing, &group, NULL);
+    if (!file.failure && group.has_segments)
+        file = file_group_describe(&group, path);
     else if (!file.failure)
         file.failure = ENOENT;
-    free(family.parts.items);
+    free(group.parts.items);
     listing_free(&listing);
     return file;
 }
 
 /* ---- Whole files, and their parts ---- */
 
-bool archive_has_family(const struct js_archive *archive, const char *path)
+bool archive_has_group(const struct js_archive *archive, const char *path)
 {
-    enum family_role role = family_name_of(path).role;
+    enum group_role role = group_member_of(path).role;
     return role == ROLE_JOINED ||
            (role == ROLE_LIVE && archive && archive->path && !text_equal(path, archive->path));
 }
@@ -343,21 +344,21 @@ bool archive_has_family(const struct js_archive *archive, const char *path)
 static int list_parts(const struct js_archive *archive, const char *path, struct file_parts *parts,
                       struct js_error *error)
 {
-    struct family family = {0};
+    struct file_group group = {0};
     listing_free(&parts->listing);
     parts->listing = (struct listing){0};
-    int result = list_family(archive, path, &parts->listing, &family, error);
-    parts->count = family.parts.count;
+    int result = list_group(archive, path, &parts->listing, &group, error);
+    parts->count = group.parts.count;
     parts->items =
-        arena_copy(&parts->listing.memory, family.parts.items, parts->count, sizeof *parts->items);
+        arena_copy(&parts->listing.memory, group.parts.items, parts->count, sizeof *parts->items);
     if (!result && !parts->items)
         result = error_no_memory(error);
-    if (!result && family.packed && (!parts->count || is_covered(parts->remote, &family))) {
-        parts->items = family.packed;
+    if (!result && group.packed && (!parts->count || is_covered(parts->remote, &group))) {
+        parts->items = group.packed;
         parts->count = 1;
-        parts->packed = family.packed->path;
+        parts->packed = group.packed->path;
     }
-    free(family.parts.items);
+    free(group.parts.items);
     return !result && !parts->count ? fail_local(-ENOENT, path, error) : result;
 }
 
@@ -380,9 +381,9 @@ static int examine_part(const char *path, bool afresh, struct file_parts *parts,
 int archive_find_parts(const struct js_archive *archive, const char *path, bool afresh,
                        struct file_parts *parts, struct js_error *error)
 {
-    bool is_joined = family_name_of(path).role == ROLE_JOINED;
+    bool is_joined = group_member_of(path).role == ROLE_JOINED;
     parts->remote = remote_of(archive, path);
-    if (parts->remote && !is_joined && (!afresh || !archive_has_family(archive, path)))
+    if (parts->remote && !is_joined && (!afresh || !archive_has_group(archive, path)))
         return examine_part(path, afresh, parts, error);
     int result = 0;
     if (parts->remote && !afresh)
@@ -416,7 +417,7 @@ static int read_all_parts(const struct js_archive *archive, const char *path, bo
         result = n_ranges < 0 ? fail_local((int)n_ranges, path, error)
                               : read_listed(parts.remote, ranges, (size_t)n_ranges, error);
     }
-    if (!result && family_name_of(path).role == ROLE_JOINED)
+    if (!result && group_member_of(path).role == ROLE_JOINED)
         parts_report_holes(parts.items, parts.count, path, problems);
     free(ranges);
     file_parts_free(&parts);
@@ -427,14 +428,14 @@ int archive_read(const struct js_archive *archive, const char *path, struct byte
                  struct problems *problems, struct js_error *error)
 {
     struct remote *remote = remote_of(archive, path);
-    bool is_joined = family_name_of(path).role == ROLE_JOINED;
+    bool is_joined = group_member_of(path).role == ROLE_JOINED;
     int result = remote || is_joined
                      ? read_all_parts(archive, path, false, out, problems, error)
                      : fail_local(file_read(path, LARGEST_CONTENTS, out), path, error);
     if (remote && !is_joined && result == -ESTALE) /* perhaps it grows, so no version would last */
         result = store_get(remote->store, remote_name(remote, path), LARGEST_CONTENTS, out, error);
     for (int n = 1; (result == -ENOENT || result == -ESTALE) && n < MOST_ATTEMPTS &&
-                    archive_has_family(archive, path);
+                    archive_has_group(archive, path);
          n++)
         result = read_all_parts(archive, path, true, out, problems, error);
     return remote && result != -EFBIG ? remote_failure(result, error) : result;

@@ -31,7 +31,7 @@ int archive_read(const struct js_archive *archive, const char *path, struct byte
                  struct problems *problems, struct js_error *error);
 
 /* Whether the file may be found under another name, once it has been packed. */
-bool archive_has_family(const struct js_archive *archive, const char *path);
+bool archive_has_group(const struct js_archive *archive, const char *path);
 
 /* What a live file is made of now. */
 struct file_parts {

@@ -39,9 +39,9 @@ int pieces_open(struct pieces *pieces, const struct js_archive *archive, const c
     buffer->size = 0;
     if (!text_ends(path, REC_LIVE_SUFFIX))
         return 0;
-    bool is_plain = !store_is_url(path) && family_name_of(path).role != ROLE_JOINED;
+    bool is_plain = !store_is_url(path) && group_member_of(path).role != ROLE_JOINED;
     int result = is_plain ? open_plain(pieces, path) : -ENOENT;
-    if (result == -ENOENT && (!is_plain || archive_has_family(archive, path)))
+    if (result == -ENOENT && (!is_plain || archive_has_group(archive, path)))
         result = open_parts(pieces, archive, path, afresh || is_plain);
     pieces->failure = result < 0 ? result : 0;
     return result;

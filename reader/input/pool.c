@@ -13,7 +13,7 @@ enum {
 };
 
 /* A product that waits for its turn. */
-struct waiting {
+struct waiting_product {
     void *product;
     bool ready;
 };
@@ -24,7 +24,7 @@ struct pool {
     pthread_cond_t turn_changed;
     size_t next_task, turn, failed_task;
     size_t window; /* how many tasks may have been started and not yet delivered */
-    struct waiting waiting[MOST_WAITING]; /* [task % window] */
+    struct waiting_product waiting[MOST_WAITING]; /* [task % window] */
     bool delivering;
     size_t n_threads, n_numbered;
     size_t n_working, n_waiting; /* for room, among those */
@@ -129,7 +129,7 @@ static void deliver_ready(struct pool *pool)
         size_t task = pool->turn;
         void *product = pool->waiting[task % pool->window].product;
         struct js_error error = {.message = "stopped"};
-        pool->waiting[task % pool->window] = (struct waiting){0};
+        pool->waiting[task % pool->window] = (struct waiting_product){0};
         pool->delivering = true;
         pthread_mutex_unlock(&pool->lock);
         int result = pool->job->deliver(pool->job->context, task, product, &error);
@@ -157,7 +157,7 @@ static void run_tasks(struct pool *pool, size_t thread, bool has_task, size_t ta
         pool->n_working--;
         note_result(pool, task, result, &error);
         if (job->deliver) {
-            pool->waiting[task % pool->window] = (struct waiting){product, true};
+            pool->waiting[task % pool->window] = (struct waiting_product){product, true};
             deliver_ready(pool);
         }
         if (pool->result || job->claims_memory)

@@ -8,7 +8,7 @@
 
 #define INNER "archive"
 
-struct remembered {
+struct remembered_parts {
     const struct stored_file *parts;
     size_t n_parts;
 };
@@ -130,7 +130,7 @@ int remote_list_archive(struct remote *remote, struct listing *listing, struct j
     return remote_failure(result, error);
 }
 
-static bool are_same(struct remembered was, const struct stored_file *parts, size_t n_parts)
+static bool are_same(struct remembered_parts was, const struct stored_file *parts, size_t n_parts)
 {
     bool same = was.n_parts == n_parts;
     for (size_t i = 0; same && i < n_parts; i++)
@@ -157,7 +157,7 @@ static bool remember(struct remote *remote, const char *path, const struct store
             return false;
     }
     if (copies)
-        remote->files.items[number] = (struct remembered){copies, n_parts};
+        remote->files.items[number] = (struct remembered_parts){copies, n_parts};
     return copies;
 }
 
@@ -174,7 +174,8 @@ size_t remote_recall(struct remote *remote, const char *path, const struct store
 {
     pthread_mutex_lock(&remote->lock);
     ssize_t number = names_find(&remote->paths, path);
-    struct remembered found = number < 0 ? (struct remembered){0} : remote->files.items[number];
+    struct remembered_parts found =
+        number < 0 ? (struct remembered_parts){0} : remote->files.items[number];
     pthread_mutex_unlock(&remote->lock);
     *parts = found.parts;
     return found.n_parts;

@@ -17,7 +17,7 @@ struct remote {
 
     pthread_mutex_t lock; /* of the rest: what the listings said, which spares asking again */
     struct names paths;
-    ARRAY(struct remembered) files; /* one for each path */
+    ARRAY(struct remembered_parts) files; /* one for each path */
     struct arena memory;
 };
 

@@ -18,10 +18,10 @@ enum {
     MOST_HOLES_LISTED = 20
 };
 
-struct family_name family_name_of(const char *path)
+struct group_member group_member_of(const char *path)
 {
     const char *name = basename(path), *dot = name + strspn(name, DIGITS);
-    struct family_name found = {.stem_length = (size_t)(dot + 1 - path)};
+    struct group_member found = {.stem_length = (size_t)(dot + 1 - path)};
     if (dot == name || *dot != '.')
         return found;
     size_t n_digits = strspn(dot + 1, DIGITS);
@@ -32,13 +32,13 @@ struct family_name family_name_of(const char *path)
     else if (text_equal(dot + 1, JOINED_SUFFIX))
         found.role = ROLE_JOINED;
     else if (n_digits && n_digits <= MOST_DIGITS && text_equal(dot + 1 + n_digits, REC_LIVE_SUFFIX))
-        found = (struct family_name){ROLE_SEGMENT, found.stem_length, strtoull(dot + 1, NULL, 10)};
+        found = (struct group_member){ROLE_SEGMENT, found.stem_length, strtoull(dot + 1, NULL, 10)};
     return found;
 }
 
 static uint64_t offset_of(const struct stored_file *part)
 {
-    return family_name_of(part->path).offset;
+    return group_member_of(part->path).offset;
 }
 
 static int by_offset(const void *left, const void *right)
@@ -50,46 +50,46 @@ static int by_offset(const void *left, const void *right)
     return a->size != b->size ? ORDER(b->size, a->size) : stored_file_order(a, b);
 }
 
-bool family_gather(struct family *family, const char *path, const struct stored_file *files,
-                   size_t n_files)
+bool file_group_gather(struct file_group *group, const char *path, const struct stored_file *files,
+                       size_t n_files)
 {
-    size_t stem_length = family_name_of(path).stem_length;
-    *family = (struct family){.parts = family->parts};
-    family->parts.count = 0;
+    size_t stem_length = group_member_of(path).stem_length;
+    *group = (struct file_group){.parts = group->parts};
+    group->parts.count = 0;
     for (const struct stored_file *file = files; n_files--; file++) {
-        struct family_name name = family_name_of(file->path);
+        struct group_member name = group_member_of(file->path);
         if (name.stem_length != stem_length || strncmp(file->path, path, stem_length) != 0 ||
             file->failure)
             continue;
         if (name.role == ROLE_PACKED)
-            family->packed = file;
+            group->packed = file;
         if (name.role != ROLE_LIVE && name.role != ROLE_SEGMENT)
             continue;
-        if (!ARRAY_PUSH(family->parts, *file))
+        if (!ARRAY_PUSH(group->parts, *file))
             return false;
-        family->has_segments |= name.role == ROLE_SEGMENT;
-        if (name.offset + file->size > family->end) {
-            family->end = name.offset + file->size;
-            family->last = file;
+        group->has_segments |= name.role == ROLE_SEGMENT;
+        if (name.offset + file->size > group->end) {
+            group->end = name.offset + file->size;
+            group->last = file;
         }
     }
-    ARRAY_SORT(family->parts, by_offset);
+    ARRAY_SORT(group->parts, by_offset);
     return true;
 }
 
-struct stored_file family_describe(const struct family *family, const char *joined_path)
+struct stored_file file_group_describe(const struct file_group *group, const char *joined_path)
 {
-    struct stored_file whole = family->parts.items[0];
+    struct stored_file whole = group->parts.items[0];
     bool is_settled = true;
-    for (size_t i = 0; i < family->parts.count; i++) {
-        const struct stored_file *part = &family->parts.items[i];
+    for (size_t i = 0; i < group->parts.count; i++) {
+        const struct stored_file *part = &group->parts.items[i];
         whole.version = hash_mix(hash_mix(whole.version, offset_of(part)), file_stamp(part));
         whole.modified = part->modified > whole.modified ? part->modified : whole.modified;
         whole.mode &= part->mode;
         is_settled = is_settled && file_stamp(part);
     }
     whole.path = joined_path;
-    whole.size = family->end;
+    whole.size = group->end;
     whole.changed = is_settled ? 0 : whole.examined;
     return whole;
 }

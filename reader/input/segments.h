@@ -8,7 +8,7 @@
 
 #define JOINED_SUFFIX "*.jsl"
 
-enum family_role {
+enum group_role {
     ROLE_OTHER,
     ROLE_LIVE,
     ROLE_SEGMENT,
@@ -16,16 +16,16 @@ enum family_role {
     ROLE_PACKED
 };
 
-/* What a path says. Those with the same stem, FOLDER/START., are a family. */
-struct family_name {
-    enum family_role role;
+/* What a path says. Those with the same stem, FOLDER/START., are one file group. */
+struct group_member {
+    enum group_role role;
     size_t stem_length;
     uint64_t offset;
 };
 
-struct family_name family_name_of(const char *path);
+struct group_member group_member_of(const char *path);
 
-struct family {
+struct file_group {
     ARRAY(struct stored_file) parts; /* the segments and the live file, by offset */
     bool has_segments;
     uint64_t end;                   /* of the live file, as far as the parts go */
@@ -33,12 +33,13 @@ struct family {
     const struct stored_file *packed;
 };
 
-/* Collects the family of `path` from these files, in place of the last. False without memory. */
-bool family_gather(struct family *family, const char *path, const struct stored_file *files,
-                   size_t n_files);
+/* Collects the file group of `path` from these files, in place of the last. False without memory.
+ */
+bool file_group_gather(struct file_group *group, const char *path, const struct stored_file *files,
+                       size_t n_files);
 
 /* The parts as one file, whose stamp changes with any of theirs. */
-struct stored_file family_describe(const struct family *family, const char *joined_path);
+struct stored_file file_group_describe(const struct file_group *group, const char *joined_path);
 
 /* Where each part's bytes go in `out`, which gets their size; those of an overlap go once.
  * `ranges` has room for all. Returns how many were needed, -EFBIG or -ENOMEM. */

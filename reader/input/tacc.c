@@ -24,7 +24,7 @@ enum {
 };
 #define TOO_LONG "the line is over 1 MiB long"
 
-struct line {
+struct tacc_line {
     const char *start, *end; /* without the line ending, or spaces before it */
     const char *next;
 };
@@ -50,10 +50,10 @@ struct tacc {
     uint64_t values_line;
 };
 
-static struct line line_at(const char *start, const char *limit)
+static struct tacc_line line_at(const char *start, const char *limit)
 {
     const char *end = memchr(start, '\n', (size_t)(limit - start));
-    struct line line = {start, end ? end : limit, end ? end + 1 : limit};
+    struct tacc_line line = {start, end ? end : limit, end ? end + 1 : limit};
     while (line.end > start && (line.end[-1] == ' ' || line.end[-1] == '\r'))
         line.end--;
     return line;
@@ -65,12 +65,12 @@ static const char *annotation(const struct tacc *tacc, const char *at, const cha
     return tacc->exported && at < tacc->end && text_starts(at, tag) ? at + strlen(tag) : "";
 }
 
-static char *copy_line(struct arena *arena, struct line line, size_t skipped)
+static char *copy_line(struct arena *arena, struct tacc_line line, size_t skipped)
 {
     return arena_strndup(arena, line.start + skipped, (size_t)(line.end - line.start) - skipped);
 }
 
-static bool is_too_long(struct line line)
+static bool is_too_long(struct tacc_line line)
 {
     return line.end - line.start > LONGEST_LINE;
 }
@@ -138,7 +138,7 @@ static void start_header(struct tacc *tacc)
     tacc->generation++;
 }
 
-static int read_property(struct tacc *tacc, struct line line)
+static int read_property(struct tacc *tacc, struct tacc_line line)
 {
     bool is_version =
         text_starts(line.start, "$tacc_stats") || text_starts(line.start, "$hpcperfstats");
@@ -207,7 +207,7 @@ static bool is_job(const char *id)
 }
 
 /* 1 if it is "TIME JOBS [HOST]", 0 if not, or -ENOMEM. */
-static int read_time_line(struct tacc *tacc, struct line line)
+static int read_time_line(struct tacc *tacc, struct tacc_line line)
 {
     arena_reset(&tacc->sample_memory);
     char *text = copy_line(&tacc->sample_memory, line, 0), *rest;
@@ -243,7 +243,7 @@ static bool add_mark(struct tacc *tacc, const char *kind, const char *subject, c
     return ARRAY_PUSH(tacc->marks, (struct rec_mark){kind, subject, text});
 }
 
-static bool read_mark(struct tacc *tacc, struct line line)
+static bool read_mark(struct tacc *tacc, struct tacc_line line)
 {
     char *text = copy_line(&tacc->sample_memory, line, 1), *rest;
     if (!text)
@@ -275,7 +275,7 @@ static int find_end_of_record(struct tacc *tacc)
         char first = *tacc->at;
         if (first == '$' || first == '!' || text_is_digit(first) || (unsigned char)first < ' ')
             break;
-        struct line line = line_at(tacc->at, tacc->end);
+        struct tacc_line line = line_at(tacc->at, tacc->end);
         if (line.end == line.start)
             break;
         if ((first == '%' || first == '^') && !read_mark(tacc, line))
@@ -305,7 +305,7 @@ static void skip_damage(struct tacc *tacc, uint64_t line_number, const char *cau
     tacc->skipping = true;
 }
 
-static int read_record(struct tacc *tacc, struct line line, uint64_t line_number)
+static int read_record(struct tacc *tacc, struct tacc_line line, uint64_t line_number)
 {
     int result = read_time_line(tacc, line);
     if (result == 0)
@@ -326,7 +326,7 @@ static int read_record(struct tacc *tacc, struct line line, uint64_t line_number
     return result;
 }
 
-static int read_line(struct tacc *tacc, struct line line, uint64_t line_number)
+static int read_line(struct tacc *tacc, struct tacc_line line, uint64_t line_number)
 {
     char first = *line.start;
     if (is_too_long(line)) {
@@ -358,7 +358,7 @@ static int next(void *parser, const struct rec_sample **sample)
     struct tacc *tacc = parser;
     int result = 0;
     while (!result && tacc->at < tacc->end) {
-        struct line line = line_at(tacc->at, tacc->end);
+        struct tacc_line line = line_at(tacc->at, tacc->end);
         tacc->at = line.next;
         uint64_t line_number = tacc->line_number++;
         if (line.end > line.start)
@@ -392,7 +392,7 @@ static int values(void *parser, const char *type)
     for (size_t i = 0; i < tacc->sample.n_tables; i++)
         rec_rows_begin(tacc->sample.tables[i]);
     for (const char *at = tacc->values_start; at < tacc->values_end; line_number++) {
-        struct line line = line_at(at, tacc->values_end);
+        struct tacc_line line = line_at(at, tacc->values_end);
         char first = *at;
         at = line.next;
         if (is_too_long(line)) {

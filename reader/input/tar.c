@@ -52,7 +52,7 @@ const char *tar_member_folder(const char *name, char out[REC_MAX_NAME + 1])
 }
 
 /* zlib, and not libarchive, undoes the gzip: libarchive does not verify its checksum. */
-struct stream {
+struct tar_stream {
     gzFile file;
     struct libarchive library;
     char chunk[CHUNK];
@@ -60,7 +60,7 @@ struct stream {
 
 static la_ssize_t read_chunk(struct archive *tar, void *context, const void **chunk)
 {
-    struct stream *stream = context;
+    struct tar_stream *stream = context;
     int size = gzread(stream->file, stream->chunk, sizeof stream->chunk);
     if (size < 0)
         stream->library.set_error(tar, EIO, "corrupt gzip data");
@@ -68,7 +68,7 @@ static la_ssize_t read_chunk(struct archive *tar, void *context, const void **ch
     return size;
 }
 
-static int read_member(const struct stream *stream, struct archive *tar, struct bytes *out)
+static int read_member(const struct tar_stream *stream, struct archive *tar, struct bytes *out)
 {
     size_t size = 0;
     for (;;) {
@@ -86,14 +86,14 @@ static int read_member(const struct stream *stream, struct archive *tar, struct 
 }
 
 static void report(struct problems *problems, enum js_problem_kind kind, const char *path,
-                   struct stream *stream, const char *cause)
+                   struct tar_stream *stream, const char *cause)
 {
     char place[32];
     snprintf(place, sizeof place, "byte %lld", (long long)gzoffset(stream->file));
     problems_add(problems, kind, path, place, "%s", cause ? cause : "not a sound tar file");
 }
 
-static int take_members(const struct stream *stream, struct archive *tar, struct loader *loader,
+static int take_members(const struct tar_stream *stream, struct archive *tar, struct loader *loader,
                         tar_member_fn *take, void *context)
 {
     struct archive_entry *entry;
@@ -113,7 +113,7 @@ static int take_members(const struct stream *stream, struct archive *tar, struct
     }
 }
 
-static int read_stream(const char *path, struct stream *stream, struct loader *loader,
+static int read_stream(const char *path, struct tar_stream *stream, struct loader *loader,
                        tar_member_fn *take, void *context, struct problems *problems)
 {
     struct archive *tar = stream->library.read_new();
@@ -147,7 +147,7 @@ static int read_stream(const char *path, struct stream *stream, struct loader *l
 int tar_each_in(int fd, const char *path, struct loader *loader, tar_member_fn *take, void *context,
                 struct problems *problems)
 {
-    struct stream stream;
+    struct tar_stream stream;
     if (!(stream.file = gzdopen(fd, "rb"))) {
         close(fd);
         return -ENOMEM;

@@ -19,7 +19,7 @@ enum {
     BYTES_PER_INTERVAL = 128
 };
 
-struct batch {
+struct run_batch {
     struct summary_plan plan;
     summary_fn *take;
     void *context;
@@ -30,7 +30,7 @@ struct batch {
 };
 
 struct run_task {
-    struct batch *batch;
+    struct run_batch *batch;
     struct js_run *run;
     size_t index;
     struct js_summary *summary;
@@ -41,7 +41,7 @@ struct run_task {
 static int report_failure(const struct run_task *task, int result, const char *message,
                           struct js_error *error)
 {
-    const struct batch *batch = task->batch;
+    const struct run_batch *batch = task->batch;
     struct js_error failure;
     if (batch->kept || result == -ENOMEM || result == -EREMOTEIO)
         return error_set(error, -result, "%s", message);
@@ -51,7 +51,7 @@ static int report_failure(const struct run_task *task, int result, const char *m
 
 static int finish_run(struct run_task *task, struct js_error *error)
 {
-    const struct batch *batch = task->batch;
+    const struct run_batch *batch = task->batch;
     struct js_summary *summary = task->summary;
     int result = task->failed
                      ? report_failure(task, task->failed->failure, task->failed->message, error)
@@ -88,7 +88,7 @@ static int finish_job(struct pass_job *job, struct js_error *error)
     return job->run->info.n_hosts == 1 ? add_host(job, error) : 0;
 }
 
-static size_t first_job_of(const struct batch *batch, size_t host)
+static size_t first_job_of(const struct run_batch *batch, size_t host)
 {
     return host ? batch->host_ends.items[host - 1] : 0;
 }
@@ -97,7 +97,7 @@ static int pass_host(void *context, size_t host, struct loader *loader, void **p
                      struct js_error *error)
 {
     (void)product;
-    const struct batch *batch = context;
+    const struct run_batch *batch = context;
     size_t first = first_job_of(batch, host);
     return pass_run(&batch->passes, batch->jobs.items + first, batch->host_ends.items[host] - first,
                     loader, error);
@@ -106,7 +106,7 @@ static int pass_host(void *context, size_t host, struct loader *loader, void **p
 static int deliver_host(void *context, size_t host, void *product, struct js_error *error)
 {
     (void)product;
-    const struct batch *batch = context;
+    const struct run_batch *batch = context;
     int result = 0;
     for (size_t i = first_job_of(batch, host); !result && i < batch->host_ends.items[host]; i++)
         if (batch->jobs.items[i].run->info.n_hosts > 1)
@@ -129,7 +129,7 @@ static int by_host(const void *left, const void *right)
 
 static int start_run(struct run_task *task, struct js_error *error)
 {
-    struct batch *batch = task->batch;
+    struct run_batch *batch = task->batch;
     size_t n_hosts = task->n_hosts_left = task->run->info.n_hosts;
     struct js_error failure;
     int result = run_require_samples(task->run, &failure);
@@ -148,7 +148,7 @@ static int start_run(struct run_task *task, struct js_error *error)
     return 0;
 }
 
-static int pass_hosts(struct batch *batch, struct js_error *error)
+static int pass_hosts(struct run_batch *batch, struct js_error *error)
 {
     const struct pass_job *jobs = batch->jobs.items;
     uint64_t n_samples = 0;
@@ -167,7 +167,7 @@ static int pass_hosts(struct batch *batch, struct js_error *error)
                     error);
 }
 
-static int summarize_together(struct batch *batch, struct run_task *tasks, size_t n_tasks,
+static int summarize_together(struct run_batch *batch, struct run_task *tasks, size_t n_tasks,
                               struct js_error *error)
 {
     struct spill spill = SPILL_INITIALIZER;
@@ -211,7 +211,7 @@ static size_t bytes_under_way(const struct js_run *run)
 }
 
 /* Too many runs go period by period. Running ones cannot, since a host has one state. */
-static int run_batch(struct batch *batch, struct js_run *const *runs, size_t n_runs,
+static int run_batch(struct run_batch *batch, struct js_run *const *runs, size_t n_runs,
                      struct js_error *error)
 {
     struct run_task *tasks = calloc(n_runs, sizeof *tasks);
@@ -237,7 +237,7 @@ static int run_batch(struct batch *batch, struct js_run *const *runs, size_t n_r
 
 int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error)
 {
-    struct batch batch = {
+    struct run_batch batch = {
         {run->archive->definitions, .assesses = true, .most_intervals = MOST_INTERVALS},
         .kept = summary};
     return run_batch(&batch, &run, 1, error);
@@ -246,8 +246,8 @@ int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_
 int js_run_history(struct js_run *run, struct js_history **history, struct js_error *error)
 {
     struct js_summary *summary = NULL;
-    struct batch batch = {{run->archive->definitions, .most_intervals = SIZE_MAX},
-                          .kept = &summary};
+    struct run_batch batch = {{run->archive->definitions, .most_intervals = SIZE_MAX},
+                              .kept = &summary};
     int result = run_batch(&batch, &run, 1, error);
     if (summary) {
         *history = summary->history;
@@ -300,7 +300,7 @@ int summarize_running(struct js_run *const *runs, size_t n_runs, const struct st
     bool *signals = metrics + definitions->metrics.count;
     plan_for_rules(archive->rules, metrics, signals);
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    struct batch batch = {
+    struct run_batch batch = {
         {definitions, NULL, signals, metrics, !store, store != NULL, MOST_INTERVALS},
         take,
         context,

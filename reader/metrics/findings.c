@@ -17,7 +17,7 @@ enum {
     MOST_EVIDENCE = 16
 };
 
-/* Forgives the error of a product such as 1.2 * 10. */
+/* Allows for the error of a product such as 1.2 * 10. */
 static double round_up(double value, double step)
 {
     return fmax(1, ceil(value / step - 1e-9)) * step;
@@ -147,7 +147,7 @@ static bool add_finding(struct findings *findings, const struct job_case *job,
     return ARRAY_PUSH(findings->list, finding);
 }
 
-static int by_stake(const void *left, const void *right)
+static int by_core_hours(const void *left, const void *right)
 {
     const struct finding *a = left, *b = right;
     double first = fmax(a->public.core_hours, -1), second = fmax(b->public.core_hours, -1);
@@ -170,7 +170,7 @@ bool findings_make(struct findings *findings, const struct job_case *job)
                 finding->public.follows = cause->rule;
         }
     }
-    ARRAY_SORT(findings->list, by_stake);
+    ARRAY_SORT(findings->list, by_core_hours);
     return true;
 }
 

@@ -91,10 +91,10 @@ static void code_job(struct codec *codec, struct saved_job *job)
     job->data = codec_bytes(codec, job->data, &job->size);
 }
 
-static void code_bookmark(struct codec *codec, struct bookmark *bookmark)
+static void code_resume_point(struct codec *codec, struct resume_point *resume_point)
 {
-    codec_nearby_instant(codec, &bookmark->at, (struct instant){0});
-    codec_live_place(codec, &bookmark->place);
+    codec_nearby_instant(codec, &resume_point->at, (struct instant){0});
+    codec_live_place(codec, &resume_point->place);
 }
 
 bool host_state_read(struct host_state *state, uint64_t version)
@@ -103,10 +103,10 @@ bool host_state_read(struct host_state *state, uint64_t version)
     if (codec_unsigned(&codec, 0) != version)
         return true;
     size_t size = 0;
-    const unsigned char *bookmark = codec_bytes(&codec, NULL, &size);
+    const unsigned char *resume_point = codec_bytes(&codec, NULL, &size);
     if (size)
-        code_bookmark(&(struct codec){.at = bookmark, bookmark + size, .reading = true},
-                      &state->bookmark);
+        code_resume_point(&(struct codec){.at = resume_point, resume_point + size, .reading = true},
+                          &state->resume_point);
     for (size_t left = codec_count(&codec, 0); left-- && codec_is_good(&codec);) {
         struct saved_job job = {0};
         code_job(&codec, &job);
@@ -121,11 +121,11 @@ bool host_state_read(struct host_state *state, uint64_t version)
 bool host_state_write(const struct host_state *state, uint64_t version,
                       const struct saved_job *jobs, size_t n_jobs, struct bytes *out)
 {
-    struct bookmark bookmark = state->bookmark;
+    struct resume_point resume_point = state->resume_point;
     struct codec codec = {0}, kept = {0};
-    if (!bookmark.next.out.size && bookmark.place.state_size)
-        code_bookmark(&kept, &bookmark);
-    struct bytes chosen = kept.out.size ? kept.out : bookmark.next.out;
+    if (!resume_point.next.out.size && resume_point.place.state_size)
+        code_resume_point(&kept, &resume_point);
+    struct bytes chosen = kept.out.size ? kept.out : resume_point.next.out;
     codec_unsigned(&codec, version);
     codec_bytes(&codec, chosen.data, &chosen.size);
     codec_count(&codec, n_jobs);
@@ -136,13 +136,13 @@ bool host_state_write(const struct host_state *state, uint64_t version,
     codec_seal(&codec);
     free(kept.out.data);
     *out = codec.out;
-    return !codec.out_of_memory && !kept.out_of_memory && !bookmark.next.out_of_memory;
+    return !codec.out_of_memory && !kept.out_of_memory && !resume_point.next.out_of_memory;
 }
 
 void host_state_free(struct host_state *state)
 {
     free(state->stored.data);
-    free(state->bookmark.next.out.data);
+    free(state->resume_point.next.out.data);
     free(state->jobs.items);
     lookup_free(&state->places);
 }

@@ -16,7 +16,7 @@ struct saved_job {
 /* Zero it, and fill `stored`. */
 struct host_state {
     struct bytes stored;
-    struct bookmark bookmark;
+    struct resume_point resume_point;
     ARRAY(struct saved_job) jobs;
     struct lookup places; /* of the jobs, from 1, by identity */
 };

@@ -13,14 +13,14 @@ enum {
 };
 
 /* How a running job stands with its host's state. */
-struct progress {
+struct job_progress {
     struct saved_job saved; /* from the state, or in `fresh` */
     struct bytes fresh;
     bool seeks_boundary; /* it was restored, and `counted` is yet to be found among its samples */
     struct instant counted;
 };
 
-struct pass {
+struct host_pass {
     const struct pass_plan *plan;
     struct pass_job *jobs;
     struct stream stream;
@@ -29,10 +29,10 @@ struct pass {
     ARRAY(size_t) due;
 
     struct host_state state;
-    struct progress *progress; /* NULL unless the jobs are running */
+    struct job_progress *progress; /* NULL unless the jobs are running */
 };
 
-static bool start_digest(struct pass *pass, size_t index)
+static bool start_digest(struct host_pass *pass, size_t index)
 {
     struct pass_job *job = &pass->jobs[index];
     struct stream_job *samples = &pass->stream.jobs[index];
@@ -42,7 +42,7 @@ static bool start_digest(struct pass *pass, size_t index)
     return job->digest;
 }
 
-static void drop_digest(struct pass *pass, size_t index)
+static void drop_digest(struct host_pass *pass, size_t index)
 {
     if (!pass->jobs[index].digest)
         timeline_free(pass->stream.jobs[index].timeline);
@@ -53,9 +53,9 @@ static void drop_digest(struct pass *pass, size_t index)
 
 /* ---- Running jobs ---- */
 
-static bool restore_job(struct pass *pass, size_t index)
+static bool restore_job(struct host_pass *pass, size_t index)
 {
-    struct progress *progress = &pass->progress[index];
+    struct job_progress *progress = &pass->progress[index];
     struct stream_job *samples = &pass->stream.jobs[index];
     progress->saved = host_state_find(&pass->state, samples->span);
     if (!progress->saved.size)
@@ -73,15 +73,15 @@ static bool restore_job(struct pass *pass, size_t index)
 }
 
 /* The next call reads from the last sample but one, so the place must lie before that. */
-static void aim_bookmark(struct bookmark *bookmark, const struct span *span)
+static void aim_resume_point(struct resume_point *resume_point, const struct span *span)
 {
-    if (bookmark->end.wall && instant_order(span->last, bookmark->end) <= 0)
+    if (resume_point->end.wall && instant_order(span->last, resume_point->end) <= 0)
         return;
     int64_t spacing = (span->info.end - span->info.start) / (int64_t)(span->n_samples + 1);
-    bookmark->end = span->last;
-    bookmark->lead = span->interval * 5 / 2;
-    if (span->n_samples > MARGIN_ROWS && spacing < bookmark->lead / MARGIN_ROWS)
-        bookmark->lead = spacing * MARGIN_ROWS;
+    resume_point->end = span->last;
+    resume_point->lead = span->interval * 5 / 2;
+    if (span->n_samples > MARGIN_ROWS && spacing < resume_point->lead / MARGIN_ROWS)
+        resume_point->lead = spacing * MARGIN_ROWS;
 }
 
 static int fail_store(int result, const char *host, struct js_error *error)
@@ -90,7 +90,7 @@ static int fail_store(int result, const char *host, struct js_error *error)
     return result < 0 ? error_set(error, -result, "the state of %s's running jobs: %m", host) : 0;
 }
 
-static int load_state(struct pass *pass, const char *host, struct js_error *error)
+static int load_state(struct host_pass *pass, const char *host, struct js_error *error)
 {
     const struct pass_plan *plan = pass->plan;
     pthread_mutex_lock(plan->store_lock);
@@ -98,17 +98,17 @@ static int load_state(struct pass *pass, const char *host, struct js_error *erro
     pthread_mutex_unlock(plan->store_lock);
     if (result < 0)
         return fail_store(result, host, error);
-    pass->stream.plan.bookmark = &pass->state.bookmark;
+    pass->stream.plan.resume_point = &pass->state.resume_point;
     bool good = (pass->progress = calloc(pass->stream.n_jobs, sizeof *pass->progress)) &&
                 host_state_read(&pass->state, plan->state_version);
     for (size_t i = 0; good && i < pass->stream.n_jobs; i++) {
-        aim_bookmark(&pass->state.bookmark, pass->stream.jobs[i].span);
+        aim_resume_point(&pass->state.resume_point, pass->stream.jobs[i].span);
         good = restore_job(pass, i);
     }
     return good ? 0 : error_no_memory(error);
 }
 
-static int store_state(const struct pass *pass, const char *host, struct js_error *error)
+static int store_state(const struct host_pass *pass, const char *host, struct js_error *error)
 {
     const struct pass_plan *plan = pass->plan;
     ARRAY(struct saved_job) jobs = {0};
@@ -131,7 +131,7 @@ static int store_state(const struct pass *pass, const char *host, struct js_erro
     return fail_store(result, host, error);
 }
 
-static int save_job(struct progress *progress, struct digest *digest, size_t n_margin_rows,
+static int save_job(struct job_progress *progress, struct digest *digest, size_t n_margin_rows,
                     struct js_error *error)
 {
     if (!digest_save(digest, n_margin_rows, &progress->fresh))
@@ -141,7 +141,8 @@ static int save_job(struct progress *progress, struct digest *digest, size_t n_m
     return 0;
 }
 
-static int find_boundary(struct progress *progress, struct digest *digest, struct js_error *error)
+static int find_boundary(struct job_progress *progress, struct digest *digest,
+                         struct js_error *error)
 {
     const struct timeline *timeline = digest->timeline;
     size_t end = 0;
@@ -157,7 +158,7 @@ static int find_boundary(struct progress *progress, struct digest *digest, struc
 }
 
 /* If the newest samples cannot be judged yet, an earlier state stays, and they are read again. */
-static int take_running_rest(struct progress *progress, struct digest *digest,
+static int take_running_rest(struct job_progress *progress, struct digest *digest,
                              struct js_error *error)
 {
     const struct timeline *timeline = digest->timeline;
@@ -175,10 +176,10 @@ static int take_running_rest(struct progress *progress, struct digest *digest,
 
 /* ---- All jobs ---- */
 
-static int digest_samples(struct pass *pass, size_t index, struct js_error *error)
+static int digest_samples(struct host_pass *pass, size_t index, struct js_error *error)
 {
     const struct stream_job *samples = &pass->stream.jobs[index];
-    struct progress *progress = pass->progress ? &pass->progress[index] : NULL;
+    struct job_progress *progress = pass->progress ? &pass->progress[index] : NULL;
     int result = samples->is_done ? stream_job_result(samples, error) : 0;
     if (!result && !pass->jobs[index].digest && !start_digest(pass, index))
         result = error_no_memory(error);
@@ -194,7 +195,7 @@ static int digest_samples(struct pass *pass, size_t index, struct js_error *erro
     return result < 0 || digest_conclude(digest) ? result : error_no_memory(error);
 }
 
-static int work_on_job(struct pass *pass, size_t index, struct js_error *error)
+static int work_on_job(struct host_pass *pass, size_t index, struct js_error *error)
 {
     struct pass_job *job = &pass->jobs[index];
     struct stream_job *samples = &pass->stream.jobs[index];
@@ -215,7 +216,7 @@ static int work_on_job(struct pass *pass, size_t index, struct js_error *error)
 }
 
 /* The first chunk shows how wide the host is. */
-static void claim_memory(struct pass *pass)
+static void claim_memory(struct host_pass *pass)
 {
     const struct stream *stream = &pass->stream;
     size_t n_rows = 0, most_intervals = pass->plan->summary->most_intervals;
@@ -236,12 +237,12 @@ static int do_task(void *context, size_t task, struct loader *loader, void **pro
                    struct js_error *error)
 {
     (void)loader, (void)product;
-    struct pass *pass = context;
+    struct host_pass *pass = context;
     return pass->reads && !task ? stream_read(&pass->stream, error)
                                 : work_on_job(pass, pass->due.items[task - pass->reads], error);
 }
 
-static int do_round(struct pass *pass, struct js_error *error)
+static int do_round(struct host_pass *pass, struct js_error *error)
 {
     struct stream *stream = &pass->stream;
     pass->due.count = 0;
@@ -264,10 +265,10 @@ static int do_round(struct pass *pass, struct js_error *error)
         result = do_task(pass, task, NULL, NULL, error);
     if (!result && stream->chunk && !pass->has_claimed)
         claim_memory(pass);
-    return !result && pass->reads ? stream_deal(stream, error) : result;
+    return !result && pass->reads ? stream_distribute(stream, error) : result;
 }
 
-static void end_pass(struct pass *pass)
+static void end_pass(struct host_pass *pass)
 {
     for (size_t i = 0; i < pass->stream.n_jobs; i++) {
         if (!pass->jobs[i].digest)
@@ -286,11 +287,11 @@ int pass_run(const struct pass_plan *plan, struct pass_job *jobs, size_t n_jobs,
              struct loader *loader, struct js_error *error)
 {
     const char *host = jobs->run->spans[jobs->host].info.name;
-    struct pass pass = {plan, jobs,
-                        .stream = {{jobs->run->archive, plan->spill, .wanted = WANT_ALL},
-                                   loader,
-                                   calloc(n_jobs, sizeof(struct stream_job)),
-                                   .n_jobs = n_jobs}};
+    struct host_pass pass = {plan, jobs,
+                             .stream = {{jobs->run->archive, plan->spill, .wanted = WANT_ALL},
+                                        loader,
+                                        calloc(n_jobs, sizeof(struct stream_job)),
+                                        .n_jobs = n_jobs}};
     if (!pass.stream.jobs)
         return error_no_memory(error);
     for (size_t i = 0; i < n_jobs; i++)

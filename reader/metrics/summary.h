@@ -1,4 +1,4 @@
-/* reader/index/brief.c stores part of a summary, and makes one with no hosts and no history. */
+/* A run's summary. One that is read back from its stored form has no hosts and no history. */
 #ifndef READER_METRICS_SUMMARY_H
 #define READER_METRICS_SUMMARY_H
 

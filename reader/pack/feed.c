@@ -11,7 +11,7 @@ struct held_fault {
     char cause[400];
 };
 
-struct walk {
+struct feed_walk {
     struct packed_pass *pass;
     const struct input_format *format;
     enum {
@@ -28,7 +28,7 @@ struct walk {
 
 static void take_complaint(void *context, enum rec_fault kind, uint64_t position, const char *cause)
 {
-    struct walk *walk = context;
+    struct feed_walk *walk = context;
     struct held_fault held = {.fault = {.fault = kind,
                                         .in_values = walk->phase == READING,
                                         .type = "",
@@ -49,7 +49,7 @@ static void take_complaint(void *context, enum rec_fault kind, uint64_t position
 }
 
 /* A reader of one type meets only some of the faults: reading each type alone shows which. */
-static int read_values(struct walk *walk, void *parser, const struct rec_sample *sample)
+static int read_values(struct feed_walk *walk, void *parser, const struct rec_sample *sample)
 {
     walk->phase = READING;
     int result = walk->format->values(parser, NULL);
@@ -70,7 +70,7 @@ static int read_values(struct walk *walk, void *parser, const struct rec_sample 
 
 static int walk_input(const struct pack_source *source, struct packed_pass *pass)
 {
-    struct walk walk = {.pass = pass, .format = source->format};
+    struct feed_walk walk = {.pass = pass, .format = source->format};
     void *parser =
         walk.format->open(&source->contents, (struct rec_complaints){take_complaint, &walk});
     if (!parser)

@@ -12,8 +12,8 @@ enum {
 };
 
 /* What a file in the target is to the source. */
-enum kinship {
-    STRANGER,
+enum relation {
+    UNRELATED,
     OUTDATED, /* it came from this source when that was shorter, or it has been damaged since */
     CURRENT,
     MISSING
@@ -21,14 +21,14 @@ enum kinship {
 
 struct placing {
     const struct packing *packing;
-    struct item *item;
+    struct pack_item *item;
     struct bytes made, found;
     const struct bytes *output; /* NULL until it has been made */
     int folder;
     char host[REC_MAX_NAME + 1], start[24], name[48];
 };
 
-static bool is_packed(const struct item *item)
+static bool is_packed(const struct pack_item *item)
 {
     return item->source.format == &packed_format;
 }
@@ -36,7 +36,7 @@ static bool is_packed(const struct item *item)
 /* 1 if there is output, 0 if this source cannot be packed, or -ENOMEM. */
 static int make_output(struct placing *placing)
 {
-    struct item *item = placing->item;
+    struct pack_item *item = placing->item;
     const struct packed_feed *feed = &item->source.feed;
     if (placing->output)
         return 1;
@@ -59,11 +59,11 @@ static int make_output(struct placing *placing)
 
 static int judge_by_origin(struct placing *placing, uint64_t size, uint32_t crc, bool has_faults)
 {
-    struct item *item = placing->item;
+    struct pack_item *item = placing->item;
     const struct packed_feed *feed = &item->source.feed;
     const struct bytes *found = &placing->found;
     if (size <= feed->size && crc != libdeflate_crc32(0, feed->data, size))
-        return STRANGER;
+        return UNRELATED;
     if (size < feed->size)
         return OUTDATED;
     /* The checksum is enough to resume by, but not to remove by. */
@@ -74,8 +74,8 @@ static int judge_by_origin(struct placing *placing, uint64_t size, uint32_t crc,
     }
     int likeness = packed_compare(feed, found->data, found->size, &item->outcome);
     if (likeness < 0)
-        return likeness == -ENOMEM ? likeness : STRANGER;
-    return likeness != PACKED_DIFFERS ? CURRENT : size == feed->size ? OUTDATED : STRANGER;
+        return likeness == -ENOMEM ? likeness : UNRELATED;
+    return likeness != PACKED_DIFFERS ? CURRENT : size == feed->size ? OUTDATED : UNRELATED;
 }
 
 static int judge_name(struct placing *placing)
@@ -84,9 +84,9 @@ static int judge_name(struct placing *placing)
     int result =
         output_read(placing->folder, placing->name, placing->packing->remove, &placing->found);
     if (result < 0)
-        return result == -ENOENT ? MISSING : result == -ENOMEM ? result : STRANGER;
+        return result == -ENOENT ? MISSING : result == -ENOMEM ? result : UNRELATED;
     if (is_packed(placing->item))
-        return has_same_bytes(found, placing->output) ? CURRENT : STRANGER;
+        return has_same_bytes(found, placing->output) ? CURRENT : UNRELATED;
     struct packed_file *file;
     result = packed_open((struct packed_source){NULL, found->data, found->size},
                          (struct rec_complaints){0}, &file);
@@ -96,7 +96,7 @@ static int judge_name(struct placing *placing)
     uint32_t crc;
     bool has_origin = packed_source_bytes(file, &size, &crc), has_faults = file->n_faults;
     packed_close(file);
-    return has_origin ? judge_by_origin(placing, size, crc, has_faults) : STRANGER;
+    return has_origin ? judge_by_origin(placing, size, crc, has_faults) : UNRELATED;
 }
 
 /* 1 once it is there, 0 if the source cannot be packed, -EEXIST to look again, or -errno. */
@@ -121,7 +121,7 @@ static int put(struct placing *placing, bool replace)
 
 static int take_a_name(struct placing *placing)
 {
-    struct item *item = placing->item;
+    struct pack_item *item = placing->item;
     for (int number = 1, tries = 0; tries < MOST_NAMESAKES; tries++) {
         snprintf(placing->name, sizeof placing->name,
                  number > 1 ? "%s-%d" REC_PACKED_SUFFIX : "%s" REC_PACKED_SUFFIX, placing->start,
@@ -129,17 +129,17 @@ static int take_a_name(struct placing *placing)
         snprintf(item->target, sizeof item->target, "%s/%s/%s", placing->packing->hosts_path,
                  placing->host, placing->name);
         struct packed_outcome outcome = item->outcome;
-        int kinship = judge_name(placing);
-        if (kinship == CURRENT) {
+        int relation = judge_name(placing);
+        if (relation == CURRENT) {
             item->step.state = JS_PACK_PRESENT;
             item->step.target_size = placing->found.size;
             return 1;
         }
         item->outcome = outcome;
-        number += kinship == STRANGER;
-        int result = kinship < 0           ? kinship
-                     : kinship == STRANGER ? -EEXIST
-                                           : put(placing, kinship == OUTDATED);
+        number += relation == UNRELATED;
+        int result = relation < 0            ? relation
+                     : relation == UNRELATED ? -EEXIST
+                                             : put(placing, relation == OUTDATED);
         if (result != -EEXIST)
             return result;
     }
@@ -150,7 +150,7 @@ static int take_a_name(struct placing *placing)
 /* The name's own START stays, so that readers can pair a packed file with its live one. */
 static int choose_place(struct placing *placing)
 {
-    struct item *item = placing->item;
+    struct pack_item *item = placing->item;
     struct input input;
     int result = input_open(&input, &item->source.contents, NULL);
     if (result > 0 && (result = input_next(&input)) > 0) {
@@ -178,7 +178,7 @@ static bool is_at_home(const struct placing *placing)
 
 static int place(struct placing *placing)
 {
-    struct item *item = placing->item;
+    struct pack_item *item = placing->item;
     int result = choose_place(placing);
     if (result <= 0)
         return result;
@@ -198,7 +198,7 @@ static int place(struct placing *placing)
     return result;
 }
 
-static void explain_refusal(struct item *item)
+static void explain_refusal(struct pack_item *item)
 {
     const struct problems *problems = &item->source.problems;
     const struct js_problem *problem = problems_get(problems, problems->list.count - 1);
@@ -207,7 +207,7 @@ static void explain_refusal(struct item *item)
     item_remark(item, "%s", problem->cause);
 }
 
-int item_pack(const struct packing *packing, struct item *item, struct loader *loader,
+int item_pack(const struct packing *packing, struct pack_item *item, struct loader *loader,
               struct js_error *error)
 {
     struct placing placing = {.packing = packing, .item = item};
@@ -233,7 +233,7 @@ int item_pack(const struct packing *packing, struct item *item, struct loader *l
     return result < 0 ? error_from_errno(error, *item->target ? item->target : item->name) : 0;
 }
 
-bool item_is_safe(const struct item *item)
+bool item_is_safe(const struct pack_item *item)
 {
     return item->step.target && !item->step.damaged;
 }

@@ -13,7 +13,7 @@
 #include "reader/pack/packing.h"
 #include "reader/summaries/folder.h"
 
-struct work {
+struct pack_work {
     struct packing packing;
     struct listing listing;
     ARRAY(size_t) starts; /* of each source among the files, and then their end */
@@ -31,7 +31,7 @@ const char *js_pack_state_name(enum js_pack_state state)
     return (size_t)state < COUNT_OF(names) ? names[state] : NULL;
 }
 
-int packing_report(struct packing *packing, struct item *item, bool ends_task,
+int packing_report(struct packing *packing, struct pack_item *item, bool ends_task,
                    struct js_error *error)
 {
     pthread_mutex_lock(&packing->lock);
@@ -47,7 +47,7 @@ int packing_report(struct packing *packing, struct item *item, bool ends_task,
 /* For a live file or a segment, the length of FOLDER/START.; else 0. */
 static size_t live_stem(const char *path, uint64_t *offset)
 {
-    struct family_name name = family_name_of(path);
+    struct group_member name = group_member_of(path);
     *offset = name.offset;
     return name.role == ROLE_LIVE || name.role == ROLE_SEGMENT ? name.stem_length : 0;
 }
@@ -68,7 +68,7 @@ static int by_stem_and_offset(const void *left, const void *right)
 }
 
 /* A live file and its segments are one source. */
-static bool group_files(struct work *work)
+static bool group_files(struct pack_work *work)
 {
     ARRAY_SORT(work->listing.files, by_stem_and_offset);
     const struct stored_file *files = work->listing.files.items;
@@ -85,12 +85,12 @@ static bool group_files(struct work *work)
 
 static int add_companion(void *context, const char *path, struct js_error *error)
 {
-    struct work *work = context;
+    struct pack_work *work = context;
     const char *copy = arena_strdup(&work->memory, path);
     return copy && ARRAY_PUSH(work->companions, copy) ? 0 : error_no_memory(error);
 }
 
-static int add_host_lists(struct work *work, const char *year, struct js_error *error)
+static int add_host_lists(struct pack_work *work, const char *year, struct js_error *error)
 {
     struct listing listing = {0};
     const char *path = arena_printf(&work->memory, "%s/%s", work->packing.source, year);
@@ -104,7 +104,7 @@ static int add_host_lists(struct work *work, const char *year, struct js_error *
     return result;
 }
 
-static int find_companions(struct work *work, struct js_error *error)
+static int find_companions(struct pack_work *work, struct js_error *error)
 {
     DIR *folder = opendir(work->packing.source);
     if (!folder)
@@ -118,7 +118,7 @@ static int find_companions(struct work *work, struct js_error *error)
 }
 
 /* YYYY/MM/DD/, where `depth` counts the folders that have been entered. */
-static int add_remote_host_lists(struct work *work, const char *folder, int depth,
+static int add_remote_host_lists(struct pack_work *work, const char *folder, int depth,
                                  struct js_error *error)
 {
     struct listing listing = {0};
@@ -136,7 +136,7 @@ static int add_remote_host_lists(struct work *work, const char *folder, int dept
     return result;
 }
 
-static int find_remote_companions(struct work *work, struct js_error *error)
+static int find_remote_companions(struct pack_work *work, struct js_error *error)
 {
     const char *source = work->packing.source;
     int result = accounting_each_url(work->packing.archive, source, add_companion, work, error);
@@ -144,7 +144,7 @@ static int find_remote_companions(struct work *work, struct js_error *error)
 }
 
 /* They are all that is left of pruned jobs. */
-static int add_summaries(struct work *work, struct js_error *error)
+static int add_summaries(struct pack_work *work, struct js_error *error)
 {
     struct listing listing = {0};
     int result = summaries_list(work->packing.archive, &listing, error);
@@ -173,7 +173,7 @@ static bool is_empty(const char *path)
     return empty;
 }
 
-static int leave_companions(struct work *work, struct js_error *error)
+static int leave_companions(struct pack_work *work, struct js_error *error)
 {
     struct packing *packing = &work->packing;
     struct stored_file above = stored_file_examine(packing->source);
@@ -182,7 +182,7 @@ static int leave_companions(struct work *work, struct js_error *error)
     if (fstatat(packing->target_fd, "..", &parent, 0) == 0 && parent.st_ino == above.inode &&
         parent.st_dev == above.device && text_equal(basename(packing->target), "archive"))
         return 0;
-    struct item item = {.name = packing->source, .step = {.state = JS_PACK_PASSED_OVER}};
+    struct pack_item item = {.name = packing->source, .step = {.state = JS_PACK_PASSED_OVER}};
     item_remark(&item,
                 "its accounting and host lists are not copied, since %s is a folder of hosts; "
                 "--accounting can name them",
@@ -191,7 +191,7 @@ static int leave_companions(struct work *work, struct js_error *error)
 }
 
 /* Accounting lies beside archive/, but making that folder would hide hosts that are there. */
-static int open_target(struct work *work, struct js_error *error)
+static int open_target(struct pack_work *work, struct js_error *error)
 {
     struct packing *packing = &work->packing;
     if (file_make_folders(packing->target, 0777) < 0 ||
@@ -215,7 +215,7 @@ static int run_task(void *context, size_t task, struct loader *loader, void **pr
                     struct js_error *error)
 {
     (void)product;
-    struct work *work = context;
+    struct pack_work *work = context;
     size_t n_sources = work->starts.count - 1;
     if (task >= n_sources)
         return pack_companion(&work->packing, work->companions.items[task - n_sources], loader,
@@ -237,7 +237,7 @@ static int read_options(struct packing *packing, const char *const *options, str
     return 0;
 }
 
-static int run(const struct js_archive *archive, struct work *work, struct js_error *error)
+static int run(const struct js_archive *archive, struct pack_work *work, struct js_error *error)
 {
     bool is_remote = archive_is_remote(archive); /* then segments are joined as they are read */
     if (is_remote && work->packing.remove)
@@ -266,14 +266,14 @@ int js_archive_pack(struct js_archive *archive, const char *folder, const char *
     if (!archive->path || store_is_url(folder))
         return error_set(error, ENOTSUP,
                          "packing writes to a folder, not to a URL; `jobstats ship` uploads");
-    struct work work = {.packing = {.archive = archive,
-                                    .source = archive->path,
-                                    .target = folder,
-                                    .target_fd = -1,
-                                    .hosts_fd = -1,
-                                    .report = report,
-                                    .context = context,
-                                    .lock = PTHREAD_MUTEX_INITIALIZER}};
+    struct pack_work work = {.packing = {.archive = archive,
+                                         .source = archive->path,
+                                         .target = folder,
+                                         .target_fd = -1,
+                                         .hosts_fd = -1,
+                                         .report = report,
+                                         .context = context,
+                                         .lock = PTHREAD_MUTEX_INITIALIZER}};
     int result = read_options(&work.packing, options, error);
     if (!result)
         result = run(archive, &work, error);

@@ -22,7 +22,7 @@ struct packing {
 };
 
 /* One file of samples on its way into the target. */
-struct item {
+struct pack_item {
     const char *name;   /* for messages */
     const char *base;   /* its own name, with no folders */
     const char *folder; /* the host folder that it lies in, or NULL */
@@ -39,16 +39,16 @@ struct item {
 
 /* Packs what is in loader->stored, unless the target has it already, and fills in item->step.
  * It fails only for what must stop all the work, such as a full disk. */
-int item_pack(const struct packing *packing, struct item *item, struct loader *loader,
+int item_pack(const struct packing *packing, struct pack_item *item, struct loader *loader,
               struct js_error *error);
 
 /* Whether the target holds all of it, as reading back has shown. */
-bool item_is_safe(const struct item *item);
+bool item_is_safe(const struct pack_item *item);
 
 #define item_remark(item, ...) error_format(&(item)->remark, 0, __VA_ARGS__)
 
 /* Passes the step to the caller. */
-int packing_report(struct packing *packing, struct item *item, bool ends_task,
+int packing_report(struct packing *packing, struct pack_item *item, bool ends_task,
                    struct js_error *error);
 
 /* A file, a tar file, or a live file's segments in order of offset. */

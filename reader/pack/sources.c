@@ -45,7 +45,7 @@ static int remove_file(const struct stored_file *file)
 }
 
 /* The first goes last, so that what a kill leaves has no hole. */
-static void remove_files(struct item *item, const struct stored_file *files, size_t n_files)
+static void remove_files(struct pack_item *item, const struct stored_file *files, size_t n_files)
 {
     int result = 0;
     for (size_t i = n_files; i-- && !result;)
@@ -59,7 +59,7 @@ static void remove_files(struct item *item, const struct stored_file *files, siz
 }
 
 /* Adds the file's permissions to the item's, which can only narrow it. A descriptor, or -errno. */
-static int open_source(const struct packing *packing, const char *path, struct item *item)
+static int open_source(const struct packing *packing, const char *path, struct pack_item *item)
 {
     struct stat status, current = stat_beside(path, "current"); /* TACC Stats' open file */
     int fd = open(path, O_RDONLY | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
@@ -81,7 +81,7 @@ static int open_source(const struct packing *packing, const char *path, struct i
 }
 
 /* A server does not say who else may read a file, so nobody else may read the copy. */
-static int read_url(const struct packing *packing, const char *path, struct item *item,
+static int read_url(const struct packing *packing, const char *path, struct pack_item *item,
                     struct bytes *out)
 {
     item->permissions = (struct permissions){geteuid(), getegid(), S_IRUSR | S_IWUSR, NULL};
@@ -91,7 +91,7 @@ static int read_url(const struct packing *packing, const char *path, struct item
     return result;
 }
 
-static int read_source(const struct packing *packing, const char *path, struct item *item,
+static int read_source(const struct packing *packing, const char *path, struct pack_item *item,
                        struct bytes *out)
 {
     if (store_is_url(path))
@@ -124,7 +124,7 @@ static int join(uint64_t offset, const struct bytes *piece, uint64_t *end, struc
 }
 
 static int read_segments(const struct packing *packing, const struct stored_file *files,
-                         size_t n_files, struct item *item, struct loader *loader)
+                         size_t n_files, struct pack_item *item, struct loader *loader)
 {
     uint64_t end = 0;
     int result = 0;
@@ -132,12 +132,12 @@ static int read_segments(const struct packing *packing, const struct stored_file
     item->source.has_holes = parts_report_holes(files, n_files, item->name, &item->source.problems);
     for (size_t i = 0; i < n_files && !result; i++)
         if ((result = read_source(packing, files[i].path, item, &loader->inflated)) == 0)
-            result = join(family_name_of(files[i].path).offset, &loader->inflated, &end,
+            result = join(group_member_of(files[i].path).offset, &loader->inflated, &end,
                           &loader->stored);
     return result;
 }
 
-static int report_unreadable(struct packing *packing, struct item *item, int failure,
+static int report_unreadable(struct packing *packing, struct pack_item *item, int failure,
                              struct js_error *error)
 {
     problems_free(&item->source.problems);
@@ -157,7 +157,7 @@ static int report_unreadable(struct packing *packing, struct item *item, int fai
 
 struct tar_walk {
     struct packing *packing;
-    const struct item *whole;
+    const struct pack_item *whole;
     struct problems problems; /* of the tar file; its last member's packed file keeps them */
     size_t last_member, n_unsafe;
     struct js_error *error;
@@ -184,10 +184,10 @@ static int pack_member(void *context, size_t number, const char *name, struct lo
         return 0;
     char full_name[PATH_MAX], folder[REC_MAX_NAME + 1];
     snprintf(full_name, sizeof full_name, "%s(%s)", walk->whole->name, name);
-    struct item item = {.name = full_name,
-                        .base = basename(name),
-                        .folder = tar_member_folder(name, folder),
-                        .permissions = walk->whole->permissions};
+    struct pack_item item = {.name = full_name,
+                             .base = basename(name),
+                             .folder = tar_member_folder(name, folder),
+                             .permissions = walk->whole->permissions};
     if (number == walk->last_member)
         problems_append(&item.source.problems, &walk->problems);
     int result = item_pack(walk->packing, &item, loader, walk->error);
@@ -196,8 +196,8 @@ static int pack_member(void *context, size_t number, const char *name, struct lo
 }
 
 /* It is read twice, since only its end says whether its members can be trusted. */
-static int pack_tar(struct packing *packing, const struct stored_file *file, struct item *whole,
-                    struct loader *loader, struct js_error *error)
+static int pack_tar(struct packing *packing, const struct stored_file *file,
+                    struct pack_item *whole, struct loader *loader, struct js_error *error)
 {
     struct tar_walk walk = {.packing = packing, .whole = whole, .error = error};
     struct problems again = {0};
@@ -222,7 +222,7 @@ static int pack_tar(struct packing *packing, const struct stored_file *file, str
     return result < 0 ? result : packing_report(packing, whole, true, error);
 }
 
-static bool may_grow(const struct item *item, const struct loader *loader, bool has_segments)
+static bool may_grow(const struct pack_item *item, const struct loader *loader, bool has_segments)
 {
     bool is_closed = item->source.format == &packed_format ||
                      item->source.contents.data != loader->stored.data; /* by gzip */
@@ -235,11 +235,11 @@ int pack_files(struct packing *packing, const struct stored_file *files, size_t 
                struct loader *loader, struct js_error *error)
 {
     const char *path = files->path;
-    struct item item = {.name = path,
-                        .base = basename(path),
-                        .folder = files->folder,
-                        .home = stat_beside(path, ".")};
-    bool has_segments = n_files > 1 || family_name_of(path).role == ROLE_SEGMENT;
+    struct pack_item item = {.name = path,
+                             .base = basename(path),
+                             .folder = files->folder,
+                             .home = stat_beside(path, ".")};
+    bool has_segments = n_files > 1 || group_member_of(path).role == ROLE_SEGMENT;
     bool is_tar = !files->failure && !has_segments && archive_is_tar(path);
     int result = files->failure ? -files->failure
                  : has_segments
@@ -260,7 +260,8 @@ int pack_files(struct packing *packing, const struct stored_file *files, size_t 
     return packing_report(packing, &item, true, error);
 }
 
-static int copy_companion(int top, struct item *item, const char *relative, struct loader *loader)
+static int copy_companion(int top, struct pack_item *item, const char *relative,
+                          struct loader *loader)
 {
     char folders[PATH_MAX];
     snprintf(folders, sizeof folders, "%.*s", (int)(item->base - relative), relative);
@@ -288,7 +289,7 @@ int pack_companion(struct packing *packing, const char *path, struct loader *loa
 {
     const char *relative = path + strlen(packing->source);
     relative += strspn(relative, "/");
-    struct item item = {.name = path, .base = basename(path)};
+    struct pack_item item = {.name = path, .base = basename(path)};
     int result = read_source(packing, path, &item, &loader->stored);
     if (result < 0)
         return report_unreadable(packing, &item, result, error);

@@ -41,7 +41,7 @@ static void list_folder(struct index *index, const struct known_folder *folder,
     for (size_t i = 0; i < listing.files.count; i++) {
         struct stored_file file = listing.files.items[i];
         if (own_stem_length(index->archive, folder, basename(file.path)) &&
-            family_name_of(file.path).role != ROLE_JOINED)
+            group_member_of(file.path).role != ROLE_JOINED)
             index_note_memory(index, (file.path = arena_strdup(&sets->listing.memory, file.path)) &&
                                          ARRAY_PUSH(sets->listing.files, file));
     }
@@ -100,9 +100,9 @@ static bool is_as_scanned(const struct file_set *set, const struct known_file *k
         const struct stored_file *file = &set->files[i];
         if (text_equal(basename(file->path), known->name))
             return file->size == known->size && file->modified == known->modified;
-        if (family_name_of(file->path).role != ROLE_PACKED)
-            end = family_name_of(file->path).offset + file->size > end
-                      ? family_name_of(file->path).offset + file->size
+        if (group_member_of(file->path).role != ROLE_PACKED)
+            end = group_member_of(file->path).offset + file->size > end
+                      ? group_member_of(file->path).offset + file->size
                       : end;
     }
     return end <= known->size;

@@ -226,7 +226,7 @@ static void prepare(struct index *index, const struct retention *retention,
     if (retention->dry_run)
         return;
     sources_refresh(index, true);
-    samples_refresh(index, &(struct scope){0});
+    samples_refresh(index, &(struct refresh_scope){0});
     index_settle(index);
     survey(index, is_by_size ? INT64_MAX : retention->before, pruning->info.cut, pruning);
     if (index_is_good(index) && sets->list.count && sets->list.items->needed < pruning->info.cut)
@@ -267,14 +267,14 @@ static int apply(struct js_archive *archive, const struct retention *retention,
     return pruning->problems.out_of_memory ? error_no_memory(error) : 0;
 }
 
-struct request {
+struct prune_request {
     struct retention retention;
     struct js_pruning *pruning;
 };
 
 static void plan(struct index *index, void *context)
 {
-    struct request *request = context;
+    struct prune_request *request = context;
     request->pruning->info = (struct js_pruning_info){0};
     request->pruning->problems.list.count = 0;
     if (!(index->keeps_no_answers = request->retention.dry_run))
@@ -290,8 +290,8 @@ static void forget_removed(struct index *index, void *context)
     if (index->is_unsaveable)
         return;
     sources_refresh(index, false);
-    samples_refresh(
-        index, &(struct scope){.thorough_below = archive_is_remote(index->archive) ? SIZE_MAX : 0});
+    samples_refresh(index, &(struct refresh_scope){
+                               .thorough_below = archive_is_remote(index->archive) ? SIZE_MAX : 0});
     index_commit(index);
     index_save(index);
 }
@@ -312,8 +312,8 @@ int js_archive_prune(struct js_archive *archive, const char *const *options,
     struct js_pruning *made = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(error);
-    result =
-        index_use(archive, false, false, plan, &(struct request){retention, made}, NULL, error);
+    result = index_use(archive, false, false, plan, &(struct prune_request){retention, made}, NULL,
+                       error);
     if (!result)
         result = apply(archive, &retention, made, error);
     if (!result && made->info.n_removed && !retention.dry_run)

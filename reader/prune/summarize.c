@@ -15,7 +15,7 @@
 #include "reader/summaries/fingerprint.h"
 #include "store/store.h"
 
-struct work {
+struct summarize_work {
     struct index *index;
     const struct js_archive *viewed;
     const struct summary_options *options;
@@ -27,7 +27,7 @@ struct work {
     struct arena memory;
 };
 
-static void leave_out(struct work *work, int64_t start, size_t *count)
+static void leave_out(struct summarize_work *work, int64_t start, size_t *count)
 {
     struct js_summarizing_info *info = &work->outcome->info;
     ++*count;
@@ -68,7 +68,8 @@ static bool names_all_files(const struct summary_entry *entry, const struct run_
     return true;
 }
 
-static void count_missing(struct work *work, const struct js_run_info *run, bool is_damaged)
+static void count_missing(struct summarize_work *work, const struct js_run_info *run,
+                          bool is_damaged)
 {
     /* After damage, the older summary is the better one, and was kept on purpose. */
     if (is_damaged) {
@@ -80,7 +81,7 @@ static void count_missing(struct work *work, const struct js_run_info *run, bool
 }
 
 /* Whether it is to be summarized. */
-static bool consider(struct work *work, const struct js_run *run)
+static bool consider(struct summarize_work *work, const struct js_run *run)
 {
     struct js_summarizing_info *info = &work->outcome->info;
     const struct summary_options *options = work->options;
@@ -111,8 +112,8 @@ static bool consider(struct work *work, const struct js_run *run)
 
 /* What cannot be read now may be later, so nothing that it bears on must be pruned meanwhile. It
  * may hold runs that are not known of at all. */
-static void heed_unreadable(struct work *work, const struct js_problem *problems, size_t count,
-                            int64_t since, bool tells)
+static void note_unreadable(struct summarize_work *work, const struct js_problem *problems,
+                            size_t count, int64_t since, bool tells)
 {
     for (size_t i = 0; i < count; i++) {
         if (problems[i].kind != JS_PROBLEM_UNREADABLE || text_ends(problems[i].file, "/lost+found"))
@@ -123,7 +124,7 @@ static void heed_unreadable(struct work *work, const struct js_problem *problems
     }
 }
 
-static void heed_problems(struct work *work)
+static void check_problems(struct summarize_work *work)
 {
     struct index *index = work->index;
     struct problems *problems = &work->outcome->problems;
@@ -138,16 +139,16 @@ static void heed_problems(struct work *work)
                                  source->problems->file, source->problems->cause));
     }
     sources_add_problems(index, problems);
-    heed_unreadable(work, problems->list.items, problems->list.count, 0, false);
-    const struct troubled_files *troubled = hosts_troubled(index);
-    for (size_t i = 0; troubled && i < troubled->list.count; i++) {
-        const struct troubled_file *file = &troubled->list.items[i];
+    note_unreadable(work, problems->list.items, problems->list.count, 0, false);
+    const struct problem_files *problem_files = hosts_problem_files(index);
+    for (size_t i = 0; problem_files && i < problem_files->list.count; i++) {
+        const struct problem_file *file = &problem_files->list.items[i];
         if (!file->id.number && periods_touch(file->period, work->options->period))
-            heed_unreadable(work, file->problems, file->n_problems, file->period.since, true);
+            note_unreadable(work, file->problems, file->n_problems, file->period.since, true);
     }
 }
 
-static void limit_permissions(struct work *work, const char *const *keys)
+static void limit_permissions(struct summarize_work *work, const char *const *keys)
 {
     const struct js_archive *archive = work->index->archive;
     for (; *keys && work->permissions.folder; keys++) {
@@ -163,7 +164,8 @@ static void limit_permissions(struct work *work, const char *const *keys)
 }
 
 /* Only what reads back is stored, and never in place of a summary of more samples. */
-static void take_made(struct work *work, const struct js_run *run, const struct made_summary *made)
+static void take_made(struct summarize_work *work, const struct js_run *run,
+                      const struct made_summary *made)
 {
     struct index *index = work->index;
     const char *failure = made->failure ? made->failure : made->unreadable;
@@ -195,7 +197,7 @@ static void take_made(struct work *work, const struct js_run *run, const struct 
     }
 }
 
-static void summarize_batch(struct work *work, const struct pick *picks, size_t count)
+static void summarize_batch(struct summarize_work *work, const struct pick *picks, size_t count)
 {
     struct index *index = work->index;
     const struct summary_options *options = work->options;
@@ -233,7 +235,7 @@ static struct permissions permissions_of_accounting(struct index *index)
     return permissions;
 }
 
-static void keep_day(struct work *work, int64_t day, struct permissions of_accounting)
+static void keep_day(struct summarize_work *work, int64_t day, struct permissions of_accounting)
 {
     struct index *index = work->index;
     if (work->made.list.count && index_is_good(index) &&
@@ -273,14 +275,15 @@ void summaries_store(struct index *index, const struct js_archive *viewed,
                      const struct summary_options *options, const char *condition,
                      struct js_summarizing *outcome)
 {
-    struct work work = {.index = index, .viewed = viewed, .options = options, .outcome = outcome};
+    struct summarize_work work = {
+        .index = index, .viewed = viewed, .options = options, .outcome = outcome};
     struct picks picks = {0};
     outcome->info = (struct js_summarizing_info){.since = options->period.since,
                                                  .until = options->period.until + 1,
                                                  .complete_before = options->period.until + 1,
                                                  .n_shards = options->n_shards};
     ask_for_unrecorded(index, options->period);
-    heed_problems(&work);
+    check_problems(&work);
     struct permissions of_accounting = work.permissions = permissions_of_accounting(index);
     picks_find_sampled(index, options->period, condition, &picks);
     picks_sort_for_reading(&picks);
@@ -313,7 +316,7 @@ void index_follow_shared(struct index *index)
 
 /* ---- The public call ---- */
 
-struct request {
+struct summarize_request {
     const struct js_archive *archive;
     struct summary_options options;
     struct js_summarizing *outcome;
@@ -321,7 +324,7 @@ struct request {
 
 static void summarize(struct index *index, void *context)
 {
-    struct request *request = context;
+    struct summarize_request *request = context;
     const struct summary_options *options = &request->options;
     struct js_summarizing *outcome = request->outcome;
     problems_free(&outcome->problems);
@@ -345,7 +348,7 @@ static void summarize(struct index *index, void *context)
 int js_archive_summarize(struct js_archive *archive, const char *const *options,
                          struct js_summarizing **summarizing, struct js_error *error)
 {
-    struct request request = {archive, .outcome = calloc(1, sizeof *request.outcome)};
+    struct summarize_request request = {archive, .outcome = calloc(1, sizeof *request.outcome)};
     int result = request.outcome ? archive_require_whole(archive, "summarizing", error)
                                  : error_no_memory(error);
     if (!result)

@@ -83,7 +83,7 @@ static int scan_tar(struct file_scan *scan, struct source *whole, struct loader 
 /* Our own files are not opened twice to find out. */
 static bool is_tar(const char *path)
 {
-    return family_name_of(path).role == ROLE_OTHER && archive_is_tar(path);
+    return group_member_of(path).role == ROLE_OTHER && archive_is_tar(path);
 }
 
 static int scan_file(void *context, size_t task, struct loader *loader, void **product,

@@ -88,21 +88,22 @@ bool sections_of_node(const struct sections *all, const struct host_section *one
     own->list.count = 0;
     for (size_t i = 0; i < all->list.count; i++) {
         const struct host_section *other = all->list.items[i];
-        bool is_rival = clash == CLASH_OF_DOMAINS ? !text_equal(one->full_name, other->full_name)
-                                                  : clash && boots_differ(one, other) &&
-                                                        ran_at_once(boot, section_period(other));
-        if (!is_rival && !ARRAY_PUSH(own->list, other))
+        bool is_other_host =
+            clash == CLASH_OF_DOMAINS
+                ? !text_equal(one->full_name, other->full_name)
+                : clash && boots_differ(one, other) && ran_at_once(boot, section_period(other));
+        if (!is_other_host && !ARRAY_PUSH(own->list, other))
             return false;
     }
     return true;
 }
 
-size_t troubled_find(const struct troubled_files *troubled, const char *host)
+size_t problem_files_find(const struct problem_files *problem_files, const char *host)
 {
-    size_t low = 0, high = troubled->list.count;
+    size_t low = 0, high = problem_files->list.count;
     while (low < high) {
         size_t middle = low + (high - low) / 2;
-        if (strcmp(troubled->list.items[middle].host, host) < 0)
+        if (strcmp(problem_files->list.items[middle].host, host) < 0)
             low = middle + 1;
         else
             high = middle;

@@ -45,7 +45,7 @@ struct sections {
 };
 
 /* A file, or a member of a tar file, that has problems. */
-struct troubled_file {
+struct problem_file {
     struct section_id id; /* its number is not 0 where it is repeated for another host */
     const char *key;
     const char *host;     /* of its samples; "" if it gave none; NULL if it has no time either */
@@ -54,8 +54,8 @@ struct troubled_file {
     size_t n_problems;
 };
 
-struct troubled_files {
-    ARRAY(struct troubled_file) list; /* by host, then key */
+struct problem_files {
+    ARRAY(struct problem_file) list; /* by host, then key */
 };
 
 /* Where the matcher learns of hosts. */
@@ -66,7 +66,7 @@ struct hosts {
     void (*find)(void *context, const char *host, struct period period, bool follow,
                  struct sections *found);
     void *context;
-    struct troubled_files troubled;
+    struct problem_files problem_files;
 };
 
 static inline bool section_id_equal(struct section_id a, struct section_id b)
@@ -115,7 +115,7 @@ enum clash sections_find_clash(const struct sections *sections, struct period pe
 bool sections_of_node(const struct sections *all, const struct host_section *one, enum clash clash,
                       struct sections *own);
 
-/* The first of a host's troubled files; the others follow it. */
-size_t troubled_find(const struct troubled_files *troubled, const char *host);
+/* The first of a host's files with problems; the others follow it. */
+size_t problem_files_find(const struct problem_files *problem_files, const char *host);
 
 #endif

@@ -61,7 +61,7 @@ static const struct accounting_run *owner_of(const struct accounting_runs *all,
 }
 
 /* Two that ran at once are of two clusters, whether or not they say so. */
-static bool are_rivals(const struct accounting_run *a, const struct accounting_run *b)
+static bool are_of_two_clusters(const struct accounting_run *a, const struct accounting_run *b)
 {
     if (!a || !b || a == b)
         return false;
@@ -78,7 +78,7 @@ static bool belongs(const struct span *span, const struct accounting_run *owner,
     const struct js_run_info *run = &one->run.info;
     bool only_an_end = !span->info.has_begin && span->info.start == span->info.end;
     return text_equal(span->job, run->job) && !clusters_differ(span->cluster, one->run.cluster) &&
-           !are_rivals(owner, one->owner) &&
+           !are_of_two_clusters(owner, one->owner) &&
            (span->info.start < run->end || span->info.start == run->start ||
             (only_an_end && span->info.start - run->end < GRACE));
 }
@@ -175,7 +175,7 @@ static bool ran_elsewhere(const struct matching *matching, const struct run_reco
 static bool may_claim(const struct matching *matching, const struct candidate *one,
                       const struct accounting_run *run)
 {
-    return goes_by(&run->record, one->run.info.job) && !are_rivals(run, one->owner) &&
+    return goes_by(&run->record, one->run.info.job) && !are_of_two_clusters(run, one->owner) &&
            !clusters_differ(one->run.cluster, run->record.facts[ACCOUNTING_CLUSTER]) &&
            !ran_elsewhere(matching, &one->run, &run->record);
 }

@@ -4,7 +4,7 @@
 #include "base/text.h"
 #include "reader/runs/match.h"
 
-static bool loses_data(const struct troubled_file *file)
+static bool loses_data(const struct problem_file *file)
 {
     for (size_t i = 0; i < file->n_problems; i++)
         if (file->problems[i].loses_data)
@@ -13,7 +13,7 @@ static bool loses_data(const struct troubled_file *file)
 }
 
 static bool concerns(const struct js_run_info *run, const struct span *span,
-                     const struct troubled_file *file)
+                     const struct problem_file *file)
 {
     for (size_t i = 0; i < span->n_files; i++)
         if (span->files[i].file == file->id.file && span->files[i].member == file->id.member)
@@ -27,17 +27,17 @@ static bool concerns(const struct js_run_info *run, const struct span *span,
 
 static int by_key(const void *left, const void *right)
 {
-    const struct troubled_file *a = *(const struct troubled_file *const *)left,
-                               *b = *(const struct troubled_file *const *)right;
+    const struct problem_file *a = *(const struct problem_file *const *)left,
+                              *b = *(const struct problem_file *const *)right;
     int order = strcmp(a->key, b->key);
     return order ? order : ORDER(a->id.member, b->id.member);
 }
 
 bool run_find_problems(const struct hosts *hosts, struct run_record *run, struct arena *memory)
 {
-    const struct troubled_files *all = &hosts->troubled;
-    const struct troubled_file *files = all->list.items;
-    ARRAY(const struct troubled_file *) found = {0};
+    const struct problem_files *all = &hosts->problem_files;
+    const struct problem_file *files = all->list.items;
+    ARRAY(const struct problem_file *) found = {0};
     struct period near = {run->info.start - NS_PER_DAY, run->info.end};
     bool good = true;
     for (size_t i = 0; good && i < all->list.count && !*files[i].host; i++)
@@ -46,7 +46,7 @@ bool run_find_problems(const struct hosts *hosts, struct run_record *run, struct
     for (const struct span *span = run->spans;
          good && span && span < run->spans + run->info.n_hosts; span++) {
         struct short_name host = short_name(span->info.full_name);
-        for (size_t i = troubled_find(all, host.text);
+        for (size_t i = problem_files_find(all, host.text);
              good && i < all->list.count && text_equal(files[i].host, host.text); i++)
             if (concerns(&run->info, span, &files[i]))
                 good = ARRAY_PUSH(found, &files[i]);

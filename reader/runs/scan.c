@@ -315,7 +315,7 @@ static int take_samples(struct scan *scan)
 }
 
 /* A record that was being written as the file was read is not damage. */
-static void forgive_growth(struct source *source, uint64_t size_read)
+static void allow_for_growth(struct source *source, uint64_t size_read)
 {
     struct problems *problems = &source->problems;
     struct stat now;
@@ -355,8 +355,8 @@ static int scan_open_file(struct scan *scan)
         return result < 0 ? result : -ENOMEM;
     finish_section(scan);
     if (!source->member && !file->contents.parts)
-        forgive_growth(source,
-                       file->contents.pieces ? file->pieces.size : file->loader->stored.size);
+        allow_for_growth(source,
+                         file->contents.pieces ? file->pieces.size : file->loader->stored.size);
     if (scan->stray_host)
         problems_add(&source->problems, JS_PROBLEM_STRAY, source->name, "",
                      "stray file: it is from %.*s, and is counted for that host",

@@ -102,11 +102,11 @@ static size_t place_in_section(const struct span *span, const struct host_sectio
     return last >= first ? last - first + 1 : 1;
 }
 
-static bool is_troubled(const struct hosts *hosts, const struct host_section *section)
+static bool has_problems(const struct hosts *hosts, const struct host_section *section)
 {
-    const struct troubled_files *all = &hosts->troubled;
+    const struct problem_files *all = &hosts->problem_files;
     struct short_name host = short_name(section->full_name);
-    for (size_t i = troubled_find(all, host.text);
+    for (size_t i = problem_files_find(all, host.text);
          i < all->list.count && text_equal(all->list.items[i].host, host.text); i++)
         if (all->list.items[i].id.file == section->id.file &&
             all->list.items[i].id.member == section->id.member)
@@ -135,7 +135,7 @@ bool span_find_files(struct span *span, const struct hosts *hosts, struct arena 
                                    section->full_name,
                                    section->first,
                                    section->last,
-                                   .is_troubled = is_troubled(hosts, section),
+                                   .has_problems = has_problems(hosts, section),
                                    .file = section->id.file};
         size_t count = place_in_section(span, section, &file->offset);
         /* Files that start with one sample are copies, of which one may go further. */

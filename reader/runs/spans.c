@@ -268,7 +268,7 @@ static const struct host_section *find_section(const struct sections *sections,
     return NULL;
 }
 
-struct search {
+struct span_search {
     const struct hosts *hosts;
     struct sections all, own;
     struct arena *memory;
@@ -276,7 +276,7 @@ struct search {
 };
 
 /* Joins those of the parts that lie on the node of the first, and moves the others to the front. */
-static bool join_node(struct search *search, const struct job_part **left, size_t *n_left,
+static bool join_node(struct span_search *search, const struct job_part **left, size_t *n_left,
                       enum clash clash)
 {
     const struct host_section *first = left[0]->section;
@@ -303,7 +303,7 @@ static bool join_node(struct search *search, const struct job_part **left, size_
     return true;
 }
 
-static bool join_host(struct search *search, struct job_part **parts, size_t n_parts)
+static bool join_host(struct span_search *search, struct job_part **parts, size_t n_parts)
 {
     struct period period = NO_TIME;
     bool follow = false;
@@ -362,7 +362,7 @@ static bool join_renamed(struct spans *spans, struct arena *memory)
 bool spans_find(const struct hosts *hosts, struct job_part **parts, size_t n_parts,
                 struct arena *memory, struct spans *spans)
 {
-    struct search search = {.hosts = hosts, .memory = memory, .spans = spans};
+    struct span_search search = {.hosts = hosts, .memory = memory, .spans = spans};
     bool good = true;
     for (size_t i = 0; i < n_parts; i++)
         parts[i]->section = NULL;

@@ -15,7 +15,7 @@ struct spilled_member {
     size_t size;
 };
 
-struct pass {
+struct spill_pass {
     struct spill *spill;
     const char *path;
 };
@@ -65,7 +65,7 @@ static struct spilled_member *find_member(const struct spill *spill, const char 
 static int copy_member(void *context, size_t number, const char *name, struct loader *loader)
 {
     (void)name;
-    const struct pass *pass = context;
+    const struct spill_pass *pass = context;
     struct spill *spill = pass->spill;
     struct spilled_member *member = find_member(spill, pass->path, number);
     if (!member || member->copied)
@@ -90,7 +90,8 @@ static int locate(struct spilled_runs runs, const struct span_file *file, struct
     if (member && !member->copied) {
         struct problems reported_already = {0};
         result = archive_tar_each(runs.runs[0]->archive, file->path, loader, copy_member,
-                                  &(struct pass){runs.spill, file->path}, &reported_already, error);
+                                  &(struct spill_pass){runs.spill, file->path}, &reported_already,
+                                  error);
         problems_free(&reported_already);
     }
     if (result == -EREMOTEIO)

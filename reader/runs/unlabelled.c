@@ -8,7 +8,7 @@
 
 #define NEAR (600 * NS_PER_SECOND)
 
-struct search {
+struct unlabelled_search {
     const struct hosts *hosts;
     const struct run_record *run;
     struct period period;
@@ -61,7 +61,7 @@ static void extend(struct span *span, const struct host_section *section, struct
 
 static int search_host(void *context, const char *host, struct js_error *error)
 {
-    struct search *search = context;
+    struct unlabelled_search *search = context;
     const struct run_record *run = search->run;
     if (run_span(run->spans, run->info.n_hosts, host))
         return 0;
@@ -82,7 +82,7 @@ static int search_host(void *context, const char *host, struct js_error *error)
     return span.info.name && ARRAY_PUSH(search->found.list, span) ? 0 : error_no_memory(error);
 }
 
-static bool add_found(struct search *search, struct run_record *run)
+static bool add_found(struct unlabelled_search *search, struct run_record *run)
 {
     size_t n_labelled = run->info.n_hosts;
     for (size_t i = 0; i < n_labelled; i++)
@@ -105,7 +105,7 @@ static bool add_found(struct search *search, struct run_record *run)
 bool run_add_unlabelled_hosts(const struct hosts *hosts, struct run_record *run,
                               struct arena *memory)
 {
-    struct search search = {hosts, run, recorded_period(run), .memory = memory};
+    struct unlabelled_search search = {hosts, run, recorded_period(run), .memory = memory};
     if (!run->accounting.hosts || search.period.since > search.period.until)
         return true;
     period_widen(&run->watch, search.period);

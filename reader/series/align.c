@@ -14,7 +14,7 @@ struct row_source {
     uint64_t part, whole, fraction; /* if `between`, how far: part / whole, and that times 2^64 */
 };
 
-struct samples {
+struct own_samples {
     const int64_t *times;
     size_t count;
     const uint64_t *values;
@@ -84,7 +84,7 @@ int alignment_plan(const struct timeline *timeline, const int64_t *times, size_t
 }
 
 /* The samples with values on either side of the time, or twice the nearest if a side has none. */
-static void find_neighbours(struct samples in, const struct row_source *source, size_t *low,
+static void find_neighbours(struct own_samples in, const struct row_source *source, size_t *low,
                             size_t *high)
 {
     *low = *high = source->nearest;
@@ -101,7 +101,7 @@ static void find_neighbours(struct samples in, const struct row_source *source, 
     }
 }
 
-static uint64_t interpolate(struct samples in, size_t low, size_t high, int64_t time)
+static uint64_t interpolate(struct own_samples in, size_t low, size_t high, int64_t time)
 {
     uint64_t rise = in.values[high] - in.values[low];
     if (!rise)
@@ -111,8 +111,8 @@ static uint64_t interpolate(struct samples in, size_t low, size_t high, int64_t 
     return in.values[low] + (uint64_t)(((uint128)rise * part + whole / 2) / whole);
 }
 
-static void align_counter(struct samples in, const struct alignment *alignment, uint64_t *values,
-                          uint8_t *states)
+static void align_counter(struct own_samples in, const struct alignment *alignment,
+                          uint64_t *values, uint8_t *states)
 {
     size_t previous = SIZE_MAX;
     for (size_t row = 0; row < alignment->n_times; row++) {
@@ -138,7 +138,7 @@ static uint64_t share_of(uint64_t rise, const struct row_source *source)
     return share + (rest >= whole) + (rest >= 2 * whole);
 }
 
-static void align_whole_counter(struct samples in, const struct alignment *alignment,
+static void align_whole_counter(struct own_samples in, const struct alignment *alignment,
                                 uint64_t *values, uint8_t *states)
 {
     const struct row_source *source = alignment->rows;
@@ -152,7 +152,7 @@ static void align_whole_counter(struct samples in, const struct alignment *align
     }
 }
 
-static void align_gauge(struct samples in, const struct alignment *alignment, uint64_t *values,
+static void align_gauge(struct own_samples in, const struct alignment *alignment, uint64_t *values,
                         uint8_t *states)
 {
     for (size_t row = 0; row < alignment->n_times; row++) {
@@ -174,8 +174,8 @@ static int move_rows(struct js_table *table, const struct alignment *alignment,
         return result;
     size_t n_keys = table->info.n_keys, count = table->info.n_times;
     for (size_t i = 0; i < table->info.n_devices * n_keys; i++) {
-        struct samples in = {table->info.times, count, table->values + i * count,
-                             table->states + i * count};
+        struct own_samples in = {table->info.times, count, table->values + i * count,
+                                 table->states + i * count};
         size_t offset = i * alignment->n_times;
         if (table->columns.items[i % n_keys].key.kind == JS_GAUGE)
             align_gauge(in, alignment, values + offset, states + offset);

@@ -14,7 +14,7 @@ enum {
 /* The table that is being decoded. */
 struct decoding {
     const struct column_reader *reader;
-    const struct excerpt *excerpt;
+    const struct row_range *row_range;
     struct packed_decoder *decoder;
     struct chunk *chunk;
     const struct packed_layout *layout;
@@ -34,8 +34,8 @@ static int fetch(struct column_reader *reader)
 {
     struct ranges *ranges = &reader->file->ranges;
     ranges_forget(ranges);
-    for (size_t size = 0; reader->n_fetched < reader->excerpts.count && size < FETCHED_AT_ONCE;) {
-        const struct packed_block *block = reader->excerpts.items[reader->n_fetched++].block;
+    for (size_t size = 0; reader->n_fetched < reader->row_ranges.count && size < FETCHED_AT_ONCE;) {
+        const struct packed_block *block = reader->row_ranges.items[reader->n_fetched++].block;
         for (size_t i = 0; i < block->n_tables; i++) {
             if (!is_wanted(reader, &block->tables[i]))
                 continue;
@@ -47,10 +47,10 @@ static int fetch(struct column_reader *reader)
     return ranges_fetch(ranges);
 }
 
-/* Replaces all of the table's rows with the excerpt's, or with NULL if those are all 1. */
+/* Replaces all of the table's rows with the range's, or with NULL if those are all 1. */
 static bool keep_rows(const struct decoding *decoding, struct arena *memory, const uint8_t **rows)
 {
-    size_t first = decoding->excerpt->first_row, count = decoding->excerpt->count;
+    size_t first = decoding->row_range->first_row, count = decoding->row_range->count;
     if (*rows && is_whole(*rows + first, count))
         *rows = NULL;
     return !*rows || (*rows = arena_copy(memory, *rows + first, count, 1));
@@ -63,9 +63,9 @@ static bool keep_column(const struct decoding *decoding, struct packed_column *c
         return false;
     if (!column->values)
         return true;
-    column->values += decoding->excerpt->first_row;
+    column->values += decoding->row_range->first_row;
     return !decoding->copies ||
-           (column->values = arena_copy(memory, column->values, decoding->excerpt->count,
+           (column->values = arena_copy(memory, column->values, decoding->row_range->count,
                                         sizeof *column->values));
 }
 
@@ -81,8 +81,8 @@ static int decode_keys(struct decoding *decoding)
         return -ENOMEM;
     for (size_t key = 0; key < n_keys; key++) {
         const struct packed_column *columns = NULL;
-        bool is_needed = !only || schema_heeds_controls(known) ||
-                         meaning_serves(&known->keys[key].meaning, only);
+        bool is_needed =
+            !only || schema_uses_controls(known) || meaning_serves(&known->keys[key].meaning, only);
         int result = is_needed ? packed_decode_key(decoding->decoder, key, &columns) : 0;
         if (result < 0)
             return result;
@@ -100,7 +100,7 @@ static int decode_keys(struct decoding *decoding)
 static bool choose_devices(struct decoding *decoding)
 {
     const struct packed_layout *layout = decoding->layout;
-    const struct excerpt *excerpt = decoding->excerpt;
+    const struct row_range *row_range = decoding->row_range;
     const struct owner *owner = decoding->reader->owner;
     struct arena *memory = &decoding->chunk->memory;
     struct block *block = &decoding->block;
@@ -111,7 +111,7 @@ static bool choose_devices(struct decoding *decoding)
     for (size_t i = 0; i < layout->n_devices; i++) {
         struct block_device device = {layout->devices[i], packed_device_rows(decoding->decoder, i),
                                       device_tag(block->scope, layout->devices[i])};
-        if (!any_row_set(device.listed, excerpt->first_row, excerpt->count) ||
+        if (!any_row_set(device.listed, row_range->first_row, row_range->count) ||
             (owner && !owner_has(owner, block->scope, device.name, device.tag)))
             continue;
         if (!(device.name = arena_strdup(memory, device.name)) ||
@@ -120,7 +120,7 @@ static bool choose_devices(struct decoding *decoding)
         decoding->places[block->n_devices] = i;
         devices[block->n_devices++] = device;
     }
-    decoding->copies = 2 * excerpt->count * block->n_devices < layout->n_rows * layout->n_devices;
+    decoding->copies = 2 * row_range->count * block->n_devices < layout->n_rows * layout->n_devices;
     return true;
 }
 
@@ -128,20 +128,20 @@ static bool choose_devices(struct decoding *decoding)
 static int decode_table(struct decoding *decoding, const struct packed_table *table)
 {
     struct input *input = &decoding->reader->file->input;
-    const struct excerpt *excerpt = decoding->excerpt;
+    const struct row_range *row_range = decoding->row_range;
     struct chunk *chunk = decoding->chunk;
     packed_decoder_keep(decoding->decoder, &chunk->columns);
-    int result = packed_decode_table(decoding->decoder, packed_input_file(input), excerpt->block,
+    int result = packed_decode_table(decoding->decoder, packed_input_file(input), row_range->block,
                                      table, true, input_complaints(input), &decoding->layout);
     if (result < 0)
         return result;
     uint8_t *read = arena_take(&chunk->columns, decoding->layout->n_rows, 1);
     if (!read)
         return -ENOMEM;
-    for (size_t row = excerpt->first_row; row < excerpt->first_row + excerpt->count; row++)
+    for (size_t row = row_range->first_row; row < row_range->first_row + row_range->count; row++)
         read[row] = decoding->layout->lineups[row] && decoding->layout->lineups[row]->count;
     decoding->block.read = read;
-    if (!any_row_set(read, excerpt->first_row, excerpt->count))
+    if (!any_row_set(read, row_range->first_row, row_range->count))
         return 0;
     if (!keep_rows(decoding, &chunk->memory, &decoding->block.read) || !choose_devices(decoding))
         return -ENOMEM;
@@ -149,8 +149,8 @@ static int decode_table(struct decoding *decoding, const struct packed_table *ta
     packed_decoder_keep(decoding->decoder, decoding->copies ? &passing : &chunk->columns);
     result = decode_keys(decoding);
     arena_free(&passing);
-    for (size_t row = 0; !result && row < excerpt->count; row++)
-        chunk->samples.items[row].n_types += read[excerpt->first_row + row];
+    for (size_t row = 0; !result && row < row_range->count; row++)
+        chunk->samples.items[row].n_types += read[row_range->first_row + row];
     return result || ARRAY_PUSH(chunk->blocks, decoding->block) ? result : -ENOMEM;
 }
 
@@ -173,18 +173,18 @@ static bool describe_block(struct column_reader *reader, const struct packed_blo
     return true;
 }
 
-static bool add_samples(const struct column_reader *reader, const struct excerpt *excerpt,
+static bool add_samples(const struct column_reader *reader, const struct row_range *row_range,
                         struct chunk *chunk)
 {
     struct input *input = &reader->file->input;
     const struct packed_file *file = packed_input_file(input);
-    const struct packed_block *block = excerpt->block;
+    const struct packed_block *block = row_range->block;
     const char *type = reader->wanted.type;
     struct rec_job jobs[JOBS_LOOKED_AT];
-    bool good = ARRAY_RESERVE(chunk->samples, excerpt->count);
+    bool good = ARRAY_RESERVE(chunk->samples, row_range->count);
     input_note_header(input, block->header);
-    for (size_t row = 0; good && row < excerpt->count; row++) {
-        const struct packed_sample *stored = &block->samples[excerpt->first_row + row];
+    for (size_t row = 0; good && row < row_range->count; row++) {
+        const struct packed_sample *stored = &block->samples[row_range->first_row + row];
         struct rec_sample sample = {.jobs = jobs,
                                     .n_jobs = stored->n_jobs < JOBS_LOOKED_AT ? stored->n_jobs
                                                                               : JOBS_LOOKED_AT,
@@ -197,7 +197,7 @@ static bool add_samples(const struct column_reader *reader, const struct excerpt
         if (!file->n_faults || (type && !*type))
             continue;
         input->n_complaints = 0;
-        packed_input_replay(input, block->first_sample + excerpt->first_row + row, type);
+        packed_input_replay(input, block->first_sample + row_range->first_row + row, type);
         good = good && chunk_place_problems(chunk, (uint32_t)row);
     }
     for (size_t i = 0; good && i < block->n_tables; i++)
@@ -205,16 +205,16 @@ static bool add_samples(const struct column_reader *reader, const struct excerpt
     return good;
 }
 
-static int decode_tables(struct column_reader *reader, const struct excerpt *excerpt,
+static int decode_tables(struct column_reader *reader, const struct row_range *row_range,
                          struct chunk *chunk)
 {
     struct packed_decoder *decoder = reader->file->loader->decoder;
-    const struct packed_block *block = excerpt->block;
+    const struct packed_block *block = row_range->block;
     int result = 0;
     reader->file->input.n_complaints = 0;
-    packed_decoder_stop_after(decoder, excerpt->first_row + excerpt->count);
+    packed_decoder_stop_after(decoder, row_range->first_row + row_range->count);
     for (size_t i = 0; i < block->n_tables && (!result || result == -EBADMSG); i++) {
-        struct decoding decoding = {reader, excerpt, decoder, .chunk = chunk};
+        struct decoding decoding = {reader, row_range, decoder, .chunk = chunk};
         if (is_wanted(reader, &block->tables[i]))
             result = describe_block(reader, block, i, chunk, &decoding.block)
                          ? decode_table(&decoding, &block->tables[i])
@@ -228,22 +228,22 @@ static int decode_tables(struct column_reader *reader, const struct excerpt *exc
 int columns_read(struct column_reader *reader, struct chunk *chunk)
 {
     struct sample_file *file = reader->file;
-    const struct excerpt *excerpt = &reader->excerpts.items[reader->next];
+    const struct row_range *row_range = &reader->row_ranges.items[reader->next];
     if ((!file->loader->decoder && !(file->loader->decoder = packed_decoder_new())) ||
-        !ARRAY_RESERVE(reader->described, excerpt->block->n_tables))
+        !ARRAY_RESERVE(reader->described, row_range->block->n_tables))
         return -ENOMEM;
     int result = reader->next++ == reader->n_fetched ? fetch(reader) : 0;
     file->input.problems = &chunk->problems;
     if (!result)
-        result =
-            add_samples(reader, excerpt, chunk) ? decode_tables(reader, excerpt, chunk) : -ENOMEM;
+        result = add_samples(reader, row_range, chunk) ? decode_tables(reader, row_range, chunk)
+                                                       : -ENOMEM;
     file->input.problems = file->problems;
     return result || chunk_place_problems(chunk, EVERY_ROW) ? result : -ENOMEM;
 }
 
 void columns_free(struct column_reader *reader)
 {
-    free(reader->excerpts.items);
+    free(reader->row_ranges.items);
     free(reader->described.items);
     *reader = (struct column_reader){0};
 }

@@ -3,7 +3,7 @@
 #include "reader/input/pool.h"
 #include "reader/series/host.h"
 
-struct visit {
+struct host_visit {
     struct host_request request;
     js_host_fn *take;
     void *context;
@@ -13,7 +13,7 @@ struct visit {
 static int prepare(void *context, size_t index, struct loader *loader, void **product,
                    struct js_error *error)
 {
-    const struct visit *visit = context;
+    const struct host_visit *visit = context;
     struct js_host *host = NULL;
     int result = host_read(&visit->request, index, loader, &host, error);
     *product = host;
@@ -28,7 +28,7 @@ static int prepare(void *context, size_t index, struct loader *loader, void **pr
 
 static int deliver(void *context, size_t index, void *product, struct js_error *error)
 {
-    const struct visit *visit = context;
+    const struct host_visit *visit = context;
     (void)index;
     return visit->take(visit->context, product, error);
 }
@@ -47,7 +47,7 @@ int js_run_each_host(struct js_run *run, enum js_align align, const char *type, 
 int js_run_each_host_key(struct js_run *run, enum js_align align, const char *type, const char *key,
                          js_host_fn *take, void *context, struct js_error *error)
 {
-    struct visit visit = {{run, align, {type, key}, false}, take, context};
+    struct host_visit visit = {{run, align, {type, key}, false}, take, context};
     struct pool_job job = {run->info.n_hosts, &visit, prepare, deliver, discard, false};
     return pool_run(&job, run->archive->n_threads, error);
 }
@@ -55,7 +55,7 @@ int js_run_each_host_key(struct js_run *run, enum js_align align, const char *ty
 int js_run_each_host_paged(struct js_run *run, enum js_align align, const char *type,
                            const char *key, js_host_fn *take, void *context, struct js_error *error)
 {
-    struct visit visit = {{run, align, {type, key}, true}, take, context};
+    struct host_visit visit = {{run, align, {type, key}, true}, take, context};
     struct pool_job job = {run->info.n_hosts, &visit, prepare, deliver, discard, true};
     return pool_run(&job, run->archive->n_threads, error);
 }

@@ -3,7 +3,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/series/spool.h"
+#include "reader/series/page_file.h"
 #include "reader/series/survey.h"
 
 /* What a slot of a device held last. */
@@ -259,7 +259,7 @@ static void fill_piece(struct filling *filling, const struct piece *piece)
     const uint8_t *read = piece->block->read;
     for (size_t i = 0, count = piece->count; i < count; i++)
         stored[i] = !read || read[piece->first_in_block + i] ? type : NULL;
-    bool by_rows = schema_heeds_controls(layout->known) &&
+    bool by_rows = schema_uses_controls(layout->known) &&
                    (piece->repeats_slots || !has_sound_controls(layout, piece));
     for (size_t step = 0; step < (by_rows ? piece->count : 1); step++) {
         for (size_t device = 0; device < piece->n_devices; device++) {
@@ -294,7 +294,7 @@ int fill_table(const struct survey *survey, struct js_table *table, size_t first
             flag_new_events(&filling, &survey->layouts.items[piece->layout], piece->first);
         fill_piece(&filling, piece);
         if (i % PIECES_BETWEEN_RELEASES == 0)
-            spool_release_pages(survey->timeline->spool);
+            page_file_release_pages(survey->timeline->page_file);
     }
     settle_flat_series(&filling);
     for (size_t i = 0; i < survey->timeline->restarts.count; i++)

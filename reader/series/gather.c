@@ -5,9 +5,9 @@
 #include "base/text.h"
 #include "reader/core/archive.h"
 #include "reader/series/derive.h"
+#include "reader/series/page_file.h"
 #include "reader/series/plain.h"
 #include "reader/series/slices.h"
-#include "reader/series/spool.h"
 
 static int by_name(const void *left, const void *right)
 {
@@ -227,7 +227,7 @@ static size_t count_steady_rows(const struct layout *layout, const struct piece 
 {
     const struct block *block = piece->block;
     size_t n_keys = layout->type->n_keys, first = piece->first_in_block, end = first + piece->count;
-    for (size_t key = 0; end > first + 1 && schema_heeds_controls(layout->known) && key < n_keys;
+    for (size_t key = 0; end > first + 1 && schema_uses_controls(layout->known) && key < n_keys;
          key++) {
         if (layout->type->keys[key].kind != REC_CONTROL)
             continue;
@@ -277,7 +277,7 @@ static int find_pieces(struct survey *survey)
         if (found < 0 || (found && add_rows(survey, rows) < 0))
             return -ENOMEM;
         if (i % PIECES_BETWEEN_RELEASES == 0)
-            spool_release_pages(timeline->spool);
+            page_file_release_pages(timeline->page_file);
     }
     return 0;
 }

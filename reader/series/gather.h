@@ -23,7 +23,7 @@ struct table_request {
 };
 
 /* The table has only the job's own devices, and is corrected, derived and aligned. It borrows from
- * all of the request. If the timeline has a spool, a large table lies there. */
+ * all of the request. If the timeline has a page file, a large table lies there. */
 int gather_table(const struct table_request *request, struct js_table **table,
                  struct js_error *error);
 

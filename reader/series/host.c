@@ -5,7 +5,7 @@
 #include "base/text.h"
 #include "reader/core/archive.h"
 #include "reader/input/pool.h"
-#include "reader/series/spool.h"
+#include "reader/series/page_file.h"
 #include "reader/series/stream.h"
 
 enum {
@@ -20,7 +20,8 @@ static int plan_memory(const struct host_request *request, const struct stream *
     struct timeline *timeline = stream->jobs->timeline;
     size_t bytes = chunk_width(stream->chunk) * timeline->span->n_samples * BYTES_PER_VALUE;
     pool_claim(stream->loader, bytes < MOST_IN_MEMORY ? bytes : MOST_IN_MEMORY);
-    return request->may_spool && bytes > MOST_IN_MEMORY ? spool_new(&timeline->spool, error) : 0;
+    return request->may_page && bytes > MOST_IN_MEMORY ? page_file_new(&timeline->page_file, error)
+                                                       : 0;
 }
 
 static int read_stream(const struct host_request *request, struct stream *stream,
@@ -29,13 +30,13 @@ static int read_stream(const struct host_request *request, struct stream *stream
     const struct timeline *timeline = stream->jobs->timeline;
     int result = stream_start(stream, error);
     while (!result && !stream->jobs->is_done && (result = stream_read(stream, error)) == 0) {
-        if (stream->chunk && !timeline->spool)
+        if (stream->chunk && !timeline->page_file)
             result = plan_memory(request, stream, error);
-        if (!result && timeline->spool && stream->chunk && stream->chunk->references == 1)
-            result = spool_take_columns(timeline->spool, stream->chunk, error);
+        if (!result && timeline->page_file && stream->chunk && stream->chunk->references == 1)
+            result = page_file_take_columns(timeline->page_file, stream->chunk, error);
         if (!result)
-            result = stream_deal(stream, error);
-        spool_release_pages(timeline->spool);
+            result = stream_distribute(stream, error);
+        page_file_release_pages(timeline->page_file);
     }
     return result < 0 ? result : stream_job_result(stream->jobs, error);
 }

@@ -18,7 +18,7 @@ struct host_request {
     struct js_run *run;
     enum js_align align;
     struct wanted wanted;
-    bool may_spool; /* a large host goes in a temporary file */
+    bool may_page; /* a large host goes in a temporary file */
 };
 
 /* js_host_read_key, with a loader to reuse. */

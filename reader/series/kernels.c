@@ -38,16 +38,16 @@ INLINE size_t find_odd_step(const uint64_t *values, const uint64_t *limits, size
 INLINE size_t find_other_state(const uint8_t *states, uint8_t state, uint8_t ignored, size_t row,
                                size_t count)
 {
-    uint64_t each = UINT64_C(0x0101010101010101), same = state * each, heeded = ~(ignored * each),
+    uint64_t each = UINT64_C(0x0101010101010101), same = state * each, compared = ~(ignored * each),
              word;
     for (; row + sizeof(lanes) <= count; row += sizeof(lanes)) {
-        lanes other = (AT(states + row) & heeded) ^ same;
+        lanes other = (AT(states + row) & compared) ^ same;
         if (other[0] | other[1] | other[2] | other[3])
             break;
     }
     for (; row + sizeof word <= count; row += sizeof word) {
         memcpy(&word, states + row, sizeof word);
-        if ((word & heeded) != same)
+        if ((word & compared) != same)
             break;
     }
     while (row < count && (states[row] & ~ignored) == state)

@@ -47,7 +47,7 @@ struct known_schema {
 };
 
 /* Whether its control words can change how its other values are taken. */
-static inline bool schema_heeds_controls(const struct known_schema *schema)
+static inline bool schema_uses_controls(const struct known_schema *schema)
 {
     return schema->from_tacc && schema->has_controls;
 }

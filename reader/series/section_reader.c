@@ -59,7 +59,7 @@ static bool open_cached(struct section_reader *reader)
     return false;
 }
 
-static bool list_excerpts(struct section_reader *reader)
+static bool list_row_ranges(struct section_reader *reader)
 {
     const struct reading_plan *plan = reader->plan;
     struct input *input = &reader->file.input;
@@ -68,32 +68,32 @@ static bool list_excerpts(struct section_reader *reader)
                                              plan->wanted, .owner = plan->owner};
     for (size_t i = 0; i < file->n_blocks; i++) {
         const struct packed_block *block = &file->blocks[i];
-        struct excerpt excerpt = {.block = block};
+        struct row_range row_range = {.block = block};
         input_note_header(input, block->header);
         for (size_t row = 0; row < block->n_samples; row++) {
             const struct packed_sample *sample = &block->samples[row];
             struct instant at = input_instant(input, sample->wall, sample->monotonic);
             if (!is_wanted(reader, period_from(reader, at), at) ||
-                (!excerpt.count && !is_own(reader, block->header->host, at)))
+                (!row_range.count && !is_own(reader, block->header->host, at)))
                 continue;
-            excerpt.first_row = excerpt.count ? excerpt.first_row : row;
-            excerpt.count = row + 1 - excerpt.first_row;
+            row_range.first_row = row_range.count ? row_range.first_row : row;
+            row_range.count = row + 1 - row_range.first_row;
         }
-        if (excerpt.count && !ARRAY_PUSH(reader->columns.excerpts, excerpt))
+        if (row_range.count && !ARRAY_PUSH(reader->columns.row_ranges, row_range))
             return false;
     }
     return true;
 }
 
-static const struct live_place *bookmarked_place(const struct section_reader *reader,
-                                                 uint64_t offset)
+static const struct live_place *has_resume_point_place(const struct section_reader *reader,
+                                                       uint64_t offset)
 {
-    const struct bookmark *bookmark = reader->plan->bookmark;
-    return bookmark && bookmark->place.state_size && bookmark->place.offset >= offset &&
-                   instant_same_boot(bookmark->at, reader->start) &&
-                   instant_order(bookmark->at, reader->start) < 0 &&
-                   instant_order(bookmark->at, reader->section->first) >= 0
-               ? &bookmark->place
+    const struct resume_point *resume_point = reader->plan->resume_point;
+    return resume_point && resume_point->place.state_size && resume_point->place.offset >= offset &&
+                   instant_same_boot(resume_point->at, reader->start) &&
+                   instant_order(resume_point->at, reader->start) < 0 &&
+                   instant_order(resume_point->at, reader->section->first) >= 0
+               ? &resume_point->place
                : NULL;
 }
 
@@ -122,13 +122,13 @@ static int open_file(struct section_reader *reader, struct js_error *error)
     reader->holds_sample = false;
     int result = section->member ? spill_read(plan->spill, section, reader->loader, error) : 0;
     if (!result)
-        result =
-            reader->ignores_offsets
-                ? sample_file_open(&reader->file, NULL, 0, error)
-                : sample_file_open(&reader->file, bookmarked_place(reader, offset), offset, error);
+        result = reader->ignores_offsets
+                     ? sample_file_open(&reader->file, NULL, 0, error)
+                     : sample_file_open(&reader->file, has_resume_point_place(reader, offset),
+                                        offset, error);
     reader->doubts_start = reader->file.moved;
     reader->is_finished = !result;
-    if (result > 0 && reader->file.contents.parts && !list_excerpts(reader))
+    if (result > 0 && reader->file.contents.parts && !list_row_ranges(reader))
         result = -ENOMEM;
     return result < 0 ? result : 0;
 }
@@ -160,10 +160,10 @@ static int read_cached(struct section_reader *reader, struct chunk **chunk)
 static int read_columns(struct section_reader *reader, struct chunk **chunk)
 {
     struct column_reader *columns = &reader->columns;
-    if ((reader->is_finished = !columns->excerpts.count))
+    if ((reader->is_finished = !columns->row_ranges.count))
         return 0;
     struct chunk *made = chunk_new();
-    if (made && !reader->section->is_troubled)
+    if (made && !reader->section->has_problems)
         problems_append(&made->problems, &reader->problems);
     problems_free(&reader->problems);
     int result =
@@ -176,34 +176,34 @@ static int read_columns(struct section_reader *reader, struct chunk **chunk)
         reach(reader, made->samples.items[row].at);
     reader->given = reader->reached;
     reader->has_given = true;
-    reader->is_finished = columns->next == columns->excerpts.count;
+    reader->is_finished = columns->next == columns->row_ranges.count;
     *chunk = made;
     return 0;
 }
 
-static void move_bookmark(struct section_reader *reader)
+static void move_resume_point(struct section_reader *reader)
 {
-    struct bookmark *bookmark = reader->plan->bookmark;
+    struct resume_point *resume_point = reader->plan->resume_point;
     struct input *input = &reader->file.input;
-    if (!bookmark || bookmark->next.out.size || !reader->file.contents.pieces ||
-        !instant_same_boot(input->at, bookmark->end) ||
-        instant_order(reader->section->last, bookmark->end) < 0 ||
-        instant_elapsed(input->at, bookmark->end) > bookmark->lead)
+    if (!resume_point || resume_point->next.out.size || !reader->file.contents.pieces ||
+        !instant_same_boot(input->at, resume_point->end) ||
+        instant_order(reader->section->last, resume_point->end) < 0 ||
+        instant_elapsed(input->at, resume_point->end) > resume_point->lead)
         return;
-    codec_nearby_instant(&bookmark->next, &input->at, (struct instant){0});
-    live_save(input, &bookmark->next);
+    codec_nearby_instant(&resume_point->next, &input->at, (struct instant){0});
+    live_save(input, &resume_point->next);
 }
 
 static int take_row(struct section_reader *reader)
 {
     struct input *input = &reader->file.input;
     int result = chunk_builder_add(&reader->builder, input,
-                                   reader->section->is_troubled ? NULL : &reader->problems);
+                                   reader->section->has_problems ? NULL : &reader->problems);
     problems_free(&reader->problems);
     reader->given = input->at;
     reader->offset = input->offset;
     reader->has_given = true;
-    move_bookmark(reader);
+    move_resume_point(reader);
     return result;
 }
 

@@ -13,7 +13,7 @@ struct wanted_period {
 };
 
 /* A place in a host's newest live file, from which a later reading can go on. */
-struct bookmark {
+struct resume_point {
     struct live_place place; /* from the reading before; it has no state if there is none */
     struct instant at;       /* of the sample before that place */
 
@@ -28,8 +28,8 @@ struct reading_plan {
     const struct js_archive *archive;
     struct spilled_runs spill;
     struct wanted wanted;
-    const struct owner *owner; /* whose devices are kept; NULL for all */
-    struct bookmark *bookmark; /* or NULL */
+    const struct owner *owner;         /* whose devices are kept; NULL for all */
+    struct resume_point *resume_point; /* or NULL */
 };
 
 /* Set the members up to `loader`, and zero the rest. It must not be moved. */

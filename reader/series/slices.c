@@ -5,11 +5,11 @@
 
 #include "base/error.h"
 #include "reader/series/derive.h"
-#include "reader/series/spool.h"
+#include "reader/series/page_file.h"
 
 enum {
-    SLICE_CELLS = 1 << 20, /* of a table in a spool, that are in memory at once */
-    FEWEST_SPOOLED = 1 << 16
+    SLICE_CELLS = 1 << 20, /* of a table in a page file, that are in memory at once */
+    FEWEST_PAGED = 1 << 16
 };
 
 static int make_series(const struct table_request *request, const struct survey *survey,
@@ -24,8 +24,9 @@ static int make_series(const struct table_request *request, const struct survey 
     return result < 0 ? result : align_table(table, request->alignment, error);
 }
 
-static int spool_slice(struct spool *spool, struct js_table *table, const struct js_table *slice,
-                       size_t first_device, struct js_error *error)
+static int page_file_slice(struct page_file *page_file, struct js_table *table,
+                           const struct js_table *slice, size_t first_device,
+                           struct js_error *error)
 {
     size_t n_times = slice->info.n_times, n_series = slice->info.n_devices * slice->info.n_keys;
     size_t first = first_device * slice->info.n_keys;
@@ -38,11 +39,11 @@ static int spool_slice(struct spool *spool, struct js_table *table, const struct
         memcpy(table->timings + first, slice->timings, n_series * sizeof *slice->timings);
     for (size_t kind = 0; kind < JS_MAX_CORRECTIONS; kind++)
         table->info.corrections[kind] += slice->info.corrections[kind];
-    int result = spool_write(spool, table->values + first * n_times, slice->values,
-                             n_series * n_times * sizeof *slice->values, error);
+    int result = page_file_write(page_file, table->values + first * n_times, slice->values,
+                                 n_series * n_times * sizeof *slice->values, error);
     return result < 0 ? result
-                      : spool_write(spool, table->states + first * n_times, slice->states,
-                                    n_series * n_times, error);
+                      : page_file_write(page_file, table->states + first * n_times, slice->states,
+                                        n_series * n_times, error);
 }
 
 static int make_slice(const struct table_request *request, const struct survey *survey,
@@ -66,7 +67,7 @@ static int make_slice(const struct table_request *request, const struct survey *
         good = ARRAY_PUSH(slice->columns, table->columns.items[key]);
     int result = good ? make_series(request, survey, slice, first, error) : error_no_memory(error);
     if (!result)
-        result = spool_slice(request->timeline->spool, table, slice, first, error);
+        result = page_file_slice(request->timeline->page_file, table, slice, first, error);
     table_free(slice);
     return result;
 }
@@ -76,7 +77,7 @@ static int make_in_slices(const struct table_request *request, const struct surv
                           struct js_error *error)
 {
     struct js_table *table = survey->table;
-    struct spool *spool = request->timeline->spool;
+    struct page_file *page_file = request->timeline->page_file;
     int only = request->wanted.key ? table_column(table, request->wanted.key) : -1;
     size_t n_devices = table->info.n_devices, n_times = request->alignment->n_times;
     size_t n_series = n_devices * (only < 0 ? table->info.n_keys : 1);
@@ -85,10 +86,11 @@ static int make_in_slices(const struct table_request *request, const struct surv
     if (!(table->series = arena_alloc(&table->memory, n_series, sizeof *table->series)) ||
         !(table->timings = arena_alloc(&table->memory, n_series, sizeof *table->timings)))
         return error_no_memory(error);
-    int result = spool_reserve(spool, n_series * n_times * (sizeof(uint64_t) + 1), &values, error);
+    int result =
+        page_file_reserve(page_file, n_series * n_times * (sizeof(uint64_t) + 1), &values, error);
     if (result < 0)
         return result;
-    table->spool = spool;
+    table->page_file = page_file;
     table->values = values;
     table->states = (uint8_t *)(table->values + n_series * n_times);
     for (size_t first = 0; !result && first < n_devices; first += step)
@@ -107,8 +109,8 @@ int make_all_series(const struct table_request *request, const struct survey *su
                     struct js_error *error)
 {
     const struct js_table_info *info = &survey->table->info;
-    return request->timeline->spool &&
-                   info->n_devices * info->n_keys > FEWEST_SPOOLED / info->n_times
+    return request->timeline->page_file &&
+                   info->n_devices * info->n_keys > FEWEST_PAGED / info->n_times
                ? make_in_slices(request, survey, error)
                : make_series(request, survey, survey->table, 0, error);
 }

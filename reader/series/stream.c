@@ -220,7 +220,7 @@ static void settle(const struct stream *stream, struct stream_job *job)
     }
 }
 
-int stream_deal(struct stream *stream, struct js_error *error)
+int stream_distribute(struct stream *stream, struct js_error *error)
 {
     struct stream_section *section = stream->current;
     bool good = true;

@@ -27,7 +27,7 @@ struct stream {
     struct stream_job *jobs; /* on one host */
     size_t n_jobs;
 
-    ARRAY(struct stream_job *) changed; /* by the last stream_start or stream_deal */
+    ARRAY(struct stream_job *) changed; /* by the last stream_start or stream_distribute */
     bool is_done;
     struct chunk *chunk; /* that has been read, and not yet dealt; or NULL */
 
@@ -52,7 +52,7 @@ int stream_start(struct stream *stream, struct js_error *error);
 int stream_read(struct stream *stream, struct js_error *error);
 
 /* Gives the jobs what was read. */
-int stream_deal(struct stream *stream, struct js_error *error);
+int stream_distribute(struct stream *stream, struct js_error *error);
 void stream_free(struct stream *stream);
 
 /* The failure of a job that is done, or 0. */

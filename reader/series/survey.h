@@ -7,7 +7,7 @@
 #include "reader/series/timeline.h"
 
 enum {
-    PIECES_BETWEEN_RELEASES = 8 /* of a spool's pages */
+    PIECES_BETWEEN_RELEASES = 8 /* of a page file's pages */
 };
 
 /* One of the job's devices in a block. */

@@ -5,7 +5,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
-#include "reader/series/spool.h"
+#include "reader/series/page_file.h"
 #include "reader/series/timeline.h"
 
 void table_free(struct js_table *table)
@@ -14,7 +14,7 @@ void table_free(struct js_table *table)
         return;
     free(table->columns.items);
     free(table->plain_columns.items);
-    if (!table->spool) {
+    if (!table->page_file) {
         free(table->values);
         free(table->states);
     }
@@ -84,7 +84,7 @@ const struct js_table_info *js_table_get_info(const struct js_table *table)
 
 void js_table_release_pages(const struct js_table *table)
 {
-    spool_release_pages(table->spool);
+    page_file_release_pages(table->page_file);
 }
 
 const char *js_table_device(const struct js_table *table, size_t index)

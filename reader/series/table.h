@@ -47,12 +47,12 @@ struct js_table {
     const struct rec_type **stored; /* [time]: the type in the file, or NULL. Only for deriving. */
     uint64_t *values;               /* [device][key][time] */
     uint8_t *states;
-    bool *flat;                /* [device][key], as correct.h explains; until it is corrected */
-    struct js_series *series;  /* [device][key] */
-    struct timing *timings;    /* likewise; NULL if no key is timed */
-    struct carry *carry;       /* from window to window; or NULL */
-    int64_t *carried_from;     /* [device][key]: as carry.h explains, or 0; NULL for none */
-    const struct spool *spool; /* that the values and states lie in, or NULL */
+    bool *flat;               /* [device][key], as correct.h explains; until it is corrected */
+    struct js_series *series; /* [device][key] */
+    struct timing *timings;   /* likewise; NULL if no key is timed */
+    struct carry *carry;      /* from window to window; or NULL */
+    int64_t *carried_from;    /* [device][key]: as carry.h explains, or 0; NULL for none */
+    const struct page_file *page_file; /* that the values and states lie in, or NULL */
     struct arena memory;
 };
 

@@ -4,7 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "reader/series/spool.h"
+#include "reader/series/page_file.h"
 
 #define SMALLEST_CLOCK_STEP (NS_PER_SECOND / 4)
 
@@ -22,7 +22,7 @@ void timeline_clear(struct timeline *timeline)
 {
     for (size_t i = 0; i < timeline->chunks.count; i++)
         chunk_unref(timeline->chunks.items[i]);
-    spool_free(timeline->spool);
+    page_file_free(timeline->page_file);
     free(timeline->chunks.items);
     free(timeline->samples.items);
     free(timeline->times.items);

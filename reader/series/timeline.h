@@ -22,7 +22,7 @@ struct timeline {
     struct owner owner;
     ARRAY(const struct kept_sample *) samples;
     ARRAY(struct chunk *) chunks;
-    struct spool *spool; /* that the chunks' columns lie in, or NULL */
+    struct page_file *page_file; /* that the chunks' columns lie in, or NULL */
 
     /* Tables are made of the first so many samples. */
     size_t n_rows;

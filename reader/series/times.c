@@ -15,7 +15,7 @@ struct host_count {
     size_t host, n_times;
 };
 
-struct census {
+struct time_counting {
     struct js_run *run;
     struct host_count *counts;
 };
@@ -37,12 +37,12 @@ static int read_own_times(struct js_run *run, size_t host, struct loader *loader
 static int count_times(void *context, size_t host, struct loader *loader, void **product,
                        struct js_error *error)
 {
-    const struct census *census = context;
+    const struct time_counting *counting = context;
     int64_t *times = NULL;
     (void)product;
-    census->counts[host].host = host;
+    counting->counts[host].host = host;
     int result =
-        read_own_times(census->run, host, loader, &times, &census->counts[host].n_times, error);
+        read_own_times(counting->run, host, loader, &times, &counting->counts[host].n_times, error);
     free(times);
     return result;
 }
@@ -56,14 +56,14 @@ static int by_count(const void *left, const void *right)
 static int find_median_host(struct js_run *run, size_t *host, struct js_error *error)
 {
     size_t n_hosts = run->info.n_hosts;
-    struct census census = {run, calloc(n_hosts, sizeof *census.counts)};
-    if (!census.counts)
+    struct time_counting counting = {run, calloc(n_hosts, sizeof *counting.counts)};
+    if (!counting.counts)
         return error_no_memory(error);
-    struct pool_job job = {.n_tasks = n_hosts, .context = &census, .work = count_times};
+    struct pool_job job = {.n_tasks = n_hosts, .context = &counting, .work = count_times};
     int result = pool_run(&job, run->archive->n_threads, error);
-    array_sort(census.counts, n_hosts, sizeof *census.counts, by_count);
-    *host = census.counts[n_hosts / 2].host;
-    free(census.counts);
+    array_sort(counting.counts, n_hosts, sizeof *counting.counts, by_count);
+    *host = counting.counts[n_hosts / 2].host;
+    free(counting.counts);
     return result;
 }
 

@@ -84,7 +84,7 @@ static bool lend_accounting(struct accounting_runs *all, const struct summary_en
 
 /* What pruning leaves of a run whose clock stepped may seem to lie after its end. But it opens a
  * file that the run went on into. */
-static bool is_remnant(const struct span *span, const struct summary_entry *entry)
+static bool is_leftover(const struct span *span, const struct summary_entry *entry)
 {
     return !span->info.has_begin && span->n_files && !span->files->member &&
            span->first.wall != entry->info.start && span->files->first.wall == span->first.wall &&
@@ -124,7 +124,7 @@ static int fit(const struct run_record *run, const struct summary_entry *entry)
         clusters_differ(run->cluster, entry->info.cluster) ||
         !(runs_share_time(info, &entry->info) ||
           (only_an_end && llabs(info->end - entry->info.end) < GRACE) ||
-          is_remnant(run->spans, entry)))
+          is_leftover(run->spans, entry)))
         return 0;
     if (spans_share_host(run->spans, info->n_hosts, entry->spans, entry->info.n_hosts))
         return 2;
@@ -167,7 +167,7 @@ static bool is_covered(struct joining *joining, const struct summary_entry *entr
 /* Whether every file that it names is there, whatever it holds now. -1 if memory ran out. */
 static int has_all_files(struct joining *joining, const struct summary_entry *entry)
 {
-    const struct troubled_files *troubled = &joining->matching->hosts->troubled;
+    const struct problem_files *problem_files = &joining->matching->hosts->problem_files;
     ARRAY(const char *) keys = {0};
     bool good = true;
     for (size_t i = 0; good && i < entry->info.n_hosts; i++) {
@@ -180,8 +180,9 @@ static int has_all_files(struct joining *joining, const struct summary_entry *en
         for (size_t j = 0; j < runs->list.items[i].info.n_hosts; j++)
             for (size_t k = 0; good && k < runs->list.items[i].spans[j].n_files; k++)
                 good = ARRAY_PUSH(keys, runs->list.items[i].spans[j].files[k].path);
-    for (size_t i = 0; good && i < troubled->list.count && !*troubled->list.items[i].host; i++)
-        good = ARRAY_PUSH(keys, troubled->list.items[i].key);
+    for (size_t i = 0; good && i < problem_files->list.count && !*problem_files->list.items[i].host;
+         i++)
+        good = ARRAY_PUSH(keys, problem_files->list.items[i].key);
     size_t found = 0;
     for (const char **key = entry->files;
          good && *key && (key == entry->files || found < keys.count); key++)
@@ -228,7 +229,7 @@ static bool outgrew(const struct run_record *left, const struct summary_entry *e
         bool has_gap = then && then->covered < then->info.end - then->info.start;
         for (size_t i = 0; (is_late || has_gap) && i < span->n_files; i++)
             if (!entry_names_file(entry, span->files[i].path) ||
-                (is_late && !(then && then->info.has_end && is_remnant(span, entry))))
+                (is_late && !(then && then->info.has_end && is_leftover(span, entry))))
                 return true;
     }
     return false;

@@ -170,7 +170,7 @@ bool host_is_written(const struct host *host, const struct record *record)
     return locked;
 }
 
-bool host_has_twin(const struct host *host, const struct record *record)
+bool host_has_both_forms(const struct host *host, const struct record *record)
 {
     size_t index = (size_t)(record - host->records.items);
     return record->packed ? index && record[-1].start == record->start

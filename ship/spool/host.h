@@ -38,7 +38,7 @@ int host_list(struct host *host, struct js_error *error);
 bool host_is_written(const struct host *host, const struct record *record);
 
 /* Whether its START has both a live and a packed file. Packing settles that. */
-bool host_has_twin(const struct host *host, const struct record *record);
+bool host_has_both_forms(const struct host *host, const struct record *record);
 
 int host_save(const struct host *host, struct js_error *error);
 

@@ -19,8 +19,8 @@ static void read_as_job(struct index *index, void *context)
 static void read_as_problems(struct index *index, void *context)
 {
     const struct bytes *blob = context;
-    item_set(index, index_item(index, ITEM_TROUBLED, "", 0), blob->data, blob->size, false);
-    hosts_troubled(index);
+    item_set(index, index_item(index, ITEM_PROBLEM_FILES, "", 0), blob->data, blob->size, false);
+    hosts_problem_files(index);
     index->failure.code = 0;
 }
 

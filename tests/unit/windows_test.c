@@ -250,7 +250,7 @@ TEST(a_paged_host_has_the_same_tables)
     struct js_host *plain = NULL, *paged = NULL;
     REQUIRE(js_host_read(site.runs[0], 0, JS_ALIGN_LINEAR, NULL, &plain, NULL) == 0);
     REQUIRE(js_host_read_paged(site.runs[0], 0, JS_ALIGN_LINEAR, NULL, NULL, &paged, NULL) == 0);
-    CU_ASSERT(paged->timeline->spool && !plain->timeline->spool);
+    CU_ASSERT(paged->timeline->page_file && !plain->timeline->page_file);
     for (size_t i = 0; (type = js_host_type(plain, i)); i++) {
         const struct js_table *actual = NULL, *expected = NULL;
         REQUIRE(js_host_table(paged, type, &actual, NULL) == 0);

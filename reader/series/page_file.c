@@ -1,4 +1,4 @@
-#include "reader/series/spool.h"
+#include "reader/series/page_file.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -19,32 +19,32 @@ struct region {
     uint64_t offset;
 };
 
-struct spool {
+struct page_file {
     int fd;
     uint64_t size;
     ARRAY(struct region) regions;
     struct bytes image; /* of a chunk's columns */
 };
 
-int spool_new(struct spool **spool, struct js_error *error)
+int page_file_new(struct page_file **page_file, struct js_error *error)
 {
-    if (!(*spool = calloc(1, sizeof **spool)))
+    if (!(*page_file = calloc(1, sizeof **page_file)))
         return error_no_memory(error);
-    (*spool)->fd = file_open_nameless(error);
-    return (*spool)->fd < 0 ? (*spool)->fd : 0;
+    (*page_file)->fd = file_open_nameless(error);
+    return (*page_file)->fd < 0 ? (*page_file)->fd : 0;
 }
 
-void spool_free(struct spool *spool)
+void page_file_free(struct page_file *page_file)
 {
-    if (!spool)
+    if (!page_file)
         return;
-    for (size_t i = 0; i < spool->regions.count; i++)
-        munmap(spool->regions.items[i].start, spool->regions.items[i].size);
-    if (spool->fd >= 0)
-        close(spool->fd);
-    free(spool->regions.items);
-    free(spool->image.data);
-    free(spool);
+    for (size_t i = 0; i < page_file->regions.count; i++)
+        munmap(page_file->regions.items[i].start, page_file->regions.items[i].size);
+    if (page_file->fd >= 0)
+        close(page_file->fd);
+    free(page_file->regions.items);
+    free(page_file->image.data);
+    free(page_file);
 }
 
 static int fail(struct js_error *error)
@@ -58,39 +58,41 @@ static size_t aligned(size_t size)
     return (size + ALIGNMENT - 1) / ALIGNMENT * ALIGNMENT;
 }
 
-int spool_reserve(struct spool *spool, size_t size, void **address, struct js_error *error)
+int page_file_reserve(struct page_file *page_file, size_t size, void **address,
+                      struct js_error *error)
 {
-    size_t count = spool->regions.count;
+    size_t count = page_file->regions.count;
     size = aligned(size);
     if (!count ||
-        spool->regions.items[count - 1].size - spool->regions.items[count - 1].used < size) {
+        page_file->regions.items[count - 1].size - page_file->regions.items[count - 1].used <
+            size) {
         struct region region = {.size = (size / REGION_UNIT + 1) * REGION_UNIT,
-                                .offset = spool->size};
-        if (!ARRAY_RESERVE(spool->regions, count + 1))
+                                .offset = page_file->size};
+        if (!ARRAY_RESERVE(page_file->regions, count + 1))
             return error_no_memory(error);
         region.start =
-            mmap(NULL, region.size, PROT_READ, MAP_SHARED, spool->fd, (off_t)spool->size);
+            mmap(NULL, region.size, PROT_READ, MAP_SHARED, page_file->fd, (off_t)page_file->size);
         if (region.start == MAP_FAILED)
             return fail(error);
-        spool->size += region.size;
-        spool->regions.items[spool->regions.count++] = region;
+        page_file->size += region.size;
+        page_file->regions.items[page_file->regions.count++] = region;
     }
-    struct region *last = &spool->regions.items[spool->regions.count - 1];
+    struct region *last = &page_file->regions.items[page_file->regions.count - 1];
     *address = last->start + last->used;
     last->used += size;
     return 0;
 }
 
 /* Not through the mapping, where a full disk would be a signal. */
-int spool_write(struct spool *spool, void *address, const void *data, size_t size,
-                struct js_error *error)
+int page_file_write(struct page_file *page_file, void *address, const void *data, size_t size,
+                    struct js_error *error)
 {
-    const struct region *region = spool->regions.items;
+    const struct region *region = page_file->regions.items;
     while ((uintptr_t)address - (uintptr_t)region->start >= region->size)
         region++;
     uint64_t offset = region->offset + (uint64_t)((char *)address - region->start);
-    if (lseek(spool->fd, (off_t)offset, SEEK_SET) < 0 ||
-        (errno = -file_write_all(spool->fd, data, size)))
+    if (lseek(page_file->fd, (off_t)offset, SEEK_SET) < 0 ||
+        (errno = -file_write_all(page_file->fd, data, size)))
         return fail(error);
     return 0;
 }
@@ -105,9 +107,9 @@ static const void *add_to_image(struct bytes *image, char *address, const void *
     return address + image->size - aligned(size);
 }
 
-int spool_take_columns(struct spool *spool, struct chunk *chunk, struct js_error *error)
+int page_file_take_columns(struct page_file *page_file, struct chunk *chunk, struct js_error *error)
 {
-    struct bytes *image = &spool->image;
+    struct bytes *image = &page_file->image;
     size_t n_rows = chunk->samples.count, size = 0;
     for (size_t i = 0; i < chunk->blocks.count; i++) {
         const struct block *block = &chunk->blocks.items[i];
@@ -116,8 +118,9 @@ int spool_take_columns(struct spool *spool, struct chunk *chunk, struct js_error
                     (block->columns[cell].values ? n_rows * sizeof(uint64_t) : 0);
     }
     void *address = NULL;
-    int result = bytes_reserve(image, size) < 0 ? error_no_memory(error)
-                                                : spool_reserve(spool, size + 1, &address, error);
+    int result = bytes_reserve(image, size) < 0
+                     ? error_no_memory(error)
+                     : page_file_reserve(page_file, size + 1, &address, error);
     image->size = 0;
     for (size_t i = 0; !result && i < chunk->blocks.count; i++) {
         struct block *block = &chunk->blocks.items[i];
@@ -133,11 +136,11 @@ int spool_take_columns(struct spool *spool, struct chunk *chunk, struct js_error
     if (result < 0)
         return result;
     arena_free(&chunk->columns);
-    return spool_write(spool, address, image->data, image->size, error);
+    return page_file_write(page_file, address, image->data, image->size, error);
 }
 
-void spool_release_pages(const struct spool *spool)
+void page_file_release_pages(const struct page_file *page_file)
 {
-    for (size_t i = 0; spool && i < spool->regions.count; i++)
-        madvise(spool->regions.items[i].start, spool->regions.items[i].size, MADV_DONTNEED);
+    for (size_t i = 0; page_file && i < page_file->regions.count; i++)
+        madvise(page_file->regions.items[i].start, page_file->regions.items[i].size, MADV_DONTNEED);
 }
