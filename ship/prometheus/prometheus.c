@@ -6,7 +6,7 @@
 #include <time.h>
 
 #include "base/config_file.h"
-#include "ship/log.h"
+#include "base/log.h"
 #include "ship/prometheus/replay.h"
 #include "store/store.h"
 
@@ -126,7 +126,7 @@ static int find_place(struct push *push, struct js_error *error)
     int result = state_file_read(&push->registry, push->host, PUSH_STATE, error);
     if (result != -EBADMSG)
         return result == -ENOENT ? 0 : result;
-    ship_log("%s; pushing goes on from the next sample", error->message);
+    log_line("%s; pushing goes on from the next sample", error->message);
     replay_skip_to_newest(&push->registry, push->host);
     result = replay_host(&push->registry, push->host, NULL, NULL, error);
     struct registry_state place = push->registry.state;
