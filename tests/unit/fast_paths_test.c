@@ -14,7 +14,7 @@ enum {
     MOST_ROWS = 90
 };
 
-struct strand {
+struct counter_column {
     uint64_t values[MOST_ROWS], corrections[JS_MAX_CORRECTIONS];
     uint8_t states[MOST_ROWS];
     struct js_series series;
@@ -31,7 +31,7 @@ static uint64_t disturb(uint64_t *seed, uint64_t value, uint8_t *state)
 }
 
 static struct counter_rules make_counter(uint64_t *seed, size_t n_rows, int64_t *times,
-                                         struct strand *raw)
+                                         struct counter_column *raw)
 {
     static const unsigned widths[] = {8, 32, 48, 63, 64};
     struct counter_rules rules = {.width = widths[test_random(seed) % COUNT_OF(widths)],
@@ -51,7 +51,8 @@ static struct counter_rules make_counter(uint64_t *seed, size_t n_rows, int64_t 
     return rules;
 }
 
-static struct corrector start_corrector(const int64_t *times, size_t n_rows, struct strand *fast)
+static struct corrector start_corrector(const int64_t *times, size_t n_rows,
+                                        struct counter_column *fast)
 {
     struct corrector corrector = {.times = times,
                                   .n_times = n_rows,
@@ -62,7 +63,7 @@ static struct corrector start_corrector(const int64_t *times, size_t n_rows, str
 }
 
 static void finish_and_compare(struct corrector *corrector, const struct counter_rules *rules,
-                               const struct strand *fast, struct strand *full)
+                               const struct counter_column *fast, struct counter_column *full)
 {
     corrector->corrections = full->corrections;
     correct_counter_in_full(corrector, rules, full->values, full->states, &full->series);
@@ -81,10 +82,10 @@ TEST(the_short_cut_through_correction_changes_nothing)
     uint64_t seed = 1, counts[JS_MAX_CORRECTIONS] = {0};
     for (int round = 0; round < 30000; round++) {
         int64_t times[MOST_ROWS];
-        struct strand fast = {0};
+        struct counter_column fast = {0};
         size_t n_rows = 1 + test_random(&seed) % MOST_ROWS;
         struct counter_rules rules = make_counter(&seed, n_rows, times, &fast);
-        struct strand full = fast;
+        struct counter_column full = fast;
         struct corrector corrector = start_corrector(times, n_rows, &fast);
         if (round % 2)
             corrector.kernels = &portable_kernels;
@@ -102,13 +103,13 @@ TEST(a_flat_counter_is_corrected_as_if_it_were_spelt_out)
     uint64_t seed = 3;
     for (int round = 0; round < 3000; round++) {
         int64_t times[MOST_ROWS];
-        struct strand flat = {0};
+        struct counter_column flat = {0};
         size_t n_rows = 1 + test_random(&seed) % (round % 2 ? MOST_ROWS : 3);
         struct counter_rules rules = make_counter(&seed, n_rows, times, &flat);
         memset(flat.values + 1, 0, (n_rows - 1) * sizeof *flat.values);
         for (size_t row = 0; row < n_rows; row++)
             flat.states[row] &= RAW_RESTARTED | RAW_PROGRAMMED | RAW_REPROGRAMMED;
-        struct strand full = flat;
+        struct counter_column full = flat;
         struct corrector corrector = start_corrector(times, n_rows, &flat);
         correct_flat_counter(&corrector, &rules, flat.values, flat.states, &flat.series);
         spell_out_flat(full.values, full.states, n_rows);
