@@ -57,7 +57,7 @@ static bool start_layer(struct index *index, struct layer **layer)
     if (*layer || !index_is_good(index))
         return index_is_good(index);
     rows_add_metrics(index);
-    if (!index_note_memory(index, (*layer = malloc(sizeof **layer))))
+    if (!index_is_good(index) || !index_note_memory(index, (*layer = malloc(sizeof **layer))))
         return false;
     **layer = (struct layer){
         .name = hash_mix(hash_mix((uint64_t)gettid(), (uint64_t)time_now()), (uintptr_t)*layer),
