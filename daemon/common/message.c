@@ -68,7 +68,7 @@ const char *message_get_text(struct message *message)
     if (!unpack(message, MSGPACK_OBJECT_STR, &object))
         return "";
     /* Moving it over its own header makes room for the NUL. */
-    memmove(text, object.via.str.ptr, object.via.str.size);
+    memmove(text, message->next - object.via.str.size, object.via.str.size);
     text[object.via.str.size] = '\0';
     return text;
 }
