@@ -44,7 +44,7 @@ static char *respace_terms(const char *text, struct arena *memory)
         at = term + strcspn(term, "+-|");
         out = mempcpy(out, term, (size_t)(at - term));
     }
-    memcpy(out, at, strlen(at));
+    memcpy(out, at, strlen(at) + 1);
     return copy;
 }
 

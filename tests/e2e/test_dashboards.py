@@ -170,6 +170,14 @@ def test_the_reader_counts_the_same(jobstats, dashboards, kind, key, width):
         assert all(a == b for a, b in zip(totals, read, strict=True) if None not in (a, b)), name
 
 
+def test_the_reader_scales_a_shared_counter_the_same(jobstats, dashboards):
+    node, keys = dashboards.node(), [event("cyc", "CYCLES", 0), *counters("enabled_0 running_0")]
+    for row in [1000, 100, 100], [1100, 200, 130], [1100, 300, 130], [1207, 400, 170]:
+        node.sample({"hw_core": (keys, {"0": row})})
+    read = Answers(jobstats, dashboards.spool).values("7", "hw_core", "CYCLES")
+    assert dashboards.values(node)["node_cycles_total"] == read[-1] == 333 + 268
+
+
 def test_hardware_counters_that_are_shared_or_start_anew(dashboards):
     node = dashboards.node()
 
