@@ -86,7 +86,7 @@ static int walk_input(const struct pack_source *source, struct packed_pass *pass
     return result;
 }
 
-static int walk_source(const struct packed_feed *feed, struct packed_pass *pass)
+static int walk_source(const struct packed_input *feed, struct packed_pass *pass)
 {
     const struct pack_source *source = feed->context;
     for (size_t i = 0; i < source->problems.list.count; i++) {
@@ -103,7 +103,7 @@ static int walk_source(const struct packed_feed *feed, struct packed_pass *pass)
     }
     if (source->format != &live_format)
         return walk_input(source, pass);
-    struct packed_feed live = packed_live_feed(feed->data, feed->size);
+    struct packed_input live = packed_live_input(feed->data, feed->size);
     return live.walk(&live, pass);
 }
 
@@ -114,12 +114,12 @@ int pack_source_open(struct pack_source *source, struct loader *loader, const ch
         source->format = input_recognise(&source->contents, &source->problems);
     if (result < 0 || source->problems.out_of_memory)
         return -ENOMEM;
-    source->feed = (struct packed_feed){.walk = walk_source,
-                                        .format = source->has_holes                ? "segments"
-                                                  : source->format == &live_format ? "live"
-                                                                                   : "tacc_stats",
-                                        .data = source->contents.data,
-                                        .size = source->contents.size,
-                                        .context = source};
+    source->feed = (struct packed_input){.walk = walk_source,
+                                         .format = source->has_holes                ? "segments"
+                                                   : source->format == &live_format ? "live"
+                                                                                    : "tacc_stats",
+                                         .data = source->contents.data,
+                                         .size = source->contents.size,
+                                         .context = source};
     return source->format != NULL;
 }

@@ -9,7 +9,7 @@
 struct pack_source {
     struct contents contents;
     const struct input_format *format;
-    struct packed_feed feed;
+    struct packed_input feed;
     struct problems problems; /* of its wrapping; the packed file keeps them too */
     bool has_holes;           /* it was joined from segments, and some were missing */
 };

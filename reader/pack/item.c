@@ -37,7 +37,7 @@ static bool is_packed(const struct pack_item *item)
 static int make_output(struct placing *placing)
 {
     struct pack_item *item = placing->item;
-    const struct packed_feed *feed = &item->source.feed;
+    const struct packed_input *feed = &item->source.feed;
     if (placing->output)
         return 1;
     int result;
@@ -60,7 +60,7 @@ static int make_output(struct placing *placing)
 static int judge_by_origin(struct placing *placing, uint64_t size, uint32_t crc, bool has_faults)
 {
     struct pack_item *item = placing->item;
-    const struct packed_feed *feed = &item->source.feed;
+    const struct packed_input *feed = &item->source.feed;
     const struct bytes *found = &placing->found;
     if (size <= feed->size && crc != libdeflate_crc32(0, feed->data, size))
         return UNRELATED;

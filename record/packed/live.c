@@ -18,11 +18,11 @@ static void take_complaint(void *context, enum rec_fault fault, uint64_t positio
                                                         .cause = cause});
 }
 
-static int walk_live(const struct packed_feed *feed, struct packed_pass *pass)
+static int walk_live(const struct packed_input *input, struct packed_pass *pass)
 {
     struct walk walk = {pass, NULL};
     struct rec_parser *parser =
-        rec_parser_new(feed->data, feed->size, (struct rec_complaints){take_complaint, &walk});
+        rec_parser_new(input->data, input->size, (struct rec_complaints){take_complaint, &walk});
     if (!parser)
         return -ENOMEM;
     const struct rec_sample *sample;
@@ -40,14 +40,14 @@ static int walk_live(const struct packed_feed *feed, struct packed_pass *pass)
     return result;
 }
 
-struct packed_feed packed_live_feed(const void *data, size_t size)
+struct packed_input packed_live_input(const void *data, size_t size)
 {
-    return (struct packed_feed){.walk = walk_live, .format = "live", .data = data, .size = size};
+    return (struct packed_input){.walk = walk_live, .format = "live", .data = data, .size = size};
 }
 
 int packed_from_live(const void *data, size_t size, struct bytes *out,
                      struct packed_outcome *outcome, struct js_error *error)
 {
-    struct packed_feed feed = packed_live_feed(data, size);
-    return packed_make(&feed, out, outcome, error);
+    struct packed_input input = packed_live_input(data, size);
+    return packed_make(&input, out, outcome, error);
 }

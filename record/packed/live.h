@@ -4,7 +4,7 @@
 
 #include "record/packed/make.h"
 
-struct packed_feed packed_live_feed(const void *data, size_t size);
+struct packed_input packed_live_input(const void *data, size_t size);
 
 /* Packs a live file and proves the result, as packed_make does. Damage is no failure: see
  * *outcome before removing the source. */

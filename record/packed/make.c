@@ -68,10 +68,10 @@ void packed_pass_fault(struct packed_pass *pass, struct packed_fault fault)
     pass->n_faults++;
 }
 
-static int walk(const struct packed_feed *feed, struct packed_pass *pass)
+static int walk(const struct packed_input *input, struct packed_pass *pass)
 {
     *pass->outcome = (struct packed_outcome){0};
-    int result = feed->walk(feed, pass);
+    int result = input->walk(input, pass);
     return !result && pass->unsupported ? -ENOTSUP : result;
 }
 
@@ -81,14 +81,14 @@ static void note_damage(void *context, enum rec_fault fault, uint64_t position, 
     ((struct packed_pass *)context)->differs = true;
 }
 
-static int compare(const struct packed_feed *feed, struct packed_pass *pass)
+static int compare(const struct packed_input *input, struct packed_pass *pass)
 {
     struct rec_complaints complaints = {note_damage, pass};
     int result = packed_check_spares(pass->file, complaints);
     if (!result && !(pass->rows = packed_rows_new(pass->file, complaints)))
         result = -ENOMEM;
     if (!result)
-        result = walk(feed, pass);
+        result = walk(input, pass);
     packed_rows_free(pass->rows);
     if (pass->differs || result < 0)
         return pass->differs ? PACKED_DIFFERS : result;
@@ -115,8 +115,8 @@ static int survey(struct packed_pass *pass)
     return result < 0 ? result : !pass->differs;
 }
 
-/* Compares it with the feed if there is one, and else surveys it. */
-static int examine(const struct packed_feed *feed, const void *data, size_t size,
+/* Compares it with the input if there is one, and else surveys it. */
+static int examine(const struct packed_input *input, const void *data, size_t size,
                    struct packed_outcome *outcome)
 {
     struct packed_pass pass = {.outcome = outcome};
@@ -126,15 +126,15 @@ static int examine(const struct packed_feed *feed, const void *data, size_t size
     if (result < 0)
         return result;
     pass.file = file;
-    result = feed ? compare(feed, &pass) : survey(&pass);
+    result = input ? compare(input, &pass) : survey(&pass);
     packed_close(file);
     return result;
 }
 
-int packed_compare(const struct packed_feed *feed, const void *data, size_t size,
+int packed_compare(const struct packed_input *input, const void *data, size_t size,
                    struct packed_outcome *outcome)
 {
-    return examine(feed, data, size, outcome);
+    return examine(input, data, size, outcome);
 }
 
 int packed_survey(const void *data, size_t size, struct packed_outcome *outcome)
@@ -153,33 +153,33 @@ static int append(void *context, const void *data, size_t size)
     return 0;
 }
 
-static int write_all(const struct packed_feed *feed, struct bytes *out,
+static int write_all(const struct packed_input *input, struct bytes *out,
                      struct packed_outcome *outcome)
 {
     char size[24], crc[24];
-    snprintf(size, sizeof size, "%zu", feed->size);
-    snprintf(crc, sizeof crc, "%" PRIu32, libdeflate_crc32(0, feed->data, feed->size));
-    const struct rec_fact origin[] = {{PACKED_SOURCE_FORMAT, feed->format},
+    snprintf(size, sizeof size, "%zu", input->size);
+    snprintf(crc, sizeof crc, "%" PRIu32, libdeflate_crc32(0, input->data, input->size));
+    const struct rec_fact origin[] = {{PACKED_SOURCE_FORMAT, input->format},
                                       {PACKED_SOURCE_BYTES, size},
                                       {PACKED_SOURCE_CRC, crc}};
     struct packed_pass pass = {.outcome = outcome};
     out->size = 0;
     pass.writer = packed_writer_new((struct packed_sink){append, out},
                                     (struct rec_facts){origin, COUNT_OF(origin)});
-    int result = pass.writer ? walk(feed, &pass) : -ENOMEM;
+    int result = pass.writer ? walk(input, &pass) : -ENOMEM;
     if (!result)
         result = outcome->n_samples ? packed_writer_finish(pass.writer) : -ENODATA;
     packed_writer_free(pass.writer);
     return result;
 }
 
-int packed_make(const struct packed_feed *feed, struct bytes *out, struct packed_outcome *outcome,
+int packed_make(const struct packed_input *input, struct bytes *out, struct packed_outcome *outcome,
                 struct js_error *error)
 {
     *outcome = (struct packed_outcome){0};
-    int result = write_all(feed, out, outcome);
+    int result = write_all(input, out, outcome);
     if (!result)
-        result = packed_compare(feed, out->data, out->size, outcome);
+        result = packed_compare(input, out->data, out->size, outcome);
     switch (result) {
     case PACKED_EQUALS:
         return 0;

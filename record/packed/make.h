@@ -25,9 +25,9 @@ int packed_pass_sample(struct packed_pass *pass, const struct rec_sample *sample
 /* Takes a fault that was met since the last sample. */
 void packed_pass_fault(struct packed_pass *pass, struct packed_fault fault);
 
-struct packed_feed {
+struct packed_input {
     /* Goes through the whole source, the same way each time. 0 or -errno. */
-    int (*walk)(const struct packed_feed *feed, struct packed_pass *pass);
+    int (*walk)(const struct packed_input *input, struct packed_pass *pass);
     const char *format; /* for PACKED_SOURCE_FORMAT */
     const void *data;
     size_t size;
@@ -38,17 +38,17 @@ struct packed_feed {
  * if there are no samples; -ENOTSUP if the source holds something of a newer version, which packing
  * would lose; -EIO if reading back shows a difference; -E2BIG or -ENOMEM. The message does not
  * name the file. */
-int packed_make(const struct packed_feed *feed, struct bytes *out, struct packed_outcome *outcome,
+int packed_make(const struct packed_input *input, struct bytes *out, struct packed_outcome *outcome,
                 struct js_error *error);
 
-enum packed_likeness {
+enum packed_comparison {
     PACKED_DIFFERS,
     PACKED_EQUALS,
     PACKED_GOES_ON /* it has all of the source's samples, and then more */
 };
 
 /* Compares a packed file in memory, which must be undamaged, with a source. Or -errno. */
-int packed_compare(const struct packed_feed *feed, const void *data, size_t size,
+int packed_compare(const struct packed_input *input, const void *data, size_t size,
                    struct packed_outcome *outcome);
 
 /* Reads every value of a packed file in memory. 1 if all its bytes are sound, 0 if not, or -ENOMEM.

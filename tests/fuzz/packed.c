@@ -57,9 +57,9 @@ static void wrap(struct byte_writer *out, const uint8_t *data, size_t size)
     packed_close(file);
 }
 
-static int walk(const struct packed_feed *feed, struct packed_pass *pass)
+static int walk(const struct packed_input *input, struct packed_pass *pass)
 {
-    struct packed_rows *rows = packed_rows_new(feed->context, (struct rec_complaints){0});
+    struct packed_rows *rows = packed_rows_new(input->context, (struct rec_complaints){0});
     const struct rec_sample *sample;
     size_t n_cells = 0;
     int result = 0;
@@ -77,10 +77,10 @@ static int walk(const struct packed_feed *feed, struct packed_pass *pass)
 static void repack(const uint8_t *data, size_t size)
 {
     struct packed_file *file = open_file(data, size);
-    struct packed_feed feed = {.walk = walk, .format = "", .data = "", .context = file};
+    struct packed_input input = {.walk = walk, .format = "", .data = "", .context = file};
     struct packed_outcome outcome;
     struct bytes out = {0};
-    if (file->n_samples && packed_make(&feed, &out, &outcome, NULL) < 0)
+    if (file->n_samples && packed_make(&input, &out, &outcome, NULL) < 0)
         abort();
     free(out.data);
     packed_close(file);

@@ -153,28 +153,28 @@ static void maker_free(struct maker *maker)
         rec_rows_free(&maker->rows[i]);
 }
 
-static int walk(const struct packed_feed *feed, struct packed_pass *pass)
+static int walk(const struct packed_input *input, struct packed_pass *pass)
 {
     struct maker maker;
     int result = 0;
-    maker_start(&maker, feed->context);
+    maker_start(&maker, input->context);
     for (const struct rec_sample *sample; !result && (sample = maker_next(&maker));)
         result = packed_pass_sample(pass, sample);
     maker_free(&maker);
     return result;
 }
 
-static struct packed_feed feed_of(const struct recipe *recipe)
+static struct packed_input input_of(const struct recipe *recipe)
 {
-    return (struct packed_feed){.walk = walk, .format = "made up", .data = "", .context = recipe};
+    return (struct packed_input){.walk = walk, .format = "made up", .data = "", .context = recipe};
 }
 
 static struct bytes pack(const struct recipe *recipe)
 {
     struct bytes out = {0};
     struct packed_outcome outcome;
-    struct packed_feed feed = feed_of(recipe);
-    REQUIRE(packed_make(&feed, &out, &outcome, NULL) == 0);
+    struct packed_input input = input_of(recipe);
+    REQUIRE(packed_make(&input, &out, &outcome, NULL) == 0);
     return out;
 }
 
@@ -322,9 +322,9 @@ TEST(comparing_tells_equal_from_longer_and_from_different)
     recipes[2].n_samples++;
     recipes[3].seed += 3;
     for (size_t i = 0; i < COUNT_OF(recipes); i++) {
-        struct packed_feed feed = feed_of(&recipes[i]);
+        struct packed_input input = input_of(&recipes[i]);
         struct packed_outcome outcome;
-        CHECK_NUMBER(packed_compare(&feed, packed.data, packed.size, &outcome), expected[i]);
+        CHECK_NUMBER(packed_compare(&input, packed.data, packed.size, &outcome), expected[i]);
     }
     free(packed.data);
 }
