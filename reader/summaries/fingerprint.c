@@ -12,6 +12,7 @@
  */
 #define FIRST_VERSION "0.1.0"
 #define FIRST_ARITHMETIC UINT64_C(0x782f3c113cb65387)
+#define FIRST_DASHBOARDS UINT64_C(0x39cad76644da3d92) /* names_hash of its schemas/prometheus */
 
 static const char *const groups[] = {"types", "tacc", "metrics", "rules"};
 
@@ -84,7 +85,9 @@ static uint64_t first_format(uint64_t site_text)
 {
     uint64_t hash = hash_mix(site_text, 1 + (ARITHMETIC_DIGEST ^ FIRST_ARITHMETIC));
     for (const struct schema_file *file = schema_builtin_files; file->path; file++)
-        hash = mix_text(hash, file->text);
+        hash = text_starts(file->path, "schemas/prometheus/") /* they bear on no summary */
+                   ? hash_mix(hash, FIRST_DASHBOARDS)
+                   : mix_text(hash, file->text);
     return hash;
 }
 
