@@ -1,15 +1,19 @@
-/* Command lines for a shell, and handing them to Slurm. */
+/* `jobstats summarize` in shards, as Slurm jobs. Functions that fail give a message and an exit
+ * status. */
 #ifndef CLI_BATCH_H
 #define CLI_BATCH_H
 
-#include <stdint.h>
-#include <stdio.h>
+#include <time.h>
 
-/* Writes a space and the word, which a shell will take as it is. */
-void batch_quote(FILE *out, const char *word);
+#include "cli/cli.h"
 
-/* Runs `arguments`, which start with "sbatch" and hold --parsable, with no shell. 0, or an exit
- * status after a message. */
-int batch_submit(const char *const *arguments, uint64_t *job);
+int batch_check_options(const struct invocation *invocation);
+
+/* Submits info->n_shards as a job array, and the merge after them. */
+int batch_submit_shards(const struct invocation *invocation, const struct js_summarizing_info *info,
+                        time_t started);
+
+/* Warns of each shard that left runs without a summary, and says how to run it again. */
+void batch_report_missing(const struct invocation *invocation, const struct js_summarizing *done);
 
 #endif

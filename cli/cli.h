@@ -6,15 +6,11 @@
 #include <stddef.h>
 
 #include "jobstats.h"
+#include "render/format/messages.h"
+#include "render/format/table.h"
 
 enum {
     EXIT_USAGE = 2
-};
-
-enum format {
-    FORMAT_TEXT,
-    FORMAT_CSV,
-    FORMAT_JSON
 };
 
 struct option_spec {
@@ -62,6 +58,9 @@ const char *cli_option(const struct invocation *invocation, const char *name);
 /* Its nth value, or NULL. */
 const char *cli_option_at(const struct invocation *invocation, const char *name, size_t n);
 
+/* All its values, ending with NULL. The caller frees the list. NULL without memory. */
+const char **cli_option_values(const struct invocation *invocation, const char *name);
+
 /* The index of the option's value in `choices`, which ends with NULL; 0 if it was not given.
  * Anything else is reported as wrong usage, and gives -1. */
 int cli_choice(const struct invocation *invocation, const char *name, const char *const *choices);
@@ -90,14 +89,17 @@ int cli_find_run(struct js_archive *archive, const char *job, struct js_run **ru
 /* Both of those, for a command that needs the archive only to find one run. */
 int cli_open_run(const struct invocation *invocation, const char *job, struct js_run **run);
 
-/* A fact that is a whole number. False, leaving *count as it is, if it is missing or is not one. */
-bool cli_count_fact(const struct js_run *run, const char *name, uint64_t *count);
-
 /* Messages go to standard error, made safe for a terminal. Those that fail return the status. */
 void cli_warn(const char *format, ...) __attribute__((format(printf, 1, 2)));
 void cli_warn_problem(const struct js_problem *problem);
 int cli_fail(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int cli_fail_usage(const struct invocation *invocation, const char *format, ...)
     __attribute__((format(printf, 2, 3)));
+
+/* The exit status for a result of 0 or -errno, with the error's message if it failed. */
+int cli_status(int result, const struct js_error *error);
+
+/* The same place, and the line of progress, for render/ and the probes' reports. */
+extern const struct messages cli_messages;
 
 #endif

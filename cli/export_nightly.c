@@ -6,8 +6,8 @@
 #include "base/file.h"
 #include "base/memory_stream.h"
 #include "base/text.h"
+#include "cli/export_files.h"
 #include "cli/list_options.h"
-#include "render/export/export.h"
 #include "render/format/spell.h"
 
 struct day {
@@ -60,9 +60,8 @@ static int write_run(struct export export, const char *folder, struct js_run *ru
     write_name(name, run);
     int status = fclose(name) ? cli_fail("out of memory") : make_folder_of(path);
     export.run = run;
-    export.path = path;
     if (!status)
-        status = export_write_run(&export, export_pickle, false);
+        status = export_to_path(&export, export_pickle, path);
     if (!status) {
         print_safely(stdout, path);
         putchar('\n');
@@ -71,10 +70,11 @@ static int write_run(struct export export, const char *folder, struct js_run *ru
     return status;
 }
 
-static int write_named(const struct export *export, struct js_archive *archive, const char *folder)
+static int write_named(char *const *jobs, const struct export *export, struct js_archive *archive,
+                       const char *folder)
 {
     int status = EXIT_SUCCESS;
-    for (char **job = export->invocation->arguments; *job; job++) {
+    for (char *const *job = jobs; *job; job++) {
         struct js_run *run = NULL;
         if (cli_find_run(archive, *job, &run) || write_run(*export, folder, run))
             status = EXIT_FAILURE;
@@ -83,11 +83,11 @@ static int write_named(const struct export *export, struct js_archive *archive, 
     return status;
 }
 
-int export_nightly(const struct export *export, struct js_archive *archive, const char *folder)
+int export_nightly(const struct invocation *invocation, const struct export *export,
+                   struct js_archive *archive, const char *folder)
 {
-    const struct invocation *invocation = export->invocation;
     if (invocation->n_arguments)
-        return write_named(export, archive, folder);
+        return write_named(invocation->arguments, export, archive, folder);
     bool has_days = cli_option(invocation, "since") || cli_option(invocation, "until");
     const char *running = cli_option(invocation, "running") ? "yes" : "no";
     const char *overrides[] = {"running", running, has_days ? NULL : "since", "yesterday", NULL};

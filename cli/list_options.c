@@ -75,3 +75,11 @@ int cli_add_up_runs(const struct invocation *invocation, struct js_archive *arch
         cli_warn_problem(js_usage_problem(*usage, i));
     return report(invocation, result, &error);
 }
+
+int cli_usage_status(const struct js_usage *usage)
+{
+    for (size_t i = 0; js_usage_row(usage, i); i++)
+        if (js_usage_row(usage, i)->n_failed)
+            return EXIT_FAILURE;
+    return 0;
+}

@@ -3,6 +3,7 @@
 #define CLI_LIST_OPTIONS_H
 
 #include "cli/cli.h"
+#include "render/tables/overviews.h"
 
 /* Members of an array of struct option_spec. */
 /* clang-format off */
@@ -35,5 +36,13 @@ int cli_list_runs(const struct invocation *invocation, struct js_archive *archiv
 /* The same for js_archive_usage. */
 int cli_add_up_runs(const struct invocation *invocation, struct js_archive *archive,
                     const char *const *overrides, const char *by, struct js_usage **usage);
+
+/* The exit status: a failure if some of the runs could not be read. */
+int cli_usage_status(const struct js_usage *usage);
+
+static inline struct overview cli_overview(const struct invocation *invocation)
+{
+    return (struct overview){stdout, invocation->format, .messages = &cli_messages};
+}
 
 #endif

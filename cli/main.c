@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "cli/help.h"
 #include "cli/options.h"
+#include "cli/program_names.h"
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/commands/commands.def"
@@ -14,7 +15,6 @@
 static const struct command *const commands[] = {
 #define COMMAND(name) &name##_command,
 #include "cli/commands/commands.def"
-#include "cli/program_names.h"
 #undef COMMAND
 };
 
@@ -78,7 +78,6 @@ int main(int argc, char **argv)
      * kernel in between would cost a page fault for every 512 values. */
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
-    mallopt(M_TOP_PAD, 8 << 20);
 
     int status = dispatch(argc, argv);
     if (fflush(stdout) != 0 || ferror(stdout))

@@ -2,16 +2,17 @@
 #include <stdio.h>
 #include <stdlib.h>
 
-#include "base/text.h"
+#include "base/log.h"
 #include "cli/cli.h"
 #include "cli/program_names.h"
+#include "cli/progress.h"
 
 static void say(const char *prefix, const char *format, va_list arguments)
 {
-    char message[2048], printable[4096];
+    char message[2048];
     vsnprintf(message, sizeof message, format, arguments);
-    fprintf(stderr, "jobstats: %s%s\n", prefix,
-            text_printable(printable, sizeof printable, message));
+    progress_erase();
+    log_line("%s%s", prefix, message);
 }
 
 void cli_warn(const char *format, ...)
@@ -24,8 +25,7 @@ void cli_warn(const char *format, ...)
 
 void cli_warn_problem(const struct js_problem *problem)
 {
-    cli_warn("%s: %s%s%s", problem->file, problem->place, *problem->place ? ": " : "",
-             problem->cause);
+    messages_problem(&cli_messages, problem);
 }
 
 int cli_fail(const char *format, ...)
@@ -48,3 +48,25 @@ int cli_fail_usage(const struct invocation *invocation, const char *format, ...)
             invocation->command->name, invocation->command->arguments, invocation->command->name);
     return EXIT_USAGE;
 }
+
+int cli_status(int result, const struct js_error *error)
+{
+    return result < 0 ? cli_fail("%s", error->message) : 0;
+}
+
+static void take_warning(void *context, const char *text)
+{
+    (void)context;
+    cli_warn("%s", text);
+}
+
+static void take_progress(void *context, const char *text)
+{
+    (void)context;
+    if (text)
+        progress_show(text);
+    else
+        progress_erase();
+}
+
+const struct messages cli_messages = {.warn = take_warning, .progress = take_progress};

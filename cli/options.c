@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/calendar.h"
+#include "base/config_file.h"
 #include "base/quantity.h"
 #include "base/text.h"
 
@@ -29,7 +30,7 @@ const struct option_spec shared_options[] = {
     {"index", 0, "FILE|none", "the index (default: $JOBSTATS_INDEX, else the config's)"},
     {"threads", 0, "N", "how many threads to use (default: up to one for each CPU)"},
     {"config", 0, "FILE",
-     "the config file (default: $JOBSTATS_CONFIG, else " JS_CONFIG_DIR "/jobstats.conf)"},
+     "the config file (default: $JOBSTATS_CONFIG, else " CONFIG_DEFAULT_PATH ")"},
     {"format", 0, "text|csv|json", "how to print (default: text)"},
     {"help", 'h', NULL, "print this help"},
     {0},
@@ -157,6 +158,14 @@ const char *cli_option_at(const struct invocation *invocation, const char *name,
         if (text_equal(invocation->given[i].spec->name, name) && !n--)
             return invocation->given[i].value;
     return NULL;
+}
+
+const char **cli_option_values(const struct invocation *invocation, const char *name)
+{
+    const char **values = calloc(invocation->n_given + 1, sizeof *values);
+    for (size_t n = 0; values && n < invocation->n_given; n++)
+        values[n] = cli_option_at(invocation, name, n);
+    return values;
 }
 
 const char *cli_option(const struct invocation *invocation, const char *name)

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <ftw.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/stat.h>
@@ -50,79 +51,65 @@ static void remove_on_signal(const char *draft)
             sigaction(fatal_signals[i], &action, NULL);
 }
 
-static mode_t usual_mode(void)
-{
-    mode_t mask = umask(0);
-    umask(mask);
-    return 0666 & ~mask;
-}
-
-/* The draft lies beside the target, since a rename cannot cross file systems. */
 static FILE *open_draft(struct output_file *file, const struct stat *replaced)
 {
-    file->target = replaced ? realpath(file->path, NULL) : strdup(file->path);
-    if (!file->target || (replaced && access(file->target, W_OK) < 0))
+    static const struct atomic_options options = {.draft = ".jobstats-"};
+    struct atomic_file *atomic = &file->atomic;
+    file->target = replaced ? realpath(file->output.name, NULL) : strdup(file->output.name);
+    if (!file->target || (replaced && access(file->target, W_OK) < 0) ||
+        (errno = -atomic_file_open(atomic, AT_FDCWD, file->target, &options)))
         return NULL;
-    const char *slash = strrchr(file->target, '/');
-    int folder_length = slash ? (int)(slash + 1 - file->target) : 0;
-    char *draft;
-    if (asprintf(&draft, "%.*s.jobstats-XXXXXX", folder_length, file->target) < 0)
-        return NULL;
-    int fd = mkostemp(draft, O_CLOEXEC);
-    if (fd < 0) {
-        free(draft);
-        return NULL;
-    }
-    file->draft = draft;
-    remove_on_signal(draft);
-    fchmod(fd, replaced ? replaced->st_mode & 0777 : usual_mode()); /* not all file systems can */
-    FILE *stream = fdopen(fd, "w");
-    if (!stream)
-        close(fd);
+    file->output.path = atomic->draft;
+    remove_on_signal(atomic->draft);
+    /* Not all file systems can. */
+    fchmod(atomic->fd, replaced ? replaced->st_mode & 0777 : permissions_less_umask(0666));
+    FILE *stream = fdopen(atomic->fd, "w");
+    if (stream)
+        atomic->fd = -1;
     return stream;
 }
 
 int output_file_open(struct output_file *file, const char *path)
 {
-    *file = (struct output_file){.stream = stdout, .path = "standard output"};
+    *file = (struct output_file){.output = {.stream = stdout, .name = "standard output"}};
     if (!path || text_equal(path, "-") || text_equal(path, "/dev/stdout"))
         return 0;
-    file->path = path;
+    file->output.name = path;
     struct stat status;
     bool exists = stat(path, &status) == 0;
     if (exists && !S_ISREG(status.st_mode))
-        file->stream = fopen(path, "we");
+        file->output.stream = fopen(path, "we");
     else
-        file->stream = open_draft(file, exists ? &status : NULL);
-    return file->stream ? 0 : output_file_close(file, cli_fail("cannot write %s: %m", path));
+        file->output.stream = open_draft(file, exists ? &status : NULL);
+    return file->output.stream ? 0 : output_file_close(file, cli_fail("cannot write %s: %m", path));
 }
 
 static bool write_out(const struct output_file *file)
 {
     errno = EIO; /* for a failure that only the stream remembers */
-    return fflush(file->stream) == 0 && !ferror(file->stream) &&
-           (!file->draft || fsync(fileno(file->stream)) == 0);
+    return fflush(file->output.stream) == 0 && !ferror(file->output.stream) &&
+           (!file->output.path || fsync(fileno(file->output.stream)) == 0);
 }
 
 static int close_stream(struct output_file *file, int status)
 {
-    if (file->stream && file->stream != stdout) { /* main checks standard output */
+    if (file->output.stream && file->output.stream != stdout) { /* main checks standard output */
         if (!status && !write_out(file))
-            status = cli_fail("cannot write %s: %m", file->path);
-        if (fclose(file->stream) != 0 && !status)
-            status = cli_fail("cannot write %s: %m", file->path);
+            status = cli_fail("cannot write %s: %m", file->output.name);
+        if (fclose(file->output.stream) != 0 && !status)
+            status = cli_fail("cannot write %s: %m", file->output.name);
     }
     return status;
 }
 
-static int settle(struct output_file *file, int status)
+static int publish(struct output_file *file, int status)
 {
-    if (file->draft && !status && rename(file->draft, file->target) < 0)
-        status = cli_fail("cannot write %s: %m", file->path);
-    if (file->draft && status)
-        unlink(file->draft);
-    replace_draft(file->draft, NULL);
-    free(file->draft);
+    if (file->output.path) {
+        if (!status && (errno = -atomic_file_publish(&file->atomic)))
+            status = cli_fail("cannot write %s: %m", file->output.name);
+        atomic_file_discard(&file->atomic);
+        replace_draft(file->output.path, NULL);
+    }
     free(file->target);
     *file = (struct output_file){0};
     return status;
@@ -133,11 +120,22 @@ int output_files_close(struct output_file *files, size_t count, int status)
     for (size_t i = 0; i < count; i++)
         status = close_stream(&files[i], status);
     for (size_t i = 0; i < count; i++)
-        status = settle(&files[i], status);
+        status = publish(&files[i], status);
     return status;
 }
 
 int output_file_close(struct output_file *file, int status)
 {
     return output_files_close(file, 1, status);
+}
+
+static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
+{
+    (void)status, (void)kind, (void)place;
+    return remove(path);
+}
+
+void output_remove_folder(const char *path)
+{
+    nftw(path, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
 }

@@ -2,17 +2,17 @@
 #ifndef CLI_OUTPUT_FILE_H
 #define CLI_OUTPUT_FILE_H
 
-#include <stdio.h>
+#include "base/atomic_file.h"
+#include "render/format/output.h"
 
 enum {
     OUTPUT_MAX_OPEN = 16
 };
 
 struct output_file {
-    FILE *stream;
-    const char *path; /* as it was given */
-    char *target;     /* the same, through symbolic links */
-    char *draft;      /* where the stream writes until the end; NULL for a pipe or a device */
+    struct output output;
+    char *target;              /* its name, through symbolic links */
+    struct atomic_file atomic; /* it has no draft for a pipe or a device */
 };
 
 /* A path of "-" or NULL is standard output. 0, or an exit status after a message. */
@@ -24,5 +24,8 @@ int output_file_close(struct output_file *file, int status);
 
 /* The same for several, none of which appears unless all were written. Zeroed ones are skipped. */
 int output_files_close(struct output_file *files, size_t count, int status);
+
+/* Removes a temporary folder with all that is in it. */
+void output_remove_folder(const char *path);
 
 #endif

@@ -1,33 +1,33 @@
 #include "cli/progress.h"
 
-#include <stdarg.h>
+#include <stdbool.h>
+#include <time.h>
 #include <unistd.h>
 
 #include "render/format/spell.h"
 
-struct progress progress_start(void)
+static bool is_wanted, is_shown;
+static time_t last_shown;
+
+void progress_start(void)
 {
-    return (struct progress){.wanted = isatty(STDERR_FILENO), .last = time(NULL) + 1};
+    is_wanted = isatty(STDERR_FILENO);
+    last_shown = time(NULL) + 1;
 }
 
-void progress_erase(struct progress *progress)
+void progress_erase(void)
 {
-    if (progress->shown)
+    if (is_shown)
         fputs("\r\033[K", stderr);
-    progress->shown = false;
+    is_shown = false;
 }
 
-void progress_show(struct progress *progress, const char *format, ...)
+void progress_show(const char *line)
 {
-    if (!progress->wanted || time(NULL) <= progress->last)
+    if (!is_wanted || time(NULL) <= last_shown)
         return;
-    char line[80];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(line, sizeof line, format, arguments);
-    va_end(arguments);
-    progress_erase(progress);
+    progress_erase();
     print_safely(stderr, line);
-    progress->last = time(NULL);
-    progress->shown = true;
+    last_shown = time(NULL);
+    is_shown = true;
 }

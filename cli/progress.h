@@ -2,21 +2,13 @@
 #ifndef CLI_PROGRESS_H
 #define CLI_PROGRESS_H
 
-#include <stdbool.h>
-#include <time.h>
-
-struct progress {
-    bool wanted, shown;
-    time_t last;
-};
-
-struct progress progress_start(void);
+/* Nothing is shown before this, nor in the second after it. */
+void progress_start(void);
 
 /* Does nothing but once a second. */
-void progress_show(struct progress *progress, const char *format, ...)
-    __attribute__((format(printf, 2, 3)));
+void progress_show(const char *line);
 
-/* Call it before anything else is printed. */
-void progress_erase(struct progress *progress);
+/* Call it before anything else is printed. Messages do so themselves. */
+void progress_erase(void);
 
 #endif

@@ -1,13 +1,11 @@
 #include "cli/results.h"
 
 #include <fcntl.h>
-#include <math.h>
 #include <signal.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/file.h"
-#include "base/text.h"
 #include "cli/output_file.h"
 #include "probes/compare/origin.h"
 
@@ -53,8 +51,8 @@ static int write_file(const char *path, const struct result *result, const struc
     int status = output_file_open(&file, path);
     if (status)
         return status;
-    int written = stacks ? stacks_write(file.stream, stacks, &error)
-                         : result_write(file.stream, result, &error);
+    int written = stacks ? stacks_write(file.output.stream, stacks, &error)
+                         : result_write(file.output.stream, result, &error);
     return output_file_close(&file, written < 0 ? cli_fail("%s: %s", path, error.message) : 0);
 }
 
@@ -77,57 +75,4 @@ int results_store(struct shelf *shelf, struct result *result)
         if (paths[i])
             unlink(paths[i]);
     return status;
-}
-
-struct cell results_cell(enum format format, double value, const char *unit)
-{
-    if (format != FORMAT_TEXT || !text_equal(unit, "s") || !(value > 0))
-        return cell_quantity(value, unit);
-    if (value >= 999.5)
-        return cell_duration((int64_t)(fmin(value, 9e9) * 1e9));
-    return value < 0.9995 ? cell_quantity(1000 * value, "ms") : cell_quantity(value, "s");
-}
-
-struct spelt results_spell_growth(const struct growth *growth)
-{
-    struct spelt spelt;
-    if (growth->model == MODEL_POWER)
-        return spell("power n^%.2f (R^2 %.3f)", growth->exponent, growth->r_squared);
-    return spell("%s (R^2 %.3f)", growth_name(growth->model), growth->r_squared);
-}
-
-char *results_name(const struct measurement *measurement, char *out, size_t size)
-{
-    const char *workload = measurement->workload;
-    snprintf(out, size, "%.300s%s%.200s, %s", measurement->result->command,
-             workload ? ", workload " : "", workload ? workload : "", measurement->collector);
-    return out;
-}
-
-void results_list(enum format format, const struct shelf *shelf)
-{
-    static const char *const columns[] = {"result",  "time",     "commit",    "tree",    "host",
-                                          "command", "workload", "collector", "repeats", NULL};
-    struct table table = table_start(stdout, format, columns);
-    for (size_t i = shelf->results.count; i-- > 0;) {
-        const struct result *result = shelf->results.items[i];
-        char commit[72];
-        snprintf(commit, format == FORMAT_TEXT ? 13 : sizeof commit, "%s",
-                 result->commit ? result->commit : "");
-        for (size_t j = 0; j < result->n_measurements; j++) {
-            const struct measurement *one = &result->measurements[j];
-            size_t repeats = 0;
-            for (size_t k = 0; k < one->n_figures && !repeats; k++)
-                repeats = one->figures[k].count;
-            const char *tree = result->dirty ? "dirty" : "clean";
-            table_add(&table, (struct cell[]){cell_text(result->id),
-                                              cell_time((int64_t)(result->time * 1e9)),
-                                              cell_text(*commit ? commit : NULL),
-                                              cell_text(*commit ? tree : NULL),
-                                              cell_text(result->machine[MACHINE_HOST]),
-                                              cell_text(result->command), cell_text(one->workload),
-                                              cell_text(one->collector), cell_count(repeats)});
-        }
-    }
-    table_finish(&table);
 }

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/spawn.h"
 #include "base/text.h"
 #include "cli/cli.h"
 #include "cli/program_names.h"
@@ -101,11 +102,6 @@ static void send_begin(const struct watched *watched)
     send(watched->channel, packet.data, packet.size, MSG_NOSIGNAL);
 }
 
-static int exit_code(int wait_status)
-{
-    return WIFSIGNALED(wait_status) ? 128 + WTERMSIG(wait_status) : WEXITSTATUS(wait_status);
-}
-
 static void send_end(const struct watched *watched, const struct rusage *used)
 {
     struct packet packet;
@@ -114,31 +110,24 @@ static void send_end(const struct watched *watched, const struct rusage *used)
                         (uint64_t)used->ru_utime.tv_sec * 1000000 + used->ru_utime.tv_usec);
     msgpack_pack_uint64(&packet.packer,
                         (uint64_t)used->ru_stime.tv_sec * 1000000 + used->ru_stime.tv_usec);
-    put_number_fact(&packet, "exit_code", (unsigned)exit_code(watched->wait_status));
+    put_number_fact(&packet, "exit_code", (unsigned)spawn_shell_status(watched->wait_status));
     send(watched->channel, packet.data, packet.size, MSG_NOSIGNAL);
 }
 
 static int start_child(struct watched *watched)
 {
-    int gate[2];
     /* If our caller ignores SIGCHLD, the command should too, but we must not. */
     void (*on_child)(int) = signal(SIGCHLD, SIG_DFL);
-    if (socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, gate) < 0 ||
-        (watched->child = fork()) < 0)
+    if ((watched->child = spawn_fork(SOCK_STREAM, &watched->gate)) < 0)
         return cli_fail("cannot start a process: %m");
-    if (watched->child) {
-        close(gate[0]);
-        watched->gate = gate[1];
+    if (watched->child)
         return 0;
-    }
     char go;
-    close(gate[1]);
-    if (read(gate[0], &go, 1) != 1)
+    if (read(watched->gate, &go, 1) != 1)
         _exit(EXIT_FAILURE);
     signal(SIGCHLD, on_child);
     sigprocmask(SIG_SETMASK, &watched->old_mask, NULL);
-    execvp(watched->command[0], watched->command);
-    int status = errno == ENOENT ? 127 : 126;
+    int status = spawn_exec(watched->command);
     cli_fail("cannot run %s: %m", watched->command[0]);
     _exit(status);
 }
@@ -261,5 +250,5 @@ int watched_pass_status(const struct watched *watched)
         sigprocmask(SIG_UNBLOCK, &only, NULL);
         raise(number);
     }
-    return exit_code(watched->wait_status);
+    return spawn_shell_status(watched->wait_status);
 }

@@ -1,7 +1,7 @@
 #include <stdlib.h>
 
+#include "cli/cli.h"
 #include "render/format/spell.h"
-#include "render/format/table.h"
 
 static void print_problem(struct table *table, const struct js_problem *problem)
 {
@@ -53,8 +53,8 @@ static int check_files(const struct invocation *invocation)
     if (invocation->format != FORMAT_TEXT)
         table_finish(&table);
     else if (totals.n_files || !status)
-        printf("%zu file%s with %zu sample%s: %s\n", totals.n_files, totals.n_files == 1 ? "" : "s",
-               totals.n_samples, totals.n_samples == 1 ? "" : "s",
+        printf("%zu file%s with %zu sample%s: %s\n", totals.n_files, plural(totals.n_files),
+               totals.n_samples, plural(totals.n_samples),
                totals.n_damaged_files ? "some data is lost" : "all sound");
     return status ? status : totals.n_damaged_files ? EXIT_FAILURE : EXIT_SUCCESS;
 }

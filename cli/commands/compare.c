@@ -1,93 +1,86 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "probes/compare/origin.h"
+#include "cli/output_file.h"
+#include "cli/results.h"
 #include "probes/compare/report.h"
 
-/* What an argument names. With neither it can only be a job. */
-struct named {
-    const char *text;
-    const struct result *result;
-    const char *commit;
-};
-
-static int look_up(struct shelf *shelf, bool in_repository, const char *text, struct named *named)
+static int load_jobs(const struct invocation *invocation, struct compared *compared)
 {
+    struct js_archive *archive = NULL;
     struct js_error error;
-    *named = (struct named){.text = text};
-    int found = text ? shelf_find(shelf, text, &named->result, &error) : 1;
-    if (found)
-        return found < 0 ? cli_fail("%s", error.message) : 0;
-    named->result = NULL;
-    if (in_repository && git_resolve(text, &shelf->arena, &named->commit, &error) < 0)
-        return cli_fail("%s", error.message);
-    /* A job's id may happen to be the start of a commit's. */
-    if (named->commit && !text[strspn(text, "0123456789")] &&
-        !shelf_has_commit(shelf, named->commit))
-        named->commit = NULL;
-    return 0;
-}
-
-static bool is_unknown(const struct named *named)
-{
-    return named->text && !named->result && !named->commit;
-}
-
-static int take_side(struct shelf *shelf, const struct named *named, const struct side *after,
-                     struct side *side)
-{
-    struct js_error error;
-    if (is_unknown(named))
-        return cli_fail("%s is neither a result in %s nor a commit; for jobs, name two",
-                        named->text, shelf->folder);
-    int result = named->result   ? shelf_take_result(named->result, side, &error)
-                 : named->commit ? shelf_take_commit(shelf, named->commit, after, side, &error)
-                 : after         ? shelf_take_baseline(shelf, after, side, &error)
-                                 : shelf_take_latest(shelf, side, &error);
-    return result < 0 ? cli_fail("%s", error.message) : 0;
-}
-
-static const char *label_of(const struct side *side, struct arena *arena)
-{
-    const struct result *result = side_result(side);
-    bool several = side->measurements.items[side->measurements.count - 1]->result != result;
-    return arena_printf(arena, "%s%.12s%s%sresult %s%s%s", result->commit ? "commit " : "",
-                        result->commit ? result->commit : "", result->dirty ? " (dirty)" : "",
-                        result->commit ? ", " : "", result->id, several ? " and others" : ": ",
-                        several ? "" : result->command);
+    int status = cli_open_archive(invocation, &archive);
+    if (!status)
+        status =
+            cli_status(compare_load_jobs(compared, archive, invocation->arguments, &error), &error);
+    js_archive_unref(archive);
+    return status;
 }
 
 static int load_results(const struct invocation *invocation, struct shelf *shelf,
                         struct compared *compared)
 {
-    struct comparison *comparison = &compared->comparison;
-    size_t count = invocation->n_arguments;
+    char *const *names = invocation->arguments;
     struct js_error error;
-    struct named before, after;
     const char *top;
     int status = results_locate(invocation, shelf, &top);
-    if (!status && shelf_read(shelf, &error) < 0)
-        return cli_fail("%s", error.message);
-    if (status ||
-        (status = look_up(shelf, top, count == 2 ? invocation->arguments[0] : NULL, &before)) ||
-        (status = look_up(shelf, top, count ? invocation->arguments[count - 1] : NULL, &after)))
+    if (status)
         return status;
-    if (is_unknown(&before) && is_unknown(&after)) {
-        status = compare_load_jobs(invocation, compared);
-        if (status && shelf->results.count)
-            cli_fail("%s and %s were taken for jobs, since they are neither results nor commits",
-                     before.text, after.text);
+    int result = compare_load_results(compared, shelf, top, names, invocation->n_arguments, &error);
+    if (result <= 0)
+        return cli_status(result, &error);
+    status = load_jobs(invocation, compared);
+    if (status && shelf->results.count)
+        cli_fail("%s and %s were taken for jobs, since they are neither results nor commits",
+                 names[0], names[1]);
+    return status;
+}
+
+static int write_flame_graph(const char *path, const struct flame_graph *graph)
+{
+    struct output_file file;
+    struct js_error error;
+    int status = output_file_open(&file, path);
+    if (status)
         return status;
+    if (flame_write(file.output.stream, graph, &error) < 0)
+        status = cli_fail("%s: %s", path, error.message);
+    return output_file_close(&file, status);
+}
+
+static int compare_folded(const struct invocation *invocation)
+{
+    const char *path = cli_option(invocation, "flame-graph");
+    struct profile_pair pair = {0};
+    struct js_error error;
+    int status = cli_status(profile_pair_read(&pair, invocation->arguments, &error), &error);
+    if (!status)
+        status = cli_status(profile_pair_write(stdout, invocation->format, &pair, &error), &error);
+    if (!status && !(pair.before.total && pair.after.total))
+        cli_warn("%s has no samples", invocation->arguments[pair.before.total != 0]);
+    if (!status && path)
+        status = write_flame_graph(path, &pair.graph);
+    profile_pair_free(&pair);
+    return status;
+}
+
+static int compare_profiles(const struct invocation *invocation, const struct compared *compared)
+{
+    const char *path = cli_option(invocation, "flame-graph");
+    struct profile_pair pair = {0};
+    struct js_error error;
+    int status = cli_status(profile_pair_add_up(&pair, compared, &error), &error);
+    bool any = pair.before.total || pair.after.total;
+    if (!status && any && invocation->format == FORMAT_TEXT) {
+        putchar('\n');
+        status = cli_status(profile_pair_write(stdout, FORMAT_TEXT, &pair, &error), &error);
     }
-    if (!count && top && git_resolve("HEAD", &shelf->arena, &after.commit, &error) < 0)
-        return cli_fail("%s", error.message);
-    if ((status = take_side(shelf, &after, NULL, &comparison->after)) ||
-        (status = take_side(shelf, &before, &comparison->after, &comparison->before)))
-        return status;
-    comparison->by_workload = before.result && after.result;
-    compared->labels[0] = label_of(&comparison->before, &compared->arena);
-    compared->labels[1] = label_of(&comparison->after, &compared->arena);
-    return 0;
+    if (!status && path)
+        status =
+            any ? write_flame_graph(path, &pair.graph)
+                : cli_fail("--flame-graph needs samples from the collector profile, on both sides");
+    profile_pair_free(&pair);
+    return status;
 }
 
 static int read_percent(const struct invocation *invocation, const char *name, double *share)
@@ -138,14 +131,14 @@ static int conclude(const struct invocation *invocation, struct compared *compar
     int status = check_gate(invocation, compared);
     if (status)
         return status;
-    compare_report(invocation->format, compared);
+    compare_report(stdout, invocation->format, compared);
     status = compare_profiles(invocation, compared);
     if (invocation->format == FORMAT_TEXT && !comparison->n_slowdowns)
         puts(comparison->n_judged ? "\nNo significant slowdown." : "\nNo verdict on speed.");
     (void)fflush(stdout);
     if (comparison->n_slowdowns)
         return cli_fail("%zu significant slowdown%s", comparison->n_slowdowns,
-                        comparison->n_slowdowns == 1 ? "" : "s");
+                        plural(comparison->n_slowdowns));
     return status;
 }
 
@@ -163,13 +156,14 @@ static int run(const struct invocation *invocation)
 
     struct shelf shelf = {0};
     struct compared compared = {
-        .comparison = {.gate = cli_option(invocation, "gate"), .threshold = 0.05}};
+        .comparison = {.gate = cli_option(invocation, "gate"), .threshold = 0.05},
+        .messages = &cli_messages};
     int status = read_percent(invocation, "threshold", &compared.comparison.threshold);
     if (!status)
         status = read_percent(invocation, "noise", &compared.comparison.noise);
     if (!status)
-        status = jobs ? compare_load_jobs(invocation, &compared)
-                      : load_results(invocation, &shelf, &compared);
+        status =
+            jobs ? load_jobs(invocation, &compared) : load_results(invocation, &shelf, &compared);
     if (!status)
         status = conclude(invocation, &compared);
     comparison_free(&compared.comparison);

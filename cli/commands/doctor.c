@@ -1,16 +1,12 @@
 /* The checks are jobstatsd's and jobstats-ship's, since they must see the node as those do. Their
  * form is in daemon/doctor/doctor.h. */
-#include <errno.h>
-#include <fcntl.h>
-#include <spawn.h>
 #include <stdlib.h>
-#include <sys/wait.h>
-#include <unistd.h>
+#include <string.h>
 
-#include "base/text.h"
+#include "base/spawn.h"
+#include "cli/cli.h"
 #include "cli/program_names.h"
 #include "cli/sibling.h"
-#include "render/format/table.h"
 
 enum {
     CHECK,
@@ -20,36 +16,12 @@ enum {
     N_FIELDS
 };
 
+enum {
+    LAST_EXIT_STATUS = 128 /* higher ones stand for signals */
+};
+
 /* The shipper takes only the first two. */
 static const char *const passed_on[] = {"--config", "--spool", "--root", "--hostname", "--sources"};
-
-/* Returns what it prints, or NULL with errno set. */
-static FILE *start_checks(const struct invocation *invocation, char *program, size_t n_options,
-                          pid_t *pid)
-{
-    char *words[2 * COUNT_OF(passed_on) + 3] = {program, "doctor"};
-    for (size_t i = 0, count = 2; i < n_options; i++) {
-        const char *value = cli_option(invocation, passed_on[i] + 2);
-        if (value) {
-            words[count++] = (char *)passed_on[i];
-            words[count++] = (char *)value;
-        }
-    }
-    int ends[2];
-    if (pipe2(ends, O_CLOEXEC) < 0)
-        return NULL;
-    posix_spawn_file_actions_t actions;
-    posix_spawn_file_actions_init(&actions);
-    posix_spawn_file_actions_adddup2(&actions, ends[1], STDOUT_FILENO);
-    int code = posix_spawn(pid, program, &actions, NULL, words, environ);
-    posix_spawn_file_actions_destroy(&actions);
-    close(ends[1]);
-    if (!code)
-        return fdopen(ends[0], "r");
-    close(ends[0]);
-    errno = code;
-    return NULL;
-}
 
 static void show_check(struct table *table, char *line)
 {
@@ -70,19 +42,25 @@ static void show_check(struct table *table, char *line)
 static int run_checks(const struct invocation *invocation, const char *name, size_t n_options,
                       struct table *table)
 {
-    char program[PATH_MAX], *line = NULL;
-    pid_t pid = 0;
-    FILE *checks = start_checks(invocation, sibling_path(name, program), n_options, &pid);
-    if (!checks)
-        return cli_fail("cannot run %s: %m", program);
-    for (size_t size = 0; getline(&line, &size, checks) > 0;)
-        show_check(table, line);
-    free(line);
-    fclose(checks);
-    int status;
-    if (waitpid(pid, &status, 0) < 0 || !WIFEXITED(status))
+    char program[PATH_MAX];
+    const char *words[2 * COUNT_OF(passed_on) + 3] = {sibling_path(name, program), "doctor"};
+    for (size_t i = 0, count = 2; i < n_options; i++) {
+        const char *value = cli_option(invocation, passed_on[i] + 2);
+        if (value) {
+            words[count++] = passed_on[i];
+            words[count++] = value;
+        }
+    }
+    struct spawn_result checks = {0};
+    struct js_error error;
+    int status = cli_status(
+        spawn_run(words, (struct spawn_options){.shares_stderr = true}, &checks, &error), &error);
+    for (char *rest = checks.output.data; !status && rest && *rest;)
+        show_check(table, strsep(&rest, "\n"));
+    free(checks.output.data);
+    if (!status && checks.status > LAST_EXIT_STATUS)
         return cli_fail("%s did not finish its checks", program);
-    return WEXITSTATUS(status);
+    return status ? status : checks.status;
 }
 
 static int doctor(const struct invocation *invocation)

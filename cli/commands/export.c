@@ -4,55 +4,21 @@
 
 #include "base/array.h"
 #include "base/text.h"
+#include "cli/export_files.h"
 #include "cli/list_options.h"
-#include "render/export/export.h"
-
-struct export_format {
-    const char *name;
-    export_fn *write;
-    const char *endings[5];
-    bool is_text;
-    bool keeps_own_times;                   /* unless --align is given */
-    bool (*makes_folder)(const char *path); /* or NULL */
-};
-
-/* The first ending that fits a file's name chooses its format. */
-static const struct export_format formats[] = {
-    {"npz", export_npz, .endings = {".npz"}},
-    {"csv", export_csv, {".csv"}, .is_text = true},
-    {"trace", export_trace, {".trace", ".trace.json", ".perfetto.json"}, .is_text = true},
-    {"json", export_json, {".json"}, .is_text = true},
-    {"msgpack", export_msgpack, .endings = {".msgpack", ".mpk"}},
-    {"pickle", export_pickle, .endings = {".pickle", ".pkl"}},
-    {"sqlite", export_sqlite, .endings = {".sqlite", ".sqlite3", ".db"}},
-    {"tacc",
-     export_tacc,
-     {".tacc", ".tar", ".tar.gz", ".tgz"},
-     .keeps_own_times = true,
-     .makes_folder = export_tacc_makes_folder},
-};
-
-static const struct export_format *format_of_path(const char *path)
-{
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        for (const char *const *ending = formats[i].endings; *ending; ending++)
-            if (export_has_ending(path, *ending))
-                return &formats[i];
-    return NULL;
-}
 
 /* NULL after a message. */
 static const struct export_format *choose_format(const struct invocation *invocation,
                                                  const char *path)
 {
-    const char *names[COUNT_OF(formats) + 1] = {0};
-    for (size_t i = 0; i < COUNT_OF(formats); i++)
-        names[i] = formats[i].name;
+    const char *names[COUNT_OF(export_formats) + 1] = {0};
+    for (size_t i = 0; i < COUNT_OF(export_formats); i++)
+        names[i] = export_formats[i].name;
     if (cli_option(invocation, "format")) {
         int choice = cli_choice(invocation, "format", names);
-        return choice < 0 ? NULL : &formats[choice];
+        return choice < 0 ? NULL : &export_formats[choice];
     }
-    const struct export_format *format = path ? format_of_path(path) : NULL;
+    const struct export_format *format = path ? export_format_of(path) : NULL;
     if (!format && path)
         cli_fail_usage(invocation, "the name %s does not say which format; give --format", path);
     else if (!format)
@@ -60,13 +26,12 @@ static const struct export_format *choose_format(const struct invocation *invoca
     return format;
 }
 
-static int export_one(struct export *export, struct js_archive *archive,
-                      const struct export_format *format)
+static int export_one(struct export *export, struct js_archive *archive, const char *job,
+                      export_fn *write, const char *path)
 {
-    int status = cli_find_run(archive, export->invocation->arguments[0], &export->run);
+    int status = cli_find_run(archive, job, &export->run);
     if (!status)
-        status = export_write_run(export, format->write,
-                                  format->makes_folder && format->makes_folder(export->path));
+        status = export_to_path(export, write, path);
     if (!status && export->n_inexact)
         cli_warn("the total is a bound or an estimate in %zu of %zu series", export->n_inexact,
                  export->n_series);
@@ -93,7 +58,6 @@ static int check_choice(const struct invocation *invocation, const char *nightly
 
 static int export_job(const struct invocation *invocation)
 {
-    static const char *const alignments[] = {"linear", "nearest", "none", NULL};
     const char *path = cli_option(invocation, "output");
     if (path && text_equal(path, "-"))
         path = NULL;
@@ -101,8 +65,8 @@ static int export_job(const struct invocation *invocation)
     if (check_choice(invocation, nightly))
         return EXIT_USAGE;
     const struct export_format *format =
-        nightly ? format_of_path(".pickle") : choose_format(invocation, path);
-    int align = cli_choice(invocation, "align", alignments);
+        nightly ? export_format_of(".pickle") : choose_format(invocation, path);
+    int align = cli_choice(invocation, "align", export_alignments);
     if (!format || align < 0)
         return EXIT_USAGE;
     if (!path && !nightly && !format->is_text && isatty(STDOUT_FILENO))
@@ -110,15 +74,16 @@ static int export_job(const struct invocation *invocation)
     if (format->keeps_own_times && !cli_option(invocation, "align"))
         align = JS_ALIGN_NONE;
 
-    struct export export = {.invocation = invocation,
-                            .align = (enum js_align)align,
-                            .align_name = alignments[align],
-                            .path = path};
+    const char **types = cli_option_values(invocation, "type");
+    struct export export = {
+        .align = (enum js_align)align, .types = types, .messages = &cli_messages};
     struct js_archive *archive = NULL;
-    int status = cli_open_archive(invocation, &archive);
+    int status = types ? cli_open_archive(invocation, &archive) : cli_fail("out of memory");
     if (!status)
-        status = nightly ? export_nightly(&export, archive, nightly)
-                         : export_one(&export, archive, format);
+        status = nightly
+                     ? export_nightly(invocation, &export, archive, nightly)
+                     : export_one(&export, archive, invocation->arguments[0], format->write, path);
+    free(types);
     js_archive_unref(archive);
     return status;
 }

@@ -1,10 +1,5 @@
-#include <stdlib.h>
-
-#include <stdlib.h>
-
 #include "cli/list_options.h"
 #include "render/format/spell.h"
-#include "render/format/table.h"
 
 static void print_outcome(const struct js_indexing_info *info, enum format format)
 {
@@ -12,7 +7,7 @@ static void print_outcome(const struct js_indexing_info *info, enum format forma
     if (format == FORMAT_TEXT) {
         print_safely(stdout, info->path);
         printf(": %zu file%s, of which %zu read now; %zu gone\n", info->n_files,
-               info->n_files == 1 ? "" : "s", info->n_read, info->n_gone);
+               plural(info->n_files), info->n_read, info->n_gone);
         return;
     }
     struct table table = table_start(stdout, format, columns);
@@ -32,8 +27,8 @@ static int summarize_runs(const struct invocation *invocation, struct js_archive
     int status = cli_add_up_runs(invocation, archive, ended, "cluster", &usage);
     if (!status && js_archive_index(archive, false, &indexing, &error) < 0)
         status = cli_fail("%s", error.message);
-    for (size_t i = 0; !status && js_usage_row(usage, i); i++)
-        status = js_usage_row(usage, i)->n_failed ? EXIT_FAILURE : 0;
+    if (!status)
+        status = cli_usage_status(usage);
     js_indexing_free(indexing);
     js_usage_free(usage);
     return status;

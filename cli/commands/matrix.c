@@ -8,6 +8,7 @@
 #include "cli/results.h"
 #include "probes/compare/matrix.h"
 #include "probes/compare/origin.h"
+#include "probes/compare/report.h"
 
 static const char *const settings[] = {"command", "workload", "workloads", "collectors",
                                        "warmups", "repeats",  "timeout"};
@@ -51,17 +52,14 @@ static int read_plan(const struct invocation *invocation, struct plan *plan)
                 : cli_fail_usage(invocation, "matrix needs a command, --file or --list");
 }
 
-static struct progress progress;
-
 static void show_progress(size_t done, size_t all)
 {
-    progress_show(&progress, "run %zu of %zu", done + 1, all);
+    messages_progress(&cli_messages, "run %zu of %zu", done + 1, all);
 }
 
 static void name_failure(const struct measurement *measurement, const char *cause)
 {
     char name[600];
-    progress_erase(&progress);
     cli_fail("failed: %s: %s", results_name(measurement, name, sizeof name), cause);
 }
 
@@ -96,7 +94,8 @@ static int store_and_show(const struct invocation *invocation, struct shelf *she
             status = EXIT_FAILURE;
         }
     }
-    status |= results_show(invocation->format, matrix->results, count);
+    status |= cli_status(results_show(stdout, invocation->format, matrix->results, count, &error),
+                         &error);
     if (matrix->n_failed) {
         (void)fflush(stdout);
         return cli_fail("%zu of %zu measurements failed, and were not stored", matrix->n_failed,
@@ -117,9 +116,9 @@ static int measure(const struct invocation *invocation, struct shelf *shelf, con
     if (!status && matrix_prepare(&matrix, &origin, &error) < 0)
         status = refuse(invocation, NULL, &error);
     if (!status && !(status = results_prepare(shelf))) {
-        progress = progress_start();
+        progress_start();
         int result = matrix_run(&matrix, &error);
-        progress_erase(&progress);
+        progress_erase();
         status =
             result < 0 ? cli_fail("%s", error.message) : store_and_show(invocation, shelf, &matrix);
     }
@@ -130,7 +129,7 @@ static int measure(const struct invocation *invocation, struct shelf *shelf, con
     return status;
 }
 
-static int look_back(const struct invocation *invocation, struct shelf *shelf)
+static int show_stored(const struct invocation *invocation, struct shelf *shelf)
 {
     struct js_error error;
     const struct result *result;
@@ -142,12 +141,12 @@ static int look_back(const struct invocation *invocation, struct shelf *shelf)
         return cli_fail_usage(invocation, "--list and --show run nothing");
     int found = shelf_read(shelf, &error);
     if (!found && !name) {
-        results_list(invocation->format, shelf);
+        results_list(stdout, invocation->format, shelf);
         return 0;
     }
     if (found < 0 || (found = shelf_find(shelf, name, &result, &error)) < 0)
         return cli_fail("%s", error.message);
-    return found ? results_show(invocation->format, result, 1)
+    return found ? cli_status(results_show(stdout, invocation->format, result, 1, &error), &error)
                  : cli_fail("%s has no result %s", shelf->folder, name);
 }
 
@@ -158,7 +157,7 @@ static int run(const struct invocation *invocation)
     int status = results_locate(invocation, &shelf, &top);
     if (!status)
         status = cli_option(invocation, "list") || cli_option(invocation, "show")
-                     ? look_back(invocation, &shelf)
+                     ? show_stored(invocation, &shelf)
                      : measure(invocation, &shelf, top);
     shelf_close(&shelf);
     return status;

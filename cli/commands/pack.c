@@ -1,43 +1,42 @@
 #include <limits.h>
 #include <stdlib.h>
 
+#include "cli/cli.h"
 #include "cli/progress.h"
 #include "render/format/spell.h"
-#include "render/format/table.h"
 
-struct tally {
+struct totals {
     struct table table;
-    struct progress progress;
     size_t n_in_state[JS_PACK_FAILED + 1], n_damaged, n_removed;
     uint64_t n_values, source_size, target_size; /* of files of samples */
 };
 
 static int take_step(void *context, const struct js_pack_step *step)
 {
-    struct tally *tally = context;
+    struct totals *totals = context;
     if (step->state <= JS_PACK_FAILED)
-        tally->n_in_state[step->state]++;
-    tally->n_damaged += step->damaged;
-    tally->n_removed += step->removed;
+        totals->n_in_state[step->state]++;
+    totals->n_damaged += step->damaged;
+    totals->n_removed += step->removed;
     if (step->n_values) {
-        tally->n_values += step->n_values;
-        tally->source_size += step->source_size;
-        tally->target_size += step->target_size;
+        totals->n_values += step->n_values;
+        totals->source_size += step->source_size;
+        totals->target_size += step->target_size;
     }
-    if (*step->message || tally->table.format != FORMAT_TEXT)
-        progress_erase(&tally->progress);
+    if (totals->table.format != FORMAT_TEXT)
+        progress_erase();
     if (*step->message)
         cli_warn("%s: %s", step->source, step->message);
-    if (tally->table.format != FORMAT_TEXT)
-        table_add(&tally->table,
+    if (totals->table.format != FORMAT_TEXT)
+        table_add(&totals->table,
                   (struct cell[]){cell_text(step->source), cell_text(step->target),
                                   cell_text(js_pack_state_name(step->state)),
                                   cell_count(step->n_values), cell_count(step->source_size),
                                   cell_count(step->target_size), cell_count(step->damaged),
                                   cell_count(step->removed), cell_text(step->message)});
-    progress_show(&tally->progress, "%zu of %zu files; %s packed into %s", step->n_done,
-                  step->n_total, spell_quantity((double)tally->source_size, "B").text,
-                  spell_quantity((double)tally->target_size, "B").text);
+    messages_progress(&cli_messages, "%zu of %zu files; %s packed into %s", step->n_done,
+                      step->n_total, spell_quantity((double)totals->source_size, "B").text,
+                      spell_quantity((double)totals->target_size, "B").text);
     return 0;
 }
 
@@ -47,20 +46,20 @@ static void print_count(size_t count, const char *what)
         printf(", %zu %s", count, what);
 }
 
-static void print_tally(const struct tally *tally)
+static void print_totals(const struct totals *totals)
 {
-    size_t n_packed = tally->n_in_state[JS_PACK_PACKED];
-    printf("%zu file%s packed", n_packed, n_packed == 1 ? "" : "s");
-    print_count(tally->n_in_state[JS_PACK_COPIED], "copied");
-    print_count(tally->n_in_state[JS_PACK_PRESENT], "already there");
-    print_count(tally->n_in_state[JS_PACK_FAILED], "failed");
-    print_count(tally->n_damaged, "damaged");
-    print_count(tally->n_removed, "removed");
-    if (tally->n_values)
+    size_t n_packed = totals->n_in_state[JS_PACK_PACKED];
+    printf("%zu file%s packed", n_packed, plural(n_packed));
+    print_count(totals->n_in_state[JS_PACK_COPIED], "copied");
+    print_count(totals->n_in_state[JS_PACK_PRESENT], "already there");
+    print_count(totals->n_in_state[JS_PACK_FAILED], "failed");
+    print_count(totals->n_damaged, "damaged");
+    print_count(totals->n_removed, "removed");
+    if (totals->n_values)
         printf("; %s became %s, %.2f bytes a value",
-               spell_quantity((double)tally->source_size, "B").text,
-               spell_quantity((double)tally->target_size, "B").text,
-               (double)tally->target_size / (double)tally->n_values);
+               spell_quantity((double)totals->source_size, "B").text,
+               spell_quantity((double)totals->target_size, "B").text,
+               (double)totals->target_size / (double)totals->n_values);
     putchar('\n');
 }
 
@@ -77,26 +76,26 @@ static int pack(const struct invocation *invocation)
     if (status)
         return status;
     const char *const options[] = {"remove", cli_option(invocation, "remove") ? "yes" : "no", NULL};
-    struct tally tally = {.table = table_start(stdout, invocation->format, columns),
-                          .progress = progress_start()};
+    struct totals totals = {.table = table_start(stdout, invocation->format, columns)};
+    progress_start();
     struct js_error error;
-    int result = js_archive_pack(archive, target, options, take_step, &tally, &error);
+    int result = js_archive_pack(archive, target, options, take_step, &totals, &error);
     char shown[PATH_MAX];
     snprintf(shown, sizeof shown, "%s", js_archive_path(archive));
     js_archive_unref(archive);
-    progress_erase(&tally.progress);
+    progress_erase();
     if (invocation->format == FORMAT_TEXT) {
-        table_abandon(&tally.table);
-        print_tally(&tally);
+        table_abandon(&totals.table);
+        print_totals(&totals);
     } else {
-        table_finish(&tally.table);
+        table_finish(&totals.table);
     }
     if (result < 0)
         return cli_fail("%s", error.message);
-    if (!tally.n_in_state[JS_PACK_FAILED] && !tally.n_in_state[JS_PACK_PACKED] &&
-        !tally.n_in_state[JS_PACK_COPIED] && !tally.n_in_state[JS_PACK_PRESENT])
+    if (!totals.n_in_state[JS_PACK_FAILED] && !totals.n_in_state[JS_PACK_PACKED] &&
+        !totals.n_in_state[JS_PACK_COPIED] && !totals.n_in_state[JS_PACK_PRESENT])
         return cli_fail("%s: there is nothing to pack", shown);
-    return tally.n_in_state[JS_PACK_FAILED] ? EXIT_FAILURE : EXIT_SUCCESS;
+    return totals.n_in_state[JS_PACK_FAILED] ? EXIT_FAILURE : EXIT_SUCCESS;
 }
 
 static const struct option_spec options[] = {

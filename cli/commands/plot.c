@@ -4,19 +4,12 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/cli.h"
 #include "cli/output_file.h"
-#include "render/format/screen.h"
 #include "render/plot/source.h"
 
 enum {
-    FORMAT_SVG = FORMAT_JSON + 1,
-    LARGEST_SIZE = 10000,
-    SVG_PIXELS_PER_ROW = 2
-};
-
-struct layout {
-    int format;
-    uint64_t width, height;
+    LARGEST_SIZE = 10000
 };
 
 static int choose_format(const struct invocation *invocation)
@@ -45,14 +38,17 @@ static int read_size(const struct invocation *invocation, const char *name, uint
                           (int)least, LARGEST_SIZE, text);
 }
 
-static int choose_layout(const struct invocation *invocation, struct layout *layout)
+static int choose_layout(const struct invocation *invocation, struct plot_layout *layout)
 {
-    if ((layout->format = choose_format(invocation)) < 0)
+    int format = choose_format(invocation);
+    if (format < 0)
         return EXIT_USAGE;
-    bool is_text = layout->format == FORMAT_TEXT;
+    *layout = (struct plot_layout){(enum plot_format)format,
+                                   .as_heat_map = cli_option(invocation, "heat")};
+    bool is_text = layout->format == PLOT_TEXT;
     struct winsize window;
     layout->width = is_text ? 80 : 900;
-    layout->height = !is_text ? 360 : cli_option(invocation, "heat") ? 32 : 16;
+    layout->height = !is_text ? 360 : layout->as_heat_map ? 32 : 16;
     if (is_text && !cli_option(invocation, "output") &&
         ioctl(STDOUT_FILENO, TIOCGWINSZ, &window) == 0 && window.ws_col)
         layout->width = window.ws_col;
@@ -85,56 +81,20 @@ static int choose_subject(const struct invocation *invocation, struct js_archive
     return 0;
 }
 
-static int write_text(FILE *out, const struct plot *plot, const struct layout *layout)
-{
-    struct screen screen = screen_start(out);
-    struct terminal_style style = {.width = layout->width,
-                                   .height = layout->height,
-                                   .colour = screen.colour,
-                                   .unicode = screen.unicode};
-    return plot_write_text(out, plot, &style) ? 0 : cli_fail("out of memory");
-}
-
-static int draw(FILE *out, struct js_run *run, struct plot_request request,
-                const struct layout *layout, bool as_heat_map)
-{
-    static const char *const columns[] = {"time", "host", "device", "value", NULL};
-    struct table table;
-    if (layout->format == FORMAT_CSV || layout->format == FORMAT_JSON) {
-        table = table_start(out, (enum format)layout->format, columns);
-        request.table = &table;
-    }
-    request.most_columns = layout->width;
-    request.most_rows = layout->height / (layout->format == FORMAT_TEXT ? 1 : SVG_PIXELS_PER_ROW);
-
-    struct plot plot = {.as_heat_map = as_heat_map && !request.table};
-    struct js_error error;
-    int status = plot_read(run, &request, &plot, &error) < 0 ? cli_fail("%s", error.message) : 0;
-    if (request.table) {
-        (status ? table_abandon : table_finish)(&table);
-        for (size_t i = 0; i < plot.notes.count; i++)
-            cli_warn("%s", plot.notes.items[i]);
-    } else if (!status && layout->format == FORMAT_SVG) {
-        plot_write_svg(out, &plot, layout->width, layout->height);
-    } else if (!status) {
-        status = write_text(out, &plot, layout);
-    }
-    plot_free(&plot);
-    return status;
-}
-
 static int plot_run(const struct invocation *invocation)
 {
-    struct layout layout;
+    struct plot_layout layout;
     int by = cli_choice(invocation, "by", (const char *const[]){"host", "core", "device", NULL});
     if (by < 0 || choose_layout(invocation, &layout))
         return EXIT_USAGE;
     struct plot_request request = {.host = cli_option(invocation, "host"),
                                    .device = cli_option(invocation, "device"),
-                                   .by_device = by > 0};
+                                   .by_device = by > 0,
+                                   .messages = &cli_messages};
     struct js_archive *archive = NULL;
     struct js_run *run = NULL;
     struct output_file file;
+    struct js_error error;
     int status = cli_open_archive(invocation, &archive);
     if (!status)
         status = choose_subject(invocation, archive, &request);
@@ -144,7 +104,8 @@ static int plot_run(const struct invocation *invocation)
         cli_warn_problem(js_run_problem(run, i));
     if (!status && !(status = output_file_open(&file, cli_option(invocation, "output"))))
         status = output_file_close(
-            &file, draw(file.stream, run, request, &layout, cli_option(invocation, "heat")));
+            &file,
+            cli_status(plot_write(file.output.stream, run, request, &layout, &error), &error));
     js_run_unref(run);
     js_archive_unref(archive);
     return status;

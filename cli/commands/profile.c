@@ -11,9 +11,9 @@ enum {
     TEXT_FUNCTIONS = 20
 };
 
-static const struct output {
+static const struct output_kind {
     const char *option;
-    int (*write)(FILE *out, const struct profile_report *report);
+    int (*write)(FILE *out, const struct profile_report *report, struct js_error *error);
 } outputs[] = {
     {"folded", profile_write_folded},
     {"flame-graph", profile_write_flame_graph},
@@ -62,12 +62,12 @@ static int read_groups(const struct invocation *invocation, struct groups *group
 }
 
 /* The table goes to standard output, unless something else does. */
-static const char *path_of(const struct invocation *invocation, const struct output *output)
+static const char *path_of(const struct invocation *invocation, const struct output_kind *output)
 {
     const char *path = cli_option(invocation, output->option);
     if (path || output->write != profile_write_table)
         return path;
-    for (const struct output *other = outputs; other < output; other++)
+    for (const struct output_kind *other = outputs; other < output; other++)
         if ((path = cli_option(invocation, other->option)) && text_equal(path, "-"))
             return NULL;
     return "-";
@@ -102,8 +102,11 @@ static int write_outputs(const struct invocation *invocation, const struct profi
     for (size_t i = 0; i < COUNT_OF(outputs); i++) {
         const char *path = path_of(invocation, &outputs[i]);
         struct output_file file;
-        if (path && (output_file_open(&file, path) ||
-                     output_file_close(&file, outputs[i].write(file.stream, report))))
+        struct js_error error;
+        if (path &&
+            (output_file_open(&file, path) ||
+             output_file_close(
+                 &file, cli_status(outputs[i].write(file.output.stream, report, &error), &error))))
             status = EXIT_FAILURE;
     }
     fflush(stdout); /* the command may run for a long time yet */
@@ -128,6 +131,7 @@ static int profile_and_report(const struct invocation *invocation, struct target
     struct js_error error;
     struct profile_report report = {.profile = &profile,
                                     .groups = groups,
+                                    .messages = &cli_messages,
                                     .format = invocation->format,
                                     .most_functions = most_functions};
     int status = 0;

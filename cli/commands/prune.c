@@ -1,8 +1,8 @@
 #include <errno.h>
 #include <stdlib.h>
 
-#include "base/quantity.h"
-#include "render/format/table.h"
+#include "cli/cli.h"
+#include "render/format/spell.h"
 
 static void print_files(const struct js_pruning *pruning, enum format format)
 {
@@ -16,11 +16,6 @@ static void print_files(const struct js_pruning *pruning, enum format format)
         table_abandon(&table);
     else
         table_finish(&table);
-}
-
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
 }
 
 static void print_totals(const struct js_pruning_info *info, bool dry_run)

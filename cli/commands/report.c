@@ -14,7 +14,7 @@
 struct site {
     const char *folder;
     const struct job_page_options *options;
-    struct json rows; /* in memory, since only one output file may be open */
+    struct json rows; /* in memory, until the front page is written */
     size_t n_runs, n_failures;
 };
 
@@ -46,7 +46,7 @@ static void print_path(const struct invocation *invocation, const char *path)
 {
     struct table table =
         table_start(stdout, invocation->format, (const char *const[]){"file", NULL});
-    table.flowing = invocation->format == FORMAT_TEXT;
+    table.has_started = invocation->format == FORMAT_TEXT;
     table_add(&table, (struct cell[]){cell_text(path)});
     table_finish(&table);
 }
@@ -65,7 +65,7 @@ static struct js_summary *write_page(const char *path, struct js_run *run,
     if (!status) {
         for (size_t i = 0; js_summary_problem(summary, i); i++)
             cli_warn_problem(js_summary_problem(summary, i));
-        if (job_page_write(file.stream, run, summary, options, &error) < 0)
+        if (job_page_write(file.output.stream, run, summary, options, &error) < 0)
             status = cli_fail("job %s: %s", job, error.message);
         status = output_file_close(&file, status);
     }
@@ -149,20 +149,18 @@ static int add_runs(struct site *site, const struct invocation *invocation,
 
 static int write_index(const struct invocation *invocation, const char *folder, const char *rows)
 {
+    const char *given[2 * COUNT_OF(filters) + 1] = {0}, **next = given;
+    for (size_t i = 0; i < COUNT_OF(filters); i++) {
+        if (cli_option(invocation, filters[i].name)) {
+            *next++ = filters[i].name;
+            *next++ = cli_option(invocation, filters[i].name);
+        }
+    }
     struct output_file file = {0};
     char *path = path_in(folder, "index.html");
     int status = path ? output_file_open(&file, path) : EXIT_FAILURE;
     if (!status) {
-        struct json json = page_begin(file.stream, "Jobs");
-        json_open(&json, "filters", '{');
-        for (size_t i = 0; i < COUNT_OF(filters); i++)
-            if (cli_option(invocation, filters[i].name))
-                json_text(&json, filters[i].name, cli_option(invocation, filters[i].name));
-        json_close(&json, '}');
-        json_open(&json, "runs", '[');
-        fputs(rows, json.out);
-        json_close(&json, ']');
-        page_end(&json, PAGE_SITE);
+        site_write_index(file.output.stream, given, rows);
         status = output_file_close(&file, 0);
     }
     if (!status)

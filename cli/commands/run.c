@@ -1,35 +1,11 @@
-#include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
-#include <ftw.h>
-#include <inttypes.h>
-#include <limits.h>
-#include <stdint.h>
-#include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/file.h"
 #include "base/text.h"
+#include "cli/cli.h"
+#include "cli/output_file.h"
+#include "cli/run_spool.h"
 #include "cli/watched.h"
 #include "render/job/report.h"
-
-/* A spool of its own, so that runs can share an output folder with each other or with a daemon. */
-static int make_spool(const char *output, char spool[PATH_MAX])
-{
-    const char *temporary = getenv("TMPDIR");
-    const char *parent = output ? output : temporary && *temporary ? temporary : "/tmp";
-    snprintf(spool, PATH_MAX, "%s/%sjobstats-run-XXXXXX", parent, output ? "." : "");
-    if ((output && file_make_folders(output, 0777) < 0) || !mkdtemp(spool))
-        return cli_fail("cannot write in %s: %m", parent);
-    return 0;
-}
-
-static int remove_entry(const char *path, const struct stat *status, int kind, struct FTW *place)
-{
-    (void)status, (void)kind, (void)place;
-    return remove(path);
-}
 
 static void report(const struct invocation *invocation, const struct watched *watched)
 {
@@ -42,70 +18,9 @@ static void report(const struct invocation *invocation, const struct watched *wa
         return;
     }
     if (cli_find_run(archive, watched->job, &run) == 0)
-        run_report(stderr, invocation->format, run, true);
+        cli_status(job_write(stderr, invocation->format, run, true, &cli_messages, &error), &error);
     js_run_unref(run);
     js_archive_unref(archive);
-}
-
-/* A name that another run took in the same second is passed over. */
-static int keep_file(int from, const char *name, int to, mode_t mode)
-{
-    char *suffix, wanted[NAME_MAX + 1];
-    for (uint64_t start = strtoull(name, &suffix, 10);; start++) {
-        snprintf(wanted, sizeof wanted, "%" PRIu64 "%.20s", start, suffix);
-        int claim = openat(to, wanted, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, mode);
-        if (claim < 0 && errno == EEXIST)
-            continue;
-        if (claim < 0)
-            return -1;
-        close(claim);
-        fchmodat(from, name, mode, 0);
-        return renameat(from, name, to, wanted);
-    }
-}
-
-static int is_shown(const struct dirent *entry)
-{
-    return entry->d_name[0] != '.';
-}
-
-static bool keep_host(const char *spool, const char *host, const char *output)
-{
-    char from_path[PATH_MAX + NAME_MAX + 1], to_path[PATH_MAX + NAME_MAX + 1];
-    snprintf(from_path, sizeof from_path, "%s/%s", spool, host);
-    snprintf(to_path, sizeof to_path, "%s/%s", output, host);
-    mode_t mask = umask(0);
-    umask(mask);
-    mkdir(to_path, 0777);
-    int from = open(from_path, O_PATH | O_CLOEXEC), to = open(to_path, O_PATH | O_CLOEXEC);
-    struct dirent **files;
-    int count = scandir(from_path, &files, is_shown, versionsort);
-    bool kept = count >= 0;
-    for (int i = 0; i < count; i++) {
-        kept = kept && keep_file(from, files[i]->d_name, to, 0666 & ~mask) == 0;
-        free(files[i]);
-    }
-    if (count >= 0)
-        free(files);
-    if (!kept)
-        cli_warn("cannot move the records to %s: %m; they stay in %s", to_path, spool);
-    close(from);
-    close(to);
-    return kept;
-}
-
-static bool keep_records(const char *spool, const char *output)
-{
-    struct dirent **hosts;
-    int count = scandir(spool, &hosts, is_shown, NULL);
-    bool kept = count >= 0;
-    for (int i = 0; i < count; i++) {
-        kept = keep_host(spool, hosts[i]->d_name, output) && kept;
-        free(hosts[i]);
-    }
-    if (count >= 0)
-        free(hosts);
-    return kept;
 }
 
 static int read_options(const struct invocation *invocation, struct watched *watched)
@@ -130,15 +45,15 @@ static int run(const struct invocation *invocation)
     snprintf(job, sizeof job, "run-%d", (int)getpid());
     struct watched watched = {.command = invocation->arguments, .job = job, .spool = spool};
     int status = read_options(invocation, &watched);
-    if (status || (status = make_spool(output, spool)))
+    if (status || (status = run_spool_make(output, spool)))
         return status;
 
     status = watched_run(&watched);
     if (!status)
         report(invocation, &watched);
-    bool kept = status || !output || keep_records(spool, output);
+    bool kept = status || !output || run_spool_keep(spool, output);
     if (kept)
-        nftw(spool, remove_entry, 4, FTW_DEPTH | FTW_PHYS);
+        output_remove_folder(spool);
     if (!status)
         status = watched_pass_status(&watched);
     return status ? status : !kept;

@@ -4,17 +4,16 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "cli/output_file.h"
 #include "cli/progress.h"
 #include "cli/target_options.h"
 #include "probes/sched/record.h"
 #include "probes/sched/report.h"
-#include "render/export/export.h"
 
 enum {
     NPZ,
     TRACE,
-    N_OUTPUTS,
-    EVENTS_PER_PROGRESS = 65536
+    N_OUTPUTS
 };
 
 static const uint64_t DEFAULT_MAX_SIZE = UINT64_C(2) << 30;
@@ -26,9 +25,6 @@ struct sched {
     const char *paths[N_OUTPUTS];
     struct output_file files[N_OUTPUTS];
     struct sched_columns *columns;
-    struct json trace;
-    struct progress progress;
-    uint64_t n_events;
 };
 
 static int read_count(const struct invocation *invocation, const char *name, uint64_t most,
@@ -51,8 +47,8 @@ static int read_output_options(const struct invocation *invocation, struct sched
     sched->table = cli_option(invocation, "table") ? (enum sched_table)table : ALL_TABLES;
     const char *path;
     for (size_t n = 0; (path = cli_option_at(invocation, "output", n)); n++) {
-        size_t which = export_has_ending(path, ".npz") ? NPZ : TRACE;
-        if (sched->paths[which] || (which == TRACE && !export_has_ending(path, ".json")))
+        size_t which = path_has_ending(path, ".npz") ? NPZ : TRACE;
+        if (sched->paths[which] || (which == TRACE && !path_has_ending(path, ".json")))
             return cli_fail_usage(invocation, "-o takes one X.npz and one X.json, and not '%s'",
                                   path);
         sched->paths[which] = path;
@@ -69,65 +65,21 @@ static int open_outputs(struct sched *sched)
     for (size_t i = 0; !status && i < N_OUTPUTS; i++)
         status = sched->paths[i] ? output_file_open(&sched->files[i], sched->paths[i]) : 0;
     if (!status && sched->paths[NPZ] &&
-        sched_columns_open(&sched->columns, &sched->files[NPZ], &error) < 0)
+        sched_columns_open(&sched->columns, &sched->files[NPZ].output, &error) < 0)
         status = cli_fail("%s", error.message);
-    sched->trace.out = sched->files[TRACE].stream;
     return status;
-}
-
-static void see_span(void *context, const struct sched_span *span)
-{
-    struct sched *sched = context;
-    sched_trace_span(&sched->trace, &sched->log, span);
-}
-
-static int take_event(void *context, const struct sched_event *event, struct js_error *error)
-{
-    struct sched *sched = context;
-    int result = sched_replay_event(&sched->replay, event, error);
-    if (!result && sched->columns)
-        result = sched_columns_add(sched->columns, &sched->replay, event, error);
-    if (!result && sched->trace.out) {
-        sched_trace_event(&sched->trace, &sched->replay, event);
-        if (ferror(sched->trace.out))
-            result = error_from_errno(error, sched->paths[TRACE]);
-    }
-    if (++sched->n_events % EVENTS_PER_PROGRESS == 0)
-        progress_show(&sched->progress, "%" PRIu64 " events merged", sched->n_events);
-    return result;
-}
-
-static int analyse(struct sched *sched, struct js_error *error)
-{
-    struct sched_replay *replay = &sched->replay;
-    replay->log = &sched->log;
-    replay->context = sched;
-    replay->see_span = sched->trace.out ? see_span : NULL;
-    if (sched->trace.out)
-        sched_trace_start(&sched->trace, &sched->log);
-    int result = sched_replay_start(replay, error);
-    if (result < 0 || (result = sched_merge(&sched->log, take_event, sched, error)) < 0 ||
-        (result = sched_replay_finish(replay, error)) < 0)
-        return result;
-    if (sched->log.is_dump && sched->log.members.count && !replay->threads.count)
-        return error_set(error, ESRCH, "the dump has no event of the thread %d",
-                         sched->log.members.items->tid);
-    if (sched->trace.out)
-        sched_trace_finish(&sched->trace, replay);
-    return sched->columns ? sched_columns_write(sched->columns, replay, error) : 0;
 }
 
 static int report(const struct invocation *invocation, struct sched *sched)
 {
     struct js_error error;
-    sched->progress = progress_start();
-    int result = analyse(sched, &error);
-    progress_erase(&sched->progress);
-    int status =
-        output_files_close(sched->files, N_OUTPUTS, result < 0 ? cli_fail("%s", error.message) : 0);
+    progress_start();
+    int result = sched_analyse(&sched->log, &sched->replay, sched->columns,
+                               &sched->files[TRACE].output, &cli_messages, &error);
+    int status = output_files_close(sched->files, N_OUTPUTS, cli_status(result, &error));
     if (!status) {
-        sched_warn(&sched->replay);
-        sched_print(&sched->replay, invocation->format, sched->table);
+        sched_warn(&sched->replay, &cli_messages);
+        sched_print(stdout, &sched->replay, invocation->format, sched->table);
         fflush(stdout);
     }
     return status;

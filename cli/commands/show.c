@@ -1,6 +1,7 @@
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "cli/cli.h"
 #include "render/job/report.h"
 
 static int show(const struct invocation *invocation)
@@ -9,11 +10,13 @@ static int show(const struct invocation *invocation)
     int status = cli_open_archive(invocation, &archive);
     if (status)
         return status;
+    struct js_error error;
     size_t n_shown = 0;
     for (size_t i = 0; i < invocation->n_arguments; i++) {
         struct js_run *run = NULL;
         if (cli_find_run(archive, invocation->arguments[i], &run) ||
-            run_report(stdout, invocation->format, run, !n_shown))
+            cli_status(job_write(stdout, invocation->format, run, !n_shown, &cli_messages, &error),
+                       &error))
             status = EXIT_FAILURE;
         else
             n_shown++;

@@ -2,10 +2,10 @@
 #include <limits.h>
 #include <stdlib.h>
 
-#include "base/inifile.h"
-#include "base/quantity.h"
+#include "base/config_file.h"
 #include "base/text.h"
-#include "render/format/table.h"
+#include "cli/cli.h"
+#include "render/format/spell.h"
 
 /* From [archive]; "" if not set. */
 struct retention {
@@ -38,8 +38,8 @@ static bool is_configured_archive(const struct invocation *invocation, const cha
 {
     const char *given = cli_option(invocation, "archive");
     if (!given || !*given)
-        given = getenv("JOBSTATS_ARCHIVE");
-    if (!given || !*given || text_equal(given, configured))
+        given = config_variable("JOBSTATS_ARCHIVE");
+    if (!given || text_equal(given, configured))
         return true;
     char one[PATH_MAX], other[PATH_MAX];
     return realpath(given, one) && realpath(configured, other) && text_equal(one, other);
@@ -101,10 +101,9 @@ static void print_totals(const struct totals *totals, enum format format)
                                           NULL};
     if (format == FORMAT_TEXT) {
         printf("summarized %zu run%s; removed %zu file%s, %s; the index has %zu file%s\n",
-               totals->n_summarized, totals->n_summarized == 1 ? "" : "s", totals->n_removed,
-               totals->n_removed == 1 ? "" : "s",
-               spell_quantity((double)totals->bytes_removed, "B").text, totals->n_indexed,
-               totals->n_indexed == 1 ? "" : "s");
+               totals->n_summarized, plural(totals->n_summarized), totals->n_removed,
+               plural(totals->n_removed), spell_quantity((double)totals->bytes_removed, "B").text,
+               totals->n_indexed, plural(totals->n_indexed));
         return;
     }
     struct table table = table_start(stdout, format, columns);
@@ -120,7 +119,7 @@ static int upkeep(const struct invocation *invocation)
     const char *config = cli_config_file(invocation);
     struct retention retention = {0};
     struct js_error error;
-    if (config && inifile_read(config, take_setting, &retention, &error) < 0)
+    if (config && config_file_read(config, take_setting, &retention, &error) < 0)
         return cli_fail("%s", error.message);
     if (*retention.keep && !is_configured_archive(invocation, retention.path)) {
         cli_warn("nothing is pruned, since keep is only for the path that %s names", config);

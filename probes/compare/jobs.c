@@ -3,6 +3,7 @@
 
 #include "base/text.h"
 #include "probes/compare/report.h"
+#include "render/job/facts.h"
 
 enum {
     N_PARTS = 10,
@@ -12,6 +13,8 @@ enum {
 struct loading {
     struct js_archive *archive;
     struct arena *arena;
+    const struct messages *messages;
+    struct js_error *error;
     struct names runs;  /* JOB@N, of one side */
     const char *layout; /* the first job's nodes, cores and partition */
     bool warned_of_layout;
@@ -65,9 +68,9 @@ static void warn_of_unlikeness(struct loading *loading, const char *job, const s
 {
     const char *state = js_run_fact(run, "state"), *partition = js_run_fact(run, "partition");
     if (js_run_get_info(run)->running)
-        cli_warn("job %s is still running", job);
+        messages_warn(loading->messages, "job %s is still running", job);
     else if (state && strncasecmp(state, "comp", 4) != 0)
-        cli_warn("job %s ended as %s", job, state);
+        messages_warn(loading->messages, "job %s ended as %s", job, state);
     const char *layout =
         arena_printf(loading->arena, "job %s (nodes %zu, cores %zu%s%s)", job, quality->n_nodes,
                      quality->n_cores, partition ? ", partition " : "", partition ? partition : "");
@@ -75,7 +78,7 @@ static void warn_of_unlikeness(struct loading *loading, const char *job, const s
         loading->layout = layout;
     if (layout && !loading->warned_of_layout &&
         !text_equal(strchr(layout, '('), strchr(loading->layout, '('))) {
-        cli_warn("the machines differ: %s, %s", loading->layout, layout);
+        messages_warn(loading->messages, "the machines differ: %s, %s", loading->layout, layout);
         loading->warned_of_layout = true;
     }
 }
@@ -86,35 +89,37 @@ static int check_new(struct loading *loading, const char *job, const struct js_r
     size_t count = loading->runs.list.count;
     const char *name = arena_printf(loading->arena, "%s@%zu", info->job, info->number);
     if (!name || names_add(&loading->runs, name) < 0)
-        return cli_fail("out of memory");
-    return count < loading->runs.list.count ? 0 : cli_fail("job %s is named twice", job);
+        return error_no_memory(loading->error);
+    return count < loading->runs.list.count
+               ? 0
+               : error_set(loading->error, EINVAL, "job %s is named twice", job);
 }
 
 static int add_job(struct loading *loading, const char *job, bool alone, struct measurement *out)
 {
     struct js_run *run = NULL;
     struct js_summary *summary = NULL;
-    struct js_error error;
-    int status = cli_find_run(loading->archive, job, &run);
-    if (!status)
-        status = check_new(loading, job, js_run_get_info(run));
-    if (!status && js_run_summarize(run, &summary, &error) < 0)
-        status = cli_fail("job %s: %s", job, error.message);
-    if (!status) {
+    struct js_error *error = loading->error;
+    int outcome = job_find(loading->archive, job, &run, loading->messages, error);
+    if (!outcome)
+        outcome = check_new(loading, job, js_run_get_info(run));
+    if (!outcome && (outcome = js_run_summarize(run, &summary, error)) < 0)
+        error_format(error, -outcome, "job %s: %s", job, error->message);
+    if (!outcome) {
         const struct js_quality *quality = js_summary_quality(summary);
         for (size_t i = 0; js_summary_problem(summary, i); i++)
-            cli_warn_problem(js_summary_problem(summary, i));
+            messages_problem(loading->messages, js_summary_problem(summary, i));
         warn_of_unlikeness(loading, job, run, quality);
         bool known = quality->elapsed > 0 && !js_run_get_info(run)->running;
         add_value(&out->figures[0], known ? (double)quality->elapsed / 1e9 : NAN,
                   "a job's end is not known");
     }
-    for (size_t i = 1; i < out->n_figures && !status; i++)
+    for (size_t i = 1; i < out->n_figures && !outcome; i++)
         if (!add_metric(loading->arena, summary, i - 1, alone, &out->figures[i]))
-            status = cli_fail("out of memory");
+            outcome = error_no_memory(loading->error);
     js_summary_free(summary);
     js_run_unref(run);
-    return status;
+    return outcome;
 }
 
 /* The elapsed time, then every metric. NULL without memory. */
@@ -145,14 +150,14 @@ static int load_side(struct loading *loading, const char *jobs, struct side *sid
     struct measurement *measurement = empty_measurement(loading, jobs);
     char *rest = arena_strdup(loading->arena, jobs);
     if (!measurement || !rest || !ARRAY_PUSH(side->measurements, measurement))
-        return cli_fail("out of memory");
-    int status = 0;
+        return error_no_memory(loading->error);
+    int outcome = 0;
     names_free(&loading->runs);
-    for (size_t count = 0; rest && !status; count++)
-        status = count < MOST_REPEATS
-                     ? add_job(loading, strsep(&rest, ","), !strchr(jobs, ','), measurement)
-                     : cli_fail("a side has over %d jobs", MOST_REPEATS);
-    return status;
+    for (size_t count = 0; rest && !outcome; count++)
+        outcome = count < MOST_REPEATS
+                      ? add_job(loading, strsep(&rest, ","), !strchr(jobs, ','), measurement)
+                      : error_set(loading->error, E2BIG, "a side has over %d jobs", MOST_REPEATS);
+    return outcome;
 }
 
 static double elapsed(const struct side *side)
@@ -160,25 +165,23 @@ static double elapsed(const struct side *side)
     return statistics_median(figure_repeats(&side->measurements.items[0]->figures[0]));
 }
 
-int compare_load_jobs(const struct invocation *invocation, struct compared *compared)
+int compare_load_jobs(struct compared *compared, struct js_archive *archive, char *const *names,
+                      struct js_error *error)
 {
     struct comparison *comparison = &compared->comparison;
     struct side *sides[] = {&comparison->before, &comparison->after};
-    struct loading loading = {.arena = &compared->arena};
-    int status = cli_open_archive(invocation, &loading.archive);
-    if (status)
-        return status;
-    for (size_t i = 0; i < 2 && !status; i++) {
-        const char *jobs = invocation->arguments[i];
+    struct loading loading = {archive, &compared->arena, compared->messages, .error = error};
+    int outcome = 0;
+    for (size_t i = 0; i < 2 && !outcome; i++) {
+        const char *jobs = names[i];
         compared->labels[i] =
             arena_printf(&compared->arena, "job%s %s", strchr(jobs, ',') ? "s" : "", jobs);
-        status = load_side(&loading, jobs, sides[i]);
+        outcome = load_side(&loading, jobs, sides[i]);
     }
     /* A job that ends sooner with fewer FLOP/s found a way to do less work. */
-    if (!status && !comparison->gate)
+    if (!outcome && !comparison->gate)
         comparison->gate = elapsed(sides[1]) < elapsed(sides[0]) ? "elapsed" : "elapsed,-flops";
     compared->of_jobs = true;
     names_free(&loading.runs);
-    js_archive_unref(loading.archive);
-    return status;
+    return outcome;
 }

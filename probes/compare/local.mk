@@ -10,17 +10,13 @@ probes_compare_libcompare_la_SOURCES += probes/compare/result_json.c
 probes_compare_libcompare_la_SOURCES += probes/compare/result_folder.c probes/compare/result_folder.h
 probes_compare_libcompare_la_SOURCES += probes/compare/statistics.c probes/compare/statistics.h
 probes_compare_libcompare_la_SOURCES += probes/compare/words.c probes/compare/words.h
-jobstats_LDADD += probes/compare/libcompare.la
+probes_compare_libcompare_la_SOURCES += probes/compare/report.c probes/compare/report.h
+probes_compare_libcompare_la_SOURCES += probes/compare/report_profiles.c probes/compare/report_results.c
+probes_compare_libcompare_la_SOURCES += probes/compare/jobs.c probes/compare/sides.c
 
 jobstats_SOURCES += probes/compare/collect.c probes/compare/collect.h
 jobstats_SOURCES += probes/compare/launch.c probes/compare/launch.h
 jobstats_SOURCES += probes/compare/matrix.c probes/compare/matrix.h
-jobstats_SOURCES += cli/commands/compare.c cli/commands/matrix.c probes/compare/report.h
-jobstats_SOURCES += probes/compare/jobs.c
-jobstats_SOURCES += probes/compare/report_profiles.c
-jobstats_SOURCES += probes/compare/report.c
-jobstats_SOURCES += cli/results.c cli/results.h
-jobstats_SOURCES += probes/compare/report_results.c
 
 check_PROGRAMS += tests/test-compare
 TESTS += tests/test-compare

@@ -1,14 +1,16 @@
+#include "probes/compare/report.h"
+
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "probes/compare/report.h"
 
 enum {
     MOST_NAMED = 3
 };
 
-static void warn_of_unpaired(const struct comparison *comparison, bool after)
+static void warn_of_unpaired(const struct messages *messages, const struct comparison *comparison,
+                             bool after)
 {
     const struct side *side = after ? &comparison->after : &comparison->before;
     size_t count = 0;
@@ -20,55 +22,61 @@ static void warn_of_unpaired(const struct comparison *comparison, bool after)
             paired = one ==
                      (after ? comparison->pairs.items[j].after : comparison->pairs.items[j].before);
         if (!paired && ++count <= MOST_NAMED)
-            cli_warn("measured only %s: %s", after ? "after" : "before",
-                     results_name(one, name, sizeof name));
+            messages_warn(messages, "measured only %s: %s", after ? "after" : "before",
+                          results_name(one, name, sizeof name));
     }
     if (count > MOST_NAMED)
-        cli_warn("and so were %zu more", count - MOST_NAMED);
+        messages_warn(messages, "and so were %zu more", count - MOST_NAMED);
 }
 
-static void warn_of_machine_fact(const struct comparison *comparison, size_t fact)
+static void warn_of_machine_fact(const struct messages *messages,
+                                 const struct comparison *comparison, size_t fact)
 {
     for (size_t i = 0; i < comparison->pairs.count; i++) {
         const char *before = comparison->pairs.items[i].before->result->machine[fact];
         const char *after = comparison->pairs.items[i].after->result->machine[fact];
         if (!result_same_text(before, after)) {
-            cli_warn("the machines differ: %s was %s, and is %s", machine_facts[fact],
-                     before ? before : "unknown", after ? after : "unknown");
+            messages_warn(messages, "the machines differ: %s was %s, and is %s",
+                          machine_facts[fact], before ? before : "unknown",
+                          after ? after : "unknown");
             return;
         }
     }
 }
 
-static void warn_of_load(const struct result *result)
+static void warn_of_load(const struct messages *messages, const struct result *result)
 {
     if (result->load > 1)
-        cli_warn("%s was measured at a load of %.1f for each CPU, which may have slowed it",
-                 result->id, result->load);
+        messages_warn(messages,
+                      "%s was measured at a load of %.1f for each CPU, which may have slowed it",
+                      result->id, result->load);
 }
 
 void compare_warn(const struct compared *compared)
 {
+    const struct messages *messages = compared->messages;
     const struct comparison *comparison = &compared->comparison;
-    warn_of_unpaired(comparison, false);
-    warn_of_unpaired(comparison, true);
+    warn_of_unpaired(messages, comparison, false);
+    warn_of_unpaired(messages, comparison, true);
     for (size_t fact = 0; fact < N_MACHINE_FACTS; fact++)
-        warn_of_machine_fact(comparison, fact);
-    warn_of_load(side_result(&comparison->before));
+        warn_of_machine_fact(messages, comparison, fact);
+    warn_of_load(messages, side_result(&comparison->before));
     if (side_result(&comparison->after) != side_result(&comparison->before))
-        warn_of_load(side_result(&comparison->after));
+        warn_of_load(messages, side_result(&comparison->after));
     const struct pair *pair = comparison->pairs.items;
     if (comparison->pairs.count && !result_same_text(pair->before->workload, pair->after->workload))
-        cli_warn("the workloads differ: it was %s, and is %s",
-                 pair->before->workload ? pair->before->workload : "none",
-                 pair->after->workload ? pair->after->workload : "none");
+        messages_warn(messages, "the workloads differ: it was %s, and is %s",
+                      pair->before->workload ? pair->before->workload : "none",
+                      pair->after->workload ? pair->after->workload : "none");
     if (comparison->repeats_needed)
-        cli_warn("with so few repeats the intervals assume log-normal noise; %zu on each side "
-                 "would need no assumption",
-                 comparison->repeats_needed);
+        messages_warn(messages,
+                      "with so few repeats the intervals assume log-normal noise; %zu on each side "
+                      "would need no assumption",
+                      comparison->repeats_needed);
     if (comparison->pairs.count && !comparison->n_judged)
-        cli_warn("none of %s has an interval, so no slowdown can be shown%s", comparison->gate,
-                 compared->of_jobs ? "; name several jobs on each side, or give --noise" : "");
+        messages_warn(messages, "none of %s has an interval, so no slowdown can be shown%s",
+                      comparison->gate,
+                      compared->of_jobs ? "; name several jobs on each side, or give --noise" : "");
 }
 
 static const char *verdict_of(const struct difference *difference)
@@ -115,14 +123,14 @@ static void add_record(struct table *table, const struct difference *one)
                      });
 }
 
-static void report_records(enum format format, const struct comparison *comparison)
+static void report_records(FILE *out, enum format format, const struct comparison *comparison)
 {
     static const char *const columns[] = {"command",       "workload",     "collector",   "metric",
                                           "unit",          "before",       "after",       "change",
                                           "low",           "high",         "method",      "verdict",
                                           "reason",        "model_before", "model_after", "growth",
                                           "source_before", "source_after", NULL};
-    struct table table = table_start(stdout, format, columns);
+    struct table table = table_start(out, format, columns);
     for (size_t i = 0; i < comparison->differences.count; i++)
         add_record(&table, &comparison->differences.items[i]);
     table_finish(&table);
@@ -152,11 +160,11 @@ static void add_line(struct table *table, const struct difference *one, bool wit
     table_add(table, cells + !with_workload);
 }
 
-static void print_line(const char *lead, const char *text)
+static void print_line(FILE *out, const char *lead, const char *text)
 {
-    fputs(lead, stdout);
-    print_safely(stdout, text ? text : "?");
-    putchar('\n');
+    fputs(lead, out);
+    print_safely(out, text ? text : "?");
+    putc('\n', out);
 }
 
 static bool of_command(const struct difference *a, const struct difference *b)
@@ -167,7 +175,7 @@ static bool of_command(const struct difference *a, const struct difference *b)
 }
 
 /* Those that changed, and those that gate. */
-static void print_growth(const struct difference *one, bool *first)
+static void print_growth(FILE *out, const struct difference *one, bool *first)
 {
     char line[512];
     if (!one->leads_series || !one->has_growth || !(one->gate || one->growth_order))
@@ -177,11 +185,11 @@ static void print_growth(const struct difference *one, bool *first)
                                : "%s: no significant change of growth: %s, then %s",
              one->after->name, results_spell_growth(&one->growth[0]).text,
              results_spell_growth(&one->growth[1]).text);
-    print_line(*first ? "\n" : "", line);
+    print_line(out, *first ? "\n" : "", line);
     *first = false;
 }
 
-static void report_command(const struct difference *first, const struct difference *end)
+static void report_command(FILE *out, const struct difference *first, const struct difference *end)
 {
     static const char *const columns[] = {"workload", "metric",   "before",  "after",
                                           " change",  "interval", "verdict", NULL};
@@ -190,9 +198,9 @@ static void report_command(const struct difference *first, const struct differen
     for (const struct difference *one = first; one < end; one++)
         with_workload |= of_command(one, first) && one->pair.after->workload;
     if (first->pair.after->result->command)
-        print_line("\n", first->pair.after->result->command);
-    putchar('\n');
-    struct table table = table_start(stdout, FORMAT_TEXT, columns + !with_workload);
+        print_line(out, "\n", first->pair.after->result->command);
+    putc('\n', out);
+    struct table table = table_start(out, FORMAT_TEXT, columns + !with_workload);
     for (const struct difference *one = first; one < end; one++) {
         if (of_command(one, first) && one->before->reason && one->after->reason)
             n_unknown++;
@@ -201,36 +209,37 @@ static void report_command(const struct difference *first, const struct differen
     }
     table_finish(&table);
     if (n_unknown)
-        printf("%zu more are unknown on both sides; --format csv says why.\n", n_unknown);
+        fprintf(out, "%zu more are unknown on both sides; --format csv says why.\n", n_unknown);
     for (const struct difference *one = first; one < end; one++)
         if (of_command(one, first))
-            print_growth(one, &first_growth);
+            print_growth(out, one, &first_growth);
 }
 
-static void report_text(const struct compared *compared)
+static void report_text(FILE *out, const struct compared *compared)
 {
     const struct comparison *comparison = &compared->comparison;
     const struct difference *all = comparison->differences.items;
     bool has_blocks = false;
-    print_line("Before: ", compared->labels[0]);
-    print_line("After:  ", compared->labels[1]);
+    print_line(out, "Before: ", compared->labels[0]);
+    print_line(out, "After:  ", compared->labels[1]);
     for (size_t i = 0; i < comparison->differences.count; i++) {
         size_t first = 0;
         while (!of_command(&all[first], &all[i]))
             first++;
         if (first == i)
-            report_command(&all[i], all + comparison->differences.count);
+            report_command(out, &all[i], all + comparison->differences.count);
         has_blocks |= all[i].change.method == METHOD_BLOCKS;
     }
-    puts("\nThe intervals hold all together with 95% confidence.");
+    fputs("\nThe intervals hold all together with 95% confidence.\n", out);
     if (has_blocks)
-        puts("They rest on the variation within each job, and say nothing of another run of it.");
+        fputs("They rest on the variation within each job, and say nothing of another run of it.\n",
+              out);
 }
 
-void compare_report(enum format format, const struct compared *compared)
+void compare_report(FILE *out, enum format format, const struct compared *compared)
 {
     if (format == FORMAT_TEXT)
-        report_text(compared);
+        report_text(out, compared);
     else
-        report_records(format, &compared->comparison);
+        report_records(out, format, &compared->comparison);
 }

@@ -2,9 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-#include "cli/output_file.h"
 #include "probes/compare/report.h"
-#include "probes/stacks/flame.h"
 
 enum {
     SHOWN_FUNCTIONS = 10
@@ -44,13 +42,15 @@ static int largest_first(const void *left, const void *right)
     return order ? order : strcmp(a->name, b->name);
 }
 
-static int print_functions(enum format format, const struct flame_graph *graph)
+int profile_pair_write(FILE *out, enum format format, const struct profile_pair *pair,
+                       struct js_error *error)
 {
+    const struct flame_graph *graph = &pair->graph;
     static const char *const columns[] = {"self_before", "self_after", "function", NULL};
     struct shifts shifts = {0};
     bool whole = add_functions(&shifts, graph->before, 0, graph->weight_before) &&
                  add_functions(&shifts, graph->stacks, 1, graph->weight);
-    struct table table = table_start(stdout, format, columns);
+    struct table table = table_start(out, format, columns);
     const char *unit = graph->unit ? graph->unit : "";
     ARRAY_SORT(shifts.list, largest_first);
     for (size_t i = 0; whole && i < shifts.list.count; i++) {
@@ -64,44 +64,28 @@ static int print_functions(enum format format, const struct flame_graph *graph)
     table_finish(&table);
     names_free(&shifts.names);
     free(shifts.list.items);
-    return whole ? 0 : cli_fail("out of memory");
+    return whole ? 0 : error_no_memory(error);
 }
 
-static int write_flame(const char *path, const struct flame_graph *graph)
+static void describe(struct profile_pair *pair, const char *title, const char *before,
+                     const char *after, double weight, const char *unit)
 {
-    struct output_file file;
-    struct js_error error;
-    int status = path ? output_file_open(&file, path) : 0;
-    if (status || !path)
-        return status;
-    if (flame_write(file.stream, graph, &error) < 0)
-        status = cli_fail("%s: %s", path, error.message);
-    return output_file_close(&file, status);
+    memcpy(pair->facts, (const char *[]){"Before", before, "After", after, NULL},
+           sizeof pair->facts);
+    pair->graph = (struct flame_graph){.title = title,
+                                       .facts = pair->facts,
+                                       .stacks = &pair->after,
+                                       .before = &pair->before,
+                                       .weight = weight,
+                                       .weight_before = weight,
+                                       .unit = unit};
 }
 
-int compare_folded(const struct invocation *invocation)
+int profile_pair_read(struct profile_pair *pair, char *const *folded_files, struct js_error *error)
 {
-    char *const *files = invocation->arguments;
-    struct stacks before = {0}, after = {0};
-    struct js_error error;
-    struct flame_graph graph = {.title = "Two profiles compared",
-                                .facts =
-                                    (const char *[]){"Before", files[0], "After", files[1], NULL},
-                                .stacks = &after,
-                                .before = &before,
-                                .weight = 1,
-                                .weight_before = 1};
-    int status =
-        stacks_read(&before, files[0], &error) < 0 || stacks_read(&after, files[1], &error) < 0
-            ? cli_fail("%s", error.message)
-            : print_functions(invocation->format, &graph);
-    if (!status && !(before.total && after.total))
-        cli_warn("%s has no samples", files[before.total != 0]);
-    if (!status)
-        status = write_flame(cli_option(invocation, "flame-graph"), &graph);
-    stacks_free(&before);
-    stacks_free(&after);
-    return status;
+    describe(pair, "Two profiles compared", folded_files[0], folded_files[1], 1, NULL);
+    int result = stacks_read(&pair->before, folded_files[0], error);
+    return result < 0 ? result : stacks_read(&pair->after, folded_files[1], error);
 }
 
 /* Adds the time of one repeat, below a frame that names the run if there is one. */
@@ -126,46 +110,29 @@ static bool has_profile(struct pair pair)
     return pair.before->stack_seconds > 0 || pair.after->stack_seconds > 0;
 }
 
-static int add_profiles(const struct comparison *comparison, struct stacks sums[2])
+int profile_pair_add_up(struct profile_pair *pair, const struct compared *compared,
+                        struct js_error *error)
 {
+    const struct comparison *comparison = &compared->comparison;
+    describe(pair, "CPU time of one run, compared", compared->labels[0], compared->labels[1], TICK,
+             "s");
     size_t n_profiles = 0;
+    int result = 0;
     for (size_t i = 0; i < comparison->pairs.count; i++)
         n_profiles += has_profile(comparison->pairs.items[i]);
-    for (size_t i = 0; i < comparison->pairs.count; i++) {
-        struct pair pair = comparison->pairs.items[i];
-        struct js_error error;
+    for (size_t i = 0; result >= 0 && i < comparison->pairs.count; i++) {
+        struct pair one = comparison->pairs.items[i];
         char name[600];
-        const char *under = n_profiles > 1 ? results_name(pair.after, name, sizeof name) : NULL;
-        if (has_profile(pair) && (add_profile(&sums[0], pair.before, under, &error) < 0 ||
-                                  add_profile(&sums[1], pair.after, under, &error) < 0))
-            return cli_fail("%s", error.message);
+        const char *under = n_profiles > 1 ? results_name(one.after, name, sizeof name) : NULL;
+        if (has_profile(one) &&
+            (result = add_profile(&pair->before, one.before, under, error)) >= 0)
+            result = add_profile(&pair->after, one.after, under, error);
     }
-    return 0;
+    return result;
 }
 
-int compare_profiles(const struct invocation *invocation, const struct compared *compared)
+void profile_pair_free(struct profile_pair *pair)
 {
-    const char *path = cli_option(invocation, "flame-graph");
-    struct stacks sums[2] = {0};
-    struct flame_graph graph = {.title = "CPU time of one run, compared",
-                                .facts = (const char *[]){"Before", compared->labels[0], "After",
-                                                          compared->labels[1], NULL},
-                                .stacks = &sums[1],
-                                .before = &sums[0],
-                                .weight = TICK,
-                                .weight_before = TICK,
-                                .unit = "s"};
-    int status = add_profiles(&compared->comparison, sums);
-    bool any = sums[0].total || sums[1].total;
-    if (!status && any && invocation->format == FORMAT_TEXT) {
-        putchar('\n');
-        status = print_functions(FORMAT_TEXT, &graph);
-    }
-    if (!status && path)
-        status =
-            any ? write_flame(path, &graph)
-                : cli_fail("--flame-graph needs samples from the collector profile, on both sides");
-    stacks_free(&sums[0]);
-    stacks_free(&sums[1]);
-    return status;
+    stacks_free(&pair->before);
+    stacks_free(&pair->after);
 }

@@ -1,6 +1,60 @@
 #include <math.h>
 
-#include "cli/results.h"
+#include "base/text.h"
+#include "probes/compare/report.h"
+
+struct cell results_cell(enum format format, double value, const char *unit)
+{
+    if (format != FORMAT_TEXT || !text_equal(unit, "s") || !(value > 0))
+        return cell_quantity(value, unit);
+    if (value >= 999.5)
+        return cell_duration((int64_t)(fmin(value, 9e9) * 1e9));
+    return value < 0.9995 ? cell_quantity(1000 * value, "ms") : cell_quantity(value, "s");
+}
+
+struct spelt results_spell_growth(const struct growth *growth)
+{
+    struct spelt spelt;
+    if (growth->model == MODEL_POWER)
+        return spell("power n^%.2f (R^2 %.3f)", growth->exponent, growth->r_squared);
+    return spell("%s (R^2 %.3f)", growth_name(growth->model), growth->r_squared);
+}
+
+char *results_name(const struct measurement *measurement, char *out, size_t size)
+{
+    const char *workload = measurement->workload;
+    snprintf(out, size, "%.300s%s%.200s, %s", measurement->result->command,
+             workload ? ", workload " : "", workload ? workload : "", measurement->collector);
+    return out;
+}
+
+void results_list(FILE *out, enum format format, const struct shelf *shelf)
+{
+    static const char *const columns[] = {"result",  "time",     "commit",    "tree",    "host",
+                                          "command", "workload", "collector", "repeats", NULL};
+    struct table table = table_start(out, format, columns);
+    for (size_t i = shelf->results.count; i-- > 0;) {
+        const struct result *result = shelf->results.items[i];
+        char commit[72];
+        snprintf(commit, format == FORMAT_TEXT ? 13 : sizeof commit, "%s",
+                 result->commit ? result->commit : "");
+        for (size_t j = 0; j < result->n_measurements; j++) {
+            const struct measurement *one = &result->measurements[j];
+            size_t repeats = 0;
+            for (size_t k = 0; k < one->n_figures && !repeats; k++)
+                repeats = one->figures[k].count;
+            const char *tree = result->dirty ? "dirty" : "clean";
+            table_add(&table, (struct cell[]){cell_text(result->id),
+                                              cell_time((int64_t)(result->time * 1e9)),
+                                              cell_text(*commit ? commit : NULL),
+                                              cell_text(*commit ? tree : NULL),
+                                              cell_text(result->machine[MACHINE_HOST]),
+                                              cell_text(result->command), cell_text(one->workload),
+                                              cell_text(one->collector), cell_count(repeats)});
+        }
+    }
+    table_finish(&table);
+}
 
 struct showing {
     enum format format;
@@ -59,40 +113,41 @@ static bool show_rows(struct showing *showing, const struct result *result)
     return whole;
 }
 
-static bool show_text(const struct result *result, bool first)
+static bool show_text(FILE *out, const struct result *result, bool first)
 {
     static const char *const columns[] = {"workload", "metric", "median", "min", "max", NULL};
-    struct table table = table_start(stdout, FORMAT_TEXT, columns);
+    struct table table = table_start(out, FORMAT_TEXT, columns);
     struct showing showing = {.format = FORMAT_TEXT, .table = &table};
-    fputs(first ? "Result " : "\nResult ", stdout);
-    print_safely(stdout, result->id);
-    fputs(": ", stdout);
-    print_safely(stdout, result->command);
-    fputs("\n\n", stdout);
+    fputs(first ? "Result " : "\nResult ", out);
+    print_safely(out, result->id);
+    fputs(": ", out);
+    print_safely(out, result->command);
+    fputs("\n\n", out);
     bool whole = show_rows(&showing, result);
     table_finish(&table);
     for (size_t i = 0; i < showing.said.list.count; i++) {
-        fputs(i ? "" : "\n", stdout);
-        print_safely(stdout, showing.said.list.items[i]);
-        putchar('\n');
+        fputs(i ? "" : "\n", out);
+        print_safely(out, showing.said.list.items[i]);
+        putc('\n', out);
     }
     names_free(&showing.said);
     return whole;
 }
 
-int results_show(enum format format, const struct result *results, size_t count)
+int results_show(FILE *out, enum format format, const struct result *results, size_t count,
+                 struct js_error *error)
 {
     static const char *const columns[] = {"workload",  "metric",    "median",  "min",    "max",
                                           "unit",      "repeats",   "reason",  "model",  "exponent",
                                           "r_squared", "collector", "command", "result", NULL};
-    struct table table = table_start(stdout, format, columns);
+    struct table table = table_start(out, format, columns);
     struct showing showing = {.format = format, .table = &table};
     bool whole = true;
     for (size_t i = 0, shown = 0; i < count; i++)
         if (results[i].n_measurements)
-            whole &= format == FORMAT_TEXT ? show_text(&results[i], !shown++)
+            whole &= format == FORMAT_TEXT ? show_text(out, &results[i], !shown++)
                                            : show_rows(&showing, &results[i]);
     (format == FORMAT_TEXT ? table_abandon : table_finish)(&table);
     names_free(&showing.said);
-    return whole ? 0 : cli_fail("out of memory");
+    return whole ? 0 : error_no_memory(error);
 }

@@ -13,10 +13,9 @@ probes_libgputrace_la_SOURCES = \
 	probes/gputrace/trace.c probes/gputrace/trace.h probes/gputrace/build.h
 probes_libgputrace_la_LIBADD = $(PCRE2_LIBS)
 
-jobstats_SOURCES += cli/commands/gputrace.c probes/gputrace/report.h
-jobstats_SOURCES += probes/gputrace/report_chrome.c probes/gputrace/report_csv.c probes/gputrace/report_database.c
-jobstats_SOURCES += probes/gputrace/report_system.c
-jobstats_LDADD += probes/libgputrace.la base/libbase.la
+probes_libgputrace_la_SOURCES += probes/gputrace/report.c probes/gputrace/report.h
+probes_libgputrace_la_SOURCES += probes/gputrace/report_chrome.c probes/gputrace/report_csv.c
+probes_libgputrace_la_SOURCES += probes/gputrace/report_database.c probes/gputrace/report_system.c
 
 check_PROGRAMS += tests/fuzz-gputrace
 TESTS += tests/fuzz-gputrace

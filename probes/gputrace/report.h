@@ -1,36 +1,41 @@
-/* The files that `jobstats gputrace` writes. Writers return 0, or an exit status after a message.
- */
+/* What `jobstats gputrace` prints and writes. Functions that fail give -errno. */
 #ifndef PROBES_GPUTRACE_REPORT_H
 #define PROBES_GPUTRACE_REPORT_H
 
 #include "base/file.h"
-#include "cli/output_file.h"
-#include "cli/progress.h"
 #include "probes/gputrace/tables.h"
+#include "render/format/messages.h"
+#include "render/format/output.h"
+#include "render/format/table.h"
 
 struct gputrace {
     struct gpu_trace trace;
     struct bytes system; /* the text of X.sysinfo.txt */
-    struct progress progress;
+    const struct messages *messages;
     bool with_database; /* rocprof then quotes more of the dispatch CSV, and adds a column */
 };
 
+/* Reads and links the paths, which end with NULL, and warns of their problems. */
+int gputrace_read(struct gputrace *job, char *const *paths, struct js_error *error);
+
+void gputrace_print_totals(FILE *out, enum format format, const struct gpu_trace *trace);
+
 /* `kind` is for statistics. */
-typedef int gputrace_write_fn(struct gputrace *job, const struct output_file *file,
-                              enum gpu_kind kind);
+typedef int gputrace_write_fn(struct gputrace *job, const struct output *file, enum gpu_kind kind,
+                              struct js_error *error);
 
 gputrace_write_fn gputrace_write_dispatches, gputrace_write_totals, gputrace_write_database,
     gputrace_write_chrome, gputrace_write_system;
 
 /* From `path`, which may be NULL; else from the input, rocminfo, or what little is known. */
-int gputrace_find_system(struct gputrace *job, const char *path);
+int gputrace_find_system(struct gputrace *job, const char *path, struct js_error *error);
 
-static inline void gputrace_show_row(struct gputrace *job, const struct output_file *file,
+static inline void gputrace_show_row(struct gputrace *job, const struct output *file,
                                      const struct gpu_table *table, size_t row)
 {
     if (row % 4096 == 0)
-        progress_show(&job->progress, "writing %s, %zu%%, to %s", table->name,
-                      row * 100 / table->n_rows, file->path);
+        messages_progress(job->messages, "writing %s, %zu%%, to %s", table->name,
+                          row * 100 / table->n_rows, file->name);
 }
 
 #endif

@@ -1,6 +1,5 @@
 /* The Chrome trace, in rocprof's sections. */
 #include "base/text.h"
-#include "cli/cli.h"
 #include "probes/gputrace/report.h"
 #include "render/format/spell.h"
 #include "render/format/trace_events.h"
@@ -113,7 +112,8 @@ static bool write_other_data(struct json *json, const struct gpu_trace *trace)
     return whole;
 }
 
-int gputrace_write_chrome(struct gputrace *job, const struct output_file *file, enum gpu_kind kind)
+int gputrace_write_chrome(struct gputrace *job, const struct output *file, enum gpu_kind kind,
+                          struct js_error *error)
 {
     struct chrome chrome = {.job = job, .json = {.out = file->stream}};
     bool whole = true;
@@ -135,5 +135,5 @@ int gputrace_write_chrome(struct gputrace *job, const struct output_file *file, 
     json_close(&chrome.json, ']');
     whole &= write_other_data(&chrome.json, &job->trace);
     json_close(&chrome.json, '}');
-    return whole ? 0 : cli_fail("out of memory");
+    return whole ? 0 : error_no_memory(error);
 }

@@ -26,13 +26,13 @@ static void write_value(FILE *out, const struct gpu_value *value, bool with_data
         csv_write_text(out, value->text);
 }
 
-int gputrace_write_dispatches(struct gputrace *job, const struct output_file *file,
-                              enum gpu_kind kind)
+int gputrace_write_dispatches(struct gputrace *job, const struct output *file, enum gpu_kind kind,
+                              struct js_error *error)
 {
     struct gpu_table table;
     if (!gpu_table_open(&table, &job->trace, kind)) {
         gpu_table_close(&table);
-        return cli_fail("out of memory");
+        return error_no_memory(error);
     }
     size_t width = table.fields.count;
     width -= !job->with_database && text_equal(table.fields.items[width - 1].name, "DurationNs");
@@ -65,10 +65,12 @@ static void write_shortest(FILE *out, double number)
     fprintf(out, "%s%s", text, strpbrk(text, ".e") ? "" : ".0");
 }
 
-int gputrace_write_totals(struct gputrace *job, const struct output_file *file, enum gpu_kind kind)
+int gputrace_write_totals(struct gputrace *job, const struct output *file, enum gpu_kind kind,
+                          struct js_error *error)
 {
     const struct gpu_totals *totals = &job->trace.totals[kind];
     FILE *out = file->stream;
+    (void)error;
     fputs("\"Name\",\"Calls\",\"TotalDurationNs\",\"AverageNs\",\"Percentage\"\n", out);
     for (size_t i = 0; i < totals->rows.count; i++) {
         const struct gpu_total *row = &totals->rows.items[i];

@@ -2,7 +2,6 @@
 #include <sqlite3.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
 #include "probes/gputrace/report.h"
 
 enum {
@@ -12,7 +11,7 @@ enum {
 
 struct writing {
     struct gputrace *job;
-    const struct output_file *file;
+    const struct output *file;
     sqlite3 *connection;
     int status;
 };
@@ -179,14 +178,15 @@ static void write_facts(struct writing *to)
     sqlite3_finalize(statement);
 }
 
-int gputrace_write_database(struct gputrace *job, const struct output_file *file,
-                            enum gpu_kind kind)
+int gputrace_write_database(struct gputrace *job, const struct output *file, enum gpu_kind kind,
+                            struct js_error *error)
 {
-    if (!file->draft)
-        return cli_fail("cannot write %s: a database must be a regular file", file->path);
+    if (!file->path)
+        return error_set(error, EIO, "cannot write %s: a database must be a regular file",
+                         file->name);
     struct writing to = {.job = job, .file = file};
-    /* Nobody else knows the draft, and cluster file systems often have no locks. */
-    if (succeeded(&to, sqlite3_open_v2(file->draft, &to.connection,
+    /* Nobody else has the file yet, and cluster file systems often have no locks. */
+    if (succeeded(&to, sqlite3_open_v2(file->path, &to.connection,
                                        SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none")))
         succeeded(&to, sqlite3_exec(to.connection,
                                     "PRAGMA journal_mode = OFF; PRAGMA synchronous = OFF; BEGIN",
@@ -198,6 +198,7 @@ int gputrace_write_database(struct gputrace *job, const struct output_file *file
     if (!to.status)
         succeeded(&to, sqlite3_exec(to.connection, "COMMIT", NULL, NULL, NULL));
     succeeded(&to, sqlite3_close(to.connection));
-    progress_erase(&job->progress);
-    return to.status ? cli_fail("cannot write %s: %s", file->path, sqlite3_errstr(to.status)) : 0;
+    return to.status
+               ? error_set(error, EIO, "cannot write %s: %s", file->name, sqlite3_errstr(to.status))
+               : 0;
 }

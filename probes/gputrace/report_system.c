@@ -1,12 +1,8 @@
 /* System information: what rocminfo says. */
-#include <fcntl.h>
-#include <spawn.h>
-#include <sys/mman.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/spawn.h"
 #include "base/text.h"
-#include "cli/cli.h"
 #include "probes/gputrace/report.h"
 #include "render/format/spell.h"
 
@@ -14,49 +10,33 @@ enum {
     LARGEST_SYSTEM_FILE = 16 << 20
 };
 
-static bool run_into(const char *program, int fd)
+static bool ask(const char *program, struct bytes *text)
 {
-    posix_spawn_file_actions_t actions;
-    if (posix_spawn_file_actions_init(&actions))
-        return false;
-    pid_t pid;
-    int status = -1;
-    if (!posix_spawn_file_actions_adddup2(&actions, fd, STDOUT_FILENO) &&
-        !posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0) &&
-        !posix_spawnp(&pid, program, &actions, NULL, (char *[]){(char *)program, NULL}, environ))
-        waitpid(pid, &status, 0);
-    posix_spawn_file_actions_destroy(&actions);
-    return status == 0;
-}
-
-static bool ask(const char *program, struct bytes *answer)
-{
-    int fd = memfd_create("rocminfo", MFD_CLOEXEC);
-    if (fd < 0)
-        return false;
-    char path[40];
-    snprintf(path, sizeof path, "/proc/self/fd/%d", fd);
-    bool answered = run_into(program, fd) && file_read(path, LARGEST_SYSTEM_FILE, answer) == 0;
-    close(fd);
+    struct spawn_options options = {.largest_output = LARGEST_SYSTEM_FILE};
+    struct spawn_result answer = {.output = *text};
+    bool answered = spawn_run((const char *const[]){program, NULL}, options, &answer, NULL) == 0 &&
+                    !answer.status;
+    *text = answer.output;
+    text->size = answered ? text->size : 0;
     return answered;
 }
 
-static int read_named(const char *path, struct bytes *text)
+static int read_named(const char *path, struct bytes *text, struct js_error *error)
 {
     int result = file_read(path, LARGEST_SYSTEM_FILE, text);
     if (result == -EFBIG)
-        return cli_fail("%s: larger than the limit of %d bytes", path, LARGEST_SYSTEM_FILE);
-    return result < 0 ? cli_fail("%s: %s", path, strerror(-result)) : 0;
+        return error_set(error, EFBIG, "%s: larger than the limit of %d bytes", path,
+                         LARGEST_SYSTEM_FILE);
+    return result < 0 ? error_set(error, -result, "%s: %s", path, strerror(-result)) : 0;
 }
 
-int gputrace_find_system(struct gputrace *job, const char *path)
+int gputrace_find_system(struct gputrace *job, const char *path, struct js_error *error)
 {
-    struct js_error error;
     char origin[320], host[256] = "";
     if (path || (path = job->trace.system_file)) {
-        int status = read_named(path, &job->system);
-        if (status)
-            return status;
+        int result = read_named(path, &job->system, error);
+        if (result < 0)
+            return result;
         snprintf(origin, sizeof origin, "System information: from %s", path);
     } else if (ask("rocminfo", &job->system) || ask("/opt/rocm/bin/rocminfo", &job->system)) {
         gethostname(host, sizeof host - 1);
@@ -66,15 +46,15 @@ int gputrace_find_system(struct gputrace *job, const char *path)
         snprintf(origin, sizeof origin,
                  "System information: only from the trace; rocminfo did not run");
     }
-    if (gpu_read_system(&job->trace, origin, &error) < 0 ||
-        (job->system.size && gpu_read_system(&job->trace, job->system.data, &error) < 0))
-        return cli_fail("%s", error.message);
-    return 0;
+    int result = gpu_read_system(&job->trace, origin, error);
+    return result < 0 || !job->system.size ? result
+                                           : gpu_read_system(&job->trace, job->system.data, error);
 }
 
-int gputrace_write_system(struct gputrace *job, const struct output_file *file, enum gpu_kind kind)
+int gputrace_write_system(struct gputrace *job, const struct output *file, enum gpu_kind kind,
+                          struct js_error *error)
 {
-    (void)kind;
+    (void)kind, (void)error;
     if (job->system.size)
         fwrite(job->system.data, 1, job->system.size, file->stream);
     for (size_t i = 0; !job->system.size && i < job->trace.facts.count; i++) {

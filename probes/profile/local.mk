@@ -18,8 +18,7 @@ probes_profile_libprofile_la_LIBADD = $(PCRE2_LIBS) $(ZLIB_LIBS)
 PROFILE_LIBS = probes/profile/libprofile.la probes/stacks/libstacks.la probes/libtarget.la \
 	base/libbase.la
 
-jobstats_SOURCES += cli/commands/profile.c probes/profile/report.c probes/profile/report.h
-jobstats_LDADD += $(PROFILE_LIBS)
+probes_profile_libprofile_la_SOURCES += probes/profile/report.c probes/profile/report.h
 
 EXTRA_DIST += tests/profile
 EXTRA_DIST += bench/profile_cost.py

@@ -33,7 +33,7 @@ __attribute__((format(printf, 2, 3))) static void warn(struct profile_report *re
     vsnprintf(report->texts[count], sizeof report->texts[count], format, arguments);
     va_end(arguments);
     report->warnings[count] = report->texts[count];
-    cli_warn("%s", report->texts[count]);
+    messages_warn(report->messages, "%s", report->texts[count]);
 }
 
 static void warn_of_coverage(struct profile_report *report)
@@ -162,7 +162,7 @@ static void write_text(FILE *out, const struct profile_report *report, const str
     fprintf(out,
             "%" PRIu64 " samples from %" PRIu64 " thread%s (%s); %" PRIu64 " lost, %" PRIu64
             " truncated\n",
-            profile->stacks.total, profile->threads, profile->threads == 1 ? "" : "s",
+            profile->stacks.total, profile->threads, plural(profile->threads),
             spell_sampling(profile).text, profile->lost, profile->truncated);
     write_text_rows(out, profile, &both[0], true);
     write_text_rows(out, profile, &both[1], false);
@@ -231,12 +231,12 @@ static void write_json(FILE *out, const struct profile_report *report, const str
     json_close(&json, '}');
 }
 
-int profile_write_table(FILE *out, const struct profile_report *report)
+int profile_write_table(FILE *out, const struct profile_report *report, struct js_error *error)
 {
     struct rows both[] = {{.kind = "function"}, {.kind = "group"}};
-    int status = 0;
+    int result = 0;
     if (!list_functions(report, &both[0]) || !list_groups(report->groups, &both[1]))
-        status = cli_fail("out of memory");
+        result = error_no_memory(error);
     else if (report->format == FORMAT_TEXT)
         write_text(out, report, both);
     else if (report->format == FORMAT_CSV)
@@ -245,17 +245,16 @@ int profile_write_table(FILE *out, const struct profile_report *report)
         write_json(out, report, both);
     free(both[0].list.items);
     free(both[1].list.items);
-    return status;
+    return result;
 }
 
-int profile_write_folded(FILE *out, const struct profile_report *report)
+int profile_write_folded(FILE *out, const struct profile_report *report, struct js_error *error)
 {
-    struct js_error error;
-    return stacks_write(out, &report->profile->stacks, &error) < 0 ? cli_fail("%s", error.message)
-                                                                   : 0;
+    return stacks_write(out, &report->profile->stacks, error);
 }
 
-int profile_write_flame_graph(FILE *out, const struct profile_report *report)
+int profile_write_flame_graph(FILE *out, const struct profile_report *report,
+                              struct js_error *error)
 {
     const struct profile *profile = report->profile;
     struct spelt window = spell_duration(report->window), sampling = spell_sampling(profile);
@@ -269,6 +268,5 @@ int profile_write_flame_graph(FILE *out, const struct profile_report *report)
         .weight = profile->seconds_per_sample,
         .unit = "s",
     };
-    struct js_error error;
-    return flame_write(out, &graph, &error) < 0 ? cli_fail("%s", error.message) : 0;
+    return flame_write(out, &graph, error);
 }

@@ -2,9 +2,10 @@
 #ifndef PROBES_PROFILE_REPORT_H
 #define PROBES_PROFILE_REPORT_H
 
-#include "cli/cli.h"
 #include "probes/profile/groups.h"
 #include "probes/profile/profile.h"
+#include "render/format/messages.h"
+#include "render/format/table.h"
 
 enum {
     PROFILE_MOST_WARNINGS = 8
@@ -13,6 +14,7 @@ enum {
 struct profile_report {
     const struct profile *profile;
     const struct groups *groups;
+    const struct messages *messages;
     enum format format;
     size_t most_functions;
     int64_t window;
@@ -23,12 +25,13 @@ struct profile_report {
     char texts[PROFILE_MOST_WARNINGS][512];
 };
 
-/* Says on standard error in what ways the profile falls short, and keeps that for the files. */
+/* Warns of the ways in which the profile falls short, and keeps that for the files. */
 void profile_report_warn(struct profile_report *report);
 
-/* Each gives 0, or an exit status after a message. */
-int profile_write_table(FILE *out, const struct profile_report *report);
-int profile_write_folded(FILE *out, const struct profile_report *report);
-int profile_write_flame_graph(FILE *out, const struct profile_report *report);
+/* Each gives 0 or -errno. */
+int profile_write_table(FILE *out, const struct profile_report *report, struct js_error *error);
+int profile_write_folded(FILE *out, const struct profile_report *report, struct js_error *error);
+int profile_write_flame_graph(FILE *out, const struct profile_report *report,
+                              struct js_error *error);
 
 #endif

@@ -9,9 +9,9 @@ probes_libsched_la_SOURCES = \
 	probes/sched/replay.c probes/sched/replay.h \
 	probes/sched/tracepoints.c probes/sched/tracepoints.h
 
-jobstats_SOURCES += cli/commands/sched.c probes/sched/report.h
-jobstats_SOURCES += probes/sched/report_npz.c probes/sched/report.c probes/sched/report_trace.c
-jobstats_LDADD += probes/libsched.la probes/libtarget.la base/libbase.la
+probes_libsched_la_SOURCES += probes/sched/report.c probes/sched/report.h
+probes_libsched_la_SOURCES += probes/sched/report_analysis.c probes/sched/report_npz.c
+probes_libsched_la_SOURCES += probes/sched/report_trace.c
 
 check_PROGRAMS += tests/fuzz-sched
 TESTS += tests/fuzz-sched

@@ -1,8 +1,9 @@
+#include "probes/sched/report.h"
+
 #include <inttypes.h>
 #include <math.h>
 
 #include "base/text.h"
-#include "probes/sched/report.h"
 #include "render/format/spell.h"
 #include "render/format/table.h"
 
@@ -93,7 +94,7 @@ static size_t count_rows(const struct sched_replay *replay, enum sched_table whi
                                      : replay->log->cpus.count;
 }
 
-static void print_table(const struct sched_replay *replay, enum format format,
+static void print_table(FILE *out, const struct sched_replay *replay, enum format format,
                         enum sched_table which, size_t most)
 {
     char titles[MOST_COLUMNS][24];
@@ -108,7 +109,7 @@ static void print_table(const struct sched_replay *replay, enum format format,
     columns[width] = format == FORMAT_TEXT ? NULL : "doubt";
     struct cell cells[MOST_COLUMNS];
     cells[width] = cell_text(sched_replay_doubt(replay));
-    struct table table = table_start(stdout, format, columns);
+    struct table table = table_start(out, format, columns);
     for (size_t row = 0; row < n_rows; row++) {
         if (row >= most && !(which == TABLE_CPUS && replay->log->cpus.items[row].lost))
             continue;
@@ -118,7 +119,7 @@ static void print_table(const struct sched_replay *replay, enum format format,
     }
     table_finish(&table);
     if (n_shown < n_rows)
-        printf("and %zu more: see --table %s\n", n_rows - n_shown, tables[which].name);
+        fprintf(out, "and %zu more: see --table %s\n", n_rows - n_shown, tables[which].name);
 }
 
 static void write_array(struct json *json, const struct sched_replay *replay,
@@ -144,32 +145,33 @@ void sched_json_quality(struct json *json, const struct sched_replay *replay)
     write_array(json, replay, TABLE_CPUS);
 }
 
-static void print_text(const struct sched_replay *replay)
+static void print_text(FILE *out, const struct sched_replay *replay)
 {
     const struct sched_log *log = replay->log;
     uint64_t n_events = 0;
     for (size_t i = 0; i < log->cpus.count; i++)
         n_events += log->cpus.items[i].n_events;
-    printf("%" PRIu64 " events on %zu CPUs in %s\n", n_events, log->cpus.count,
-           spell_nanoseconds(log->end - log->begin).text);
+    fprintf(out, "%" PRIu64 " events on %zu CPUs in %s\n", n_events, log->cpus.count,
+            spell_nanoseconds(log->end - log->begin).text);
     if (sched_replay_doubt(replay))
-        printf("Unreliable: %s.\n", sched_replay_doubt(replay));
+        fprintf(out, "Unreliable: %s.\n", sched_replay_doubt(replay));
     for (enum sched_table which = 0; which < ALL_TABLES; which++) {
         if (!count_rows(replay, which))
             continue;
-        printf("\n%s\n", tables[which].title);
-        print_table(replay, FORMAT_TEXT, which, tables[which].most_shown);
+        fprintf(out, "\n%s\n", tables[which].title);
+        print_table(out, replay, FORMAT_TEXT, which, tables[which].most_shown);
     }
 }
 
-void sched_print(const struct sched_replay *replay, enum format format, enum sched_table table)
+void sched_print(FILE *out, const struct sched_replay *replay, enum format format,
+                 enum sched_table table)
 {
     if (table != ALL_TABLES || format == FORMAT_CSV) {
-        print_table(replay, format, table == ALL_TABLES ? TABLE_THREADS : table, SIZE_MAX);
+        print_table(out, replay, format, table == ALL_TABLES ? TABLE_THREADS : table, SIZE_MAX);
     } else if (format == FORMAT_TEXT) {
-        print_text(replay);
+        print_text(out, replay);
     } else {
-        struct json json = {.out = stdout};
+        struct json json = {.out = out};
         json_open(&json, NULL, '{');
         sched_json_quality(&json, replay);
         write_array(&json, replay, TABLE_THREADS);
@@ -178,7 +180,7 @@ void sched_print(const struct sched_replay *replay, enum format format, enum sch
     }
 }
 
-void sched_warn(const struct sched_replay *replay)
+void sched_warn(const struct sched_replay *replay, const struct messages *messages)
 {
     const struct sched_log *log = replay->log;
     uint64_t lost = 0;
@@ -188,15 +190,18 @@ void sched_warn(const struct sched_replay *replay)
         n_lossy += log->cpus.items[i].lost > 0;
     }
     if (lost)
-        cli_warn("%" PRIu64 " events were lost, on %zu of %zu CPUs%s", lost, n_lossy,
-                 log->cpus.count, log->is_dump ? "" : "; try a larger --buffer-size");
+        messages_warn(messages, "%" PRIu64 " events were lost, on %zu of %zu CPUs%s", lost, n_lossy,
+                      log->cpus.count, log->is_dump ? "" : "; try a larger --buffer-size");
     if (log->n_disordered)
-        cli_warn("%" PRIu64 " events are too far out of order to be sorted", log->n_disordered);
+        messages_warn(messages, "%" PRIu64 " events are too far out of order to be sorted",
+                      log->n_disordered);
     if (log->was_cut_short)
-        cli_warn("the window ended early, at the limit that --max-size sets");
+        messages_warn(messages, "the window ended early, at the limit that --max-size sets");
     if (log->is_dump && !log->has_event_table)
-        cli_warn("the dump has no sched_log_traced_events, so the usual event numbers are assumed; "
-                 "see --events");
+        messages_warn(
+            messages,
+            "the dump has no sched_log_traced_events, so the usual event numbers are assumed; "
+            "see --events");
     if (sched_replay_doubt(replay))
-        cli_warn("the figures are unreliable: %s", sched_replay_doubt(replay));
+        messages_warn(messages, "the figures are unreliable: %s", sched_replay_doubt(replay));
 }

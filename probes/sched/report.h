@@ -2,10 +2,13 @@
 #ifndef PROBES_SCHED_REPORT_H
 #define PROBES_SCHED_REPORT_H
 
-#include "cli/cli.h"
-#include "cli/output_file.h"
 #include "probes/sched/replay.h"
 #include "render/format/json.h"
+#include "render/format/messages.h"
+#include "render/format/output.h"
+#include "render/format/table.h"
+
+struct sched_columns;
 
 enum sched_table {
     TABLE_THREADS,
@@ -14,14 +17,18 @@ enum sched_table {
     ALL_TABLES
 };
 
-void sched_print(const struct sched_replay *replay, enum format format, enum sched_table table);
-void sched_warn(const struct sched_replay *replay);
+/* Replays the log into a zeroed `replay`, and writes the files on the way. `columns` may be NULL,
+ * and the trace's stream too. */
+int sched_analyse(struct sched_log *log, struct sched_replay *replay, struct sched_columns *columns,
+                  const struct output *trace, const struct messages *messages,
+                  struct js_error *error);
 
-/* The npz file. Its columns are gathered in temporary files, since a zip holds one after another.
- */
-struct sched_columns;
+void sched_print(FILE *out, const struct sched_replay *replay, enum format format,
+                 enum sched_table table);
+void sched_warn(const struct sched_replay *replay, const struct messages *messages);
 
-int sched_columns_open(struct sched_columns **columns, const struct output_file *file,
+/* The npz file. Its columns go to temporary files first, since a zip holds one after another. */
+int sched_columns_open(struct sched_columns **columns, const struct output *output,
                        struct js_error *error);
 int sched_columns_add(struct sched_columns *columns, const struct sched_replay *replay,
                       const struct sched_event *event, struct js_error *error);

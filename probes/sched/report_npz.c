@@ -19,7 +19,7 @@ enum {
 };
 
 struct sched_columns {
-    const struct output_file *file;
+    const struct output *output;
     FILE *scratch[N_COLUMNS];
     size_t n_rows, n_held;
     uint64_t times[BATCH];
@@ -32,15 +32,15 @@ static size_t width_of(size_t column)
 }
 
 /* Beside the output, since /tmp is often small, or memory. */
-int sched_columns_open(struct sched_columns **columns, const struct output_file *file,
+int sched_columns_open(struct sched_columns **columns, const struct output *output,
                        struct js_error *error)
 {
     if (!(*columns = calloc(1, sizeof **columns)))
         return error_no_memory(error);
-    (*columns)->file = file;
+    (*columns)->output = output;
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s", file->draft ? file->draft : "");
-    const char *folder = file->draft ? dirname(path) : NULL;
+    snprintf(path, sizeof path, "%s", output->path ? output->path : "");
+    const char *folder = output->path ? dirname(path) : NULL;
     int result = 0;
     for (size_t i = 0; !result && i < N_COLUMNS; i++)
         result = sched_open_scratch(folder, &(*columns)->scratch[i], error);
@@ -52,7 +52,7 @@ static int flush(struct sched_columns *columns, struct js_error *error)
     for (size_t i = 0; i < N_COLUMNS; i++) {
         const void *items = i ? (const void *)columns->others[i - 1] : columns->times;
         if (fwrite(items, width_of(i), columns->n_held, columns->scratch[i]) != columns->n_held)
-            return error_from_errno(error, columns->file->path);
+            return error_from_errno(error, columns->output->name);
     }
     columns->n_rows += columns->n_held;
     columns->n_held = 0;
@@ -82,13 +82,13 @@ static int copy_column(struct sched_columns *columns, struct npz *npz, size_t i,
 {
     FILE *in = columns->scratch[i];
     if (fflush(in) != 0 || fseek(in, 0, SEEK_SET) < 0)
-        return error_from_errno(error, columns->file->path);
+        return error_from_errno(error, columns->output->name);
     size_t left = npz_open_array(npz, column_names[i], i ? 'i' : 'u', width_of(i),
                                  (struct npz_shape){1, {columns->n_rows}});
     for (size_t got; left && !npz->bundle.result; left -= got) {
         if (!(got = fread(columns->times, 1, sizeof columns->times, in)) || got > left)
             return error_set(error, EIO, "%s: cannot read a temporary file back",
-                             columns->file->path);
+                             columns->output->name);
         bundle_write(&npz->bundle, columns->times, got);
     }
     fclose(in);
@@ -134,7 +134,7 @@ int sched_columns_write(struct sched_columns *columns, const struct sched_replay
                         struct js_error *error)
 {
     struct npz npz;
-    npz_start(&npz, columns->file, time(NULL));
+    npz_start(&npz, columns->output, time(NULL));
     int result = flush(columns, error);
     for (size_t i = 0; !result && i < N_COLUMNS; i++)
         result = copy_column(columns, &npz, i, error);

@@ -1,4 +1,4 @@
 noinst_LTLIBRARIES += probes/stacks/libstacks.la
 probes_stacks_libstacks_la_SOURCES = probes/stacks/stacks.c probes/stacks/stacks.h \
 	probes/stacks/folded.c probes/stacks/walk.c
-jobstats_LDADD += probes/stacks/libstacks.la
+probes_stacks_libstacks_la_SOURCES += probes/stacks/flame.c probes/stacks/flame.h

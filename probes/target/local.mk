@@ -5,6 +5,3 @@ probes_libtarget_la_SOURCES = \
 	probes/perf/ring.c probes/perf/ring.h \
 	probes/target/proc.c probes/target/proc.h \
 	probes/target/target.c probes/target/target.h
-
-jobstats_SOURCES += cli/target_options.c cli/target_options.h
-jobstats_LDADD += probes/libtarget.la base/libbase.la

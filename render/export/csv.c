@@ -1,6 +1,7 @@
 /* A row for each value. */
 #include <stdlib.h>
 
+#include "base/array.h"
 #include "base/memory_stream.h"
 #include "render/export/export.h"
 #include "render/format/spell.h"
@@ -64,6 +65,6 @@ static int write_host(void *out, const struct export_host *host, struct js_error
 
 int export_csv(struct export *export, struct js_error *error)
 {
-    fputs("time,host,type,device,key,value\n", export->file.stream);
-    return export_each_host(export, write_host, export->file.stream, error);
+    fputs("time,host,type,device,key,value\n", export->output.stream);
+    return export_each_host(export, write_host, export->output.stream, error);
 }

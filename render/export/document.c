@@ -1,6 +1,7 @@
 #include "render/export/document.h"
 
 #include "render/format/spell.h"
+#include "render/job/facts.h"
 
 static void write_series(const struct encoder *to, const char *key, const struct js_series *series,
                          size_t n_times)
@@ -99,19 +100,20 @@ static int write_host(void *context, const struct export_host *host, struct js_e
 void export_identity(const struct export *export, const struct encoder *to)
 {
     const struct js_run_info *run = js_run_get_info(export->run);
+    const struct fact *fact;
     to->text(to->state, "job", run->job);
     to->count(to->state, "run", run->number);
     to->time(to->state, "start", run->start);
     to->time(to->state, "end", run->end);
     to->flag(to->state, "running", run->running);
-    to->text(to->state, "align", export->align_name);
+    to->text(to->state, "align", export_alignments[export->align]);
     size_t n_facts = 0;
-    for (const char *const *fact = export_facts; *fact; fact++)
-        n_facts += js_run_fact(export->run, *fact) != NULL;
+    for (size_t i = 0; (fact = fact_at(FACTS_ALL, i)); i++)
+        n_facts += js_run_fact(export->run, fact->name) != NULL;
     to->open(to->state, "facts", '{', n_facts);
-    for (const char *const *fact = export_facts; *fact; fact++)
-        if (js_run_fact(export->run, *fact))
-            to->text(to->state, *fact, js_run_fact(export->run, *fact));
+    for (size_t i = 0; (fact = fact_at(FACTS_ALL, i)); i++)
+        if (js_run_fact(export->run, fact->name))
+            to->text(to->state, fact->name, js_run_fact(export->run, fact->name));
     to->close(to->state, '}');
 }
 

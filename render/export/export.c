@@ -1,16 +1,10 @@
 #include "render/export/export.h"
 
 #include <stdlib.h>
-#include <strings.h>
 
 #include "base/array.h"
 #include "base/names.h"
 #include "base/text.h"
-
-const char *const export_facts[] = {
-    "user",           "account", "name",       "state",   "partition", "exit_code",
-    "submit",         "elapsed", "time_limit", "nodes",   "cores",     "gpu_count",
-    "memory_request", "raw_id",  "node_list",  "program", "cluster",   NULL};
 
 struct visit {
     struct export *export;
@@ -20,14 +14,8 @@ struct visit {
     struct names wanted, seen; /* types; if none is wanted, all are */
 };
 
-bool export_has_ending(const char *path, const char *ending)
-{
-    return strlen(path) >= strlen(ending) &&
-           strcasecmp(path + strlen(path) - strlen(ending), ending) == 0;
-}
-
-void export_pour(const struct js_table *table, const void *data, size_t size,
-                 export_bytes_fn *write, void *to)
+void export_write_paged(const struct js_table *table, const void *data, size_t size,
+                        export_bytes_fn *write, void *to)
 {
     enum {
         AT_ONCE = 4 << 20
@@ -41,7 +29,7 @@ void export_pour(const struct js_table *table, const void *data, size_t size,
 static int list_wanted(struct visit *visit, struct js_error *error)
 {
     const char *list;
-    for (size_t n = 0; (list = cli_option_at(visit->export->invocation, "type", n)); n++)
+    for (size_t n = 0; visit->export->types && (list = visit->export->types[n]); n++)
         for (size_t length; *(list += strspn(list, ", ")); list += length) {
             char type[256];
             length = strcspn(list, ", ");
@@ -97,16 +85,16 @@ static int visit_host(void *context, struct js_host *host, struct js_error *erro
         count_series(visit->export, table);
     }
     for (size_t i = 0; js_host_problem(host, i); i++)
-        cli_warn_problem(js_host_problem(host, i));
+        messages_problem(visit->export->messages, js_host_problem(host, i));
     struct export_host whole = {.host = host,
                                 .info = js_host_get_info(host),
                                 .tables = visit->tables.items,
                                 .n_tables = visit->tables.count};
     whole.times = js_host_times(host, &whole.n_times);
     int result = visit->take(visit->context, &whole, error);
-    const struct output_file *file = &visit->export->file;
-    if (!result && file->stream && ferror(file->stream))
-        return error_set(error, EIO, "cannot write %s: %m", file->path);
+    const struct output *output = &visit->export->output;
+    if (!result && output->stream && ferror(output->stream))
+        return error_set(error, EIO, "cannot write %s: %m", output->name);
     return result;
 }
 
@@ -126,16 +114,11 @@ int export_each_host(struct export *export, export_host_fn *take, void *context,
     return result;
 }
 
-int export_write_run(struct export *export, export_fn *write, bool makes_folder)
+int export_check(const struct export *export, struct js_error *error)
 {
     const struct js_run_info *run = js_run_get_info(export->run);
     for (size_t i = 0; js_run_problem(export->run, i); i++)
-        cli_warn_problem(js_run_problem(export->run, i));
-    if (!run->n_hosts)
-        return cli_fail("job %s has no samples to export", run->job);
-    if (!makes_folder && output_file_open(&export->file, export->path) != 0)
-        return EXIT_FAILURE;
-    struct js_error error;
-    int status = write(export, &error) < 0 ? cli_fail("%s", error.message) : EXIT_SUCCESS;
-    return output_file_close(&export->file, status);
+        messages_problem(export->messages, js_run_problem(export->run, i));
+    return run->n_hosts ? 0
+                        : error_set(error, ENODATA, "job %s has no samples to export", run->job);
 }

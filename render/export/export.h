@@ -1,21 +1,19 @@
-/* What the formats of `jobstats export` share. A format is a file export_NAME.c, and a row in the
- * table of cmd_export.c. */
+/* A run's series in files for other tools. A format is a file here, and a row in formats.c. */
 #ifndef RENDER_EXPORT_EXPORT_H
 #define RENDER_EXPORT_EXPORT_H
 
 #include "base/error.h"
-#include "cli/cli.h"
-#include "cli/output_file.h"
+#include "render/format/messages.h"
+#include "render/format/output.h"
 
 struct export
 {
-    const struct invocation *invocation;
     struct js_run *run;
     enum js_align align;
-    const char *align_name;
-    const char *path;        /* from -o; NULL for standard output */
-    struct output_file file; /* open, unless the format makes a folder */
-    size_t n_series, n_inexact;
+    const char *const *types; /* lists such as "cpu,mem", ending with NULL; with none, all types */
+    struct output output;
+    const struct messages *messages;
+    size_t n_series, n_inexact; /* counted as they are written */
 };
 
 /* Returns 0, or -errno with *error set. The caller notices a failure of the stream itself. */
@@ -24,14 +22,26 @@ typedef int export_fn(struct export *export, struct js_error *error);
 export_fn export_csv, export_json, export_msgpack, export_npz, export_pickle, export_sqlite,
     export_tacc, export_trace;
 
-/* Writes one run, whole or not at all. 0, or an exit status after a message. */
-int export_write_run(struct export *export, export_fn *write, bool makes_folder);
+struct export_format {
+    const char *name;
+    export_fn *write;
+    const char *endings[5];
+    bool is_text;
+    bool keeps_own_times; /* unless an alignment is asked for */
+};
 
-/* Writes the pickles of the runs that the command line chooses, likewise. */
-int export_nightly(const struct export *export, struct js_archive *archive, const char *folder);
+enum {
+    N_EXPORT_FORMATS = 8
+};
 
-/* Whether export_tacc would write a folder to this path, and not a tar file. */
-bool export_tacc_makes_folder(const char *path);
+extern const struct export_format export_formats[N_EXPORT_FORMATS];
+extern const char *const export_alignments[]; /* the names of enum js_align, ending with NULL */
+
+/* By a file's ending, or NULL. */
+const struct export_format *export_format_of(const char *path);
+
+/* Call it before a format. It warns of the run's problems, and fails if it has no samples. */
+int export_check(const struct export *export, struct js_error *error);
 
 /* One host's tables of the types that were asked for, in the order of their names. */
 struct export_host {
@@ -52,11 +62,8 @@ int export_each_host(struct export *export, export_host_fn *take, void *context,
 /* Writes all of a table's values or states, giving back their memory as it goes. A format that
  * goes by series calls js_table_release_pages itself. */
 typedef void export_bytes_fn(void *to, const void *data, size_t size);
-void export_pour(const struct js_table *table, const void *data, size_t size,
-                 export_bytes_fn *write, void *to);
-
-/* The names of the facts that are exported, ending with NULL. */
-extern const char *const export_facts[];
+void export_write_paged(const struct js_table *table, const void *data, size_t size,
+                        export_bytes_fn *write, void *to);
 
 static inline const char *export_kind(const struct js_key *key)
 {
@@ -68,8 +75,5 @@ static inline double export_seconds(int64_t nanoseconds)
     int64_t whole = nanoseconds / 1000000000;
     return (double)whole + (double)(nanoseconds % 1000000000) / 1e9;
 }
-
-/* In any letter case. */
-bool export_has_ending(const char *path, const char *ending);
 
 #endif

@@ -54,6 +54,6 @@ void export_json_identity(const struct export *export, FILE *out)
 
 int export_json(struct export *export, struct js_error *error)
 {
-    struct json json = {.out = export->file.stream};
+    struct json json = {.out = export->output.stream};
     return export_document(export, encoder_of(&json), error);
 }

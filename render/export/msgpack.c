@@ -80,7 +80,7 @@ static void write_flag(void *packer, const char *key, bool value)
 int export_msgpack(struct export *export, struct js_error *error)
 {
     msgpack_packer packer;
-    msgpack_packer_init(&packer, export->file.stream, write_bytes);
+    msgpack_packer_init(&packer, export->output.stream, write_bytes);
     struct encoder encoder = {&packer,     open_items,   close_items, write_text,
                               write_count, write_number, write_time,  write_flag};
     return export_document(export, encoder, error);

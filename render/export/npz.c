@@ -44,12 +44,12 @@ static void add_table(struct npz *npz, const struct js_table *table)
     const struct js_table_info *info = js_table_get_info(table);
     const struct js_series *first = js_table_series(table, 0, 0);
     struct npz_shape shape = {3, {info->n_devices, info->n_keys, info->n_times}};
-    export_pour(table, first->values,
-                npz_open_array(npz, "values", 'u', sizeof *first->values, shape), write_bytes,
-                &npz->bundle);
-    export_pour(table, first->states,
-                npz_open_array(npz, "states", 'u', sizeof *first->states, shape), write_bytes,
-                &npz->bundle);
+    export_write_paged(table, first->values,
+                       npz_open_array(npz, "values", 'u', sizeof *first->values, shape),
+                       write_bytes, &npz->bundle);
+    export_write_paged(table, first->states,
+                       npz_open_array(npz, "states", 'u', sizeof *first->states, shape),
+                       write_bytes, &npz->bundle);
     const char **texts = npz_allocate(npz, info->n_devices * info->n_keys, sizeof *texts);
     if (texts)
         add_labels(npz, table, texts);
@@ -105,7 +105,7 @@ static void add_identity(struct npz *npz, const struct export *export)
 int export_npz(struct export *export, struct js_error *error)
 {
     struct run_arrays arrays = {.wants_times = export->align != JS_ALIGN_NONE};
-    npz_start(&arrays.npz, &export->file,
+    npz_start(&arrays.npz, &export->output,
               (int64_t)export_seconds(js_run_get_info(export->run)->end));
     add_identity(&arrays.npz, export);
     return npz_finish(&arrays.npz, export_each_host(export, add_host, &arrays, error), error);

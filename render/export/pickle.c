@@ -51,7 +51,7 @@ static void write_bytes(void *out, const void *data, size_t size)
 static void put_cells(FILE *out, const struct js_table *table, const void *cells, size_t size)
 {
     put_sized(out, OP_BYTEARRAY, size);
-    export_pour(table, cells, size, write_bytes, out);
+    export_write_paged(table, cells, size, write_bytes, out);
     fputc(OP_APPEND, out);
 }
 
@@ -159,14 +159,12 @@ static int put_run(struct pickle *pickle, struct export *export, const struct js
 {
     struct json *json = &pickle->json;
     json_open(json, NULL, '{');
-    run_report_json_identity(json, export->run);
-    run_report_json_summary(json, export->run, summary);
-    json_text(json, "align", export->align_name);
+    job_json_identity(json, export->run);
+    job_json_summary(json, export->run, summary);
+    json_text(json, "align", export_alignments[export->align]);
     json_bool(json, "little_endian", BYTE_ORDER == LITTLE_ENDIAN);
     json_open(json, "facts", '{');
-    for (const char *const *fact = export_facts; *fact; fact++)
-        if (js_run_fact(export->run, *fact))
-            json_text(json, *fact, js_run_fact(export->run, *fact));
+    facts_write_json(json, export->run, FACTS_ALL);
     json_close(json, '}');
     json_open(json, "tables_by_host", '[');
     int result = export_each_host(export, put_host, pickle, error);
@@ -187,7 +185,7 @@ int export_pickle(struct export *export, struct js_error *error)
     if (result < 0)
         return result;
 
-    FILE *out = export->file.stream;
+    FILE *out = export->output.stream;
     char *text = NULL;
     size_t size = 0;
     struct pickle pickle = {.out = out, .json.out = memory_stream_open(&text, &size)};

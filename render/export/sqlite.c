@@ -3,6 +3,7 @@
 #include "base/array.h"
 #include "render/export/export.h"
 #include "render/format/spell.h"
+#include "render/job/facts.h"
 
 /* A value has no declared type: SQLite would round one of 2^63 or more, which is kept as text. */
 static const char schema[] =
@@ -42,7 +43,7 @@ static const char *const insertions[N_TABLES] = {
 struct database {
     sqlite3 *connection;
     sqlite3_stmt *statements[N_TABLES];
-    const char *path;
+    const char *name;
     uint64_t n_series;
     int status; /* SQLite's, of the first failure */
 
@@ -60,7 +61,7 @@ static int check(const struct database *to, struct js_error *error)
 {
     if (!to->status)
         return 0;
-    return error_set(error, EIO, "cannot write %s: %s", to->path, sqlite3_errstr(to->status));
+    return error_set(error, EIO, "cannot write %s: %s", to->name, sqlite3_errstr(to->status));
 }
 
 static void start_row(struct database *to, enum table_name table)
@@ -158,20 +159,21 @@ static int add_host(void *context, const struct export_host *host, struct js_err
 static void add_job(struct database *to, const struct export *export)
 {
     const struct js_run_info *run = js_run_get_info(export->run);
+    const struct fact *fact;
     start_row(to, JOB);
     put_text(to, run->job);
     put_count(to, run->number);
     put_number(to, export_seconds(run->start));
     put_number(to, export_seconds(run->end));
     put_count(to, run->running);
-    put_text(to, export->align_name);
+    put_text(to, export_alignments[export->align]);
     end_row(to);
-    for (const char *const *fact = export_facts; *fact; fact++) {
-        if (!js_run_fact(export->run, *fact))
+    for (size_t i = 0; (fact = fact_at(FACTS_ALL, i)); i++) {
+        if (!js_run_fact(export->run, fact->name))
             continue;
         start_row(to, FACTS);
-        put_text(to, *fact);
-        put_text(to, js_run_fact(export->run, *fact));
+        put_text(to, fact->name);
+        put_text(to, js_run_fact(export->run, fact->name));
         end_row(to);
     }
 }
@@ -189,10 +191,10 @@ static void copy_out(struct database *from, FILE *out)
 
 int export_sqlite(struct export *export, struct js_error *error)
 {
-    struct database to = {.path = export->file.path};
-    const char *draft = export->file.draft;
-    /* Nobody else knows the draft, and cluster file systems often have no locks. */
-    note(&to, sqlite3_open_v2(draft ? draft : ":memory:", &to.connection,
+    struct database to = {.name = export->output.name};
+    const char *path = export->output.path;
+    /* Nobody else has the file yet, and cluster file systems often have no locks. */
+    note(&to, sqlite3_open_v2(path ? path : ":memory:", &to.connection,
                               SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none"));
     if (!to.status)
         note(&to, sqlite3_exec(to.connection, schema, NULL, NULL, NULL));
@@ -205,8 +207,8 @@ int export_sqlite(struct export *export, struct js_error *error)
         sqlite3_finalize(to.statements[i]);
     if (!result && !to.status)
         note(&to, sqlite3_exec(to.connection, ending, NULL, NULL, NULL));
-    if (!result && !to.status && !draft)
-        copy_out(&to, export->file.stream);
+    if (!result && !to.status && !path)
+        copy_out(&to, export->output.stream);
     note(&to, sqlite3_close(to.connection));
     return result < 0 ? result : check(&to, error);
 }

@@ -193,3 +193,13 @@ bool tacc_text_write(FILE *out, const struct js_run_info *run, const struct expo
     free(rows.states);
     return good;
 }
+
+/* A host's name comes from a file, and must not lead out of the folder. */
+void tacc_file_name(const struct export_host *host, char *out, size_t size)
+{
+    int length = snprintf(out, size, "%.255s", host->info->full_name);
+    for (char *at = out; *at; at++)
+        if (*at == '/' || (*at == '.' && at == out))
+            *at = '_';
+    snprintf(out + length, size - (size_t)length, "/%" PRId64, host->times[0] / 1000000000);
+}

@@ -8,4 +8,7 @@
 /* False if memory ran out. */
 bool tacc_text_write(FILE *out, const struct js_run_info *run, const struct export_host *host);
 
+/* HOST/START, which is its place in an archive. 300 bytes are enough. */
+void tacc_file_name(const struct export_host *host, char *out, size_t size);
+
 #endif

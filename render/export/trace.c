@@ -6,6 +6,7 @@
 
 #include "render/export/export.h"
 #include "render/format/trace_events.h"
+#include "render/job/facts.h"
 
 struct trace {
     struct json json;
@@ -132,13 +133,11 @@ static int write_host(void *context, const struct export_host *host, struct js_e
 
 int export_trace(struct export *export, struct js_error *error)
 {
-    struct trace trace = {{.out = export->file.stream}, js_run_get_info(export->run)->job, 0};
+    struct trace trace = {{.out = export->output.stream}, js_run_get_info(export->run)->job, 0};
     json_open(&trace.json, NULL, '{');
     json_open(&trace.json, "otherData", '{');
     json_text(&trace.json, "job", trace.job);
-    for (const char *const *fact = export_facts; *fact; fact++)
-        if (js_run_fact(export->run, *fact))
-            json_text(&trace.json, *fact, js_run_fact(export->run, *fact));
+    facts_write_json(&trace.json, export->run, FACTS_ALL);
     json_close(&trace.json, '}');
     json_open(&trace.json, "traceEvents", '[');
     int result = export_each_host(export, write_host, &trace, error);

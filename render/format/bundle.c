@@ -5,7 +5,7 @@
 static la_ssize_t write_block(struct archive *archive, void *context, const void *data, size_t size)
 {
     const struct bundle *bundle = context;
-    if (bundle->abandoned || fwrite(data, 1, size, bundle->file->stream) == size)
+    if (bundle->abandoned || fwrite(data, 1, size, bundle->output->stream) == size)
         return (la_ssize_t)size;
     bundle->library.set_error(archive, errno, "%s", strerror(errno));
     return -1;
@@ -16,17 +16,17 @@ static void note(struct bundle *bundle, bool succeeded)
     if (succeeded || bundle->result)
         return;
     const char *cause = bundle->archive ? bundle->library.error_string(bundle->archive) : NULL;
-    bundle->result = error_set(&bundle->failure, EIO, "cannot write %s: %s", bundle->file->path,
+    bundle->result = error_set(&bundle->failure, EIO, "cannot write %s: %s", bundle->output->name,
                                cause ? cause : "out of memory");
 }
 
-void bundle_start(struct bundle *bundle, enum bundle_kind kind, const struct output_file *file,
+void bundle_start(struct bundle *bundle, enum bundle_kind kind, const struct output *output,
                   int64_t time)
 {
-    *bundle = (struct bundle){.file = file, .time = time};
+    *bundle = (struct bundle){.output = output, .time = time};
     if (!libarchive_load(&bundle->library)) {
         bundle->result =
-            error_set(&bundle->failure, ENOSYS, "writing %s needs " LIBARCHIVE_NAME, file->path);
+            error_set(&bundle->failure, ENOSYS, "writing %s needs " LIBARCHIVE_NAME, output->name);
         return;
     }
     struct archive *archive = bundle->archive = bundle->library.write_new();

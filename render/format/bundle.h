@@ -7,7 +7,7 @@
 
 #include "base/error.h"
 #include "base/libarchive.h"
-#include "cli/output_file.h"
+#include "render/format/output.h"
 
 enum bundle_kind {
     BUNDLE_ZIP,
@@ -18,14 +18,14 @@ enum bundle_kind {
 struct bundle {
     struct libarchive library;
     struct archive *archive;
-    const struct output_file *file;
+    const struct output *output;
     int64_t time; /* of every member, in seconds */
     bool abandoned;
     int result;
     struct js_error failure;
 };
 
-void bundle_start(struct bundle *bundle, enum bundle_kind kind, const struct output_file *file,
+void bundle_start(struct bundle *bundle, enum bundle_kind kind, const struct output *output,
                   int64_t time);
 
 /* Starts a member, whose `size` bytes must then be written. */

@@ -11,10 +11,10 @@ enum {
     HEADER = 128 /* numpy wants a multiple of 64 */
 };
 
-void npz_start(struct npz *npz, const struct output_file *file, int64_t time)
+void npz_start(struct npz *npz, const struct output *output, int64_t time)
 {
     *npz = (struct npz){0};
-    bundle_start(&npz->bundle, BUNDLE_ZIP, file, time);
+    bundle_start(&npz->bundle, BUNDLE_ZIP, output, time);
 }
 
 void *npz_allocate(struct npz *npz, size_t count, size_t size)

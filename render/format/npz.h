@@ -17,7 +17,7 @@ struct npz_shape {
     size_t n_axes, lengths[3];
 };
 
-void npz_start(struct npz *npz, const struct output_file *file, int64_t time);
+void npz_start(struct npz *npz, const struct output *output, int64_t time);
 void *npz_allocate(struct npz *npz, size_t count, size_t size);
 
 /* `kind` is numpy's letter. For U, `width` counts characters, and otherwise bytes. */

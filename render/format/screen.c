@@ -154,12 +154,12 @@ void screen_bar(struct screen *screen, double share, size_t width)
     put(screen, "]");
 }
 
-/* The mean over one of `width` equal stretches; NaN if most of it is unknown. */
-static double mean_in(const int64_t *times, const double *values, size_t n_times, size_t stretch,
+/* The mean over one of `width` equal parts; NaN if most of it is unknown. */
+static double mean_in(const int64_t *times, const double *values, size_t n_times, size_t part,
                       size_t width)
 {
     double length = (double)(times[n_times - 1] - times[0]) / (double)width;
-    double from = length * (double)stretch, sum = 0, known = 0;
+    double from = length * (double)part, sum = 0, known = 0;
     for (size_t i = 0; i + 1 < n_times; i++) {
         double overlap = fmin(from + length, (double)(times[i + 1] - times[0])) -
                          fmax(from, (double)(times[i] - times[0]));

@@ -16,6 +16,12 @@ const char *spell_bound(enum js_bound bound);    /* "lower", "upper", "estimate"
 /* For people. */
 struct spelt spell_time(int64_t nanoseconds); /* 2013-10-01 21:31:10, in the local zone */
 
+/* The ending of a noun after this count. */
+static inline const char *plural(size_t count)
+{
+    return count == 1 ? "" : "s";
+}
+
 /* In decimal; printf takes most of a large output's time otherwise. */
 void print_integer(FILE *out, uint64_t count);
 

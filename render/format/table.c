@@ -161,11 +161,11 @@ static void write_text_row(const struct table *table, const char *const *texts)
     putc('\n', table->out);
 }
 
-static void start_flowing(struct table *table)
+static void write_header(struct table *table)
 {
     char titles[TABLE_MAX_COLUMNS][64];
     const char *texts[TABLE_MAX_COLUMNS] = {0};
-    table->flowing = true;
+    table->has_started = true;
     if (table->format == FORMAT_CSV)
         write_csv_row(table, NULL);
     if (table->format != FORMAT_TEXT)
@@ -206,10 +206,10 @@ static void add_text_row(struct table *table, const struct cell *cells)
             table->widths[i] = printed_width(texts[i]);
         table->right_aligned[i] |= kind != CELL_ABSENT && kind != CELL_TEXT && kind != CELL_TIME;
     }
-    if (!table->flowing && hold_row(table, texts))
+    if (!table->has_started && hold_row(table, texts))
         return;
-    if (!table->flowing)
-        start_flowing(table);
+    if (!table->has_started)
+        write_header(table);
     write_text_row(table, texts);
 }
 
@@ -227,8 +227,8 @@ void table_add(struct table *table, const struct cell *cells)
         add_text_row(table, cells);
         return;
     }
-    if (!table->flowing)
-        start_flowing(table);
+    if (!table->has_started)
+        write_header(table);
     if (table->format == FORMAT_CSV)
         write_csv_row(table, cells);
     else
@@ -243,7 +243,7 @@ void table_abandon(struct table *table)
 
 void table_finish(struct table *table)
 {
-    if (!table->flowing)
-        start_flowing(table);
+    if (!table->has_started)
+        write_header(table);
     table_abandon(table);
 }

@@ -6,8 +6,13 @@
 
 #include "base/arena.h"
 #include "base/array.h"
-#include "cli/cli.h"
 #include "render/format/json.h"
+
+enum format {
+    FORMAT_TEXT,
+    FORMAT_CSV,
+    FORMAT_JSON
+};
 
 enum cell_kind {
     CELL_ABSENT,
@@ -51,7 +56,7 @@ struct table {
     size_t n_columns;
 
     /* For text: the first rows are held back to find the columns' widths. */
-    bool flowing;
+    bool has_started; /* the header is written, or is not wanted */
     size_t widths[TABLE_MAX_COLUMNS];
     bool right_aligned[TABLE_MAX_COLUMNS];
     ARRAY(const char *) held;

@@ -80,8 +80,8 @@ static void start_bar(struct screen *screen, const char *label, double share,
     screen_print(screen, "%s", spell_quantity(share, "ratio").text);
 }
 
-void run_report_text_bars(struct screen *screen, const struct js_run *run,
-                          const struct js_summary *summary)
+void job_text_bars(struct screen *screen, const struct js_run *run,
+                   const struct js_summary *summary)
 {
     const struct js_quality *quality = js_summary_quality(summary);
     const struct js_metric *cpu = metric_named(summary, "cpu_usage"),
@@ -96,10 +96,10 @@ void run_report_text_bars(struct screen *screen, const struct js_run *run,
     screen_heading(screen, "How much of its request it used");
     if (!cpu->reason) {
         start_bar(screen, "CPU", cpu->value, cpu);
-        screen_print(screen, " of %zu core%s", quality->n_cores, quality->n_cores == 1 ? "" : "s");
-        uint64_t booked;
-        if (cli_count_fact(run, "cores", &booked) && booked && booked < quality->n_cores)
-            screen_print(screen, "; accounting says %" PRIu64, booked);
+        screen_print(screen, " of %zu core%s", quality->n_cores, plural(quality->n_cores));
+        uint64_t allocated;
+        if (fact_count(run, "cores", &allocated) && allocated && allocated < quality->n_cores)
+            screen_print(screen, "; accounting says %" PRIu64, allocated);
     }
     if (!gpu->reason)
         start_bar(screen, "GPU", gpu->value, gpu);
@@ -182,7 +182,7 @@ static bool is_listed(const struct js_metric *metric)
            (!metric->reason || is_among(metric, chief_metrics));
 }
 
-void run_report_text_metrics(struct screen *screen, const struct js_summary *summary)
+void job_text_metrics(struct screen *screen, const struct js_summary *summary)
 {
     const struct js_metric *metric;
     size_t count = 0, n_times = 0;
@@ -258,8 +258,8 @@ static struct outliers find_outliers(const struct js_summary *summary, size_t me
     return found;
 }
 
-void run_report_text_outliers(struct screen *screen, const struct js_run *run,
-                              const struct js_summary *summary)
+void job_text_outliers(struct screen *screen, const struct js_run *run,
+                       const struct js_summary *summary)
 {
     size_t n_hosts = js_run_get_info(run)->n_hosts, n_lines = 0;
     double *scratch = calloc(n_hosts + 1, sizeof *scratch);

@@ -1,4 +1,3 @@
-#include "base/text.h"
 #include "render/format/spell.h"
 #include "render/job/report.h"
 
@@ -12,21 +11,17 @@ static void write_time(struct json *json, const char *key, int64_t time)
 
 static void write_facts(struct json *json, const struct js_run *run)
 {
-    static const char *const texts[] = {"user",      "account", "name",      "state",   "partition",
-                                        "exit_code", "raw_id",  "node_list", "program", "cluster"};
-    static const char *const counts[] = {"submit", "elapsed",   "time_limit",    "nodes",
-                                         "cores",  "gpu_count", "memory_request"};
-    for (size_t i = 0; i < COUNT_OF(texts); i++)
-        if (js_run_fact(run, texts[i]))
-            json_text(json, texts[i], js_run_fact(run, texts[i]));
-    for (size_t i = 0; i < COUNT_OF(counts); i++) {
-        uint64_t count;
-        if (cli_count_fact(run, counts[i], &count))
-            json_count(json, counts[i], count);
-    }
+    const struct fact *fact;
+    uint64_t count;
+    for (size_t i = 0; (fact = fact_at(FACTS_ALL, i)); i++)
+        if (!fact->is_count && js_run_fact(run, fact->name))
+            json_text(json, fact->name, js_run_fact(run, fact->name));
+    for (size_t i = 0; (fact = fact_at(FACTS_ALL, i)); i++)
+        if (fact->is_count && fact_count(run, fact->name, &count))
+            json_count(json, fact->name, count);
 }
 
-void run_report_json_identity(struct json *json, const struct js_run *run)
+void job_json_identity(struct json *json, const struct js_run *run)
 {
     const struct js_run_info *info = js_run_get_info(run);
     json_text(json, "job", info->job);
@@ -44,7 +39,7 @@ void run_report_json_identity(struct json *json, const struct js_run *run)
     write_facts(json, run);
 }
 
-void run_report_json_metric(struct json *json, const struct js_metric *metric)
+void job_json_metric(struct json *json, const struct js_metric *metric)
 {
     json_open(json, metric->definition->name, '{');
     json_number(json, "value", metric->value);
@@ -171,12 +166,12 @@ static void write_quality(struct json *json, const struct js_run *run,
     json_close(json, '}');
 }
 
-void run_report_json_figures(struct json *json, const struct js_run *run,
-                             const struct js_summary *summary, size_t most_problems)
+void job_json_figures(struct json *json, const struct js_run *run, const struct js_summary *summary,
+                      size_t most_problems)
 {
     json_open(json, "metrics", '{');
     for (size_t i = 0; js_summary_metric(summary, i); i++)
-        run_report_json_metric(json, js_summary_metric(summary, i));
+        job_json_metric(json, js_summary_metric(summary, i));
     json_close(json, '}');
     json_open(json, "findings", '[');
     for (size_t i = 0; js_summary_finding(summary, i); i++)
@@ -185,10 +180,9 @@ void run_report_json_figures(struct json *json, const struct js_run *run,
     write_quality(json, run, summary, most_problems);
 }
 
-void run_report_json_summary(struct json *json, const struct js_run *run,
-                             const struct js_summary *summary)
+void job_json_summary(struct json *json, const struct js_run *run, const struct js_summary *summary)
 {
-    run_report_json_figures(json, run, summary, SIZE_MAX);
+    job_json_figures(json, run, summary, SIZE_MAX);
     const struct js_mark *mark;
     json_open(json, "marks", '[');
     for (size_t i = 0; (mark = js_summary_mark(summary, i)); i++) {

@@ -15,11 +15,6 @@ enum {
     MOST_FINDINGS_TOLD = 3
 };
 
-static const char *plural(size_t count)
-{
-    return count == 1 ? "" : "s";
-}
-
 static void print_title(struct screen *screen, const struct js_run *run)
 {
     const struct js_run_info *info = js_run_get_info(run);
@@ -40,17 +35,15 @@ static void print_title(struct screen *screen, const struct js_run *run)
 
 static void print_facts(struct screen *screen, const struct js_run *run)
 {
-    static const char *const facts[][2] = {{"user", "user"},           {"account", "account"},
-                                           {"partition", "partition"}, {"cluster", "cluster"},
-                                           {"program", "program"},     {"exit_code", "exit code"}};
+    const struct fact *fact;
     size_t count = 0;
-    for (size_t i = 0; i < COUNT_OF(facts); i++) {
-        const char *value = js_run_fact(run, facts[i][0]);
+    for (size_t i = 0; (fact = fact_at(FACTS_HEADING, i)); i++) {
+        const char *value = js_run_fact(run, fact->name);
         if (!value || !*value)
             continue;
         if (!count)
             screen_line(screen, 2, 2, 2);
-        screen_print(screen, "%s%s %s", count++ ? ", " : "", facts[i][1], value);
+        screen_print(screen, "%s%s %s", count++ ? ", " : "", fact->label, value);
     }
 }
 
@@ -246,7 +239,7 @@ static void print_marks(struct screen *screen, const struct js_run *run,
     }
 }
 
-void run_report_text(FILE *out, const struct js_run *run, const struct js_summary *summary)
+void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary)
 {
     struct screen screen = screen_start(out);
     const struct js_quality *quality = js_summary_quality(summary);
@@ -261,10 +254,10 @@ void run_report_text(FILE *out, const struct js_run *run, const struct js_summar
         screen_print(&screen, "Its samples were %s. This is its stored summary.",
                      js_run_get_info(run)->lost ? "pruned by hand, or lost" : "pruned");
     }
-    run_report_text_bars(&screen, run, summary);
+    job_text_bars(&screen, run, summary);
     if (has_samples)
-        run_report_text_metrics(&screen, summary);
-    run_report_text_outliers(&screen, run, summary);
+        job_text_metrics(&screen, summary);
+    job_text_outliers(&screen, run, summary);
     print_findings(&screen, summary);
     print_marks(&screen, run, summary);
     if (has_samples)

@@ -1,16 +1,13 @@
-/* What a job's page says in words and figures, and a job's row in a site. */
-#include <math.h>
+/* What a job's page says in words and figures. */
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "render/format/spell.h"
 #include "render/job/report.h"
 #include "render/page/page.h"
 
 enum {
     MOST_MARKS = 500,
-    MOST_PROBLEMS = 200,
-    MOST_HOSTS_SEARCHED = 32
+    MOST_PROBLEMS = 200
 };
 
 struct shared_mark {
@@ -86,20 +83,19 @@ static void write_numeric_fact(struct json *json, const struct js_run *run, cons
 int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summary,
                    const struct job_page_options *options, struct js_error *error)
 {
-    static const char *const requests[] = {"nodes",      "cores",          "gpu_count",
-                                           "time_limit", "memory_request", "elapsed"};
+    const struct fact *fact;
     char title[256];
     snprintf(title, sizeof title, "Job %s", js_run_get_info(run)->job);
     struct json json = page_begin(out, title);
-    run_report_json_identity(&json, run);
-    run_report_json_figures(&json, run, summary, MOST_PROBLEMS);
+    job_json_identity(&json, run);
+    job_json_figures(&json, run, summary, MOST_PROBLEMS);
     size_t n_problems = 0;
     while (js_summary_problem(summary, n_problems))
         n_problems++;
     json_count(&json, "problems", n_problems);
     json_open(&json, "scheduler", '{');
-    for (size_t i = 0; i < COUNT_OF(requests); i++)
-        write_numeric_fact(&json, run, requests[i]);
+    for (size_t i = 0; (fact = fact_at(FACTS_REQUESTS, i)); i++)
+        write_numeric_fact(&json, run, fact->name);
     json_close(&json, '}');
     write_definitions(&json, summary);
     write_marks(&json, summary);
@@ -110,61 +106,4 @@ int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summa
     if (!result)
         page_end(&json, PAGE_JOB);
     return result;
-}
-
-static void write_row_metrics(struct json *json, const struct js_summary *summary)
-{
-    static const char *const shown[] = {"cpu_usage", "gpu_usage", "memory_peak", "flops"};
-    const struct js_metric *metric;
-    for (size_t i = 0; (metric = js_summary_metric(summary, i)); i++) {
-        for (size_t j = 0; j < COUNT_OF(shown); j++) {
-            if (metric->reason || !text_equal(metric->definition->name, shown[j]))
-                continue;
-            json_open(json, shown[j], '{');
-            json_number(json, "value", metric->value);
-            if (metric->bound)
-                json_text(json, "bound", spell_bound(metric->bound));
-            json_close(json, '}');
-        }
-    }
-}
-
-static void write_row_findings(struct json *json, const struct js_summary *summary)
-{
-    const struct js_finding *finding;
-    double at_stake = NAN; /* the largest, since findings may overlap */
-    json_open(json, "findings", '[');
-    for (size_t i = 0; (finding = js_summary_finding(summary, i)); i++) {
-        json_text(json, NULL, finding->rule);
-        at_stake = fmax(at_stake, finding->core_hours);
-    }
-    json_close(json, ']');
-    json_number(json, "at_stake", at_stake);
-}
-
-void site_write_row(struct json *json, const struct js_run *run, const struct js_summary *summary)
-{
-    static const char *const facts[] = {"user", "account", "name", "state", "partition"};
-    const struct js_run_info *info = js_run_get_info(run);
-    json_open(json, NULL, '{');
-    json_text(json, "job", info->job);
-    if (info->n_runs > 1)
-        json_count(json, "run", info->number);
-    json_time(json, "start", info->start);
-    json_time(json, "end", info->end);
-    json_bool(json, "running", info->running);
-    for (size_t i = 0; i < COUNT_OF(facts); i++)
-        if (js_run_fact(run, facts[i]))
-            json_text(json, facts[i], js_run_fact(run, facts[i]));
-    char *hosts = run_host_list(run, MOST_HOSTS_SEARCHED);
-    json_text(json, "hosts", hosts);
-    free(hosts);
-    if (summary) {
-        json_text(json, "page", info->pruned ? NULL : page_name(info).text);
-        json_count(json, "nodes", js_summary_quality(summary)->n_nodes);
-        json_count(json, "nodes_with_data", js_summary_quality(summary)->n_hosts_with_data);
-        write_row_metrics(json, summary);
-        write_row_findings(json, summary);
-    }
-    json_close(json, '}');
 }

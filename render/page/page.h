@@ -38,4 +38,7 @@ int page_write_timeline(struct json *json, struct js_run *run, const struct js_s
 /* Writes the object that is a run's row in a site's table. With no summary, it has no page. */
 void site_write_row(struct json *json, const struct js_run *run, const struct js_summary *summary);
 
+/* `filters` are names and values in turn, ending with NULL. `rows` is what site_write_row wrote. */
+void site_write_index(FILE *out, const char *const *filters, const char *rows);
+
 #endif

@@ -63,7 +63,7 @@ struct line line_of_host(const struct js_host *host)
     return line;
 }
 
-struct stretch {
+struct period {
     int64_t from, to;
 };
 
@@ -76,13 +76,13 @@ static int64_t reach(const struct line *line, size_t index)
 }
 
 /* The time that a value speaks for. */
-static struct stretch stretch_of(const struct line *line, size_t index)
+static struct period period_of(const struct line *line, size_t index)
 {
     int64_t time = line->times[index];
     if (!line->is_level)
-        return (struct stretch){time, line_has_gap(line, index) ? time : line->times[index + 1]};
-    return (struct stretch){index ? time - reach(line, index - 1) : time,
-                            index + 1 < line->n_times ? time + reach(line, index) : time};
+        return (struct period){time, line_has_gap(line, index) ? time : line->times[index + 1]};
+    return (struct period){index ? time - reach(line, index - 1) : time,
+                           index + 1 < line->n_times ? time + reach(line, index) : time};
 }
 
 void columns_fill(const struct columns *columns, const struct line *line, double *cells)
@@ -92,14 +92,14 @@ void columns_fill(const struct columns *columns, const struct line *line, double
     for (size_t column = 0; column < columns->count; column++) {
         int64_t left = columns->edges[column], right = columns->edges[column + 1];
         double sum = 0, known = 0;
-        while (first < n_values && stretch_of(line, first).to <= left)
+        while (first < n_values && period_of(line, first).to <= left)
             first++;
         for (size_t i = first; i < n_values; i++) {
-            struct stretch stretch = stretch_of(line, i);
-            if (stretch.from >= right)
+            struct period period = period_of(line, i);
+            if (period.from >= right)
                 break;
-            int64_t overlap = (stretch.to < right ? stretch.to : right) -
-                              (stretch.from > left ? stretch.from : left);
+            int64_t overlap =
+                (period.to < right ? period.to : right) - (period.from > left ? period.from : left);
             if (overlap > 0 && isfinite(line->values[i])) {
                 sum += line->values[i] * (double)overlap;
                 known += (double)overlap;

@@ -12,12 +12,13 @@ from profiled import WORKLOAD, Profile
 pytestmark = pytest.mark.system
 
 SOURCES = ["tests/profile/guest.c", "probes/target/*.c", "probes/perf/*.c"]
-SOURCES += ["probes/stacks/*.c", "probes/profile/*.c", "base/*.c"]
+SOURCES += ["probes/stacks/[!f]*.c", "probes/stacks/folded.c", "base/*.c"]  # not flame.c
+SOURCES += ["probes/profile/[!r]*.c", "probes/profile/rules.c"]  # nor report.c: they need render/
 
 
 def test_it_compiles_for_power(build):
     flags = ["-std=c11", "-include", build / "config.h", "-I", SOURCE, "-idirafter", "/usr/include"]
-    flags += ["-Wall", "-Wextra", "-Werror", "-fsyntax-only"]
+    flags += ["-Wall", "-Wextra", "-Werror", "-fsyntax-only", "-iquote", SOURCE / "reader"]
     cross.run("powerpc64le-linux-gnu-gcc", *flags, *SOURCE.glob("probes/profile/*.c"))
 
 

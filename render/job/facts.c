@@ -1,0 +1,109 @@
+#include "render/job/facts.h"
+
+#include <math.h>
+#include <stdlib.h>
+
+#include "base/array.h"
+#include "base/memory_stream.h"
+#include "base/text.h"
+
+/* In the order of the exports. */
+static const struct fact facts[] = {
+    {"user", "user", .place = {[FACTS_HEADING] = 1, [FACTS_LIST] = 1, [FACTS_SITE] = 1}},
+    {"account", "account", .place = {[FACTS_HEADING] = 2, [FACTS_LIST] = 2, [FACTS_SITE] = 2}},
+    {"name", .place = {[FACTS_SITE] = 3}},
+    {"state", .place = {[FACTS_SITE] = 4}},
+    {"partition", "partition", .place = {[FACTS_HEADING] = 3, [FACTS_LIST] = 3, [FACTS_SITE] = 5}},
+    {"exit_code", "exit code", .place = {[FACTS_HEADING] = 6}},
+    {"submit", .is_count = true},
+    {"elapsed", .is_count = true, .place = {[FACTS_REQUESTS] = 6}},
+    {"time_limit", .is_count = true, .place = {[FACTS_REQUESTS] = 4}},
+    {"nodes", .is_count = true, .place = {[FACTS_REQUESTS] = 1}},
+    {"cores", .is_count = true, .place = {[FACTS_REQUESTS] = 2}},
+    {"gpu_count", .is_count = true, .place = {[FACTS_REQUESTS] = 3}},
+    {"memory_request", .is_count = true, .place = {[FACTS_REQUESTS] = 5}},
+    {.name = "raw_id"},
+    {.name = "node_list"},
+    {"program", "program", .place = {[FACTS_HEADING] = 5}},
+    {"cluster", "cluster", .place = {[FACTS_HEADING] = 4}},
+};
+
+const struct fact *fact_at(enum fact_list list, size_t index)
+{
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (list == FACTS_ALL ? i == index : facts[i].place[list] == index + 1)
+            return &facts[i];
+    return NULL;
+}
+
+void facts_write_json(struct json *json, const struct js_run *run, enum fact_list list)
+{
+    const struct fact *fact;
+    for (size_t i = 0; (fact = fact_at(list, i)); i++)
+        if (js_run_fact(run, fact->name))
+            json_text(json, fact->name, js_run_fact(run, fact->name));
+}
+
+bool fact_count(const struct js_run *run, const char *name, uint64_t *count)
+{
+    const char *text = js_run_fact(run, name);
+    return text && text_to_u64(text, count);
+}
+
+int job_find(struct js_archive *archive, const char *job, struct js_run **run,
+             const struct messages *messages, struct js_error *error)
+{
+    int result = js_archive_find(archive, job, run, error);
+    if (result < 0)
+        return result;
+    const struct js_run_info *info = js_run_get_info(*run);
+    if (info->n_runs > 1 && !strchr(job, '@'))
+        messages_warn(messages, "job %s has %zu runs, %s@1 to %s@%zu; this is the latest", job,
+                      info->n_runs, info->job, info->job, info->n_runs);
+    return 0;
+}
+
+char *job_id(const struct js_run *run, char *out, size_t size)
+{
+    const struct js_run_info *info = js_run_get_info(run);
+    if (info->n_runs > 1)
+        snprintf(out, size, "%s@%zu", info->job, info->number);
+    else
+        snprintf(out, size, "%s", info->job);
+    return out;
+}
+
+char *job_host_list(const struct js_run *run, size_t most)
+{
+    char *list = NULL;
+    size_t size, n_hosts = js_run_get_info(run)->n_hosts;
+    FILE *out = memory_stream_open(&list, &size);
+    if (!out)
+        return NULL;
+    for (size_t i = 0; i < n_hosts && i < most; i++)
+        fprintf(out, "%s%s", i ? "," : "", js_run_host(run, i)->name);
+    if (n_hosts > most)
+        fprintf(out, " and %zu more", n_hosts - most);
+    if (fclose(out) == 0)
+        return list;
+    free(list);
+    return NULL;
+}
+
+char *job_rules(const struct js_summary *summary, char *out, size_t size)
+{
+    const struct js_finding *finding;
+    size_t used = 0;
+    *out = '\0';
+    for (size_t i = 0; used < size && (finding = js_summary_finding(summary, i)); i++)
+        used += (size_t)snprintf(out + used, size - used, "%s%s", i ? "," : "", finding->rule);
+    return out;
+}
+
+double job_waste(const struct js_summary *summary)
+{
+    double most = NAN;
+    for (size_t i = 0; js_summary_finding(summary, i); i++)
+        most = fmax(most, js_summary_finding(summary, i)->core_hours);
+    return most;
+}
