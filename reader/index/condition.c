@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "reader/metrics/definitions.h"
 
 #define FIGURE(column) "CASE WHEN " HAS_FIGURES " THEN " column " END"
 
@@ -45,16 +46,16 @@ const char *field_sql(enum field field)
 int field_find(const struct js_archive *archive, const char *name, struct js_error *error)
 {
     struct suggestions suggestions = {.wanted = name};
-    const struct js_metric_definition *metric;
     char nearest[700];
     for (int i = 0; i < N_FIELDS; i++) {
         if (strcasecmp(name, fields[i].name) == 0)
             return i;
         suggestions_offer(&suggestions, fields[i].name);
     }
-    for (int i = 0; (metric = js_archive_metric(archive, (size_t)i)); i++) {
+    for (size_t i = 0; i < archive->definitions->metrics.count; i++) {
+        const struct js_metric_definition *metric = &archive->definitions->metrics.items[i].public;
         if (strcasecmp(name, metric->name) == 0)
-            return N_FIELDS + i;
+            return N_FIELDS + (int)i;
         suggestions_offer(&suggestions, metric->name);
     }
     return error_set(error, EINVAL, "there is no fact or metric '%s'%s", name,
