@@ -1,4 +1,4 @@
-/* What the daemon and the shipper agree on in a spool. See docs/storage.md.
+/* What the daemon and the shipper agree on in a spool. See docs/formats.md.
  *
  * Whoever appends to a live file holds an exclusive flock on it, and checks after taking the lock
  * that the file still has its name. The shipper holds a shared one from before it reads a finished

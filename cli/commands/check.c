@@ -64,7 +64,7 @@ const struct command check_command = {
     .arguments = "[PATH...]",
     .summary = "Report damage, gaps and strays; exit 1 if a file is damaged",
     .example = "jobstats check /var/spool/jobstats",
-    .page = "correction.md",
+    .page = "troubleshooting.md",
     .most_arguments = SIZE_MAX,
     .run = check_files,
 };

@@ -1,4 +1,4 @@
-/* What a matrix measured of one command, and its stored form. docs/compare.md has the format. */
+/* What a matrix measured of one command, and its stored form. docs/formats.md has the format. */
 #ifndef PROBES_COMPARE_RESULT_H
 #define PROBES_COMPARE_RESULT_H
 

@@ -1,4 +1,4 @@
-/* How far one set of repeats lies from another. docs/compare.md gives the reasons. */
+/* How far one set of repeats lies from another. docs/compare.md names the methods. */
 #ifndef PROBES_COMPARE_STATISTICS_H
 #define PROBES_COMPARE_STATISTICS_H
 

@@ -1,4 +1,4 @@
-"""Jobs that are held in memory, and the pickled form of any job. docs/python.md describes it."""
+"""Jobs that are held in memory, and the pickled form of any job. docs/formats.md describes it."""
 
 from __future__ import annotations
 

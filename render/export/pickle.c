@@ -1,6 +1,6 @@
 /* The pickle is one call, jobstats.restore(version, [buffer, ...], json). The arrays go out as
  * the hosts are read, and the JSON that describes them follows. It names nothing of numpy's, whose
- * inner names change from version to version. docs/python.md gives the format. */
+ * inner names change from version to version. docs/formats.md gives the format. */
 #include <endian.h>
 #include <stddef.h>
 #include <stdlib.h>
