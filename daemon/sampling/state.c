@@ -49,7 +49,8 @@ int state_save(struct sampler *sampler, struct js_error *error)
     return result;
 }
 
-static void get_job(struct message *message, struct jobs *jobs)
+/* False if memory ran out. */
+static bool get_job(struct message *message, struct jobs *jobs)
 {
     const char *id = message_get_text(message);
     enum job_origin origin = (enum job_origin)message_get_number(message, JOB_FOUND);
@@ -57,13 +58,15 @@ static void get_job(struct message *message, struct jobs *jobs)
     size_t n_facts = message_get_number(message, JOB_MAX_FACTS);
     message->broken |= job_check_id(id, NULL) < 0 || jobs_find(jobs, id);
     struct job *job = message->broken ? NULL : jobs_add(jobs, id, origin);
+    bool fits = job || message->broken;
     if (job)
         job->began = began;
     for (size_t i = 0; i < n_facts; i++) {
         const char *name = message_get_text(message), *value = message_get_text(message);
         if (job && !message->broken && job_check_fact(name, value, NULL) == 0)
-            jobs_set_fact(jobs, job, name, value);
+            fits &= jobs_set_fact(jobs, job, name, value);
     }
+    return fits;
 }
 
 /* They get no end mark, since nobody knows when they ended. */
@@ -76,7 +79,7 @@ static void drop_jobs_of_last_boot(struct sampler *sampler)
     }
 }
 
-static void restore(struct sampler *sampler, struct message *message)
+static int restore(struct sampler *sampler, struct message *message)
 {
     message->broken = !text_equal(message_get_text(message), STATE_FORMAT);
     bool same_boot = text_equal(message_get_text(message), sampler->header.boot_id);
@@ -86,8 +89,9 @@ static void restore(struct sampler *sampler, struct message *message)
     losses.lost = message_get_number(message, UINT64_MAX);
     losses.late = message_get_number(message, UINT64_MAX);
     losses.lost_last = message_get_number(message, UINT64_MAX);
+    bool fits = true;
     for (size_t left = message_get_number(message, REC_MAX_JOBS); left && !message->broken; left--)
-        get_job(message, &sampler->jobs);
+        fits &= get_job(message, &sampler->jobs);
     while (same_boot && !message->broken && message->next < message->end)
         jobs_keep_leftover(&sampler->jobs, message_get_text(message));
 
@@ -100,6 +104,7 @@ static void restore(struct sampler *sampler, struct message *message)
         if (start && sampler->spool->lock >= 0)
             spool_resume(sampler->spool, start);
     }
+    return message->broken ? -EBADMSG : fits ? 0 : -ENOMEM;
 }
 
 void state_restore(struct sampler *sampler)
@@ -109,8 +114,7 @@ void state_restore(struct sampler *sampler)
         sampler->spool->folder < 0 ? -ENOENT : spool_load(sampler->spool, STATE_FILE, &file);
     if (!result) {
         struct message message = message_open(file.data, file.size);
-        restore(sampler, &message);
-        result = message.broken ? -EBADMSG : 0;
+        result = restore(sampler, &message);
     }
     if (result < 0 && result != -ENOENT)
         log_line("%s/" STATE_FILE ": %s; open jobs may have been forgotten", sampler->spool->path,
