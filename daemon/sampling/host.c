@@ -7,6 +7,8 @@
 
 #include "daemon/common/scan.h"
 
+#define BOOT_ID "/proc/sys/kernel/random/boot_id"
+
 char *host_read(const char *root, const char *path, char *out, size_t size)
 {
     char whole[PATH_MAX];
@@ -54,7 +56,8 @@ static const char *topology(const char *root, struct arena *arena)
                                  *nodes ? nodes : "0", *threads ? threads : "0");
 }
 
-bool host_describe(const struct config *config, struct arena *arena, struct rec_header *header)
+int host_describe(const struct config *config, struct arena *arena, struct rec_header *header,
+                  struct js_error *error)
 {
     char boot_id[64], kernel[128];
     struct utsname system = {0};
@@ -74,10 +77,15 @@ bool host_describe(const struct config *config, struct arena *arena, struct rec_
         if (all[i].value && *all[i].value)
             all[known++] = all[i];
 
-    host_read_line(config->root, "/proc/sys/kernel/random/boot_id", boot_id, sizeof boot_id);
+    /* A host may hide it for good. But to miss it once would look like two reboots. */
+    errno = 0;
+    if (!*host_read_line(config->root, BOOT_ID, boot_id, sizeof boot_id) &&
+        (errno == EIO || errno == ENOMEM || errno == EMFILE || errno == ENFILE))
+        return error_from_errno(error, BOOT_ID);
     header->host = arena_strdup(arena, config->hostname);
     header->boot_id = arena_strdup(arena, boot_id);
     header->interval = config->interval;
-    return header->host && header->boot_id &&
-           rec_facts_copy(arena, (struct rec_facts){all, known}, &header->facts);
+    bool fits = header->host && header->boot_id &&
+                rec_facts_copy(arena, (struct rec_facts){all, known}, &header->facts);
+    return fits ? 0 : error_no_memory(error);
 }

@@ -4,10 +4,10 @@
 
 #include "daemon/config/config.h"
 
-/* False if memory ran out. */
-bool host_describe(const struct config *config, struct arena *arena, struct rec_header *header);
+int host_describe(const struct config *config, struct arena *arena, struct rec_header *header,
+                  struct js_error *error);
 
-/* The start of a small file below the root, or "". It does not wait for a pipe. */
+/* The start of a small file below the root, or "" with errno set. It does not wait for a pipe. */
 char *host_read(const char *root, const char *path, char *out, size_t size);
 
 /* Its first line. */

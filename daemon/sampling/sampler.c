@@ -28,9 +28,10 @@ int sampler_new(struct sampler **out, struct sampler_setup setup, struct js_erro
     int result = source_set_init(sources, error);
     if (!result &&
         (!(sampler->writer = rec_writer_new()) ||
-         !self_open(&sampler->self, &sources->shared.catalog, &sampler->memory, setup.one_shot) ||
-         !host_describe(setup.config, &sampler->memory, &sampler->header)))
+         !self_open(&sampler->self, &sources->shared.catalog, &sampler->memory, setup.one_shot)))
         result = error_no_memory(error);
+    if (!result)
+        result = host_describe(setup.config, &sampler->memory, &sampler->header, error);
     if (result < 0) {
         sampler_free(sampler, 0);
         return result;
@@ -61,10 +62,11 @@ void sampler_reconfigure(struct sampler *sampler)
     struct rec_header header = sampler->header;
     const char *cluster = rec_fact(header.facts, "cluster");
     if (!text_equal(cluster ? cluster : "", sampler->config->cluster)) {
-        if (host_describe(sampler->config, &sampler->memory, &header))
+        struct js_error error;
+        if (host_describe(sampler->config, &sampler->memory, &header, &error) == 0)
             sampler->header = header;
         else
-            log_line("out of memory; the records keep the cluster's old name");
+            log_line("%s; the records keep the cluster's old name", error.message);
     }
     sampler->header.interval = sampler->config->interval;
     sampler->spool->limits = sampler->config->limits;
