@@ -12,7 +12,8 @@ IO_CALLS = (
     "openat,read,pread64,write,pwrite64,writev,newfstatat,statx,getdents64,lseek,ftruncate,fsync,"
     "fdatasync,rename,renameat,renameat2,link,linkat,unlink,unlinkat,mkdir,mkdirat,fchmod,flock"
 )
-NOT_OURS = 127  # the status with which the dynamic loader gives up
+SEEDS = 8
+CAUSE = r"(?:Input/output error|Cannot allocate memory|out of memory)"
 
 
 def rounds(quick):
@@ -24,6 +25,15 @@ def some(points, quick):
     """All of them in a long enough run, else a seeded choice."""
     points = list(points)
     return sorted(random.Random(1).sample(points, min(rounds(quick), len(points))))
+
+
+def share(points):
+    """The share of seed JOBSTATS_TEST_SEED: each point is in one of SEEDS. "all" gives them all."""
+    points, seed = list(points), os.environ.get("JOBSTATS_TEST_SEED", "0")
+    if seed == "all":
+        return points
+    random.Random(1).shuffle(points)  # a stride alone could meet the same call of every loop
+    return sorted(points[int(seed) % SEEDS :: SEEDS])
 
 
 def shimmed(build, **variables):
@@ -41,8 +51,7 @@ def run(command, environment):
         command, env=environment, capture_output=True, text=True, errors="replace", timeout=120
     )
     if "CHECK failed" in done.stderr and "pthread_getattr_np" in done.stderr:
-        done.returncode = NOT_OURS  # the sanitizer met it, as it set a thread up
-        return done
+        return None  # the sanitizer met the fault, as it set a thread up
     assert "Sanitizer" not in done.stderr and "runtime error:" not in done.stderr, done.stderr
     return done
 
@@ -76,25 +85,45 @@ class SystemCalls:
     def strace(self, command, *options):
         return run(["strace", "-fqq", "-o", self.trace, *options, *command], None)
 
-    def points(self, command):
-        done = self.strace(command, f"--trace={IO_CALLS}")
+    def calls(self, command, *options):
+        done = self.strace(command, f"--trace={IO_CALLS}", *options)
         assert done.returncode == 0, done.stderr
         calls = re.findall(r"^(\d+) +(\w+)\(", self.trace.read_text(), re.MULTILINE)
         counts = collections.Counter(calls)
         return {(call, n + 1) for (_, call), count in counts.items() for n in range(count)}
+
+    def points(self, command):
+        """Not those that the dynamic loader would meet, before the program starts."""
+        loading = self.calls(command, "--env=LD_TRACE_LOADED_OBJECTS=1")
+        return self.calls(command) - {point for point in loading if "write" not in point[0]}
 
     def run(self, command, point):
         call, number = point
         return self.strace(command, f"--trace={call}", f"--inject={call}:error=EIO:when={number}")
 
 
-def each_failure(injector, command, prepare, quick):
-    """Gives (point, finished process) for each fault, with prepare() called before each run."""
+def named_as_missing(done, folder):
+    """The hosts that the output says it could not read, with the cause. "" is all of `folder`."""
+    pattern = rf"{re.escape(str(folder))}/?([^/:\s]*)\S*: .*{CAUSE}"
+    return set(re.findall(pattern, done.stdout + done.stderr))
+
+
+def says_why_it_failed(done):
+    return bool(re.search(r"^jobstats: (?!warning: )\S", done.stderr, re.M))
+
+
+def each_failure(injector, command, prepare, quick=None):
+    """Gives (point, finished process) for each fault, with prepare() called before each run.
+
+    It tries `quick` points, or else the seed's share of them.
+    """
     prepare()
-    for point in some(sorted(injector.points(command)), quick):
+    points = sorted(injector.points(command))
+    chosen, n_tried = some(points, quick) if quick else share(points), 0
+    for point in chosen:
         prepare()
-        done = injector.run(command, point)
-        if done.returncode == NOT_OURS:
-            continue
-        assert done.returncode in (0, 1), (point, done.returncode, done.stderr)
-        yield point, done
+        if done := injector.run(command, point):
+            assert done.returncode in (0, 1), (point, done.returncode, done.stderr)
+            n_tried += 1
+            yield point, done
+    assert n_tried > len(chosen) / 2

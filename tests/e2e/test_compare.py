@@ -7,7 +7,7 @@ import shutil
 from pathlib import Path
 
 import pytest
-from faults import Allocations, SystemCalls, each_failure
+from faults import Allocations, SystemCalls, each_failure, says_why_it_failed
 from stored_results import SIZES, Project
 from tacc_writer import CPU, job_records, write
 
@@ -201,7 +201,8 @@ def test_a_failing_call_is_never_a_wrong_answer(kind, jobstats, build, tmp_path,
     for point, done in each_failure(injector, [jobstats.path, *words], remove_page, 4):
         assert not page.exists() or page.read_text() == right[1], point
         answer = done.returncode, done.stdout.split()
-        assert done.stderr != right[0].stderr or answer == (0, right[0].stdout.split()), point
+        failed = done.returncode and says_why_it_failed(done)
+        assert failed or answer == (0, right[0].stdout.split()), point
 
     command = [jobstats.path, "matrix", "--results", shelf, "-r", 1, "--warmups", 0]
     command += [jobstats.path, "--version"]  # a sanitized shim loads only into such a program

@@ -100,7 +100,7 @@ def test_each_allocation_failing(node, build, tmp_path):
         served = [(verb, str(point)) for verb in ("begin", "end") if request(node, verb, point)]
         recovered = request(node, "collect") or request(node, "collect")
         if daemon.poll() is not None:
-            assert node.daemons.pop().returncode in (1, 127) and not served, point
+            assert node.daemons.pop().returncode == 1 and not served, point
         else:
             assert recovered, point
             node.stop()

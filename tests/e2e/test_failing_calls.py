@@ -1,13 +1,14 @@
 """With any one allocation or I/O call failing, a program gives the right answer or says why not."""
 
+import re
 import shutil
 
 import pytest
-from faults import Allocations, SystemCalls, each_failure
+from faults import Allocations, SystemCalls, each_failure, named_as_missing, says_why_it_failed
 from made_job import Host, MadeJob, with_counters
 from sampled_node import SANITIZED, proc_stat
 
-QUICK = 4 if SANITIZED else 12
+QUICK = 4 if SANITIZED else None
 
 
 @pytest.fixture(params=[Allocations, SystemCalls])
@@ -22,6 +23,11 @@ def empty(folder):
 
 def contents(folder):
     return {str(path): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+def figures(done, files):
+    texts = [data.decode() for name, data in files.items() if not name.endswith((".db", ".npz"))]
+    return set(re.findall(r"(?<![\w/.-])\d[\d.]*", " ".join([done.stdout, *texts])))
 
 
 @pytest.fixture
@@ -60,16 +66,27 @@ def test_the_command(injector, jobstats, made, tmp_path, words):
         empty(out)
         empty(cache)
 
+    def figures_without(host):
+        prepare()
+        (made.path / host).rename(tmp_path / "away")
+        found = figures(jobstats(*words, status=None), contents(out))
+        (tmp_path / "away").rename(made.path / host)
+        return found
+
     prepare()
     right, files = jobstats(*words), contents(out)
+    true_figures = figures(right, files) | set("0123")  # which count hosts, files and problems
+    without = {host: figures_without(host) for host in ("n0", "n1")} | {"": set()}
     for point, done in each_failure(injector, [jobstats.path, *words], prepare, QUICK):
-        said = done.stderr != right.stderr or "unreadable" in done.stdout
-        if done.returncode:
-            assert said and contents(out) in ({}, files), point
-        else:
-            # Short of memory, a text table is only padded otherwise.
-            answer = done.stdout.split(), contents(out)
-            assert said or answer == (right.stdout.split(), files), point
+        # Short of memory, a text table is only padded otherwise.
+        printed, whole = (" ".join(each.stdout.split()) for each in (done, right))
+        written = contents(out)
+        if done.returncode and says_why_it_failed(done):
+            assert whole.startswith(printed) and written in ({}, files), (point, done.stderr)
+        elif (done.returncode, printed, written) != (0, whole, files):
+            missing = named_as_missing(done, made.path)
+            assert len(missing) == 1, (point, done.stdout, done.stderr)
+            assert figures(done, written) <= true_figures | without[missing.pop()], point
         if any(cache.iterdir()):
             assert jobstats(*words).stdout == right.stdout, point
 
@@ -78,7 +95,8 @@ def test_a_verb_with_no_daemon(injector, node, jobstats):
     node.put("proc/stat", proc_stat({0: 10, 1: 11}))
     node.put("proc/vmstat", "pgpgin 5\n")
     node.options["sources"] = "cpu,vm,cgroup"
-    node("begin", "1")
+    node.put("proc/sys/kernel/random/boot_id", "first\n")
+    node("begin", "1", "--set=user=bo")
     before = node.spool.with_name("before")
     shutil.copytree(node.spool, before)
     [first] = node.samples()
@@ -88,7 +106,7 @@ def test_a_verb_with_no_daemon(injector, node, jobstats):
         shutil.copytree(before, node.spool)
 
     command = [node.jobstatsd.path, *node.arguments(), "begin", "2", "--set=user=ada"]
-    for point, done in each_failure(injector, command, prepare, 2 * QUICK):
+    for point, done in each_failure(injector, command, prepare, QUICK):
         samples = node.samples()
         assert all(
             first.values[name][device].items() >= row.items()
@@ -102,6 +120,13 @@ def test_a_verb_with_no_daemon(injector, node, jobstats):
         else:
             assert ("2", "") in samples[-1].marked("begin"), point
             assert samples[-1].jobs["2"] == {"user": "ada"}, point
-            assert "1" in samples[-1].jobs or done.stderr, point
+            is_kept = samples[-1].jobs.get("1") == {"user": "bo"}
+            assert is_kept or "may have been forgotten" in done.stderr, (
+                point,
+                done.stderr,
+            )
+            for name in "cpu", "vm":
+                is_whole = samples[-1].values.get(name) == first.values[name]
+                assert is_whole or f"source {name}" in done.stderr, (point, done.stderr)
         node("collect")
         assert jobstats("check", node.spool).stdout

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from faults import Allocations, SystemCalls, each_failure
+from faults import Allocations, SystemCalls, each_failure, named_as_missing, says_why_it_failed
 from made_job import stamp
 from tacc_writer import CPU, MEM, T0, Answers, job_records, write
 
@@ -169,7 +169,10 @@ def test_a_failing_call_never_loses_a_segment_silently(answers, live, build, tmp
     ]
     right = answers.jobstats(*command[1:]).stdout
     for point, done in each_failure(injector(build, tmp_path), command, lambda: None, 6):
-        assert done.stderr or (done.returncode, done.stdout) == (0, right), point
+        if done.returncode:
+            assert says_why_it_failed(done), point
+        else:
+            assert done.stdout == right or named_as_missing(done, answers.path), point
 
 
 def test_python_reads_on_after_segments_were_packed(binding, answers, live, whole, tmp_path):
