@@ -76,6 +76,7 @@ bool index_note_sql(struct index *index, int code);
 
 bool index_note_coder(struct index *index, const struct coder *coder);
 
+/* False also after an earlier failure, though the allocation or the push has then been made. */
 static inline bool index_note_memory(struct index *index, bool good)
 {
     return index_note(index, good ? 0 : error_no_memory(&index->cause)) && good;

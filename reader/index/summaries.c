@@ -141,7 +141,7 @@ static void add_run(struct index *index, const struct pick *pick, bool recent,
     struct job *job = !recent && run_usable_summary(run, false) ? job_get(index, pick->job) : NULL;
     if (job)
         job_store(index, job, true);
-    if (job || !index_note_memory(index, ARRAY_PUSH(batch->runs, run)))
+    if (job || !index_is_good(index) || !index_note_memory(index, ARRAY_PUSH(batch->runs, run)))
         js_run_unref(run);
 }
 

@@ -51,7 +51,7 @@ static void list_folder(struct index *index, const struct known_folder *folder,
 static void group_files(struct index *index, struct file_sets *sets)
 {
     ARRAY_SORT(sets->listing.files, stored_file_order);
-    for (size_t i = 0; i < sets->listing.files.count; i++) {
+    for (size_t i = 0; i < sets->listing.files.count && index_is_good(index); i++) {
         const struct stored_file *file = &sets->listing.files.items[i];
         if ((!i || strncmp(file[-1].path, file->path, stem_length(file->path)) != 0) &&
             !index_note_memory(

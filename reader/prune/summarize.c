@@ -207,7 +207,7 @@ static void summarize_batch(struct summarize_work *work, const struct pick *pick
             job_open_run(index, index->archive, picks[i].job, picks[i].number, &run) < 0)
             continue;
         if (!run_is_shown(work->viewed, &run->record) || !consider(work, run) ||
-            !index_note_memory(index, ARRAY_PUSH(work->batch.runs, run)))
+            !index_is_good(index) || !index_note_memory(index, ARRAY_PUSH(work->batch.runs, run)))
             js_run_unref(run);
     }
     if (index_is_good(index))
