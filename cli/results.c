@@ -9,29 +9,29 @@
 #include "cli/output_file.h"
 #include "probes/compare/origin.h"
 
-int results_locate(const struct invocation *invocation, struct shelf *shelf, const char **top)
+int results_locate(const struct invocation *invocation, struct result_folder *stored,
+                   const char **top)
 {
     struct js_error error;
-    *shelf = (struct shelf){.folder = cli_option(invocation, "results"), .warn = cli_warn};
+    *stored = (struct result_folder){.path = cli_option(invocation, "results"), .warn = cli_warn};
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, children cannot be waited for */
-    int result = git_find_top(&shelf->arena, top, &error);
-    if (!shelf->folder)
-        shelf->folder = *top ? arena_printf(&shelf->arena, "%s/.jobstats", *top) : ".jobstats";
+    int result = git_find_top(&stored->arena, top, &error);
+    if (!stored->path)
+        stored->path = *top ? arena_printf(&stored->arena, "%s/.jobstats", *top) : ".jobstats";
     if (result < 0) {
         cli_warn("%s; going on without commits", error.message);
         *top = NULL;
     }
-    return shelf->folder ? 0 : cli_fail("out of memory");
+    return stored->path ? 0 : cli_fail("out of memory");
 }
 
-int results_prepare(struct shelf *shelf)
+int results_prepare(struct result_folder *stored)
 {
-    bool is_new = access(shelf->folder, F_OK) < 0;
-    const char *inside = arena_printf(&shelf->arena, "%s/.", shelf->folder);
-    const char *ignore = arena_printf(&shelf->arena, "%s/.gitignore", shelf->folder);
-    if (!inside || !ignore || file_make_folders(shelf->folder, 0777) < 0 ||
-        access(inside, W_OK) < 0)
-        return cli_fail("cannot write in %s: %m", shelf->folder);
+    bool is_new = access(stored->path, F_OK) < 0;
+    const char *inside = arena_printf(&stored->arena, "%s/.", stored->path);
+    const char *ignore = arena_printf(&stored->arena, "%s/.gitignore", stored->path);
+    if (!inside || !ignore || file_make_folders(stored->path, 0777) < 0 || access(inside, W_OK) < 0)
+        return cli_fail("cannot write in %s: %m", stored->path);
     /* Only with a new folder: whoever wants to commit results deletes this file. */
     int fd = is_new ? open(ignore, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0666) : -1;
     if (fd >= 0) {
@@ -57,15 +57,15 @@ static int write_file(const char *path, const struct result *result, const struc
 }
 
 /* The result's own file comes last, and until it is there the others mean nothing. */
-int results_store(struct shelf *shelf, struct result *result)
+int results_store(struct result_folder *stored, struct result *result)
 {
     struct js_error error;
     const char *paths[MOST_MEASUREMENTS] = {0};
-    int status = shelf_name(shelf, result, &error) < 0 ? cli_fail("%s", error.message) : 0;
+    int status = result_folder_name(stored, result, &error) < 0 ? cli_fail("%s", error.message) : 0;
     for (size_t i = 0; i < result->n_measurements && !status; i++) {
         const struct measurement *measurement = &result->measurements[i];
         if (measurement->stack_seconds > 0) {
-            paths[i] = result_stacks_path(measurement, &shelf->arena);
+            paths[i] = result_stacks_path(measurement, &stored->arena);
             status = write_file(paths[i], result, &measurement->stacks);
         }
     }

@@ -10,12 +10,13 @@
     {"results", 0, "DIR", "where results lie (default: .jobstats at the repository's top, or here)"}
 /* clang-format on */
 
-/* Finds the folder, without reading it. *top is the repository's, or NULL. Free the shelf even
+/* Finds the folder, without reading it. *top is the repository's, or NULL. Close `stored` even
  * after a failure. */
-int results_locate(const struct invocation *invocation, struct shelf *shelf, const char **top);
+int results_locate(const struct invocation *invocation, struct result_folder *stored,
+                   const char **top);
 
 /* Makes the folder, and checks that it can be written. */
-int results_prepare(struct shelf *shelf);
-int results_store(struct shelf *shelf, struct result *result);
+int results_prepare(struct result_folder *stored);
+int results_store(struct result_folder *stored, struct result *result);
 
 #endif

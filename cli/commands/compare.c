@@ -17,20 +17,21 @@ static int load_jobs(const struct invocation *invocation, struct compared *compa
     return status;
 }
 
-static int load_results(const struct invocation *invocation, struct shelf *shelf,
+static int load_results(const struct invocation *invocation, struct result_folder *stored,
                         struct compared *compared)
 {
     char *const *names = invocation->arguments;
     struct js_error error;
     const char *top;
-    int status = results_locate(invocation, shelf, &top);
+    int status = results_locate(invocation, stored, &top);
     if (status)
         return status;
-    int result = compare_load_results(compared, shelf, top, names, invocation->n_arguments, &error);
+    int result =
+        compare_load_results(compared, stored, top, names, invocation->n_arguments, &error);
     if (result <= 0)
         return cli_status(result, &error);
     status = load_jobs(invocation, compared);
-    if (status && shelf->results.count)
+    if (status && stored->results.count)
         cli_fail("%s and %s were taken for jobs, since they are neither results nor commits",
                  names[0], names[1]);
     return status;
@@ -154,7 +155,7 @@ static int run(const struct invocation *invocation)
     if (folded)
         return compare_folded(invocation);
 
-    struct shelf shelf = {0};
+    struct result_folder stored = {0};
     struct compared compared = {
         .comparison = {.gate = cli_option(invocation, "gate"), .threshold = 0.05},
         .messages = &cli_messages};
@@ -163,12 +164,12 @@ static int run(const struct invocation *invocation)
         status = read_percent(invocation, "noise", &compared.comparison.noise);
     if (!status)
         status =
-            jobs ? load_jobs(invocation, &compared) : load_results(invocation, &shelf, &compared);
+            jobs ? load_jobs(invocation, &compared) : load_results(invocation, &stored, &compared);
     if (!status)
         status = conclude(invocation, &compared);
     comparison_free(&compared.comparison);
     arena_free(&compared.arena);
-    shelf_close(&shelf);
+    result_folder_close(&stored);
     return status;
 }
 

@@ -63,24 +63,24 @@ static void name_failure(const struct measurement *measurement, const char *caus
     cli_fail("failed: %s: %s", results_name(measurement, name, sizeof name), cause);
 }
 
-static int describe_origin(const char *top, struct shelf *shelf, struct result *origin)
+static int describe_origin(const char *top, struct result_folder *stored, struct result *origin)
 {
     struct js_error error;
     struct timespec now;
     clock_gettime(CLOCK_REALTIME, &now);
     *origin = (struct result){.folder = "", .time = (double)now.tv_sec + (double)now.tv_nsec / 1e9};
-    if (top && git_describe(top, shelf->folder, &shelf->arena, origin, &error) < 0)
+    if (top && git_describe(top, stored->path, &stored->arena, origin, &error) < 0)
         return cli_fail("%s", error.message);
-    return machine_describe(&shelf->arena, origin) ? 0 : cli_fail("out of memory");
+    return machine_describe(&stored->arena, origin) ? 0 : cli_fail("out of memory");
 }
 
-static int store_and_show(const struct invocation *invocation, struct shelf *shelf,
+static int store_and_show(const struct invocation *invocation, struct result_folder *stored,
                           struct matrix *matrix)
 {
     size_t count = matrix->plan->commands.list.count;
     struct js_error error;
     const char *commit = matrix->results[0].commit, *now = commit;
-    if (commit && git_resolve("HEAD", &shelf->arena, &now, &error) < 0)
+    if (commit && git_resolve("HEAD", &stored->arena, &now, &error) < 0)
         cli_warn("%s", error.message);
     bool moved = !result_same_text(commit, now);
     if (moved)
@@ -89,7 +89,7 @@ static int store_and_show(const struct invocation *invocation, struct shelf *she
     for (size_t i = 0; i < count; i++) {
         struct result *result = &matrix->results[i];
         result->dirty |= moved;
-        if (result->n_measurements && results_store(shelf, result)) {
+        if (result->n_measurements && results_store(stored, result)) {
             result->id = "(not stored)";
             status = EXIT_FAILURE;
         }
@@ -104,7 +104,8 @@ static int store_and_show(const struct invocation *invocation, struct shelf *she
     return status;
 }
 
-static int measure(const struct invocation *invocation, struct shelf *shelf, const char *top)
+static int measure(const struct invocation *invocation, struct result_folder *stored,
+                   const char *top)
 {
     struct js_error error;
     struct result origin;
@@ -112,15 +113,15 @@ static int measure(const struct invocation *invocation, struct shelf *shelf, con
     struct matrix matrix = {.plan = &plan, .failed = name_failure, .progress = show_progress};
     int status = read_plan(invocation, &plan);
     if (!status)
-        status = describe_origin(top, shelf, &origin);
+        status = describe_origin(top, stored, &origin);
     if (!status && matrix_prepare(&matrix, &origin, &error) < 0)
         status = refuse(invocation, NULL, &error);
-    if (!status && !(status = results_prepare(shelf))) {
+    if (!status && !(status = results_prepare(stored))) {
         progress_start();
         int result = matrix_run(&matrix, &error);
         progress_erase();
-        status =
-            result < 0 ? cli_fail("%s", error.message) : store_and_show(invocation, shelf, &matrix);
+        status = result < 0 ? cli_fail("%s", error.message)
+                            : store_and_show(invocation, stored, &matrix);
     }
     if (matrix.interruption)
         raise(matrix.interruption);
@@ -129,7 +130,7 @@ static int measure(const struct invocation *invocation, struct shelf *shelf, con
     return status;
 }
 
-static int show_stored(const struct invocation *invocation, struct shelf *shelf)
+static int show_stored(const struct invocation *invocation, struct result_folder *stored)
 {
     struct js_error error;
     const struct result *result;
@@ -139,27 +140,27 @@ static int show_stored(const struct invocation *invocation, struct shelf *shelf)
         measures |= cli_option(invocation, settings[i]) != NULL;
     if (measures)
         return cli_fail_usage(invocation, "--list and --show run nothing");
-    int found = shelf_read(shelf, &error);
+    int found = result_folder_read(stored, &error);
     if (!found && !name) {
-        results_list(stdout, invocation->format, shelf);
+        results_list(stdout, invocation->format, stored);
         return 0;
     }
-    if (found < 0 || (found = shelf_find(shelf, name, &result, &error)) < 0)
+    if (found < 0 || (found = result_folder_find(stored, name, &result, &error)) < 0)
         return cli_fail("%s", error.message);
     return found ? cli_status(results_show(stdout, invocation->format, result, 1, &error), &error)
-                 : cli_fail("%s has no result %s", shelf->folder, name);
+                 : cli_fail("%s has no result %s", stored->path, name);
 }
 
 static int run(const struct invocation *invocation)
 {
-    struct shelf shelf;
+    struct result_folder stored;
     const char *top;
-    int status = results_locate(invocation, &shelf, &top);
+    int status = results_locate(invocation, &stored, &top);
     if (!status)
         status = cli_option(invocation, "list") || cli_option(invocation, "show")
-                     ? show_stored(invocation, &shelf)
-                     : measure(invocation, &shelf, top);
-    shelf_close(&shelf);
+                     ? show_stored(invocation, &stored)
+                     : measure(invocation, &stored, top);
+    result_folder_close(&stored);
     return status;
 }
 

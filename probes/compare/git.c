@@ -71,18 +71,18 @@ int git_resolve(const char *name, struct arena *arena, const char **commit, stru
     return result == -ENOENT ? 0 : result;
 }
 
-int git_describe(const char *top, const char *shelf, struct arena *arena, struct result *result,
+int git_describe(const char *top, const char *results, struct arena *arena, struct result *result,
                  struct js_error *error)
 {
     char *changes, *folder, whole[PATH_MAX], printable[PATH_MAX];
     size_t length = strlen(top);
-    bool inside = realpath(shelf, whole) && text_starts(whole, top) && whole[length] == '/';
-    char *not_shelf =
+    bool inside = realpath(results, whole) && text_starts(whole, top) && whole[length] == '/';
+    char *not_results =
         arena_printf(arena, ":(top,exclude,literal)%s", inside ? whole + length + 1 : ".jobstats");
-    if (!not_shelf)
+    if (!not_results)
         return error_no_memory(error);
     int status = ask_git(GIT("status", "--porcelain", "--untracked-files=no", "--", ":/",
-                             ":(top,exclude).jobstats", not_shelf),
+                             ":(top,exclude).jobstats", not_results),
                          arena, &changes, error);
     if (status || (status = ask_git(GIT("rev-parse", "--show-prefix"), arena, &folder, error)))
         return status;

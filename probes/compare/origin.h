@@ -9,8 +9,8 @@
  * is one that git cannot read, and still sets *top. */
 int git_find_top(struct arena *arena, const char **top, struct js_error *error);
 
-/* Sets the result's folder, commit and dirtiness. Results in `shelf` do not make a tree dirty. */
-int git_describe(const char *top, const char *shelf, struct arena *arena, struct result *result,
+/* Sets the result's folder, commit and dirtiness. Files in `results` do not make a tree dirty. */
+int git_describe(const char *top, const char *results, struct arena *arena, struct result *result,
                  struct js_error *error);
 
 /* The full id of a commit, or NULL if there is no such commit. */

@@ -8,7 +8,7 @@
 #include "render/format/spell.h"
 #include "render/format/table.h"
 
-void results_list(FILE *out, enum format format, const struct shelf *shelf);
+void results_list(FILE *out, enum format format, const struct result_folder *stored);
 int results_show(FILE *out, enum format format, const struct result *results, size_t count,
                  struct js_error *error);
 
@@ -31,8 +31,9 @@ struct compared {
 
 /* Fills both sides from stored results, by up to two names of results or commits. 1, with nothing
  * filled, if there are two names and neither is such. */
-int compare_load_results(struct compared *compared, struct shelf *shelf, bool in_repository,
-                         char *const *names, size_t count, struct js_error *error);
+int compare_load_results(struct compared *compared, struct result_folder *stored,
+                         bool in_repository, char *const *names, size_t count,
+                         struct js_error *error);
 
 /* Fills both sides from an archive. Each of the two names is a job, or several with commas. */
 int compare_load_jobs(struct compared *compared, struct js_archive *archive, char *const *names,

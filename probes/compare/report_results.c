@@ -28,13 +28,13 @@ char *results_name(const struct measurement *measurement, char *out, size_t size
     return out;
 }
 
-void results_list(FILE *out, enum format format, const struct shelf *shelf)
+void results_list(FILE *out, enum format format, const struct result_folder *stored)
 {
     static const char *const columns[] = {"result",  "time",     "commit",    "tree",    "host",
                                           "command", "workload", "collector", "repeats", NULL};
     struct table table = table_start(out, format, columns);
-    for (size_t i = shelf->results.count; i-- > 0;) {
-        const struct result *result = shelf->results.items[i];
+    for (size_t i = stored->results.count; i-- > 0;) {
+        const struct result *result = stored->results.items[i];
         char commit[72];
         snprintf(commit, format == FORMAT_TEXT ? 13 : sizeof commit, "%s",
                  result->commit ? result->commit : "");

@@ -48,7 +48,7 @@ static bool read_event(struct gpu_parser *parser, enum role name, struct gpu_eve
                               : !need_number(parser, ROLE_DURATION, &duration) ||
                                     __builtin_add_overflow(event->begin, duration, &event->end))
         return false;
-    parser->trace->has_vast_integers |= event->end > INT64_MAX;
+    parser->trace->has_large_integers |= event->end > INT64_MAX;
     if (!gpu_to_id(gpu_csv_cell(csv, ROLE_PID), &event->pid))
         event->pid = pid_in_name(parser->file);
     char device[12];

@@ -29,7 +29,7 @@ static sqlite3_stmt *create(struct writing *to, const char *name, const struct g
                             size_t count)
 {
     sqlite3_str *creation = sqlite3_str_new(NULL), *insertion = sqlite3_str_new(NULL);
-    const char *integer = to->job->trace.has_vast_integers ? "" : " INTEGER";
+    const char *integer = to->job->trace.has_large_integers ? "" : " INTEGER";
     sqlite3_str_appendf(creation, "CREATE TABLE \"%w\" (", name);
     sqlite3_str_appendf(insertion, "INSERT INTO \"%w\" VALUES (", name);
     for (size_t i = 0; i < count; i++) {

@@ -37,7 +37,7 @@ bool gpu_to_number(struct gpu_trace *trace, const char *text, uint64_t *number)
 {
     if (!text || !text_to_u64(text, number))
         return false;
-    trace->has_vast_integers |= *number >= INT64_MAX;
+    trace->has_large_integers |= *number >= INT64_MAX;
     return true;
 }
 

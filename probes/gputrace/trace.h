@@ -143,8 +143,8 @@ struct gpu_trace {
     uint64_t n_lines, n_records;
     uint64_t origin; /* the earliest time */
     bool has_origin;
-    bool has_hsa_calls;     /* other than the ones made up for dispatches */
-    bool has_vast_integers; /* past the signed 64 bits of SQLite */
+    bool has_hsa_calls;      /* other than the ones made up for dispatches */
+    bool has_large_integers; /* past the signed 64 bits of SQLite */
     uint32_t first_dispatch_lane;
 
     struct names texts, column_keys;

@@ -60,12 +60,13 @@ static bool add_named_frame(struct code *code, const char *name, uint32_t *frame
 }
 
 /* Twice the limit leaves room for these short stacks; past that, one node takes all. */
-static int count_crowded(struct calls *calls, struct code *code, uint32_t program, uint32_t leaf)
+static int count_without_callers(struct calls *calls, struct code *code, uint32_t program,
+                                 uint32_t leaf)
 {
     uint32_t frames[] = {program, 0, leaf};
-    if (!add_named_frame(code, PROFILE_CROWDED, &frames[1]))
+    if (!add_named_frame(code, PROFILE_TOO_MANY_STACKS, &frames[1]))
         return -ENOMEM;
-    calls->crowded++;
+    calls->without_callers++;
     int result = count_path(calls, frames, COUNT_OF(frames), 2 * calls->most_nodes);
     return result == -ENOSPC ? count_path(calls, &frames[1], 1, SIZE_MAX) : result;
 }
@@ -85,7 +86,8 @@ int calls_add(struct calls *calls, struct code *code, const char *program,
         if (!add_kernel_frame(calls, kernel.addresses[i] - (i > 0), &frames[count++]))
             return -ENOMEM;
     int result = count_path(calls, frames, count, calls->most_nodes);
-    return result == -ENOSPC ? count_crowded(calls, code, frames[0], frames[count - 1]) : result;
+    return result == -ENOSPC ? count_without_callers(calls, code, frames[0], frames[count - 1])
+                             : result;
 }
 
 /* Only now is /proc/kallsyms read, which takes a tenth of a second. */
@@ -157,7 +159,7 @@ int calls_export(const struct calls *calls, const struct code *code, struct prof
                      ? error_no_memory(error)
                      : export_named(calls, code, names, profile, error);
     profile->truncated = calls->truncated;
-    profile->crowded = calls->crowded;
+    profile->without_callers = calls->without_callers;
     arena_free(&memory);
     return result;
 }

@@ -12,7 +12,7 @@ struct calls {
     struct lookup children; /* parent and frame to node + 1 */
     ARRAY(uint64_t) kernel_addresses;
     struct lookup kernel_frames;
-    uint64_t truncated, crowded;
+    uint64_t truncated, without_callers;
 };
 
 /* 0 or -ENOMEM. */

@@ -10,7 +10,7 @@
 #define PROFILE_TRUNCATED "[truncated]"
 
 /* The one that stands for all callers, once PROFILE_MAX_NODES is reached. */
-#define PROFILE_CROWDED "[too many stacks]"
+#define PROFILE_TOO_MANY_STACKS "[too many stacks]"
 
 enum {
     PROFILE_DEFAULT_FREQUENCY = 99,
@@ -48,7 +48,7 @@ struct profile {
     double seconds_per_sample;
     double cpu_seconds;   /* of all that was watched, sampled or not */
     double counted_share; /* of that time, when the event had a counter to itself */
-    uint64_t lost, throttled, truncated, crowded;
+    uint64_t lost, throttled, truncated, without_callers;
     uint64_t threads;           /* that were sampled */
     uint64_t refused_processes; /* that we may not watch */
 };

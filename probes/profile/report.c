@@ -73,9 +73,9 @@ void profile_report_warn(struct profile_report *report)
              "%.0f%% of the stacks lack their outer frames, and start with " PROFILE_TRUNCATED
              "; a larger --stack-size may help",
              100 * share_of(profile, profile->truncated));
-    if (profile->crowded)
+    if (profile->without_callers)
         warn(report, "%" PRIu64 " samples lack their callers, since there were too many stacks",
-             profile->crowded);
+             profile->without_callers);
     if (profile->unreadable.list.count)
         warn(report, "%s%s could not be read, so samples there have no names",
              profile->unreadable.list.items[0],

@@ -14,7 +14,7 @@ def objects(done):
 
 class Project:
     def __init__(self, jobstats, path, repository=True):
-        self.jobstats, self.path, self.shelf = jobstats, path, path / ".jobstats"
+        self.jobstats, self.path, self.results_folder = jobstats, path, path / ".jobstats"
         self.numbers, self.random = itertools.count(1), random.Random(5)
         path.mkdir()
         if repository:
@@ -55,6 +55,6 @@ class Project:
             "measurements": [self.timing(n, cost(n), repeats) for n in sizes],
             **members,
         }
-        self.shelf.mkdir(exist_ok=True)
-        (self.shelf / f"r{number}.json").write_text(json.dumps(result))
+        self.results_folder.mkdir(exist_ok=True)
+        (self.results_folder / f"r{number}.json").write_text(json.dumps(result))
         return result["id"]

@@ -106,7 +106,7 @@ def test_what_weakens_a_comparison_is_said(project):
 def test_a_bad_result_is_named_and_the_others_are_used(project):
     good, newer = project.store(), project.store(version=2)
     project.store(lambda n: -n)
-    (project.shelf / "cut.json").write_text('{"format":\n')
+    (project.results_folder / "cut.json").write_text('{"format":\n')
     done = project("matrix", "--list")
     assert good in done.stdout and newer not in done.stdout
     for cause in ["format is version 2", "cut.json:2", "value 1 is not a number from 0"]:
@@ -114,9 +114,9 @@ def test_a_bad_result_is_named_and_the_others_are_used(project):
 
 
 def test_version_1_stays_readable(project):
-    project.shelf.mkdir()
+    project.results_folder.mkdir()
     for path in FORMATS.glob("result-1.*"):
-        shutil.copy(path, project.shelf)
+        shutil.copy(path, project.results_folder)
     name = "20240301-120000-0a1b2c3d"
     listed = project.rows("matrix", "--list")[0]
     assert (listed["result"], listed["time"], listed["tree"]) == (name, 1709294400.5, "dirty")
@@ -131,7 +131,7 @@ def test_profiles_are_scaled_to_one_run(project):
     def profiled(seconds, folded):
         measurement = project.timing(1, 1) | {"stack_seconds": seconds}
         name = project.store(measurements=[measurement])
-        (project.shelf / f"{name}.0.folded").write_text(folded)
+        (project.results_folder / f"{name}.0.folded").write_text(folded)
         return name
 
     pair = profiled(0.01, "m;a 100\nm;b 50\n"), profiled(0.001, "m;a 1000\nm;c 2000\n")
@@ -193,7 +193,7 @@ def test_several_jobs_are_repeats(answers):
 @pytest.mark.parametrize("kind", [Allocations, SystemCalls])
 def test_a_failing_call_is_never_a_wrong_answer(kind, jobstats, build, tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
-    injector, page, shelf = kind(build, tmp_path), tmp_path / "flame.html", tmp_path / "shelf"
+    injector, page, results = kind(build, tmp_path), tmp_path / "flame.html", tmp_path / "results"
     sample = FORMATS / "result-1.json"
     words = ["compare", "--flame-graph", page, sample, sample]
     right = jobstats(*words), page.read_text()
@@ -204,10 +204,10 @@ def test_a_failing_call_is_never_a_wrong_answer(kind, jobstats, build, tmp_path,
         failed = done.returncode and says_why_it_failed(done)
         assert failed or answer == (0, right[0].stdout.split()), point
 
-    command = [jobstats.path, "matrix", "--results", shelf, "-r", 1, "--warmups", 0]
+    command = [jobstats.path, "matrix", "--results", results, "-r", 1, "--warmups", 0]
     command += [jobstats.path, "--version"]  # a sanitized shim loads only into such a program
-    remove_shelf = functools.partial(shutil.rmtree, shelf, ignore_errors=True)
-    for point, done in each_failure(injector, command, remove_shelf, 4):
-        listed = jobstats("matrix", "--results", shelf, "--list")
+    remove_results = functools.partial(shutil.rmtree, results, ignore_errors=True)
+    for point, done in each_failure(injector, command, remove_results, 4):
+        listed = jobstats("matrix", "--results", results, "--list")
         assert "passed over" not in listed.stderr, point
         assert done.stderr if done.returncode else "--version" in listed.stdout, point

@@ -20,7 +20,7 @@ def project(jobstats, tmp_path):
 
 
 def stored(project):
-    return [json.loads(path.read_text()) for path in sorted(project.shelf.glob("*.json"))]
+    return [json.loads(path.read_text()) for path in sorted(project.results_folder.glob("*.json"))]
 
 
 def wait_for(condition):
@@ -92,7 +92,7 @@ def test_a_workload_stays_one_word_of_text(project):
 )
 def test_wrong_usage(project, args, message):
     assert message in project("matrix", *args, status=2).stderr
-    assert not project.shelf.exists()
+    assert not project.results_folder.exists()
 
 
 def test_a_failure_is_named_stores_nothing_and_stops_nothing(project):
@@ -106,7 +106,7 @@ def test_a_failure_is_named_stores_nothing_and_stops_nothing(project):
     [result] = stored(project)
     kept = [(one["workload"], len(one["metrics"][0]["values"])) for one in result["measurements"]]
     assert kept == [("1", 4), ("3", 4)]
-    assert len(list(project.shelf.iterdir())) == 2
+    assert len(list(project.results_folder.iterdir())) == 2
 
 
 def test_a_timeout_ends_the_run(project):
@@ -129,14 +129,14 @@ def test_an_interruption_ends_the_children_and_stores_nothing(project, jobstats)
 def test_only_changes_to_sources_make_a_tree_dirty(project):
     def tree(**options):
         [result] = {row["result"] for row in project.rows("matrix", *ONCE, "true", **options)}
-        return json.loads((project.shelf / f"{result}.json").read_text())
+        return json.loads((project.results_folder / f"{result}.json").read_text())
 
     assert "commit" not in tree()
     project.commit()
     assert project.git("status", "--porcelain") == "" and not tree()["dirty"]
     project.git("add", "-f", ".jobstats")
     project.commit()
-    (project.shelf / ".gitignore").unlink()
+    (project.results_folder / ".gitignore").unlink()
     (project.path / "sub").mkdir()
     assert not tree()["dirty"]
     (project.path / "source").write_text("edited")
@@ -161,7 +161,7 @@ def test_profiles_are_stored_and_compared(project):
     count = "i=0; while [ $i -lt 150000 ]; do i=$((i + 1)); done"
     options = ["--format", "json", *ONCE, "-c", "profile"]
     ids = [objects(project("matrix", *options, "sh", "-c", count))[0] for _ in range(2)]
-    folded = (project.shelf / f"{ids[0]['result']}.0.folded").read_text().splitlines()
+    folded = (project.results_folder / f"{ids[0]['result']}.0.folded").read_text().splitlines()
     assert sum(int(line.split()[-1]) for line in folded) == ids[0]["median"] > 0
     project("compare", "--flame-graph", "flame.html")
     assert '"before":{' in (project.path / "flame.html").read_text()

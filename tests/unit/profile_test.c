@@ -65,7 +65,7 @@ TEST(a_full_tree_of_calls_still_counts_every_sample_for_its_function)
     }
     REQUIRE(calls.nodes.count <= 110);
     REQUIRE(calls_export(&calls, &code, &profile, NULL) == 0);
-    REQUIRE(profile.crowded > 4900);
+    REQUIRE(profile.without_callers > 4900);
     struct stack_function *functions = stacks_functions(&profile.stacks);
     for (size_t i = 0; i < COUNT_OF(names); i++)
         CHECK_NUMBER(functions[i].self, innermost[functions[i].name[0] - 'a']);
