@@ -1,4 +1,4 @@
-"""The simulated sites that bench/site.py measures, and their true values."""
+"""The simulated sites that bench/site_cost.py measures, and their true values."""
 
 from __future__ import annotations
 
