@@ -68,7 +68,8 @@ def test_gunrock_statistics_and_table_are_reproduced_byte_for_byte(convert, data
 
 
 def test_every_public_file_is_read_to_its_last_record(jobstats, data):
-    paths = [path for path in (data / "gpu-traces").rglob("*") if path.is_file()]
+    tools = "gunrock", "rocprofiler-compute", "rocprofv3-2024", "roctracer"
+    paths = [path for tool in tools for path in (data / "gpu-traces" / tool).iterdir()]
     assert len(paths) >= 18
     for path in paths:
         done = jobstats("gputrace", path, "--format", "json")
