@@ -104,14 +104,15 @@ int file_write_all(int fd, const void *data, size_t size)
     return 0;
 }
 
-int file_open_nameless(struct js_error *error)
+int file_open_nameless(const char *folder, struct js_error *error)
 {
-    const char *folder = secure_getenv("TMPDIR");
+    folder = folder ? folder : secure_getenv("TMPDIR");
+    folder = folder && *folder ? folder : "/tmp";
     char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/jobstats.XXXXXX", folder && *folder ? folder : "/tmp");
+    snprintf(path, sizeof path, "%s/.jobstats-XXXXXX", folder);
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0)
-        return error_from_errno(error, path);
+        return error_from_errno(error, folder);
     unlink(path);
     return fd;
 }

@@ -39,8 +39,8 @@ int file_read_text(const char *path, size_t limit, struct bytes *out, struct js_
 /* Writes all of it, through short writes and signals. 0 or -errno. */
 int file_write_all(int fd, const void *data, size_t size);
 
-/* A descriptor of a new file in $TMPDIR that has no name, or -errno. */
-int file_open_nameless(struct js_error *error);
+/* A descriptor of a new file that has no name, or -errno. A NULL folder means $TMPDIR. */
+int file_open_nameless(const char *folder, struct js_error *error);
 
 /* Whether it is a real folder, in which only `owner` can put things. */
 bool file_is_folder_of(const char *path, uid_t owner);

@@ -12,7 +12,7 @@ enum {
     MOST_DIGITS = 18
 };
 
-struct range {
+struct number_range {
     uint64_t first, last;
     int width; /* 007 keeps its zeros */
     int longest;
@@ -29,9 +29,9 @@ static const char *scan_number(const char *at, uint64_t *number, int *digits)
 }
 
 /* Reads 7 or 01-04, and returns the comma or bracket after it; NULL if it is anything else. */
-static const char *scan_range(const char *at, struct range *range)
+static const char *scan_range(const char *at, struct number_range *range)
 {
-    *range = (struct range){0};
+    *range = (struct number_range){0};
     at = scan_number(at, &range->first, &range->width);
     range->last = range->first;
     range->longest = range->width;
@@ -62,7 +62,7 @@ static const char *measure(const char *at, uint64_t *count, size_t *length)
         uint64_t choices = 0;
         int longest = 0;
         do {
-            struct range range;
+            struct number_range range;
             at = scan_range(at + 1, &range);
             if (!at)
                 return NULL;
@@ -115,7 +115,7 @@ static int complete(struct expansion *expansion, const char *at, size_t length)
     if (*at != '[')
         return expansion->take(expansion->context, expansion->name, expansion->error);
     const char *rest = strchr(at, ']') + 1;
-    struct range range;
+    struct number_range range;
     while (*at != ']' && (at = scan_range(at + 1, &range)))
         for (uint64_t number = range.first; number <= range.last; number++) {
             int digits = snprintf(expansion->name + length, sizeof expansion->name - length,

@@ -1,7 +1,6 @@
 #include "base/inifile.h"
 
 #include <ini.h>
-#include <libgen.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,7 +17,7 @@ enum {
     LARGEST_FILE = 4 << 20
 };
 
-struct parse {
+struct ini_parse {
     const char *next;
     struct ini_entry entry;
     ini_entry_fn *take;
@@ -36,7 +35,7 @@ static size_t trimmed_length(const char *line, size_t length)
 }
 
 /* The next line without the space around it. It ends in LF, CR LF or CR. */
-static const char *take_line(struct parse *parse, size_t *length)
+static const char *take_line(struct ini_parse *parse, size_t *length)
 {
     const char *line = parse->next + strspn(parse->next, " \t");
     const char *end = line + strcspn(line, "\r\n");
@@ -49,7 +48,7 @@ static const char *take_line(struct parse *parse, size_t *length)
 
 static char *feed_line(char *out, int room, void *stream)
 {
-    struct parse *parse = stream;
+    struct ini_parse *parse = stream;
     if (!*parse->next || parse->result)
         return NULL;
     size_t length;
@@ -72,7 +71,7 @@ static char *feed_line(char *out, int room, void *stream)
     return out;
 }
 
-static int join_lines(struct parse *parse, const char *value, char joined[LONGEST_VALUE])
+static int join_lines(struct ini_parse *parse, const char *value, char joined[LONGEST_VALUE])
 {
     size_t used = 0, length = strlen(value);
     for (;;) {
@@ -107,7 +106,7 @@ static const char *bare_value(char *value)
 
 static int handle_entry(void *user, const char *section, const char *name, const char *value)
 {
-    struct parse *parse = user;
+    struct ini_parse *parse = user;
     char joined[LONGEST_VALUE];
     struct ini_entry entry = parse->entry;
     entry.section = section;
@@ -127,7 +126,7 @@ static int handle_entry(void *user, const char *section, const char *name, const
 /* inih counts the lines that it was fed, which leaves out continuations. */
 static int true_line(const char *text, int fed_line)
 {
-    struct parse parse = {.next = text};
+    struct ini_parse parse = {.next = text};
     for (int fed = 1; fed < fed_line && *parse.next; fed++) {
         size_t length;
         const char *line = take_line(&parse, &length);
@@ -143,21 +142,16 @@ int inifile_parse(const char *file, const char *text, ini_entry_fn *take, void *
     struct js_error unwanted;
     if (strncmp(text, "\xef\xbb\xbf", 3) == 0)
         text += 3;
-    struct parse parse = {.next = text,
-                          .entry = {.file = file},
-                          .take = take,
-                          .context = context,
-                          .error = error ? error : &unwanted};
+    struct ini_parse parse = {.next = text,
+                              .entry = {.file = file},
+                              .take = take,
+                              .context = context,
+                              .error = error ? error : &unwanted};
     int bad_line = ini_parse_stream(feed_line, &parse, handle_entry, &parse);
     if (bad_line > 0)
         return error_set(error, EINVAL, "%s:%d: expected [section] or key = value", file,
                          true_line(text, bad_line));
     return bad_line < 0 ? error_no_memory(error) : parse.result;
-}
-
-const char *inifile_config_dir(char *path)
-{
-    return strcmp(path, "/dev/null") == 0 ? JS_CONFIG_DIR : dirname(path);
 }
 
 int inifile_read(const char *path, ini_entry_fn *take, void *context, struct js_error *error)

@@ -25,8 +25,4 @@ int inifile_parse(const char *file, const char *text, ini_entry_fn *take, void *
 /* /dev/null, or a link to it, is an empty file. */
 int inifile_read(const char *path, ini_entry_fn *take, void *context, struct js_error *error);
 
-/* The folder whose schemas/ go with this config file: its own, or for /dev/null the installed one.
- * As dirname, it may change the path. */
-const char *inifile_config_dir(char *path);
-
 #endif

@@ -1,11 +1,11 @@
 #include "probes/sched/events.h"
 
-#include <fcntl.h>
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/resource.h>
 #include <unistd.h>
+
+#include "base/file.h"
 
 static const char *const usual_names[EVENT_OTHER] = {"EXEC",
                                                      "EXIT",
@@ -60,18 +60,12 @@ void sched_log_free(struct sched_log *log)
 
 int sched_open_scratch(const char *folder, FILE **file, struct js_error *error)
 {
-    if (!folder)
-        folder = getenv("TMPDIR");
-    if (!folder || !*folder)
-        folder = "/tmp";
-    char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s/.jobstats-XXXXXX", folder);
-    int fd = mkostemp(path, O_CLOEXEC);
+    int fd = file_open_nameless(folder, error);
     if (fd < 0)
-        return error_from_errno(error, folder);
-    if (unlink(path) == 0 && (*file = fdopen(fd, "w+")))
+        return fd;
+    if ((*file = fdopen(fd, "w+")))
         return 0;
-    int result = error_from_errno(error, path);
+    int result = error_no_memory(error);
     close(fd);
     return result;
 }

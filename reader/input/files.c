@@ -473,7 +473,7 @@ int archive_tar_each(const struct js_archive *archive, const char *path, struct 
         return tar_each(path, loader, take, context, problems);
     struct archive_file file;
     int result = archive_file_open(archive, path, &file, error);
-    int fd = result ? result : file_open_nameless(error);
+    int fd = result ? result : file_open_nameless(NULL, error);
     if (fd < 0)
         return remote_failure(fd, error);
     if ((result = copy_to(fd, &file, error)) < 0) {

@@ -51,7 +51,7 @@ static int start(struct spilled_runs runs, struct js_error *error)
         if (!n_kept || by_place(&spill->members.items[n_kept - 1], &spill->members.items[i]))
             spill->members.items[n_kept++] = spill->members.items[i];
     spill->members.count = n_kept;
-    spill->fd = file_open_nameless(error);
+    spill->fd = file_open_nameless(NULL, error);
     return spill->fd < 0 ? spill->fd : 0;
 }
 

@@ -30,7 +30,7 @@ int page_file_new(struct page_file **page_file, struct js_error *error)
 {
     if (!(*page_file = calloc(1, sizeof **page_file)))
         return error_no_memory(error);
-    (*page_file)->fd = file_open_nameless(error);
+    (*page_file)->fd = file_open_nameless(NULL, error);
     return (*page_file)->fd < 0 ? (*page_file)->fd : 0;
 }
 

@@ -33,7 +33,7 @@ static int copy_text(struct tacc_archive *archive, const struct export_host *hos
 /* A tar file needs a member's size before its text. */
 static int add_member(void *context, const struct export_host *host, struct js_error *error)
 {
-    int fd = file_open_nameless(error);
+    int fd = file_open_nameless(NULL, error);
     if (fd < 0)
         return fd;
     FILE *text = fdopen(fd, "w+");
