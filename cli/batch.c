@@ -1,6 +1,7 @@
 #include "cli/batch.h"
 
 #include <inttypes.h>
+#include <signal.h>
 #include <stdlib.h>
 
 #include "base/memory_stream.h"
@@ -50,6 +51,7 @@ static int run_sbatch(const char *const *words, uint64_t *job)
 {
     struct spawn_result answer = {0};
     struct js_error error;
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, children cannot be waited for */
     int status = cli_status(
         spawn_run(words, (struct spawn_options){.shares_stderr = true}, &answer, &error), &error);
     if (!status && answer.status)

@@ -67,6 +67,8 @@ int cli_choice(const struct invocation *invocation, const char *name, const char
 
 /* These leave the result as it is if the option was not given. 0, or an exit status after a
  * message. */
+int cli_number(const struct invocation *invocation, const char *name, unsigned least, unsigned most,
+               unsigned *number);
 int cli_duration(const struct invocation *invocation, const char *name, double least, double most,
                  double *seconds);
 int cli_size(const struct invocation *invocation, const char *name, uint64_t least, uint64_t most,

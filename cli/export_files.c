@@ -110,5 +110,7 @@ int export_to_path(struct export *export, export_fn *write, const char *path)
     if (output_file_open(&file, path))
         return EXIT_FAILURE;
     export->output = file.output;
-    return output_file_close(&file, cli_status(write(export, &error), &error));
+    int result = write(export, &error);
+    export->output = (struct output){0};
+    return output_file_close(&file, cli_status(result, &error));
 }

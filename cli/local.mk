@@ -14,6 +14,7 @@ jobstats_SOURCES += cli/main.c
 jobstats_SOURCES += cli/messages.c
 jobstats_SOURCES += cli/options.c cli/options.h
 jobstats_SOURCES += cli/output_file.c cli/output_file.h
+jobstats_SOURCES += cli/page_files.c cli/page_files.h
 jobstats_SOURCES += cli/progress.c cli/progress.h
 jobstats_SOURCES += cli/results.c cli/results.h
 jobstats_SOURCES += cli/run_spool.c cli/run_spool.h

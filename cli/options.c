@@ -194,6 +194,18 @@ int cli_choice(const struct invocation *invocation, const char *name, const char
     return -1;
 }
 
+int cli_number(const struct invocation *invocation, const char *name, unsigned least, unsigned most,
+               unsigned *number)
+{
+    const char *text = cli_option(invocation, name);
+    uint64_t value = *number;
+    if (text && (!text_to_u64(text, &value) || value < least || value > most))
+        return cli_fail_usage(invocation, "--%s must be a whole number from %u to %u, not '%s'",
+                              name, least, most, text);
+    *number = (unsigned)value;
+    return 0;
+}
+
 int cli_duration(const struct invocation *invocation, const char *name, double least, double most,
                  double *seconds)
 {

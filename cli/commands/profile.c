@@ -20,18 +20,6 @@ static const struct output_kind {
     {"output", profile_write_table},
 };
 
-static int read_number(const struct invocation *invocation, const char *name, unsigned least,
-                       unsigned most, unsigned *out)
-{
-    const char *text = cli_option(invocation, name);
-    uint64_t number = *out;
-    if (text && (!text_to_u64(text, &number) || number < least || number > most))
-        return cli_fail_usage(invocation, "--%s must be a whole number from %u to %u, not '%s'",
-                              name, least, most, text);
-    *out = (unsigned)number;
-    return 0;
-}
-
 static int read_sampling(const struct invocation *invocation, struct profile_options *options)
 {
     struct stat folder;
@@ -41,7 +29,7 @@ static int read_sampling(const struct invocation *invocation, struct profile_opt
     *options = (struct profile_options){.event = event,
                                         .debug_folder = cli_option(invocation, "debug-dir")};
     if (event < 0 ||
-        read_number(invocation, "frequency", 1, PROFILE_MAX_FREQUENCY, &options->frequency) ||
+        cli_number(invocation, "frequency", 1, PROFILE_MAX_FREQUENCY, &options->frequency) ||
         cli_size(invocation, "stack-size", PROFILE_MIN_STACK, PROFILE_MAX_STACK, &stack_size))
         return EXIT_USAGE;
     options->stack_size = (unsigned)stack_size;
@@ -161,7 +149,7 @@ static int run_with(const struct invocation *invocation, struct groups *groups)
     int status;
     if ((status = target_options_read(invocation, &aim)) ||
         (status = read_sampling(invocation, &options)) ||
-        (status = read_number(invocation, "limit", 0, UINT_MAX, &limit)) ||
+        (status = cli_number(invocation, "limit", 0, UINT_MAX, &limit)) ||
         (status = read_groups(invocation, groups)) || (status = check_outputs(invocation)))
         return status;
     if (target_open(&target, &aim, &error) < 0)

@@ -1,9 +1,7 @@
-#include <inttypes.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <unistd.h>
 
-#include "base/text.h"
 #include "cli/output_file.h"
 #include "cli/progress.h"
 #include "cli/target_options.h"
@@ -26,17 +24,6 @@ struct sched {
     struct output_file files[N_OUTPUTS];
     struct sched_columns *columns;
 };
-
-static int read_count(const struct invocation *invocation, const char *name, uint64_t most,
-                      uint64_t *count)
-{
-    const char *text = cli_option(invocation, name);
-    if (text && (!text_to_u64(text, count) || !*count || *count > most))
-        return cli_fail_usage(invocation,
-                              "--%s must be a whole number from 1 to %" PRIu64 ", not '%s'", name,
-                              most, text);
-    return 0;
-}
 
 static int read_output_options(const struct invocation *invocation, struct sched *sched)
 {
@@ -94,8 +81,8 @@ static int read_dump(const struct invocation *invocation, struct sched *sched)
     if (invocation->n_arguments)
         return cli_fail_usage(invocation, "a command does not go with --dump");
     struct js_error error;
-    uint64_t pid = 0;
-    int status = read_count(invocation, "pid", INT_MAX, &pid);
+    unsigned pid = 0;
+    int status = cli_number(invocation, "pid", 1, INT_MAX, &pid);
     if (status || (status = open_outputs(sched)))
         return status;
     if (pid && !ARRAY_PUSH(sched->log.members, (struct sched_member){(int32_t)pid, 0, -1}))

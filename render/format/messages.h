@@ -1,4 +1,5 @@
-/* What a writer has to say beside its output. The caller decides where that goes. */
+/* What a writer has to say beside its output. The caller decides where that goes.
+ * Failures are returned as -errno, and described in a struct js_error, which must not be NULL. */
 #ifndef RENDER_FORMAT_MESSAGES_H
 #define RENDER_FORMAT_MESSAGES_H
 
