@@ -1,6 +1,6 @@
-/* The form of requests, of the packets of `jobstats run` and of the state file: MESSAGE_VERSION and
- * then the fields, each a MessagePack string or unsigned integer. Version 1 had no such first byte,
- * and every field was text that ended in a NUL. */
+/* The form of requests and of the packets of `jobstats run`: MESSAGE_VERSION and then the fields,
+ * each a MessagePack string or unsigned integer. In version 1, which the state file uses, there is
+ * no such first byte, and every field is text that ends in a NUL. */
 #ifndef DAEMON_COMMON_MESSAGE_H
 #define DAEMON_COMMON_MESSAGE_H
 

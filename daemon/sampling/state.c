@@ -29,7 +29,8 @@ int state_save(struct sampler *sampler, struct js_error *error)
     FILE *stream = memory_stream_open(&data, &size);
     if (!stream)
         return error_no_memory(error);
-    struct message_writer out = message_begin(stream, MESSAGE_VERSION);
+    /* The first version, so that a daemon keeps its open jobs when it is downgraded too. */
+    struct message_writer out = message_begin(stream, 1);
     message_put_text(out, STATE_FORMAT);
     message_put_text(out, sampler->header.boot_id);
     message_put_number(out, (uint64_t)sampler->spool->start);
