@@ -141,7 +141,8 @@ int list_write(const struct overview *overview, struct js_list *list,
         struct js_summary *summary = NULL;
         result = metrics->count ? js_run_summarize_briefly(run, &summary, error) : 0;
         if (result < 0 && result != -EREMOTEIO) {
-            messages_warn(overview->messages, "%s", error->message);
+            messages_warn(overview->messages, "job %s could not be read: %s",
+                          js_run_get_info(run)->job, error->message);
             result = 0;
         }
         if (result >= 0 && overview->format == FORMAT_JSON)

@@ -103,8 +103,8 @@ class SystemCalls:
 
 
 def named_as_missing(done, folder):
-    """The hosts that the output says it could not read, with the cause. "" is all of `folder`."""
-    pattern = rf"{re.escape(str(folder))}/?([^/:\s]*)\S*: .*{CAUSE}"
+    """The hosts that the output says it could not read, with the cause. "" is all of them."""
+    pattern = rf"(?:{re.escape(str(folder))}/?([^/:\s]*)\S*|job \S+ could not be read): .*{CAUSE}"
     return set(re.findall(pattern, done.stdout + done.stderr))
 
 
