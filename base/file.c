@@ -113,8 +113,11 @@ int file_open_nameless(const char *folder, struct js_error *error)
     int fd = mkostemp(path, O_CLOEXEC);
     if (fd < 0)
         return error_from_errno(error, folder);
-    unlink(path);
-    return fd;
+    if (unlink(path) == 0)
+        return fd;
+    int result = error_from_errno(error, path);
+    close(fd);
+    return result;
 }
 
 bool file_is_folder_of(const char *path, uid_t owner)
