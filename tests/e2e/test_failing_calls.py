@@ -77,6 +77,7 @@ def test_the_command(injector, jobstats, made, tmp_path, words):
     right, files = jobstats(*words), contents(out)
     true_figures = figures(right, files) | set("0123")  # which count hosts, files and problems
     without = {host: figures_without(host) for host in ("n0", "n1")} | {"": set()}
+    harmless = [{}]  # what faults have left in the cache
     for point, done in each_failure(injector, [jobstats.path, *words], prepare, QUICK):
         # Short of memory, a text table is only padded otherwise.
         printed, whole = (" ".join(each.stdout.split()) for each in (done, right))
@@ -87,7 +88,8 @@ def test_the_command(injector, jobstats, made, tmp_path, words):
             missing = named_as_missing(done, made.path)
             assert len(missing) == 1, (point, done.stdout, done.stderr)
             assert figures(done, written) <= true_figures | without[missing.pop()], point
-        if any(cache.iterdir()):
+        if (left := contents(cache)) not in harmless:
+            harmless.append(left)
             assert jobstats(*words).stdout == right.stdout, point
 
 
