@@ -116,7 +116,8 @@ def test_a_requeued_job_is_two_runs(cluster):
     eventually((cluster.folder / f"home/ran-{job}").exists, timeout=60)
     cluster.run("scontrol", "requeue", job)
     eventually(lambda: cluster.describe(job)[0]["JobState"] == "PENDING")
-    cluster.run("scontrol", "update", f"job={job}", "StartTime=now")
+    # slurmd refuses a job that starts again within the second in which it was killed.
+    cluster.run("scontrol", "update", f"job={job}", "StartTime=now+1")
     cluster.wait()
     assert check_figures(cluster, job, 0.5, 30)["run"] == 2
     assert check_figures(cluster, f"{job}@1", 1, 100)["runs"] == 2
