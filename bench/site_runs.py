@@ -75,18 +75,19 @@ def usage(bench: Bench) -> None:
 
 def slopes(bench: Bench) -> None:
     """what each further run costs, from 20,000 to 100,000; its samples are tiny"""
+    shim = bench.simulator.with_name(".libs") / "helper-shim.so"
     totals = []
     for name in "runs-20k", "runs-100k":
         site = bench.copy(name)
-        places = site.folder / ".jobstats", site.folder / "archive/.jobstats"
         figures = {"runs": float(sum(1 for _ in site.jobs_by_host()))}
-        for stage in "before summarize", "after summarize":
-            if stage == "after summarize":
-                figures["summarize, s"] = bench.run(site, "summarize").cpu
-                figures["summaries, B"] = folder_bytes(site.folder / "archive/_summaries")
-            figures[f"index {stage}, s"] = bench.run(site, "index").cpu
-            figures[f"index in the archive {stage}, B"] = sum(map(folder_bytes, places))
-            figures[f"index in the cache {stage}, B"] = folder_bytes(bench.cache(site))
+        for hours, command in enumerate(("index", "summarize"), 1):
+            figures[f"{command}, s"] = bench.run(site, command).cpu
+            figures[f"index just after {command}, B"] = folder_bytes(site.folder / ".jobstats")
+            # By then the layers that were replaced are removed.
+            later = ["env", f"LD_PRELOAD={shim}", f"SHIM_CLOCK={hours * 3600}"]
+            bench.run(site, "index", program=[*later, bench.jobstats])
+            figures[f"index an hour after {command}, B"] = folder_bytes(site.folder / ".jobstats")
+        figures["summaries, B"] = folder_bytes(site.folder / "archive/_summaries")
         totals.append(figures)
     small, large = totals
     n_runs = large.pop("runs") - small["runs"]
