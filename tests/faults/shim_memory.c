@@ -8,6 +8,8 @@
 #include <stdbool.h>
 #include <stdlib.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
+#include <unistd.h>
 
 #ifdef __SANITIZE_ADDRESS__
 #define REAL(name) __asm__("__interceptor_" name)
@@ -28,6 +30,12 @@ __attribute__((constructor)) static void start(void)
     int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
     if (fd >= 0)
         calls = mmap(NULL, sizeof *calls, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+}
+
+/* A program is run once for each of its allocations, and would mostly wait for the disk. */
+int fsync(int fd)
+{
+    return failing_call ? 0 : (int)syscall(SYS_fsync, fd);
 }
 
 #ifndef __SANITIZE_THREAD__
