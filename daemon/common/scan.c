@@ -64,15 +64,44 @@ static bool take_value(const char *line, const char *name, struct rec_row row, s
     return true;
 }
 
-size_t scan_named(const char *text, unsigned skip, const struct rec_type *type, struct rec_row row)
+static bool follow_layout(const struct scan_layout *layout, const char *text, unsigned skip,
+                          const struct rec_type *type, struct rec_row row)
 {
-    size_t found = 0;
-    for (; *text; text = scan_next_line(text)) {
-        const char *name = skip_words(text, skip);
-        size_t key = 0;
-        while (key < type->n_keys && !take_value(name, type->keys[key].name, row, key))
-            key++;
-        found += key < type->n_keys;
+    size_t line = 0, found = 0;
+    for (; *text; text = scan_next_line(text), line++) {
+        if (found == layout->n_wanted || layout->wanted[found].line != line)
+            continue;
+        size_t key = layout->wanted[found++].key;
+        if (!take_value(skip_words(text, skip), type->keys[key].name, row, key))
+            return false;
+        if (found == type->n_keys)
+            return true;
     }
+    return line == layout->n_lines;
+}
+
+size_t scan_named(struct scan_layout *layout, const char *text, unsigned skip,
+                  const struct rec_type *type, struct rec_row row)
+{
+    if (layout->n_wanted && follow_layout(layout, text, skip, type, row))
+        return layout->n_wanted;
+
+    size_t line = 0, found = 0;
+    for (; *text; text = scan_next_line(text), line++) {
+        const char *name = skip_words(text, skip);
+        for (size_t key = 0; key < type->n_keys; key++) {
+            if (!take_value(name, type->keys[key].name, row, key))
+                continue;
+            if (found < COUNT_OF(layout->wanted)) {
+                layout->wanted[found].line = (uint16_t)line;
+                layout->wanted[found].key = (uint16_t)key;
+            }
+            found++;
+            break;
+        }
+    }
+    bool fits = found <= COUNT_OF(layout->wanted) && line <= UINT16_MAX;
+    layout->n_lines = (uint16_t)line;
+    layout->n_wanted = fits ? (uint16_t)found : 0;
     return found;
 }

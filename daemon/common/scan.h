@@ -40,8 +40,17 @@ bool scan_word(const char **at, char stop, char *out, size_t size);
 /* Takes up to `count` numbers, as the keys from `first` on. Returns how many there were. */
 size_t scan_columns(const char **at, struct rec_row row, size_t first, size_t count);
 
-/* For files of "NAME VALUE" or "NAME: VALUE" lines, whose names are a type's keys. Each line starts
- * with `skip` words. Sets the keys that the text has, and returns how many. */
-size_t scan_named(const char *text, unsigned skip, const struct rec_type *type, struct rec_row row);
+/* For files of "NAME VALUE" or "NAME: VALUE" lines, whose names are a type's keys. It remembers
+ * which line holds which key. Start with a zeroed one, and use it for one type only. */
+struct scan_layout {
+    uint16_t n_lines, n_wanted;
+    struct {
+        uint16_t line, key;
+    } wanted[128];
+};
+
+/* Sets the keys that the text has, and returns how many. Each line starts with `skip` words. */
+size_t scan_named(struct scan_layout *layout, const char *text, unsigned skip,
+                  const struct rec_type *type, struct rec_row row);
 
 #endif

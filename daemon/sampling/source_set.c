@@ -327,6 +327,7 @@ bool source_set_stop(struct source_set *sources, int64_t timeout)
     for (size_t i = 0; i < N_SOURCES; i++)
         runner_free(&sources->runners[i]);
     catalog_free(&sources->shared.catalog);
+    free(sources->shared.text.data);
     free(sources->shared.stat.text.data);
     close(sources->done_fd);
     close(sources->watch_fd);

@@ -113,17 +113,22 @@ static int read_text(int fd, bool kept, size_t enough, struct bytes *out)
     }
 }
 
+static struct bytes *buffer_of(struct source *source)
+{
+    return source->on_main_thread ? &source->shared->text : &source->text;
+}
+
 char *source_read_at(struct source *source, int folder, const char *name)
 {
     enter_file(source, name);
     int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    int code = fd < 0 ? errno : read_text(fd, false, 0, &source->text);
+    int code = fd < 0 ? errno : read_text(fd, false, 0, buffer_of(source));
     if (fd >= 0) {
         if (!source->on_main_thread && !source->class->may_block && source_is_live(source))
             kernel_file_system(source, fd);
         close(fd);
     }
-    return leave_file(source, name, source->text.data, code);
+    return leave_file(source, name, buffer_of(source)->data, code);
 }
 
 char *source_read(struct source *source, const char *format, ...)
@@ -224,7 +229,7 @@ static char *read_into(struct source_file *file, struct bytes *out)
 
 char *source_file_read(struct source_file *file)
 {
-    return read_into(file, &file->source->text);
+    return read_into(file, buffer_of(file->source));
 }
 
 bool source_file_u64(struct source_file *file, uint64_t *value)

@@ -10,7 +10,7 @@
 #include "daemon/source_api/filter.h"
 #include "daemon/source_api/source.h"
 
-/* What all sources share. Only `stat` changes, and only the main thread uses it. */
+/* What all sources share. Only the buffers change, and only the main thread uses them. */
 struct source_shared {
     const char *root, *config_dir;
     char node[REC_MAX_NAME + 1];
@@ -18,6 +18,7 @@ struct source_shared {
     struct catalog catalog;
     bool one_shot;
     pid_t command_pid;
+    struct bytes text; /* one for all, since it is then in the cache for all but the first */
     struct {
         struct bytes text;
         bool fresh;

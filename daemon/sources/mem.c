@@ -49,7 +49,7 @@ static int read_whole_host(struct source *source, struct mem *mem)
     struct rec_row row;
     if (!source_row(source, table, "0", &row))
         return 0;
-    scan_named(text, 0, table->type, row);
+    scan_named(&mem->nodes.layout, text, 0, table->type, row);
 
     /* The two keys that only a node's file has, as the kernel works them out. */
     if (total >= unused)

@@ -34,7 +34,7 @@ int numa_nodes_read(struct source *source, struct numa_nodes *nodes, unsigned sk
         const char *text = source_file_read(node->file);
         if (!text)
             return -errno;
-        if (!scan_named(text, skip, nodes->table->type, row))
+        if (!scan_named(&nodes->layout, text, skip, nodes->table->type, row))
             return source_fail(source, EBADMSG, PREFIX "%s/%s holds no known key", node->number,
                                nodes->file_name);
     }

@@ -14,6 +14,7 @@ struct numa_nodes {
     const char *file_name;
     struct rec_rows *table;
     struct source_paths paths;
+    struct scan_layout layout;
     ARRAY(struct numa_node) found;
 };
 

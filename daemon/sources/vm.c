@@ -9,6 +9,7 @@
 struct vm {
     struct rec_rows *table;
     struct source_file *file;
+    struct scan_layout layout;
 };
 
 static int vm_open(struct source *source, void *state)
@@ -26,7 +27,8 @@ static int vm_read(struct source *source, void *state)
     const char *text = source_file_read(vm->file);
     if (!text)
         return -errno;
-    if (source_row(source, vm->table, "-", &row) && !scan_named(text, 0, vm->table->type, row))
+    if (source_row(source, vm->table, "-", &row) &&
+        !scan_named(&vm->layout, text, 0, vm->table->type, row))
         return source_fail(source, EBADMSG, "/proc/vmstat holds no known key");
     return 0;
 }
