@@ -66,7 +66,6 @@ class Site:
             write_day(root, day)
         self.first_index = self.measure("index")
         self.measure("index")  # making .jobstats changed the folder a moment before
-        self.megabytes = sum(path.stat().st_size for path in root.glob(".jobstats/**/*")) / 1e6
 
     def measure(self, *arguments: str, wanted: str = "") -> float:
         return cpu_seconds([str(self.program), *arguments, "-a", str(self.root)], wanted)
@@ -108,7 +107,6 @@ def main() -> None:
             few, many = (statistics.median(column) for column in zip(*pairs, strict=True))
             print(f"{name:14} {few * 1e3:9.1f} ms {many * 1e3:9.1f} ms  {many / few:5.2f}")
         print(f"{'first index':14} {small.first_index:10.2f} s {large.first_index:10.2f} s")
-        print(f"{'its size':14} {small.megabytes:9.1f} MB {large.megabytes:9.1f} MB")
 
 
 if __name__ == "__main__":
