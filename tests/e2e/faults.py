@@ -69,6 +69,7 @@ class Allocations:
     def run(self, command, point):
         self.counter.write_bytes(bytes(8))
         environment = shimmed(self.build, SHIM_ALLOCATIONS=self.counter, SHIM_FAIL=point)
+        environment["SHIM_NO_FSYNC"] = "1"
         # Other libraries leak when they fail, and with threads a point is not always the same call.
         environment["ASAN_OPTIONS"] += ":detect_leaks=0"
         return run(command, environment)

@@ -4,7 +4,14 @@ import re
 import shutil
 
 import pytest
-from faults import Allocations, SystemCalls, each_failure, named_as_missing, says_why_it_failed
+from faults import (
+    Allocations,
+    SystemCalls,
+    each_failure,
+    named_as_missing,
+    says_why_it_failed,
+    shimmed,
+)
 from made_job import Host, MadeJob, with_counters
 from sampled_node import SANITIZED, proc_stat
 
@@ -53,7 +60,7 @@ def made(jobstats, tmp_path):
     ],
     ids=lambda words: "-".join(words.split()[:2]) + words.partition("/job")[2][:4].strip(),
 )
-def test_the_command(injector, jobstats, made, tmp_path, words):
+def test_the_command(injector, build, jobstats, made, tmp_path, words):
     if ".npz" in words and isinstance(injector, Allocations):
         words = words.replace(".npz", ".json")  # libarchive's zip writer does not check its own
     out, cache = tmp_path / "out", tmp_path / "cache"
@@ -90,7 +97,8 @@ def test_the_command(injector, jobstats, made, tmp_path, words):
             assert figures(done, written) <= true_figures | without[missing.pop()], point
         if (left := contents(cache)) not in harmless:
             harmless.append(left)
-            assert jobstats(*words).stdout == right.stdout, point
+            again = jobstats(*words, env=shimmed(build, SHIM_NO_FSYNC=1))
+            assert again.stdout == right.stdout, point
 
 
 def test_a_verb_with_no_daemon(injector, node, jobstats):

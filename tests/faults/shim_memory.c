@@ -1,7 +1,7 @@
 /* For LD_PRELOAD: an allocator that counts, and fails on request.
  *
  * SHIM_ALLOCATIONS names a file of eight bytes, in which calls are counted. With SHIM_FAIL=N, the
- * Nth call fails. */
+ * Nth call fails. With SHIM_NO_FSYNC, fsync does nothing. */
 #include <errno.h>
 #include <fcntl.h>
 #include <stdatomic.h>
@@ -35,7 +35,7 @@ __attribute__((constructor)) static void start(void)
 /* A program is run once for each of its allocations, and would mostly wait for the disk. */
 int fsync(int fd)
 {
-    return failing_call ? 0 : (int)syscall(SYS_fsync, fd);
+    return getenv("SHIM_NO_FSYNC") ? 0 : (int)syscall(SYS_fsync, fd);
 }
 
 #ifndef __SANITIZE_THREAD__
