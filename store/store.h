@@ -43,12 +43,6 @@ char *store_printable(char *out, size_t size, const char *location);
 /* NULL for a folder. */
 const struct store_settings *store_settings(const struct store *store);
 
-/* Whether trying again later may help, with nothing put right meanwhile. */
-static inline bool store_may_retry(int result)
-{
-    return result == -EAGAIN || result == -ESTALE;
-}
-
 enum store_depth {
     STORE_DEEP,   /* the files at any depth */
     STORE_SHALLOW /* the files of one folder; its folders go in listing->folders */

@@ -144,14 +144,3 @@ void ring_pop(struct ring *ring)
     ring->tail += oldest(ring)->size;
     __atomic_store_n(&ring->control->data_tail, ring->tail, __ATOMIC_RELEASE);
 }
-
-int ring_drain(struct ring *ring, ring_record_fn *take, void *context)
-{
-    int result = 0;
-    ring_refresh(ring);
-    for (const struct perf_event_header *record; !result && (record = ring_peek(ring));) {
-        result = take(context, record);
-        ring_pop(ring);
-    }
-    return result;
-}

@@ -47,8 +47,4 @@ const struct perf_event_header *ring_peek(struct ring *ring);
 /* Gives the room of the record that ring_peek showed back to the kernel. */
 void ring_pop(struct ring *ring);
 
-/* Refreshes, then passes each record to `take`, until that returns other than 0; returns that. */
-typedef int ring_record_fn(void *context, const struct perf_event_header *record);
-int ring_drain(struct ring *ring, ring_record_fn *take, void *context);
-
 #endif

@@ -41,12 +41,6 @@ struct period source_period(const struct source *source)
     return (struct period){start * NS_PER_SECOND, start * NS_PER_SECOND + NS_PER_DAY};
 }
 
-bool source_is_near(const struct source *source, struct period period)
-{
-    struct period own = source_period(source);
-    return own.since - NS_PER_DAY <= period.until && own.until >= period.since - NS_PER_DAY;
-}
-
 static struct source *add_source(struct file_scan *scan, const char *folder, size_t member,
                                  const char *member_name)
 {

@@ -19,7 +19,4 @@ void sources_free(struct sources *sources);
 /* From its first sample to its last. Of a file that gave none, only its name can say. */
 struct period source_period(const struct source *source);
 
-/* Whether what it lacks, if it is damaged, could be of the period. */
-bool source_is_near(const struct source *source, struct period period);
-
 #endif

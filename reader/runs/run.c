@@ -133,17 +133,6 @@ int run_require_samples(const struct js_run *run, struct js_error *error)
                : 0;
 }
 
-size_t run_threads(const struct js_run *run)
-{
-    enum {
-        WORTH_A_THREAD = 256
-    }; /* samples */
-    const struct js_run_info *info = &run->info;
-    uint64_t each = 2 + (uint64_t)(info->interval ? (info->end - info->start) / info->interval : 0);
-    return archive_threads(run->archive, (each < UINT32_MAX ? each : UINT32_MAX) * info->n_hosts /
-                                             WORTH_A_THREAD);
-}
-
 void js_run_unref(struct js_run *run)
 {
     if (run && !--run->references)

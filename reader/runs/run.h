@@ -37,7 +37,4 @@ bool run_is_shown(const struct js_archive *archive, const struct run_record *run
 /* 0, or -ENODATA if the run was pruned. */
 int run_require_samples(const struct js_run *run, struct js_error *error);
 
-/* How many threads it is worth reading the run's hosts with. */
-size_t run_threads(const struct js_run *run);
-
 #endif
