@@ -1,5 +1,6 @@
 /* The checks are jobstatsd's and jobstats-ship's, since they must see the node as those do. Their
  * form is in daemon/doctor/doctor.h. */
+#include <signal.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -67,6 +68,7 @@ static int doctor(const struct invocation *invocation)
 {
     static const char *const columns[] = {"check", "verdict", "finding", "remedy", NULL};
     struct table table = table_start(stdout, invocation->format, columns);
+    signal(SIGCHLD, SIG_DFL); /* if it is ignored, children cannot be waited for */
     int status = run_checks(invocation, JS_DAEMON_NAME, COUNT_OF(passed_on), &table);
     int shipping = status == EXIT_USAGE ? 0 : run_checks(invocation, JS_SHIPPER_NAME, 2, &table);
     if (invocation->format != FORMAT_TEXT)

@@ -25,6 +25,14 @@ def test_it_checks_everything_and_changes_nothing(jobstats, node):
     assert "to mend: systemctl enable" in jobstats("doctor", *node.arguments()).stdout
 
 
+def test_a_caller_may_ignore_its_children(jobstats, node):
+    done = jobstats(
+        *("doctor", *node.arguments()),
+        preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
+    )
+    assert "not running" in done.stdout
+
+
 def test_faults_of_config_spool_and_daemon(jobstats, node):
     daemon = node.start()
     assert findings(jobstats, node)["daemon"].startswith(f"ok: running, pid {daemon.pid}")
