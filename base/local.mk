@@ -5,6 +5,7 @@ base_libbase_la_SOURCES = \
 	base/atomic_file.c base/atomic_file.h \
 	base/calendar.c base/calendar.h \
 	base/cgroup_layouts.c base/cgroup_layouts.h \
+	base/clock.h \
 	base/config_file.c base/config_file.h \
 	base/cpulist.c base/cpulist.h \
 	base/error.c base/error.h \

@@ -13,6 +13,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 
 /* A caller that ignores SIGCHLD, or reaps every child, takes the exit status from waitpid. So a
  * shell, which passes the arguments on untouched, sends it through the socket on its standard
@@ -81,18 +82,12 @@ static int start_supervised(const char *const *words, const struct spawn_options
     return code;
 }
 
-static int64_t now_in_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return (int64_t)now.tv_sec * 1000 + now.tv_nsec / 1000000;
-}
-
 /* The status that the supervisor sends, or -errno. */
 static int await_status(int channel, int timeout)
 {
-    int64_t deadline = timeout > 0 ? now_in_ms() + (int64_t)timeout * 1000 : INT64_MAX;
-    for (int64_t left; (left = deadline - now_in_ms()) > 0;) {
+    int64_t deadline =
+        timeout > 0 ? clock_ms(CLOCK_MONOTONIC) + (int64_t)timeout * 1000 : INT64_MAX;
+    for (int64_t left; (left = deadline - clock_ms(CLOCK_MONOTONIC)) > 0;) {
         struct pollfd wanted = {.fd = channel, .events = POLLIN};
         int n_ready = poll(&wanted, 1, left < INT_MAX ? (int)left : INT_MAX);
         if (n_ready < 0 && errno != EINTR)

@@ -90,7 +90,6 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/jobs/marks.c daemon/jobs/marks.h \
 	daemon/jobs/view.h
 daemon_libdaemon_la_SOURCES += \
-	daemon/common/clock.h \
 	daemon/common/folder.c daemon/common/folder.h \
 	daemon/common/message.c daemon/common/message.h \
 	daemon/common/scan.c daemon/common/scan.h

@@ -6,10 +6,10 @@
 #include <sys/resource.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/config_file.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 #include "daemon/control/client.h"
 #include "daemon/doctor/doctor.h"
 #include "daemon/service.h"

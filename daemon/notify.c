@@ -5,8 +5,8 @@
 #include <sys/un.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 
 static uint64_t number_in(const char *variable, uint64_t otherwise)
 {

@@ -9,9 +9,9 @@
 #include <sys/timerfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 #include "daemon/control/host_rename.h"
 #include "daemon/control/server.h"
 #include "daemon/notify.h"

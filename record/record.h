@@ -7,11 +7,10 @@
 #include <stdint.h>
 
 #include "base/arena.h"
+#include "base/clock.h"
 
 #define REC_LIVE_SUFFIX ".jsl"
 #define REC_PACKED_SUFFIX ".jsp"
-#define NS_PER_SECOND INT64_C(1000000000)
-#define NS_PER_DAY (86400 * NS_PER_SECOND)
 
 /* Limits, well above real use. Input past one is refused. */
 enum {

@@ -4,6 +4,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "store/transfer.h"
 
 /* Milliseconds. */
@@ -29,13 +30,6 @@ struct request_batch {
     struct slot *slots;
     size_t n_slots;
 };
-
-static int64_t now_ms(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * INT64_C(1000) + now.tv_nsec / 1000000;
-}
 
 /* After a fork the connections are the parent's: even closing them would speak on them. */
 static CURLM *take_session(struct server *server)
@@ -84,7 +78,7 @@ static void detach(struct request_batch *batch, struct slot *slot)
 /* Shortens *wait to the time until the next one is due. */
 static int start_due(struct request_batch *batch, int64_t *wait, struct js_error *error)
 {
-    int64_t now = now_ms();
+    int64_t now = clock_ms(CLOCK_MONOTONIC);
     for (struct slot *slot = batch->slots; slot < batch->slots + batch->n_slots; slot++) {
         struct transfer *transfer = &slot->transfer;
         if (!transfer->request && batch->n_started < batch->n_requests)
@@ -113,7 +107,7 @@ static int finish(struct request_batch *batch, struct slot *slot, CURLcode code,
     if (result == TRANSFER_REDIRECTED)
         return 0;
     if (result == -EAGAIN && slot->n_failures++ < batch->server->settings.retries) {
-        slot->not_before = now_ms() + pause_after(slot);
+        slot->not_before = clock_ms(CLOCK_MONOTONIC) + pause_after(slot);
         transfer->redirected_to = NULL;
         transfer->n_redirects = 0;
         return 0;

@@ -7,6 +7,7 @@
 #include <sys/stat.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 
 enum {
@@ -23,14 +24,12 @@ struct folder_chain {
 
 struct stored_file stored_file_describe(const char *path, const struct stat *status)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
     return (struct stored_file){
         .path = path,
-        .examined = now.tv_sec * INT64_C(1000000000) + now.tv_nsec,
+        .examined = clock_wall(),
         .size = (uint64_t)status->st_size,
-        .modified = status->st_mtim.tv_sec * INT64_C(1000000000) + status->st_mtim.tv_nsec,
-        .changed = status->st_ctim.tv_sec * INT64_C(1000000000) + status->st_ctim.tv_nsec,
+        .modified = status->st_mtim.tv_sec * NS_PER_SECOND + status->st_mtim.tv_nsec,
+        .changed = status->st_ctim.tv_sec * NS_PER_SECOND + status->st_ctim.tv_nsec,
         .device = status->st_dev,
         .inode = status->st_ino,
         .mode = status->st_mode,

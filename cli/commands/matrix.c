@@ -4,6 +4,7 @@
 #include <string.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "cli/progress.h"
 #include "cli/results.h"
 #include "probes/compare/matrix.h"
@@ -66,9 +67,7 @@ static void name_failure(const struct measurement *measurement, const char *caus
 static int describe_origin(const char *top, struct result_folder *stored, struct result *origin)
 {
     struct js_error error;
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    *origin = (struct result){.folder = "", .time = (double)now.tv_sec + (double)now.tv_nsec / 1e9};
+    *origin = (struct result){.folder = "", .time = (double)clock_wall() / 1e9};
     if (top && git_describe(top, stored->path, &stored->arena, origin, &error) < 0)
         return cli_fail("%s", error.message);
     return machine_describe(&stored->arena, origin) ? 0 : cli_fail("out of memory");

@@ -3,8 +3,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 
 /* A new step is looked at often, or a short job's memory would go unseen. */
 #define SHORTEST_PERIOD (8 * NS_PER_MS)

@@ -7,9 +7,9 @@
 #include <sys/time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 #include "daemon/control/host_rename.h"
 #include "daemon/control/one_shot.h"
 #include "daemon/control/socket.h"

@@ -12,9 +12,9 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/spawn.h"
-#include "daemon/common/clock.h"
 #include "daemon/control/status.h"
 #include "daemon/control/verbs.h"
 

@@ -3,8 +3,8 @@
 #include <inttypes.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 
 enum {
     MOST_JOBS_LISTED = 200

@@ -3,8 +3,8 @@
 #include <pwd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 
 /* Each mark costs a sample, so a user gets a burst of them, and then one a second. */
 #define MARK_PERIOD NS_PER_SECOND

@@ -11,9 +11,9 @@
 #include <sys/vfs.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 #include "daemon/common/scan.h"
 #include "daemon/control/request.h"
 #include "daemon/control/socket.h"

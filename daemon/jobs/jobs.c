@@ -2,8 +2,8 @@
 
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 
 static void changed(struct jobs *jobs)
 {

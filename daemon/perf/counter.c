@@ -5,6 +5,7 @@
 #include <sys/ioctl.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "record/record.h"
 
 /* A turn lasts one tick of the kernel's clock, which is at most 10 ms. */
@@ -12,19 +13,12 @@
 #define MANY_TURNS (NS_PER_SECOND / 2)
 #define MOST_GROUPS 64
 
-static int64_t now(void)
-{
-    struct timespec time;
-    clock_gettime(CLOCK_MONOTONIC, &time);
-    return time.tv_sec * NS_PER_SECOND + time.tv_nsec;
-}
-
 int perf_counter_open(struct perf_counter *counter, const struct perf_code *codes, size_t count,
                       struct perf_target target)
 {
     *counter = (struct perf_counter){.on_cpu = target.cpu >= 0};
     int result = perf_group_open(&counter->group, codes, count, target);
-    counter->read_at = now();
+    counter->read_at = clock_read(CLOCK_MONOTONIC);
     return result;
 }
 
@@ -37,7 +31,7 @@ static int switch_group(const struct perf_counter *counter, unsigned long reques
  * all: a reader would scale a sliver of counting up to the whole. */
 int perf_counter_read(struct perf_counter *counter, bool paused, struct perf_counts *counts)
 {
-    int64_t elapsed = now() - counter->read_at;
+    int64_t elapsed = clock_read(CLOCK_MONOTONIC) - counter->read_at;
     int result = 0;
     if (paused && !counter->is_paused)
         result = switch_group(counter, PERF_EVENT_IOC_DISABLE);
@@ -55,7 +49,7 @@ int perf_counter_read(struct perf_counter *counter, bool paused, struct perf_cou
     counter->enabled = counts->enabled;
     counter->running = counts->running;
     counter->is_paused = paused;
-    counter->read_at = now();
+    counter->read_at = clock_read(CLOCK_MONOTONIC);
     counts->enabled += counter->paused_time;
     return 0;
 }

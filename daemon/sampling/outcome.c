@@ -1,8 +1,8 @@
 #include "daemon/sampling/outcome.h"
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 
 #define LONGEST_OPEN_DELAY (300 * NS_PER_SECOND)
 #define REPEAT_LOG_AFTER (600 * NS_PER_SECOND)

@@ -3,9 +3,9 @@
 #include <inttypes.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 #include "daemon/sampling/host.h"
 #include "daemon/sampling/state.h"
 

@@ -3,7 +3,7 @@
 #include <fcntl.h>
 #include <unistd.h>
 
-#include "daemon/common/clock.h"
+#include "base/clock.h"
 #include "daemon/common/scan.h"
 
 #define STATM "/proc/self/statm"

@@ -7,9 +7,9 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 #include "daemon/sampling/outcome.h"
 
 #define JOB_SOURCES_TIMEOUT (100 * NS_PER_MS)

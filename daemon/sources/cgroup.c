@@ -1,8 +1,8 @@
 /* What each job used, from its cgroup. The cgroup exists in neither of Slurm's hooks, so it is
  * watched and read between samples, and its last figures are kept for the job's last sample. */
+#include "base/clock.h"
 #include "base/text.h"
 #include "daemon/cgroup/job_cgroups.h"
-#include "daemon/common/clock.h"
 #include "daemon/sources/sources.h"
 
 #define EPILOG_WAIT "60"

@@ -6,7 +6,7 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#include "daemon/common/clock.h"
+#include "base/clock.h"
 #include "daemon/common/message.h"
 #include "daemon/sources/process_tree.h"
 #include "daemon/sources/sources.h"

@@ -8,9 +8,9 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/cpulist.h"
 #include "base/text.h"
-#include "daemon/common/clock.h"
 #include "daemon/common/folder.h"
 #include "daemon/common/scan.h"
 #include "daemon/sources/sources.h"

@@ -11,7 +11,7 @@
 #include <unistd.h>
 
 #include "base/atomic_file.h"
-#include "daemon/common/clock.h"
+#include "base/clock.h"
 #include "record/spool_names.h"
 
 #define SECONDS_PER_DAY 86400

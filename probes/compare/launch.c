@@ -12,6 +12,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/spawn.h"
 
 static _Noreturn void run_child(const struct launch *launch, char *const *words)
@@ -68,7 +69,7 @@ int launch_hold(struct launch *launch, char *const *words, double timeout, struc
 
 void launch_release(struct launch *launch)
 {
-    clock_gettime(CLOCK_MONOTONIC, &launch->released);
+    launch->released = clock_read(CLOCK_MONOTONIC);
     send(launch->gate, "", 1, MSG_NOSIGNAL);
 }
 
@@ -83,10 +84,7 @@ bool launch_wait(struct launch *launch, int fd, int milliseconds)
     if (launch->timeout > 0)
         milliseconds = (int)fmin(milliseconds, ceil(1000 * (launch->timeout - launch->elapsed)));
     poll(fds, COUNT_OF(fds), milliseconds);
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    launch->elapsed = (double)(now.tv_sec - launch->released.tv_sec) +
-                      (double)(now.tv_nsec - launch->released.tv_nsec) / 1e9;
+    launch->elapsed = (double)(clock_read(CLOCK_MONOTONIC) - launch->released) / 1e9;
 
     struct signalfd_siginfo caught;
     while (read(launch->signals, &caught, sizeof caught) == sizeof caught)

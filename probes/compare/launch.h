@@ -5,6 +5,7 @@
 
 #include <signal.h>
 #include <stdbool.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <sys/resource.h>
 
@@ -17,7 +18,7 @@ struct launch {
     struct rusage usage;
     int interruption; /* the signal that asked us to stop, or 0 */
 
-    struct timespec released;
+    int64_t released;
     bool has_ended;
     int gate, signals;
     FILE *stderr_file;

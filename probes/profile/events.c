@@ -5,12 +5,12 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "probes/profile/sample.h"
 
 /* A period in cycles is fixed, so that all samples weigh the same; what one stands for in seconds
  * is measured. Letting the kernel seek a frequency would oversample every new thread. */
 #define NOMINAL_HZ 3000000000ULL
-#define NS_PER_SECOND 1000000000ULL
 
 enum {
     FORMAT_LOST = 1 << 4, /* from Linux 6.0 */

@@ -9,10 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/spawn.h"
 
 enum {
-    NS_PER_MS = 1000000,
     CHECK_EVERY_MS = 100, /* at whether a job or a process has ended */
     GO = 'g',
     CANCEL = 'c',
@@ -20,9 +20,7 @@ enum {
 
 int64_t target_now(void)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_MONOTONIC, &now);
-    return now.tv_sec * 1000000000LL + now.tv_nsec;
+    return clock_read(CLOCK_MONOTONIC);
 }
 
 static void restore_signals(const struct target *target)

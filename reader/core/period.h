@@ -4,6 +4,7 @@
 #include <stdbool.h>
 #include <time.h>
 
+#include "base/clock.h"
 #include "record/record.h"
 
 struct period {
@@ -35,13 +36,6 @@ static inline struct period period_pad(struct period period, int64_t margin)
 {
     return (struct period){period.since > margin ? period.since - margin : 0,
                            period.until < INT64_MAX - margin ? period.until + margin : INT64_MAX};
-}
-
-static inline int64_t time_now(void)
-{
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
 }
 
 #endif

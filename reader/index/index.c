@@ -207,7 +207,7 @@ static struct index *open_index(struct js_archive *archive, bool publishes, enum
     if (!index)
         return NULL;
     index->archive = archive_ref(archive->parent ? archive->parent : archive);
-    index->now = time_now();
+    index->now = clock_wall();
     struct place *shared = &index->places[IN_SHARED];
     char path[PATH_MAX];
     if (index_note(index, place_open_shared(archive, shared, &index->cause)) &&
@@ -353,7 +353,7 @@ static int replace_manifest(struct index *index, enum layer_place where, const s
     struct manifest *manifest = &index->manifest;
     const struct place *place = &index->places[where];
     struct bytes bytes = {0};
-    manifest->written = time_now();
+    manifest->written = clock_wall();
     manifest->id = hash_mix(hash_mix(old->id, (uint64_t)manifest->written), (uint64_t)gettid()) | 2;
     manifest->closed = 0644 & ~index->permissions.mode;
     int result =

@@ -130,7 +130,7 @@ static void remove_unused_indexes(const struct place *cache)
     char layers[NAME_MAX + 3];
     for (const struct dirent *entry; folder && (entry = readdir(folder));) {
         if (!text_starts(entry->d_name, "index-") ||
-            !is_older(dirfd(folder), entry->d_name, time_now() - UNUSED_FOR, true) ||
+            !is_older(dirfd(folder), entry->d_name, clock_wall() - UNUSED_FOR, true) ||
             unlinkat(dirfd(folder), entry->d_name, 0) < 0)
             continue;
         snprintf(old.name, sizeof old.name, "%s", entry->d_name);

@@ -271,9 +271,9 @@ void summary_queue_add(const struct js_run *run, const struct bytes *frame)
     struct queued_summary one = {
         arena_strdup(&queue->memory, run->info.job), run_fingerprint(&run->record), kind_for(run),
         arena_copy(&queue->memory, frame->data, frame->size, 1), frame->size};
-    queue->since = queue->list.count ? queue->since : time_now();
+    queue->since = queue->list.count ? queue->since : clock_wall();
     bool is_due = one.job && one.frame && ARRAY_PUSH(queue->list, one) &&
-                  llabs(time_now() - queue->since) > LONGEST_WAIT;
+                  llabs(clock_wall() - queue->since) > LONGEST_WAIT;
     pthread_mutex_unlock(&queue->lock);
     if (is_due)
         summary_queue_flush(run->archive);

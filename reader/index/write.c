@@ -60,7 +60,7 @@ static bool start_layer(struct index *index, struct layer **layer)
     if (!index_is_good(index) || !index_note_memory(index, (*layer = malloc(sizeof **layer))))
         return false;
     **layer = (struct layer){
-        .name = hash_mix(hash_mix((uint64_t)gettid(), (uint64_t)time_now()), (uintptr_t)*layer),
+        .name = hash_mix(hash_mix((uint64_t)gettid(), (uint64_t)clock_wall()), (uintptr_t)*layer),
         .n_metrics = index->manifest.metrics.list.count,
         .times = NO_TIME,
         .watch = NO_TIME,

@@ -90,9 +90,8 @@ static int take_option(const struct js_archive *archive, const char *name, const
 static int read_options(const struct js_archive *archive, const char *const *options,
                         struct retention *retention, struct js_error *error)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    *retention = (struct retention){.now = now.tv_sec * NS_PER_SECOND, .max_size = UINT64_MAX};
+    int64_t now = clock_wall() / NS_PER_SECOND * NS_PER_SECOND;
+    *retention = (struct retention){.now = now, .max_size = UINT64_MAX};
     for (; options && options[0]; options += 2) {
         struct js_error cause;
         if (!options[1])

@@ -85,10 +85,8 @@ static int parse_option(const struct js_archive *archive, const char *name, cons
 int summary_options_parse(const struct js_archive *archive, const char *const *options,
                           struct summary_options *chosen, struct js_error *error)
 {
-    struct timespec now;
-    clock_gettime(CLOCK_REALTIME, &now);
-    *chosen =
-        (struct summary_options){.now = now.tv_sec * NS_PER_SECOND, .ended_before = INT64_MAX};
+    int64_t now = clock_wall() / NS_PER_SECOND * NS_PER_SECOND;
+    *chosen = (struct summary_options){.now = now, .ended_before = INT64_MAX};
     const char *since = NULL, *until = NULL;
     int result = 0;
     for (; !result && options && options[0]; options += 2) {

@@ -36,7 +36,7 @@ bool run_is_shown(const struct js_archive *archive, const struct run_record *run
 static bool number_siblings(struct js_run *run, const struct run_records *all, size_t index)
 {
     size_t count = 0, own = 0;
-    int64_t now = time_now();
+    int64_t now = clock_wall();
     if (!(run->siblings = arena_alloc(&run->memory, all->list.count, sizeof *run->siblings)))
         return false;
     for (size_t i = 0; i < all->list.count; i++) {

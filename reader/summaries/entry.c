@@ -85,7 +85,7 @@ void put_accounting(struct map_writer *out, const char *name,
 void entry_write(struct map_writer *out, const struct js_summary *summary, int64_t replaced)
 {
     const struct js_run *run = summary->run;
-    int64_t now = time_now(), made = now > replaced ? now : replaced + 1;
+    int64_t now = clock_wall(), made = now > replaced ? now : replaced + 1;
     uint64_t rules = rules_fingerprint(run->archive);
     if (!rules)
         out->failure = -ENOMEM;

@@ -36,7 +36,7 @@ int kept_accounting_put(const struct js_archive *archive, const struct accountin
     }
     /* Names sort as the files were written, and a later record is believed over an earlier. */
     char name[64];
-    int64_t now = time_now();
+    int64_t now = clock_wall();
     snprintf(name, sizeof name, "%s.t%019" PRId64, day_name(now).text, now);
     int result = summaries_put(archive, name, KEPT_ACCOUNTING_SUFFIX, &out, mode, NULL, error);
     free(out.bytes.data);
@@ -94,7 +94,7 @@ int kept_accounting_read(const struct accounting_reader *reader, const char *key
 /* Such files can be joined end to end. */
 static int gather_day(const struct js_archive *archive, const char *day, struct js_error *error)
 {
-    if (strcmp(day, day_name(time_now()).text) >= 0)
+    if (strcmp(day, day_name(clock_wall()).text) >= 0)
         return 0;
     struct problems problems = {0};
     struct accounting_reader reader = {.archive = archive, .problems = &problems};

@@ -1,18 +1,24 @@
-/* Clocks, in nanoseconds. */
-#ifndef DAEMON_COMMON_CLOCK_H
-#define DAEMON_COMMON_CLOCK_H
+/* Clocks, in nanoseconds unless the name says otherwise. */
+#ifndef BASE_CLOCK_H
+#define BASE_CLOCK_H
 
+#include <stdint.h>
 #include <time.h>
 
-#include "record/record.h"
-
 #define NS_PER_MS INT64_C(1000000)
+#define NS_PER_SECOND INT64_C(1000000000)
+#define NS_PER_DAY (86400 * NS_PER_SECOND)
 
 static inline int64_t clock_read(clockid_t clock)
 {
     struct timespec now;
     clock_gettime(clock, &now);
     return now.tv_sec * NS_PER_SECOND + now.tv_nsec;
+}
+
+static inline int64_t clock_ms(clockid_t clock)
+{
+    return clock_read(clock) / NS_PER_MS;
 }
 
 static inline int64_t clock_wall(void)
