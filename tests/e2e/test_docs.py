@@ -23,12 +23,15 @@ OURS = r"jobstats(?:d|-ship)?"
 MAY_FAIL = {
     r"\b(profile|sched) .*--job": ("the job is not on this host", "has no cgroup"),
     r"\b(profile|sched) (?!.*--dump).*--pid": ("there is no such process", "there is no process"),
-    r"\b(profile|sched) (.* )?-- ": ("the program is made up", "cannot run|perf|trac"),
+    r"\b(profile|sched) (.* )?-- ": (
+        "the program is made up",
+        "cannot run ./solver|takes root|perf_event_paranoid",
+    ),
     r"\bcompare .*--flame-graph": (
         "a profile needs perf events",
         "jobstats: .*profile",
     ),
-    r"\bdoctor\b": ("its verdicts are on this machine", "spool"),
+    r"\bdoctor\b": ("its verdicts are on this machine", r"(?m)^ok +sources +working"),
 }
 # These do not end, so they are stopped after a second.
 ENDLESS = r"^jobstatsd( --\S+( [^-]\S*)?)*$|--background|--watch"

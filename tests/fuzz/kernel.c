@@ -1,8 +1,8 @@
 /* The files of /proc and /sys that the daemon reads, and its own saved state, as a bundle. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/log.h"
-#include "daemon/common/clock.h"
 #include "daemon/sampling/sampler.h"
 #include "tests/fuzz/fuzz.h"
 
