@@ -57,7 +57,9 @@ static bool start_layer(struct index *index, struct layer **layer)
     if (*layer || !index_is_good(index))
         return index_is_good(index);
     rows_add_metrics(index);
-    if (!index_is_good(index) || !index_note_memory(index, (*layer = malloc(sizeof **layer))))
+    *layer = index_is_good(index) ? malloc(sizeof **layer) : NULL;
+    index_note_memory(index, *layer);
+    if (!*layer)
         return false;
     **layer = (struct layer){
         .name = hash_mix(hash_mix((uint64_t)gettid(), (uint64_t)clock_wall()), (uintptr_t)*layer),
