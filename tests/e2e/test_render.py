@@ -2,6 +2,7 @@
 
 import re
 import subprocess
+from pathlib import Path
 
 import pytest
 from tacc_writer import CPU, job_records, write
@@ -72,3 +73,15 @@ def test_it_neither_prints_nor_exits_and_has_no_variables(build):
         and not name.startswith(("__", "."))
     ]
     assert variables == []
+
+
+def test_python_knows_the_same_facts():
+    """The binding does not link render/, so it has their names too."""
+    source = Path(__file__).resolve().parents[2]
+    shown = re.findall(
+        r'(?m)^    \{(?:\.name = )?"(\w+)"', (source / "render/job/facts.c").read_text()
+    )
+    [bound] = re.findall(
+        r"(?ms)^FACTS = \(.*?^\)", (source / "python/jobstats/_live.py").read_text()
+    )
+    assert "user" in shown and sorted(shown) == sorted(re.findall(r'"(\w+)"', bound))
