@@ -62,10 +62,12 @@ static const char *attribute(const struct fields *attributes, const char *name)
     return NULL;
 }
 
+/* 1gb is in bytes, and 1gw in words of 8 bytes. */
 static double size_of(const struct fields *attributes, const char *name)
 {
     double size;
-    return cell_scan_size(attribute(attributes, name), 1, &size) ? size : 0;
+    const char *rest = cell_scan_size(attribute(attributes, name), 1, &size);
+    return !rest ? 0 : tolower((unsigned char)*rest) == 'w' ? 8 * size : size;
 }
 
 struct resources {

@@ -343,6 +343,10 @@ static double count_in(struct parsing *parsing, enum column column)
     return count;
 }
 
+/* Old versions of Slurm marked a request for each core by bit 31 of its megabytes. Later ones print
+ * such a record as a request of over 2 PiB. */
+#define OLD_PER_CORE_FLAG (0x1p31 * MIB)
+
 /* 8G is for the job, 3000Mc for each core and 48000Mn for each node. */
 static double memory_in(struct parsing *parsing, double cores, double nodes)
 {
@@ -351,12 +355,13 @@ static double memory_in(struct parsing *parsing, double cores, double nodes)
         return 0;
     double size;
     const char *per = cell_scan_size(cell, MIB, &size);
-    if (per && !*per)
-        return size;
-    if (per && !per[1] && strchr("cCnN", *per))
-        return size * (tolower((unsigned char)*per) == 'c' ? cores : nodes);
-    refuse(parsing, COLUMN_MEMORY, "a size such as 8G or 3000Mc");
-    return 0;
+    if (!per || (*per && (per[1] || !strchr("cCnN", *per)))) {
+        refuse(parsing, COLUMN_MEMORY, "a size such as 8G or 3000Mc");
+        return 0;
+    }
+    if (size >= OLD_PER_CORE_FLAG) /* in larger units, rounding has taken most of the rest */
+        return strpbrk(cell, "mM") ? (size - OLD_PER_CORE_FLAG) * cores : 0;
+    return size * (!*per ? 1 : tolower((unsigned char)*per) == 'c' ? cores : nodes);
 }
 
 static void parse_resources(struct parsing *parsing, double n_hosts)

@@ -220,3 +220,29 @@ def test_prune_heeds_sacct_though_sigchld_is_ignored(jobstats, tmp_path, monkeyp
         preexec_fn=lambda: signal.signal(signal.SIGCHLD, signal.SIG_IGN),
     )
     assert samples.exists() == ("the database is down" in done.stderr) == bool(status)
+
+
+@pytest.mark.parametrize(
+    ("asked", "mebibytes"),
+    [("2147486648Mn", 24000), ("2147486648M", 24000), ("2048.00Tn", 20000), ("3000Mn", 3000)],
+)
+def test_slurms_old_flag_for_memory_per_core(ask, tmp_path, asked, mebibytes):
+    path = tmp_path / "jobs.txt"
+    path.write_text(
+        "JobID|Start|End|NNodes|AllocCPUS|ReqMem|AllocTRES\n"
+        f"7|{T0}|{T0 + 60}|1|8|{asked}|cpu=8,mem=20000M\n"
+    )
+    assert [run["memory_request"] for run in listed(ask, path)] == [mebibytes << 20]
+
+
+def test_no_request_in_an_old_public_log_is_absurd(ask, data):
+    runs = ask.objects("list", "--accounting", data / "accounting/xdmod-phillips.log.gz")
+    per_node = [run["memory_request"] / run["nodes"] for run in runs if "memory_request" in run]
+    assert len(per_node) > 4000 and max(per_node) < 2**40
+
+
+@pytest.mark.parametrize(("size", "count"), [("1gw", 8 << 30), ("5W", 40), ("1gb", 1 << 30)])
+def test_pbs_counts_memory_in_words_too(ask, tmp_path, size, count):
+    words = f"start={T0} end={T0 + 60} Exit_status=0 Resource_List.mem={size}"
+    (tmp_path / "log").write_text(f"11/14/2023 23:00:00;E;7.server;{words}\n")
+    assert [run["memory_request"] for run in listed(ask, tmp_path / "log")] == [count]
