@@ -4,6 +4,7 @@ reader_libreader_la_SOURCES += reader/accounting/encoding.c reader/accounting/en
 reader_libreader_la_SOURCES += reader/accounting/fields.c reader/accounting/fields.h
 reader_libreader_la_SOURCES += reader/accounting/grid_engine.c reader/accounting/grid_engine.h
 reader_libreader_la_SOURCES += reader/accounting/host_files.c reader/accounting/host_files.h
+reader_libreader_la_SOURCES += reader/accounting/lsf.c
 reader_libreader_la_SOURCES += reader/accounting/pbs.c
 reader_libreader_la_SOURCES += reader/accounting/reading.c reader/accounting/reading.h
 reader_libreader_la_SOURCES += reader/accounting/resume.c reader/accounting/resume.h

@@ -153,6 +153,20 @@ int reading_settle(struct accounting_reading *reading, const struct accounting_l
     return parsed->is_step ? 0 : pass_on(reading, line, parsed, error);
 }
 
+static int unknown_form(const struct accounting_reading *reading, struct js_error *error)
+{
+    const char *given = reading->reader->columns;
+    if (text_starts(reading->text, "PK\3\4") || text_starts(reading->text, "\xd0\xcf\x11\xe0"))
+        return error_set(error, EINVAL, "%s: it is a workbook or a zip file; save it as CSV",
+                         reading->name);
+    if (given)
+        return error_set(error, EINVAL, "%s: no row fits the columns %s", reading->name, given);
+    return error_set(error, EINVAL,
+                     "%s: not a known form of accounting: no header names a JobID column; for "
+                     "sacct --noheader, give --accounting-columns",
+                     reading->name);
+}
+
 static int read_any_form(struct accounting_reading *reading, struct js_error *error)
 {
     const char *dates = reading->reader->dates;
@@ -164,10 +178,13 @@ static int read_any_form(struct accounting_reading *reading, struct js_error *er
         reading->order = proven_order(&reading->state);
     if (reading->text + strspn(reading->text, " \t\r\n") == reading->end)
         return 0;
-    int result = read_sacct_json(reading, error);
-    if (!result)
-        result = read_pbs_log(reading, error);
-    return result ? result : read_rows(reading, error);
+    /* JSON below a banner comes last, since a job's name in a table may look like it. */
+    static int (*const forms[])(struct accounting_reading *, struct js_error *) = {
+        read_sacct_json, read_lsf_log, read_pbs_log, read_rows, read_sacct_json_below_banner};
+    int result = 0;
+    for (size_t i = 0; !result && i < COUNT_OF(forms); i++)
+        result = forms[i](reading, error);
+    return result ? result : unknown_form(reading, error);
 }
 
 int reading_run(struct accounting_reading *reading, struct js_error *error)

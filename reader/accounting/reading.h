@@ -18,6 +18,7 @@ struct accounting_reading {
     const char *resume;     /* rows before it were read on an earlier occasion */
     size_t lines_left_out;  /* the file has so many more before `resume` */
     const char *delimiter;  /* if it is known beforehand */
+    char own_delimiter[16]; /* one from sacct --delimiter, as the header shows it */
 
     struct accounting_state state;
     struct accounting_line
@@ -53,7 +54,9 @@ bool pbs_log_recognise(struct accounting_reading *reading);
 /* Each reads its form. 1 if it did, 0 if the text is in another, or -errno. */
 int read_sacct_json(struct accounting_reading *reading, struct js_error *error);
 int read_pbs_log(struct accounting_reading *reading, struct js_error *error);
+int read_lsf_log(struct accounting_reading *reading, struct js_error *error);
 int read_rows(struct accounting_reading *reading, struct js_error *error);
+int read_sacct_json_below_banner(struct accounting_reading *reading, struct js_error *error);
 
 /* Tries them all, and releases what the reading holds. 0 or -errno. */
 int reading_run(struct accounting_reading *reading, struct js_error *error);

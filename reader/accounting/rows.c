@@ -1,5 +1,6 @@
 /* The forms that have a row a job: with a header, with columns that the caller names, or with
  * columns that a well-known program always writes. */
+#include <ctype.h>
 #include <stdio.h>
 
 #include "base/text.h"
@@ -85,6 +86,25 @@ static bool mentions_job(const struct accounting_line *line)
     return false;
 }
 
+/* sacct --delimiter takes any text. It is whatever punctuation follows the first name. 1 if the
+ * line is a header with such a delimiter; 0; or -ENOMEM. */
+static int try_own_delimiter(struct accounting_reading *reading, struct accounting_line line,
+                             struct row_layout *found)
+{
+    char delimiter[sizeof reading->own_delimiter] = "";
+    const char *at = line.start;
+    while (isalnum((unsigned char)*at))
+        at++;
+    for (size_t i = 0; i + 1 < sizeof delimiter && ispunct((unsigned char)at[i]); i++)
+        delimiter[i] = at[i];
+    struct fields names;
+    int result = *delimiter ? fields_split(reading, &line, delimiter, &names, NULL) : -EINVAL;
+    if (result || !name_columns(found, &names) || count_known(found) < 3)
+        return result == -ENOMEM ? result : 0;
+    found->delimiter = memcpy(reading->own_delimiter, delimiter, sizeof delimiter);
+    return 1;
+}
+
 /* 1 if the line is a header, which then gives the layout, and takes in its ruler; 0; or -ENOMEM. */
 static int take_header(struct accounting_reading *reading, struct accounting_line *line,
                        struct row_layout *layout)
@@ -105,6 +125,8 @@ static int take_header(struct accounting_reading *reading, struct accounting_lin
         is_header = !result && name_columns(&found, &names) &&
                     (count_known(&found) > 1 || (!layout->n_columns && *found.delimiter == '|'));
     }
+    if (!is_header && result != -ENOMEM)
+        is_header = (result = try_own_delimiter(reading, *line, &found)) > 0;
     reading->is_unfinished |= !is_header && !has_next; /* a ruler would make it one */
     if (!is_header)
         return result == -ENOMEM ? result : 0;
@@ -330,21 +352,8 @@ static bool says_nothing(const struct accounting_line *line)
     return only_holds(line, " \t,;|\"\x1a") || *line->start == '#';
 }
 
-static int unknown_form(const struct accounting_reading *reading, struct js_error *error)
-{
-    const char *given = reading->reader->columns;
-    if (text_starts(reading->text, "PK\3\4") || text_starts(reading->text, "\xd0\xcf\x11\xe0"))
-        return error_set(error, EINVAL, "%s: it is a workbook or a zip file; save it as CSV",
-                         reading->name);
-    if (given)
-        return error_set(error, EINVAL, "%s: no row fits the columns %s", reading->name, given);
-    return error_set(error, EINVAL,
-                     "%s: not a known form of accounting: no header names a JobID column; for "
-                     "sacct --noheader, give --accounting-columns",
-                     reading->name);
-}
-
-/* Leaves *line on the header, below any titles; or before the first line, if there is none. */
+/* Leaves *line on the header, below any titles; or before the first line, if there is none. 1; 0 if
+ * the text has no rows of a known form; or -ENOMEM. */
 static int find_layout(struct accounting_reading *reading, struct accounting_line *line,
                        struct row_layout *layout, struct js_error *error)
 {
@@ -359,9 +368,9 @@ static int find_layout(struct accounting_reading *reading, struct accounting_lin
                 *line = (struct accounting_line){0};
         }
         if (result)
-            return result < 0 ? error_no_memory(error) : 0;
+            return result < 0 ? error_no_memory(error) : 1;
     }
-    return only_comments ? 0 : unknown_form(reading, error);
+    return only_comments;
 }
 
 static int read_row(struct accounting_reading *reading, struct row_layout *layout,
@@ -396,7 +405,9 @@ int read_rows(struct accounting_reading *reading, struct js_error *error)
     layout.delimiter = reading->delimiter;
     if (!reading->delimiter) {
         layout.n_columns = 0;
-        result = find_layout(reading, &line, &layout, error);
+        int found = find_layout(reading, &line, &layout, error);
+        if (found <= 0)
+            return found;
         reading->is_unfinished = false; /* of layouts that were only tried */
     }
     while (!result && reading_next_line(reading, &line)) {

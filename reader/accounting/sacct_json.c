@@ -201,11 +201,16 @@ static int read_jobs(struct accounting_reading *reading, struct accounting_line 
     return result;
 }
 
-int read_sacct_json(struct accounting_reading *reading, struct js_error *error)
+static int read_from(struct accounting_reading *reading, const char *at, struct js_error *error)
 {
-    const char *at = reading->text + strspn(reading->text, SPACE);
+    at += strspn(at, SPACE);
     if (*at != '{')
         return 0;
+    if (text_starts(at + 1 + strspn(at + 1, SPACE), "\"job_number\""))
+        return error_set(error, EINVAL,
+                         "%s: this is Grid Engine's accounting as JSON lines, which is not read; "
+                         "set old_accounting=true in its reporting_params",
+                         reading->name);
     struct accounting_line line = {0};
     reading_next_line(reading, &line);
     bool has_jobs = false;
@@ -231,4 +236,18 @@ int read_sacct_json(struct accounting_reading *reading, struct js_error *error)
             reading, &line, error_set(error, EINVAL, "from here on it is not JSON"), NULL, error);
     }
     return result < 0 ? result : 1;
+}
+
+int read_sacct_json(struct accounting_reading *reading, struct js_error *error)
+{
+    return read_from(reading, reading->text, error);
+}
+
+/* As from ssh HOST sacct --json. */
+int read_sacct_json_below_banner(struct accounting_reading *reading, struct js_error *error)
+{
+    for (struct accounting_line line = {0}; reading_next_line(reading, &line);)
+        if (*line.start == '{' && line.start[1 + strspn(line.start + 1, SPACE)] == '"')
+            return read_from(reading, line.start, error);
+    return 0;
 }

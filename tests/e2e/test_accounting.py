@@ -246,3 +246,91 @@ def test_pbs_counts_memory_in_words_too(ask, tmp_path, size, count):
     words = f"start={T0} end={T0 + 60} Exit_status=0 Resource_List.mem={size}"
     (tmp_path / "log").write_text(f"11/14/2023 23:00:00;E;7.server;{words}\n")
     assert [run["memory_request"] for run in listed(ask, tmp_path / "log")] == [count]
+
+
+@pytest.mark.parametrize("delimiter", ["^|^", "@", "~~", "|;|"])
+def test_any_delimiter_of_sacct(ask, tmp_path, delimiter):
+    rows = [("JobID", "User", "Start", "End", "JobName"), (7, "ada", T0, T0 + 60, "a|b")]
+    (tmp_path / "jobs").write_text("".join(delimiter.join(map(str, row)) + "\n" for row in rows))
+    [run] = listed(ask, tmp_path / "jobs")
+    assert part(run, "job", "user", "end", "name") == ("7", "ada", T0 + 60, "a|b")
+
+
+JSON_JOB = {"job_id": 7, "user": "ada", "time": {"start": T0, "end": T0 + 60}}
+
+
+@pytest.mark.parametrize("indent", [None, 2])
+def test_json_below_a_login_banner(ask, tmp_path, indent):
+    text = json.dumps({"meta": {}, "jobs": [JSON_JOB]}, indent=indent)
+    (tmp_path / "jobs").write_text(f"Welcome\n{{ your jobs: see squeue }}\n\n{text}\n")
+    assert [part(run, "job", "user") for run in listed(ask, tmp_path / "jobs")] == [("7", "ada")]
+
+
+def test_a_name_that_looks_like_json_stays_a_name(ask, tmp_path):
+    name = "x\n" + json.dumps({"jobs": [JSON_JOB]})
+    (tmp_path / "jobs").write_text(f"JobID|JobName|Start|End\n8|{name}|{T0}|{T0 + 60}\n")
+    assert [part(run, "job", "name") for run in listed(ask, tmp_path / "jobs")] == [("8", name)]
+
+
+def test_grid_engines_json_lines_are_named(ask, tmp_path):
+    (tmp_path / "jobs").write_text('{"job_number":7,"task_number":1,"owner":"ada"}\n')
+    ask.run("list", "--accounting", tmp_path / "jobs", status=1)
+    assert "Grid Engine's accounting as JSON lines" in ask.stderr
+
+
+def lsf_record(job, hosts=("2*n1", "2*n2"), start=T0, status=64, waited=0, task=0, reason=0):
+    def listing(names):
+        return " ".join([str(len(names)), *(f'"{name}"' for name in names)])
+
+    return (
+        f'"JOB_FINISH" "10.1" {T0 + 60} {job} 5001 0 4 {T0 - 5} 0 0 {start} "ada" "normal" '
+        + '"" ' * 9
+        + f'{listing(["n9"])} {listing(hosts)} {status} 60.0 "a ""b"" c" "run"" 1" '
+        + "-1 " * 19
+        + f'"" "lab" {waited} 4 "" "" {task} 0 0 "" "" "" "" 0 "" {reason} ""\n'
+    )
+
+
+@pytest.mark.parametrize("newline", ["\n", "\r\n"])
+def test_lsfs_log(ask, tmp_path, newline):
+    records = [
+        '"JOB_RESIZE" "10.1" 1 2\n',
+        lsf_record(1),
+        lsf_record(2, ["n1"] * 600 + ["n2"], status=32, waited=3 << 8, task=5),
+        lsf_record(3, status=32, waited=9, reason=5),
+    ]
+    (tmp_path / "lsb.acct").write_text("".join(records), newline=newline)
+    runs = listed(ask, tmp_path / "lsb.acct")
+    assert [part(run, "job", "state", "exit_code") for run in runs] == [
+        ("1", "COMPLETED", "0:0"),
+        ("2[5]", "FAILED", "3:0"),
+        ("3", "TIMEOUT", "0:9"),
+    ]
+    names = "user", "account", "partition", "name", "node_list", "nodes", "cores", "start", "end"
+    assert {part(run, *names) for run in runs} == {
+        ("ada", "lab", "normal", 'a "b" c', "n1,n2", 2, 4, T0, T0 + 60)
+    }
+
+
+def test_lsfs_log_grows_and_is_cut_anywhere(ask, tmp_path):
+    path, first, last = tmp_path / "lsb.acct", lsf_record(1), lsf_record(2, task=12)
+    for size in [*range(0, len(last), 7), last.index(" 12 ") + 2, len(last)]:
+        path.write_text(first + last[:size])
+        jobs = [run["job"] for run in ask.objects("list", "--accounting", path)]
+        assert jobs == ["1", "2[12]"] or (jobs == ["1"] and ("line 2" in ask.stderr or not size))
+    with path.open("a") as file:
+        file.write(lsf_record(3) + lsf_record(4, [], start=0, status=32, reason=14))
+    assert sorted(run["job"] for run in listed(ask, path)) == ["1", "2[12]", "3", "4"]
+
+
+def test_a_public_log_of_lsf_reads_as_xdmod_reads_it(ask, data, tmp_path):
+    lines = (data / "accounting/lsf.log").read_text().splitlines()
+    expected = json.loads((data / "accounting/lsf-expected.json").read_text())
+    assert len(lines) == len(expected) == 2
+    for number, (line, true) in enumerate(zip(lines, expected, strict=True)):
+        (tmp_path / f"log{number}").write_text(line + "\n")
+        [run] = listed(ask, tmp_path / f"log{number}")
+        ours = part(run, "job", "user", "account", "name", "start", "end", "cores")
+        theirs = "job_id user_name project_name job_name start_time event_time num_processors"
+        assert tuple(map(str, ours)) == part(true, *theirs.split())
+        assert set(run["node_list"].split(",")) == set(true["exec_hosts"])
