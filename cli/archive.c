@@ -54,6 +54,27 @@ static bool add_options(const struct invocation *invocation, struct arena *memor
            ARRAY_PUSH(*options, NULL);
 }
 
+static int try_open(const struct invocation *invocation, __typeof__(js_archive_open) *open,
+                    const char *path, struct js_archive **archive, struct js_error *error)
+{
+    option_list options = {0};
+    struct arena memory = {0};
+    int result = add_options(invocation, &memory, &options)
+                     ? open(path, options.items, archive, error)
+                     : error_no_memory(error);
+    free(options.items);
+    arena_free(&memory);
+    return result;
+}
+
+int cli_check_schemas(const struct invocation *invocation, struct js_error *error)
+{
+    struct js_archive *catalog = NULL;
+    int result = try_open(invocation, js_archive_open, NULL, &catalog, error);
+    js_archive_unref(catalog);
+    return result;
+}
+
 static int open_with(const struct invocation *invocation, __typeof__(js_archive_open) *open,
                      const char *path, struct js_archive **archive)
 {
@@ -63,14 +84,8 @@ static int open_with(const struct invocation *invocation, __typeof__(js_archive_
         return cli_fail_usage(invocation, "--threads must be a positive number, not '%s'", threads);
     if (cli_choice(invocation, "accounting-dates", (const char *const[]){"dmy", "mdy", NULL}) < 0)
         return EXIT_USAGE;
-    option_list options = {0};
     struct js_error error;
-    struct arena memory = {0};
-    int result = add_options(invocation, &memory, &options)
-                     ? open(path, options.items, archive, &error)
-                     : error_no_memory(&error);
-    free(options.items);
-    arena_free(&memory);
+    int result = try_open(invocation, open, path, archive, &error);
     if (result == -EDESTADDRREQ)
         return cli_fail_usage(
             invocation,

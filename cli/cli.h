@@ -77,6 +77,9 @@ int cli_size(const struct invocation *invocation, const char *name, uint64_t lea
 /* The file from --config or $JOBSTATS_CONFIG; else the usual one, or NULL if that is not there. */
 const char *cli_config_file(const struct invocation *invocation);
 
+/* Whether the built-in and the site's schemas load. 0 or -errno, and no message. */
+int cli_check_schemas(const struct invocation *invocation, struct js_error *error);
+
 /* The archive from --archive, $JOBSTATS_ARCHIVE or the config file. 0, or an exit status after
  * a message. */
 int cli_open_archive(const struct invocation *invocation, struct js_archive **archive);

@@ -5,6 +5,7 @@
 #include <string.h>
 
 #include "base/spawn.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "cli/program_names.h"
 #include "cli/sibling.h"
@@ -24,11 +25,8 @@ enum {
 /* The shipper takes only the first two. */
 static const char *const passed_on[] = {"--config", "--spool", "--root", "--hostname", "--sources"};
 
-static void show_check(struct table *table, char *line)
+static void show_check(struct table *table, const char *const fields[N_FIELDS])
 {
-    const char *fields[N_FIELDS];
-    for (size_t i = 0; i < N_FIELDS; i++)
-        fields[i] = line ? strsep(&line, "\t\n") : "";
     if (table->format != FORMAT_TEXT) {
         table_add(table, (struct cell[]){cell_text(fields[CHECK]), cell_text(fields[VERDICT]),
                                          cell_text(fields[FINDING]),
@@ -38,6 +36,28 @@ static void show_check(struct table *table, char *line)
     printf("%-8s %-12s %s\n", fields[VERDICT], fields[CHECK], fields[FINDING]);
     if (*fields[REMEDY])
         printf("%-21s to mend: %s\n", "", fields[REMEDY]);
+}
+
+static void show_line(struct table *table, char *line)
+{
+    const char *fields[N_FIELDS];
+    for (size_t i = 0; i < N_FIELDS; i++)
+        fields[i] = line ? strsep(&line, "\t\n") : "";
+    show_check(table, fields);
+}
+
+/* The node's programs do not read the metrics and rules, but every question about jobs does. */
+static int check_schemas(const struct invocation *invocation, struct table *table)
+{
+    struct js_error error;
+    bool is_sound = cli_check_schemas(invocation, &error) == 0;
+    char cause[2 * sizeof error.message];
+    show_check(table, (const char *const[]){
+                          "schemas", is_sound ? "ok" : "fault",
+                          is_sound ? "the types, metrics and rules can be read"
+                                   : text_printable(cause, sizeof cause, error.message),
+                          is_sound ? "" : "correct that file; until then no job can be shown"});
+    return is_sound ? 0 : EXIT_FAILURE;
 }
 
 static int run_checks(const struct invocation *invocation, const char *name, size_t n_options,
@@ -57,7 +77,7 @@ static int run_checks(const struct invocation *invocation, const char *name, siz
     int status = cli_status(
         spawn_run(words, (struct spawn_options){.shares_stderr = true}, &checks, &error), &error);
     for (char *rest = checks.output.data; !status && rest && *rest;)
-        show_check(table, strsep(&rest, "\n"));
+        show_line(table, strsep(&rest, "\n"));
     free(checks.output.data);
     if (!status && checks.status > LAST_EXIT_STATUS)
         return cli_fail("%s did not finish its checks", program);
@@ -71,9 +91,10 @@ static int doctor(const struct invocation *invocation)
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, children cannot be waited for */
     int status = run_checks(invocation, JS_DAEMON_NAME, COUNT_OF(passed_on), &table);
     int shipping = status == EXIT_USAGE ? 0 : run_checks(invocation, JS_SHIPPER_NAME, 2, &table);
+    int schemas = status == EXIT_USAGE ? 0 : check_schemas(invocation, &table);
     if (invocation->format != FORMAT_TEXT)
         table_finish(&table);
-    return status ? status : shipping;
+    return status ? status : shipping ? shipping : schemas;
 }
 
 const struct command doctor_command = {

@@ -67,3 +67,11 @@ def test_slurms_hooks_and_cgroups(jobstats, node, monkeypatch):
     node.put("etc/slurm/slurm.conf", settings)
     found = findings(jobstats, node)
     assert found["hooks"].startswith("ok") and "warning" not in found["cgroups"]
+
+
+def test_a_typing_error_in_a_sites_rule_is_named(jobstats, node):
+    assert findings(jobstats, node)["schemas"].startswith("ok")
+    rules = node.config.parent / "schemas/rules/site.ini"
+    rules.parent.mkdir(parents=True)
+    rules.write_text("[rule quiet]\nwhen = cpu_usgae < 0.1\n")
+    assert findings(jobstats, node, status=1)["schemas"].startswith(f"fault: {rules}:2:")
