@@ -35,14 +35,15 @@ enum {
 };
 
 enum {
+    MOST_LINES_SEARCHED = 20,
     STATUS_DONE = 64
 };
 
 /* By the number of LSF's TERM_ reason. */
 static const char *const states[] = {
-    [1] = "PREEMPTED",  [5] = "TIMEOUT",    [8] = "CANCELLED",
-    [9] = "CANCELLED",  [10] = "REQUEUED",  [11] = "REQUEUED",
-    [14] = "CANCELLED", [15] = "CANCELLED", [16] = "OUT_OF_MEMORY"};
+    [1] = "PREEMPTED",  [5] = "TIMEOUT",        [6] = "DEADLINE",  [8] = "CANCELLED",
+    [9] = "CANCELLED",  [10] = "REQUEUED",      [11] = "REQUEUED", [14] = "CANCELLED",
+    [15] = "CANCELLED", [16] = "OUT_OF_MEMORY", [23] = "CANCELLED"};
 
 /* Cuts the next field out of the text. NULL at its end, or in a string that is not closed. */
 static char *take_field(char **text)
@@ -110,8 +111,9 @@ static int parse_record(struct accounting_reading *reading, const struct account
     char *before[N_BEFORE_HOSTS], *after[N_AFTER_HOSTS] = {NULL};
     const char *hosts =
         take_fields(&text, before, N_BEFORE_HOSTS) && take_hosts(&text) ? take_hosts(&text) : NULL;
-    /* Only the field after the array's index shows that the index is whole. */
-    if (!hosts || (!take_fields(&text, after, N_AFTER_HOSTS) && !after[ARRAY_INDEX + 1]))
+    /* A line that has no end yet may stop within its last field. */
+    bool has_all = hosts && take_fields(&text, after, N_AFTER_HOSTS);
+    if (line->end < reading->end ? !after[ARRAY_INDEX] : !has_all || !take_field(&text))
         return error_set(error, EINVAL, "it has fewer fields than LSF writes");
     uint64_t job, status, waited, task;
     if (!text_to_u64(before[JOB], &job) || !text_to_u64(after[STATUS], &status) ||
@@ -159,16 +161,17 @@ static bool says_nothing(const struct accounting_line *line)
     return line->start + strspn(line->start, " \t") >= line->end || *line->start == '#';
 }
 
-int read_lsf_log(struct accounting_reading *reading, struct js_error *error)
+static int read_log(struct accounting_reading *reading, size_t lines_searched,
+                    struct js_error *error)
 {
     struct accounting_line line = {0};
-    while (reading_next_line(reading, &line) && says_nothing(&line))
-        continue;
+    while (lines_searched && reading_next_line(reading, &line) && !is_record(&line))
+        lines_searched -= !says_nothing(&line);
     if (!line.start || !is_record(&line))
         return 0;
     reading->layout_lines = line;
     int result = 0;
-    do {
+    for (line = (struct accounting_line){0}; !result && reading_next_line(reading, &line);) {
         bool is_finish = text_starts(line.start, "\"JOB_FINISH\" ");
         if (line.start < reading->resume || says_nothing(&line) || (!is_finish && is_record(&line)))
             continue;
@@ -177,6 +180,16 @@ int read_lsf_log(struct accounting_reading *reading, struct js_error *error)
         result = is_finish ? parse_record(reading, &line, &parsed, error)
                            : error_set(error, EINVAL, "it is not a record of LSF");
         result = reading_settle(reading, &line, result, &parsed, error);
-    } while (!result && reading_next_line(reading, &line));
+    }
     return result < 0 ? result : 1;
+}
+
+int read_lsf_log(struct accounting_reading *reading, struct js_error *error)
+{
+    return read_log(reading, 1, error);
+}
+
+int read_lsf_log_below_banner(struct accounting_reading *reading, struct js_error *error)
+{
+    return read_log(reading, MOST_LINES_SEARCHED, error);
 }

@@ -178,9 +178,14 @@ static int read_any_form(struct accounting_reading *reading, struct js_error *er
         reading->order = proven_order(&reading->state);
     if (reading->text + strspn(reading->text, " \t\r\n") == reading->end)
         return 0;
-    /* JSON below a banner comes last, since a job's name in a table may look like it. */
-    static int (*const forms[])(struct accounting_reading *, struct js_error *) = {
-        read_sacct_json, read_lsf_log, read_pbs_log, read_rows, read_sacct_json_below_banner};
+    /* Tables come before the last two, since a job's name in one may look like either. */
+    static int (*const forms[])(struct accounting_reading *,
+                                struct js_error *) = {read_sacct_json,
+                                                      read_lsf_log,
+                                                      read_pbs_log,
+                                                      read_rows,
+                                                      read_lsf_log_below_banner,
+                                                      read_sacct_json_below_banner};
     int result = 0;
     for (size_t i = 0; !result && i < COUNT_OF(forms); i++)
         result = forms[i](reading, error);

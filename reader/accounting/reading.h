@@ -56,6 +56,7 @@ int read_sacct_json(struct accounting_reading *reading, struct js_error *error);
 int read_pbs_log(struct accounting_reading *reading, struct js_error *error);
 int read_lsf_log(struct accounting_reading *reading, struct js_error *error);
 int read_rows(struct accounting_reading *reading, struct js_error *error);
+int read_lsf_log_below_banner(struct accounting_reading *reading, struct js_error *error);
 int read_sacct_json_below_banner(struct accounting_reading *reading, struct js_error *error);
 
 /* Tries them all, and releases what the reading holds. 0 or -errno. */

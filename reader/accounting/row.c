@@ -360,7 +360,7 @@ static double memory_in(struct parsing *parsing, double cores, double nodes)
         return 0;
     }
     if (size >= OLD_PER_CORE_FLAG) /* in larger units, rounding has taken most of the rest */
-        return strpbrk(cell, "mM") ? (size - OLD_PER_CORE_FLAG) * cores : 0;
+        return strpbrk(cell, "gGtTpP") ? 0 : (size - OLD_PER_CORE_FLAG) * cores;
     return size * (!*per ? 1 : tolower((unsigned char)*per) == 'c' ? cores : nodes);
 }
 

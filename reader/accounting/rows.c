@@ -125,10 +125,14 @@ static int take_header(struct accounting_reading *reading, struct accounting_lin
         is_header = !result && name_columns(&found, &names) &&
                     (count_known(&found) > 1 || (!layout->n_columns && *found.delimiter == '|'));
     }
-    if (!is_header && result != -ENOMEM)
-        is_header = (result = try_own_delimiter(reading, *line, &found)) > 0;
+    struct row_layout own = found;
+    if (result != -ENOMEM && (!is_header || (found.delimiter && count_known(&found) == 1)) &&
+        (result = try_own_delimiter(reading, *line, &own)) > 0) {
+        found = own;
+        is_header = true;
+    }
     reading->is_unfinished |= !is_header && !has_next; /* a ruler would make it one */
-    if (!is_header)
+    if (!is_header || result == -ENOMEM)
         return result == -ENOMEM ? result : 0;
     *layout = found;
     reading->layout_lines = *line;

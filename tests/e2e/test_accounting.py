@@ -224,7 +224,7 @@ def test_prune_heeds_sacct_though_sigchld_is_ignored(jobstats, tmp_path, monkeyp
 
 @pytest.mark.parametrize(
     ("asked", "mebibytes"),
-    [("2147486648Mn", 24000), ("2147486648M", 24000), ("2048.00Tn", 20000), ("3000Mn", 3000)],
+    [("2147486648Mn", 24000), ("2147486648", 24000), ("2048.00Tn", 20000), ("3000Mn", 3000)],
 )
 def test_slurms_old_flag_for_memory_per_core(ask, tmp_path, asked, mebibytes):
     path = tmp_path / "jobs.txt"
@@ -248,7 +248,7 @@ def test_pbs_counts_memory_in_words_too(ask, tmp_path, size, count):
     assert [run["memory_request"] for run in listed(ask, tmp_path / "log")] == [count]
 
 
-@pytest.mark.parametrize("delimiter", ["^|^", "@", "~~", "|;|"])
+@pytest.mark.parametrize("delimiter", ["^|^", "@", "~~", "|;|", "%"])
 def test_any_delimiter_of_sacct(ask, tmp_path, delimiter):
     rows = [("JobID", "User", "Start", "End", "JobName"), (7, "ada", T0, T0 + 60, "a|b")]
     (tmp_path / "jobs").write_text("".join(delimiter.join(map(str, row)) + "\n" for row in rows))
@@ -295,7 +295,7 @@ def lsf_record(job, hosts=("2*n1", "2*n2"), start=T0, status=64, waited=0, task=
 def test_lsfs_log(ask, tmp_path, newline):
     records = [
         '"JOB_RESIZE" "10.1" 1 2\n',
-        lsf_record(1),
+        lsf_record(1).replace("run", "sacct -o state,jobid,user,end"),  # which is no header
         lsf_record(2, ["n1"] * 600 + ["n2"], status=32, waited=3 << 8, task=5),
         lsf_record(3, status=32, waited=9, reason=5),
     ]
@@ -313,11 +313,15 @@ def test_lsfs_log(ask, tmp_path, newline):
 
 
 def test_lsfs_log_grows_and_is_cut_anywhere(ask, tmp_path):
-    path, first, last = tmp_path / "lsb.acct", lsf_record(1), lsf_record(2, task=12)
-    for size in [*range(0, len(last), 7), last.index(" 12 ") + 2, len(last)]:
+    path, first = tmp_path / "lsb.acct", lsf_record(1)
+    last = lsf_record(2, task=12, status=32, reason=14)
+    for size in [*range(0, len(last) - 50, 13), *range(len(last) - 50, len(last) + 1)]:
         path.write_text(first + last[:size])
-        jobs = [run["job"] for run in ask.objects("list", "--accounting", path)]
-        assert jobs == ["1", "2[12]"] or (jobs == ["1"] and ("line 2" in ask.stderr or not size))
+        runs = [part(run, "job", "state") for run in ask.objects("list", "--accounting", path)]
+        assert runs[0] == ("1", "COMPLETED")
+        assert runs[1:] == [("2[12]", "CANCELLED")] or (
+            len(runs) == 1 and ("line 2" in ask.stderr or not size)
+        )
     with path.open("a") as file:
         file.write(lsf_record(3) + lsf_record(4, [], start=0, status=32, reason=14))
     assert sorted(run["job"] for run in listed(ask, path)) == ["1", "2[12]", "3", "4"]
@@ -334,3 +338,9 @@ def test_a_public_log_of_lsf_reads_as_xdmod_reads_it(ask, data, tmp_path):
         theirs = "job_id user_name project_name job_name start_time event_time num_processors"
         assert tuple(map(str, ours)) == part(true, *theirs.split())
         assert set(run["node_list"].split(",")) == set(true["exec_hosts"])
+
+
+def test_lsfs_log_may_start_within_a_record(ask, tmp_path):
+    (tmp_path / "lsb.acct").write_text(lsf_record(1)[40:] + lsf_record(2))
+    runs = ask.objects("list", "--accounting", tmp_path / "lsb.acct")
+    assert [run["job"] for run in runs] == ["2"] and "line 1" in ask.stderr
