@@ -457,6 +457,7 @@ struct js_rule {
     const char *name, *about;
     const char *when, *core_hours; /* formulas; the second may be "" */
     const char *message, *advice;  /* with {formulas} to fill in */
+    const char *gpu_hours;         /* a formula, or "" */
 };
 
 const struct js_type *js_archive_type(const struct js_archive *archive, size_t index);
@@ -508,6 +509,8 @@ struct js_metric {
     const char *note; /* why it is not exact, or NULL */
     size_t n_hosts;   /* that it rests on */
     bool shared;      /* it includes other jobs' work on the same hosts */
+    bool unrecorded;  /* it is unknown because the hosts do not record it at all */
+    double coverage;  /* the share of those hosts' time in the job that it rests on; or NaN */
 };
 
 struct js_quality {
@@ -520,6 +523,10 @@ struct js_quality {
     size_t n_nodes;             /* that the job had, with or without data */
     size_t n_partial_hosts;     /* whose samples miss much of the run */
     int64_t elapsed, suspended; /* how long the job ran, and how long it was held in between */
+    double coverage;         /* the share of its nodes' time that samples cover; NaN if unknown */
+    size_t n_cut_hosts;      /* whose samples stop with no end mark, though the run is over */
+    size_t n_physical_cores; /* that those of n_cores lie on */
+    uint64_t memory_held;    /* bytes, on the host that gives memory_usage; 0 if unknown */
 };
 
 /* A figure that a finding rests on. */
@@ -537,6 +544,8 @@ struct js_finding {
     double core_hours;  /* at stake; NaN if there is no such figure. Findings' may overlap. */
     size_t n_evidence;
     const char *follows; /* the rule of another finding that explains this one, or NULL */
+    double gpu_hours;    /* at stake; NaN if there is no such figure */
+    const char *sbatch;  /* the options that the advice names, with spaces between them; or "" */
 };
 
 struct js_type_quality {
@@ -566,7 +575,7 @@ double js_summary_host_value(const struct js_summary *summary, size_t metric, si
 double js_summary_latest(const struct js_summary *summary, size_t metric);
 /* As js_run_history, but with longer intervals if there would be over 512. */
 const struct js_history *js_summary_history(const struct js_summary *summary);
-/* Most core-hours first. */
+/* Those that follow no other come first, by their core-hours; then the rest, likewise. */
 const struct js_finding *js_summary_finding(const struct js_summary *summary, size_t index);
 const struct js_evidence *js_finding_evidence(const struct js_finding *finding, size_t index);
 const struct js_quality *js_summary_quality(const struct js_summary *summary);

@@ -6,6 +6,7 @@ builtin_schemas += schemas/types/hw_core.ini
 builtin_schemas += schemas/tacc/os.ini
 builtin_schemas += schemas/tacc/intel.ini
 builtin_schemas += schemas/tacc/amd.ini
+builtin_schemas += schemas/metrics/held.ini
 builtin_schemas += schemas/metrics/signals.ini
 builtin_schemas += schemas/metrics/metrics.ini
 builtin_schemas += schemas/rules/rules.ini

@@ -138,7 +138,7 @@ static bool add_finding(struct findings *findings, const struct job_case *job,
     double core_hours = rule->core_hours ? judge_figure(job, rule->core_hours, NULL).value : NAN;
     struct finding finding = {{rule->public.name, word(memory, job, rule->message),
                                word(memory, job, rule->advice),
-                               .core_hours = core_hours < 0 ? 0 : core_hours},
+                               .core_hours = core_hours < 0 ? 0 : core_hours, .sbatch = ""},
                               rule,
                               arena_alloc(memory, MOST_EVIDENCE, sizeof *finding.evidence)};
     if (!finding.public.message || !finding.public.advice || !finding.evidence)

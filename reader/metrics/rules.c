@@ -216,8 +216,9 @@ static struct rule *rule_named(struct rules *rules, const char *name)
     for (size_t i = 0; i < rules->list.count; i++)
         if (text_equal(rules->list.items[i].public.name, name))
             return &rules->list.items[i];
-    struct rule fresh = {
-        {arena_strdup(&rules->memory, name), "", "", "", "", ""}, .follows = "", .enabled = true};
+    struct rule fresh = {{arena_strdup(&rules->memory, name), "", "", "", "", "", ""},
+                         .follows = "",
+                         .enabled = true};
     return fresh.public.name && ARRAY_PUSH(rules->list, fresh)
                ? &rules->list.items[rules->list.count - 1]
                : NULL;

@@ -255,7 +255,9 @@ static struct finding read_finding(struct unpack *in, struct fields map)
                                          .message = get_words(in, map, "message"),
                                          .advice = get_words(in, map, "advice"),
                                          .core_hours = get_number(in, map, "core_hours"),
-                                         .follows = get_named_text(in, map, "follows")},
+                                         .follows = get_named_text(in, map, "follows"),
+                                         .gpu_hours = get_number(in, map, "gpu_hours"),
+                                         .sbatch = get_words(in, map, "sbatch")},
                               .evidence = unpack_alloc(in, all.left, sizeof *finding.evidence)};
     while (finding.evidence && all.left) {
         struct fields one = unpack_map(in, &all);
