@@ -18,7 +18,7 @@ enum accounting_fact {
     ACCOUNTING_NODES,
     ACCOUNTING_CORES,
     ACCOUNTING_GPU_COUNT,
-    ACCOUNTING_MEMORY_REQUEST, /* bytes, for the whole job */
+    ACCOUNTING_MEMORY_REQUEST, /* bytes, for the whole job: as allocated, or else as requested */
     ACCOUNTING_CLUSTER,
     ACCOUNTING_CPU_SECONDS, /* this and the next only for a run that was resized */
     ACCOUNTING_GPU_SECONDS,

@@ -364,6 +364,8 @@ static double memory_in(struct parsing *parsing, double cores, double nodes)
     return size * (!*per ? 1 : tolower((unsigned char)*per) == 'c' ? cores : nodes);
 }
 
+/* A job may be given more than it asked for, as with --exclusive or --mem=0. So the request counts
+ * only where the allocation is not told. */
 static void parse_resources(struct parsing *parsing, double n_hosts)
 {
     const char *given = parsing->cells[COLUMN_TRES], *asked = parsing->cells[COLUMN_REQUESTED_TRES];
@@ -379,7 +381,7 @@ static void parse_resources(struct parsing *parsing, double n_hosts)
         [ACCOUNTING_NODES] = nodes,
         [ACCOUNTING_CORES] = cores,
         [ACCOUNTING_GPU_COUNT] = gpus,
-        [ACCOUNTING_MEMORY_REQUEST] = either(memory, cell_resource(given, "mem")),
+        [ACCOUNTING_MEMORY_REQUEST] = either(cell_resource(given, "mem"), memory),
     };
     for (enum accounting_fact fact = 0; fact < ACCOUNTING_N_FACTS; fact++)
         if (amounts[fact] > 0)

@@ -203,11 +203,29 @@ TEST(memory_is_for_the_job_a_core_or_a_node)
                "4 cores=1 memory_request=1610612736\n5\n");
 }
 
-TEST(gpus_are_counted_once)
+TEST(what_was_allocated_counts_before_what_was_requested)
+{
+    CHECK_TEXT(read_text("JobID|ReqCPUS|ReqMem|ReqTRES|AllocTRES\n"
+                         "1|1|5G|cpu=1,mem=5G,gres/gpu=1|cpu=36,mem=180G,gres/gpu:a100=4\n"
+                         "2|1|0n||cpu=1,mem=2G\n3|2|1Gc||cpu=4\n4|2||mem=1G,gres/gpu=1|\n"
+                         "5+0|1|1G||cpu=2,mem=2G\n5+1|1|1G||cpu=8,mem=4G\n"),
+               "1 cores=36 gpu_count=4 memory_request=193273528320\n"
+               "2 cores=1 memory_request=2147483648\n3 cores=4 memory_request=4294967296\n"
+               "4 cores=2 gpu_count=1 memory_request=1073741824\n"
+               "5+0 cores=2 memory_request=2147483648\n5+1 cores=8 memory_request=4294967296\n");
+    CHECK_TEXT(read_text("{\"jobs\": [{\"job_id\": 1, \"required\": {\"CPUs\": 1}, \"tres\": {"
+                         "\"requested\": [{\"type\": \"mem\", \"count\": 5120}], \"allocated\": ["
+                         "{\"type\": \"cpu\", \"count\": 36}, {\"type\": \"mem\", \"count\": 184320},"
+                         "{\"type\": \"gres\", \"name\": \"gpu:a100\", \"count\": 4}]}}]}"),
+               "1 cores=36 gpu_count=4 memory_request=193273528320\n");
+}
+
+TEST(gpus_are_counted_once_and_shares_of_one_are_not)
 {
     CHECK_TEXT(
-        read_text("JobID|AllocTRES\n1|gres/gpu:a100=2,gres/gpu=2\n2|gres/gpu:a=1,gres/gpu:b=2\n"),
-        "1 gpu_count=2\n2 gpu_count=3\n");
+        read_text("JobID|AllocTRES\n1|gres/gpu:a100=2,gres/gpu=2\n2|gres/gpu:a=1,gres/gpu:b=2\n"
+                  "3|gres/gpu:1g.10gb=2\n4|gres/shard=4,gres/shard:a100=4\n5|gres/mps=50\n"),
+        "1 gpu_count=2\n2 gpu_count=3\n3 gpu_count=2\n4\n5\n");
 }
 
 TEST(suspension_is_not_elapsed)
