@@ -57,6 +57,15 @@ class Finding(dict[str, Any]):
     def core_hours(self) -> float | None:
         return self.get("core_hours")
 
+    @property
+    def gpu_hours(self) -> float | None:
+        return self.get("gpu_hours")
+
+    @property
+    def sbatch(self) -> str:
+        """The options that the advice names, with spaces between them."""
+        return str(self.get("sbatch", ""))
+
 
 def printable(text: str) -> str:
     """Text from users or files, made unable to drive a terminal."""
@@ -77,10 +86,13 @@ def _if_set(**members: object) -> Json:
 
 def _metric(metric: Any) -> Json:
     known = {"unit": decode(metric.definition[0].unit), "hosts": metric.n_hosts}
+    partial = {"coverage": metric.coverage} if not metric.reason and metric.coverage < 1 else {}
     return {
         "value": _number(metric.value),
         **(_if_set(reason=metric.reason) or known),
         **_if_set(bound=BOUNDS[metric.bound], note=metric.note, shared=metric.shared),
+        **_if_set(unrecorded=metric.unrecorded),
+        **partial,
     }
 
 
@@ -101,6 +113,8 @@ def _finding(finding: Any) -> Json:
         "message": decode(finding.message),
         "advice": decode(finding.advice),
         "core_hours": _number(finding.core_hours),
+        "gpu_hours": _number(finding.gpu_hours),
+        "sbatch": decode(finding.sbatch),
         **_if_set(follows=finding.follows),
         "evidence": {decode(item.name): _evidence(item) for item in evidence},
     }
@@ -130,6 +144,8 @@ def _quality(summary: Handle, interval: int) -> Json:
     return {
         **{name[2:]: getattr(quality, name) for name in counts},
         **_if_set(interval=seconds(interval), suspended=seconds(quality.suspended)),
+        **_if_set(memory_held=quality.memory_held),
+        "coverage": _number(quality.coverage),
         "corrections": _corrections(quality.corrections),
         "types": {
             decode(one.type): _type_quality(one)

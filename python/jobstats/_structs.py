@@ -98,7 +98,8 @@ class js_metric(Structure):
         ("bound", c_uint),
         ("note", c_char_p),
         ("n_hosts", c_size_t),
-        ("shared", c_bool),
+        *_each(c_bool, "shared unrecorded"),
+        ("coverage", c_double),
     ]
 
 
@@ -109,6 +110,9 @@ class js_quality(Structure):
         ("corrections", _corrections),
         *_each(c_size_t, "n_nodes n_partial_hosts"),
         *_each(c_int64, "elapsed suspended"),
+        ("coverage", c_double),
+        *_each(c_size_t, "n_cut_hosts n_physical_cores"),
+        ("memory_held", c_uint64),
     ]
 
 
@@ -137,4 +141,6 @@ class js_finding(Structure):
         ("core_hours", c_double),
         ("n_evidence", c_size_t),
         ("follows", c_char_p),
+        ("gpu_hours", c_double),
+        ("sbatch", c_char_p),
     ]

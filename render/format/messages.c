@@ -3,16 +3,21 @@
 #include <stdarg.h>
 #include <stdio.h>
 
+static void pass_on(void (*take)(void *context, const char *text), void *context,
+                    const char *format, va_list arguments)
+{
+    char text[2048];
+    vsnprintf(text, sizeof text, format, arguments);
+    take(context, text);
+}
+
 void messages_warn(const struct messages *messages, const char *format, ...)
 {
-    if (!messages || !messages->warn)
-        return;
-    char text[2048];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    if (messages && messages->warn)
+        pass_on(messages->warn, messages->context, format, arguments);
     va_end(arguments);
-    messages->warn(messages->context, text);
 }
 
 void messages_problem(const struct messages *messages, const struct js_problem *problem)
@@ -23,14 +28,11 @@ void messages_problem(const struct messages *messages, const struct js_problem *
 
 void messages_progress(const struct messages *messages, const char *format, ...)
 {
-    if (!messages || !messages->progress)
-        return;
-    char text[80];
     va_list arguments;
     va_start(arguments, format);
-    vsnprintf(text, sizeof text, format, arguments);
+    if (messages && messages->progress)
+        pass_on(messages->progress, messages->context, format, arguments);
     va_end(arguments);
-    messages->progress(messages->context, text);
 }
 
 void messages_end_progress(const struct messages *messages)

@@ -55,6 +55,10 @@ void job_json_metric(struct json *json, const struct js_metric *metric)
         json_text(json, "note", metric->note);
     if (metric->shared)
         json_bool(json, "shared", true);
+    if (metric->unrecorded)
+        json_bool(json, "unrecorded", true);
+    if (!metric->reason && metric->coverage < 1)
+        json_number(json, "coverage", metric->coverage);
     json_close(json, '}');
 }
 
@@ -79,6 +83,8 @@ static void write_finding(struct json *json, const struct js_finding *finding)
     json_text(json, "message", finding->message);
     json_text(json, "advice", finding->advice);
     json_number(json, "core_hours", finding->core_hours);
+    json_number(json, "gpu_hours", finding->gpu_hours);
+    json_text(json, "sbatch", finding->sbatch);
     if (finding->follows)
         json_text(json, "follows", finding->follows);
     json_open(json, "evidence", '{');
@@ -148,7 +154,11 @@ static void write_quality(struct json *json, const struct js_run *run,
     json_count(json, "nodes", quality->n_nodes);
     json_count(json, "hosts_with_data", quality->n_hosts_with_data);
     json_count(json, "cores", quality->n_cores);
+    json_count(json, "physical_cores", quality->n_physical_cores);
+    if (quality->memory_held)
+        json_count(json, "memory_held", quality->memory_held);
     json_count(json, "samples", quality->n_samples);
+    json_number(json, "coverage", quality->coverage);
     if (js_run_get_info(run)->interval)
         json_time(json, "interval", js_run_get_info(run)->interval);
     json_count(json, "gaps", quality->n_gaps);
@@ -157,6 +167,7 @@ static void write_quality(struct json *json, const struct js_run *run,
     json_count(json, "late_hosts", quality->n_late_hosts);
     json_count(json, "early_hosts", quality->n_early_hosts);
     json_count(json, "partial_hosts", quality->n_partial_hosts);
+    json_count(json, "cut_hosts", quality->n_cut_hosts);
     if (quality->suspended)
         json_time(json, "suspended", quality->suspended);
     json_count(json, "shared_hosts", quality->n_shared_hosts);

@@ -125,8 +125,15 @@ void schema_write_metrics(FILE *out, enum format format, const struct js_archive
 
 void schema_write_rules(FILE *out, enum format format, const struct js_archive *archive)
 {
-    static const char *const columns[] = {"rule",    "meaning", "when", "core_hours",
-                                          "message", "advice",  NULL};
+    /* Scripts read the CSV by position, so it gains no column. */
+    const char *const columns[] = {"rule",
+                                   "meaning",
+                                   "when",
+                                   "core_hours",
+                                   "message",
+                                   "advice",
+                                   format == FORMAT_CSV ? NULL : "gpu_hours",
+                                   NULL};
     const struct js_rule *rule;
     struct table table = table_start(out, format, columns);
     struct screen screen = screen_start(out);
@@ -134,12 +141,14 @@ void schema_write_rules(FILE *out, enum format format, const struct js_archive *
         if (format != FORMAT_TEXT) {
             table_add(&table, (struct cell[]){cell_text(rule->name), cell_text(rule->about),
                                               cell_text(rule->when), cell_text(rule->core_hours),
-                                              cell_text(rule->message), cell_text(rule->advice)});
+                                              cell_text(rule->message), cell_text(rule->advice),
+                                              cell_text(rule->gpu_hours)});
             continue;
         }
         start_entry(&screen, rule->name, "", rule->about);
         print_detail(&screen, "when: ", rule->when);
         print_detail(&screen, "core-hours: ", rule->core_hours);
+        print_detail(&screen, "GPU-hours: ", rule->gpu_hours);
         print_detail(&screen, "advice: ", rule->advice);
     }
     const struct js_metric_definition *figure;
