@@ -1,21 +1,20 @@
 #include "base/atomic_file.h"
 
 #include <fcntl.h>
+#include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
-#include <time.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/file.h"
 
 /* The thread and the time tell writers apart, also those on other hosts. */
 static bool name_draft(struct atomic_file *file)
 {
     char unique[64] = "";
-    struct timespec now;
-    if (!file->options.is_only_writer && clock_gettime(CLOCK_REALTIME, &now) == 0)
-        snprintf(unique, sizeof unique, "%d-%lld.%ld", (int)gettid(), (long long)now.tv_sec,
-                 now.tv_nsec);
+    if (!file->options.is_only_writer)
+        snprintf(unique, sizeof unique, "%d-%" PRId64, (int)gettid(), clock_wall());
     const char *slash = strrchr(file->name, '/');
     return snprintf(file->draft, sizeof file->draft, "%.*s%s%s",
                     slash ? (int)(slash + 1 - file->name) : 0, file->name, file->options.draft,

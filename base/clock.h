@@ -32,6 +32,12 @@ static inline int64_t clock_steady(void)
     return clock_read(CLOCK_BOOTTIME);
 }
 
+/* The clock that perf events are stamped with. It stands still while the machine sleeps. */
+static inline int64_t clock_monotonic(void)
+{
+    return clock_read(CLOCK_MONOTONIC);
+}
+
 static inline struct timespec clock_timespec(int64_t time)
 {
     return (struct timespec){time / NS_PER_SECOND, time % NS_PER_SECOND};

@@ -69,7 +69,7 @@ int launch_hold(struct launch *launch, char *const *words, double timeout, struc
 
 void launch_release(struct launch *launch)
 {
-    launch->released = clock_read(CLOCK_MONOTONIC);
+    launch->released = clock_monotonic();
     send(launch->gate, "", 1, MSG_NOSIGNAL);
 }
 
@@ -84,7 +84,7 @@ bool launch_wait(struct launch *launch, int fd, int milliseconds)
     if (launch->timeout > 0)
         milliseconds = (int)fmin(milliseconds, ceil(1000 * (launch->timeout - launch->elapsed)));
     poll(fds, COUNT_OF(fds), milliseconds);
-    launch->elapsed = (double)(clock_read(CLOCK_MONOTONIC) - launch->released) / 1e9;
+    launch->elapsed = (double)(clock_monotonic() - launch->released) / 1e9;
 
     struct signalfd_siginfo caught;
     while (read(launch->signals, &caught, sizeof caught) == sizeof caught)

@@ -2,6 +2,7 @@
 #include <string.h>
 #include <sys/sysmacros.h>
 
+#include "base/clock.h"
 #include "probes/profile/calls.h"
 #include "probes/profile/events.h"
 
@@ -146,7 +147,7 @@ static int attach_thread(struct profiler *profiler, struct target_thread id, str
     int result = events_attach(&profiler->events, id.tid, error);
     if (result < 0)
         return result == -ESRCH ? 0 : result;
-    int64_t now = target_now();
+    int64_t now = clock_monotonic();
     if (!(thread = tasks_get(&profiler->tasks, id.pid, id.tid, now)))
         return error_no_memory(error);
     /* Doubt ends with the second set of events, or a line of brief threads would gather more. */

@@ -2,6 +2,8 @@
 
 #include "probes/profile/profile.h"
 
+#include "base/clock.h"
+
 enum {
     FIRST_SCANS = 3, /* a thread that ended before we reached it may have left a child */
     LOOK_AGAIN_AFTER = 50000000,
@@ -19,9 +21,9 @@ static int attach_new(struct profiler *profiler, struct target *target, int scan
         result = profiler_attach(profiler, threads.list.items, threads.list.count, error);
     free(threads.list.items);
     if ((result > 0 || scans < FIRST_SCANS) && !target->is_held)
-        *next_scan = target_now() + LOOK_AGAIN_AFTER;
+        *next_scan = clock_monotonic() + LOOK_AGAIN_AFTER;
     else
-        *next_scan = target->options.job ? target_now() + LOOK_AT_JOB_EVERY : INT64_MAX;
+        *next_scan = target->options.job ? clock_monotonic() + LOOK_AT_JOB_EVERY : INT64_MAX;
     return result < 0 ? result : 0;
 }
 
@@ -34,7 +36,7 @@ static int sample_window(struct profiler *profiler, struct target *target, struc
         return result;
     target_begin(target);
     while (!result && target_wait(target, fds, 1, PROFILE_DRAIN_MS))
-        result = target_now() < next_scan
+        result = clock_monotonic() < next_scan
                      ? profiler_drain(profiler, error)
                      : attach_new(profiler, target, ++scans, &next_scan, error);
     return result;

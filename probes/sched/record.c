@@ -4,6 +4,7 @@
 #include <string.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "probes/sched/cpu_recorder.h"
 
 #define FIRST_PID_NAMESPACE 0xeffffffc /* the kernel fixes its inode */
@@ -163,13 +164,13 @@ static int record_window(struct recording *recording, uint64_t most_bytes, struc
 {
     struct sched_log *log = recording->log;
     int result = switch_all(recording, true, error);
-    log->begin = (uint64_t)target_now();
+    log->begin = (uint64_t)clock_monotonic();
     log->end = UINT64_MAX;
     if (result < 0 || (result = list_members(recording, true, error)) < 0)
         return result;
     target_begin(recording->target);
     result = follow(recording, most_bytes, error);
-    log->end = (uint64_t)target_now();
+    log->end = (uint64_t)clock_monotonic();
     if (!result)
         result = switch_all(recording, false, error);
     if (!result && recording->target->options.job)

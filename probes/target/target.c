@@ -6,7 +6,6 @@
 #include <sys/signalfd.h>
 #include <sys/socket.h>
 #include <sys/wait.h>
-#include <time.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -17,11 +16,6 @@ enum {
     GO = 'g',
     CANCEL = 'c',
 };
-
-int64_t target_now(void)
-{
-    return clock_read(CLOCK_MONOTONIC);
-}
 
 static void restore_signals(const struct target *target)
 {
@@ -91,7 +85,7 @@ static int find_process(struct target *target, struct js_error *error)
 
 int target_open(struct target *target, const struct target_options *options, struct js_error *error)
 {
-    *target = (struct target){.options = *options, .opened = target_now(), .gate = -1};
+    *target = (struct target){.options = *options, .opened = clock_monotonic(), .gate = -1};
     prctl(PR_GET_CHILD_SUBREAPER, &target->was_subreaper);
     int result = catch_signals(target, error);
     if (!result && options->job)
@@ -147,13 +141,13 @@ static void check_for_end(struct target *target, int64_t now)
 static bool wait_once(struct target *target, struct pollfd *fds, size_t n_fds, int milliseconds,
                       int64_t deadline)
 {
-    int64_t left = (deadline - target_now()) / NS_PER_MS + 1;
+    int64_t left = (deadline - clock_monotonic()) / NS_PER_MS + 1;
     fds[n_fds] = (struct pollfd){.fd = target->signals, .events = POLLIN};
     if (left > 0 && !target->has_ended && !target->was_interrupted &&
         poll(fds, n_fds + 1, left < milliseconds ? (int)left : milliseconds) > 0 &&
         fds[n_fds].revents)
         take_signals(target);
-    int64_t now = target_now();
+    int64_t now = clock_monotonic();
     check_for_end(target, now);
     return now < deadline && !target->has_ended && !target->was_interrupted;
 }
@@ -202,7 +196,7 @@ int target_threads(struct target *target, struct target_threads *out, struct js_
 
 void target_begin(struct target *target)
 {
-    target->began = target->ended = target_now();
+    target->began = target->ended = clock_monotonic();
     release(target, GO);
 }
 
@@ -211,7 +205,7 @@ bool target_wait(struct target *target, struct pollfd *fds, size_t n_fds, int mi
     int64_t duration = target->options.duration;
     bool goes_on = wait_once(target, fds, n_fds, milliseconds,
                              duration ? target->began + duration : INT64_MAX);
-    target->ended = target_now();
+    target->ended = clock_monotonic();
     return goes_on;
 }
 

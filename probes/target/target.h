@@ -51,7 +51,7 @@ struct target {
     bool was_interrupted; /* by SIGINT, SIGTERM or SIGHUP, each of which ends the window */
     int wait_status;      /* the command's, once it has ended */
     int exec_failure;     /* the errno with which the command could not be executed, or 0 */
-    int64_t began, ended; /* the window, by target_now */
+    int64_t began, ended; /* the window, by clock_monotonic */
 
     struct job_cgroups cgroups;
     struct pids earlier_children; /* children that we had before the command */
@@ -60,9 +60,6 @@ struct target {
     sigset_t old_mask;
     struct sigaction old_on_child;
 };
-
-/* Nanoseconds of CLOCK_MONOTONIC. */
-int64_t target_now(void);
 
 /* Finds the target or forks the command. Call it before starting threads, since it blocks signals.
  * There is nothing to close after a failure. */
