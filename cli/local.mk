@@ -1,7 +1,7 @@
 bin_PROGRAMS += jobstats
 jobstats_LDADD = probes/compare/libcompare.la probes/profile/libprofile.la probes/libsched.la \
 	probes/libgputrace.la probes/stacks/libstacks.la probes/libtarget.la \
-	render/librender.la reader/libjobstats.la base/liblog.la base/libbase.la
+	render/librender.la reader/libjobstats.la record/librecord.la base/liblog.la base/libbase.la
 jobstats_SOURCES = cli/commands/commands.def
 jobstats_SOURCES += cli/archive.c
 jobstats_SOURCES += cli/batch.c cli/batch.h

@@ -2,7 +2,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <msgpack.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,46 +18,36 @@
 #include "cli/cli.h"
 #include "cli/program_names.h"
 #include "cli/sibling.h"
+#include "record/message.h"
 
-/* Its form is in daemon/common/message.h. What does not fit is left off. */
+/* What does not fit is left off. */
 struct packet {
-    msgpack_packer packer;
-    size_t size;
+    struct message_writer writer;
     char data[65536];
 };
 
-enum {
-    PACKET_VERSION = 2
-};
-
-static int append(void *context, const char *data, size_t size)
+static bool begin_packet(struct packet *packet)
 {
-    struct packet *packet = context;
-    size_t room = sizeof packet->data - packet->size, taken = size < room ? size : room;
-    memcpy(packet->data + packet->size, data, taken);
-    packet->size += taken;
-    return 0;
+    FILE *stream = fmemopen(packet->data, sizeof packet->data, "w");
+    if (stream)
+        packet->writer = message_begin(stream, MESSAGE_VERSION);
+    return stream;
 }
 
-static void begin_packet(struct packet *packet)
+static void send_packet(const struct watched *watched, struct packet *packet)
 {
-    packet->size = 0;
-    msgpack_packer_init(&packet->packer, packet, append);
-    msgpack_pack_int(&packet->packer, PACKET_VERSION);
-}
-
-static void put_text(struct packet *packet, const char *text)
-{
-    msgpack_pack_str(&packet->packer, strlen(text));
-    msgpack_pack_str_body(&packet->packer, text, strlen(text));
+    fflush(packet->writer.out);
+    long size = ftell(packet->writer.out);
+    fclose(packet->writer.out);
+    send(watched->channel, packet->data, size > 0 ? (size_t)size : 0, MSG_NOSIGNAL);
 }
 
 static void put_fact(struct packet *packet, const char *name, const char *value)
 {
     if (!value || !*value)
         return;
-    put_text(packet, name);
-    put_text(packet, value);
+    message_put_text(packet->writer, name);
+    message_put_text(packet->writer, value);
 }
 
 static void put_number_fact(struct packet *packet, const char *name, unsigned number)
@@ -89,9 +78,10 @@ static void put_cpus(struct packet *packet)
 static void send_begin(const struct watched *watched)
 {
     struct packet packet;
-    begin_packet(&packet);
+    if (!begin_packet(&packet))
+        return;
     const struct passwd *user = getpwuid(getuid());
-    put_text(&packet, watched->job);
+    message_put_text(packet.writer, watched->job);
     put_fact(&packet, "name", basename(watched->command[0]));
     /* It stands if the command ends before the sampler has seen any program. */
     put_fact(&packet, "program", basename(watched->command[0]));
@@ -99,19 +89,21 @@ static void send_begin(const struct watched *watched)
     put_number_fact(&packet, "uid", getuid());
     put_cpus(&packet);
     put_fact(&packet, "process_tree", "yes");
-    send(watched->channel, packet.data, packet.size, MSG_NOSIGNAL);
+    send_packet(watched, &packet);
 }
 
 static void send_end(const struct watched *watched, const struct rusage *used)
 {
     struct packet packet;
-    begin_packet(&packet);
-    msgpack_pack_uint64(&packet.packer,
-                        (uint64_t)used->ru_utime.tv_sec * 1000000 + used->ru_utime.tv_usec);
-    msgpack_pack_uint64(&packet.packer,
-                        (uint64_t)used->ru_stime.tv_sec * 1000000 + used->ru_stime.tv_usec);
+    if (!begin_packet(&packet))
+        return;
+    message_put_number(packet.writer,
+                       (uint64_t)used->ru_utime.tv_sec * 1000000 + used->ru_utime.tv_usec);
+    message_put_number(packet.writer,
+                       (uint64_t)used->ru_stime.tv_sec * 1000000 + used->ru_stime.tv_usec);
+    message_put_number(packet.writer, (uint64_t)used->ru_maxrss * 1024);
     put_number_fact(&packet, "exit_code", (unsigned)spawn_shell_status(watched->wait_status));
-    send(watched->channel, packet.data, packet.size, MSG_NOSIGNAL);
+    send_packet(watched, &packet);
 }
 
 static int start_child(struct watched *watched)
@@ -179,6 +171,7 @@ static bool reap(struct watched *watched, struct rusage *sum)
         }
         timeradd(&sum->ru_utime, &used.ru_utime, &sum->ru_utime);
         timeradd(&sum->ru_stime, &used.ru_stime, &sum->ru_stime);
+        sum->ru_maxrss = used.ru_maxrss > sum->ru_maxrss ? used.ru_maxrss : sum->ru_maxrss;
         if (pid == watched->child) {
             watched->wait_status = status;
             ended = true;
@@ -224,6 +217,8 @@ int watched_run(struct watched *watched)
         await_command(watched, &used);
         send_end(watched, &used);
     }
+    /* This ends the job even if that packet could not be made. */
+    shutdown(watched->channel, SHUT_WR);
     /* It closes the channel as it ends. A thread that hangs in the kernel could keep it open. */
     char rest;
     setsockopt(watched->channel, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_sec = 20},

@@ -52,6 +52,7 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/sources/numa_nodes.c daemon/sources/numa_nodes.h \
 	daemon/sources/pressure.c \
 	daemon/sources/process_tree.c daemon/sources/process_tree.h \
+	daemon/sources/tree_memory.c daemon/sources/tree_memory.h \
 	daemon/sources/procs.c \
 	daemon/sources/ps.c \
 	daemon/sources/sources.c daemon/sources/sources.h \
@@ -91,7 +92,6 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/jobs/view.h
 daemon_libdaemon_la_SOURCES += \
 	daemon/common/folder.c daemon/common/folder.h \
-	daemon/common/message.c daemon/common/message.h \
 	daemon/common/scan.c daemon/common/scan.h
 
 # A linked library's relocated data is resident even if no source uses it, and the daemon is meant

@@ -64,7 +64,9 @@ static void tick(struct service *service)
         return;
     }
     service->sampler->losses.missed += ticks - 1;
-    int64_t timeout = service->config.interval / 2;
+    /* A busy command can keep its own sampler waiting for a CPU. */
+    int64_t timeout =
+        service->options->command_pid ? MOST_READ_TIMEOUT : service->config.interval / 2;
     timeout = timeout < LEAST_READ_TIMEOUT  ? LEAST_READ_TIMEOUT
               : timeout > MOST_READ_TIMEOUT ? MOST_READ_TIMEOUT
                                             : timeout;

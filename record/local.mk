@@ -6,6 +6,7 @@ record_librecord_la_SOURCES = \
 	record/counter.h \
 	record/frame.c record/frame.h \
 	record/memory_peak.h \
+	record/message.c record/message.h \
 	record/parser.c record/parser.h \
 	record/parser_state.c record/parser_state.h \
 	record/recipe.c record/recipe.h \

@@ -4,8 +4,8 @@
 
 #include <stdio.h>
 
-#include "daemon/common/message.h"
 #include "daemon/jobs/jobs.h"
+#include "record/message.h"
 
 enum {
     REQUEST_MAX_SIZE = 65536,

@@ -5,7 +5,7 @@
 #include "base/log.h"
 #include "base/memory_stream.h"
 #include "base/text.h"
-#include "daemon/common/message.h"
+#include "record/message.h"
 
 #define STATE_FORMAT "jobstatsd state 1"
 

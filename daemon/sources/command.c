@@ -2,42 +2,38 @@
  *
  * It sends two packets (see message.h) to our standard input. The first holds the job's id, and
  * names and values of facts. The second, once the command has ended, holds the user and system
- * microseconds of all that it waited for, and more facts. If it dies instead, the job ends too. */
+ * microseconds of all that it waited for, the largest of their peaks in bytes, and more facts. If
+ * it dies instead, the job ends too. */
 #include <sys/socket.h>
 #include <unistd.h>
 
 #include "base/clock.h"
-#include "daemon/common/message.h"
-#include "daemon/sources/process_tree.h"
 #include "daemon/sources/sources.h"
+#include "daemon/sources/tree_memory.h"
+#include "record/message.h"
 
 /* Memory is watched between samples, or a short command's peak would go unseen: closely at first,
  * and never for more than a small part of the time. */
 #define SHORTEST_PERIOD (5 * NS_PER_MS)
 #define LONGEST_PERIOD (250 * NS_PER_MS)
-#define IDLE_PER_CPU_TIME 40
 
 enum {
     USER,
     SYSTEM,
-    ANON,
-    SHMEM
+    FIRST_PAGE_KIND,
+    USED_MAX = FIRST_PAGE_KIND + N_PAGE_KINDS
 };
 
-static const char *const keys[] = {"user", "system", "anon", "shmem"};
+static const char *const keys[] = {"user", "system", "anon", "shmem", "hugetlb", "used_max"};
 
 struct command {
     const char *id;
     int64_t began;
     struct rec_rows *table;
     struct process_tree tree;
-    struct cpu_times inherited; /* by our parent, from before its exec */
-    struct cpu_times reaped, recorded;
+    struct tree_usage reaped, recorded; /* `reaped` is exact once the command has ended */
     bool has_ended;
-
     struct tree_memory memory;
-    bool memory_awaits_sample;
-    int64_t next_check;
     uint64_t recorded_peak;
     char packet[65536];
 };
@@ -72,7 +68,6 @@ static int command_open(struct source *source, void *state)
     int result = process_tree_start(source, &command->tree, getppid(), source_command_pid(source));
     if (result < 0)
         return result;
-    command->inherited = process_tree_reaped(source, &command->tree);
     command->began = clock_steady();
     source_job_begin(source, command->id, JOB_FOUND);
     set_facts(source, command, &message);
@@ -81,31 +76,29 @@ static int command_open(struct source *source, void *state)
     return 0;
 }
 
+/* Returns whether the memory is changing, or -errno. */
 static int read_processes(struct source *source, struct command *command)
 {
-    int64_t began = clock_steady(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     int result = process_tree_update(source, &command->tree);
-    if (result < 0 || began < command->next_check)
+    if (result < 0)
         return result;
-    command->memory = process_tree_memory(source, &command->tree);
-    command->memory_awaits_sample = true;
-
-    int64_t idle = IDLE_PER_CPU_TIME * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
-    int64_t period = SHORTEST_PERIOD + (began - command->began) / 50;
-    period = period < LONGEST_PERIOD ? period : LONGEST_PERIOD;
-    command->next_check = idle > LONGEST_PERIOD ? began + idle - LONGEST_PERIOD : 0;
-    source_poll_every(source, idle > period ? idle : period);
-    return 0;
+    if (!command->has_ended)
+        command->reaped = command->tree.reaped;
+    return tree_memory_read(source, &command->memory, &command->tree);
 }
 
 static void end_job(struct source *source, struct command *command, struct message *message)
 {
-    struct cpu_times reaped;
+    struct tree_usage reaped = {0};
     reaped.user = message_get_number(message, UINT64_MAX);
     reaped.system = message_get_number(message, UINT64_MAX);
+    tree_memory_add_reaped(&command->memory, message_get_number(message, UINT64_MAX));
     command->reaped = message->broken ? command->reaped : reaped;
     command->has_ended = true;
     set_facts(source, command, message);
+    const char *bound = tree_memory_bound(&command->memory);
+    if (bound)
+        source_job_fact(source, command->id, "memory_bound", bound);
     source_job_end(source, command->id);
     source_watch(source, -1);
     source_poll_every(source, 0);
@@ -117,16 +110,23 @@ static int command_poll(struct source *source, void *state)
     if (command->has_ended)
         return 0;
     struct message message = receive(command);
+    int64_t cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
+    int result = read_processes(source, command);
     if (message.next) {
         end_job(source, command, &message);
         return 0;
     }
-    int result = read_processes(source, command);
-    uint64_t in_use = command->memory.anon + command->memory.shmem;
-    command->memory_awaits_sample &= in_use > command->recorded_peak + command->recorded_peak / 50;
-    if (command->memory_awaits_sample)
+    if (result < 0)
+        return result;
+    int64_t idle = IDLE_PER_CPU_TIME * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    int64_t period = SHORTEST_PERIOD + (clock_steady() - command->began) / 50;
+    period = period < LONGEST_PERIOD ? period : LONGEST_PERIOD;
+    source_poll_every(source, idle > period ? idle : period);
+
+    tree_memory_divide(source, &command->memory, &command->tree, result);
+    if (command->memory.used > command->recorded_peak + command->recorded_peak / 50)
         source_ask_sample(source);
-    return result;
+    return 0;
 }
 
 static uint64_t at_least(uint64_t *recorded, uint64_t value)
@@ -134,36 +134,24 @@ static uint64_t at_least(uint64_t *recorded, uint64_t value)
     return *recorded = value > *recorded ? value : *recorded;
 }
 
-static void record_times(struct source *source, struct command *command, struct rec_row row)
-{
-    if (!command->has_ended) {
-        struct cpu_times all = process_tree_reaped(source, &command->tree);
-        if (all.user >= command->inherited.user && all.system >= command->inherited.system)
-            command->reaped = (struct cpu_times){all.user - command->inherited.user,
-                                                 all.system - command->inherited.system};
-    }
-    struct cpu_times living = process_tree_living(source, &command->tree);
-    rec_row_set(row, USER, at_least(&command->recorded.user, command->reaped.user + living.user));
-    rec_row_set(row, SYSTEM,
-                at_least(&command->recorded.system, command->reaped.system + living.system));
-}
-
 static int command_read(struct source *source, void *state)
 {
     struct command *command = state;
     struct rec_row row;
-    int result = command->memory_awaits_sample ? process_tree_update(source, &command->tree)
-                                               : read_processes(source, command);
-    if (result < 0 || !source_row(source, command->table, command->id, &row))
+    int result = read_processes(source, command);
+    if (result < 0)
         return result;
-    record_times(source, command, row);
-    if (command->memory_awaits_sample) {
-        rec_row_set(row, ANON, command->memory.anon);
-        rec_row_set(row, SHMEM, command->memory.shmem);
-        at_least(&command->recorded_peak, command->memory.anon + command->memory.shmem);
-        command->memory_awaits_sample = false;
-    }
-    source_job_pids(source, command->id, command->tree.members.items, command->tree.members.count);
+    if (!source_row(source, command->table, command->id, &row))
+        return 0;
+    struct tree_usage reaped = command->reaped, living = command->tree.living;
+    rec_row_set(row, USER, at_least(&command->recorded.user, reaped.user + living.user));
+    rec_row_set(row, SYSTEM, at_least(&command->recorded.system, reaped.system + living.system));
+    for (size_t kind = 0; kind < N_PAGE_KINDS; kind++)
+        rec_row_set(row, FIRST_PAGE_KIND + kind, command->memory.now[kind]);
+    rec_row_set(row, USED_MAX, command->memory.used_max);
+    command->memory.used_max = 0;
+    at_least(&command->recorded_peak, command->memory.used);
+    source_job_pids(source, command->id, command->tree.pids.items, command->tree.pids.count);
     return 0;
 }
 

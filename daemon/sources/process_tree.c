@@ -11,18 +11,70 @@
 enum {
     FIELD_STATE = 3,
     FIELD_PARENT = 4,
+    FIELD_FLAGS = 9,
+    FIELD_MINOR_FAULTS = 10,
+    FIELD_MAJOR_FAULTS = 12, /* each kind is followed by the children's */
     FIELD_OWN_TIMES = 14,
     FIELD_CHILDRENS_TIMES = 16,
+    N_FIELDS = 18,
 };
 
-/* The name, which is field 2, may hold spaces and brackets. NULL if the process has gone. */
-static const char *stat_field(struct source *source, pid_t pid, int field)
+#define FORKED_WITHOUT_EXEC 0x40 /* the kernel's PF_FORKNOEXEC */
+
+/* The name, which is field 2, may hold spaces and brackets. False if the process has gone. */
+static bool read_stat(struct source *source, pid_t pid, uint64_t fields[N_FIELDS])
 {
     const char *at = source_read(source, "/proc/%d/stat", (int)pid);
     at = at ? strrchr(at, ')') : NULL;
-    for (int i = FIELD_STATE; at && i <= field; i++)
-        at = strchr(at + 1, ' ');
+    for (int i = FIELD_STATE; at && i < N_FIELDS; i++) {
+        const char *number = at = strchr(at + 1, ' ');
+        if (!number || !scan_u64(&number, &fields[i]))
+            fields[i] = 0;
+    }
     return at;
+}
+
+static uint64_t faults_in(const uint64_t *fields)
+{
+    return fields[FIELD_MINOR_FAULTS] + fields[FIELD_MAJOR_FAULTS];
+}
+
+uint64_t process_tree_faults_now(struct source *source, const struct tree_member *member)
+{
+    uint64_t fields[N_FIELDS];
+    return read_stat(source, member->pid, fields) ? faults_in(fields) : member->faults;
+}
+
+static void add_usage(const uint64_t fields[N_FIELDS], bool of_children, struct tree_usage *sum)
+{
+    uint64_t tick = 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
+    const uint64_t *times = &fields[of_children ? FIELD_CHILDRENS_TIMES : FIELD_OWN_TIMES];
+    sum->user += times[0] * tick;
+    sum->system += times[1] * tick;
+    sum->faults += faults_in(fields + of_children);
+}
+
+/* With parents first, a child that is waited for meanwhile is missed once, but never doubled. */
+static void read_usage(struct source *source, struct process_tree *tree)
+{
+    uint64_t fields[N_FIELDS];
+    if (read_stat(source, tree->root, fields)) {
+        struct tree_usage all = {0}, before = tree->inherited;
+        add_usage(fields, true, &all);
+        tree->reaped = (struct tree_usage){all.user - before.user, all.system - before.system,
+                                           all.faults - before.faults};
+    }
+    tree->living = (struct tree_usage){0};
+    for (size_t i = 0; i < tree->members.count; i++) {
+        struct tree_member *member = &tree->members.items[i];
+        if (!read_stat(source, member->pid, fields))
+            continue;
+        member->parent = (pid_t)fields[FIELD_PARENT];
+        member->is_forked = fields[FIELD_FLAGS] & FORKED_WITHOUT_EXEC;
+        member->faults = faults_in(fields);
+        add_usage(fields, false, &tree->living);
+        add_usage(fields, true, &tree->living);
+    }
 }
 
 static int in_order(const void *a, const void *b)
@@ -52,10 +104,19 @@ static int list_processes(struct source *source, struct pid_list *list)
     return fits ? 0 : source_no_memory(source);
 }
 
+static bool add_member(struct process_tree *tree, pid_t pid)
+{
+    return ARRAY_PUSH(tree->members, (struct tree_member){.pid = pid, .is_forked = true}) &&
+           ARRAY_PUSH(tree->pids, pid);
+}
+
 int process_tree_start(struct source *source, struct process_tree *tree, pid_t root, pid_t first)
 {
+    uint64_t fields[N_FIELDS];
     tree->root = root;
-    if (!ARRAY_PUSH(tree->members, first))
+    if (read_stat(source, root, fields))
+        add_usage(fields, true, &tree->inherited);
+    if (!add_member(tree, first))
         return source_no_memory(source);
     return list_processes(source, &tree->seen);
 }
@@ -63,6 +124,7 @@ int process_tree_start(struct source *source, struct process_tree *tree, pid_t r
 void process_tree_free(struct process_tree *tree)
 {
     free(tree->members.items);
+    free(tree->pids.items);
     free(tree->seen.items);
     free(tree->listed.items);
 }
@@ -70,7 +132,7 @@ void process_tree_free(struct process_tree *tree)
 static bool is_member(const struct process_tree *tree, pid_t pid)
 {
     for (size_t i = 0; i < tree->members.count; i++)
-        if (tree->members.items[i] == pid)
+        if (tree->pids.items[i] == pid)
             return true;
     return false;
 }
@@ -83,12 +145,13 @@ static int add_children(struct source *source, struct process_tree *tree)
         pid_t pid = tree->listed.items[i];
         if (sorted_has(&tree->seen, pid) || is_member(tree, pid))
             continue;
-        uint64_t parent;
-        const char *at = stat_field(source, pid, FIELD_PARENT);
-        if (!at || !scan_u64(&at, &parent) ||
-            ((pid_t)parent != tree->root && !is_member(tree, (pid_t)parent)))
+        uint64_t fields[N_FIELDS];
+        if (!read_stat(source, pid, fields))
             continue;
-        if (!ARRAY_PUSH(tree->members, pid))
+        pid_t parent = (pid_t)fields[FIELD_PARENT];
+        if (parent != tree->root && !is_member(tree, parent))
+            continue;
+        if (!add_member(tree, pid))
             return source_no_memory(source);
         joined++;
     }
@@ -101,10 +164,13 @@ int process_tree_update(struct source *source, struct process_tree *tree)
     if (result < 0)
         return result;
     size_t kept = 0;
-    for (size_t i = 0; i < tree->members.count; i++)
-        if (sorted_has(&tree->listed, tree->members.items[i]))
-            tree->members.items[kept++] = tree->members.items[i];
-    tree->members.count = kept;
+    for (size_t i = 0; i < tree->members.count; i++) {
+        if (!sorted_has(&tree->listed, tree->pids.items[i]))
+            continue;
+        tree->pids.items[kept] = tree->pids.items[i];
+        tree->members.items[kept++] = tree->members.items[i];
+    }
+    tree->members.count = tree->pids.count = kept;
 
     /* Once the numbers have wrapped, a child can come before its parent. */
     while ((result = add_children(source, tree)) > 0)
@@ -112,63 +178,6 @@ int process_tree_update(struct source *source, struct process_tree *tree)
     struct pid_list spare = tree->seen;
     tree->seen = tree->listed;
     tree->listed = spare;
+    read_usage(source, tree);
     return result;
-}
-
-static void add_times(const char **at, struct cpu_times *sum)
-{
-    uint64_t user, system, tick = 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
-    if (*at && scan_u64(at, &user) && scan_u64(at, &system)) {
-        sum->user += user * tick;
-        sum->system += system * tick;
-    }
-}
-
-struct cpu_times process_tree_reaped(struct source *source, const struct process_tree *tree)
-{
-    struct cpu_times sum = {0};
-    const char *at = stat_field(source, tree->root, FIELD_CHILDRENS_TIMES);
-    add_times(&at, &sum);
-    return sum;
-}
-
-/* With parents first, a child that is waited for meanwhile is missed once, but never doubled. */
-struct cpu_times process_tree_living(struct source *source, const struct process_tree *tree)
-{
-    struct cpu_times sum = {0};
-    for (size_t i = 0; i < tree->members.count; i++) {
-        const char *at = stat_field(source, tree->members.items[i], FIELD_OWN_TIMES);
-        add_times(&at, &sum);
-        add_times(&at, &sum);
-    }
-    return sum;
-}
-
-static bool add_memory(const char *text, const char *anon_label, const char *shmem_label,
-                       struct tree_memory *sum)
-{
-    uint64_t anon, shmem;
-    const char *anon_at = text ? strstr(text, anon_label) : NULL;
-    const char *shmem_at = text ? strstr(text, shmem_label) : NULL;
-    if (!anon_at || !scan_literal(&anon_at, anon_label) || !scan_u64(&anon_at, &anon) ||
-        !shmem_at || !scan_literal(&shmem_at, shmem_label) || !scan_u64(&shmem_at, &shmem))
-        return false;
-    sum->anon += anon * 1024;
-    sum->shmem += shmem * 1024;
-    return true;
-}
-
-/* Shares of pages are there from Linux 5.3. A lone process has nobody to share with. */
-struct tree_memory process_tree_memory(struct source *source, const struct process_tree *tree)
-{
-    struct tree_memory sum = {0};
-    for (size_t i = 0; i < tree->members.count; i++) {
-        int pid = (int)tree->members.items[i];
-        if (tree->members.count == 1 ||
-            !add_memory(source_read(source, "/proc/%d/smaps_rollup", pid),
-                        "\nPss_Anon:", "\nPss_Shmem:", &sum))
-            add_memory(source_read(source, "/proc/%d/status", pid),
-                       "\nRssAnon:", "\nRssShmem:", &sum);
-    }
-    return sum;
 }

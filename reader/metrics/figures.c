@@ -93,6 +93,18 @@ static bool is_partial(const struct js_run *run, const struct job_facts *facts,
            fmax(TOLERATED_ABSENCE * run_seconds, fmax(unmarked, HOOK_SECONDS));
 }
 
+/* Only the sampler of `jobstats run` knows how well it could follow the command's memory. */
+static void bound_memory(struct signal_reading *memory, const struct span *span)
+{
+    const char *bound = rec_fact(span->facts, "memory_bound");
+    if (!bound || !memory->known)
+        return;
+    bool is_lower = text_equal(bound, "lower");
+    memory->bound |= is_lower ? JS_LOWER_BOUND : JS_ESTIMATE;
+    memory->note = is_lower ? "processes took and freed memory between two readings"
+                            : "it is the kernel's peak, which may include mapped files";
+}
+
 bool figures_read(struct host_figures *figures, struct host_totals *totals,
                   const struct js_run *run, const struct timeline *timeline, struct grid grid)
 {
@@ -106,6 +118,7 @@ bool figures_read(struct host_figures *figures, struct host_totals *totals,
     if (!figures->readings ||
         (!only_begins && !signals_read(totals, counts->shared, grid, figures->readings)))
         return false;
+    bound_memory(&figures->readings[signal_index(definitions, "memory")], timeline->span);
     count_cores(figures, totals, &facts, timeline);
     figures->memory_request = facts.memory_request / (double)facts.n_nodes;
     figures->has_data = counts->n_samples > 1;

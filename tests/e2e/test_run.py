@@ -5,25 +5,40 @@ import csv
 import json
 import os
 import signal
+import socket
 import subprocess
 import sys
 import time
 from pathlib import Path
 
 import live_file
+import msgpack
 import pytest
 from sampled_node import Clocks, eventually, proc_stat
 
 BUSY = "import time\nwhile time.process_time() < {}: pass"
 # The most CPU time that a few processes take to exit, after they have told theirs.
 EXITS = 0.05
+MIB = 1 << 20
+
+
+@contextlib.contextmanager
+def stopped(pid):
+    os.kill(pid, signal.SIGSTOP)
+    try:
+        eventually(lambda: ") T " in Path(f"/proc/{pid}/stat").read_text())
+        yield
+    finally:
+        os.kill(pid, signal.SIGCONT)
 
 
 class Workload:
     """Python as job j of `jobstats run`. Its pause() tells a number and waits for the test."""
 
-    PRELUDE = """import os, resource, time
+    PRELUDE = """import mmap, os, resource, time
 def pause(number=0): print(number, flush=True); input()
+def held():
+    return 1024 * int(open("/proc/self/status").read().split("RssAnon:")[1].split()[0])
 def burn(seconds):
     while time.process_time() < seconds: pass
 """
@@ -42,11 +57,18 @@ def burn(seconds):
         finally:
             self.process.stdin.write("\n")
 
+    def unwatched(self):
+        """All that happens meanwhile is between two of the sampler's readings."""
+        words = ["pgrep", "-P", str(self.process.pid), "-x", "jobstatsd"]
+        return stopped(int(subprocess.check_output(words)))
+
+    def samples(self):
+        return [one for file in self.folder.glob(".*/*/*.jsl") for one in live_file.read(file)]
+
     def await_value(self, kind, key, least):
         def values():
-            for file in self.folder.glob(".*/*/*.jsl"):
-                for sample in live_file.read(file):
-                    yield from (row.get(key, 0) for row in sample.values.get(kind, {}).values())
+            for sample in self.samples():
+                yield from (row.get(key, 0) for row in sample.values.get(kind, {}).values())
 
         eventually(lambda: max(values(), default=0) >= least)
 
@@ -58,6 +80,11 @@ def burn(seconds):
 
 def metrics(report):
     return {name: metric["value"] for name, metric in json.loads(report)["metrics"].items()}
+
+
+def memory_peak(report):
+    peak = json.loads(report)["metrics"]["memory_peak"]
+    return peak["value"], peak.get("bound")
 
 
 def series(jobstats, archive, *words):
@@ -191,7 +218,7 @@ def test_a_peak_between_samples_is_seen_and_shared_pages_count_once(jobstats, tm
                 os.read(reading, 1)
                 os._exit(0)
         own = b"y" * (20 << 20)  # a new peak, so a sample is taken while the children live
-        pause(1024 * int(open("/proc/self/status").read().split("RssAnon:")[1].split()[0]))
+        pause(held())
         del own
         os.close(writing)
         for _ in range(3):
@@ -199,9 +226,135 @@ def test_a_peak_between_samples_is_seen_and_shared_pages_count_once(jobstats, tm
     workload = Workload(jobstats, tmp_path, script, "--interval=3600", "--format=json")
     with workload.paused() as resident:
         workload.await_value("job", "anon", 0.97 * resident)  # a rise of 2% is worth a sample
-    # Each process writes to a few pages of its own. A look in the middle of a fork or an exit
-    # finds the shared pages divided in one way for some processes, and in another for the rest.
-    assert 0.97 * resident <= metrics(workload.report())["memory_peak"] < 1.8 * resident
+    # Each process writes to a few pages of its own.
+    value, bound = memory_peak(workload.report())
+    assert resident - MIB <= value <= resident + 6 * MIB and bound is None
+
+
+@pytest.mark.parametrize(
+    "script",
+    [
+        """x = b"x" * (100 << 20)
+for _ in range(20):
+    for _ in range(3):
+        if not os.fork(): os._exit(0)
+    for _ in range(3): os.wait()""",
+        """x = mmap.mmap(-1, 100 << 20)
+is_first = os.fork()
+is_first = os.fork() and is_first
+for i in range(0, len(x), 4096): x[i] = 1
+if not is_first: os._exit(0)
+os.wait(); os.wait()""",
+        # The child of a vfork has its parent's memory until the FIFO opens.
+        """x = b"x" * (100 << 20)
+os.mkfifo("fifo")
+if not os.fork():
+    time.sleep(0.3); open("fifo", "w"); os._exit(0)
+os.posix_spawnp("true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "fifo", 0, 0)])""",
+    ],
+    ids=["fork", "mmap", "vfork"],
+)
+def test_shared_pages_count_once_while_processes_come_and_go(jobstats, tmp_path, script):
+    workload = Workload(jobstats, tmp_path, script + "\npause(held())", "--format=json", cwd=tmp_path)
+    with workload.paused() as resident:
+        workload.await_value("job", "used_max", 98 * MIB)
+    true = resident if resident > 100 * MIB else resident + 100 * MIB
+    assert true - 2 * MIB <= memory_peak(workload.report())[0] <= true + 8 * MIB
+
+
+def peak_with_unwatched(jobstats, folder, action):
+    """What Python holds before and after the action, and the peak and its bound."""
+    script = f"x = b'x' * (20 << 20)\npause(held())\npause()\n{action}\npause()"
+    workload = Workload(jobstats, folder, script, "--interval=0.02", "--format=json", cwd=folder)
+    with workload.paused() as resident:
+        workload.await_value("job", "anon", resident - MIB)
+    with workload.unwatched():
+        with workload.paused():
+            pass
+        workload.process.stdout.readline()
+    before = len(workload.samples())
+    eventually(lambda: len(workload.samples()) > before + 1)
+    workload.process.stdin.write("\n")
+    return resident, *memory_peak(workload.report())
+
+
+@pytest.mark.parametrize(
+    "action",
+    [
+        "b'x' * int(100 << 20)",
+        "m = mmap.mmap(-1, 100 << 20); [m.write(bytes(4096)) for _ in range(25600)]; m.close()",
+        "if not os.fork(): b'x' * int(100 << 20); os._exit(0)\nos.wait()",
+    ],
+    ids=["heap", "shared", "child"],
+)
+def test_memory_held_for_an_instant_has_the_kernels_peak(jobstats, tmp_path, action):
+    resident, value, bound = peak_with_unwatched(jobstats, tmp_path, action)
+    assert value == pytest.approx(resident + 100 * MIB, abs=8 * MIB) and bound == "estimate"
+
+
+def test_a_mapped_file_is_not_taken_for_a_peak(jobstats, tmp_path):
+    (tmp_path / "file").write_bytes(bytes(40 * MIB))
+    action = "f = open('file', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[::4096]; pause(held())"
+    workload = Workload(jobstats, tmp_path, action, "--interval=0.02", "--format=json", cwd=tmp_path)
+    with workload.paused() as resident:
+        workload.await_value("procs", "resident", 40 * MIB)
+        rows = [sample.values.get("job", {}).get("j", {}) for sample in workload.samples()]
+    # On tmpfs the file is shared memory, and does count.
+    shmem = max(row.get("shmem", 0) for row in rows)
+    assert memory_peak(workload.report())[0] == pytest.approx(resident + shmem, abs=5 * MIB)
+
+
+def test_copies_that_no_reading_saw_make_the_peak_a_lower_bound(jobstats, tmp_path):
+    action = """import ctypes
+if not os.fork():
+    ctypes.memset(x, 0, len(x))
+    os._exit(0)
+os.wait()"""
+    resident, value, bound = peak_with_unwatched(jobstats, tmp_path, action)
+    assert resident - MIB <= value < resident + 20 * MIB and bound == "lower"
+
+
+def test_a_pool_has_memory_in_every_sample(jobstats, tmp_path):
+    script = """if True:
+        import multiprocessing
+        def start():
+            global x
+            x = b"x" * (10 << 20)
+        with multiprocessing.get_context("fork").Pool(16, start):
+            pause()"""
+    workload = Workload(jobstats, tmp_path, script, "--interval=0.01")
+    with workload.paused():
+        workload.await_value("job", "anon", 160 * MIB)
+    workload.report()
+    for key in "anon", "used_max":
+        assert all(row["value"] for row in series(jobstats, tmp_path, "j", "job", key))
+
+
+def test_huge_pages_count_and_shared_ones_count_once(node, jobstats):
+    """The test takes the place of `run`, with two real processes whose files are made up."""
+    ours, theirs = socket.socketpair(type=socket.SOCK_SEQPACKET)
+    ours.send(b"".join(map(msgpack.packb, [2, "j"])))
+    with contextlib.ExitStack() as stack:
+
+        def start():
+            pid = stack.enter_context(subprocess.Popen(["cat"], stdin=subprocess.PIPE)).pid
+            node.put(f"proc/{pid}/stat", f"{pid} (cat) S {os.getpid()}" + " 0" * 30)
+            node.put(f"proc/{pid}/status", "\nVmHWM: 8 kB\nRssAnon: 8 kB\nHugetlbPages: 30720 kB\n")
+            rollup = "Anonymous: 8", "Pss_Anon: 8", "Shared_Hugetlb: 20480", "Private_Hugetlb: 10240"
+            node.put(f"proc/{pid}/smaps_rollup", "".join(f"\n{line} kB" for line in rollup))
+            return pid
+
+        first = start()
+        command = [node.jobstatsd.path, *node.arguments(interval=0.02), f"--command-pid={first}"]
+        sampler = stack.enter_context(subprocess.Popen(command, stdin=theirs))
+        theirs.close()
+        stack.enter_context(ours)
+        assert ours.recv(1)
+        with stopped(sampler.pid):
+            start()
+        eventually(lambda: node.samples()[-1].values["job"]["j"]["hugetlb"] == 40 * MIB)
+    report = jobstats("show", "j", "-a", node.spool, "--format=json").stdout
+    assert memory_peak(report) == (40 * MIB + 2 * 8192, None)
 
 
 def test_runs_at_once_share_an_output_folder(jobstats, tmp_path):

@@ -1,4 +1,4 @@
-#include "daemon/common/message.h"
+#include "record/message.h"
 
 #include <inttypes.h>
 #include <msgpack.h>

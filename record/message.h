@@ -1,8 +1,8 @@
 /* The form of requests and of the packets of `jobstats run`: MESSAGE_VERSION and then the fields,
  * each a MessagePack string or unsigned integer. In version 1, which the state file uses, there is
  * no such first byte, and every field is text that ends in a NUL. */
-#ifndef DAEMON_COMMON_MESSAGE_H
-#define DAEMON_COMMON_MESSAGE_H
+#ifndef RECORD_MESSAGE_H
+#define RECORD_MESSAGE_H
 
 #include <stdbool.h>
 #include <stdint.h>
