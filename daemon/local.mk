@@ -62,8 +62,10 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/sources/vm.c
 daemon_libdaemon_la_SOURCES += \
 	daemon/cgroup/job_cgroups.c daemon/cgroup/job_cgroups.h \
+	daemon/cgroup/job_memory.c daemon/cgroup/job_memory.h \
 	daemon/cgroup/job_totals.c daemon/cgroup/job_totals.h \
 	daemon/cgroup/layout.c daemon/cgroup/layout.h \
+	daemon/cgroup/suspension.c daemon/cgroup/suspension.h \
 	daemon/cgroup/usage.c daemon/cgroup/usage.h \
 	daemon/cgroup/watch.c daemon/cgroup/watch.h
 daemon_libdaemon_la_SOURCES += \

@@ -2,6 +2,7 @@
 
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -15,6 +16,8 @@
 /* Facts that outlast the daemon. */
 #define FACT_FOLDER ".cgroup" /* its path, or GONE */
 #define FACT_PAST ".cgroup_past"
+#define FACT_MEMORY ".cgroup_memory"
+#define FACT_SUSPENSION ".cgroup_suspension"
 #define GONE "gone"
 
 static const struct source_job *job_named(struct source *source, const char *id)
@@ -96,6 +99,9 @@ static int find_job_id(struct source *source, struct job_cgroup_set *set, struct
         cgroup->serial = old->serial;
         cgroup->is_new = false;
         totals->past = old->totals.past;
+        totals->suspension.total = old->totals.suspension.total;
+        totals->memory.used_max = MAX(totals->memory.used_max, old->totals.memory.used_max);
+        totals->memory.needed = MAX(totals->memory.needed, old->totals.memory.needed);
     }
     old->id[0] = '\0';
     return result;
@@ -104,7 +110,13 @@ static int find_job_id(struct source *source, struct job_cgroup_set *set, struct
 static int scan(struct source *source, struct job_cgroup_set *set)
 {
     struct cgroup_tree *tree = &set->tree;
-    tree->parent_folders.changed = false;
+    struct watch_set *parents = &tree->parent_folders;
+    struct source_jobs jobs = source_jobs(source);
+    /* A cgroup may have come and gone since the last scan. */
+    for (size_t i = 0; i < jobs.count && (!set->has_scanned || (parents->grew && parents->shrank)); i++)
+        if (jobs.items[i].serial > set->unwatched_serial)
+            set->unwatched_serial = jobs.items[i].serial;
+    parents->changed = parents->grew = parents->shrank = false;
     int result = cgroup_tree_scan(source, tree);
     for (size_t i = 0; i < set->list.count && !result; i++) {
         struct job_totals *totals = &set->list.items[i]->totals;
@@ -126,6 +138,7 @@ static int scan(struct source *source, struct job_cgroup_set *set)
         cgroup->totals.folder = tree->found.items[i];
         cgroup->totals.watches.changed = true;
         cgroup->is_new = set->has_scanned && source_is_live(source);
+        cgroup->was_there = !set->has_scanned;
     }
     set->has_scanned = true;
     return result;
@@ -222,6 +235,8 @@ static void report_job(struct source *source, const struct job_cgroup *cgroup,
     source_job_pids(source, cgroup->id, totals->pids.items, totals->pids.count);
     if (totals->cpus)
         source_job_fact(source, cgroup->id, "cpus", totals->cpus);
+    if (totals->has_own_cpus)
+        source_job_fact(source, cgroup->id, "own_cpuset", "yes");
     const char *uid = strstr(totals->folder.path, "/uid_");
     if (uid && !(job && rec_fact(job->facts, "uid"))) {
         uid += strlen("/uid_");
@@ -237,6 +252,15 @@ static void report_job(struct source *source, const struct job_cgroup *cgroup,
     }
 }
 
+void job_cgroup_save(struct source *source, struct job_cgroup *cgroup)
+{
+    char memory[JOB_MEMORY_TEXT_SIZE], suspension[SUSPENSION_TEXT_SIZE];
+    if (job_memory_save(&cgroup->totals.memory, memory))
+        source_job_fact(source, cgroup->id, FACT_MEMORY, memory);
+    if (suspension_save(&cgroup->totals.suspension, suspension))
+        source_job_fact(source, cgroup->id, FACT_SUSPENSION, suspension);
+}
+
 static void assign_job(struct source *source, struct job_cgroup *cgroup,
                        const struct source_job *job)
 {
@@ -244,6 +268,7 @@ static void assign_job(struct source *source, struct job_cgroup *cgroup,
     const char *folder = rec_fact(job->facts, FACT_FOLDER), *past = rec_fact(job->facts, FACT_PAST);
     if (cgroup->serial) { /* a new run */
         totals->past = (struct usage){0};
+        totals->suspension.total = 0;
         totals->is_whole_job = cgroup->is_incomplete = false;
         cgroup->last_busy = clock_steady();
         if (!totals->exists) {
@@ -251,11 +276,15 @@ static void assign_job(struct source *source, struct job_cgroup *cgroup,
             totals->folder.path[0] = '\0';
             free(totals->cpus);
             totals->cpus = NULL;
+            totals->has_own_cpus = false;
         }
     } else if (cgroup->state == JOB_CGROUP_UNASSIGNED && folder) {
         bool was_lost = !totals->exists && !text_equal(folder, GONE);
         if (past && !was_lost)
             job_totals_restore(totals, past);
+        if (!text_equal(folder, GONE))
+            job_totals_resume_memory(totals, rec_fact(job->facts, FACT_MEMORY));
+        suspension_restore(&totals->suspension, rec_fact(job->facts, FACT_SUSPENSION));
         if (was_lost && job->origin == JOB_FOUND)
             source_mark(source, REC_MARK_NOTE, job->id,
                         "job %s ended at some time since the sample before", job->id);
@@ -348,11 +377,16 @@ static bool follow(struct source *source, struct job_cgroup_set *set, struct job
         return true;
     /* A scheduler may leave an empty cgroup behind, which is no job. */
     bool is_job = totals->pids.count || cgroup->is_new || !source_is_live(source);
+    cgroup->was_there &= is_job;
     if (cgroup->state != JOB_CGROUP_UNASSIGNED || is_left_behind(source, cgroup)) {
         cgroup->state = JOB_CGROUP_ENDED;
     } else if (*cgroup->id && is_job && source_wants(source, cgroup->id)) {
         source_job_begin(source, cgroup->id, JOB_FOUND);
         report_job(source, cgroup, NULL);
+        if (cgroup->was_there) {
+            source_job_fact(source, cgroup->id, "began_unseen", "yes");
+            job_totals_resume_memory(totals, NULL);
+        }
         cgroup->state = JOB_CGROUP_OPEN;
     }
     return true;
@@ -366,15 +400,19 @@ static int check_all(struct source *source, struct job_cgroup_set *set, bool for
     return result;
 }
 
+static bool cannot_watch(const struct cgroup_tree *tree)
+{
+    return tree->watcher.ready < 0 || tree->watcher.failure;
+}
+
 int job_cgroup_set_update(struct source *source, struct job_cgroup_set *set, bool for_sample)
 {
     struct cgroup_tree *tree = &set->tree;
     watcher_take_events(&tree->watcher);
     /* First, since a cgroup whose process has just ended is about to go. */
     int result = for_sample ? 0 : check_all(source, set, false);
-    bool cannot_watch = tree->watcher.ready < 0 || tree->watcher.failure;
     if (!result && (tree->parent_folders.changed || !set->has_scanned ||
-                    (for_sample && (cannot_watch || source_should_rescan(source)))))
+                    (for_sample && (cannot_watch(tree) || source_should_rescan(source)))))
         result = scan(source, set);
     if (!result)
         result = check_all(source, set, for_sample);
@@ -392,6 +430,19 @@ int job_cgroup_set_update(struct source *source, struct job_cgroup_set *set, boo
     if (!result)
         forget_removed(source, set);
     return result;
+}
+
+unsigned job_cgroup_set_unused(const struct job_cgroup_set *set, const struct source_job *job)
+{
+    uint64_t slurm_id;
+    if (cannot_watch(&set->tree) || job->serial <= set->unwatched_serial ||
+        !text_to_u64(job->id, &slurm_id) || rec_fact(job->facts, FACT_FOLDER))
+        return 0;
+    /* A cgroup whose job is not known yet may be this one's. */
+    for (size_t i = 0; i < set->list.count; i++)
+        if (!*set->list.items[i]->id && set->list.items[i]->totals.pids.count)
+            return 0;
+    return set->tree.slurm_controllers;
 }
 
 int64_t job_cgroup_set_next_check(const struct job_cgroup_set *set)

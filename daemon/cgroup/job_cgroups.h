@@ -18,6 +18,7 @@ struct job_cgroup {
     struct job_totals totals;
 
     bool is_new;        /* we saw its cgroup come, and the job has had no sample since */
+    bool was_there;     /* its cgroup is older than the daemon */
     bool is_done;       /* at the last check it had no process, but had had one */
     bool is_incomplete; /* a good part of its counts went unread */
     bool noted_throttling;
@@ -34,6 +35,7 @@ struct job_cgroup_set {
     int64_t epilog_wait; /* how long a job stays open with no process */
     bool is_throttled;   /* new jobs get no more checks than old ones */
     bool has_scanned;
+    uint64_t unwatched_serial; /* jobs up to this one may have had a cgroup that was not seen */
 };
 
 void job_cgroup_set_free(struct job_cgroup_set *set);
@@ -41,6 +43,13 @@ void job_cgroup_set_free(struct job_cgroup_set *set);
 /* Reads the cgroups that are due or have had events, or for a sample all. Tells the daemon of jobs
  * that have begun and ended, and of their CPUs and processes. */
 int job_cgroup_set_update(struct source *source, struct job_cgroup_set *set, bool for_sample);
+
+/* Sets the facts from which another jobstatsd can go on after this sample. */
+void job_cgroup_save(struct source *source, struct job_cgroup *cgroup);
+
+/* For a job that has had no cgroup: the controllers that it would surely have had if it had started
+ * a step here, or 0 if that is in doubt. */
+unsigned job_cgroup_set_unused(const struct job_cgroup_set *set, const struct source_job *job);
 
 /* The steady time at which a cgroup is next due, or 0. */
 int64_t job_cgroup_set_next_check(const struct job_cgroup_set *set);

@@ -3,8 +3,10 @@
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <sys/stat.h>
 
+#include "base/clock.h"
 #include "base/names.h"
 #include "base/text.h"
 #include "daemon/common/folder.h"
@@ -21,7 +23,7 @@ struct cgroup_walk {
     struct source *source;
     struct cgroup_tree *tree;
     struct job_totals *totals;
-    bool wants_pids, wants_ooms, has_ooms, out_of_memory;
+    bool wants_pids, wants_ooms, has_ooms, has_memory, out_of_memory;
     size_t n_folders;
     char path[PATH_MAX];
 };
@@ -83,23 +85,20 @@ static void walk_folder(struct cgroup_walk *walk, struct folder *folder, size_t 
     }
 }
 
-static uint64_t larger(uint64_t a, uint64_t b)
-{
-    return a > b ? a : b;
-}
-
 /* The job's figure for a key under USAGE_N_LASTING. */
 static uint64_t lasting(const struct job_totals *totals, size_t key)
 {
     uint64_t past = totals->past.values[key], latest = totals->latest.values[key];
     if (!totals->latest.present[key])
         return past;
-    return key == USAGE_LIMIT ? latest : key == USAGE_PEAK ? larger(past, latest) : past + latest;
+    return key == USAGE_LIMIT ? latest : key == USAGE_PEAK ? MAX(past, latest) : past + latest;
 }
 
 static void move_to_past(struct job_totals *totals, size_t hierarchy)
 {
     totals->inodes[hierarchy] = 0;
+    if (totals->read_from[USAGE_ANON] == hierarchy)
+        totals->memory.history = (struct memory_history){0};
     for (size_t key = 0; key < USAGE_N_LASTING; key++) {
         if (!totals->latest.present[key] || totals->read_from[key] != hierarchy)
             continue;
@@ -111,18 +110,11 @@ static void move_to_past(struct job_totals *totals, size_t hierarchy)
 }
 
 /* A key that could not be read keeps its value: the cgroup was removed during the read. */
-static void take_usage(struct job_totals *totals, size_t hierarchy, struct usage *fresh)
+static void take_usage(struct job_totals *totals, size_t hierarchy, const struct usage *fresh)
 {
-    struct usage *latest = &totals->latest;
-    if (fresh->present[USAGE_ANON] && fresh->present[USAGE_SHMEM]) {
-        uint64_t before = totals->levels_unseen ? latest->values[USAGE_USED_MAX] : 0;
-        usage_set(fresh, USAGE_USED_MAX,
-                  larger(before, fresh->values[USAGE_ANON] + fresh->values[USAGE_SHMEM]));
-    }
-    totals->levels_unseen |= fresh->present[USAGE_ANON];
-    for (size_t key = 0; key < USAGE_N_KEYS; key++) {
+    for (size_t key = 0; key < USAGE_N_VALUES; key++) {
         if (fresh->present[key]) {
-            usage_set(latest, key, fresh->values[key]);
+            usage_set(&totals->latest, key, fresh->values[key]);
             totals->read_from[key] = (uint8_t)hierarchy;
         }
     }
@@ -131,6 +123,8 @@ static void take_usage(struct job_totals *totals, size_t hierarchy, struct usage
 static void take_cpus(struct cgroup_walk *walk, int folder, unsigned controllers)
 {
     struct job_totals *totals = walk->totals;
+    if (controllers & CONTROLLER_UNIFIED && !totals->has_own_cpus)
+        totals->has_own_cpus = usage_has_own_cpus(walk->source, folder);
     const char *cpus = usage_read_cpus(walk->source, folder, controllers);
     if (!cpus || (totals->cpus && text_equal(cpus, totals->cpus)))
         return;
@@ -139,12 +133,18 @@ static void take_cpus(struct cgroup_walk *walk, int folder, unsigned controllers
     walk->out_of_memory |= !totals->cpus;
 }
 
+/* Returns the length of the path. */
+static size_t go_to_hierarchy(struct cgroup_walk *walk, size_t hierarchy)
+{
+    return strlen(source_path(walk->source, walk->path, "%s%s%s", walk->tree->mount,
+                              walk->tree->hierarchies[hierarchy].folder, walk->totals->folder.path));
+}
+
 static void read_hierarchy(struct cgroup_walk *walk, size_t hierarchy, bool deep)
 {
     struct job_totals *totals = walk->totals;
     const struct hierarchy *kind = &walk->tree->hierarchies[hierarchy];
-    size_t length = strlen(source_path(walk->source, walk->path, "%s%s%s", walk->tree->mount,
-                                       kind->folder, totals->folder.path));
+    size_t length = go_to_hierarchy(walk, hierarchy);
     struct folder folder;
     if (!folder_open(&folder, walk->path)) {
         if (errno == ENOENT || errno == ENODEV)
@@ -163,6 +163,10 @@ static void read_hierarchy(struct cgroup_walk *walk, size_t hierarchy, bool deep
 
     struct usage fresh = {0};
     usage_read(walk->source, folder.fd, kind->controllers, &fresh);
+    if (kind->controllers & (CONTROLLER_UNIFIED | CONTROLLER_HUGETLB) &&
+        !fresh.present[USAGE_HUGETLB] && (deep || totals->latest.present[USAGE_HUGETLB]))
+        usage_read_hugetlb(walk->source, walk->path, &fresh);
+    walk->has_memory |= fresh.present[USAGE_ANON] || fresh.present[USAGE_PEAK];
     walk->wants_ooms = deep && kind->controllers & CONTROLLER_MEMORY;
     walk->has_ooms = false;
     walk->n_folders = 0;
@@ -175,6 +179,33 @@ static void read_hierarchy(struct cgroup_walk *walk, size_t hierarchy, bool deep
     if (deep)
         take_cpus(walk, folder.fd, kind->controllers);
     folder_close(&folder);
+}
+
+static bool has_levels(const struct job_totals *totals)
+{
+    return totals->latest.present[USAGE_ANON] && totals->latest.present[USAGE_SHMEM];
+}
+
+static bool is_suspended(struct cgroup_walk *walk)
+{
+    const struct job_totals *totals = walk->totals;
+    for (size_t i = 0; i < walk->tree->n_hierarchies; i++)
+        if (totals->inodes[i] &&
+            suspension_is_frozen(walk->source, walk->tree->hierarchies[i].controllers, walk->path,
+                                 go_to_hierarchy(walk, i)))
+            return true;
+    return suspension_is_stopped(walk->source, totals->pids.items, totals->pids.count);
+}
+
+static void take_suspension(struct cgroup_walk *walk, bool deep)
+{
+    struct job_totals *totals = walk->totals;
+    struct suspension_reading now = {
+        .time = (uint64_t)clock_steady() / 1000,
+        .cpu_time = lasting(totals, USAGE_USER) + lasting(totals, USAGE_SYSTEM),
+    };
+    now.is_suspended = (deep || suspension_is_likely(&totals->suspension, now)) && is_suspended(walk);
+    suspension_add(&totals->suspension, now);
 }
 
 static int in_order(const void *a, const void *b)
@@ -190,7 +221,7 @@ int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_
     if (deep)
         totals->pids.count = 0;
     unsigned left = (1U << tree->n_hierarchies) - 1;
-    for (unsigned controller = 1; controller <= CONTROLLER_BLKIO; controller *= 2) {
+    for (unsigned controller = 1; controller <= CONTROLLER_HUGETLB; controller *= 2) {
         for (size_t i = 0; i < tree->n_hierarchies; i++) {
             if (!(left >> i & 1) || !(tree->hierarchies[i].controllers & controller))
                 continue;
@@ -209,22 +240,37 @@ int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_
         ARRAY_SORT(totals->pids, in_order);
         watch_sweep(&tree->watcher, &totals->watches);
     }
+    if (walk.has_memory && has_levels(totals))
+        job_memory_add(&totals->memory, &totals->latest);
+    totals->levels_unseen |= walk.has_memory;
+    take_suspension(&walk, deep);
     totals->is_whole_job |= totals->exists && !strstr(totals->folder.path, "slurm");
     return walk.out_of_memory ? source_no_memory(source) : 0;
 }
 
-void job_totals_row(struct job_totals *totals, struct rec_row row, bool is_last)
+static uint64_t to_bytes(double amount)
+{
+    return (uint64_t)MIN(amount, 0x1p63);
+}
+
+void job_totals_row(struct job_totals *totals, struct rec_row row)
 {
     struct usage *latest = &totals->latest;
     for (size_t key = 0; key < USAGE_N_LASTING; key++)
         if (latest->present[key] || totals->past.present[key])
             rec_row_set(row, key, lasting(totals, key));
-    for (size_t key = USAGE_N_LASTING; key < USAGE_N_KEYS; key++)
-        if (latest->present[key] && (totals->levels_unseen || is_last))
+    if (has_levels(totals))
+        usage_set(latest, USAGE_USED_MAX, to_bytes(totals->memory.used_max));
+    if (has_levels(totals) && row.present[USAGE_PEAK])
+        usage_set(latest, USAGE_NEEDED, to_bytes(totals->memory.needed));
+    for (size_t key = USAGE_N_LASTING; key < USAGE_SUSPENDED; key++)
+        if (latest->present[key] && totals->levels_unseen)
             rec_row_set(row, key, latest->values[key]);
         else if (latest->present[key] && !totals->exists)
             rec_row_set(row, key, 0);
+    rec_row_set(row, USAGE_SUSPENDED, totals->suspension.total);
     totals->levels_unseen = false;
+    totals->memory.used_max = totals->memory.needed = 0;
 }
 
 const char *job_totals_save(const struct job_totals *totals, char out[JOB_TOTALS_TEXT_SIZE])
@@ -246,6 +292,12 @@ void job_totals_restore(struct job_totals *totals, const char *text)
         for (size_t key = 0; key < USAGE_N_LASTING; key++)
             if (text_equal(name, usage_keys[key]))
                 usage_set(&totals->past, key, value);
+}
+
+void job_totals_resume_memory(struct job_totals *totals, const char *saved)
+{
+    if (has_levels(totals))
+        job_memory_resume(&totals->memory, &totals->latest, saved);
 }
 
 const char *job_totals_identity(const struct job_totals *totals, char out[JOB_TOTALS_IDENTITY_SIZE])

@@ -3,7 +3,9 @@
 #ifndef DAEMON_CGROUP_JOB_TOTALS_H
 #define DAEMON_CGROUP_JOB_TOTALS_H
 
+#include "daemon/cgroup/job_memory.h"
 #include "daemon/cgroup/layout.h"
+#include "daemon/cgroup/suspension.h"
 
 struct oom_count {
     uint64_t cgroup, kills;
@@ -13,10 +15,12 @@ struct oom_count {
 struct job_totals {
     struct job_folder folder;
     ino_t inodes[MOST_HIERARCHIES];  /* 0 where it has no cgroup */
-    uint8_t read_from[USAGE_N_KEYS]; /* the hierarchy that each key of `latest` came from */
+    uint8_t read_from[USAGE_N_VALUES]; /* the hierarchy that each key of `latest` came from */
     struct usage latest;
     struct usage past; /* of cgroups that have gone */
     ARRAY(struct oom_count) ooms;
+    struct job_memory memory;
+    struct suspension suspension;
 
     /* As of the last read. */
     bool exists;
@@ -26,6 +30,7 @@ struct job_totals {
     ARRAY(pid_t) pids;  /* in order */
     struct watch_set watches;
     char *cpus;
+    bool has_own_cpus;
 };
 
 /* Reads its files. A deep read also goes through the steps, for processes and version 1's OOM
@@ -34,7 +39,7 @@ int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_
                     bool deep);
 
 /* The job's figures for a sample. */
-void job_totals_row(struct job_totals *totals, struct rec_row row, bool is_last);
+void job_totals_row(struct job_totals *totals, struct rec_row row);
 
 /* `past` as text, so that it outlasts the daemon. */
 enum {
@@ -42,6 +47,9 @@ enum {
 };
 const char *job_totals_save(const struct job_totals *totals, char out[JOB_TOTALS_TEXT_SIZE]);
 void job_totals_restore(struct job_totals *totals, const char *text);
+
+/* After the first read of a cgroup that is older than the daemon. See job_memory_resume. */
+void job_totals_resume_memory(struct job_totals *totals, const char *saved);
 
 /* Text that tells its cgroup from a later one of the same name; empty if it has none. */
 enum {

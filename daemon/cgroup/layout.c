@@ -19,7 +19,7 @@ static const struct {
     {"unified", CONTROLLER_UNIFIED}, {"cpuacct", CONTROLLER_CPUACCT},
     {"freezer", CONTROLLER_FREEZER}, {"memory", CONTROLLER_MEMORY},
     {"cpuset", CONTROLLER_CPUSET},   {"cpu", CONTROLLER_CPU},
-    {"blkio", CONTROLLER_BLKIO},
+    {"blkio", CONTROLLER_BLKIO},     {"hugetlb", CONTROLLER_HUGETLB},
 };
 
 int cgroup_tree_check_setting(const char *name, const char *value, struct js_error *error)
@@ -98,6 +98,8 @@ static void add_found(struct search *search, size_t id_at)
 {
     struct cgroup_tree *tree = search->tree;
     const char *path = search->path + search->top_length;
+    if (strstr(path, "slurm"))
+        tree->slurm_controllers |= tree->hierarchies[search->hierarchy].controllers;
     for (size_t i = 0; i < tree->found.count; i++) {
         if (text_equal(tree->found.items[i].path, path)) {
             tree->found.items[i].hierarchies |= 1U << search->hierarchy;
@@ -158,6 +160,9 @@ static void search_folder(struct search *search, size_t length, const char *cons
                 add_found(search, tree->layouts[i] == cgroup_per_run_layout ? 0 : id_at);
             }
         }
+        /* Under version 1, Slurm makes its folder only in the hierarchies that it uses. */
+        if (leads_on && length == search->top_length && text_starts(name, "slurm"))
+            tree->slurm_controllers |= tree->hierarchies[search->hierarchy].controllers;
         if (leads_on)
             search_folder(search, longer, next);
     }

@@ -32,6 +32,7 @@ struct cgroup_tree {
     struct hierarchy hierarchies[MOST_HIERARCHIES]; /* each keeps its place */
     size_t n_hierarchies;
     ARRAY(struct job_folder) found;
+    unsigned slurm_controllers; /* those that Slurm is known to give to its jobs */
     struct watcher watcher;
     struct watch_set parent_folders; /* the folders on the way to jobs' cgroups */
 };

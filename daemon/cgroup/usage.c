@@ -1,8 +1,10 @@
 #include "daemon/cgroup/usage.h"
 
+#include <fnmatch.h>
 #include <unistd.h>
 
 #include "base/cpulist.h"
+#include "daemon/common/folder.h"
 #include "daemon/common/scan.h"
 
 /* Version 1 writes "no limit" as the highest multiple of the page size under 2^63. */
@@ -31,6 +33,9 @@ const char *const usage_keys[USAGE_N_KEYS] = {
     [USAGE_CACHE] = "cache",
     [USAGE_SWAP] = "swap",
     [USAGE_USED_MAX] = "used_max",
+    [USAGE_HUGETLB] = "hugetlb",
+    [USAGE_NEEDED] = "needed",
+    [USAGE_SUSPENDED] = "suspended",
 };
 
 struct cgroup_files {
@@ -80,6 +85,15 @@ static void split_cache(struct usage *usage)
     usage->values[USAGE_CACHE] = less(usage->values[USAGE_CACHE], usage->values[USAGE_SHMEM]);
 }
 
+/* A transparent huge page is as many pages as one page has room for entries of a page table. */
+static void take_faults(const struct cgroup_files *in, const char *text, const char *name)
+{
+    uint64_t page = (uint64_t)sysconf(_SC_PAGESIZE), faults, huge = 0;
+    named(text, "thp_fault_alloc", &huge);
+    if (named(text, name, &faults))
+        usage_set(in->usage, USAGE_FAULTED, (faults + huge * (page / sizeof(uint64_t))) * page);
+}
+
 /* ---- Version 2 ---- */
 
 /*   8:16 rbytes=1459200 wbytes=314773504 rios=192 wios=353 dbytes=0 dios=0 */
@@ -118,13 +132,19 @@ static void read_unified(const struct cgroup_files *in)
     take_named(in, text, "throttled_usec", USAGE_THROTTLED);
     take_named(in, text, "nr_throttled", USAGE_THROTTLED_PERIODS);
     take_named(in, text_of(in, "memory.events"), "oom_kill", USAGE_OOM_KILLS);
-    take_amount(in, "memory.peak", USAGE_PEAK);
 
+    /* The peak comes first, so that a cache that grows meanwhile is not taken for a spike. */
+    take_amount(in, "memory.peak", USAGE_PEAK);
     text = text_of(in, "memory.stat");
     take_named(in, text, "anon", USAGE_ANON);
     take_named(in, text, "shmem", USAGE_SHMEM);
     take_named(in, text, "file", USAGE_CACHE);
     split_cache(in->usage);
+    take_named(in, text, "slab_reclaimable", USAGE_KERNEL_CACHE);
+    take_named(in, text, "hugetlb", USAGE_HUGETLB);
+    take_named(in, text, "hugetlb", USAGE_HUGETLB_CHARGED);
+    take_faults(in, text, "pgfault");
+    take_amount(in, "memory.current", USAGE_CHARGED);
     take_amount(in, "memory.swap.current", USAGE_SWAP);
     take_amount(in, "memory.max", USAGE_LIMIT);
 
@@ -165,7 +185,8 @@ static void infer_shmem(struct usage *usage, const char *text)
         usage_set(usage, USAGE_SHMEM, less(usage->values[USAGE_CACHE], active + inactive + locked));
 }
 
-/* The lines without "total_" leave out the steps, where the processes are. */
+/* The lines without "total_" leave out the steps, where the processes are. Version 1 does not say
+ * how much of the kernel's memory can be reclaimed, but where there is much, nearly all can. */
 static void read_memory(const struct cgroup_files *in)
 {
     take_amount(in, "memory.max_usage_in_bytes", USAGE_PEAK);
@@ -177,6 +198,9 @@ static void read_memory(const struct cgroup_files *in)
     if (!in->usage->present[USAGE_SHMEM])
         infer_shmem(in->usage, text);
     split_cache(in->usage);
+    take_faults(in, text, "total_pgfault");
+    take_amount(in, "memory.kmem.usage_in_bytes", USAGE_KERNEL_CACHE);
+    take_amount(in, "memory.usage_in_bytes", USAGE_CHARGED);
     take_amount(in, "memory.limit_in_bytes", USAGE_LIMIT);
 }
 
@@ -224,6 +248,24 @@ void usage_read(struct source *source, int folder, unsigned controllers, struct 
         read_blkio(&in);
 }
 
+/* Each size has a file, such as hugetlb.2MB.current or hugetlb.1GB.usage_in_bytes. */
+void usage_read_hugetlb(struct source *source, const char *path, struct usage *usage)
+{
+    struct folder folder;
+    if (!folder_open(&folder, path))
+        return;
+    uint64_t sum = 0, bytes;
+    for (const char *name; (name = folder_next_file(&folder));) {
+        if (fnmatch("hugetlb.*B.current", name, 0) != 0 &&
+            fnmatch("hugetlb.*B.usage_in_bytes", name, 0) != 0)
+            continue;
+        const char *at = source_read_at(source, folder.fd, name);
+        if (at && scan_u64(&at, &bytes))
+            usage_set(usage, USAGE_HUGETLB, sum += bytes);
+    }
+    folder_close(&folder);
+}
+
 bool usage_read_own_oom_kills(struct source *source, int folder, uint64_t *count)
 {
     return named(source_read_at(source, folder, "memory.oom_control"), "oom_kill", count);
@@ -245,4 +287,11 @@ const char *usage_read_cpus(struct source *source, int folder, unsigned controll
             return text;
     }
     return NULL;
+}
+
+bool usage_has_own_cpus(struct source *source, int folder)
+{
+    const char *at = source_read_at(source, folder, "cpuset.cpus");
+    uint64_t first;
+    return at && scan_u64(&at, &first);
 }

@@ -30,14 +30,23 @@ enum usage_key {
     USAGE_CACHE,
     USAGE_SWAP,
     USAGE_USED_MAX,
+    USAGE_HUGETLB,
+    USAGE_NEEDED,
+    USAGE_SUSPENDED,
     USAGE_N_KEYS,
+    /* These are not recorded. All are bytes. */
+    USAGE_CHARGED = USAGE_N_KEYS, /* all that counts towards the limit and the peak */
+    USAGE_HUGETLB_CHARGED,        /* present if that includes huge pages */
+    USAGE_KERNEL_CACHE,           /* such as the entries of folders */
+    USAGE_FAULTED,                /* the most that page faults have brought in so far */
+    USAGE_N_VALUES,
 };
 
 extern const char *const usage_keys[USAGE_N_KEYS];
 
 struct usage {
-    uint64_t values[USAGE_N_KEYS];
-    uint8_t present[USAGE_N_KEYS];
+    uint64_t values[USAGE_N_VALUES];
+    uint8_t present[USAGE_N_VALUES];
 };
 
 static inline void usage_set(struct usage *usage, size_t key, uint64_t value)
@@ -55,15 +64,22 @@ enum controller {
     CONTROLLER_CPUSET = 1 << 4,
     CONTROLLER_CPU = 1 << 5,
     CONTROLLER_BLKIO = 1 << 6,
+    CONTROLLER_HUGETLB = 1 << 7,
 };
 
 /* Sets what the files of these controllers hold, but for version 1's OOM kills. */
 void usage_read(struct source *source, int folder, unsigned controllers, struct usage *usage);
+
+/* Sets USAGE_HUGETLB if the cgroup at this path has the hugetlb controller. */
+void usage_read_hugetlb(struct source *source, const char *path, struct usage *usage);
 
 /* Version 1 counts a kill only in the victim's own cgroup, not in those above it. */
 bool usage_read_own_oom_kills(struct source *source, int folder, uint64_t *count);
 
 /* Its CPUs as a list, which lasts until the source next reads a file; or NULL. */
 const char *usage_read_cpus(struct source *source, int folder, unsigned controllers);
+
+/* Whether a cgroup of version 2 was given CPUs, and does not just have those of its parent. */
+bool usage_has_own_cpus(struct source *source, int folder);
 
 #endif

@@ -51,7 +51,8 @@ static void take_folder_event(struct watcher *watcher, const struct inotify_even
     for (struct watch_set *set = watcher->sets; set; set = set->next) {
         if (lost || find(set, false, event->wd)) {
             set->changed = true;
-            set->grew |= (event->mask & (IN_CREATE | IN_MOVED_TO)) != 0;
+            set->grew |= lost || event->mask & (IN_CREATE | IN_MOVED_TO);
+            set->shrank |= lost || event->mask & (IN_DELETE | IN_MOVED_FROM);
         }
     }
 }

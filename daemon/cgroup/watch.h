@@ -21,6 +21,7 @@ struct watch_set {
     bool is_linked;
     bool changed; /* something happened; the owner clears it */
     bool grew;    /* likewise, and it was a new folder */
+    bool shrank;  /* likewise, and a folder went */
 };
 
 /* Where `ready` is -1 nothing is watched, and all the functions below do nothing. */
@@ -36,7 +37,7 @@ struct watcher {
 void watcher_open(struct watcher *watcher);
 void watcher_close(struct watcher *watcher);
 
-/* Sets `changed` and `grew` in the sets that have had events. */
+/* Sets `changed`, `grew` and `shrank` in the sets that have had events. */
 void watcher_take_events(struct watcher *watcher);
 
 /* These add a watch, or renew it. */

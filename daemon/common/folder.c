@@ -18,7 +18,7 @@ void folder_close(struct folder *folder)
     close(folder->fd);
 }
 
-const char *folder_next(struct folder *folder)
+static const char *next_of_type(struct folder *folder, char wanted)
 {
     for (;;) {
         if (folder->next >= folder->size) {
@@ -34,10 +34,20 @@ const char *folder_next(struct folder *folder)
         unsigned short length;
         memcpy(&length, entry + offsetof(struct dirent64, d_reclen), sizeof length);
         folder->next += length;
-        if ((type == DT_DIR || type == DT_UNKNOWN) && strcmp(name, ".") != 0 &&
+        if ((type == wanted || type == DT_UNKNOWN) && strcmp(name, ".") != 0 &&
             strcmp(name, "..") != 0)
             return name;
     }
+}
+
+const char *folder_next(struct folder *folder)
+{
+    return next_of_type(folder, DT_DIR);
+}
+
+const char *folder_next_file(struct folder *folder)
+{
+    return next_of_type(folder, DT_REG);
 }
 
 size_t folder_join(char path[PATH_MAX], size_t length, const char *name)

@@ -17,8 +17,9 @@ struct folder {
 bool folder_open(struct folder *folder, const char *path);
 void folder_close(struct folder *folder);
 
-/* The name of the next folder in it, or NULL. It lasts until the next call. */
+/* The name of the next folder in it, or of the next file, or NULL. It lasts until the next call. */
 const char *folder_next(struct folder *folder);
+const char *folder_next_file(struct folder *folder);
 
 /* Makes the first `length` bytes of `path` end in "/NAME". Returns the length, or 0 if too long. */
 size_t folder_join(char path[PATH_MAX], size_t length, const char *name);

@@ -108,11 +108,10 @@ static void check_slurm(struct doctor *doctor, const char *path, const char *tex
         doctor_say(doctor, "hooks", VERDICT_WARNING, HOOKS_REMEDY,
                    "%s names no executable %s that mentions jobstats", path,
                    prolog ? "Epilog" : "Prolog");
-    else if (!setting_holds(text, "PrologFlags", "Alloc") &&
-             !setting_holds(text, "PrologFlags", "Contain") &&
+    else if (!setting_holds(text, "PrologFlags", "Contain") &&
              !setting_holds(text, "PrologFlags", "X11"))
-        doctor_say(doctor, "hooks", VERDICT_WARNING, "set PrologFlags=Alloc",
-                   "%s: Prolog will not run on nodes where a job starts no step", path);
+        doctor_say(doctor, "hooks", VERDICT_WARNING, "set PrologFlags=Contain",
+                   "%s: a job has no cgroup on a node where it starts no step", path);
     else
         doctor_say(doctor, "hooks", VERDICT_OK, "", "Prolog and Epilog of %s", path);
 

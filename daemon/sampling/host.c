@@ -2,9 +2,13 @@
 
 #include <fcntl.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <sys/utsname.h>
 #include <unistd.h>
 
+#include "base/cpulist.h"
+#include "base/memory_stream.h"
+#include "daemon/common/folder.h"
 #include "daemon/common/scan.h"
 
 #define BOOT_ID "/proc/sys/kernel/random/boot_id"
@@ -46,14 +50,53 @@ static const char *cpu_model(const char *root, struct arena *arena)
 
 static const char *topology(const char *root, struct arena *arena)
 {
-    char cpus[256], nodes[256], threads[256];
-    host_read_line(root, "/sys/devices/system/cpu/present", cpus, sizeof cpus);
+    char cpus[HOST_CPUS_SIZE], nodes[256], threads[256];
+    if (!*host_read_line(root, HOST_ONLINE_CPUS, cpus, sizeof cpus))
+        host_read_line(root, "/sys/devices/system/cpu/present", cpus, sizeof cpus);
     host_read_line(root, "/sys/devices/system/node/online", nodes, sizeof nodes);
     host_read_line(root, "/sys/devices/system/cpu/cpu0/topology/thread_siblings_list", threads,
                    sizeof threads);
     return !*cpus ? NULL
                   : arena_printf(arena, "CPUs %s; NUMA nodes %s; first core %s", cpus,
                                  *nodes ? nodes : "0", *threads ? threads : "0");
+}
+
+static struct cpulist all_cpus(const char *root)
+{
+    char path[PATH_MAX];
+    struct cpulist cpus = {0};
+    struct folder folder;
+    snprintf(path, sizeof path, "%s/sys/devices/system/cpu", root);
+    if (!folder_open(&folder, path))
+        return cpus;
+    for (const char *name; (name = folder_next(&folder));)
+        if (scan_literal(&name, "cpu"))
+            cpulist_parse(&cpus, name);
+    folder_close(&folder);
+    return cpus;
+}
+
+/* A CPU that is offline has no list of siblings, and is in no other CPU's. */
+static const char *cores(const char *root, struct arena *arena)
+{
+    struct cpulist cpus = all_cpus(root), listed = {0};
+    char *text = NULL, path[96], threads[256];
+    size_t size = 0;
+    FILE *stream = memory_stream_open(&text, &size);
+    if (!stream)
+        return NULL;
+    for (size_t cpu = 0; cpu < CPULIST_MAX; cpu++) {
+        if (!cpulist_has(&cpus, cpu) || cpulist_has(&listed, cpu))
+            continue;
+        snprintf(path, sizeof path, "/sys/devices/system/cpu/cpu%zu/topology/thread_siblings_list",
+                 cpu);
+        host_read_line(root, path, threads, sizeof threads);
+        if (strpbrk(threads, ",-") && cpulist_parse(&listed, threads))
+            fprintf(stream, " %s", threads);
+    }
+    const char *list = fclose(stream) == 0 ? arena_strdup(arena, size ? text + 1 : "") : NULL;
+    free(text);
+    return list;
 }
 
 int host_describe(const struct config *config, struct arena *arena, struct rec_header *header,
@@ -63,6 +106,9 @@ int host_describe(const struct config *config, struct arena *arena, struct rec_h
     struct utsname system = {0};
     if (!*config->root)
         uname(&system);
+    const char *core_list = cores(config->root, arena);
+    if (!core_list)
+        return error_no_memory(error);
     struct rec_fact all[] = {
         {"program", "jobstatsd " PACKAGE_VERSION},
         {"cluster", config->cluster},
@@ -71,6 +117,7 @@ int host_describe(const struct config *config, struct arena *arena, struct rec_h
         {"machine", system.machine},
         {"cpu", cpu_model(config->root, arena)},
         {"topology", topology(config->root, arena)},
+        {"cores", core_list},
     };
     size_t known = 0;
     for (size_t i = 0; i < COUNT_OF(all); i++)

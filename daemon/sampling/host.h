@@ -4,6 +4,12 @@
 
 #include "daemon/config/config.h"
 
+#define HOST_ONLINE_CPUS "/sys/devices/system/cpu/online"
+
+enum {
+    HOST_CPUS_SIZE = 4096 /* with one thread of each core online, the list names them one by one */
+};
+
 int host_describe(const struct config *config, struct arena *arena, struct rec_header *header,
                   struct js_error *error);
 

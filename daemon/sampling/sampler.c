@@ -6,8 +6,36 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
-#include "daemon/sampling/host.h"
 #include "daemon/sampling/state.h"
+
+/* After a failure the old header stays. */
+static int describe_host(struct sampler *sampler, struct js_error *error)
+{
+    struct rec_header header = {0};
+    struct arena memory = {0};
+    host_read_line(sampler->config->root, HOST_ONLINE_CPUS, sampler->online_cpus,
+                   sizeof sampler->online_cpus);
+    int result = host_describe(sampler->config, &memory, &header, error);
+    if (result < 0) {
+        arena_free(&memory);
+        return result;
+    }
+    arena_free(&sampler->header_memory);
+    sampler->header_memory = memory;
+    sampler->header = header;
+    rec_writer_restart(sampler->writer);
+    return 0;
+}
+
+/* A prolog may switch the cores' further threads on or off for its job. */
+static void follow_online_cpus(struct sampler *sampler)
+{
+    char online[sizeof sampler->online_cpus];
+    struct js_error error;
+    host_read_line(sampler->config->root, HOST_ONLINE_CPUS, online, sizeof online);
+    if (!text_equal(online, sampler->online_cpus) && describe_host(sampler, &error) < 0)
+        log_line("%s; the records keep the old list of cores", error.message);
+}
 
 int sampler_new(struct sampler **out, struct sampler_setup setup, struct js_error *error)
 {
@@ -31,7 +59,7 @@ int sampler_new(struct sampler **out, struct sampler_setup setup, struct js_erro
          !self_open(&sampler->self, &sources->shared.catalog, &sampler->memory, setup.one_shot)))
         result = error_no_memory(error);
     if (!result)
-        result = host_describe(setup.config, &sampler->memory, &sampler->header, error);
+        result = describe_host(sampler, error);
     if (result < 0) {
         sampler_free(sampler, 0);
         return result;
@@ -53,21 +81,18 @@ bool sampler_free(struct sampler *sampler, int64_t timeout)
     free(sampler->sample_jobs.items);
     free(sampler->sample_marks.items);
     arena_free(&sampler->memory);
+    arena_free(&sampler->header_memory);
     free(sampler);
     return true;
 }
 
 void sampler_reconfigure(struct sampler *sampler)
 {
-    struct rec_header header = sampler->header;
-    const char *cluster = rec_fact(header.facts, "cluster");
-    if (!text_equal(cluster ? cluster : "", sampler->config->cluster)) {
-        struct js_error error;
-        if (host_describe(sampler->config, &sampler->memory, &header, &error) == 0)
-            sampler->header = header;
-        else
-            log_line("%s; the records keep the cluster's old name", error.message);
-    }
+    struct js_error error;
+    const char *cluster = rec_fact(sampler->header.facts, "cluster");
+    if (!text_equal(cluster ? cluster : "", sampler->config->cluster) &&
+        describe_host(sampler, &error) < 0)
+        log_line("%s; the records keep the cluster's old name", error.message);
     sampler->header.interval = sampler->config->interval;
     sampler->spool->limits = sampler->config->limits;
     sampler->spool->checked = 0;
@@ -195,6 +220,14 @@ static void report_deletions(struct sampler *sampler)
     spool->deleted = 0;
 }
 
+static bool begins_a_job(const struct jobs *jobs)
+{
+    for (size_t i = 0; i < jobs->open.count; i++)
+        if (jobs->open.items[i].begins)
+            return true;
+    return false;
+}
+
 static bool ends_a_job(const struct jobs *jobs)
 {
     for (size_t i = 0; i < jobs->open.count; i++)
@@ -209,6 +242,8 @@ int sampler_sample(struct sampler *sampler, int64_t timeout, int urgent_fd, stru
     sampler->losses.late += sampler->sources.late_reads;
     sampler->jobs.unsaved |= sampler->sources.late_reads && sampler->sources.shared.one_shot;
     sampler->sources.late_reads = 0;
+    if (begins_a_job(&sampler->jobs))
+        follow_online_cpus(sampler);
 
     int result = record(sampler, moment, error);
     if (result < 0)

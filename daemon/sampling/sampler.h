@@ -2,6 +2,7 @@
 #ifndef DAEMON_SAMPLING_SAMPLER_H
 #define DAEMON_SAMPLING_SAMPLER_H
 
+#include "daemon/sampling/host.h"
 #include "daemon/sampling/self.h"
 #include "daemon/sampling/source_set.h"
 #include "daemon/spool/spool.h"
@@ -14,7 +15,8 @@ struct sampler {
     struct config *config;
     struct spool *spool;
     struct rec_header header;
-    struct arena memory;
+    struct arena memory, header_memory;
+    char online_cpus[HOST_CPUS_SIZE]; /* as of the header */
     struct jobs jobs;
     struct marks marks;
     struct self self;

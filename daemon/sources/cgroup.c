@@ -94,12 +94,38 @@ static void add_zeros(struct source *source, struct cgroup_state *cgroups,
                       const struct source_job *job)
 {
     struct rec_row row;
-    if (!job->begins || job->ends || rec_fact(job->facts, ".cgroup_awaited") ||
+    if (job->ends || rec_fact(job->facts, ".cgroup_awaited") ||
         !source_row(source, cgroups->table, job->id, &row))
         return;
     for (size_t key = 0; key < USAGE_N_COUNTERS; key++)
         rec_row_set(row, key, 0);
+    rec_row_set(row, USAGE_SUSPENDED, 0);
     source_job_fact(source, job->id, ".cgroup_awaited", "yes");
+}
+
+/* Without PrologFlags=Contain, a job has no cgroup until it starts a step, and may never have one.
+ * The node's figures are then those of other jobs. */
+static void add_idle_row(struct source *source, struct cgroup_state *cgroups,
+                         const struct source_job *job)
+{
+    unsigned unused = job_cgroup_set_unused(&cgroups->set, job);
+    bool cpu = unused & (CONTROLLER_UNIFIED | CONTROLLER_CPUACCT);
+    bool memory = unused & (CONTROLLER_UNIFIED | CONTROLLER_MEMORY);
+    struct rec_row row;
+    if (!(cpu || memory) || !source_row(source, cgroups->table, job->id, &row))
+        return;
+    const bool is_zero[USAGE_N_KEYS] = {
+        [USAGE_USER] = cpu,     [USAGE_SYSTEM] = cpu,      [USAGE_ANON] = memory,
+        [USAGE_SHMEM] = memory, [USAGE_USED_MAX] = memory, [USAGE_OOM_KILLS] = memory,
+        [USAGE_SUSPENDED] = true,
+    };
+    for (size_t key = 0; key < USAGE_N_KEYS; key++)
+        if (is_zero[key])
+            rec_row_set(row, key, 0);
+    if (job->ends)
+        source_mark(source, REC_MARK_NOTE, job->id,
+                    "job %s started no step on this host; what ran outside Slurm, as by ssh, is "
+                    "not counted", job->id);
 }
 
 static void add_row(struct source *source, struct cgroup_state *cgroups, struct job_cgroup *cgroup,
@@ -108,7 +134,8 @@ static void add_row(struct source *source, struct cgroup_state *cgroups, struct 
     struct rec_row row;
     if (!source_row(source, cgroups->table, cgroup->id, &row))
         return;
-    job_totals_row(&cgroup->totals, row, job && job->ends);
+    job_totals_row(&cgroup->totals, row);
+    job_cgroup_save(source, cgroup);
     /* Version 1's hierarchies get the cgroup one after another. */
     for (size_t key = 0; key <= USAGE_OOM_KILLS && cgroup->is_new; key++)
         if (!row.present[key] && (!job || (job->begins && job->origin == JOB_FOUND)))
@@ -132,8 +159,10 @@ static int cgroup_read(struct source *source, void *state)
         struct job_cgroup *cgroup = job_cgroup_set_find(set, jobs.items[i].id);
         if (cgroup && (*cgroup->totals.folder.path || cgroup->totals.past.present[USAGE_USER]))
             add_row(source, cgroups, cgroup, &jobs.items[i]);
-        else
+        else if (jobs.items[i].begins)
             add_zeros(source, cgroups, &jobs.items[i]);
+        else
+            add_idle_row(source, cgroups, &jobs.items[i]);
     }
     /* Those that this read has begun. */
     for (size_t i = 0; i < set->list.count; i++)

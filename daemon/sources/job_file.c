@@ -2,11 +2,15 @@
 #include <libgen.h>
 #include <stdio.h>
 #include <sys/inotify.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "daemon/common/scan.h"
 #include "daemon/sources/sources.h"
+
+#define NOTEWORTHY_AGE (5 * NS_PER_SECOND)
 
 struct job_file {
     const char *path;
@@ -40,6 +44,15 @@ static int job_file_open(struct source *source, void *state)
     return 0;
 }
 
+/* Whether the id was written well before now, as when the daemon was not running. */
+static bool is_old(struct source *source, const struct job_file *file)
+{
+    char path[PATH_MAX];
+    struct stat status;
+    return stat(source_path(source, path, "%s", file->path), &status) == 0 &&
+           status.st_mtime < (clock_wall() - NOTEWORTHY_AGE) / NS_PER_SECOND;
+}
+
 static int job_file_read(struct source *source, void *state)
 {
     struct job_file *file = state;
@@ -65,11 +78,18 @@ static int job_file_read(struct source *source, void *state)
     memcpy(file->id, id, sizeof id);
 
     struct source_jobs jobs = source_jobs(source);
-    for (size_t i = 0; i < jobs.count; i++)
-        if (jobs.items[i].origin == JOB_FROM_FILE && !text_equal(jobs.items[i].id, id))
+    bool is_open = false;
+    for (size_t i = 0; i < jobs.count; i++) {
+        if (text_equal(jobs.items[i].id, id))
+            is_open = true;
+        else if (jobs.items[i].origin == JOB_FROM_FILE)
             source_job_end(source, jobs.items[i].id);
-    if (*id)
-        source_job_begin(source, id, JOB_FROM_FILE);
+    }
+    if (!*id || is_open)
+        return 0;
+    source_job_begin(source, id, JOB_FROM_FILE);
+    if (is_old(source, file))
+        source_job_fact(source, id, "began_unseen", "yes");
     return 0;
 }
 

@@ -21,8 +21,12 @@ static int numa_open(struct source *source, void *state)
 
 static int numa_read(struct source *source, void *state)
 {
-    int result = source_should_rescan(source) ? numa_nodes_find(source, state) : 0;
-    return result < 0 ? result : numa_nodes_read(source, state, 0);
+    struct numa_nodes *nodes = state;
+    struct rec_row row;
+    int result = source_should_rescan(source) ? numa_nodes_find(source, nodes) : 0;
+    for (size_t i = 0; i < nodes->found.count && result >= 0; i++)
+        result = numa_nodes_read(source, nodes, &nodes->found.items[i], 0, &row);
+    return result < 0 ? result : 0;
 }
 
 static void numa_close(struct source *source, void *state)

@@ -3,6 +3,7 @@
  *
  *   4711 (a) b c) R 4700 4711 4700 0 -1 4194304 310 0 0 0 1205 17 0 0 20 0 4 0 8812345 ...
  */
+#include <inttypes.h>
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -19,6 +20,10 @@
 #define SHORTEST_PERIOD (50 * NS_PER_MS)
 #define NEW_JOB_AGE (60 * NS_PER_SECOND)
 #define IDLE_PER_CPU_TIME 100
+
+/* A busy task uses a fiftieth of a CPU, and more microseconds than a launcher takes to start. */
+#define BUSY_SHARE 0.02
+#define LEAST_BUSY_TIME 200000
 
 enum {
     MOST_PROGRAMS = 64, /* of a job that are remembered */
@@ -66,6 +71,8 @@ struct program {
 
 struct job_programs {
     uint64_t serial;
+    int64_t last_read; /* wall time */
+    uint64_t busy_tasks;
     ARRAY(struct program) programs; /* in the order that they came */
     struct process_list {
         struct process *items; /* by id */
@@ -211,6 +218,10 @@ static bool read_processes(struct source *source, struct procs *procs,
     for (size_t i = 0; i < job_programs->programs.count; i++)
         job_programs->programs.items[i].is_running = false;
     procs->fresh.count = 0;
+    int64_t now = clock_wall();
+    double busy_time = BUSY_SHARE * (double)(now - job_programs->last_read) / 1000;
+    uint64_t busy_tasks = 0;
+    job_programs->last_read = now;
     for (size_t i = 0; i < job->n_pids && i < MOST_PROCESSES; i++) {
         char name[NAME_SIZE];
         struct process process = {.pid = job->pids[i]};
@@ -221,10 +232,15 @@ static bool read_processes(struct source *source, struct procs *procs,
             continue;
         struct program *program = &job_programs->programs.items[process.program];
         program->is_running = true;
-        program->values[CPU_TIME] += time_since_last_read(job_programs, &process);
+        uint64_t used = time_since_last_read(job_programs, &process);
+        program->values[CPU_TIME] += used;
+        busy_tasks += used >= LEAST_BUSY_TIME && (double)used >= busy_time;
         if (!ARRAY_PUSH(procs->fresh, process))
             return false;
     }
+    /* A job that was found under way used its CPU time before anyone measured. */
+    if (!job->begins && busy_tasks > job_programs->busy_tasks)
+        job_programs->busy_tasks = busy_tasks;
     ARRAY_SORT(procs->fresh, by_id);
     if (!ARRAY_RESERVE(job_programs->processes, procs->fresh.count))
         return false;
@@ -252,6 +268,10 @@ static size_t rank_of(const struct job_programs *job_programs, size_t place)
 static void report(struct source *source, struct procs *procs, struct job_programs *job_programs,
                    const char *id)
 {
+    char number[24];
+    snprintf(number, sizeof number, "%" PRIu64, job_programs->busy_tasks);
+    if (job_programs->busy_tasks)
+        source_job_fact(source, id, "busy_tasks", number);
     for (size_t i = 0; i < job_programs->programs.count; i++) {
         struct program *program = &job_programs->programs.items[i];
         char device[REC_MAX_NAME + 1 + NAME_SIZE];
@@ -291,7 +311,11 @@ static struct job_programs *programs_of(struct procs *procs, const struct source
     for (size_t i = 0; i < procs->jobs_seen.count; i++)
         if (procs->jobs_seen.items[i].serial == job->serial)
             return &procs->jobs_seen.items[i];
-    if (!ARRAY_PUSH(procs->jobs_seen, (struct job_programs){.serial = job->serial}))
+    struct job_programs fresh = {.serial = job->serial, .last_read = job->began};
+    const char *before_restart = rec_fact(job->facts, "busy_tasks");
+    if (before_restart)
+        text_to_u64(before_restart, &fresh.busy_tasks);
+    if (!ARRAY_PUSH(procs->jobs_seen, fresh))
         return NULL;
     return &procs->jobs_seen.items[procs->jobs_seen.count - 1];
 }

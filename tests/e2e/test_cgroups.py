@@ -8,11 +8,15 @@ import signal
 import subprocess
 import sys
 import tarfile
+import time
 
 import pytest
 from sampled_node import Clocks, eventually, proc_stat
 
 GB = 10**9
+MIB = 2**20
+UNSEEN = {"began_unseen": "yes"}
+RUNNING = {"suspended": 0}
 MOUNT = "sys/fs/cgroup"
 SCOPE = "system.slice/slurmstepd.scope"
 
@@ -67,8 +71,8 @@ def v2(user=0, anon=0, shmem=0, cache=0, cpus="0", pids=(100,), step="step_batch
     }
 
 
-def put_process(node, pid, name, ticks=0, threads=1, pages=0, cpus="0", start=1):
-    fields = f"S 1 1 1 0 -1 0 0 0 0 0 {ticks} 1 9 9 20 0 {threads} 0 {start} 9 {pages} 9 9"
+def put_process(node, pid, name, ticks=0, threads=1, pages=0, cpus="0", start=1, state="S"):
+    fields = f"{state} 1 1 1 0 -1 0 0 0 0 0 {ticks} 1 9 9 20 0 {threads} 0 {start} 9 {pages} 9 9"
     node.put(f"proc/{pid}/stat", f"{pid} ({name}) {fields}\n")
     node.put(f"proc/{pid}/status", f"Name:\tx\nCpus_allowed:\tf\nCpus_allowed_list:\t{cpus}\n")
 
@@ -94,22 +98,24 @@ def test_recorded_trees(node, data):
         archive.extractall(node.root / MOUNT)
     sample = node.collect()
     assert sample.jobs == {
-        "4": {"cpus": "0"},
-        "10": {"cpus": "0-1", "uid": "20821"},
-        "11": {"cpus": "0-39", "uid": "20821"},
-        "1182724.batch": {"cpus": "0-39"},
+        "4": {"cpus": "0", "own_cpuset": "yes", **UNSEEN},
+        "10": {"cpus": "0-1", "uid": "20821", **UNSEEN},
+        "11": {"cpus": "0-39", "uid": "20821", **UNSEEN},
+        "1182724.batch": {"cpus": "0-39", **UNSEEN},
     }
     rows = sample.values["job"]
     assert rows["4"] == {
         **{"user": 49043, "system": 77642, "throttled": 0, "throttled_periods": 0},
         **{"anon": 2260992, "shmem": 0, "used_max": 2260992, "cache": 516096, "swap": 0},
         **{"peak": 7229440, "limit": 1835008000, "oom_kills": 0},
+        **{"needed": 7229440, **RUNNING},
     }
     # That kernel counts no OOM kills, and shows shared memory only as total_inactive_anon.
     assert rows["11"] == {
         **{"user": 3313561 * 10**4, "system": 9571 * 10**4},
         **{"anon": 6051483648, "shmem": 3842048, "used_max": 6051483648 + 3842048},
         **{"cache": 69820416 + 1253376, "swap": 0, "peak": 8346267648, "limit": 191092490240},
+        **{"needed": 8346267648, **RUNNING},
     }
     assert (rows["10"]["anon"], rows["10"]["limit"]) == (311296, 2 * 2**30)
     torque = rows["1182724.batch"]
@@ -140,7 +146,7 @@ def test_layouts_of_version_1(node, cpu, path, job):
     sample = node.collect()
     assert sample.jobs[job]["cpus"] == "2-3"
     row = {"user": 30000, "system": 40000, "anon": 7, "shmem": 2, "used_max": 9, "cache": 7}
-    assert sample.values["job"] == {job: row}
+    assert sample.values["job"] == {job: row | RUNNING}
 
 
 @pytest.mark.parametrize(
@@ -151,7 +157,7 @@ def test_layouts_of_version_2(node, scope):
     put(node, f"{scope}/job_7", v2(user=3, anon=8))
     put(node, f"{scope}/system", v2())
     row = {"user": 3, "system": 5, "anon": 8, "shmem": 0, "used_max": 8, "cache": 0}
-    assert node.collect().values["job"] == {"7": row}
+    assert node.collect().values["job"] == {"7": row | RUNNING}
 
 
 @pytest.mark.parametrize(
@@ -204,7 +210,7 @@ def test_throttling_io_and_pressure_of_version_2(node):
     assert node.collect().values["job"]["7"] == {
         **{"throttled": 700, "throttled_periods": 2, "oom_kills": 3},
         **{"read_bytes": 11, "write_bytes": 22, "reads": 3, "writes": 4},
-        **{"cpu_some": 11, "memory_some": 13, "memory_full": 12},
+        **{"cpu_some": 11, "memory_some": 13, "memory_full": 12, **RUNNING},
     }
 
 
@@ -213,7 +219,7 @@ def test_throttling_and_io_of_version_1(node):
     table = "8:0 Read 1\n8:0 Write 2\n8:0 Total 3\n8:16 Read 10\nTotal 13"
     put(node, "blkio/torque/7", {"blkio.throttle.io_service_bytes": table})
     row = {"throttled": 700, "throttled_periods": 2, "read_bytes": 11, "write_bytes": 2}
-    assert node.collect().values["job"]["7"] == row
+    assert node.collect().values["job"]["7"] == row | RUNNING
 
 
 def test_oom_kills_of_version_1_outlast_their_step(node):
@@ -247,7 +253,208 @@ def test_two_jobs_get_their_own_memory_cores_and_time(node, clocks, show, jobsta
     assert {row.split(",")[2] for row in rows[1:]} == {"1", "2", "3"}
 
 
+def test_only_a_cpuset_that_was_set_is_the_jobs_own(node):
+    put(node, f"{SCOPE}/job_1", {**v2(cpus="0-3"), "cpuset.cpus": "0-3"})
+    put(node, f"{SCOPE}/job_2", {**v2(cpus="0-3"), "cpuset.cpus": ""})
+    put(node, "cpuset/slurm/uid_5/job_3", {"cpuset.cpus": "0-3"})
+    jobs = node.collect().jobs
+    assert [jobs[job].get("own_cpuset") for job in "123"] == ["yes", None, None]
+
+
+# ---- Memory between readings ----
+
+
+def put_memory(node, version, anon, peak, cache=0, slab=0, other=0, faulted=0, limit=2000):
+    """Job 7's memory, in MiB."""
+    faults = faulted * MIB // os.sysconf("SC_PAGESIZE")
+    anon, peak, cache, slab, other, limit = (n * MIB for n in (anon, peak, cache, slab, other, limit))
+    charged = anon + cache + slab + other
+    if version == 1:
+        stat = f"total_rss {anon}\ntotal_shmem 0\ntotal_cache {cache}\ntotal_pgfault {faults}"
+        path, files = "memory/slurm/uid_5/job_7", {"kmem.usage_in_bytes": slab}
+        files |= {"max_usage_in_bytes": peak, "usage_in_bytes": charged, "limit_in_bytes": limit}
+    else:
+        stat = f"anon {anon}\nshmem 0\nfile {cache}\nslab_reclaimable {slab}\npgfault {faults}"
+        path, files = f"{SCOPE}/job_7", {"peak": peak, "current": charged, "max": limit}
+    put(node, path, {f"memory.{name}": text for name, text in {**files, "stat": stat}.items()})
+
+
+def used_and_needed(sample):
+    row = sample.values["job"]["7"]
+    return row["used_max"] / MIB, row["needed"] / MIB
+
+
+MEMORY_CASES = {
+    "a spike": ([{"peak": 40}, {"peak": 440}, {"peak": 440}], [(440, 440), (40, 40)]),
+    "a spike over a cache": ([{"peak": 340, "cache": 300}, {"peak": 740, "cache": 300}], [(440, 440)]),
+    "large files": ([{"peak": 40}, {"peak": 940, "cache": 900}], [(40, 40)]),
+    "many files": ([{"peak": 40}, {"peak": 640, "cache": 100, "slab": 500}], [(40, 40)]),
+    "memory.stat lags": ([{"peak": 40}, {"peak": 140, "other": 100}], [(40, 140)]),
+    "scratch files come and go": (
+        [{"peak": 340, "cache": 300}, {"peak": 340}, {"peak": 341}],
+        [(40, 40), (40, 341)],
+    ),
+    "a spike drives out the cache": (
+        [{"peak": 2000, "cache": 1960}, {"peak": 2000, "cache": 1560}],
+        [(40, 440)],
+    ),
+    "a spike under an old mark": (
+        [{"peak": 940, "cache": 900}, {"peak": 940}, {"peak": 940, "faulted": 400}],
+        [(40, 40), (40, 440)],
+    ),
+}
+
+
+@pytest.mark.parametrize("version, restarts", [(1, False), (2, False), (2, True)])
+@pytest.mark.parametrize("case", MEMORY_CASES)
+def test_what_the_kernels_peak_shows(node, clocks, version, restarts, case):
+    """A daemon that restarts must not take the mark for news."""
+    readings, expected = MEMORY_CASES[case]
+    node("begin", "7", env=clocks.environment)
+    daemon = None
+    for reading in readings:
+        with stopped(daemon) if daemon else contextlib.nullcontext():
+            put_memory(node, version, 40, **reading)
+        if not restarts and not daemon:
+            daemon = node.start(env=clocks.environment)
+        node("collect", env=clocks.environment)
+    assert [used_and_needed(sample) for sample in node.samples()[2:]] == expected
+
+
+def test_the_mark_of_a_job_found_under_way_shows_nothing(node):
+    put_memory(node, 2, 40, peak=900)
+    first, second = node.collect(), node.collect()
+    assert first.jobs["7"] == UNSEEN
+    assert [used_and_needed(first), used_and_needed(second)] == [(40, 900), (40, 40)]
+
+
+def test_each_step_has_its_own_mark_and_none_is_repeated(node):
+    node.start()
+    node("begin", "7")
+    for peak in (440, 240):
+        put_memory(node, 2, 40, peak)
+        assert used_and_needed(node.collect()) == (peak, peak)
+        remove(node, f"{SCOPE}/job_7")
+        node.collect()
+    node("end", "7")
+    last = node.samples()[-1]
+    assert used_and_needed(last) == (0, 0) and last.values["job"]["7"]["anon"] == 0
+
+
+@pytest.mark.parametrize("counted_by", ["hugetlb of version 1", "hugetlb", "memory"])
+def test_huge_pages_are_in_use_once(node, counted_by):
+    node("begin", "7")
+    version = 1 if counted_by.endswith("1") else 2
+    put_memory(node, version, 40, peak=440)
+    name = "usage_in_bytes" if version == 1 else "current"
+    sizes = {"2MB": 76 * MIB, "1GB": 1024 * MIB, "1GB.rsvd": 1024 * MIB}
+    files = {f"hugetlb.{size}.{name}": amount for size, amount in sizes.items()}
+    if counted_by == "memory":
+        files["memory.stat"] = f"anon {40 * MIB}\nshmem 0\nhugetlb {1100 * MIB}"
+        files["memory.peak"] = 1540 * MIB
+    put(node, "hugetlb/slurm/uid_5/job_7" if version == 1 else f"{SCOPE}/job_7", files)
+    sample = node.collect()
+    assert sample.values["job"]["7"]["hugetlb"] == 1100 * MIB
+    assert used_and_needed(sample) == (1540, 1540)
+
+
+# ---- Suspension ----
+
+
+@pytest.mark.parametrize("how", ["freezer.state", "cgroup.freeze", "SIGSTOP"])
+def test_the_time_that_a_job_is_suspended(node, clocks, how):
+    def after(seconds, cpu_seconds, is_suspended):
+        with stopped(daemon):
+            put_job(cpu_seconds, is_suspended)
+            clocks.move(seconds)
+        clocks.request("collect")
+        return node.samples()[-1].values["job"]["7"]["suspended"] / 1e6
+
+    def put_job(cpu_seconds, is_suspended):
+        put_process(node, 99, "slurmstepd")
+        put_process(node, 100, "a) T", state="T" if is_suspended and how == "SIGSTOP" else "R")
+        put_process(node, 101, "stopped by its user", state="T")
+        if how == "freezer.state":
+            job, state = "slurm/uid_5/job_7", "FROZEN" if is_suspended else "THAWED"
+            put(node, f"cpuacct/{job}", {"cpuacct.stat": f"user {100 * cpu_seconds}\nsystem 0"})
+            put(node, f"freezer/{job}", {how: "THAWED", f"step_batch/{how}": state})
+        else:
+            freeze = {"step_batch/user/cgroup.freeze": int(is_suspended and how != "SIGSTOP")}
+            put(node, f"{SCOPE}/job_7", v2(user=cpu_seconds * 10**6, pids=[99, 100, 101]) | freeze)
+
+    put_job(0, False)
+    daemon = node.start(env=clocks.environment)
+    clocks.request("collect")
+    assert after(10, 0, False) == 0  # only asleep
+    assert after(10, 20, False) == 0
+    assert after(10, 30, True) == 5
+    assert after(10, 30, True) == 15
+    assert after(10, 34, False) == 23
+    assert after(10, 54, True) == 23
+    node.stop()
+    clocks.move(100)
+    daemon = node.start(env=clocks.environment)
+    assert after(0, 54, True) == 123
+
+
 # ---- A job's life ----
+
+
+@pytest.mark.parametrize(
+    "others, zeros",
+    [
+        ([f"{SCOPE}/job_1"], {"user", "used_max"}),
+        (["cpuacct/slurm", "memory/slurm"], {"user", "used_max"}),
+        (["memory/slurm"], {"used_max"}),
+        (["freezer/slurm/uid_5/job_1", "memory/system.slice"], set()),
+        ([f"{SCOPE}/system"], set()),
+        (["memory/torque/1.server"], set()),
+    ],
+)
+def test_a_job_with_no_step_used_nothing_of_what_cgroups_would_count(node, others, zeros):
+    for path in others:
+        put(node, path, {"cgroup.procs": ""})
+    node.start()
+    node.collect()
+    node("begin", "7")
+    node("end", "7")
+    last = node.samples()[-1]
+    row = last.values["job"].get("7", {})
+    assert row.keys() & {"user", "used_max"} == zeros and not any(row.values())
+    assert any("started no step" in text for _, text in last.marked("note")) == bool(zeros)
+
+
+@pytest.mark.parametrize("daemon_was", ["down", "held up", "never there"])
+def test_a_step_that_may_have_gone_unseen_leaves_no_zeros(node, daemon_was):
+    put(node, f"{SCOPE}/job_1", v2())
+    if daemon_was == "held up":
+        daemon = node.start()
+        node.collect()
+    node("begin", "7")
+    if daemon_was == "held up":
+        with stopped(daemon):
+            put(node, f"{SCOPE}/job_7", v2(user=300))
+            remove(node, f"{SCOPE}/job_7")
+    elif daemon_was == "down":
+        node.start()
+    node("end", "7")
+    assert "7" not in node.samples()[-1].values["job"]
+
+
+def test_a_job_began_unseen_only_if_it_is_older_than_the_daemon(node):
+    put(node, f"{SCOPE}/job_1", v2())
+    node.start()
+    node.collect()
+    put(node, f"{SCOPE}/job_2", v2())
+    jobs = node.collect().jobs
+    assert [jobs[job].get("began_unseen") for job in "12"] == ["yes", None]
+
+
+@pytest.mark.parametrize("age, facts", [(-3600, {}), (3600, UNSEEN)])
+def test_an_old_job_id_file_tells_of_a_job_under_way(node, age, facts):
+    node.config.write_text("[job_file]\npath = /run/job\n")
+    os.utime(node.put("run/job", "7\n"), (0, time.time() - age))
+    assert node.collect().jobs == {"7": facts}
 
 
 def test_a_job_between_two_samples_is_found_with_no_hooks(node):
@@ -271,7 +478,7 @@ def test_figures_start_from_zero_add_up_and_reach_the_end(node, show):
     daemon.kill()
     daemon.wait()
     node("end", "7")
-    assert ended(node, "7")[0].values["job"]["7"] == {"user": 340, "system": 10}
+    assert ended(node, "7")[0].values["job"]["7"] == {"user": 340, "system": 10, **RUNNING}
     metrics = show("7")["metrics"]
     assert metrics["memory_peak"]["value"] == 80 and "bound" not in metrics["cpu_usage"]
 
@@ -444,6 +651,24 @@ def test_the_main_program_used_most_in_all(node):
     assert times == {"7/mpi": 600000, "7/gz": 550000} and sample.jobs["7"]["program"] == "mpi"
     put_process(node, 4, "gz", ticks=59, start=2)  # another process with the same id
     assert node.collect().jobs["7"]["program"] == "gz"
+
+
+def test_busy_tasks_are_the_most_at_once(node, clocks):
+    def after_100_seconds(*ticks):
+        for pid, count in enumerate(ticks, 1):
+            put_process(node, pid, "rank", count)
+        clocks.move(100)
+        node("collect", env=clocks.environment)
+        return node.samples()[-1].jobs["7"].get("busy_tasks")
+
+    put(node, f"{SCOPE}/job_7", v2(pids=[1, 2, 3, 4]))
+    node.start(env=clocks.environment)
+    clocks.request("collect")
+    assert after_100_seconds(0, 0, 0, 0) is None
+    assert after_100_seconds(10000, 300, 100, 0) == "2"
+    assert after_100_seconds(10000, 300, 10100, 0) == "2"
+    node.stop()
+    assert after_100_seconds(10000, 0, 0, 0) == "2"
 
 
 def test_many_short_programs_take_few_rows_and_hide_no_later_one(node):

@@ -14,7 +14,7 @@ from conftest import SOURCE, Program
 from faults import Allocations, SystemCalls, each_failure
 from sampled_node import OS_SOURCES, eventually
 from servers import Server, find_program, run_server
-from steady_node import GIB, STEP, SteadyNode, counters, event, steady
+from steady_node import GIB, STEP, SteadyNode, counters, event, steady, gauges
 from tacc_writer import Answers
 
 HOSTS = (f"n{number}" for number in itertools.count())
@@ -96,6 +96,18 @@ def test_the_figures_of_a_node_and_its_jobs(dashboards):
     assert dashboards.values(node)['job_cpu_seconds_total{jobid="7"}'] == 1.5 * (t + STEP)
     node.sample(jobs={})
     assert not any(name.startswith("job_") for name in dashboards.values(node))
+
+
+def test_memory_counts_tmpfs_and_used_huge_pages_but_not_gpus(dashboards):
+    node = dashboards.node()
+    keys = gauges("MemTotal MemUsed FilePages Slab Shmem HugeFree", "B", GIB)
+    memory = {"0": [100, 80, 30, 1, 20, 40], "gpu255": [16, 15, 0, 0, 0, 0]}
+    job = gauges("anon shmem hugetlb", "B", GIB), {"7": [1, 2, 4], "8": [1, 2, None]}
+    node.sample({"mem": (keys, memory), "job": job})
+    values = dashboards.values(node)
+    names = ["node_memory_size_bytes", "node_memory_used_bytes"]
+    names += [f'job_memory_used_bytes{{jobid="{job}"}}' for job in "78"]
+    assert [values[name] / GIB for name in names] == [100, 29, 7, 3]
 
 
 M = 10**6

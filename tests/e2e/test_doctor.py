@@ -59,12 +59,11 @@ def test_slurms_hooks_and_cgroups(jobstats, node, monkeypatch):
     assert "no executable Epilog" in found["hooks"] and "no memory controller" in found["cgroups"]
 
     node.put("sys/fs/cgroup/cgroup.controllers", "cpuset cpu io memory\n")
-    node.put("etc/slurm/slurm.conf", settings.replace("#", ""))
-    assert "starts no step" in findings(jobstats, node)["hooks"]
-    settings = (
-        settings.replace("#", "") + "PrologFlags=Alloc\nTaskPlugin=task/affinity,task/cgroup\n"
-    )
-    node.put("etc/slurm/slurm.conf", settings)
+    settings = settings.replace("#", "") + "TaskPlugin=task/affinity,task/cgroup\n"
+    for flags in ("", "PrologFlags=Alloc\n"):
+        node.put("etc/slurm/slurm.conf", settings + flags)
+        assert "starts no step" in findings(jobstats, node)["hooks"]
+    node.put("etc/slurm/slurm.conf", settings + "PrologFlags=Contain\n")
     found = findings(jobstats, node)
     assert found["hooks"].startswith("ok") and "warning" not in found["cgroups"]
 

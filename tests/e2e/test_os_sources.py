@@ -1,6 +1,7 @@
 """The operating system's sources, on made-up, recorded and real kernel files."""
 
 import ctypes
+import re
 import tarfile
 import time
 from pathlib import Path
@@ -8,6 +9,7 @@ from pathlib import Path
 import pytest
 from sampled_node import OS_SOURCES, SANITIZED, Clocks, proc_stat
 
+CPUS, NODES = "sys/devices/system/cpu", "sys/devices/system/node"
 NET_HEADINGS = "Inter-|   Receive |  Transmit\n face |bytes packets|bytes packets\n"
 
 
@@ -76,6 +78,94 @@ def test_numa_nodes_come_and_go(node):
     }
     first.unlink()
     assert list(node.collect().values["mem"]) == ["10"]
+
+
+def put_pool(node, folder, kilobytes, pages, unused):
+    for name, count in [("nr", pages), ("free", unused)]:
+        node.put(f"{folder}/hugepages/hugepages-{kilobytes}kB/{name}_hugepages", f"{count}\n")
+
+
+@pytest.mark.parametrize("numa", [True, False])
+def test_huge_pages_of_all_sizes(node, numa):
+    node.options["sources"] = "mem"
+    folder = f"{NODES}/node0" if numa else "sys/kernel/mm"
+    node.put("proc/meminfo", "MemTotal: 9 kB\nMemFree: 1 kB\n")
+    if numa:
+        node.put(f"{folder}/meminfo", "Node 0 MemTotal: 9 kB\n")
+    put_pool(node, folder, 2048, 10, 7)
+    put_pool(node, folder, 2**20, 0, 0)
+    node.start()
+    for pages, unused in [(0, 0), (4, 3)]:
+        put_pool(node, folder, 2**20, pages, unused)
+        row = node.collect().values["mem"]["0"]
+        assert row["HugeUsed"] == 3 * 2048 + (pages - unused) * 2**20
+        assert row["HugeFree"] == 7 * 2048 + unused * 2**20
+
+
+def put_machine(node, data, name):
+    """The CPUs, NUMA nodes and drivers of a machine from hwloc's tests."""
+    wanted = r"/(thread_siblings\w*|cpu/online|cpulist|meminfo|\w+_hugepages|numa_status)$"
+    with tarfile.open(data / f"kernel/hwloc/{name}.tar.bz2") as archive:
+        for member in archive:
+            if member.isfile() and re.search(wanted, member.name):
+                node.put(member.name.split("/", 1)[1], archive.extractfile(member).read().decode())
+    # The oldest of those kernels has only masks.
+    for mask in node.root.glob(f"{CPUS}/cpu*/topology/thread_siblings"):
+        bits, listed = int(mask.read_text().replace(",", ""), 16), Path(f"{mask}_list")
+        if not listed.exists():
+            listed.write_text(",".join(str(n) for n in range(64) if bits >> n & 1))
+    node.options["sources"] = "mem"
+
+
+def ranges(firsts, threads):
+    return " ".join(f"{first}-{first + threads - 1}" for first in firsts)
+
+
+@pytest.mark.parametrize(
+    "name, cores, gpus",
+    [
+        ("16em64t-4s2c2t-offlines", "0,8 1,9 3,11 4,12 7,15", []),
+        ("20em64t-hybrid-1p6c2t+2ca4co1t", ranges(range(0, 12, 2), 2), []),
+        ("256ppc-8n8s4t", ranges(range(0, 256, 4), 4), []),
+        ("32intel64-2p8co2t+8ve", " ".join(f"{n},{n + 16}" for n in range(16)), []),
+        ("nvidiagpunumanodes", ranges([0, 4, 8, 12, 88, 92, 96, 100], 4), range(250, 256)),
+    ],
+    ids=["offline", "hybrid", "power7", "xeon", "power9"],
+)
+def test_cores_and_gpu_memory_of_recorded_machines(node, data, name, cores, gpus):
+    put_machine(node, data, name)
+    sample = node.collect()
+    assert sample.header["facts"]["cores"] == cores
+    assert [name for name in sample.values["mem"] if not name.isdigit()] == [f"gpu{n}" for n in gpus]
+
+
+def test_only_the_driver_makes_a_node_a_gpus(node):
+    node.options["sources"] = "mem"
+    for number in (0, 1, 2, 9, 10):
+        node.put(f"{NODES}/node{number}/meminfo", f"Node {number} MemTotal: 9 kB\n")
+        node.put(f"{NODES}/node{number}/cpulist", "\n" if number else "0-3\n")
+    status = "proc/driver/nvidia/gpus/0009:01:00.0/numa_status"
+    node.put(status, "Node:      -1\nStatus:    disabled\n")
+    node.start()
+    assert list(node.collect().values["mem"]) == ["0", "1", "2", "9", "10"]
+    node.put(status, "Node:      2\nStatus:    online\n")
+    assert list(node.collect().values["mem"]) == ["0", "1", "gpu2", "gpu9", "10"]
+
+
+def test_a_prolog_switches_threads_off(node):
+    def facts_of_a_job(job, online, siblings):
+        node.put(f"{CPUS}/online", f"{online}\n")
+        for cpu in range(16):
+            node.put(f"{CPUS}/cpu{cpu}/topology/thread_siblings_list", siblings.get(cpu, ""))
+        node("begin", job)
+        facts = node.samples()[-1].header["facts"]
+        return facts["topology"].split(";")[0], facts.get("cores")
+
+    node.put("proc/stat", proc_stat({0: 1}))
+    node.start()
+    eight = {cpu: "0-7\n" if cpu < 8 else "8-15\n" for cpu in range(16)}
+    assert facts_of_a_job("1", "0-15", eight) == ("CPUs 0-15", "0-7 8-15")
+    assert facts_of_a_job("2", "0,8", {0: "0\n", 8: "8\n"}) == ("CPUs 0,8", None)
 
 
 def test_patterns_choose_devices(node):
