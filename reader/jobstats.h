@@ -525,7 +525,7 @@ struct js_quality {
     size_t n_partial_hosts;     /* whose samples miss much of the run */
     int64_t elapsed, suspended; /* how long the job ran, and how long it was held in between */
     double coverage;         /* the share of its nodes' time that samples cover; NaN if unknown */
-    size_t n_cut_hosts;      /* whose samples stop with no end mark, though the run is over */
+    size_t n_cut_hosts;      /* that miss the job's start or end, while nothing gives its length */
     size_t n_physical_cores; /* that those of n_cores lie on */
     uint64_t memory_held;    /* bytes, on the host that gives memory_usage; 0 if unknown */
 };

@@ -1,5 +1,6 @@
 #include "reader/input/chunk.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
@@ -56,6 +57,28 @@ static bool keep_marks(struct arena *memory, const struct rec_sample *sample,
     return true;
 }
 
+static bool keep_shared_gpus(struct chunk *chunk, const struct rec_sample *sample,
+                             struct kept_sample *kept)
+{
+    for (size_t i = 1; i < sample->n_jobs; i++) {
+        const char *gpus = rec_fact(sample->jobs[i].facts, "gpus");
+        for (size_t j = 0; gpus && !text_equal(gpus, "none") && j < i; j++) {
+            const char *other = rec_fact(sample->jobs[j].facts, "gpus");
+            for (const char *at = gpus; other && *at; at += *at == ',') {
+                char name[REC_MAX_NAME + 1];
+                size_t length = strcspn(at, ",");
+                snprintf(name, sizeof name, "%.*s", (int)length, at);
+                at += length;
+                if (gpus_overlap(name, other) && !gpus_overlap(name, kept->shared_gpus) &&
+                    !(kept->shared_gpus = arena_printf(&chunk->memory, "%s,%s", name,
+                                                       kept->shared_gpus ? kept->shared_gpus : "")))
+                    return false;
+            }
+        }
+    }
+    return true;
+}
+
 bool chunk_add_sample(struct chunk *chunk, struct instant at, const struct rec_sample *sample)
 {
     size_t row = chunk->samples.count;
@@ -70,12 +93,15 @@ bool chunk_add_sample(struct chunk *chunk, struct instant at, const struct rec_s
         for (size_t i = 1; i < sample->n_jobs && !kept.has_more_jobs; i++)
             kept.has_more_jobs = !text_equal(sample->jobs[i].id, job);
     }
-    return (!sample->n_marks || keep_marks(&chunk->memory, sample, &kept)) &&
+    return (row || topology_read(&chunk->topology, sample->header->facts, &chunk->memory)) &&
+           (!chunk->has_gpus || keep_shared_gpus(chunk, sample, &kept)) &&
+           (!sample->n_marks || keep_marks(&chunk->memory, sample, &kept)) &&
            ARRAY_PUSH(chunk->samples, kept);
 }
 
-bool chunk_note_missing(struct chunk *chunk, const struct rec_type *type)
+bool chunk_note_type(struct chunk *chunk, const struct rec_type *type)
 {
+    chunk->has_gpus |= text_equal(type->name, "gpu");
     for (size_t i = 0; i < type->facts.count; i++) {
         const struct rec_fact *fact = &type->facts.items[i];
         if (!text_starts(fact->name, "missing"))

@@ -6,6 +6,7 @@
 
 #include "reader/input/input.h"
 #include "reader/input/owner.h"
+#include "reader/input/topology.h"
 #include "record/packed/file.h"
 
 /* The values that must be there. Others may be left out. */
@@ -43,6 +44,7 @@ struct kept_sample {
     size_t n_marks;
     const char *first_job; /* that it lists, or NULL */
     bool has_more_jobs;
+    const char *shared_gpus; /* that several of its jobs have, with commas between them; or NULL */
 };
 
 /* A type's fact that says why it, or one of its keys, could not be recorded. */
@@ -58,6 +60,8 @@ struct chunk {
     ARRAY(struct kept_sample) samples;
     ARRAY(struct block) blocks;
     ARRAY(struct missing) missing;
+    struct topology topology;
+    bool has_gpus;
     struct problems problems;
     ARRAY(uint32_t) problem_rows; /* for each problem, or EVERY_ROW */
     uint64_t offset;              /* in a live file, of the header before its samples; or 0 */
@@ -68,9 +72,10 @@ struct chunk *chunk_new(void); /* NULL without memory */
 struct chunk *chunk_ref(struct chunk *chunk);
 void chunk_unref(struct chunk *chunk);
 
-/* These give false if memory ran out. The first takes none of the sample's values. */
+/* These give false if memory ran out. Note the types before the first sample, of which no
+ * values are taken. */
 bool chunk_add_sample(struct chunk *chunk, struct instant at, const struct rec_sample *sample);
-bool chunk_note_missing(struct chunk *chunk, const struct rec_type *type);
+bool chunk_note_type(struct chunk *chunk, const struct rec_type *type);
 bool chunk_place_problems(struct chunk *chunk, uint32_t row); /* those that are new */
 
 /* Devices times keys, of all its blocks. */

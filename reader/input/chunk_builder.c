@@ -176,10 +176,10 @@ int chunk_builder_add(struct chunk_builder *builder, struct input *input,
                 input_values(input, builder->type, &chunk->problems) == 0;
     input->n_complaints = n_complaints;
     good = good && chunk_place_problems(chunk, (uint32_t)row) &&
-           chunk_add_sample(chunk, input->at, sample) &&
            ARRAY_RESERVE(builder->tables, sample->n_tables);
     for (; good && builder->tables.count < sample->n_tables; builder->tables.count++)
-        good = chunk_note_missing(chunk, sample->tables[builder->tables.count]->type);
+        good = chunk_note_type(chunk, sample->tables[builder->tables.count]->type);
+    good = good && chunk_add_sample(chunk, input->at, sample);
     for (size_t i = 0; good && i < sample->n_tables; i++) {
         if (!sample->tables[i]->read || !rec_rows_cells(sample->tables[i]))
             continue;

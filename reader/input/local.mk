@@ -19,3 +19,4 @@ reader_libreader_la_SOURCES += reader/input/tacc_clock.c reader/input/tacc_clock
 reader_libreader_la_SOURCES += reader/input/tacc_skip.c reader/input/tacc_skip.h
 reader_libreader_la_SOURCES += reader/input/tacc_types.c reader/input/tacc_types.h
 reader_libreader_la_SOURCES += reader/input/tar.c reader/input/tar.h
+reader_libreader_la_SOURCES += reader/input/topology.c reader/input/topology.h

@@ -34,19 +34,32 @@ uint32_t device_tag(enum device_scope scope, const char *device)
     return hash;
 }
 
-static bool is_listed(const char *list, const char *name)
+static bool is_listed(const char *list, const char *name, size_t length)
 {
-    size_t length = strlen(name);
-    for (const char *at = list; length && (at = strstr(at, name)); at++)
-        if ((at == list || at[-1] == ',') && (!at[length] || at[length] == ','))
+    for (const char *at = list; length && *at; at += *at == ',') {
+        size_t own = strcspn(at, ",");
+        if (own == length && memcmp(at, name, length) == 0)
             return true;
+        at += own;
+    }
+    return false;
+}
+
+bool gpus_overlap(const char *a, const char *b)
+{
+    for (const char *at = a; a && b && *at; at += *at == ',') {
+        size_t length = strcspn(at, ",");
+        if (is_listed(b, at, length))
+            return true;
+        at += length;
+    }
     return false;
 }
 
 bool owner_has_name(const struct owner *owner, enum device_scope scope, const char *device)
 {
     if (scope == SCOPE_GPU)
-        return !owner->gpus || is_listed(owner->gpus, device);
+        return !owner->gpus || is_listed(owner->gpus, device, strlen(device));
     size_t length = strlen(owner->job);
     return text_starts(device, owner->job) && (!device[length] || device[length] == '/');
 }

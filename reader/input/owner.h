@@ -31,6 +31,9 @@ void owner_start(struct owner *owner, const char *job, struct rec_facts facts);
 /* A number that spares reading a device's name anew for each job. */
 uint32_t device_tag(enum device_scope scope, const char *device);
 
+/* Whether two lists of GPUs, which may be NULL, have one in common. */
+bool gpus_overlap(const char *a, const char *b);
+
 bool owner_has_name(const struct owner *owner, enum device_scope scope, const char *device);
 
 static inline bool owner_has(const struct owner *owner, enum device_scope scope, const char *device,

@@ -261,7 +261,7 @@ static void find_metrics_over_time(const struct formula *node, bool *metrics)
 {
     if (!node)
         return;
-    if (node->kind == FORMULA_CALL && (node->meaning == BUSIEST || node->meaning == STALLED_FOR))
+    if (reads_history(node))
         metrics[node->left->index] = true;
     find_metrics_over_time(node->left, metrics);
     find_metrics_over_time(node->right, metrics);
@@ -271,19 +271,27 @@ static void find_metrics_over_time(const struct formula *node, bool *metrics)
 static void plan_for_rules(const struct rules *rules, bool *metrics, bool *signals)
 {
     for (size_t i = 0; i < rules->figures.count; i++)
-        find_metrics_over_time(rules->figures.items[i].formula, metrics);
+        for (const struct figure_case *one = rules->figures.items[i].cases; one; one = one->next) {
+            find_metrics_over_time(one->when, metrics);
+            find_metrics_over_time(one->formula, metrics);
+        }
     for (const struct rule *rule = rules->list.items; rule < rules->list.items + rules->list.count;
          rule++) {
         find_metrics_over_time(rule->when, metrics);
         find_metrics_over_time(rule->core_hours, metrics);
+        find_metrics_over_time(rule->gpu_hours, metrics);
         for (const struct phrase *phrase = rule->message; phrase; phrase = phrase->next)
             find_metrics_over_time(phrase->formula, metrics);
         for (const struct phrase *phrase = rule->advice; phrase; phrase = phrase->next)
             find_metrics_over_time(phrase->formula, metrics);
     }
-    for (size_t i = 0; i < rules->definitions->metrics.count; i++)
-        if (metrics[i])
+    for (size_t i = 0; i < rules->definitions->metrics.count; i++) {
+        if (metrics[i]) {
             find_signals(rules->definitions->metrics.items[i].formula, signals);
+            find_signals(rules->definitions->metrics.items[i].ceiling, signals);
+        }
+    }
+    signals[signal_index(rules->definitions, "cpu_time")] = true; /* to see a host stall */
 }
 
 int summarize_running(struct js_run *const *runs, size_t n_runs, const struct state_store *store,

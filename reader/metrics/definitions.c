@@ -46,6 +46,16 @@ int function_meaning(const char *name)
     return -1;
 }
 
+int holding_meaning(const char *name)
+{
+    static const char *const names[] = {"cores", "physical_cores", "allowed_cpus", "node_cpus",
+                                        "memory_request"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(names[i], name))
+            return HOST_CORES + (int)i;
+    return -1;
+}
+
 int read_yes_or_no(const char *text, bool *yes, struct js_error *error)
 {
     *yes = text_alike(text, "yes");
@@ -84,6 +94,8 @@ static int read_signal_entry(struct definitions *definitions, const char *name, 
         return add_recipe(definitions, signal, *key == 'n', value, error);
     if (text_equal(key, "highest_device"))
         return read_yes_or_no(value, &signal->highest_device, error);
+    if (text_equal(key, "per_core"))
+        return read_yes_or_no(value, &signal->per_core, error);
     if (text_equal(key, "goes_on"))
         return read_yes_or_no(value, &signal->goes_on, error);
     if (text_equal(key, "if_zero"))
@@ -91,8 +103,9 @@ static int read_signal_entry(struct definitions *definitions, const char *name, 
     else if (text_equal(key, "missing"))
         signal->missing = value;
     else
-        return error_set(error, EINVAL,
-                         "a signal has from, never, missing, if_zero, highest_device and goes_on");
+        return error_set(
+            error, EINVAL,
+            "a signal has from, never, missing, if_zero, highest_device, per_core and goes_on");
     return 0;
 }
 
@@ -134,6 +147,8 @@ static int bind_call(const struct definitions *definitions, struct metric *metri
 {
     if ((node->meaning = function_meaning(node->name)) < 0)
         return error_set(error, EINVAL, "there is no function '%s'", node->name);
+    if (picks_of_two(node))
+        return 0;
     if ((node->meaning == EITHER) != (node->right != NULL))
         return error_set(error, EINVAL, "%s() takes %s", node->name,
                          node->right ? "one argument" : "two arguments");
@@ -155,8 +170,8 @@ static int bind_names(const struct definitions *definitions, struct metric *metr
     if (node->kind >= FORMULA_TEXT)
         return error_set(error, EINVAL, "a metric is a number, and not text or a condition");
     if (node->kind == FORMULA_NAME) {
-        node->meaning = text_equal(node->name, "cores") ? HOST_CORES : HOST_MEMORY_REQUEST;
-        return on_host && (node->meaning == HOST_CORES || text_equal(node->name, "memory_request"))
+        node->meaning = holding_meaning(node->name);
+        return on_host && node->meaning >= 0
                    ? 0
                    : error_set(error, EINVAL, "'%s' means nothing here; try sum(total(%s))",
                                node->name, node->name);
@@ -169,20 +184,21 @@ static int bind_names(const struct definitions *definitions, struct metric *metr
     return result < 0 ? result : bind_names(definitions, metric, node->right, on_host, error);
 }
 
+/* Its formula and its ceiling share the tallies, so both are bound anew. */
 static int read_formula(struct definitions *definitions, struct metric *metric, const char *text,
-                        struct js_error *error)
+                        struct formula **formula, struct js_error *error)
 {
-    struct formula *formula;
-    int result = formula_parse(text, &definitions->memory, &formula, error);
-    if (result < 0)
-        return result;
-    metric->formula = formula;
+    int result = formula_parse(text, &definitions->memory, formula, error);
     metric->n_tallies = 0;
-    metric->public.formula = text;
     metric->public.over_time = true;
-    result = bind_names(definitions, metric, formula, false, error);
-    metric->public.additive = formula->kind == FORMULA_CALL && formula->meaning == OVER_HOSTS_SUM;
-    return result;
+    if (!result && metric->formula) {
+        result = bind_names(definitions, metric, metric->formula, false, error);
+        metric->public.additive =
+            metric->formula->kind == FORMULA_CALL && metric->formula->meaning == OVER_HOSTS_SUM;
+    }
+    return result < 0 || !metric->ceiling
+               ? result
+               : bind_names(definitions, metric, metric->ceiling, false, error);
 }
 
 static int read_metric_entry(struct definitions *definitions, const char *name, const char *key,
@@ -198,7 +214,10 @@ static int read_metric_entry(struct definitions *definitions, const char *name, 
     }
     struct metric *metric = &definitions->metrics.items[metric_index(definitions, name)];
     if (text_equal(key, "formula"))
-        return read_formula(definitions, metric, value, error);
+        return read_formula(definitions, metric, metric->public.formula = value, &metric->formula,
+                            error);
+    if (text_equal(key, "ceiling"))
+        return read_formula(definitions, metric, value, &metric->ceiling, error);
     if (text_equal(key, "minor"))
         return read_yes_or_no(value, &metric->public.minor, error);
     if (text_equal(key, "unit"))
@@ -209,10 +228,9 @@ static int read_metric_entry(struct definitions *definitions, const char *name, 
         metric->public.about = value;
     else if (text_equal(key, "caveat"))
         metric->public.caveat = value;
-    else if (!text_equal(key, "ceiling") || !text_to_double(value, &metric->ceiling))
-        return error_set(
-            error, EINVAL,
-            "a metric has formula, unit, label, about, caveat, minor and ceiling = NUMBER");
+    else
+        return error_set(error, EINVAL,
+                         "a metric has formula, unit, label, about, caveat, minor and ceiling");
     return 0;
 }
 

@@ -16,6 +16,7 @@ struct signal {
     ARRAY(struct recipe) recipes; /* best first */
     uint64_t type_mask;           /* of all their types */
     bool highest_device;          /* its peak is that of one device, and not of their sum */
+    bool per_core;                /* its devices are threads, to be added up for each core */
     bool goes_on;                 /* while the job is suspended */
 };
 
@@ -36,6 +37,9 @@ enum formula_meaning {
     SIGNAL_IDLE_DEVICES,
     EITHER,
     HOST_CORES,
+    HOST_PHYSICAL_CORES,
+    HOST_ALLOWED_CPUS,
+    HOST_NODE_CPUS,
     HOST_MEMORY_REQUEST,
     N_METRIC_MEANINGS
 };
@@ -46,10 +50,9 @@ enum {
 
 struct metric {
     struct js_metric_definition public;
-    const struct formula *formula;
-    const struct formula *tallies[MOST_TALLIES]; /* its calls of sum, max and the like */
+    struct formula *formula, *ceiling;           /* the second may be NULL */
+    const struct formula *tallies[MOST_TALLIES]; /* their calls of sum, max and the like */
     size_t n_tallies;
-    double ceiling; /* 0 if it has none */
 };
 
 struct definitions {
@@ -75,6 +78,15 @@ static inline bool reads_signal(const struct formula *node)
 {
     return node->kind == FORMULA_CALL && node->meaning >= SIGNAL_TOTAL && node->meaning < EITHER;
 }
+
+/* min(A, B) or max(A, B), which are not over hosts. */
+static inline bool picks_of_two(const struct formula *call)
+{
+    return call->right && (call->meaning == OVER_HOSTS_MIN || call->meaning == OVER_HOSTS_MAX);
+}
+
+/* The enum formula_meaning of something that a job holds on a host, or -1. */
+int holding_meaning(const char *name);
 
 /* Sets the flag of each signal that the formula reads. */
 void find_signals(const struct formula *node, bool *signals);

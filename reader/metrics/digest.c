@@ -83,7 +83,8 @@ static bool open_window(struct digest *digest, size_t n_rows, struct window *win
     if (alignment_plan(timeline, window->times, n_times, false, &window->alignment) < 0)
         return false;
     window->aligned = align_margins(margins, timeline->times.items, n_rows, &window->alignment);
-    totals_start_window(&digest->totals, window->times, n_times, window->aligned);
+    totals_start_window(&digest->totals, window->times, n_times, window->aligned,
+                        &timeline->samples.items[0]->chunk->topology);
     return (!digest->follows_samples || extend_grid(digest, window)) &&
            gather_types(digest->run->archive, timeline, &window->types);
 }
@@ -148,8 +149,11 @@ static int take_window(struct digest *digest, size_t last, size_t n_after, struc
                                         n_after || digest->totals.plan->is_running}};
     int result = open_window(digest, last + 1 + n_after, &window) ? 0 : error_no_memory(error);
     digest->is_settled = !result && ends_plainly(timeline);
-    for (size_t i = 0; !result && i < window.types.list.count; i++)
-        result = add_type(digest, &window, window.types.list.items[i], error);
+    for (int round = 0; round < 2;
+         round++) /* the job's own time says when the others' is its own */
+        for (size_t i = 0; !result && i < window.types.list.count; i++)
+            if (text_equal(window.types.list.items[i], "job") == !round)
+                result = add_type(digest, &window, window.types.list.items[i], error);
     free(window.times);
     free(window.alignment.rows);
     free(window.types.list.items);

@@ -30,6 +30,13 @@ static enum js_bound opposite(enum js_bound bound)
                                      : bound;
 }
 
+static void doubt(struct figure *figure, enum js_bound bound, const char *why)
+{
+    figure->note = figure->bound ? figure->note : why;
+    figure->bound |= bound;
+    figure->has_other_doubts = true;
+}
+
 static inline double signal_value(int meaning, const struct signal_reading *reading,
                                   const struct signal_part *part)
 {
@@ -57,13 +64,17 @@ static struct figure read_signal(const struct formula *node, const struct scope 
 {
     const struct signal_reading *reading = &scope->host->readings[node->index];
     if (!reading->known)
-        return unknown(reading->note);
+        return (struct figure){NAN, reading->note, .unrecorded = reading->unrecorded};
     const struct signal_part *part = scope->interval == WHOLE_RUN ? &reading->whole
                                      : scope->interval == LATEST_INTERVAL
                                          ? &reading->latest
                                          : &reading->intervals[scope->interval];
-    struct figure figure = {signal_value(node->meaning, reading, part), reading->note,
-                            reading->bound, reading->shared};
+    struct figure figure = {signal_value(node->meaning, reading, part),
+                            reading->note,
+                            reading->bound,
+                            reading->shared,
+                            .has_other_doubts = reading->has_other_doubts,
+                            .unseen = reading->unseen};
     if (isnan(figure.value))
         return unknown("it has too few samples");
     if (node->meaning == SIGNAL_SECONDS || node->meaning == SIGNAL_DEVICES)
@@ -74,17 +85,30 @@ static struct figure read_signal(const struct formula *node, const struct scope 
         figure.bound = JS_ESTIMATE;
     if (reading->lacks_rates && !figure.bound &&
         (node->meaning == SIGNAL_TIME_SPREAD || node->meaning == SIGNAL_PEAK))
-        return (struct figure){figure.value, "a counter was not read for a long time", JS_ESTIMATE,
-                               figure.shared};
+        doubt(&figure, JS_ESTIMATE, "a counter was not read for a long time");
+    if (reading->is_cut && node->meaning != SIGNAL_DEVICES)
+        doubt(&figure,
+              node->meaning == SIGNAL_TOTAL || node->meaning == SIGNAL_SECONDS ||
+                      node->meaning == SIGNAL_PEAK
+                  ? JS_LOWER_BOUND
+                  : JS_ESTIMATE,
+              "the record of the job is cut off");
     return figure;
 }
 
-static struct figure read_name(const struct formula *node, const struct host_figures *host)
+static struct figure read_name(const struct formula *node, const struct holding *held)
 {
     if (node->meaning == HOST_MEMORY_REQUEST)
-        return (struct figure){host->memory_request, .note = "the memory request is not known"};
-    return host->cores > 0 ? (struct figure){host->cores, .shared = host->cores_shared}
-                           : unknown("the number of cores is not known");
+        return (struct figure){held->memory,
+                               isnan(held->memory)
+                                   ? "the memory request is not known"
+                                   : "it is not known how much memory each node had",
+                               held->memory_bound, .has_other_doubts = held->memory_bound};
+    const double counts[] = {held->cpus, held->cores, held->allowed, held->node_cpus};
+    struct figure figure = {counts[node->meaning - HOST_CORES], .shared = held->is_shared};
+    if (node->meaning == HOST_PHYSICAL_CORES && held->cores_bound)
+        doubt(&figure, held->cores_bound, "it is not known which cores the job's threads ran on");
+    return figure.value > 0 ? figure : unknown("the number of cores is not known");
 }
 
 static struct figure read_tally(const struct formula *node, const struct scope *scope)
@@ -101,25 +125,38 @@ static struct figure read_tally(const struct formula *node, const struct scope *
     return scope->n_hosts > 1 ? figure : unknown("it takes two hosts or more");
 }
 
-static inline double calculate(enum formula_kind kind, double a, double b)
+/* Arithmetic, or the least or greatest of two. */
+static inline double calculate(const struct formula *node, double a, double b)
 {
-    double value = kind == FORMULA_ADD        ? a + b
-                   : kind == FORMULA_SUBTRACT ? a - b
-                   : kind == FORMULA_MULTIPLY ? a * b
-                                              : a / b;
+    enum formula_kind kind = node->kind;
+    double value = kind == FORMULA_ADD                                             ? a + b
+                   : kind == FORMULA_SUBTRACT                                      ? a - b
+                   : kind == FORMULA_MULTIPLY                                      ? a * b
+                   : kind == FORMULA_DIVIDE                                        ? a / b
+                   : isnan(a) || (node->meaning == OVER_HOSTS_MIN ? a < b : a > b) ? a
+                                                                                   : b;
     return isfinite(value) ? value : NAN;
 }
 
-static struct figure combine(enum formula_kind kind, struct figure a, struct figure b)
+static struct figure combine(const struct formula *node, struct figure a, struct figure b)
 {
     if (isnan(a.value) || isnan(b.value))
         return isnan(a.value) ? a : b;
-    bool lowers = kind == FORMULA_SUBTRACT || kind == FORMULA_DIVIDE;
-    double value = calculate(kind, a.value, b.value);
+    bool lowers = node->kind == FORMULA_SUBTRACT || node->kind == FORMULA_DIVIDE;
+    double value = calculate(node, a.value, b.value);
     if (isnan(value))
         return unknown("what it is measured against is 0");
-    return (struct figure){value, a.bound ? a.note : b.note,
-                           a.bound | (lowers ? opposite(b.bound) : b.bound), a.shared || b.shared};
+    return (struct figure){value,
+                           a.bound ? a.note : b.note,
+                           a.bound | (lowers ? opposite(b.bound) : b.bound),
+                           a.shared || b.shared,
+                           .has_other_doubts = a.has_other_doubts || b.has_other_doubts,
+                           .unseen = fmax(a.unseen, b.unseen)};
+}
+
+static bool is_either(const struct formula *node)
+{
+    return node->kind == FORMULA_CALL && node->meaning == EITHER;
 }
 
 static struct figure evaluate(const struct formula *node, const struct scope *scope)
@@ -127,12 +164,12 @@ static struct figure evaluate(const struct formula *node, const struct scope *sc
     if (node->kind == FORMULA_NUMBER)
         return (struct figure){.value = node->number};
     if (node->kind == FORMULA_NAME)
-        return read_name(node, scope->host);
-    if (node->kind == FORMULA_CALL && node->meaning != EITHER)
+        return read_name(node, &scope->host->held);
+    if (node->kind == FORMULA_CALL && !node->right)
         return reads_signal(node) ? read_signal(node, scope) : read_tally(node, scope);
     struct figure a = evaluate(node->left, scope);
-    if (node->kind != FORMULA_CALL)
-        return isnan(a.value) ? a : combine(node->kind, a, evaluate(node->right, scope));
+    if (!is_either(node))
+        return isnan(a.value) ? a : combine(node, a, evaluate(node->right, scope));
     struct figure b = isnan(a.value) ? evaluate(node->right, scope) : a;
     return isnan(b.value) ? a : b;
 }
@@ -191,9 +228,9 @@ static void evaluate_batch(const struct formula *node, const struct host_figures
     evaluate_batch(node->left, host, first, count, values);
     evaluate_batch(node->right, host, first, count, right);
     for (size_t i = 0; i < count; i++)
-        values[i] = node->kind != FORMULA_CALL ? calculate(node->kind, values[i], right[i])
-                    : isnan(values[i])         ? right[i]
-                                               : values[i];
+        values[i] = !is_either(node)   ? calculate(node, values[i], right[i])
+                    : isnan(values[i]) ? right[i]
+                                       : values[i];
 }
 
 void evaluate_over_time(const struct metric *metric, const struct host_figures *host,
@@ -221,13 +258,20 @@ void tally_over_time(const struct metric *metric, const double *values, size_t n
     }
 }
 
+static double ceiling_of(const struct metric *metric, const struct scope *scope)
+{
+    double ceiling = metric->ceiling ? evaluate(metric->ceiling, scope).value : 0;
+    return ceiling > 0 ? ceiling : INFINITY;
+}
+
 static struct figure conclude(const struct metric *metric, const struct scope *scope)
 {
     struct figure figure = evaluate(metric->formula, scope);
-    if (metric->ceiling && figure.value > metric->ceiling * CEILING_SLACK)
+    double ceiling = ceiling_of(metric, scope);
+    if (figure.value > ceiling * CEILING_SLACK)
         return unknown("the counters give more than is possible");
-    if (metric->ceiling && figure.value > metric->ceiling)
-        figure.value = metric->ceiling;
+    if (figure.value > ceiling)
+        figure.value = ceiling;
     return figure;
 }
 
@@ -243,47 +287,77 @@ static void add_doubts(struct figure *all, const struct figure *one)
         all->note = one->note;
     all->bound |= one->bound;
     all->shared |= one->shared;
+    all->has_other_doubts |= one->has_other_doubts;
 }
 
-static struct js_metric evaluate_hosts(const struct metric *metric,
-                                       const struct host_figures *hosts, size_t n_hosts,
-                                       size_t interval)
+struct outcome {
+    struct figure figure;
+    size_t n_hosts;
+    double ceiling;
+};
+
+static struct outcome evaluate_hosts(const struct metric *metric, const struct host_figures *hosts,
+                                     size_t n_hosts, size_t interval)
 {
     struct tally tallies[MOST_TALLIES] = {0};
     struct figure figures[MOST_TALLIES], doubts[MOST_TALLIES] = {0};
     struct scope scope = {hosts, interval, tallies, doubts, 0};
-    const char *reason = NULL;
+    struct figure first_lack = {NAN};
+    double unseen = 0, cpus = 0;
     for (size_t host = 0; host < n_hosts; host++) {
         const struct figure *lack = evaluate_tallied(metric, &hosts[host], interval, figures);
         if (lack) {
-            reason = reason ? reason : lack->note;
+            first_lack = first_lack.note ? first_lack : *lack;
             continue;
         }
+        double most_unseen = 0, weight = fmax(hosts[host].held.cpus, 1);
         for (size_t i = 0; i < metric->n_tallies; i++) {
             add_to_tally(&tallies[i], metric->tallies[i]->meaning, figures[i].value,
                          !scope.n_hosts);
             add_doubts(&doubts[i], &figures[i]);
+            most_unseen = fmax(most_unseen, figures[i].unseen);
         }
+        unseen += hosts[host].coverage.is_cut ? NAN : weight * most_unseen;
+        cpus += weight;
         scope.n_hosts++;
     }
-    struct figure figure =
-        scope.n_hosts ? conclude(metric, &scope) : unknown(reason ? reason : "no host has samples");
-    if (isnan(figure.value))
-        return (struct js_metric){&metric->public, NAN, .reason = figure.note};
-    return (struct js_metric){&metric->public,          figure.value,
-                              .bound = figure.bound,    .note = figure.bound ? figure.note : NULL,
-                              .n_hosts = scope.n_hosts, .shared = figure.shared};
+    if (!scope.n_hosts)
+        return (struct outcome){first_lack.note ? first_lack : unknown("no host has samples")};
+    struct outcome outcome = {conclude(metric, &scope), scope.n_hosts, ceiling_of(metric, &scope)};
+    outcome.figure.unseen = unseen / cpus;
+    return outcome;
 }
 
 struct js_metric evaluate_metric(const struct metric *metric, const struct host_figures *hosts,
                                  size_t n_hosts)
 {
-    return evaluate_hosts(metric, hosts, n_hosts, WHOLE_RUN);
+    struct outcome outcome = evaluate_hosts(metric, hosts, n_hosts, WHOLE_RUN);
+    struct figure figure = outcome.figure;
+    if (isnan(figure.value))
+        return (struct js_metric){&metric->public, NAN, .reason = figure.note,
+                                  .unrecorded = figure.unrecorded, .coverage = NAN};
+    return (struct js_metric){&metric->public,
+                              figure.value,
+                              .bound = figure.bound,
+                              .note = figure.bound ? figure.note : NULL,
+                              .n_hosts = outcome.n_hosts,
+                              .shared = figure.shared,
+                              .coverage = 1 - figure.unseen};
+}
+
+double evaluate_highest(const struct metric *metric, const struct host_figures *hosts,
+                        size_t n_hosts)
+{
+    struct outcome outcome = evaluate_hosts(metric, hosts, n_hosts, WHOLE_RUN);
+    return outcome.figure.has_other_doubts || !(outcome.figure.unseen > 0)
+               ? INFINITY
+               : outcome.figure.value + outcome.figure.unseen * outcome.ceiling;
 }
 
 double evaluate_latest(const struct metric *metric, const struct host_figures *hosts,
                        size_t n_hosts)
 {
-    return metric->public.over_time ? evaluate_hosts(metric, hosts, n_hosts, LATEST_INTERVAL).value
-                                    : NAN;
+    return metric->public.over_time
+               ? evaluate_hosts(metric, hosts, n_hosts, LATEST_INTERVAL).figure.value
+               : NAN;
 }

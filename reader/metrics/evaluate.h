@@ -13,6 +13,8 @@ struct figure {
     const char *note; /* why it is NaN, or not exact */
     enum js_bound bound;
     bool shared;
+    bool unrecorded, has_other_doubts; /* as in a signal_reading */
+    double unseen;
 };
 
 /* What one of a metric's functions over hosts has seen. It starts as zeros. */
@@ -40,7 +42,12 @@ double tallied_value(const struct metric *metric, const struct tally *tallies, u
 struct js_metric evaluate_metric(const struct metric *metric, const struct host_figures *hosts,
                                  size_t n_hosts);
 
-/* Likewise, over each host's latest interval. */
+/* The most that a metric which is a lower bound can be: infinity, unless it has a ceiling and lacks
+ * only time. */
+double evaluate_highest(const struct metric *metric, const struct host_figures *hosts,
+                        size_t n_hosts);
+
+/* As evaluate_metric, over each host's latest interval. */
 double evaluate_latest(const struct metric *metric, const struct host_figures *hosts,
                        size_t n_hosts);
 

@@ -3,106 +3,92 @@
 #include <math.h>
 #include <stdlib.h>
 
-#include "base/hostlist.h"
 #include "base/text.h"
-#include "record/catalog.h"
 
-/* Prologs and epilogs make the samples span a little more than the scheduler's elapsed time. */
-#define HOOK_SECONDS 60
-#define HOOK_SHARE 0.02
+#define STALLED_SHARE 0.01
 
-/* The share of a run that a host's samples may miss, and still speak for it. */
-#define TOLERATED_ABSENCE 0.1
-
-#define MOST_NODES 1e7
-#define MOST_SECONDS 4e9
-
-double job_number(const struct js_run *run, const char *name)
+double course_stalled_for(struct course course, double share)
 {
-    const char *text = js_run_fact(run, name);
-    double number;
-    return text && text_to_double(text, &number) && number >= 0 && isfinite(number) ? number : NAN;
+    const int64_t *times = course.grid.times;
+    double after = 0, seconds_after = 0, before = 0, seconds_before = 0;
+    for (int pass = 0; pass < 2; pass++) {
+        for (size_t i = 0; i < course.grid.n_intervals; i++) {
+            double value = course.value(course.context, i),
+                   seconds = (double)(times[i + 1] - times[i]) / 1e9;
+            if (isnan(value))
+                continue;
+            if (pass) {
+                double limit = share * before / seconds_before;
+                if (value < limit && after < limit * seconds_after)
+                    return seconds_after;
+                before += value * seconds;
+                seconds_before += seconds;
+            }
+            after += (pass ? -value : value) * seconds;
+            seconds_after += pass ? -seconds : seconds;
+        }
+    }
+    return 0;
 }
 
-static double positive_number(const struct js_run *run, const char *name)
+static double rate_in(const void *intervals, size_t interval)
 {
-    double number = job_number(run, name);
-    return number > 0 ? number : NAN;
+    const struct signal_part *part = (const struct signal_part *)intervals + interval;
+    return part->total / part->seconds;
 }
 
-static size_t count_nodes(const struct js_run *run)
+static double peak_of(const struct signal_reading *reading)
 {
-    const char *list = js_run_fact(run, "node_list");
-    double nodes = job_number(run, "nodes");
-    if (isnan(nodes) && list)
-        nodes = hostlist_count(list, NULL);
-    return nodes > (double)run->info.n_hosts && nodes < MOST_NODES ? (size_t)nodes
-                                                                   : run->info.n_hosts;
+    return reading->known ? reading->whole.peak : NAN;
 }
 
-struct job_facts job_facts_read(const struct js_run *run)
+static struct host_evidence find_evidence(const struct host_figures *figures,
+                                          const struct host_totals *totals,
+                                          const struct timeline *timeline)
 {
-    const char *state = js_run_fact(run, "state");
-    double span = run->info.start ? fmax(0, (double)(run->info.end - run->info.start) / 1e9) : 0;
-    double elapsed = positive_number(run, "elapsed");
-    struct job_facts facts = {.n_nodes = count_nodes(run),
-                              .elapsed = span,
-                              .cores = positive_number(run, "cores"),
-                              .memory_request = positive_number(run, "memory_request")};
-    /* The accounting of a job that had not ended is older than its samples. */
-    bool is_final =
-        state ? !catalog_matches("RUNNING SUSPENDED PENDING", state) : !run->info.running;
-    if (elapsed < MOST_SECONDS && (is_final || elapsed > span))
-        facts.elapsed = elapsed;
-    if (span - facts.elapsed > fmax(HOOK_SECONDS, HOOK_SHARE * span))
-        facts.suspended = span - facts.elapsed;
-    return facts;
-}
-
-/* The CPUs that the job was bound to; else, for a job whose own time is known, its share of those
- * that it was granted; else all of the host's. */
-static void count_cores(struct host_figures *figures, const struct host_totals *totals,
-                        const struct job_facts *facts, const struct timeline *timeline)
-{
-    bool has_own_time = false;
+    const struct signal_reading *cpu_time = figures_reading(figures, totals, "cpu_time");
+    struct host_evidence evidence = {
+        timeline, .has_own_time = cpu_time->is_own,
+        .busy_cpus = cpu_time->known ? cpu_time->whole.total / cpu_time->whole.seconds : NAN,
+        .memory_limit = peak_of(figures_reading(figures, totals, "memory_limit")),
+        .node_memory = peak_of(figures_reading(figures, totals, "memory_fitted"))};
     for (size_t i = 0; i < totals->types.count; i++) {
         const struct type_totals *type = totals->types.items[i];
-        has_own_time |= text_equal(type->name, "job");
-        if (type->per_cpu)
-            figures->cores = fmax(figures->cores, (double)type->devices.count);
+        if (type->per_cpu && type->devices.count > evidence.n_recorded_cpus)
+            evidence.n_recorded_cpus = type->devices.count;
     }
-    if (timeline->owner.has_cpus)
-        figures->cores = (double)cpulist_count(&timeline->owner.cpus);
-    else if (!isnan(facts->cores) && has_own_time)
-        figures->cores = facts->cores / (double)facts->n_nodes;
-    else
-        figures->cores_shared = timeline->counts.shared;
+    return evidence;
 }
 
-static bool is_partial(const struct js_run *run, const struct job_facts *facts,
-                       const struct timeline *timeline)
+/* The work of its cores is the job's only if no one else's is in it. Otherwise its CPU time stands
+ * in, which is too much wherever two of its threads shared a core. */
+static void check_core_work(struct host_figures *figures, const struct host_totals *totals)
 {
-    const struct span *span = timeline->span;
-    const struct sample_counts *counts = &timeline->counts;
-    if (span->info.has_begin && span->info.has_end && !counts->n_reboots && run->info.n_hosts > 1)
-        return false;
-    double seconds = (double)(counts->last_time - counts->first_time) / 1e9;
-    double run_seconds = facts->elapsed + facts->suspended;
-    double unmarked = (double)span->interval / 1e9 * (!span->info.has_begin + !span->info.has_end);
-    return run_seconds - seconds >
-           fmax(TOLERATED_ABSENCE * run_seconds, fmax(unmarked, HOOK_SECONDS));
-}
-
-/* Only the sampler of `jobstats run` knows how well it could follow the command's memory. */
-static void bound_memory(struct signal_reading *memory, const struct span *span)
-{
-    const char *bound = rec_fact(span->facts, "memory_bound");
-    if (!bound || !memory->known)
+    const struct signal_reading *cpu_time = figures_reading(figures, totals, "cpu_time");
+    struct signal_reading *work = figures_reading(figures, totals, "core_work");
+    struct holding *held = &figures->held;
+    double noise = 0.002 * held->cores * cpu_time->whole.seconds;
+    if (work->known && held->is_confined && !work->lacks_rates &&
+        work->whole.total <= 1.02 * cpu_time->whole.total + noise)
         return;
-    bool is_lower = text_equal(bound, "lower");
-    memory->bound |= is_lower ? JS_LOWER_BOUND : JS_ESTIMATE;
-    memory->note = is_lower ? "processes took and freed memory between two readings"
-                            : "it is the kernel's peak, which may include mapped files";
+    *work = (struct signal_reading){.note = "the work of its cores is not known"};
+    if (held->is_confined && held->allowed > held->cores)
+        held->cores_bound = JS_LOWER_BOUND;
+}
+
+static void complete_readings(struct host_figures *figures, const struct definitions *definitions,
+                              const struct timeline *timeline)
+{
+    for (size_t i = 0; i < definitions->signals.count; i++) {
+        const struct signal *signal = &definitions->signals.items[i];
+        struct signal_reading *reading = &figures->readings[i];
+        if (reading->known) {
+            coverage_apply(&figures->coverage, signal, timeline->counts.shared, reading);
+        } else {
+            reading->unrecorded |= !reading->note && figures->has_data;
+            reading->note = signal_why_unknown(signal, timeline, reading);
+        }
+    }
 }
 
 bool figures_read(struct host_figures *figures, struct host_totals *totals,
@@ -116,23 +102,20 @@ bool figures_read(struct host_figures *figures, struct host_totals *totals,
     bool only_begins = counts->n_samples == 1 && host->has_begin && !host->has_end;
     figures->readings = calloc(definitions->signals.count + 1, sizeof *figures->readings);
     if (!figures->readings ||
-        (!only_begins && !signals_read(totals, counts->shared, grid, figures->readings)))
+        (!only_begins && !signals_read(totals, counts, grid, figures->readings)))
         return false;
-    bound_memory(&figures->readings[signal_index(definitions, "memory")], timeline->span);
-    count_cores(figures, totals, &facts, timeline);
-    figures->memory_request = facts.memory_request / (double)facts.n_nodes;
+    const struct signal_reading *frozen = figures_reading(figures, totals, "suspended_time");
     figures->has_data = counts->n_samples > 1;
-    figures->partial = !figures->has_data || is_partial(run, &facts, timeline);
-    for (size_t i = 0; i < definitions->signals.count; i++) {
-        const struct signal *signal = &definitions->signals.items[i];
-        struct signal_reading *reading = &figures->readings[i];
-        if (!reading->known) {
-            reading->note = signal_why_unknown(signal, timeline, reading);
-        } else if (facts.suspended > 0 && !signal->goes_on) {
-            /* Its work was done in the time that it ran. Whoever ran meanwhile had its CPUs. */
-            reading->whole.seconds = fmin(reading->whole.seconds, facts.elapsed);
-            reading->shared |= reading->per_cpu && counts->shared;
-        }
-    }
+    figures->coverage = coverage_read(run, &facts, timeline, frozen->whole.total);
+    complete_readings(figures, definitions, timeline);
+    struct host_evidence evidence = find_evidence(figures, totals, timeline);
+    figures->held = holding_read(run, &facts, &evidence);
+    check_core_work(figures, totals);
+    memory_conclude(figures, totals, run, timeline);
+    const struct signal_reading *cpu_time = figures_reading(figures, totals, "cpu_time");
+    figures->stalled_seconds =
+        cpu_time->known && cpu_time->intervals && !cpu_time->bound && !cpu_time->shared
+            ? course_stalled_for((struct course){grid, rate_in, cpu_time->intervals}, STALLED_SHARE)
+            : NAN;
     return true;
 }

@@ -11,7 +11,7 @@ struct finding {
 };
 
 struct findings {
-    ARRAY(struct finding) list; /* most core-hours first */
+    ARRAY(struct finding) list; /* in the order of js_summary_finding */
     struct arena memory;
 };
 

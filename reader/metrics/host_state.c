@@ -21,7 +21,7 @@ static uint64_t mix_real(uint64_t hash, double value)
 
 static uint64_t mix_signal(uint64_t hash, const struct signal *signal)
 {
-    hash = hash_mix(hash, signal->highest_device + 2U * !signal->if_zero);
+    hash = hash_mix(hash, signal->highest_device + 2U * !signal->if_zero + 4U * signal->per_core);
     for (size_t i = 0; i < signal->recipes.count; i++) {
         const struct recipe *recipe = &signal->recipes.items[i];
         hash =
@@ -183,6 +183,11 @@ static void code_counts(struct codec *codec, struct sample_counts *counts)
     counts->n_reboots = codec_unsigned(codec, counts->n_reboots);
     counts->n_clock_steps = codec_unsigned(codec, counts->n_clock_steps);
     counts->shared = codec_unsigned(codec, counts->shared);
+    counts->shares_gpus = codec_unsigned(codec, counts->shares_gpus);
+    counts->node_cpus = codec_unsigned(codec, counts->node_cpus);
+    counts->n_threads = codec_unsigned(codec, counts->n_threads);
+    counts->own_cores = codec_unsigned(codec, counts->own_cores);
+    counts->gap_time = codec_signed(codec, counts->gap_time);
     counts->first_time = codec_signed(codec, counts->first_time);
     counts->last_time = codec_time(codec, counts->last_time, counts->first_time);
 }

@@ -29,7 +29,8 @@ static int add_tables(struct js_host *host, struct host_totals *totals, struct g
                       struct js_error *error)
 {
     const char *name;
-    totals_start_window(totals, grid.times, grid.n_intervals + 1, (struct margins){0});
+    totals_start_window(totals, grid.times, grid.n_intervals + 1, (struct margins){0},
+                        &host->timeline->samples.items[0]->chunk->topology);
     for (size_t i = 0; (name = js_host_type(host, i)); i++) {
         struct type_totals *type = totals_type(totals, name);
         const struct js_table *table = NULL;
@@ -55,6 +56,10 @@ int js_host_metric(struct js_host *host, size_t metric, double *values, struct j
     if (!signals)
         return error_no_memory(error);
     find_signals(wanted->formula, signals);
+    find_signals(wanted->ceiling, signals);
+    for (size_t i = 0; i < definitions->signals.count; i++)
+        signals[i] |= catalog_matches("cpu_time memory_limit memory_fitted",
+                                      definitions->signals.items[i].name);
     struct summary_plan plan = {definitions, .signals = signals};
     struct host_totals totals = {&plan, .interval = host->timeline->span->interval};
     struct grid grid = {host->alignment.times, host->alignment.n_times - 1};

@@ -38,25 +38,46 @@ static struct range widen(struct range range, int function)
     return range;
 }
 
+/* Where the job's CPUs may have lain on its hosts in any way, this host had one at least. */
+static struct range read_host_metric(const struct metric *metric, const struct host_figures *host)
+{
+    struct js_metric result = evaluate_metric(metric, host, 1);
+    struct range range = range_of(result.value, result.bound, result.shared);
+    if (result.bound == JS_LOWER_BOUND && !isnan(range.value))
+        range.high = evaluate_highest(metric, host, 1);
+    struct host_figures other = *host;
+    for (int end = 0; host->held.is_even_share && end < 2; end++) {
+        other.held.cpus = other.held.cores = end ? host->held.allowed : 1;
+        double value = evaluate_metric(metric, &other, 1).value;
+        range = (struct range){range.value, fmin(range.low, value), fmax(range.high, value)};
+    }
+    return range;
+}
+
 static struct range read_metric(const struct job_case *job, int index,
                                 const struct host_figures *host)
 {
     const struct metric *metric = &job->run->archive->definitions->metrics.items[index];
-    struct js_metric result = host ? evaluate_metric(metric, host, 1) : job->metrics[index];
-    struct range range = range_of(result.value, result.bound, result.shared);
-    if (host ||
-        (result.n_hosts == job->facts->n_nodes &&
-         job->quality->n_hosts_with_data == result.n_hosts && !job->quality->n_partial_hosts))
-        return range;
-    return metric->formula->kind == FORMULA_CALL ? widen(range, metric->formula->meaning) : unknown;
+    if (host)
+        return read_host_metric(metric, host);
+    const struct js_metric *result = &job->metrics[index];
+    struct range range = range_of(result->value, result->bound, result->shared);
+    if (result->n_hosts != job->facts->n_nodes ||
+        job->quality->n_hosts_with_data != result->n_hosts || job->quality->n_partial_hosts)
+        return metric->formula->kind == FORMULA_CALL && !metric->formula->right
+                   ? widen(range, metric->formula->meaning)
+                   : unknown;
+    if (result->bound == JS_LOWER_BOUND && !isnan(range.value))
+        range.high = evaluate_highest(metric, job->hosts, job->run->info.n_hosts);
+    return range;
 }
 
 /* Without the scheduler's word, the GPUs that were recorded as the job's. */
 static double count_gpus(const struct job_case *job, const struct host_figures *only)
 {
-    double count = job_number(job->run, "gpu_count");
+    double count = only ? only->held.gpus : job->facts->gpu_count;
     if (!isnan(count))
-        return only ? count / (double)job->facts->n_nodes : count;
+        return count;
     const struct definitions *definitions = job->run->archive->definitions;
     const int signals[] = {signal_index(definitions, "gpu_load"),
                            signal_index(definitions, "gpu_memory")};
@@ -70,42 +91,86 @@ static double count_gpus(const struct job_case *job, const struct host_figures *
     return count;
 }
 
-static double count_cores(const struct job_case *job, const struct host_figures *host)
+static double host_fact(const struct host_figures *host, enum fact fact)
 {
-    if (host)
-        return host->cores > 0 && !host->cores_shared ? host->cores : NAN;
-    bool measured = job->quality->n_cores && job->quality->n_hosts_with_data == job->facts->n_nodes;
-    for (size_t i = 0; i < job->run->info.n_hosts; i++)
-        measured &= !job->hosts[i].cores_shared;
-    /* A job that was resized had all its cores for only part of the time. */
-    double mean = job_number(job->run, "cpu_seconds") / job->facts->elapsed;
-    if (isfinite(mean))
-        return mean;
-    return measured ? (double)job->quality->n_cores : job->facts->cores;
+    const struct holding *held = &host->held;
+    switch (fact) {
+    case FACT_CORES:
+        return held->is_shared ? NAN : held->cpus;
+    case FACT_PHYSICAL_CORES:
+        return held->is_shared ? NAN : held->cores;
+    case FACT_NODE_CPUS:
+        return held->node_cpus;
+    case FACT_CONFINED:
+        return held->is_confined;
+    case FACT_MEMORY_REQUEST:
+        return held->memory;
+    case FACT_MEMORY_NEEDED:
+        return host->memory_needed;
+    default:
+        return host->stalled_seconds;
+    }
 }
 
-static double read_fact(const struct job_case *job, const struct formula *node,
-                        const struct host_figures *host)
+static double sum_of_hosts(const struct job_case *job, enum fact fact)
 {
-    switch (node->index) {
+    double sum =
+        job->quality->n_hosts_with_data == job->facts->n_nodes && job->facts->n_nodes ? 0 : NAN;
+    for (size_t i = 0; i < job->run->info.n_hosts; i++)
+        sum += host_fact(&job->hosts[i], fact);
+    return sum;
+}
+
+static double first_known(double a, double b)
+{
+    return isfinite(a) ? a : b;
+}
+
+static double most_busy_tasks(const struct js_run *run)
+{
+    double sum = 0, count;
+    for (size_t i = 0; i < run->info.n_hosts; i++) {
+        const char *text = rec_fact(run->spans[i].facts, "busy_tasks");
+        sum += text && text_to_double(text, &count) ? count : 0;
+    }
+    return sum;
+}
+
+double judge_fact(const struct job_case *job, enum fact fact, const struct host_figures *host)
+{
+    const struct job_facts *facts = job->facts;
+    if (host && fact <= LAST_HOST_FACT)
+        return host_fact(host, fact);
+    switch (fact) {
+    case FACT_CORES: /* a job that was resized had all its cores for only part of the time */
+        return first_known(job_number(job->run, "cpu_seconds") / facts->elapsed,
+                           first_known(sum_of_hosts(job, fact), facts->cores));
+    case FACT_MEMORY_REQUEST:
+        return facts->memory_request;
+    case FACT_CONFINED:
+        return sum_of_hosts(job, fact) == (double)facts->n_nodes;
     case FACT_ELAPSED:
-        return job->facts->elapsed;
+        return host && facts->was_resized ? host->coverage.held - host->coverage.suspended
+                                          : facts->elapsed;
     case FACT_SUSPENDED:
-        return job->facts->suspended;
+        return facts->suspended;
+    case FACT_TIME_LIMIT:
+        return job_number(job->run, "time_limit");
     case FACT_NODES:
-        return job->facts->n_nodes ? (double)job->facts->n_nodes : NAN;
-    case FACT_CORES:
-        return count_cores(job, host);
+        return facts->n_nodes ? (double)facts->n_nodes : NAN;
     case FACT_GPU_COUNT:
         return count_gpus(job, host);
-    case FACT_MEMORY_REQUEST:
-        return host ? host->memory_request : job->facts->memory_request;
+    case FACT_GPU_SECONDS:
+        return first_known(host ? NAN : job_number(job->run, "gpu_seconds"),
+                           count_gpus(job, host) * judge_fact(job, FACT_ELAPSED, host));
     case FACT_SAMPLES:
         return (double)job->quality->n_samples / fmax(1, (double)job->run->info.n_hosts);
+    case FACT_BUSY_TASKS:
+        return most_busy_tasks(job->run);
     case FACT_RUNNING:
         return job->run->info.running;
     default:
-        return job_number(job->run, node->name);
+        return sum_of_hosts(job, fact);
     }
 }
 
@@ -124,8 +189,9 @@ static struct range over_hosts(const struct job_case *job, const struct formula 
     struct range all = unknown;
     size_t count = 0;
     for (size_t i = 0; i < job->run->info.n_hosts; i++) {
-        struct range one =
-            job->hosts[i].partial ? unknown : judge_figure(job, node->left, &job->hosts[i]);
+        struct range one = job->hosts[i].coverage.is_partial
+                               ? unknown
+                               : judge_figure(job, node->left, &job->hosts[i]);
         if (!isnan(one.value))
             all = count++ ? join_hosts(node->meaning, all, one) : one;
     }
@@ -146,45 +212,86 @@ static struct range count_hosts(const struct job_case *job, const struct formula
     return count;
 }
 
-/* The highest value of any interval. It is as sure as the metric is. */
+struct metric_course {
+    const struct metric_history *history;
+    size_t n_hosts; /* that a value must rest on */
+};
+
+static double value_in(const void *context, size_t interval)
+{
+    const struct metric_course *course = context;
+    return course->history->n_hosts[interval] < course->n_hosts ? NAN
+                                                                : course->history->values[interval];
+}
+
+static struct metric_course course_of(const struct job_case *job, int metric)
+{
+    return (struct metric_course){&job->history->metrics[metric],
+                                  job->facts->was_resized ? 1 : job->facts->n_nodes};
+}
+
+static double seconds_in(const struct job_case *job, size_t interval)
+{
+    return (double)(job->history->times[interval + 1] - job->history->times[interval]) / 1e9;
+}
+
+/* A value of part of the time is as sure as the metric's mean is. */
+static struct range as_sure_as(struct range mean, double value)
+{
+    if (isnan(value) || isnan(mean.value))
+        return unknown;
+    return (struct range){value, mean.value > 0 ? value * (mean.low / mean.value) : value,
+                          mean.high > mean.value && !(mean.value > 0 && value > 0)
+                              ? INFINITY
+                              : value * (mean.value > 0 ? mean.high / mean.value : 1)};
+}
+
+/* The highest value of any interval. The pieces that other jobs' samples cut are joined. */
 static struct range busiest(const struct job_case *job, int metric)
 {
     struct range mean = read_metric(job, metric, NULL);
     if (!(mean.value > 0))
         return mean;
-    double most = mean.value;
-    for (size_t i = 0; i + 1 < job->history->n_times; i++)
-        most = fmax(most, job->history->metrics[metric].values[i]);
-    return (struct range){most, most * (mean.low / mean.value), most * (mean.high / mean.value)};
+    bool is_peak =
+        job->run->archive->definitions->metrics.items[metric].formula->meaning == OVER_HOSTS_MAX;
+    double most = mean.value, total = 0, seconds = 0;
+    for (size_t i = 0; i + 1 < job->history->n_times; i++) {
+        double value = job->history->metrics[metric].values[i];
+        total += isnan(value) ? 0 : value * seconds_in(job, i);
+        seconds += isnan(value) ? 0 : seconds_in(job, i);
+        if (seconds > 0 && (is_peak || 4 * seconds >= (double)job->run->info.interval / 1e9)) {
+            most = fmax(most, total / seconds);
+            total = seconds = 0;
+        }
+    }
+    return as_sure_as(mean, most);
 }
 
-/* The seconds from the first point after which the metric's mean is under `share` of its mean
- * before. Only intervals that all hosts have values for count. */
+/* Its mean over the intervals that reach into the last so many seconds. */
+static struct range lately(const struct job_case *job, int metric, double length)
+{
+    struct range mean = read_metric(job, metric, NULL);
+    if (isnan(mean.value))
+        return unknown;
+    struct metric_course course = course_of(job, metric);
+    double total = 0, seconds = 0, passed = 0;
+    for (size_t i = history_grid(job->history).n_intervals; i-- > 0 && passed < length - 1;
+         passed += seconds_in(job, i)) {
+        double value = value_in(&course, i);
+        total += isnan(value) ? 0 : value * seconds_in(job, i);
+        seconds += isnan(value) ? 0 : seconds_in(job, i);
+    }
+    return as_sure_as(mean, total / seconds);
+}
+
 static struct range stalled_for(const struct job_case *job, int metric, double share)
 {
-    const struct metric_history *history = &job->history->metrics[metric];
-    const int64_t *times = job->history->times;
     struct range mean = read_metric(job, metric, NULL);
     if (isnan(mean.value) || isinf(mean.high) || isnan(share))
         return unknown;
-    double after = 0, seconds_after = 0, before = 0, seconds_before = 0;
-    for (int pass = 0; pass < 2; pass++) {
-        for (size_t i = 0; i + 1 < job->history->n_times; i++) {
-            double value = history->values[i], seconds = (double)(times[i + 1] - times[i]) / 1e9;
-            if (isnan(value) || history->n_hosts[i] < job->facts->n_nodes)
-                continue;
-            if (pass) {
-                double limit = share * before / seconds_before;
-                if (value < limit && after < limit * seconds_after)
-                    return exactly(seconds_after);
-                before += value * seconds;
-                seconds_before += seconds;
-            }
-            after += (pass ? -value : value) * seconds;
-            seconds_after += pass ? -seconds : seconds;
-        }
-    }
-    return exactly(0);
+    struct metric_course course = course_of(job, metric);
+    return exactly(
+        course_stalled_for((struct course){history_grid(job->history), value_in, &course}, share));
 }
 
 static struct range call(const struct job_case *job, const struct formula *node,
@@ -206,6 +313,16 @@ static struct range call(const struct job_case *job, const struct formula *node,
     }
     case ROUGHLY:
         return exactly(judge_figure(job, node->left, host).value);
+    case WHERE:
+        return judge_condition(job, node->left, host) == VERDICT_YES
+                   ? judge_figure(job, node->right, host)
+                   : unknown;
+    case ROUND_UP: {
+        struct range range = judge_figure(job, node->left, host);
+        return (struct range){ceil(range.value), ceil(range.low), ceil(range.high)};
+    }
+    case LATELY:
+        return lately(job, node->left->index, judge_figure(job, node->right, NULL).value);
     case COUNT_HOSTS:
         return count_hosts(job, node->left);
     case BUSIEST:
@@ -259,8 +376,11 @@ struct range judge_figure(const struct job_case *job, const struct formula *node
     if (node->meaning == NAMES_METRIC)
         return read_metric(job, node->index, host);
     if (node->meaning == NAMES_FACT)
-        return exactly(read_fact(job, node, host));
-    return judge_figure(job, job->run->archive->rules->figures.items[node->index].formula, NULL);
+        return exactly(judge_fact(job, (enum fact)node->index, host));
+    const struct figure_case *one = job->run->archive->rules->figures.items[node->index].cases;
+    while (one && one->when && judge_condition(job, one->when, NULL) != VERDICT_YES)
+        one = one->next;
+    return one ? judge_figure(job, one->formula, NULL) : unknown;
 }
 
 const char *judge_text(const struct job_case *job, const struct formula *node)
@@ -307,7 +427,7 @@ static enum verdict compare(const struct job_case *job, const struct formula *no
 enum verdict judge_condition(const struct job_case *job, const struct formula *node,
                              const struct host_figures *host)
 {
-    if (host && host->partial)
+    if (host && host->coverage.is_partial)
         return VERDICT_UNKNOWN;
     if (node->kind < FORMULA_AND)
         return compare(job, node, host);

@@ -21,6 +21,12 @@ struct range {
     double low, high;
 };
 
+static inline enum js_bound range_bound(struct range range)
+{
+    return (range.high > range.value ? JS_LOWER_BOUND : 0) |
+           (range.low < range.value ? JS_UPPER_BOUND : 0);
+}
+
 /* Ordered so that `and` is the least of two, and `or` the greatest. */
 enum verdict {
     VERDICT_NO,
@@ -33,6 +39,9 @@ struct range judge_figure(const struct job_case *job, const struct formula *node
                           const struct host_figures *host);
 enum verdict judge_condition(const struct job_case *job, const struct formula *node,
                              const struct host_figures *host);
+
+/* NaN if it is not known. */
+double judge_fact(const struct job_case *job, enum fact fact, const struct host_figures *host);
 
 /* "" for a fact that is not known. */
 const char *judge_text(const struct job_case *job, const struct formula *node);

@@ -9,6 +9,9 @@
 /* Samples are a moment off their times, so this much of the sampler's interval is a whole one. */
 #define WHOLE_INTERVAL 0.9
 
+/* A scheduler's own processes may go on in a suspended job. */
+#define STILL_CPUS 0.005
+
 enum {
     N_WORK_ARRAYS = 8,
     DEVICES_BETWEEN_RELEASES = 4 /* of a large table's pages */
@@ -32,6 +35,7 @@ struct recipe_work {
     const struct recipe *recipe;
     ARRAY(struct term_place) terms;
     bool is_gauge, met_carried;
+    size_t n_cores; /* that were added up, for a signal that is of cores */
 
     /* For each interval, or for levels each time. They share one allocation, which `term` starts.
      */
@@ -297,7 +301,7 @@ static void count_devices(struct recipe_work *work, const struct type_totals *ty
     }
     if (n_levels > sums->n_levels ||
         (type->per_cpu && (double)sums->n_devices < LEAST_FOR_AN_ESTIMATE * (double)n_devices)) {
-        sums->seconds = sums->total = sums->squares = 0;
+        sums->seconds = sums->total = sums->squares = sums->still_seconds = sums->still_total = 0;
         sums->n_intervals = 0;
         sums->recent = sums->latest = (struct signal_part){0};
         for (size_t i = 0; i < sums->intervals.count; i++)
@@ -339,6 +343,59 @@ static void add_devices(struct recipe_work *work, const struct table_match *matc
     }
     if (work->is_gauge && n_added < (highest ? 1 : sums->n_devices))
         fill_with(work->levels, n_times, NAN);
+}
+
+static size_t core_of(const struct table_match *match, size_t device)
+{
+    uint32_t cpu = device_tag(SCOPE_CPU, match->table->devices[device]);
+    return cpu < CPULIST_MAX ? topology_core(match->totals->topology, cpu) : CPULIST_MAX + device;
+}
+
+/* Sums up the threads of the core that `first` lies on, in work->device_levels. */
+static void add_threads(struct recipe_work *work, const struct table_match *match,
+                        struct recipe_totals *sums, size_t first, size_t *cores)
+{
+    size_t core = cores[first];
+    memset(work->device_levels, 0, work->n_intervals * sizeof *work->device_levels);
+    for (size_t device = first; device < work->table->info.n_devices; device++) {
+        if (cores[device] != core)
+            continue;
+        cores[device] = SIZE_MAX;
+        sums->devices.items[match->devices[device]].is_sibling = device != first;
+        note_known_terms(work, match->type, sums, match->devices[device]);
+        read_counters(work, device);
+        for (size_t i = 0; i < work->n_intervals; i++)
+            work->device_levels[i] += work->device[i];
+    }
+}
+
+/* As add_devices, where a core is as busy as its threads together, and at most 1. */
+static bool add_cores(struct recipe_work *work, const struct table_match *match,
+                      struct recipe_totals *sums)
+{
+    size_t n_devices = work->table->info.n_devices, *cores = calloc(n_devices + 1, sizeof *cores);
+    memset(work->sum, 0, 4 * (work->n_intervals + 1) * sizeof *work->sum);
+    for (size_t device = 0; cores && device < n_devices; device++)
+        cores[device] = note_known_terms(work, match->type, sums, match->devices[device])
+                            ? core_of(match, device)
+                            : SIZE_MAX;
+    for (size_t device = 0; cores && device < n_devices; device++) {
+        if (cores[device] == SIZE_MAX)
+            continue;
+        add_threads(work, match, sums, device, cores);
+        double *busy = work->device_levels, total = 0;
+        for (size_t i = work->first; i < work->last; i++) {
+            busy[i] = busy[i] > 1 ? 1 : busy[i];
+            total += isnan(busy[i]) ? 0 : busy[i] * work->seconds[i];
+        }
+        sums->devices.items[match->devices[device]].total += total;
+        best_kernels()->add_known((struct moments){work->n_known, work->sum, work->squares}, busy,
+                                  work->n_intervals);
+        if (work->n_cores++ % DEVICES_BETWEEN_RELEASES == 0)
+            js_table_release_pages(work->table);
+    }
+    free(cores);
+    return cores;
 }
 
 /* ---- Over time ---- */
@@ -411,8 +468,9 @@ static void add_intervals(const struct recipe_work *work, const struct table_mat
 {
     const int64_t *times = work->table->info.times;
     bool is_running = match->totals->plan->is_running;
-    double needed = work->is_gauge         ? (double)sums->n_devices
-                    : match->type->per_cpu ? LEAST_FOR_AN_ESTIMATE * (double)sums->n_devices
+    double n_devices = (double)(work->n_cores ? work->n_cores : sums->n_devices);
+    double needed = work->is_gauge         ? n_devices
+                    : match->type->per_cpu ? LEAST_FOR_AN_ESTIMATE * n_devices
                                            : 1;
     size_t next = sums->intervals.count ? find_interval(match->grid, times[work->first]) : 0;
     if (!match->follows)
@@ -429,6 +487,10 @@ static void add_intervals(const struct recipe_work *work, const struct table_mat
         sums->seconds += part.seconds;
         sums->total += part.total;
         sums->squares += part.total * work->sum[i];
+        if (i < match->totals->is_still.count && match->totals->is_still.items[i]) {
+            sums->still_seconds += part.seconds;
+            sums->still_total += part.total;
+        }
         if (part.peak > sums->peak || isnan(sums->peak))
             sums->peak = part.peak;
         if (sums->intervals.count || is_running)
@@ -452,11 +514,31 @@ static void note_levels(const struct recipe_work *work, struct recipe_totals *su
     sums->ends_known = !isnan(work->levels[work->last]);
 }
 
+static bool note_stillness(const struct recipe_work *work, struct host_totals *totals)
+{
+    if (!ARRAY_RESERVE(totals->is_still, work->n_intervals + 1))
+        return false;
+    for (size_t i = 0; i < work->n_intervals; i++)
+        totals->is_still.items[i] = work->n_known[i] > 0 && work->sum[i] < STILL_CPUS;
+    totals->is_still.count = work->n_intervals;
+    return true;
+}
+
+static bool lacks_a_term(const struct recipe_totals *sums)
+{
+    for (size_t i = 0; i < sums->recipe->n_terms; i++)
+        if (sums->keys[i] < 0 && !sums->recipe->terms[i].optional)
+            return true;
+    return false;
+}
+
 static bool follow_recipe(struct recipe_work *work, const struct table_match *match,
                           struct recipe_totals *sums)
 {
     const struct summary_plan *plan = match->totals->plan;
     const struct signal *signal = &plan->definitions->signals.items[sums->signal];
+    if (signal->per_core && match->totals->topology->n_threads < 2)
+        return true;
     work->recipe = sums->recipe;
     if (!ARRAY_RESERVE(work->terms, sums->recipe->n_terms))
         return false;
@@ -466,7 +548,7 @@ static bool follow_recipe(struct recipe_work *work, const struct table_match *ma
     if (!recipe_list_devices(match->type, sums))
         return false;
     count_devices(work, match->type, sums, signal->highest_device);
-    if (!sums->n_devices)
+    if (!sums->n_devices || lacks_a_term(sums))
         return true;
     if (!plan->signals_over_time || plan->signals_over_time[sums->signal]) {
         if (!ARRAY_RESERVE(sums->intervals, match->grid.n_intervals))
@@ -474,14 +556,19 @@ static bool follow_recipe(struct recipe_work *work, const struct table_match *ma
         sums->intervals.count = match->grid.n_intervals;
     }
     work->met_carried = false;
-    add_devices(work, match, sums, signal->highest_device);
+    work->n_cores = 0;
+    if (!signal->per_core || work->is_gauge)
+        add_devices(work, match, sums, signal->highest_device);
+    else if (!add_cores(work, match, sums))
+        return false;
     sums->lacks_rates |= work->met_carried;
     if (work->is_gauge && signal->if_zero)
         drop_negative_levels(work);
     add_intervals(work, match, sums);
     if (work->is_gauge)
         note_levels(work, sums);
-    return true;
+    return !text_equal(signal->name, "cpu_time") || !text_equal(match->type->name, "job") ||
+           note_stillness(work, match->totals);
 }
 
 bool recipes_follow(const struct table_match *match)

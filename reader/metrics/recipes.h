@@ -12,7 +12,7 @@
 
 /* A table whose series have been added to a type's. */
 struct table_match {
-    const struct host_totals *totals;
+    struct host_totals *totals;
     struct type_totals *type;
     const struct js_table *table;
     size_t *keys, *devices; /* the type's, for each of the table's */

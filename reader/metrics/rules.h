@@ -9,45 +9,74 @@ enum rule_meaning {
     COUNT_HOSTS = N_METRIC_MEANINGS,
     BUSIEST,
     STALLED_FOR,
+    LATELY,
     ROUGHLY,
+    ROUND_UP,
+    WHERE,
     NAMES_METRIC, /* these have an index */
     NAMES_FIGURE,
     NAMES_FACT,
 };
 
 enum fact {
+    FACT_CORES,
+    FACT_PHYSICAL_CORES,
+    FACT_NODE_CPUS,
+    FACT_CONFINED,
+    FACT_MEMORY_REQUEST,
+    FACT_MEMORY_NEEDED,
+    FACT_HOST_STALLED_TIME,
+    LAST_HOST_FACT = FACT_HOST_STALLED_TIME,
     FACT_ELAPSED,
     FACT_SUSPENDED,
     FACT_TIME_LIMIT,
     FACT_NODES,
-    FACT_CORES,
     FACT_GPU_COUNT,
-    FACT_MEMORY_REQUEST,
+    FACT_GPU_SECONDS,
     FACT_SAMPLES,
+    FACT_BUSY_TASKS,
     FACT_RUNNING,
     FIRST_TEXT_FACT
 };
 
-/* Text, and then a formula to fill in, if there is one. */
+enum phrase_kind {
+    PHRASE_BLANK,
+    PHRASE_IF,
+    PHRASE_ELSE, /* it may have a condition too */
+    PHRASE_END,
+    PHRASE_SBATCH
+};
+
+/* Text, and then what stood in braces after it, if anything did. */
 struct phrase {
     const char *text;
+    enum phrase_kind kind;
     const struct formula *formula;
     const char *unit;
     struct phrase *next;
 };
 
+/* A figure is the formula of the first case whose condition holds, or that has none. */
+struct figure_case {
+    const struct formula *when, *formula;
+    const char *when_text, *formula_text;
+    const struct figure_case *next;
+};
+
 /* A formula with a name, for rules to share. */
 struct named_figure {
     struct js_metric_definition public;
-    const struct formula *formula;
+    struct figure_case *cases;
 };
 
 struct rule {
     struct js_rule public;
-    const struct formula *when, *core_hours;
+    const struct formula *when, *core_hours, *gpu_hours;
     const struct phrase *message, *advice;
     const char *follows; /* other rules' names */
     bool enabled;
+    bool is_replaceable; /* a site's whole rule of this name takes nothing from it */
+    unsigned given;      /* a bit for each key that has been read */
 };
 
 struct rules {
@@ -55,6 +84,9 @@ struct rules {
     ARRAY(struct named_figure) figures;
     ARRAY(struct rule) list;
     struct arena memory;
+
+    /* While they are being read. */
+    bool is_site, has_case; /* the second: this section has begun a figure's case */
 };
 
 /* Fills zeroed rules. Free them even after a failure. */
@@ -69,10 +101,9 @@ static inline bool is_text(const struct formula *node)
             node->index >= FIRST_TEXT_FACT);
 }
 
-/* min(A, B) or max(A, B), which are not over hosts. */
-static inline bool picks_of_two(const struct formula *call)
+static inline bool reads_history(const struct formula *node)
 {
-    return call->right && (call->meaning == OVER_HOSTS_MIN || call->meaning == OVER_HOSTS_MAX);
+    return node->kind == FORMULA_CALL && node->meaning >= BUSIEST && node->meaning <= LATELY;
 }
 
 /* The unit of a name; "" for any other formula. */

@@ -31,7 +31,7 @@ static double seconds_between(int64_t from, int64_t to)
     return (double)(to - from) / 1e9;
 }
 
-static void weaken(struct signal_reading *reading, enum js_bound bound, const char *why)
+void reading_weaken(struct signal_reading *reading, enum js_bound bound, const char *why)
 {
     if (bound & ~reading->bound && !reading->note)
         reading->note = why;
@@ -47,8 +47,9 @@ static bool has_terms(struct recipe_assessment *work)
             continue;
         if (!recipe->terms[i].optional)
             return false;
-        weaken(&work->reading, recipe->terms[i].weight < 0 ? JS_UPPER_BOUND : JS_LOWER_BOUND,
-               "not all of its parts were counted");
+        reading_weaken(&work->reading,
+                       recipe->terms[i].weight < 0 ? JS_UPPER_BOUND : JS_LOWER_BOUND,
+                       "not all of its parts were counted");
     }
     return recipe_has_one_kind(work->type, work->sums, &work->reading.is_gauge);
 }
@@ -66,19 +67,20 @@ static void assess_counter(struct recipe_assessment *work, const struct js_serie
     found->corrections |= series->corrections;
     if (series->seconds <= 0) {
         if (should_count || series->has_values || series->corrections)
-            weaken(reading, JS_LOWER_BOUND, "some counters gave no count");
+            reading_weaken(reading, JS_LOWER_BOUND, "some counters gave no count");
         return;
     }
     reading->whole.seconds = fmax(reading->whole.seconds, series->seconds);
     if (series->corrections & 1U << JS_TOO_FAST)
-        weaken(reading, JS_ESTIMATE, "a counter rose faster than the hardware can");
+        reading_weaken(reading, JS_ESTIMATE, "a counter rose faster than the hardware can");
     if (series->coverage < FULL_COVERAGE)
-        weaken(reading, JS_ESTIMATE, "the counters ran for part of the time, and were scaled up");
-    weaken(reading,
-           work->sums->recipe->terms[term].weight < 0 && series->bound ? JS_ESTIMATE
-                                                                       : series->bound,
-           series->bound == JS_LOWER_BOUND ? "a counter was reset, or missed part of the time"
-                                           : "this CPU's events do not count it exactly");
+        reading_weaken(reading, JS_ESTIMATE,
+                       "the counters ran for part of the time, and were scaled up");
+    reading_weaken(reading,
+                   work->sums->recipe->terms[term].weight < 0 && series->bound ? JS_ESTIMATE
+                                                                               : series->bound,
+                   series->bound == JS_LOWER_BOUND ? "part of the job was not recorded"
+                                                   : "this CPU's events do not count it exactly");
 }
 
 /* NaN if it has none. */
@@ -151,12 +153,17 @@ static void sum_up(struct recipe_assessment *work)
     reading->latest = sums->latest.seconds > 0 ? sums->latest : sums->recent;
     if (reading->latest.seconds <= 0 || work->type->until != work->totals->last)
         reading->latest = unknown;
+    reading->still = (struct signal_part){sums->still_total, .seconds = sums->still_seconds};
+    reading->span = seconds_between(work->totals->first, work->totals->last);
+    /* Without a bound, it is a device that came or went, such as a mount. */
+    reading->missed_seconds =
+        reading->bound & JS_LOWER_BOUND ? reading->span - reading->whole.seconds : 0;
     if (!reading->is_gauge)
         return;
     reading->whole.total = sums->seconds > 0 ? sums->total : NAN;
     reading->whole.seconds = sums->seconds;
-    if (sums->seconds < LEAST_FOR_AN_ESTIMATE * seconds_with_levels(work))
-        weaken(reading, JS_LOWER_BOUND, "samples are missing for part of the time");
+    double missed = seconds_with_levels(work) - sums->seconds;
+    reading->missed_seconds = missed > 1e-3 ? missed : 0;
 }
 
 /* Leaves a note in an unknown reading only if there is something to say. */
@@ -171,6 +178,11 @@ static void judge_recipe(struct recipe_assessment *work, const struct signal *si
         double total = device_total(work, device);
         if (isnan(total))
             continue;
+        if (signal->per_core && !reading->is_gauge) {
+            if (work->sums->devices.items[device].is_sibling)
+                continue;
+            total = work->sums->devices.items[device].total;
+        }
         reading->n_devices++;
         reading->n_idle_devices += total == 0;
         reading->whole.total += total;
@@ -207,8 +219,8 @@ static bool finish_intervals(struct recipe_assessment *work, struct grid grid)
 }
 
 /* Updates the reading if the recipe is a better one that works. */
-static bool offer_recipe(struct recipe_assessment *work, bool is_shared, struct grid grid,
-                         struct signal_reading *reading)
+static bool offer_recipe(struct recipe_assessment *work, const struct sample_counts *counts,
+                         struct grid grid, struct signal_reading *reading)
 {
     const struct type_totals *type = work->type;
     const struct recipe_totals *sums = work->sums;
@@ -221,7 +233,9 @@ static bool offer_recipe(struct recipe_assessment *work, bool is_shared, struct 
     work->device_squares = 0;
     work->rules_out = !recipe->n_terms;
     work->reading =
-        (struct signal_reading){.shared = type->shared || (type->includes_others && is_shared),
+        (struct signal_reading){.shared = type->shared || (type->includes_others && counts->shared),
+                                .unrecorded = !recipe->n_terms,
+                                .is_own = !type->includes_others && !type->per_cpu,
                                 .per_cpu = type->per_cpu,
                                 .bound = (enum js_bound)recipe->bound,
                                 .note = recipe->note};
@@ -239,7 +253,7 @@ static bool offer_recipe(struct recipe_assessment *work, bool is_shared, struct 
     return true;
 }
 
-bool signals_read(struct host_totals *totals, bool is_shared, struct grid grid,
+bool signals_read(struct host_totals *totals, const struct sample_counts *counts, struct grid grid,
                   struct signal_reading *readings)
 {
     struct recipe_assessment work = {.totals = totals};
@@ -248,7 +262,7 @@ bool signals_read(struct host_totals *totals, bool is_shared, struct grid grid,
         work.type = totals->types.items[i];
         for (size_t j = 0; good && work.type->has_table && j < work.type->recipes.count; j++) {
             work.sums = &work.type->recipes.items[j];
-            good = offer_recipe(&work, is_shared, grid, &readings[work.sums->signal]);
+            good = offer_recipe(&work, counts, grid, &readings[work.sums->signal]);
         }
     }
     free(work.terms.items);

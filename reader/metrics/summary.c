@@ -112,18 +112,57 @@ static int by_time(const void *left, const void *right)
     return a->time != b->time ? ORDER(a->time, b->time) : strverscmp(a->host, b->host);
 }
 
+/* A node with no samples is taken to have been held all the time. */
+static double time_coverage(const struct js_summary *summary)
+{
+    const struct job_facts *facts = &summary->facts;
+    size_t n_hosts = summary->run->info.n_hosts;
+    double held = (double)(facts->n_nodes - n_hosts) * (facts->elapsed + facts->suspended),
+           seen = 0;
+    for (size_t i = 0; i < n_hosts; i++) {
+        const struct coverage *coverage = &summary->hosts[i].coverage;
+        held += coverage->is_cut ? NAN : coverage->held;
+        seen += fmax(0, coverage->held - coverage->unseen - coverage->in_gaps);
+    }
+    return n_hosts ? seen / held : 0;
+}
+
+/* The hosts may have seen a suspension that accounting does not tell of. */
+static void add_suspension(struct js_summary *summary)
+{
+    double most = 0;
+    for (size_t i = 0; i < summary->run->info.n_hosts; i++)
+        most = fmax(most, summary->hosts[i].coverage.suspended);
+    if (summary->facts.suspended > 0)
+        return;
+    summary->facts.suspended = most;
+    summary->facts.elapsed -= summary->facts.has_length ? 0 : most;
+}
+
 static void complete_quality(struct js_summary *summary)
 {
     struct js_quality *quality = &summary->quality;
-    double cores = 0;
-    for (size_t i = 0; i < summary->run->info.n_hosts; i++) {
-        if (summary->hosts[i].has_data) {
-            cores += summary->hosts[i].cores;
-            quality->n_partial_hosts += summary->hosts[i].partial;
+    int memory = signal_index(summary->run->archive->definitions, "memory");
+    double cpus = 0, cores = 0, fullest = -1;
+    for (const struct host_figures *host = summary->hosts;
+         host < summary->hosts + summary->run->info.n_hosts; host++) {
+        quality->n_cut_hosts += host->coverage.is_cut;
+        if (host->has_data) {
+            cpus += fmax(host->held.cpus, 0);
+            cores += fmax(host->held.cores, 0);
+            quality->n_partial_hosts += host->coverage.is_partial;
+        }
+        double share = host->readings[memory].whole.peak / host->held.memory;
+        if (host->readings[memory].known && share > fullest && host->held.memory > 0) {
+            fullest = share;
+            quality->memory_held = (uint64_t)fmin(round(host->held.memory), 0x1p62);
         }
     }
-    quality->n_cores = (size_t)llround(cores);
+    quality->n_cores = (size_t)llround(cpus);
+    quality->n_physical_cores = (size_t)llround(cores);
     quality->n_nodes = summary->facts.n_nodes;
+    quality->coverage = time_coverage(summary);
+    add_suspension(summary);
     quality->elapsed = llround(summary->facts.elapsed * 1e9);
     quality->suspended = llround(summary->facts.suspended * 1e9);
 }

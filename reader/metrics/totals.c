@@ -81,13 +81,15 @@ bool totals_need_key(const void *context, const struct column *column)
             if (recipe->terms[j].likeness == column->likeness)
                 return true;
     }
-    return false;
+    return text_equal(type->name, "job") && memory_needs_key(column->key.name);
 }
 
 void totals_start_window(struct host_totals *totals, const int64_t *times, size_t n_times,
-                         struct margins margins)
+                         struct margins margins, const struct topology *topology)
 {
     size_t last = n_times - 1 - margins.after;
+    totals->topology = topology;
+    totals->is_still.count = 0;
     if (!margins.has_earlier) {
         totals->first = times[0];
         totals->second = times[n_times > 1];
@@ -253,6 +255,8 @@ int totals_add_table(struct host_totals *totals, struct type_totals *type,
     bool are_present = good && add_all_series(type, &match);
     good = good && recipes_follow(&match);
     free(match.keys);
+    if (text_equal(type->name, "job"))
+        memory_follow(&totals->memory_totals, table, totals->interval);
     bool has_doubt = table->last_doubt && table->last_doubt + ROWS_TO_DECIDE >= table->info.n_times;
     return good ? are_present && !has_doubt : -ENOMEM;
 }
@@ -314,6 +318,7 @@ void totals_free(struct host_totals *totals)
         carry_free(&type->carry);
     }
     free(totals->types.items);
+    free(totals->is_still.items);
     arena_free(&totals->memory);
     *totals = (struct host_totals){totals->plan, .interval = totals->interval};
 }

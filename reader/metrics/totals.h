@@ -2,7 +2,9 @@
 #ifndef READER_METRICS_TOTALS_H
 #define READER_METRICS_TOTALS_H
 
+#include "reader/input/topology.h"
 #include "reader/metrics/definitions.h"
+#include "reader/metrics/memory.h"
 #include "reader/series/carry.h"
 
 /* What is to be worked out. */
@@ -44,7 +46,8 @@ struct key_total {
 
 struct recipe_device {
     bool is_taken;
-    double total; /* of a gauge */
+    bool is_sibling; /* its work is counted with the first thread of its core */
+    double total;    /* of a gauge, or of a core */
 };
 
 /* One recipe on one type. Which recipe gives a signal is only decided at the end. */
@@ -57,6 +60,7 @@ struct recipe_totals {
 
     /* Of the sum over the devices, in the intervals where it is known. */
     double seconds, total, squares, peak;
+    double still_seconds, still_total; /* of those in which the job used no CPU time */
     size_t n_intervals;
     bool starts_known, ends_known, is_ever_positive;
     bool lacks_rates; /* in earlier windows, of a counter that was carried through them */
@@ -82,7 +86,12 @@ struct host_totals {
     int64_t interval;                         /* the sampler's */
     int64_t first, second, before_last, last; /* of the times so far */
     ARRAY(struct type_totals *) types;        /* by name */
+    struct memory_totals memory_totals;
     struct arena memory;
+
+    /* Of the window. */
+    const struct topology *topology;
+    ARRAY(bool) is_still; /* [interval]: the job used no CPU time; none until that is known */
 };
 
 /* The type, which is added if it is new. NULL if memory ran out. */
@@ -94,9 +103,9 @@ bool totals_use_type(const struct type_totals *type);
 /* Whether one of the recipes of a struct type_totals could use the key. */
 bool totals_need_key(const void *context, const struct column *column);
 
-/* Starts a window with these times, before its tables are added. */
+/* Starts a window with these times, before its tables are added: that of `job` first. */
 void totals_start_window(struct host_totals *totals, const int64_t *times, size_t n_times,
-                         struct margins margins);
+                         struct margins margins, const struct topology *topology);
 
 /* 1; 0 if a later sample could still change what the table's last rows count; or -ENOMEM. */
 int totals_add_table(struct host_totals *totals, struct type_totals *type,

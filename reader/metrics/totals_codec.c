@@ -70,7 +70,7 @@ static void code_part(struct codec *codec, struct signal_part *part)
 }
 
 static void code_recipe(struct codec *codec, const struct type_totals *type,
-                        struct recipe_totals *sums, bool *is_used)
+                        struct recipe_totals *sums, bool per_core, bool *is_used)
 {
     for (size_t i = 0; i < sums->recipe->n_terms; i++) {
         int64_t key = codec_signed(codec, sums->keys[i]);
@@ -85,7 +85,8 @@ static void code_recipe(struct codec *codec, const struct type_totals *type,
     for (size_t i = 0; i < sums->devices.count; i++) {
         struct recipe_device *device = &sums->devices.items[i];
         device->is_taken = codec_unsigned(codec, device->is_taken);
-        device->total = is_gauge ? codec_double(codec, device->total) : 0;
+        device->is_sibling = per_core && codec_unsigned(codec, device->is_sibling);
+        device->total = is_gauge || per_core ? codec_double(codec, device->total) : 0;
     }
     sums->n_levels = codec_unsigned(codec, sums->n_levels);
     if (!(sums->n_devices = codec_unsigned(codec, sums->n_devices)))
@@ -93,6 +94,8 @@ static void code_recipe(struct codec *codec, const struct type_totals *type,
     sums->seconds = codec_double(codec, sums->seconds);
     sums->total = codec_double(codec, sums->total);
     sums->squares = codec_double(codec, sums->squares);
+    sums->still_seconds = codec_double(codec, sums->still_seconds);
+    sums->still_total = codec_double(codec, sums->still_total);
     sums->peak = codec_double(codec, sums->peak);
     sums->n_intervals = codec_unsigned(codec, sums->n_intervals);
     sums->starts_known = codec_unsigned(codec, sums->starts_known);
@@ -106,7 +109,7 @@ static void code_recipe(struct codec *codec, const struct type_totals *type,
 }
 
 /* Only totals that a recipe uses are kept. A key's first values bind it to its recipes. */
-static void code_values(struct codec *codec, struct type_totals *type)
+static void code_values(struct codec *codec, const struct signal *signals, struct type_totals *type)
 {
     static const struct series_total none;
     size_t n_keys = type->keys.count, n_series = type->devices.count * n_keys;
@@ -116,7 +119,8 @@ static void code_values(struct codec *codec, struct type_totals *type)
         type->series = calloc(n_series + 1, sizeof *type->series);
     codec->out_of_memory |= !is_used || (!codec->damaged && !type->series);
     for (size_t i = 0; is_used && codec_is_good(codec) && i < type->recipes.count; i++)
-        code_recipe(codec, type, &type->recipes.items[i], is_used);
+        code_recipe(codec, type, &type->recipes.items[i],
+                    signals[type->recipes.items[i].signal].per_core, is_used);
     for (size_t i = 0; is_used && type->series && codec_is_good(codec) && i < n_series; i++)
         code_series(codec, &type->series[i], i ? &type->series[i - 1] : &none, is_used[i % n_keys]);
     free(is_used);
@@ -160,8 +164,19 @@ static void code_type(struct codec *codec, const struct host_totals *totals,
         key->identity = codec_unsigned(codec, key->identity);
         key->is_gauge = codec_unsigned(codec, key->is_gauge);
     }
-    code_values(codec, type);
+    code_values(codec, totals->plan->definitions->signals.items, type);
     code_carry(codec, &type->carry);
+}
+
+static void code_memory(struct codec *codec, struct memory_totals *memory, int64_t near)
+{
+    double *amounts[] = {&memory->last.used,   &memory->last.cache, &memory->last.peak,
+                         &memory->last.limit,  &memory->proved,     &memory->needed,
+                         &memory->most_in_gaps};
+    for (size_t i = 0; i < COUNT_OF(amounts); i++)
+        *amounts[i] = codec_double(codec, *amounts[i]);
+    memory->last_time = codec_time(codec, memory->last_time, near);
+    memory->counts_huge_pages = codec_unsigned(codec, memory->counts_huge_pages);
 }
 
 void codec_totals(struct codec *codec, struct host_totals *totals)
@@ -171,6 +186,7 @@ void codec_totals(struct codec *codec, struct host_totals *totals)
     totals->second = codec_time(codec, totals->second, totals->first);
     totals->last = codec_time(codec, totals->last, totals->first);
     totals->before_last = codec_time(codec, totals->before_last, totals->last);
+    code_memory(codec, &totals->memory_totals, totals->last);
     size_t count = codec_count(codec, totals->types.count);
     for (size_t i = 0; i < count && codec_is_good(codec); i++) {
         struct type_totals *type = totals_type(

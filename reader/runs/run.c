@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "reader/core/archive.h"
+#include "reader/input/owner.h"
 
 static void destroy(struct js_run *run)
 {
@@ -71,6 +72,15 @@ static bool locate_files(struct js_run *run, struct span *span)
     return (span->files = files);
 }
 
+static void count_host(struct js_run *run, const struct span *span)
+{
+    struct owner owner;
+    owner_start(&owner, span->job, span->facts);
+    run->n_bound_hosts += owner.has_cpus;
+    run->n_bound_cpus += owner.has_cpus ? cpulist_count(&owner.cpus) : 0;
+    run->has_end |= span->info.has_end;
+}
+
 /* A viewer is not told the names of other hosts' files. */
 static void add_problem(struct js_run *run, const struct js_problem *problem)
 {
@@ -108,6 +118,7 @@ int run_new(struct js_archive *archive, const struct run_records *all, size_t in
     for (size_t i = 0; good && i < record->info.n_hosts; i++) {
         made->spans[i] = record->spans[i];
         good = locate_files(made, &made->spans[i]);
+        count_host(made, &made->spans[i]);
     }
     for (size_t i = 0; good && i < record->n_problems; i++)
         add_problem(made, &record->problems[i]);

@@ -14,6 +14,8 @@ struct js_run {
     struct span *spans;       /* one for each host */
     struct run_record record; /* as the index has it */
     struct js_run_info *siblings;
+    size_t n_bound_hosts, n_bound_cpus; /* the hosts that name its CPUs, and all those CPUs */
+    bool has_end;                       /* some host has its end mark */
     struct problems problems;
     struct arena memory;
 

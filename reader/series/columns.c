@@ -8,7 +8,7 @@
 
 enum {
     FETCHED_AT_ONCE = 2 << 20,
-    JOBS_LOOKED_AT = 4 /* to see whether a sample has several */
+    JOBS_LOOKED_AT = 4 /* to see whether a sample has several, unless they may share GPUs */
 };
 
 /* The table that is being decoded. */
@@ -180,18 +180,21 @@ static bool add_samples(const struct column_reader *reader, const struct row_ran
     const struct packed_file *file = packed_input_file(input);
     const struct packed_block *block = row_range->block;
     const char *type = reader->wanted.type;
-    struct rec_job jobs[JOBS_LOOKED_AT];
+    ARRAY(struct rec_job) jobs = {0};
     bool good = ARRAY_RESERVE(chunk->samples, row_range->count);
     input_note_header(input, block->header);
+    for (size_t i = 0; good && i < block->n_tables; i++)
+        good = chunk_note_type(chunk, block->tables[i].type);
     for (size_t row = 0; good && row < row_range->count; row++) {
         const struct packed_sample *stored = &block->samples[row_range->first_row + row];
-        struct rec_sample sample = {.jobs = jobs,
-                                    .n_jobs = stored->n_jobs < JOBS_LOOKED_AT ? stored->n_jobs
-                                                                              : JOBS_LOOKED_AT,
-                                    .marks = stored->marks,
-                                    .n_marks = stored->n_marks};
+        size_t n_jobs =
+            chunk->has_gpus || stored->n_jobs < JOBS_LOOKED_AT ? stored->n_jobs : JOBS_LOOKED_AT;
+        if (!(good = ARRAY_RESERVE(jobs, n_jobs + 1)))
+            break;
+        struct rec_sample sample = {block->header, .jobs = jobs.items, .n_jobs = n_jobs,
+                                    .marks = stored->marks, .n_marks = stored->n_marks};
         if (!row || stored->job_list != stored[-1].job_list)
-            packed_list_jobs(file, stored, jobs, sample.n_jobs);
+            packed_list_jobs(file, stored, jobs.items, n_jobs);
         good =
             chunk_add_sample(chunk, input_instant(input, stored->wall, stored->monotonic), &sample);
         if (!file->n_faults || (type && !*type))
@@ -200,8 +203,7 @@ static bool add_samples(const struct column_reader *reader, const struct row_ran
         packed_input_replay(input, block->first_sample + row_range->first_row + row, type);
         good = good && chunk_place_problems(chunk, (uint32_t)row);
     }
-    for (size_t i = 0; good && i < block->n_tables; i++)
-        good = chunk_note_missing(chunk, block->tables[i].type);
+    free(jobs.items);
     return good;
 }
 

@@ -76,6 +76,7 @@ static void describe_table(struct survey *survey, const struct known_schema *kno
         !(table->per_cpu && (is_tree ? block->n_devices && !text_to_u64(block->devices->name, &cpu)
                                      : timeline->owner.has_cpus));
     table->info.shared = table->includes_others && (is_tree || timeline->counts.shared);
+    table->info.shared |= known->scope == SCOPE_GPU && timeline->counts.shares_gpus;
 }
 
 static bool find_repeats(struct survey *survey, struct piece *piece)

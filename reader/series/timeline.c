@@ -204,8 +204,13 @@ bool timeline_count(struct timeline *timeline, size_t first, size_t end, size_t 
     struct sample_counts *counts = &timeline->counts;
     const int64_t *times = timeline->times.items;
     const char *job = timeline->span->job;
+    const struct topology *topology = &timeline->samples.items[end - 1]->chunk->topology;
     if (!counts->n_samples)
         counts->first_time = times[0];
+    counts->node_cpus = topology->n_cpus;
+    counts->n_threads = topology->n_threads;
+    counts->own_cores =
+        timeline->owner.has_cpus ? topology_count_cores(topology, &timeline->owner.cpus) : 0;
     counts->last_time = times[end - 1];
     counts->n_samples += end - first;
     for (size_t i = first; i < end; i++) {
@@ -218,7 +223,11 @@ bool timeline_count(struct timeline *timeline, size_t first, size_t end, size_t 
         counts->n_clock_steps += llabs(now->at.wall - before->at.wall -
                                        instant_elapsed(before->at, now->at)) > SMALLEST_CLOCK_STEP;
         counts->n_reboots += instant_rebooted(before->at, now->at);
-        counts->n_gaps += spacing_is_gap(times[i] - times[i - 1], timeline->span->interval);
+        bool is_gap = spacing_is_gap(times[i] - times[i - 1], timeline->span->interval);
+        counts->n_gaps += is_gap;
+        counts->gap_time += is_gap ? times[i] - times[i - 1] : 0;
+        counts->shares_gpus |= gpus_overlap(now->shared_gpus, timeline->owner.gpus) &&
+                               gpus_overlap(before->shared_gpus, timeline->owner.gpus);
         counts->shared =
             counts->shared || (has_other_jobs(before, job) && has_other_jobs(now, job));
     }

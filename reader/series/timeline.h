@@ -13,8 +13,11 @@ enum {
 /* Of all samples that have been counted. */
 struct sample_counts {
     size_t n_samples, n_gaps, n_reboots, n_clock_steps;
-    bool shared; /* with another job, for an interval at least */
-    int64_t first_time, last_time;
+    bool shared;      /* with another job, for an interval at least */
+    bool shares_gpus; /* likewise */
+    int64_t first_time, last_time, gap_time;
+    size_t node_cpus, n_threads; /* as in a topology */
+    size_t own_cores;            /* that the job's CPUs lie on; 0 if it names none */
 };
 
 struct timeline {

@@ -33,6 +33,8 @@ static const struct {
     {"early_hosts", offsetof(struct js_quality, n_early_hosts)},
     {"partial_hosts", offsetof(struct js_quality, n_partial_hosts)},
     {"shared_hosts", offsetof(struct js_quality, n_shared_hosts)},
+    {"cut_hosts", offsetof(struct js_quality, n_cut_hosts)},
+    {"physical_cores", offsetof(struct js_quality, n_physical_cores)},
 };
 
 static size_t *quality_count(struct js_quality *quality, size_t index)
@@ -58,7 +60,7 @@ static void write_metric(struct map_writer *out, const struct js_summary *summar
     const struct js_metric *metric = &summary->metrics[index];
     size_t n_hosts = summary->run->info.n_hosts;
     bool has_latest = summary->latest && !isnan(summary->latest[index]);
-    put_map(out, metric->definition->name, 7 + has_host_values(summary, index) + has_latest);
+    put_map(out, metric->definition->name, 8 + has_host_values(summary, index) + has_latest);
     put_number(out, "value", metric->value);
     put_named_text(out, "unit", metric->definition->unit);
     put_named_text(out, "reason", metric->reason);
@@ -66,6 +68,10 @@ static void write_metric(struct map_writer *out, const struct js_summary *summar
     put_named_text(out, "note", metric->note);
     put_count(out, "hosts", metric->n_hosts);
     put_flag(out, "shared", metric->shared);
+    if (metric->reason)
+        put_flag(out, "unrecorded", metric->unrecorded);
+    else
+        put_number(out, "coverage", metric->coverage);
     if (has_latest)
         put_number(out, "latest", summary->latest[index]);
     if (!has_host_values(summary, index))
@@ -77,11 +83,13 @@ static void write_metric(struct map_writer *out, const struct js_summary *summar
 
 static void write_finding(struct map_writer *out, const struct finding *finding)
 {
-    put_map(out, NULL, 6);
+    put_map(out, NULL, 8);
     put_named_text(out, "rule", finding->public.rule);
     put_named_text(out, "message", finding->public.message);
     put_named_text(out, "advice", finding->public.advice);
     put_number(out, "core_hours", finding->public.core_hours);
+    put_number(out, "gpu_hours", finding->public.gpu_hours);
+    put_named_text(out, "sbatch", finding->public.sbatch);
     put_named_text(out, "follows", finding->public.follows);
     put_array(out, "evidence", finding->public.n_evidence);
     for (size_t i = 0; i < finding->public.n_evidence; i++) {
@@ -109,11 +117,13 @@ static void write_corrections(struct map_writer *out, const uint64_t *counts)
 static void write_quality(struct map_writer *out, const struct js_summary *summary)
 {
     struct js_quality quality = summary->quality;
-    put_map(out, "quality", COUNT_OF(quality_counts) + 4);
+    put_map(out, "quality", COUNT_OF(quality_counts) + 6);
     for (size_t i = 0; i < COUNT_OF(quality_counts); i++)
         put_count(out, quality_counts[i].name, *quality_count(&quality, i));
     put_time(out, "elapsed", quality.elapsed);
     put_time(out, "suspended", quality.suspended);
+    put_number(out, "coverage", quality.coverage);
+    put_count(out, "memory_held", quality.memory_held);
     write_corrections(out, quality.corrections);
     put_array(out, "types", summary->types.count);
     for (size_t i = 0; i < summary->types.count; i++) {
@@ -215,14 +225,18 @@ static struct js_metric read_metric(struct unpack *in, struct fields map,
         return (struct js_metric){.definition = definition,
                                   .value = NAN,
                                   .reason =
-                                      "the samples were pruned before this metric was defined"};
+                                      "the samples were pruned before this metric was defined",
+                                  .unrecorded = true,
+                                  .coverage = NAN};
     struct js_metric metric = {.definition = definition,
                                .value = get_number(in, map, "value"),
                                .reason = get_named_text(in, map, "reason"),
                                .bound = read_bound(in, map),
                                .note = get_named_text(in, map, "note"),
                                .n_hosts = get_count(in, map, "hosts"),
-                               .shared = get_flag(in, map, "shared")};
+                               .shared = get_flag(in, map, "shared"),
+                               .unrecorded = get_flag(in, map, "unrecorded"),
+                               .coverage = get_number(in, map, "coverage")};
     unpack_require(in, metric.reason || !isnan(metric.value));
     return metric;
 }
@@ -282,6 +296,8 @@ static void read_quality(struct unpack *in, struct fields map, struct js_summary
         *quality_count(quality, i) = get_count(in, map, quality_counts[i].name);
     quality->elapsed = get_time(in, map, "elapsed");
     quality->suspended = get_time(in, map, "suspended");
+    quality->coverage = get_number(in, map, "coverage");
+    quality->memory_held = get_count(in, map, "memory_held");
     read_corrections(in, map, quality->corrections);
     struct fields types = get_array(in, map, "types");
     unpack_require(in, types.left <= (size_t)REC_MAX_TYPES * 16);

@@ -1,25 +1,16 @@
 #include "reader/summaries/fingerprint.h"
 
-#include <limits.h>
-#include <stdio.h>
 #include <stdlib.h>
 
-#include "base/text.h"
 #include "reader/core/stamp.h"
 #include "record/schema_files.h"
-
-/* Summaries of format 1.0 have a fingerprint of this version, its arithmetic and the schemas' text.
- */
-#define FIRST_VERSION "0.1.0"
-#define FIRST_ARITHMETIC UINT64_C(0x782f3c113cb65387)
-#define FIRST_DASHBOARDS UINT64_C(0x39cad76644da3d92) /* names_hash of its schemas/prometheus */
 
 static const char *const groups[] = {"types", "tacc", "metrics", "rules"};
 
 /* The built-in schemas are hashed only when a summary is met. */
 struct rules_fingerprint {
-    uint64_t site_entries, site_text;
-    _Atomic uint64_t whole, first_format[2];
+    uint64_t site_entries;
+    _Atomic uint64_t whole;
 };
 
 static uint64_t mix_text(uint64_t hash, const char *text)
@@ -36,31 +27,13 @@ static int mix_entry(void *context, const struct ini_entry *entry, struct js_err
     return 0;
 }
 
-static int hash_site_text(const char *config_dir, uint64_t *hash)
-{
-    char folder[PATH_MAX];
-    struct listing listing = {0};
-    struct bytes contents = {0};
-    snprintf(folder, sizeof folder, "%s/schemas", config_dir);
-    int result = folder_list(folder, &listing, NULL);
-    for (size_t i = 0; !result && i < listing.files.count; i++) {
-        const char *path = listing.files.items[i].path;
-        if (text_ends(path, ".ini") && (result = file_read(path, LARGEST_CONTENTS, &contents)) == 0)
-            *hash = mix_text(mix_text(*hash, path + strlen(folder)), contents.data);
-    }
-    free(contents.data);
-    listing_free(&listing);
-    return result == -ENOMEM ? result : 0;
-}
-
 int rules_fingerprint_new(const char *config_dir, struct rules_fingerprint **fingerprint,
                           struct js_error *error)
 {
     struct rules_fingerprint *made = *fingerprint = calloc(1, sizeof *made);
     if (!made)
         return error_no_memory(error);
-    made->site_text = names_hash(FIRST_VERSION);
-    int result = hash_site_text(config_dir, &made->site_text) < 0 ? error_no_memory(error) : 0;
+    int result = 0;
     for (size_t i = 0; !result && i < COUNT_OF(groups); i++)
         result =
             schema_site_files_read(groups[i], config_dir, mix_entry, &made->site_entries, error);
@@ -81,26 +54,9 @@ uint64_t rules_fingerprint(const struct js_archive *archive)
     return own->whole;
 }
 
-static uint64_t first_format(uint64_t site_text)
-{
-    uint64_t hash = hash_mix(site_text, 1 + (ARITHMETIC_DIGEST ^ FIRST_ARITHMETIC));
-    for (const struct schema_file *file = schema_builtin_files; file->path; file++)
-        hash = text_starts(file->path, "schemas/prometheus/") /* they bear on no summary */
-                   ? hash_mix(hash, FIRST_DASHBOARDS)
-                   : mix_text(hash, file->text);
-    return hash;
-}
-
 bool rules_are_current(const struct js_archive *archive, uint64_t fingerprint)
 {
-    struct rules_fingerprint *own = archive->fingerprint;
-    if (!fingerprint || fingerprint == rules_fingerprint(archive))
-        return fingerprint;
-    if (!own->first_format[0]) {
-        own->first_format[1] = own->site_entries ? 0 : first_format(names_hash(FIRST_VERSION));
-        own->first_format[0] = first_format(own->site_text);
-    }
-    return fingerprint == own->first_format[0] || fingerprint == own->first_format[1];
+    return fingerprint && fingerprint == rules_fingerprint(archive);
 }
 
 uint64_t samples_fingerprint(const struct run_record *run)

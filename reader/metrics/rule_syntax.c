@@ -1,0 +1,219 @@
+#include "reader/metrics/rule_syntax.h"
+
+#include "base/text.h"
+
+static const struct {
+    const char *name, *unit;
+} facts[] = {
+    [FACT_CORES] = {"cores", ""},
+    [FACT_PHYSICAL_CORES] = {"physical_cores", ""},
+    [FACT_NODE_CPUS] = {"node_cpus", ""},
+    [FACT_CONFINED] = {"confined", ""},
+    [FACT_MEMORY_REQUEST] = {"memory_request", "B"},
+    [FACT_MEMORY_NEEDED] = {"memory_needed", "B"},
+    [FACT_HOST_STALLED_TIME] = {"host_stalled_time", "s"},
+    [FACT_ELAPSED] = {"elapsed", "s"},
+    [FACT_SUSPENDED] = {"suspended", "s"},
+    [FACT_TIME_LIMIT] = {"time_limit", "s"},
+    [FACT_NODES] = {"nodes", ""},
+    [FACT_GPU_COUNT] = {"gpu_count", ""},
+    [FACT_GPU_SECONDS] = {"gpu_seconds", "s"},
+    [FACT_SAMPLES] = {"samples", ""},
+    [FACT_BUSY_TASKS] = {"busy_tasks", ""},
+    [FACT_RUNNING] = {"running", ""},
+    [FIRST_TEXT_FACT] = {"state", ""},
+    {"cluster", ""},
+    {"user", ""},
+    {"account", ""},
+    {"partition", ""},
+    {"name", ""},
+    {"program", ""},
+};
+
+static const char *const rule_functions[] = {"count",   "busiest",  "stalled_for", "lately",
+                                             "roughly", "round_up", "where"};
+
+int figure_index(const struct rules *rules, const char *name)
+{
+    for (size_t i = 0; i < rules->figures.count; i++)
+        if (text_equal(rules->figures.items[i].public.name, name))
+            return (int)i;
+    return -1;
+}
+
+static int fact_index(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        if (text_equal(facts[i].name, name))
+            return (int)i;
+    return -1;
+}
+
+const char *rules_unit(const struct rules *rules, const struct formula *node)
+{
+    if (node->kind != FORMULA_NAME)
+        return "";
+    if (node->meaning == NAMES_METRIC)
+        return rules->definitions->metrics.items[node->index].public.unit;
+    return node->meaning == NAMES_FIGURE ? rules->figures.items[node->index].public.unit
+                                         : facts[node->index].unit;
+}
+
+static int say_no_name(struct binding binding, const char *name)
+{
+    const struct rules *rules = binding.rules;
+    struct suggestions suggestions = {.wanted = name};
+    char nearest[700];
+    for (size_t i = 0; i < rules->definitions->metrics.count; i++)
+        suggestions_offer(&suggestions, rules->definitions->metrics.items[i].public.name);
+    for (size_t i = 0; i < binding.n_figures; i++)
+        suggestions_offer(&suggestions, rules->figures.items[i].public.name);
+    for (size_t i = 0; i < COUNT_OF(facts); i++)
+        suggestions_offer(&suggestions, facts[i].name);
+    return error_set(binding.error, EINVAL, "'%s' is no metric, fact or earlier figure%s", name,
+                     suggestions_format(&suggestions, nearest, sizeof nearest));
+}
+
+/* A figure hides a fact or a metric of its name, so that new ones break no site's rules. */
+static int bind_name(struct binding binding, struct formula *node)
+{
+    const struct rules *rules = binding.rules;
+    node->meaning = NAMES_FIGURE;
+    node->index = figure_index(rules, node->name);
+    if (node->index >= 0 && (size_t)node->index < binding.n_figures &&
+        rules->figures.items[node->index].cases)
+        return 0;
+    node->meaning = NAMES_FACT;
+    if ((node->index = fact_index(node->name)) >= 0)
+        return 0;
+    node->meaning = NAMES_METRIC;
+    node->index = metric_index(rules->definitions, node->name);
+    return node->index >= 0 ? 0 : say_no_name(binding, node->name);
+}
+
+static int bind_node(struct binding binding, struct formula *node, enum value_type wanted);
+
+static int bind_history(struct binding binding, struct formula *node)
+{
+    const struct definitions *definitions = binding.rules->definitions;
+    int result = bind_node(binding, node->left, NUMBER);
+    if (!result && (node->left->kind != FORMULA_NAME || node->left->meaning != NAMES_METRIC ||
+                    !definitions->metrics.items[node->left->index].public.over_time))
+        result = error_set(binding.error, EINVAL, "%s() needs a metric that has values over time",
+                           node->name);
+    return result < 0 || !node->right ? result : bind_node(binding, node->right, NUMBER);
+}
+
+static int bind_call(struct binding binding, struct formula *node)
+{
+    node->meaning = function_meaning(node->name);
+    for (size_t i = 0; i < COUNT_OF(rule_functions); i++)
+        if (text_equal(rule_functions[i], node->name))
+            node->meaning = COUNT_HOSTS + (int)i;
+    if (node->meaning < 0 || node->meaning == OVER_HOSTS_SPREAD)
+        return error_set(binding.error, EINVAL, "rules have no function '%s'", node->name);
+    bool of_two = node->meaning == EITHER || node->meaning == WHERE || picks_of_two(node);
+    if ((of_two || node->meaning == STALLED_FOR || node->meaning == LATELY) !=
+        (node->right != NULL))
+        return error_set(binding.error, EINVAL, "%s() needs %s", node->name,
+                         node->right ? "one argument" : "two arguments");
+    if (of_two || node->meaning == ROUGHLY || node->meaning == ROUND_UP) {
+        int result = bind_node(binding, node->left, node->meaning == WHERE ? CONDITION : NUMBER);
+        return result < 0 || !node->right ? result : bind_node(binding, node->right, NUMBER);
+    }
+    if (reads_signal(node) != binding.on_host)
+        return error_set(binding.error, EINVAL, "%s() %s lie inside sum, mean, min, max or count",
+                         node->name, binding.on_host ? "cannot" : "must");
+    if (reads_signal(node))
+        return bind_signal(binding.rules->definitions, node, binding.error);
+    if (reads_history(node))
+        return bind_history(binding, node);
+    binding.on_host = true;
+    return bind_node(binding, node->left, node->meaning == COUNT_HOSTS ? CONDITION : NUMBER);
+}
+
+static int bind_operands(struct binding binding, struct formula *node)
+{
+    enum value_type type = node->kind >= FORMULA_AND ? CONDITION : NUMBER;
+    if ((node->kind == FORMULA_EQUAL || node->kind == FORMULA_UNEQUAL) &&
+        (node->left->kind == FORMULA_TEXT || node->right->kind == FORMULA_TEXT))
+        type = TEXT;
+    int result = bind_node(binding, node->left, type);
+    return result < 0 || !node->right ? result : bind_node(binding, node->right, type);
+}
+
+static int bind_node(struct binding binding, struct formula *node, enum value_type wanted)
+{
+    static const char *const type_names[] = {"a number", "a comparison", "text"};
+    int result = node->kind == FORMULA_NAME   ? bind_name(binding, node)
+                 : node->kind == FORMULA_CALL ? bind_call(binding, node)
+                 : node->left                 ? bind_operands(binding, node)
+                                              : 0;
+    if (result < 0)
+        return result;
+    enum value_type type = formula_is_condition(node) ? CONDITION : is_text(node) ? TEXT : NUMBER;
+    return type == wanted ? 0
+                          : error_set(binding.error, EINVAL, "expected %s, and not %s",
+                                      type_names[wanted], type_names[type]);
+}
+
+int rule_read_formula(struct rules *rules, const char *text, enum value_type type,
+                      struct binding binding, const struct formula **formula)
+{
+    struct formula *parsed;
+    int result = formula_parse(text, &rules->memory, &parsed, binding.error);
+    *formula = parsed;
+    return result < 0 ? result : bind_node(binding, parsed, type);
+}
+
+/*     {1.2 * memory_peak:B}     {cpu_usage < 0.02:hosts}     {state}     {if nodes > 1} */
+static int read_blank(struct rules *rules, char *text, struct binding binding,
+                      struct phrase *phrase)
+{
+    bool is_else = text_starts(text, "else if ");
+    if (is_else || text_starts(text, "if ")) {
+        phrase->kind = is_else ? PHRASE_ELSE : PHRASE_IF;
+        return rule_read_formula(rules, strstr(text, "if ") + 3, CONDITION, binding,
+                                 &phrase->formula);
+    }
+    phrase->kind = text_equal(text, "else")     ? PHRASE_ELSE
+                   : text_equal(text, "end")    ? PHRASE_END
+                   : text_equal(text, "sbatch") ? PHRASE_SBATCH
+                                                : PHRASE_BLANK;
+    if (phrase->kind != PHRASE_BLANK)
+        return 0;
+    const char *formula = strsep(&text, ":");
+    binding.on_host = text && text_equal(text, "hosts");
+    enum value_type type = binding.on_host                          ? CONDITION
+                           : fact_index(formula) >= FIRST_TEXT_FACT ? TEXT
+                                                                    : NUMBER;
+    int result = rule_read_formula(rules, formula, type, binding, &phrase->formula);
+    if (!result)
+        phrase->unit = text ? text : rules_unit(rules, phrase->formula);
+    return result;
+}
+
+int rule_read_phrases(struct rules *rules, const char *value, struct binding binding,
+                      const struct phrase **first)
+{
+    char *text = arena_strdup(&rules->memory, value);
+    struct phrase *phrase = arena_alloc(&rules->memory, 1, sizeof *phrase);
+    bool is_open = false;
+    for (*first = phrase; text && phrase; phrase = phrase->next) {
+        phrase->text = strsep(&text, "{");
+        if (!text)
+            return is_open ? error_set(binding.error, EINVAL, "an {if} has no {end}") : 0;
+        char *blank = strsep(&text, "}");
+        int result = text ? read_blank(rules, blank, binding, phrase)
+                          : error_set(binding.error, EINVAL, "a '{' has no '}'");
+        if (result < 0)
+            return result;
+        if (phrase->kind == PHRASE_IF && is_open)
+            return error_set(binding.error, EINVAL, "an {if} cannot lie inside another");
+        if ((phrase->kind == PHRASE_ELSE || phrase->kind == PHRASE_END) && !is_open)
+            return error_set(binding.error, EINVAL, "{%s} has no {if} before it", blank);
+        is_open = phrase->kind == PHRASE_IF || (is_open && phrase->kind != PHRASE_END);
+        phrase->next = arena_alloc(&rules->memory, 1, sizeof *phrase);
+    }
+    return error_no_memory(binding.error);
+}
