@@ -114,7 +114,7 @@ static struct figure read_name(const struct formula *node, const struct holding 
 static struct figure read_tally(const struct formula *node, const struct scope *scope)
 {
     if (!scope->n_hosts)
-        return unknown("no host has samples");
+        return unknown("no node has samples");
     const struct tally *tally = &scope->tallies[node->index];
     struct figure figure = scope->doubts ? scope->doubts[node->index] : (struct figure){0};
     figure.value = node->meaning == OVER_HOSTS_MEAN ? tally->value / scope->n_hosts : tally->value;
@@ -122,7 +122,7 @@ static struct figure read_tally(const struct formula *node, const struct scope *
         return figure;
     figure.value = spread_of(scope->n_hosts, tally->value, tally->squares);
     figure.bound = figure.bound ? JS_ESTIMATE : JS_EXACT;
-    return scope->n_hosts > 1 ? figure : unknown("it takes two hosts or more");
+    return scope->n_hosts > 1 ? figure : unknown("it takes two nodes or more");
 }
 
 /* Arithmetic, or the least or greatest of two. */
@@ -302,7 +302,7 @@ static struct outcome evaluate_hosts(const struct metric *metric, const struct h
     struct tally tallies[MOST_TALLIES] = {0};
     struct figure figures[MOST_TALLIES], doubts[MOST_TALLIES] = {0};
     struct scope scope = {hosts, interval, tallies, doubts, 0};
-    struct figure first_lack = {NAN};
+    struct figure first_lack = {.value = NAN};
     double unseen = 0, cpus = 0;
     for (size_t host = 0; host < n_hosts; host++) {
         const struct figure *lack = evaluate_tallied(metric, &hosts[host], interval, figures);
@@ -322,7 +322,8 @@ static struct outcome evaluate_hosts(const struct metric *metric, const struct h
         scope.n_hosts++;
     }
     if (!scope.n_hosts)
-        return (struct outcome){first_lack.note ? first_lack : unknown("no host has samples")};
+        return (struct outcome){.figure =
+                                    first_lack.note ? first_lack : unknown("no node has samples")};
     struct outcome outcome = {conclude(metric, &scope), scope.n_hosts, ceiling_of(metric, &scope)};
     outcome.figure.unseen = unseen / cpus;
     return outcome;

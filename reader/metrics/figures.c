@@ -48,7 +48,9 @@ static struct host_evidence find_evidence(const struct host_figures *figures,
 {
     const struct signal_reading *cpu_time = figures_reading(figures, totals, "cpu_time");
     struct host_evidence evidence = {
-        timeline, .has_own_time = cpu_time->is_own,
+        timeline,
+        .has_own_time = cpu_time->is_own,
+        .ran_nothing = ran_nothing(cpu_time, totals->interval),
         .busy_cpus = cpu_time->known ? cpu_time->whole.total / cpu_time->whole.seconds : NAN,
         .memory_limit = peak_of(figures_reading(figures, totals, "memory_limit")),
         .node_memory = peak_of(figures_reading(figures, totals, "memory_fitted"))};

@@ -81,6 +81,10 @@ static void count_cpus(struct holding *held, const struct js_run *run,
     if (timeline->owner.has_cpus) {
         held->allowed = (double)cpulist_count(&timeline->owner.cpus);
         held->cpus = charged_cpus(run, facts, held->allowed);
+    } else if (evidence->ran_nothing) { /* it had no cgroup here, but has the CPUs that are left */
+        double left = (facts->cores - (double)run->n_bound_cpus) /
+                      (double)(facts->n_nodes - run->n_bound_hosts);
+        held->cpus = held->allowed = left >= 1 ? left : share;
     } else if (!isnan(share) && (evidence->has_own_time || counts->node_cpus)) {
         held->cpus = evidence->has_own_time ? share : fmin(share, recorded);
         held->allowed = fmax(recorded, held->cpus);
@@ -89,7 +93,7 @@ static void count_cpus(struct holding *held, const struct js_run *run,
         held->is_shared = counts->shared;
     }
     held->node_cpus =
-        timeline->owner.has_cpus ? fmax((double)counts->node_cpus, held->allowed) : held->allowed;
+        fmax(timeline->owner.has_cpus ? (double)counts->node_cpus : recorded, held->allowed);
 }
 
 static void count_cores(struct holding *held, const struct host_evidence *evidence)

@@ -34,7 +34,8 @@ struct host_evidence {
     const struct timeline *timeline;
     size_t n_recorded_cpus;
     bool has_own_time; /* the job's CPU time is counted apart from the node's */
-    double busy_cpus;  /* on average */
+    bool ran_nothing;
+    double busy_cpus; /* on average */
     double memory_limit, node_memory;
 };
 

@@ -78,6 +78,18 @@ static void judge_gaps(struct host_figures *figures, const struct host_totals *t
     }
 }
 
+/* Only the sampler of `jobstats run` knows how well it could follow the command's memory. */
+static void take_stated_bound(const struct span *span, struct signal_reading *memory)
+{
+    const char *bound = rec_fact(span->facts, "memory_bound");
+    if (bound && text_equal(bound, "lower"))
+        reading_weaken(memory, JS_LOWER_BOUND,
+                       "processes took and freed memory between two readings");
+    else if (bound)
+        reading_weaken(memory, JS_ESTIMATE,
+                       "it is the kernel's peak, which may include mapped files");
+}
+
 /* A cgroup seldom counts huge pages. Those of a node that has no other job are this one's. */
 static void add_huge_pages(const struct signal_reading *huge, struct signal_reading *memory)
 {
@@ -118,12 +130,17 @@ void memory_conclude(struct host_figures *figures, const struct host_totals *tot
         is_inferred = false;
     }
     judge_gaps(figures, totals, timeline, memory);
+    take_stated_bound(timeline->span, memory);
     if (memory->is_own && !kernel->counts_huge_pages)
         add_huge_pages(figures_reading(figures, totals, "huge_pages"), memory);
     /* Files with no topology are of whole nodes, where no limit is enforced. */
-    if (!memory->bound && !memory->shared && (kernel->last_time || !timeline->counts.node_cpus))
+    if (!memory->bound && !memory->shared &&
+        (kernel->last_time || !timeline->counts.node_cpus || memory->whole.peak == 0))
         figures->memory_needed =
             fmax(memory->whole.peak, kernel->needed) + (swap->known ? swap->whole.peak : 0);
+    if (kernel->needed > 1.02 * memory->whole.peak && !memory->bound)
+        reading_weaken(memory, JS_LOWER_BOUND,
+                       "it may have had a short peak while its file cache changed");
     if (is_inferred && !memory->bound)
         reading_weaken(memory, JS_ESTIMATE, "it is the kernel's own peak, less the caches");
     if (!memory->is_own && figures->held.cpus < figures->held.node_cpus)

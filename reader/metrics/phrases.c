@@ -33,6 +33,7 @@ static struct spelt spell_memory_request(double bytes)
 /* The same, but not rounded. */
 static struct spelt spell_size(double bytes)
 {
+    struct spelt spelt;
     double mib = round(bytes / MIB);
     return fmod(mib, 1024) == 0 ? spell("%.0fG", mib / 1024) : spell("%.0fM", mib);
 }

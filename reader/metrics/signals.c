@@ -22,6 +22,7 @@ struct recipe_assessment {
     struct recipe_totals *sums;
     ARRAY(struct term_time) terms;
     struct signal_reading reading;
+    const struct signal_reading *cpu_time; /* as far as it is known yet */
     double device_squares;
     bool rules_out; /* the signal cannot be had, by later recipes either */
 };
@@ -191,7 +192,9 @@ static void judge_recipe(struct recipe_assessment *work, const struct signal *si
     bool has_intervals = work->totals->last > work->totals->first;
     const char *why =
         any_device && !reading->is_gauge && has_intervals ? why_too_little(work) : NULL;
-    if (!why && reading->n_devices && signal->if_zero) {
+    if (!why && reading->n_devices && signal->if_zero &&
+        !(reading->is_own && reading->is_gauge &&
+          ran_nothing(work->cpu_time, work->totals->interval))) {
         bool is_positive =
             reading->is_gauge ? work->sums->is_ever_positive : reading->whole.total > 0;
         why = is_positive ? NULL : signal->if_zero;
@@ -256,7 +259,8 @@ static bool offer_recipe(struct recipe_assessment *work, const struct sample_cou
 bool signals_read(struct host_totals *totals, const struct sample_counts *counts, struct grid grid,
                   struct signal_reading *readings)
 {
-    struct recipe_assessment work = {.totals = totals};
+    struct recipe_assessment work = {
+        totals, .cpu_time = &readings[signal_index(totals->plan->definitions, "cpu_time")]};
     bool good = true;
     for (size_t i = 0; i < totals->types.count; i++) {
         work.type = totals->types.items[i];

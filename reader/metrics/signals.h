@@ -35,6 +35,13 @@ struct signal_reading {
 bool signals_read(struct host_totals *totals, const struct sample_counts *counts, struct grid grid,
                   struct signal_reading *readings);
 
+/* Whether a job's own CPU time shows that nothing of it ran on the host. */
+static inline bool ran_nothing(const struct signal_reading *cpu_time, int64_t interval)
+{
+    return cpu_time->known && cpu_time->is_own && !cpu_time->bound && cpu_time->whole.total == 0 &&
+           2 * cpu_time->whole.seconds > (double)interval / 1e9;
+}
+
 /* The first reason stays. */
 void reading_weaken(struct signal_reading *reading, enum js_bound bound, const char *why);
 
