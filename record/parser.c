@@ -21,6 +21,15 @@ bool rec_is_live(const void *data, size_t size)
 }
 
 /* Without unpacking it: a body starts with a short array and its kind. */
+/* Only the jobs' facts say whether a GPU's values are those of one job. */
+static bool has_gpus(const struct rec_parser *parser)
+{
+    for (size_t i = 0; i < parser->tables.count; i++)
+        if (text_equal(parser->tables.items[i]->type->name, "gpu"))
+            return true;
+    return false;
+}
+
 static bool is_of_kind(const uint8_t *body, size_t size, enum frame_kind kind)
 {
     return size > 1 && body[0] >> 4 == 9 && body[1] == kind;
@@ -372,7 +381,7 @@ enum {
 static int read_frame(struct rec_parser *parser, const uint8_t *body, size_t size)
 {
     if (parser->has_header && !(parser->needs & REC_NEEDS_FACTS) &&
-        is_of_kind(body, size, FRAME_JOBS))
+        is_of_kind(body, size, FRAME_JOBS) && !has_gpus(parser))
         return 0;
     msgpack_object object;
     msgpack_zone_clear(parser->zone);

@@ -67,7 +67,7 @@ static void judge_gaps(struct host_figures *figures, const struct host_totals *t
     const struct signal_reading *cpu_time = figures_reading(figures, totals, "cpu_time");
     bool has_holes = memory->missed_seconds > 0, has_end = timeline->span->info.has_end;
     if (kernel->last_time)
-        has_holes = kernel->most_in_gaps > 1.05 * memory->whole.peak ||
+        has_holes = kernel->most_in_gaps > 1.05 * fmax(memory->whole.peak, kernel->proved) ||
                     spacing_is_gap(totals->last - kernel->last_time, totals->interval) ||
                     (has_holes && cpu_time->bound) || timeline->counts.n_reboots;
     if (has_holes || figures->coverage.unseen > 0 || (!has_end && figures->coverage.is_partial)) {
@@ -123,16 +123,16 @@ void memory_conclude(struct host_figures *figures, const struct host_totals *tot
     figures->memory_needed = NAN;
     if (!memory->known)
         return;
+    judge_gaps(figures, totals, timeline, memory);
+    take_stated_bound(timeline->span, memory);
+    if (memory->is_own && !kernel->counts_huge_pages)
+        add_huge_pages(figures_reading(figures, totals, "huge_pages"), memory);
     bool is_inferred = kernel->proved > memory->whole.peak;
     memory->whole.peak = fmax(memory->whole.peak, kernel->proved);
     if (was_killed_at_limit(figures, totals, run)) {
         memory->whole.peak = fmax(memory->whole.peak, kernel->last.limit);
         is_inferred = false;
     }
-    judge_gaps(figures, totals, timeline, memory);
-    take_stated_bound(timeline->span, memory);
-    if (memory->is_own && !kernel->counts_huge_pages)
-        add_huge_pages(figures_reading(figures, totals, "huge_pages"), memory);
     /* Files with no topology are of whole nodes, where no limit is enforced. */
     if (!memory->bound && !memory->shared &&
         (kernel->last_time || !timeline->counts.node_cpus || memory->whole.peak == 0))
