@@ -20,7 +20,6 @@ bool rec_is_live(const void *data, size_t size)
            frame_search(data, size);
 }
 
-/* Without unpacking it: a body starts with a short array and its kind. */
 /* Only the jobs' facts say whether a GPU's values are those of one job. */
 static bool has_gpus(const struct rec_parser *parser)
 {
@@ -30,6 +29,7 @@ static bool has_gpus(const struct rec_parser *parser)
     return false;
 }
 
+/* Without unpacking it: a body starts with a short array and its kind. */
 static bool is_of_kind(const uint8_t *body, size_t size, enum frame_kind kind)
 {
     return size > 1 && body[0] >> 4 == 9 && body[1] == kind;

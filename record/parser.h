@@ -33,7 +33,7 @@ bool rec_parser_met_newer(const struct rec_parser *parser);
 uint64_t rec_parser_header_offset(const struct rec_parser *parser);
 
 enum rec_needs {
-    REC_NEEDS_FACTS = 1, /* of jobs */
+    REC_NEEDS_FACTS = 1, /* of jobs; a host with GPUs always has them */
     REC_NEEDS_VALUES = 2,
     REC_NEEDS_ALL = 3
 };
