@@ -255,7 +255,9 @@ os.posix_spawnp("true", ["true"], {}, file_actions=[(os.POSIX_SPAWN_OPEN, 0, "fi
     ids=["fork", "mmap", "vfork"],
 )
 def test_shared_pages_count_once_while_processes_come_and_go(jobstats, tmp_path, script):
-    workload = Workload(jobstats, tmp_path, script + "\npause(held())", "--format=json", cwd=tmp_path)
+    workload = Workload(
+        jobstats, tmp_path, script + "\npause(held())", "--format=json", cwd=tmp_path
+    )
     with workload.paused() as resident:
         workload.await_value("job", "used_max", 98 * MIB)
     true = resident if resident > 100 * MIB else resident + 100 * MIB
@@ -263,18 +265,21 @@ def test_shared_pages_count_once_while_processes_come_and_go(jobstats, tmp_path,
 
 
 def peak_with_unwatched(jobstats, folder, action):
-    """What Python holds before and after the action, and the peak and its bound."""
-    script = f"x = b'x' * (20 << 20)\npause(held())\npause()\n{action}\npause()"
-    workload = Workload(jobstats, folder, script, "--interval=0.02", "--format=json", cwd=folder)
-    with workload.paused() as resident:
-        workload.await_value("job", "anon", resident - MIB)
-    with workload.unwatched():
-        with workload.paused():
-            pass
-        workload.process.stdout.readline()
-    before = len(workload.samples())
-    eventually(lambda: len(workload.samples()) > before + 1)
-    workload.process.stdin.write("\n")
+    """What Python holds besides the action, and the peak and its bound. The rise after the action
+    asks for a sample, which shows that the sampler has read the process again."""
+    script = f"""x = b"x" * (20 << 20)
+pause(held())
+{action}
+y = b"y" * (2 << 20)
+pause(held())"""
+    workload = Workload(jobstats, folder, script, "--interval=3600", "--format=json")
+    with contextlib.ExitStack() as stack:
+        with workload.paused() as resident:
+            workload.await_value("job", "anon", resident - MIB)
+            stack.enter_context(workload.unwatched())
+        with workload.paused() as later:
+            stack.close()
+            workload.await_value("job", "anon", later - MIB)
     return resident, *memory_peak(workload.report())
 
 
@@ -295,7 +300,9 @@ def test_memory_held_for_an_instant_has_the_kernels_peak(jobstats, tmp_path, act
 def test_a_mapped_file_is_not_taken_for_a_peak(jobstats, tmp_path):
     (tmp_path / "file").write_bytes(bytes(40 * MIB))
     action = "f = open('file', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[::4096]; pause(held())"
-    workload = Workload(jobstats, tmp_path, action, "--interval=0.02", "--format=json", cwd=tmp_path)
+    workload = Workload(
+        jobstats, tmp_path, action, "--interval=0.02", "--format=json", cwd=tmp_path
+    )
     with workload.paused() as resident:
         workload.await_value("procs", "resident", 40 * MIB)
         rows = [sample.values.get("job", {}).get("j", {}) for sample in workload.samples()]
@@ -340,12 +347,17 @@ def test_huge_pages_count_and_shared_ones_count_once(node, jobstats):
             pid = stack.enter_context(subprocess.Popen(["cat"], stdin=subprocess.PIPE)).pid
             node.put(f"proc/{pid}/stat", f"{pid} (cat) S {os.getpid()}" + " 0" * 30)
             node.put(f"proc/{pid}/status", "\nVmHWM: 8 kB\nRssAnon: 8 kB\nHugetlbPages: 30720 kB\n")
-            rollup = "Anonymous: 8", "Pss_Anon: 8", "Shared_Hugetlb: 20480", "Private_Hugetlb: 10240"
+            rollup = (
+                "Anonymous: 8",
+                "Pss_Anon: 8",
+                "Shared_Hugetlb: 20480",
+                "Private_Hugetlb: 10240",
+            )
             node.put(f"proc/{pid}/smaps_rollup", "".join(f"\n{line} kB" for line in rollup))
             return pid
 
         first = start()
-        command = [node.jobstatsd.path, *node.arguments(interval=0.02), f"--command-pid={first}"]
+        command = [node.jobstatsd.path, *node.arguments(interval=3600), f"--command-pid={first}"]
         sampler = stack.enter_context(subprocess.Popen(command, stdin=theirs))
         theirs.close()
         stack.enter_context(ours)
