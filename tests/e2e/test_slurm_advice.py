@@ -1,0 +1,116 @@
+"""Findings about jobs on a real Slurm cluster, and what comes of following their advice."""
+
+import json
+import time
+
+import pytest
+from sampled_node import eventually
+from slurm_cluster import INSIDE, UID
+
+pytestmark = pytest.mark.system
+
+MIB = 2**20
+GENEROUS = "--mem=900", "--time=30"
+FILES = (
+    "mkdir $SLURM_JOB_ID; cd $SLURM_JOB_ID; seq 20000 | xargs touch;"
+    "dd if=/dev/zero of=big bs=2M count=150 oflag=dsync; cat big big >/dev/null; rm big"
+)
+# Each script, and the MiB that it needs.
+SCRIPTS = {
+    "steady": ("load 0 150 3", 150),
+    "spike": ("load 0 40 4 & sleep 2; load 0 400; wait", 440),
+    "files": (f"load 0 100 2; {FILES}; load 0 100 2", 100),
+}
+
+
+@pytest.fixture(scope="module", autouse=True)
+def short_jobs_are_judged(cluster):
+    rules = cluster.folder / "etc/schemas/rules/site.ini"
+    rules.parent.mkdir(parents=True)
+    rules.write_text("[figure shortest_job]\nformula = 1\n")
+    config = cluster.folder / "etc/daemon.conf"
+    config.write_text("[daemon]\ninterval = 1\n" + config.read_text())
+    for node in list(cluster.daemons):
+        cluster.stop_daemon(node)
+        cluster.start_daemon(node)
+
+
+def show(cluster, job, accounting=True):
+    """The cluster has no database, so what the controller knows is written as sacct would."""
+    (known,) = cluster.describe(job)
+    names = {"JobID": "JobId", "State": "JobState", "Start": "StartTime", "End": "EndTime"}
+    names |= {"Elapsed": "RunTime", "Timelimit": "TimeLimit", "AllocCPUS": "NumCPUs"}
+    names |= {"NNodes": "NumNodes", "AllocTRES": "TRES", "NodeList": "NodeList"}
+    rows = ["|".join(names), "|".join(known[name] for name in names.values()), ""]
+    (cluster.folder / "sacct.txt").write_text("\n".join(rows))
+    options = ["--config", f"{INSIDE}/etc/daemon.conf", "-a", f"{INSIDE}/spool", "--format=json"]
+    options += ["--accounting", f"{INSIDE}/sacct.txt"] * accounting
+    return json.loads(cluster.jobstats("show", job, *options))
+
+
+def findings(shown):
+    return {finding["rule"]: finding for finding in shown["findings"]}
+
+
+def test_jobs_that_follow_the_advice_complete_and_get_it_no_more(cluster):
+    first = {name: cluster.submit(script, *GENEROUS) for name, (script, _) in SCRIPTS.items()}
+    killed = cluster.submit("exec load 0 400", "--mem=60")
+    cluster.wait()
+
+    shown = show(cluster, killed)
+    assert shown["metrics"]["memory_usage"]["value"] == pytest.approx(1, abs=0.02)
+    assert "reached its limit" in findings(shown)["out_of_memory"]["message"]
+
+    again = {}
+    for name, (script, need) in SCRIPTS.items():
+        shown = show(cluster, first[name])
+        assert need <= shown["metrics"]["memory_peak"]["value"] / MIB < need + 30, name
+        found = findings(shown)
+        options = " ".join(found[rule]["sbatch"] for rule in ("excess_memory", "excess_time"))
+        again[name] = cluster.submit(script, *options.split())
+    cluster.wait()
+
+    for name, (_, need) in SCRIPTS.items():
+        shown = show(cluster, again[name])
+        assert shown["state"] == "COMPLETED", name
+        assert not findings(shown).keys() & {"excess_memory", "excess_time", "out_of_memory"}, name
+        last = cluster.samples(shown["hosts"][0], again[name])[-1].values["job"][again[name]]
+        assert last["oom_kills"] == 0 and need < last["limit"] / MIB <= 1.5 * need, name
+
+
+def test_a_suspended_job_is_judged_on_the_time_that_it_ran(cluster):
+    def recorded(key):
+        rows = [sample.values["job"].get(job, {}) for sample in cluster.samples("n01", job)]
+        return max((row.get(key, 0) for row in rows), default=0) / 1e6
+
+    job = cluster.submit("load 30 20", "-w", "n01")
+    eventually(lambda: recorded("user") > 1, timeout=60)
+    before = time.time()
+    cluster.run("scontrol", "suspend", job)
+    try:
+        eventually(lambda: recorded("suspended") > 6, timeout=60)
+        during = show(cluster, job, accounting=False)
+    finally:
+        cluster.run("scontrol", "resume", job)  # a frozen process would outlast the cluster
+    cpu_time = recorded("user")
+    eventually(lambda: recorded("user") > cpu_time + 0.5, timeout=60)
+    assert recorded("suspended") < time.time() - before
+    cluster.run("scancel", job)
+    cluster.wait()
+
+    after = show(cluster, job, accounting=False)
+    for shown in (during, after):
+        assert shown["elapsed"] < shown["end"] - shown["start"] - 6
+    used = after["metrics"]["cpu_usage"]["value"] * after["elapsed"]
+    assert used == pytest.approx(recorded("user") + recorded("system"), rel=0.02)
+
+
+def test_an_allocation_with_no_step_has_nothing_of_its_neighbours(cluster):
+    cluster.submit("load 3 200", "-w", "n02")
+    salloc = "salloc", "-Q", "-w", "n02", "--mem=100", f"--chdir={INSIDE}/home"
+    job = cluster.run(*salloc, "sh", "-c", "sleep 3; echo $SLURM_JOB_ID", user=UID).strip()
+    cluster.wait()
+    shown = show(cluster, job)
+    assert shown["metrics"]["cpu_usage"]["value"] == 0
+    assert not shown["metrics"].get("memory_peak", {}).get("value")
+    assert [finding["rule"] for finding in shown["findings"]] == ["idle"]
