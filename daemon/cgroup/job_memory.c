@@ -4,8 +4,10 @@
 #include <stdio.h>
 #include <sys/param.h>
 
+#include "base/clock.h"
 #include "daemon/common/scan.h"
 
+#define STAT_LAG (2500 * NS_PER_MS)
 #define NOTEWORTHY_CHANGE 0x1p22
 
 static double amount(const struct usage *usage, size_t key)
@@ -19,10 +21,10 @@ static double in_use(const struct usage *usage)
 }
 
 /* Files that are written and deleted between two readings raise the mark just as a spike does. So
- * a spike counts as shown only by what it adds to the most that was ever seen besides. */
-static double shown(struct memory_reading before, struct memory_reading now, double most_besides)
+ * a spike counts as shown only by what it adds to the largest cache that was ever seen. */
+static double shown(struct memory_reading before, struct memory_reading now, double most_cache)
 {
-    before.cache = now.cache = most_besides;
+    before.cache = now.cache = most_cache;
     return memory_between(before, now).used;
 }
 
@@ -34,7 +36,24 @@ static double possible(struct memory_reading before, struct memory_reading now, 
     return hidden > memory_noticeable(before, now) ? MAX(hidden, between.needed) : between.needed;
 }
 
-void job_memory_add(struct job_memory *memory, const struct usage *usage)
+/* memory.stat may be two seconds old, while the mark is always new. If the two disagree, a cache
+ * that is growing looks like a spike. So a mark is judged only once memory.stat has caught up. */
+static double judged_peak(struct memory_history *history, struct memory_reading now, double charged)
+{
+    int64_t time = clock_steady();
+    double waiting = history->waiting_peak;
+    if (charged <= memory_noticeable(now, now) + now.cache) {
+        history->waiting_peak = 0;
+        return now.peak;
+    }
+    if (waiting > 0 && time - history->waiting_since < STAT_LAG)
+        return history->last.peak;
+    history->waiting_peak = now.peak;
+    history->waiting_since = time;
+    return MAX(waiting, history->last.peak);
+}
+
+static void add(struct job_memory *memory, const struct usage *usage, bool may_wait)
 {
     struct memory_history *history = &memory->history;
     /* As a rule, huge pages are not in the mark. */
@@ -47,18 +66,29 @@ void job_memory_add(struct job_memory *memory, const struct usage *usage)
     };
     if (now.peak < history->last.peak)
         *history = (struct memory_history){0};
-    double besides = MAX(now.cache, amount(usage, USAGE_CHARGED) - now.used);
-    double most_besides = MAX(history->most_besides, besides);
+    now.peak = judged_peak(history, now, may_wait ? amount(usage, USAGE_CHARGED) : 0);
+    history->most_cache = MAX(history->most_cache, now.cache);
     double faulted = amount(usage, USAGE_FAULTED);
 
-    double used = shown(history->last, now, most_besides);
+    double used = shown(history->last, now, history->most_cache);
     double needed = possible(history->last, now, faulted - history->faulted);
     memory->used_max = MAX(memory->used_max, uncharged + used);
     memory->needed = MAX(memory->needed, uncharged + MAX(used, needed));
-    bool cache_moved = fabs(now.cache - history->last.cache) > NOTEWORTHY_CHANGE ||
-                       besides > history->most_besides;
-    memory->unsaved |= now.peak > history->last.peak || (now.peak > 0 && cache_moved);
-    *history = (struct memory_history){now, most_besides, faulted};
+    memory->unsaved |= now.peak > history->last.peak ||
+                       (now.peak > 0 && fabs(now.cache - history->last.cache) > NOTEWORTHY_CHANGE);
+    history->last = now;
+    history->faulted = faulted;
+}
+
+void job_memory_add(struct job_memory *memory, const struct usage *usage)
+{
+    add(memory, usage, true);
+}
+
+void job_memory_settle(struct job_memory *memory, const struct usage *usage)
+{
+    if (memory->history.waiting_peak > 0)
+        add(memory, usage, false);
 }
 
 const char *job_memory_save(struct job_memory *memory, char out[JOB_MEMORY_TEXT_SIZE])
@@ -68,21 +98,22 @@ const char *job_memory_save(struct job_memory *memory, char out[JOB_MEMORY_TEXT_
         return NULL;
     memory->unsaved = false;
     snprintf(out, JOB_MEMORY_TEXT_SIZE, "%.0f %.0f %.0f %.0f", history->last.used,
-             history->last.cache, history->last.peak, history->most_besides);
+             history->last.cache, history->last.peak, history->most_cache);
     return out;
 }
 
 void job_memory_resume(struct job_memory *memory, const struct usage *usage, const char *saved)
 {
-    uint64_t used, cache, peak, besides;
+    uint64_t used, cache, peak, most_cache;
     if (!saved || !scan_u64(&saved, &used) || !scan_u64(&saved, &cache) ||
-        !scan_u64(&saved, &peak) || !scan_u64(&saved, &besides)) {
+        !scan_u64(&saved, &peak) || !scan_u64(&saved, &most_cache)) {
+        job_memory_settle(memory, usage);
         /* The mark may be that of a cache that has gone. */
         memory->used_max = in_use(usage);
         return;
     }
     struct memory_reading last = {
         .used = (double)used, .cache = (double)cache, .peak = (double)peak};
-    *memory = (struct job_memory){.history = {.last = last, .most_besides = (double)besides}};
-    job_memory_add(memory, usage);
+    *memory = (struct job_memory){.history = {.last = last, .most_cache = (double)most_cache}};
+    add(memory, usage, false);
 }

@@ -8,8 +8,9 @@
 /* What is remembered of one cgroup. A zeroed one is that of a cgroup that has just been made. */
 struct memory_history {
     struct memory_reading last;
-    double most_besides; /* the most that was ever charged besides what is in use */
-    double faulted;
+    double most_cache, faulted;
+    double waiting_peak;  /* a mark that memory.stat had not caught up with, or 0 */
+    int64_t waiting_since; /* steady time */
 };
 
 struct job_memory {
@@ -20,6 +21,9 @@ struct job_memory {
 
 /* Takes a reading that has USAGE_ANON and USAGE_SHMEM. */
 void job_memory_add(struct job_memory *memory, const struct usage *usage);
+
+/* After a cgroup's last reading, which is given again: there is no later one to wait for. */
+void job_memory_settle(struct job_memory *memory, const struct usage *usage);
 
 /* Its history as text, so that it outlasts the daemon; NULL if the text before will still do. */
 enum {

@@ -97,8 +97,10 @@ static uint64_t lasting(const struct job_totals *totals, size_t key)
 static void move_to_past(struct job_totals *totals, size_t hierarchy)
 {
     totals->inodes[hierarchy] = 0;
-    if (totals->read_from[USAGE_ANON] == hierarchy)
+    if (totals->read_from[USAGE_ANON] == hierarchy) {
+        job_memory_settle(&totals->memory, &totals->latest);
         totals->memory.history = (struct memory_history){0};
+    }
     for (size_t key = 0; key < USAGE_N_LASTING; key++) {
         if (!totals->latest.present[key] || totals->read_from[key] != hierarchy)
             continue;
@@ -253,21 +255,23 @@ static uint64_t to_bytes(double amount)
     return (uint64_t)MIN(amount, 0x1p63);
 }
 
-void job_totals_row(struct job_totals *totals, struct rec_row row)
+void job_totals_row(struct job_totals *totals, struct rec_row row, bool is_last)
 {
     struct usage *latest = &totals->latest;
     for (size_t key = 0; key < USAGE_N_LASTING; key++)
         if (latest->present[key] || totals->past.present[key])
             rec_row_set(row, key, lasting(totals, key));
-    if (has_levels(totals))
-        usage_set(latest, USAGE_USED_MAX, to_bytes(totals->memory.used_max));
-    if (has_levels(totals) && row.present[USAGE_PEAK])
-        usage_set(latest, USAGE_NEEDED, to_bytes(totals->memory.needed));
-    for (size_t key = USAGE_N_LASTING; key < USAGE_SUSPENDED; key++)
-        if (latest->present[key] && totals->levels_unseen)
-            rec_row_set(row, key, latest->values[key]);
-        else if (latest->present[key] && !totals->exists)
-            rec_row_set(row, key, 0);
+    if (is_last)
+        job_memory_settle(&totals->memory, latest);
+    /* A cgroup that has gone holds nothing. */
+    bool is_known = totals->levels_unseen || !totals->exists;
+    for (size_t key = USAGE_N_LASTING; key < USAGE_N_KEYS && is_known; key++)
+        if (latest->present[key])
+            rec_row_set(row, key, totals->levels_unseen ? latest->values[key] : 0);
+    if (is_known && has_levels(totals))
+        rec_row_set(row, USAGE_USED_MAX, to_bytes(totals->memory.used_max));
+    if (row.present[USAGE_USED_MAX] && row.present[USAGE_PEAK])
+        rec_row_set(row, USAGE_NEEDED, to_bytes(totals->memory.needed));
     rec_row_set(row, USAGE_SUSPENDED, totals->suspension.total);
     totals->levels_unseen = false;
     totals->memory.used_max = totals->memory.needed = 0;

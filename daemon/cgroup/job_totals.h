@@ -39,7 +39,7 @@ int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_
                     bool deep);
 
 /* The job's figures for a sample. */
-void job_totals_row(struct job_totals *totals, struct rec_row row);
+void job_totals_row(struct job_totals *totals, struct rec_row row, bool is_last);
 
 /* `past` as text, so that it outlasts the daemon. */
 enum {

@@ -134,7 +134,7 @@ static void add_row(struct source *source, struct cgroup_state *cgroups, struct 
     struct rec_row row;
     if (!source_row(source, cgroups->table, cgroup->id, &row))
         return;
-    job_totals_row(&cgroup->totals, row);
+    job_totals_row(&cgroup->totals, row, job && job->ends);
     job_cgroup_save(source, cgroup);
     /* Version 1's hierarchies get the cgroup one after another. */
     for (size_t key = 0; key <= USAGE_OOM_KILLS && cgroup->is_new; key++)

@@ -289,7 +289,6 @@ MEMORY_CASES = {
     "a spike over a cache": ([{"peak": 340, "cache": 300}, {"peak": 740, "cache": 300}], [(440, 440)]),
     "large files": ([{"peak": 40}, {"peak": 940, "cache": 900}], [(40, 40)]),
     "many files": ([{"peak": 40}, {"peak": 640, "cache": 100, "slab": 500}], [(40, 40)]),
-    "memory.stat lags": ([{"peak": 40}, {"peak": 140, "other": 100}], [(40, 140)]),
     "scratch files come and go": (
         [{"peak": 340, "cache": 300}, {"peak": 340}, {"peak": 341}],
         [(40, 40), (40, 341)],
@@ -319,6 +318,33 @@ def test_what_the_kernels_peak_shows(node, clocks, version, restarts, case):
             daemon = node.start(env=clocks.environment)
         node("collect", env=clocks.environment)
     assert [used_and_needed(sample) for sample in node.samples()[2:]] == expected
+
+
+@pytest.mark.parametrize(
+    "seconds, later, expected",
+    [
+        (1, {"peak": 440, "cache": 400}, 40),
+        (1, {"peak": 440}, 440),
+        (1, {"peak": 440, "other": 400}, 40),
+        (3, {"peak": 940, "cache": 400, "other": 500}, 40),
+        (3, {"peak": 440, "other": 400}, 440),
+        (1, None, 440),
+    ],
+)
+def test_a_mark_waits_for_memory_stat_to_catch_up(node, clocks, seconds, later, expected):
+    daemon = node.start(env=clocks.environment)
+    clocks.request("begin", "7")
+    put_memory(node, 2, 40, peak=440, other=400)
+    clocks.request("collect")
+    with stopped(daemon):
+        clocks.move(seconds)
+        if later:
+            put_memory(node, 2, 40, **later)
+        else:
+            remove(node, f"{SCOPE}/job_7")
+    clocks.request("collect")
+    first, *others = map(used_and_needed, node.samples()[1:])
+    assert first == (40, 40) and max(others) == (expected, expected)
 
 
 def test_the_mark_of_a_job_found_under_way_shows_nothing(node):

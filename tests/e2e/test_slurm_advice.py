@@ -13,13 +13,13 @@ MIB = 2**20
 GENEROUS = "--mem=900", "--time=30"
 FILES = (
     "mkdir $SLURM_JOB_ID; cd $SLURM_JOB_ID; seq 20000 | xargs touch;"
-    "dd if=/dev/zero of=big bs=2M count=150 oflag=dsync; cat big big >/dev/null; rm big"
+    "dd if=/dev/zero of=big bs=2M count=150 oflag=dsync; cat big big >/dev/null"
 )
 # Each script, and the MiB that it needs.
 SCRIPTS = {
     "steady": ("load 0 150 3", 150),
     "spike": ("load 0 40 4 & sleep 2; load 0 400; wait", 440),
-    "files": (f"load 0 100 2; {FILES}; load 0 100 2", 100),
+    "files": (f"load 0 100 2; {FILES}; load 0 100 3; rm big", 100),
 }
 
 
