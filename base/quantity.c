@@ -46,9 +46,10 @@ struct spelt spell_quantity(double value, const char *unit)
     /* Memory is asked for in powers of two, and speeds are quoted in powers of ten. */
     bool binary = text_equal(unit, "B");
     size_t power = 0;
-    for (; fabs(value) >= 999.5 && power + 1 < COUNT_OF(prefixes); power++)
+    for (; fabs(value) >= (binary ? 1023.5 : 999.5) && power + 1 < COUNT_OF(prefixes); power++)
         value /= binary ? 1024 : 1000;
+    int digits = binary && fabs(value) >= 999.5 ? 4 : 3;
     if (binary && power)
-        return spell("%.3g %siB", value, power == 1 ? "K" : prefixes[power]);
-    return spell("%.3g%s%s%s", value, *unit || power ? " " : "", prefixes[power], unit);
+        return spell("%.*g %siB", digits, value, power == 1 ? "K" : prefixes[power]);
+    return spell("%.*g%s%s%s", digits, value, *unit || power ? " " : "", prefixes[power], unit);
 }

@@ -42,8 +42,9 @@ static int render(FILE *out, struct js_run *run, const char *what, const struct 
         return plot_write(out, run,
                           (struct plot_request){.type = "cpu", .key = "user", .messages = messages},
                           &(struct plot_layout){PLOT_SVG, 900, 360, false}, error);
-    return job_write(out, text_equal(what, "json") ? FORMAT_JSON : FORMAT_TEXT, run, true, messages,
-                     error);
+    struct report_options options = {.format =
+                                         text_equal(what, "json") ? FORMAT_JSON : FORMAT_TEXT};
+    return job_write(out, run, &options, messages, error);
 }
 
 static int open_and_render(char **argv, FILE *out, FILE *log)

@@ -17,8 +17,10 @@ static void report(const struct invocation *invocation, const struct watched *wa
         cli_warn("%s", error.message);
         return;
     }
+    struct report_options options = {.format = invocation->format,
+                                     .verbose = cli_option(invocation, "verbose")};
     if (cli_find_run(archive, watched->job, &run) == 0)
-        cli_status(job_write(stderr, invocation->format, run, true, &cli_messages, &error), &error);
+        cli_status(job_write(stderr, run, &options, &cli_messages, &error), &error);
     js_run_unref(run);
     js_archive_unref(archive);
 }
@@ -71,6 +73,7 @@ const struct command run_command = {
             {"output", 'o', "DIR", "keep the records in this archive"},
             {"job", 0, "JOB", "the job id to record (default: run-PID)"},
             {"interval", 0, "DURATION", "between samples (default: 1)"},
+            {"verbose", 'v', NULL, "give every figure and finding, and why any is in doubt"},
             {0},
         },
     .fewest_arguments = 1,

@@ -1,25 +1,63 @@
+#include <errno.h>
+#include <math.h>
 #include <stdint.h>
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "cli/cli.h"
 #include "render/job/report.h"
 
+#define SHORTEST_PAUSE (250 * NS_PER_MS)
+#define LONGEST_PAUSE (10 * NS_PER_SECOND)
+#define LONGEST_WAIT (30 * 86400)
+
+/* Finding a run reads only what is new in the archive, and works out no figures. A failure other
+ * than "not found" is left for the caller to meet again and report. */
+static bool is_awaited(struct js_archive *archive, const char *job)
+{
+    struct js_run *run = NULL;
+    int result = js_archive_find(archive, job, &run, NULL);
+    bool awaited = result == -ENOENT || (result >= 0 && !job_has_arrived(run));
+    js_run_unref(run);
+    return awaited;
+}
+
+/* The pauses grow, because each look may ask sacct or a server. False if the time ran out. */
+static bool wait_for(struct js_archive *archive, const char *job, int64_t deadline)
+{
+    for (int64_t pause = SHORTEST_PAUSE; is_awaited(archive, job);) {
+        int64_t left = deadline - clock_steady();
+        if (left <= 0)
+            return false;
+        struct timespec length = clock_timespec(pause < left ? pause : left);
+        nanosleep(&length, NULL);
+        pause = pause + pause / 2 < LONGEST_PAUSE ? pause + pause / 2 : LONGEST_PAUSE;
+    }
+    return true;
+}
+
 static int show(const struct invocation *invocation)
 {
+    double seconds = NAN;
+    if (cli_duration(invocation, "wait", 0, LONGEST_WAIT, &seconds))
+        return EXIT_USAGE;
     struct js_archive *archive;
     int status = cli_open_archive(invocation, &archive);
     if (status)
         return status;
+    struct report_options options = {.format = invocation->format,
+                                     .verbose = cli_option(invocation, "verbose")};
+    int64_t deadline = isnan(seconds) ? 0 : clock_steady() + llround(seconds * 1e9);
     struct js_error error;
-    size_t n_shown = 0;
     for (size_t i = 0; i < invocation->n_arguments; i++) {
+        const char *job = invocation->arguments[i];
         struct js_run *run = NULL;
-        if (cli_find_run(archive, invocation->arguments[i], &run) ||
-            cli_status(job_write(stdout, invocation->format, run, !n_shown, &cli_messages, &error),
-                       &error))
+        options.wait_ran_out = deadline && !wait_for(archive, job, deadline);
+        if (cli_find_run(archive, job, &run) ||
+            cli_status(job_write(stdout, run, &options, &cli_messages, &error), &error))
             status = EXIT_FAILURE;
         else
-            n_shown++;
+            options.follows_another = true;
         js_run_unref(run);
     }
     js_archive_unref(archive);
@@ -32,6 +70,13 @@ const struct command show_command = {
     .summary = "Show what a job did, and what is wrong; JOB@N picks one of several runs",
     .example = "jobstats show 1835740",
     .page = "reading-a-report.md",
+    .options =
+        (const struct option_spec[]){
+            {"verbose", 'v', NULL, "give every figure and finding, and why any is in doubt"},
+            {"wait", 0, "DURATION",
+             "first wait, for up to this long, for every node's last sample"},
+            {0},
+        },
     .fewest_arguments = 1,
     .most_arguments = SIZE_MAX,
     .run = show,

@@ -29,7 +29,7 @@ def _title(job: Job) -> str:
 def _description(job: Job) -> str:
     parts = [repr(job.name)] if job.name else []
     parts += [f"of {job.user}"] if job.user else []
-    parts.append(f"on {len(job.hosts)} host{'' if len(job.hosts) == 1 else 's'}")
+    parts.append(f"on {len(job.hosts)} node{'' if len(job.hosts) == 1 else 's'}")
     if job.start_time:
         start = datetime.datetime.fromtimestamp(job.start_time)
         length = datetime.timedelta(seconds=round(max(job.end_time - job.start_time, 0)))

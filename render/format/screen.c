@@ -51,6 +51,7 @@ void screen_end_line(struct screen *screen)
 {
     if (screen->column)
         putc('\n', screen->out);
+    screen->n_lines += screen->column > 0;
     screen->column = 0;
 }
 
@@ -67,6 +68,7 @@ void screen_heading(struct screen *screen, const char *text)
 {
     screen_line(screen, 0, 0, 1);
     putc('\n', screen->out);
+    screen->n_lines++;
     screen_tone(screen, TONE_STRONG);
     screen_print(screen, "%s", text);
     screen_tone(screen, TONE_PLAIN);

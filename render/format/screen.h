@@ -18,7 +18,7 @@ enum tone {
 struct screen {
     FILE *out;
     bool colour, unicode;
-    size_t column;
+    size_t n_lines, column;
     size_t indent;     /* of the lines that a long one is wrapped into */
     size_t lines_left; /* of those; the rest is cut off */
     bool cut;

@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/array.h"
+#include "base/hostlist.h"
 #include "base/memory_stream.h"
 #include "base/text.h"
 
@@ -100,10 +101,62 @@ char *job_rules(const struct js_summary *summary, char *out, size_t size)
     return out;
 }
 
-double job_waste(const struct js_summary *summary)
+struct waste job_waste(const struct js_summary *summary)
 {
-    double most = NAN;
-    for (size_t i = 0; js_summary_finding(summary, i); i++)
-        most = fmax(most, js_summary_finding(summary, i)->core_hours);
+    struct waste most = {NAN, NAN};
+    const struct js_finding *finding;
+    for (size_t i = 0; (finding = js_summary_finding(summary, i)); i++)
+        most = (struct waste){fmax(most.core_hours, finding->core_hours),
+                              fmax(most.gpu_hours, finding->gpu_hours)};
     return most;
+}
+
+static bool is_said_to_go_on(const struct js_run *run)
+{
+    static const char *const states[] = {"PENDING", "RUNNING", "SUSPENDED", "COMPLETING"};
+    const char *state = js_run_fact(run, "state");
+    for (size_t i = 0; state && i < COUNT_OF(states); i++)
+        if (text_equal(state, states[i]))
+            return true;
+    return false;
+}
+
+bool job_has_arrived(const struct js_run *run)
+{
+    const struct js_run_info *info = js_run_get_info(run);
+    const char *list = js_run_fact(run, "node_list");
+    uint64_t n_nodes = 1, seconds = 0;
+    if (info->running || is_said_to_go_on(run))
+        return false;
+    bool never_ran = !info->n_hosts && !list && !(fact_count(run, "elapsed", &seconds) && seconds);
+    if (never_ran || info->pruned)
+        return true;
+    for (size_t i = 0; i < info->n_hosts; i++)
+        if (!js_run_host(run, i)->has_end)
+            return false;
+    if (!fact_count(run, "nodes", &n_nodes) && list)
+        return hostlist_count(list, NULL) <= (ssize_t)info->n_hosts;
+    return n_nodes <= info->n_hosts;
+}
+
+size_t job_metric_index(const struct js_summary *summary, const char *name)
+{
+    size_t index = 0;
+    while (!text_equal(js_summary_metric(summary, index)->definition->name, name))
+        index++;
+    return index;
+}
+
+const struct js_metric *job_metric(const struct js_summary *summary, const char *name)
+{
+    return js_summary_metric(summary, job_metric_index(summary, name));
+}
+
+const struct js_metric *job_cpu_metric(const struct js_summary *summary)
+{
+    const struct js_quality *quality = js_summary_quality(summary);
+    bool has_threads = quality->n_physical_cores && quality->n_physical_cores < quality->n_cores;
+    return job_metric(summary, has_threads && !job_metric(summary, "core_usage")->reason
+                                   ? "core_usage"
+                                   : "cpu_usage");
 }

@@ -43,7 +43,22 @@ char *job_host_list(const struct js_run *run, size_t most);
 /* The findings' rules, separated by commas. Returns `out`. */
 char *job_rules(const struct js_summary *summary, char *out, size_t size);
 
-/* The core-hours of the largest finding, or NaN. Findings overlap, so they cannot be added. */
-double job_waste(const struct js_summary *summary);
+/* The most that any one finding has at stake, or NaN. */
+struct waste {
+    double core_hours, gpu_hours;
+};
+
+struct waste job_waste(const struct js_summary *summary);
+
+/* Whether the run is over, accounting agrees, and every node's last sample is in the archive. */
+bool job_has_arrived(const struct js_run *run);
+
+/* Of a built-in metric, which is always there. */
+size_t job_metric_index(const struct js_summary *summary, const char *name);
+const struct js_metric *job_metric(const struct js_summary *summary, const char *name);
+
+/* What says how busy the job's cores were: core_usage if they have several threads, else cpu_usage.
+ */
+const struct js_metric *job_cpu_metric(const struct js_summary *summary);
 
 #endif

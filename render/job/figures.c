@@ -1,11 +1,11 @@
-/* The middle of the report for people: bars, metrics and outlying hosts. */
-#include <inttypes.h>
+/* The middle of the report for people: bars, metrics and outlying nodes. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "render/format/spell.h"
 #include "render/job/report.h"
+#include "render/job/words.h"
 
 enum {
     PICTURE_COLUMN = 19,
@@ -26,12 +26,12 @@ enum {
 
 #define GOOD_SHARE 0.65
 
-/* These get a line even when they are unknown. */
-static const char *const chief_metrics[] = {"cpu_usage", "flops",       "memory_bandwidth",
-                                            "cpi",       "memory_peak", NULL};
+/* These are named even when they are unknown, unless the nodes never record them. */
+static const char *const chief_metrics[] = {"cpu_usage", "flops", "memory_bandwidth", "memory_peak",
+                                            NULL};
 
-/* They are shown as bars, and not again. */
-static const char *const bar_metrics[] = {"memory_usage", NULL};
+/* Left out of a short report: the first is a bar, and the rest are for experts. */
+static const char *const unlisted_metrics[] = {"memory_usage", "cpi", "vector_share", NULL};
 
 static const char *const compared_metrics[] = {"cpu_usage",        "gpu_usage", "flops",
                                                "memory_peak",      "cpi",       "clock_rate",
@@ -44,129 +44,100 @@ static bool is_among(const struct js_metric *metric, const char *const *names)
     return *names;
 }
 
-/* The built-in metrics are always there. */
-static size_t index_of(const struct js_summary *summary, const char *name)
-{
-    size_t index = 0;
-    while (!text_equal(js_summary_metric(summary, index)->definition->name, name))
-        index++;
-    return index;
-}
-
-static const struct js_metric *metric_named(const struct js_summary *summary, const char *name)
-{
-    return js_summary_metric(summary, index_of(summary, name));
-}
-
 static void start_row(struct screen *screen, const char *label, size_t indent)
 {
     screen_line(screen, 2, indent, 3);
     screen_print(screen, "%s", label);
+    if (screen->column >= PICTURE_COLUMN)
+        screen_line(screen, PICTURE_COLUMN - 1, indent, 3);
     screen_tab(screen, PICTURE_COLUMN);
-}
-
-static void start_bar(struct screen *screen, const char *label, double share,
-                      const struct js_metric *metric)
-{
-    start_row(screen, label, VALUE_COLUMN);
-    screen_tone(screen, share >= GOOD_SHARE ? TONE_GOOD : TONE_WARNING);
-    screen_bar(screen, share, PICTURE_WIDTH - 2);
-    screen_tone(screen, TONE_PLAIN);
-    screen_tab(screen, VALUE_COLUMN);
-    if (metric && (metric->bound || metric->shared))
-        screen_print(screen, metric->shared || metric->bound == JS_UPPER_BOUND ? "at most "
-                             : metric->bound == JS_LOWER_BOUND                 ? "at least "
-                                                                               : "about ");
-    screen_print(screen, "%s", spell_quantity(share, "ratio").text);
 }
 
 void job_text_bars(struct screen *screen, const struct js_run *run,
                    const struct js_summary *summary)
 {
-    const struct js_quality *quality = js_summary_quality(summary);
-    const struct js_metric *cpu = metric_named(summary, "cpu_usage"),
-                           *gpu = metric_named(summary, "gpu_usage");
-    const struct js_metric *memory = metric_named(summary, "memory_usage");
-    const char *limit_text = js_run_fact(run, "time_limit");
-    double limit = 0;
-    bool has_limit = limit_text && text_to_double(limit_text, &limit) && limit > 0 && limit < 4e9 &&
-                     quality->elapsed;
-    if (cpu->reason && gpu->reason && memory->reason && !has_limit)
-        return;
-    screen_heading(screen, "How much of its request it used");
-    if (!cpu->reason) {
-        start_bar(screen, "CPU", cpu->value, cpu);
-        screen_print(screen, " of %zu core%s", quality->n_cores, plural(quality->n_cores));
-        uint64_t allocated;
-        if (fact_count(run, "cores", &allocated) && allocated && allocated < quality->n_cores)
-            screen_print(screen, "; accounting says %" PRIu64, allocated);
-    }
-    if (!gpu->reason)
-        start_bar(screen, "GPU", gpu->value, gpu);
-    if (!memory->reason) {
-        start_bar(screen, "Memory", memory->value, memory);
-        if (memory->value > 0)
-            screen_print(
-                screen, " of %s%s",
-                spell_quantity(metric_named(summary, "memory_peak")->value / memory->value, "B")
-                    .text,
-                quality->n_nodes > 1 ? " a node" : "");
-    }
-    if (has_limit) {
-        start_bar(screen, "Time", (double)quality->elapsed / 1e9 / limit, NULL);
-        screen_print(screen, " of %s", spell_duration(llround(limit * 1e9)).text);
+    size_t count = 0;
+    for (enum request request = 0; request < N_REQUESTS; request++) {
+        struct request_use use = job_request_use(run, summary, request);
+        if (isnan(use.share))
+            continue;
+        if (!count++)
+            screen_heading(screen, "How much of its request it used");
+        start_row(screen, use.label, VALUE_COLUMN);
+        screen_tone(screen, use.share >= GOOD_SHARE && !use.ran_out ? TONE_GOOD : TONE_WARNING);
+        screen_bar(screen, use.share, PICTURE_WIDTH - 2);
+        screen_tone(screen, TONE_PLAIN);
+        screen_tab(screen, VALUE_COLUMN);
+        screen_print(screen, "%s", use.text);
+        if (*use.aside.text) {
+            screen_line(screen, VALUE_COLUMN, VALUE_COLUMN, 2);
+            screen_print(screen, "(%s)", use.aside.text);
+        }
     }
 }
 
-static struct spelt spell_metric(const struct js_metric *metric, double value)
+/* Memory that was asked for in megabytes is given in them. */
+static struct spelt spell_metric(const struct js_summary *summary, const struct js_metric *metric,
+                                 double value)
 {
+    struct spelt spelt;
+    uint64_t held = js_summary_quality(summary)->memory_held;
+    if (metric == job_metric(summary, "memory_peak") && held % (1U << 20) == 0 &&
+        held % (1U << 30) && value >= 1U << 30)
+        return spell("%.0f MiB", value / (1U << 20));
     return spell_quantity(value, metric->definition->unit);
 }
 
 static void print_doubts(struct screen *screen, const struct js_metric *metric,
-                         size_t n_hosts_with_data)
+                         const struct js_quality *quality, bool verbose)
 {
     static const char *const bounds[] = {[JS_LOWER_BOUND] = "lower bound",
                                          [JS_UPPER_BOUND] = "upper bound",
                                          [JS_ESTIMATE] = "estimate"};
     screen_tone(screen, TONE_WARNING);
-    if (metric->n_hosts < n_hosts_with_data)
-        screen_print(screen, "; from %zu of %zu hosts", metric->n_hosts, n_hosts_with_data);
+    if (metric->n_hosts < quality->n_hosts_with_data)
+        screen_print(screen, "; from %zu of %zu nodes", metric->n_hosts,
+                     quality->n_hosts_with_data);
+    if (metric->coverage < 0.99 * (verbose ? 1 : fmin(quality->coverage, 1)))
+        screen_print(screen, "; recorded for %.0f%% of the time", 100 * metric->coverage);
     if (metric->shared)
         screen_print(screen, "; shared with other jobs");
-    if (metric->bound && metric->note && is_among(metric, chief_metrics)) {
-        screen_line(screen, PICTURE_COLUMN, PICTURE_COLUMN, 2);
+    if (verbose && metric->bound && metric->note) {
+        screen_line(screen, PICTURE_COLUMN, PICTURE_COLUMN, SIZE_MAX);
         screen_print(screen, "%s: %s", bounds[metric->bound], metric->note);
-    } else if (metric->bound) {
-        screen_print(screen, " (%s)", bounds[metric->bound]);
     }
     screen_tone(screen, TONE_PLAIN);
 }
 
-static void print_metric(struct screen *screen, const struct js_summary *summary, size_t index)
+static size_t count_times(const struct js_summary *summary)
 {
-    const struct js_metric *metric = js_summary_metric(summary, index);
-    const struct js_history *history = js_summary_history(summary);
-    start_row(screen, metric->definition->label, metric->reason ? PICTURE_COLUMN : VALUE_COLUMN);
-    if (metric->reason) {
-        screen_tone(screen, TONE_FAINT);
-        screen_print(screen, "unknown: %s", metric->reason);
-        screen_tone(screen, TONE_PLAIN);
-        return;
-    }
     size_t n_times = 0;
-    const int64_t *times = history ? js_history_times(history, &n_times) : NULL;
-    const double *values = history ? js_history_values(history, index) : NULL;
-    if (values && n_times > 2)
-        screen_sparkline(screen, times, values, n_times,
-                         text_equal(metric->definition->unit, "ratio"), PICTURE_WIDTH);
-    if (n_times > 2)
+    if (js_summary_history(summary))
+        js_history_times(js_summary_history(summary), &n_times);
+    return n_times;
+}
+
+static void print_metric(struct screen *screen, const struct js_summary *summary,
+                         const struct js_metric *metric, bool verbose)
+{
+    const struct js_history *history = js_summary_history(summary);
+    start_row(screen, metric->definition->label, VALUE_COLUMN);
+    if (count_times(summary) > 2) {
+        size_t n_times;
+        const int64_t *times = js_history_times(history, &n_times);
+        const double *values =
+            js_history_values(history, job_metric_index(summary, metric->definition->name));
+        if (values)
+            screen_sparkline(screen, times, values, n_times,
+                             text_equal(metric->definition->unit, "ratio"), PICTURE_WIDTH);
         screen_tab(screen, VALUE_COLUMN);
-    screen_print(screen, "%s", spell_metric(metric, metric->value).text);
+    }
+    screen_print(screen, "%s%s", metric_qualifier(metric),
+                 spell_metric(summary, metric, metric->value).text);
     if (metric->definition->additive && metric->n_hosts > 1)
-        screen_print(screen, ", %s a host",
-                     spell_metric(metric, metric->value / (double)metric->n_hosts).text);
-    print_doubts(screen, metric, js_summary_quality(summary)->n_hosts_with_data);
+        screen_print(screen, ", %s a node",
+                     spell_metric(summary, metric, metric->value / (double)metric->n_hosts).text);
+    print_doubts(screen, metric, js_summary_quality(summary), verbose);
 }
 
 static bool is_quiet(const struct js_metric *metric)
@@ -176,41 +147,87 @@ static bool is_quiet(const struct js_metric *metric)
            metric->value < QUIET_BYTES_A_SECOND * (double)metric->n_hosts;
 }
 
-static bool is_listed(const struct js_metric *metric)
+enum place {
+    PLACE_NONE,
+    PLACE_ROW,
+    PLACE_QUIET,
+    PLACE_UNKNOWN
+};
+
+static enum place place_of(const struct js_summary *summary, const struct js_metric *metric,
+                           bool verbose)
 {
-    return !metric->definition->minor && !is_among(metric, bar_metrics) &&
-           (!metric->reason || is_among(metric, chief_metrics));
+    static const char *const cpu_metrics[] = {"cpu_usage", "core_usage", NULL};
+    if (metric->reason)
+        return verbose || (is_among(metric, chief_metrics) && !metric->unrecorded) ? PLACE_UNKNOWN
+                                                                                   : PLACE_NONE;
+    if (verbose || metric == job_cpu_metric(summary))
+        return PLACE_ROW;
+    if (metric->definition->minor || is_among(metric, unlisted_metrics) ||
+        is_among(metric, cpu_metrics))
+        return PLACE_NONE;
+    return is_quiet(metric) ? PLACE_QUIET : PLACE_ROW;
 }
 
-void job_text_metrics(struct screen *screen, const struct js_summary *summary)
+/* The first unknown metric from `index` on that has this reason, or else NULL. */
+static const struct js_metric *next_unknown(const struct js_summary *summary, size_t *index,
+                                            const char *reason, bool verbose)
 {
     const struct js_metric *metric;
-    size_t count = 0, n_times = 0;
-    if (js_summary_history(summary))
-        js_history_times(js_summary_history(summary), &n_times);
+    while ((metric = js_summary_metric(summary, (*index)++)))
+        if (place_of(summary, metric, verbose) == PLACE_UNKNOWN &&
+            text_equal(metric->reason, reason))
+            break;
+    return metric;
+}
+
+/* Each reason is given once, after all the metrics that have it. */
+static void print_unknown(struct screen *screen, const struct js_summary *summary, bool verbose)
+{
+    const struct js_metric *first, *other;
+    size_t count = 0;
+    for (size_t i = 0; (first = js_summary_metric(summary, i)); i++) {
+        size_t next = 0;
+        if (!first->reason || next_unknown(summary, &next, first->reason, verbose) != first)
+            continue;
+        start_row(screen, count++ ? "" : "Unknown", PICTURE_COLUMN + 2);
+        screen->lines_left = verbose ? SIZE_MAX : screen->lines_left;
+        screen_tone(screen, TONE_FAINT);
+        screen_print(screen, "%s", first->definition->label);
+        while ((other = next_unknown(summary, &next, first->reason, verbose)))
+            screen_print(screen, ", %s", other->definition->label);
+        screen_print(screen, ": %s", first->reason);
+        screen_tone(screen, TONE_PLAIN);
+    }
+}
+
+void job_text_metrics(struct screen *screen, const struct js_summary *summary, bool verbose)
+{
+    const struct js_metric *metric;
+    size_t count = 0, most = verbose ? SIZE_MAX : MOST_METRIC_LINES;
     screen_heading(screen, "What it did");
-    if (n_times > 2) {
+    if (count_times(summary) > 2) {
         screen_tab(screen, PICTURE_COLUMN);
         screen_tone(screen, TONE_FAINT);
         screen_print(screen, "%-*send", PICTURE_WIDTH - 3, "start");
         screen_tone(screen, TONE_PLAIN);
     }
     for (size_t i = 0; (metric = js_summary_metric(summary, i)); i++)
-        if (is_listed(metric) && !is_quiet(metric) && count++ < MOST_METRIC_LINES)
-            print_metric(screen, summary, i);
-    if (count > MOST_METRIC_LINES) {
+        if (place_of(summary, metric, verbose) == PLACE_ROW && count++ < most)
+            print_metric(screen, summary, metric, verbose);
+    if (count > most) {
         screen_line(screen, 2, 2, 1);
-        screen_print(screen, "and %zu more; --format csv lists them all",
-                     count - MOST_METRIC_LINES);
+        screen_print(screen, "and %zu more; --verbose lists them all", count - most);
     }
     count = 0;
     for (size_t i = 0; (metric = js_summary_metric(summary, i)); i++) {
-        if (!is_listed(metric) || !is_quiet(metric))
+        if (place_of(summary, metric, verbose) != PLACE_QUIET)
             continue;
         if (!count)
             start_row(screen, "Little traffic", PICTURE_COLUMN);
         screen_print(screen, "%s%s", count++ ? ", " : "", metric->definition->label);
     }
+    print_unknown(screen, summary, verbose);
 }
 
 static int by_value(const void *left, const void *right)
@@ -259,26 +276,27 @@ static struct outliers find_outliers(const struct js_summary *summary, size_t me
 }
 
 void job_text_outliers(struct screen *screen, const struct js_run *run,
-                       const struct js_summary *summary)
+                       const struct js_summary *summary, bool verbose)
 {
     size_t n_hosts = js_run_get_info(run)->n_hosts, n_lines = 0;
     double *scratch = calloc(n_hosts + 1, sizeof *scratch);
     for (const char *const *name = compared_metrics;
-         scratch && *name && n_lines < MOST_OUTLIER_LINES; name++) {
-        size_t index = index_of(summary, *name);
+         scratch && *name && (verbose || n_lines < MOST_OUTLIER_LINES); name++) {
+        size_t index = job_metric_index(summary, *name);
         const struct js_metric *metric = js_summary_metric(summary, index);
         struct outliers found = find_outliers(summary, index, n_hosts, scratch);
-        if (!found.count || metric->shared)
+        if (!found.count || metric->shared || (!verbose && is_among(metric, unlisted_metrics)))
             continue;
         if (!n_lines++)
-            screen_heading(screen, "Hosts that stand out");
+            screen_heading(screen, "Nodes that stand out");
         start_row(screen, metric->definition->label, PICTURE_COLUMN);
         screen_print(
             screen, "%s had %s; the median is %s", js_run_host(run, found.farthest)->name,
-            spell_metric(metric, js_summary_host_value(summary, index, found.farthest)).text,
-            spell_metric(metric, found.median).text);
+            spell_metric(summary, metric, js_summary_host_value(summary, index, found.farthest))
+                .text,
+            spell_metric(summary, metric, found.median).text);
         if (found.count > 1)
-            screen_print(screen, " (%zu hosts)", found.count);
+            screen_print(screen, " (%zu nodes)", found.count);
     }
     free(scratch);
 }

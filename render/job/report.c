@@ -21,7 +21,7 @@ static void report_csv(FILE *out, const struct js_run *run, const struct js_summ
     table_finish(&table);
 }
 
-int job_write(FILE *out, enum format format, struct js_run *run, bool first,
+int job_write(FILE *out, struct js_run *run, const struct report_options *options,
               const struct messages *messages, struct js_error *error)
 {
     struct js_summary *summary;
@@ -34,20 +34,23 @@ int job_write(FILE *out, enum format format, struct js_run *run, bool first,
     if (js_run_get_info(run)->lost)
         messages_warn(messages, "job %s's files are gone, though no pruning is recorded",
                       js_run_get_info(run)->job);
-    if (format == FORMAT_JSON) {
+    if (options->wait_ran_out && options->format != FORMAT_TEXT)
+        messages_warn(messages, "job %s's data ends early: the wait for its last samples ran out",
+                      js_run_get_info(run)->job);
+    if (options->format == FORMAT_JSON) {
         struct json json = {.out = out};
         json_open(&json, NULL, '{');
         job_json_identity(&json, run);
         job_json_summary(&json, run, summary);
         json_close(&json, '}');
-    } else if (format == FORMAT_CSV) {
+    } else if (options->format == FORMAT_CSV) {
         if (pruned)
             messages_warn(messages, "job %s's samples were pruned; this is its stored summary",
                           js_run_get_info(run)->job);
-        report_csv(out, run, summary, first);
+        report_csv(out, run, summary, !options->follows_another);
     } else {
-        fputs(first ? "" : "\n", out);
-        job_write_text(out, run, summary);
+        fputs(options->follows_another ? "\n" : "", out);
+        job_write_text(out, run, summary, options);
     }
     js_summary_free(summary);
     return 0;

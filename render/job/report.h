@@ -7,18 +7,26 @@
 #include "render/format/table.h"
 #include "render/job/facts.h"
 
-/* Summarizes the run and writes its report. `first` says that `out` holds no report yet. */
-int job_write(FILE *out, enum format format, struct js_run *run, bool first,
+struct report_options {
+    enum format format;
+    bool follows_another; /* the stream holds a report already */
+    bool verbose;         /* the text is for experts, and has no limit */
+    bool wait_ran_out;    /* the caller gave up waiting for job_has_arrived */
+};
+
+/* Summarizes the run and writes its report. */
+int job_write(FILE *out, struct js_run *run, const struct report_options *options,
               const struct messages *messages, struct js_error *error);
 
-void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary);
+void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary,
+                    const struct report_options *options);
 
 /* Its parts that show metrics. */
 void job_text_bars(struct screen *screen, const struct js_run *run,
                    const struct js_summary *summary);
-void job_text_metrics(struct screen *screen, const struct js_summary *summary);
+void job_text_metrics(struct screen *screen, const struct js_summary *summary, bool verbose);
 void job_text_outliers(struct screen *screen, const struct js_run *run,
-                       const struct js_summary *summary);
+                       const struct js_summary *summary, bool verbose);
 
 /* These write members of an object that is open. */
 void job_json_identity(struct json *json, const struct js_run *run);

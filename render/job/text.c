@@ -1,18 +1,23 @@
-/* The report for people. Every part has a limit, so that it stays one screen. */
-#include <inttypes.h>
+/* The report for people. Unless it is verbose, every part has a limit, to keep it to one screen. */
 #include <stdlib.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "render/format/spell.h"
 #include "render/job/report.h"
+#include "render/job/words.h"
 
-#define SHORT_JOB 600000000000
+#define SHORT_JOB (600 * NS_PER_SECOND)
+
+/* Samples that are missing for longer than this after a job's end are unlikely to come. */
+#define SHIPPING_TIME (900 * NS_PER_SECOND)
 
 enum {
     MOST_HOSTS_NAMED = 5,
     MOST_MARKS_SHOWN = 3,
     MOST_RUNS_NAMED = 4,
-    MOST_FINDINGS_TOLD = 3
+    FINDINGS_ALWAYS_TOLD = 3,
+    LINES_WITH_ROOM = 38 /* up to here, further findings are told in full too */
 };
 
 static void print_title(struct screen *screen, const struct js_run *run)
@@ -51,17 +56,23 @@ static void print_times(struct screen *screen, const struct js_run *run,
                         const struct js_quality *quality)
 {
     const struct js_run_info *info = js_run_get_info(run);
+    int64_t span = info->end - info->start;
     if (!info->start)
         return;
     screen_line(screen, 2, 2, 2);
-    if (info->end < info->start || (info->running && !info->n_hosts)) {
+    if (span < 0 || (info->running && !info->n_hosts)) {
         screen_print(screen, "started %s", spell_time(info->start).text);
         return;
     }
-    screen_print(
-        screen, "%s to %s (%s%s", spell_time(info->start).text, spell_time(info->end).text,
-        spell_duration(quality->suspended ? quality->elapsed : info->end - info->start).text,
-        info->running ? " so far" : "");
+    struct spelt start = spell_time(info->start), end = spell_time(info->end),
+                 length = spell_duration(quality->suspended ? quality->elapsed : span);
+    if (info->running)
+        screen_print(screen, "started %s (%s so far", start.text, length.text);
+    else if (quality->elapsed - span > 2 * NS_PER_SECOND + quality->elapsed / 100)
+        screen_print(screen, "ran for %s (recorded from %s to %s",
+                     spell_duration(quality->elapsed).text, start.text, end.text);
+    else
+        screen_print(screen, "%s to %s (%s", start.text, end.text, length.text);
     if (quality->suspended)
         screen_print(screen, ", and %s suspended", spell_duration(quality->suspended).text);
     screen_print(screen, ")");
@@ -80,19 +91,37 @@ static void print_hosts(struct screen *screen, const struct js_run *run,
     if (n_hosts && quality->n_nodes > (n_hosts < MOST_HOSTS_NAMED ? n_hosts : MOST_HOSTS_NAMED))
         screen_print(screen, " and %zu more",
                      quality->n_nodes - (n_hosts < MOST_HOSTS_NAMED ? n_hosts : MOST_HOSTS_NAMED));
-    if (n_hosts && quality->n_hosts_with_data == quality->n_nodes)
-        return;
-    screen_line(screen, 2, 2, 2);
+}
+
+static void print_notice(struct screen *screen, const char *text)
+{
+    screen_line(screen, 2, 2, 4);
     screen_tone(screen, TONE_WARNING);
-    if (!n_hosts)
-        screen_print(screen, "It is in the accounting, but has no samples.");
-    else if (!quality->n_hosts_with_data)
-        screen_print(screen, "It has only one sample, and rates take two.");
-    else
-        screen_print(screen, "Only %zu of its %zu nodes %s data. The figures leave out the rest.",
-                     quality->n_hosts_with_data, quality->n_nodes,
-                     quality->n_hosts_with_data == 1 ? "has" : "have");
+    screen_print(screen, "%s", text);
     screen_tone(screen, TONE_PLAIN);
+}
+
+static bool may_yet_arrive(const struct js_run *run, const struct js_quality *quality)
+{
+    const struct js_run_info *info = js_run_get_info(run);
+    int64_t since_start = clock_wall() - info->start;
+    return !info->running && !job_has_arrived(run) &&
+           since_start - quality->elapsed - quality->suspended < SHIPPING_TIME;
+}
+
+/* Returns whether there were any. */
+static bool print_notices(struct screen *screen, const struct js_run *run,
+                          const struct js_summary *summary, bool wait_ran_out)
+{
+    const struct js_quality *quality = js_summary_quality(summary);
+    struct phrases notices = job_notices(run, summary);
+    for (size_t i = 0; i < notices.count; i++)
+        print_notice(screen, notices.text[i]);
+    if (wait_ran_out && !job_ends_early(run, quality))
+        print_notice(screen, "The data ends early: the wait for the job's last records ran out.");
+    else if (!wait_ran_out && notices.count && may_yet_arrive(run, quality))
+        print_notice(screen, "The rest may be on its way. Add --wait 60 to wait for it.");
+    return notices.count || wait_ran_out;
 }
 
 static void print_other_runs(struct screen *screen, const struct js_run *run)
@@ -111,143 +140,144 @@ static void print_other_runs(struct screen *screen, const struct js_run *run)
         screen_print(screen, ", and %zu more", info->n_runs - count - 1);
 }
 
-static void print_finding(struct screen *screen, const struct js_finding *finding)
+static void print_finding(struct screen *screen, const struct js_finding *finding, size_t column,
+                          bool verbose)
 {
-    screen_line(screen, 2, 4, 3);
+    size_t most_lines = verbose ? SIZE_MAX : 4;
+    struct spelt stake = finding_stake(finding);
+    screen_line(screen, column, column + 2, most_lines);
     screen_tone(screen, TONE_WARNING);
     screen_print(screen, "%s:", finding->rule);
     screen_tone(screen, TONE_PLAIN);
     screen_print(screen, " %s", finding->message);
-    if (finding->core_hours >= 0.05)
-        screen_print(screen, " At stake: %.*f core-hours.", finding->core_hours < 10,
-                     finding->core_hours);
+    if (*stake.text)
+        screen_print(screen, " At stake: %s.", stake.text);
     if (!*finding->advice)
         return;
-    screen_line(screen, 4, 4, 3);
+    screen_line(screen, column + 2, column + 2, most_lines);
     screen_print(screen, "%s", finding->advice);
 }
 
-/* Those that another one explains are only named. */
-static void print_findings(struct screen *screen, const struct js_summary *summary)
+/* A short report only names them, since it is their cause's advice that should be followed. */
+static void print_followers(struct screen *screen, const struct js_summary *summary,
+                            const struct js_finding *cause, bool verbose)
 {
     const struct js_finding *finding;
-    size_t n_told = 0, n_named = 0;
+    size_t count = 0;
+    for (size_t i = 0; (finding = js_summary_finding(summary, i)); i++) {
+        if (!finding_follows(finding, cause))
+            continue;
+        if (!count++) {
+            screen_line(screen, 4, 6, 2);
+            screen_print(screen, "This also explains:");
+        }
+        if (verbose)
+            print_finding(screen, finding, 6, true);
+        else
+            screen_print(screen, "%s %s", count > 1 ? "," : "", finding->rule);
+    }
+}
+
+static void print_findings(struct screen *screen, const struct js_summary *summary,
+                           bool has_notices, bool verbose)
+{
+    const struct js_quality *quality = js_summary_quality(summary);
+    const struct js_finding *finding;
+    size_t n_told = 0;
     screen_heading(screen, "Findings");
-    for (size_t i = 0; (finding = js_summary_finding(summary, i)); i++)
-        if (!finding->follows && n_told++ < MOST_FINDINGS_TOLD)
-            print_finding(screen, finding);
+    for (; (finding = js_summary_finding(summary, n_told)) && !finding->follows; n_told++) {
+        if (!verbose && n_told >= FINDINGS_ALWAYS_TOLD && screen->n_lines > LINES_WITH_ROOM)
+            break;
+        print_finding(screen, finding, 2, verbose);
+        print_followers(screen, summary, finding, verbose);
+    }
     if (!n_told) {
+        bool whole = !has_notices && !quality->n_partial_hosts && !quality->n_shared_hosts;
         screen_line(screen, 2, 2, 1);
-        const struct js_quality *quality = js_summary_quality(summary);
-        bool whole = quality->n_hosts_with_data && quality->n_hosts_with_data == quality->n_nodes &&
-                     !quality->n_partial_hosts && !quality->n_shared_hosts;
-        screen_print(screen, quality->n_samples && quality->elapsed <= SHORT_JOB
+        screen_print(screen, quality->n_samples && quality->elapsed <= SHORT_JOB && !has_notices
                                  ? "None; most rules leave short jobs alone."
                              : whole ? "None."
                                      : "None that the data can support.");
     }
-    n_told = 0;
-    for (size_t i = 0; (finding = js_summary_finding(summary, i)); i++) {
-        if (!finding->follows && n_told++ < MOST_FINDINGS_TOLD)
-            continue;
-        if (!n_named)
-            screen_line(screen, 2, 4, 2);
-        screen_print(screen, "%s %s", n_named++ ? "," : "Also:", finding->rule);
-    }
-    if (n_named)
-        screen_print(screen, " (in full with --format json)");
+    if (!finding || finding->follows)
+        return;
+    screen_line(screen, 2, 4, 3);
+    screen_print(screen, "Also, and in full with --verbose: %s", finding->rule);
+    while ((finding = js_summary_finding(summary, ++n_told)) && !finding->follows)
+        screen_print(screen, ", %s", finding->rule);
 }
 
-static void print_count(struct screen *screen, size_t count, const char *noun, const char *rest)
+/* They start in the first column, as they must in a script. */
+static void print_sbatch_lines(struct screen *screen, const struct js_summary *summary)
 {
-    if (count)
-        screen_print(screen, "; %zu %s%s%s", count, noun, plural(count), rest);
-}
-
-static void print_corrections(struct screen *screen, const struct js_summary *summary)
-{
-    const uint64_t *corrections = js_summary_quality(summary)->corrections;
-    size_t count = 0, n_types = 0;
-    for (enum js_correction kind = 0; js_correction_name(kind); kind++) {
-        if (!corrections[kind])
-            continue;
-        if (!count)
-            screen_line(screen, 2, 4, 3);
-        screen_print(screen, "%s %" PRIu64 " %s", count++ ? "," : "corrections:", corrections[kind],
-                     js_correction_name(kind));
+    struct phrases options = job_sbatch_options(summary);
+    if (!options.count)
+        return;
+    screen_heading(screen, "Lines to change in the job script");
+    if (*job_sbatch_caution(&options)) {
+        screen_line(screen, 2, 2, 2);
+        screen_print(screen, "%s", job_sbatch_caution(&options));
     }
-    const struct js_type_quality *type;
-    for (size_t i = 0; (type = js_summary_type(summary, i)); i++) {
-        if (!type->n_lower_bounds)
-            continue;
-        if (!n_types)
-            screen_line(screen, 2, 4, 2);
-        screen_print(screen, "%s %s", n_types++ ? "," : "lower bounds: the totals of", type->type);
+    for (size_t i = 0; i < options.count; i++) {
+        screen_line(screen, 0, 0, SIZE_MAX);
+        screen_print(screen, "#SBATCH %s", options.text[i]);
     }
-}
-
-/* Marks, other jobs' begins and ends, and the memory peaks of `jobstats run` all take a sample. */
-static bool has_extra_samples(const struct js_run_info *info, const struct js_quality *quality)
-{
-    int64_t each = (info->end - info->start) / info->interval + 3; /* with a tick, begin and end */
-    return each > 0 && quality->n_samples > (size_t)each * info->n_hosts;
 }
 
 static void print_quality(struct screen *screen, const struct js_run *run,
-                          const struct js_summary *summary)
+                          const struct js_summary *summary, bool verbose)
 {
-    const struct js_quality *quality = js_summary_quality(summary);
-    const struct js_run_info *info = js_run_get_info(run);
+    struct phrases remarks = job_data_remarks(run, summary);
     size_t n_problems = 0;
     while (js_summary_problem(summary, n_problems))
         n_problems++;
     screen_heading(screen, "Data");
-    screen_line(screen, 2, 4, 3);
-    screen_print(screen, "%zu sample%s", quality->n_samples, plural(quality->n_samples));
-    if (info->interval)
-        screen_print(screen, ", every %s%s", spell_duration(info->interval).text,
-                     has_extra_samples(info, quality) ? " and at events in between" : "");
-    print_count(screen, quality->n_gaps, "gap", "");
-    print_count(screen, quality->n_reboots, "reboot", "");
-    print_count(screen, quality->n_clock_steps, "clock step", "");
-    print_count(screen, quality->n_late_hosts, "host", " started late");
-    print_count(screen, quality->n_early_hosts, "host", " stopped early");
-    if (!quality->n_late_hosts && !quality->n_early_hosts)
-        print_count(screen, quality->n_partial_hosts, "host", " missed much of the run");
-    print_count(screen, quality->n_shared_hosts, "host", " shared with other jobs");
-    print_count(screen, n_problems, "problem", " in files (see jobstats check)");
-    print_corrections(screen, summary);
+    screen_line(screen, 2, 4, verbose ? SIZE_MAX : 3);
+    for (size_t i = 0; i < remarks.count; i++)
+        screen_print(screen, "%s%s", i ? "; " : "", remarks.text[i]);
+    if (n_problems)
+        screen_print(screen, "; %zu problem%s in files (see jobstats check)", n_problems,
+                     plural(n_problems));
+    if (!verbose)
+        return;
+    remarks = job_counter_remarks(summary);
+    for (size_t i = 0; i < remarks.count; i++) {
+        screen_line(screen, 2, 4, SIZE_MAX);
+        screen_print(screen, "%s.", remarks.text[i]);
+    }
 }
 
 static void print_marks(struct screen *screen, const struct js_run *run,
-                        const struct js_summary *summary)
+                        const struct js_summary *summary, bool verbose)
 {
-    size_t count = 0;
+    size_t count = 0, most = verbose ? SIZE_MAX : MOST_MARKS_SHOWN;
     for (const struct js_mark *mark; (mark = js_summary_mark(summary, count)); count++) {
         if (!count)
             screen_heading(screen, "Marks");
-        if (count >= MOST_MARKS_SHOWN)
+        if (count >= most)
             continue;
-        screen_line(screen, 2, 4, 2);
+        screen_line(screen, 2, 4, verbose ? SIZE_MAX : 2);
         screen_print(screen, "after %s, %s: %s",
                      spell_duration(mark->time - js_run_get_info(run)->start).text, mark->host,
                      mark->text);
     }
-    if (count > MOST_MARKS_SHOWN) {
+    if (count > most) {
         screen_line(screen, 2, 2, 1);
-        screen_print(screen, "and %zu more; --format json lists them", count - MOST_MARKS_SHOWN);
+        screen_print(screen, "and %zu more; --verbose lists them", count - most);
     }
 }
 
-void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary)
+void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary,
+                    const struct report_options *options)
 {
     struct screen screen = screen_start(out);
     const struct js_quality *quality = js_summary_quality(summary);
-    bool has_samples = js_run_get_info(run)->n_hosts;
+    bool has_samples = js_run_get_info(run)->n_hosts, verbose = options->verbose;
     print_title(&screen, run);
     print_facts(&screen, run);
     print_times(&screen, run, quality);
     print_hosts(&screen, run, quality);
+    bool has_notices = print_notices(&screen, run, summary, options->wait_ran_out);
     print_other_runs(&screen, run);
     if (js_run_get_info(run)->pruned) {
         screen_line(&screen, 2, 2, 2);
@@ -256,11 +286,12 @@ void job_write_text(FILE *out, const struct js_run *run, const struct js_summary
     }
     job_text_bars(&screen, run, summary);
     if (has_samples)
-        job_text_metrics(&screen, summary);
-    job_text_outliers(&screen, run, summary);
-    print_findings(&screen, summary);
-    print_marks(&screen, run, summary);
+        job_text_metrics(&screen, summary, verbose);
+    job_text_outliers(&screen, run, summary, verbose);
+    print_marks(&screen, run, summary, verbose);
     if (has_samples)
-        print_quality(&screen, run, summary);
+        print_quality(&screen, run, summary, verbose);
+    print_findings(&screen, summary, has_notices, verbose);
+    print_sbatch_lines(&screen, summary);
     screen_end_line(&screen);
 }

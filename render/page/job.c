@@ -1,8 +1,10 @@
 /* What a job's page says in words and figures. */
+#include <math.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "render/job/report.h"
+#include "render/job/words.h"
 #include "render/page/page.h"
 
 enum {
@@ -80,6 +82,44 @@ static void write_numeric_fact(struct json *json, const struct js_run *run, cons
         json_number(json, name, value);
 }
 
+static void write_phrases(struct json *json, const char *key, struct phrases phrases)
+{
+    json_open(json, key, '[');
+    for (size_t i = 0; i < phrases.count; i++)
+        json_text(json, NULL, phrases.text[i]);
+    json_close(json, ']');
+}
+
+/* What the job's text says too. */
+static void write_words(struct json *json, const struct js_run *run,
+                        const struct js_summary *summary)
+{
+    struct phrases options = job_sbatch_options(summary);
+    json_open(json, "words", '{');
+    write_phrases(json, "notices", job_notices(run, summary));
+    write_phrases(json, "data", job_data_remarks(run, summary));
+    write_phrases(json, "counters", job_counter_remarks(summary));
+    write_phrases(json, "sbatch", options);
+    json_text(json, "sbatch_caution", job_sbatch_caution(&options));
+    json_text(json, "cpu_metric", job_cpu_metric(summary)->definition->name);
+    json_open(json, "stakes", '[');
+    for (size_t i = 0; js_summary_finding(summary, i); i++)
+        json_text(json, NULL, finding_stake(js_summary_finding(summary, i)).text);
+    json_close(json, ']');
+    for (enum request request = 0; request < N_REQUESTS; request++) {
+        struct request_use use = job_request_use(run, summary, request);
+        if (isnan(use.share))
+            continue;
+        json_open(json, use.label, '{');
+        json_number(json, "share", use.share);
+        json_text(json, "held", use.held.text);
+        json_text(json, "text", use.text);
+        json_text(json, "aside", use.aside.text);
+        json_close(json, '}');
+    }
+    json_close(json, '}');
+}
+
 int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summary,
                    const struct job_page_options *options, struct js_error *error)
 {
@@ -97,6 +137,7 @@ int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summa
     for (size_t i = 0; (fact = fact_at(FACTS_REQUESTS, i)); i++)
         write_numeric_fact(&json, run, fact->name);
     json_close(&json, '}');
+    write_words(&json, run, summary);
     write_definitions(&json, summary);
     write_marks(&json, summary);
     json_number(&json, "peak_flops", options->peak_flops);

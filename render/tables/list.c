@@ -44,10 +44,10 @@ struct list_metrics list_metrics_named(const struct js_archive *archive,
 }
 
 /* In the order of add_row's cells. */
-static void name_columns(const char **column, const struct list_metrics *metrics)
+static void name_columns(const char **column, const struct list_metrics *metrics, bool for_people)
 {
-    static const char *const after_facts[] = {"state", "start", "end", "elapsed",
-                                              "nodes", "hosts", "name"};
+    const char *const after_facts[] = {
+        "state", "start", "end", "elapsed", "nodes", for_people ? "node_list" : "hosts", "name"};
     *column++ = "job";
     *column++ = "run";
     for (size_t i = 0; fact_at(FACTS_LIST, i); i++)
@@ -101,7 +101,8 @@ static bool add_row(struct table *table, const struct list_metrics *metrics,
         *cell++ = cell_text(js_run_fact(run, fact_at(FACTS_LIST, i)->name));
     *cell++ = cell_text(!state && info->running ? "RUNNING" : state);
     *cell++ = info->start ? cell_time(info->start) : cell_text(NULL);
-    *cell++ = info->start ? cell_time(info->end) : cell_text(NULL);
+    *cell++ =
+        info->start && !(info->running && for_people) ? cell_time(info->end) : cell_text(NULL);
     *cell++ = elapsed_cell(run);
     *cell++ = has_nodes ? cell_count(nodes) : cell_text(NULL);
     *cell++ = cell_text(!info->n_hosts && for_people ? "(no samples)" : hosts);
@@ -133,7 +134,7 @@ int list_write(const struct overview *overview, struct js_list *list,
                const struct list_metrics *metrics, struct js_error *error)
 {
     const char *columns[TABLE_MAX_COLUMNS + 1];
-    name_columns(columns, metrics);
+    name_columns(columns, metrics, overview->format == FORMAT_TEXT);
     struct table table = table_start(overview->out, overview->format, columns);
     struct js_run *run;
     int result = 0;

@@ -47,6 +47,7 @@ static bool take_run(void *context, struct js_run **run, struct js_summary **sum
     const char *id = arena_strdup(&view->text, job_id(*run, buffer, sizeof buffer));
     const char *rules = arena_strdup(&view->text, job_rules(*summary, buffer, sizeof buffer));
     double cpu_now = latest(view, *summary, "cpu_usage");
+    double busy_now = latest(view, *summary, job_cpu_metric(*summary)->definition->name);
     struct row row = {
         .cells = {cell_text(id), cell_text(user ? arena_strdup(&view->text, user) : NULL),
                   cell_count(quality->n_nodes), cell_duration(info->end - info->start),
@@ -57,8 +58,8 @@ static bool take_run(void *context, struct js_run **run, struct js_summary **sum
                   info->n_hosts ? cell_duration(view->now > info->end ? view->now - info->end : 0)
                                 : cell_text(NULL),
                   cell_text(rules)},
-        .waste = fmax(job_waste(*summary), 0),
-        .idle_cores = isnan(cpu_now) ? 0 : (1 - cpu_now) * (double)quality->n_cores};
+        .waste = fmax(job_waste(*summary).core_hours, 0),
+        .idle_cores = isnan(busy_now) ? 0 : (1 - busy_now) * (double)quality->n_cores};
     return id && rules && ARRAY_PUSH(view->rows, row);
 }
 

@@ -114,7 +114,7 @@ class MetricChart extends TimePicture {
       ["highest", at(this.high)],
       ["mean", at(this.mean)],
       ["lowest", at(this.low)],
-      ["hosts with data", `${this.count[column]} of ${data.hosts.length}`],
+      ["nodes with data", `${this.count[column]} of ${data.hosts.length}`],
     ];
     return { title, lines };
   }
@@ -124,8 +124,9 @@ class MetricChart extends TimePicture {
 function reservations(figure) {
   return [
     figure.bound && `${BOUNDS[figure.bound].name}${figure.note ? `: ${figure.note}` : ""}`,
-    figure.shared && "includes other jobs on the same hosts",
-    figure.hosts < data.hosts.length && `from ${figure.hosts} of ${data.hosts.length} hosts`,
+    figure.shared && "includes other jobs on the same nodes",
+    figure.hosts < data.hosts.length && `from ${figure.hosts} of ${data.hosts.length} nodes`,
+    figure.coverage < 0.99 && `recorded for ${Math.round(100 * figure.coverage)}% of the time`,
   ].filter(Boolean);
 }
 
@@ -166,14 +167,14 @@ function chartLegend() {
     "p.legend",
     showsEachHost && data.hosts.map((host, i) => key(swatch(`series-${i}`), host)),
     data.hosts.length > MOST_HOST_LINES && [
-      key(swatch("series-0"), `mean of ${plural(data.hosts.length, "host")}`),
-      key(swatch("band"), "lowest to highest host"),
+      key(swatch("series-0"), `mean of ${plural(data.hosts.length, "node")}`),
+      key(swatch("band"), "lowest to highest node"),
     ],
     data.timeline.charts.some(hasHole) && key(el("i.swatch.hatched"), "no data"),
     gaps + late + early > 0 &&
       data.hosts.length > 1 &&
-      key(swatch("partial"), "some hosts have no data"),
-    data.hosts.length > 1 && el("span.hint", "Values are for one host, not the whole job."),
+      key(swatch("partial"), "some nodes have no data"),
+    data.hosts.length > 1 && el("span.hint", "Values are for one node, not the whole job."),
     data.timeline.edges.length === 2 &&
       el("span.hint", "The job was too short to show changes: each line is its mean."),
   );

@@ -44,11 +44,12 @@ function quantityParts(value, unit) {
   if (unit === "s") return [duration(value), ""];
   const prefixes = unit === "B" ? ["", "Ki", "Mi", "Gi", "Ti", "Pi", "Ei"] : ["", ..."kMGTPE"];
   let power = 0;
-  for (; Math.abs(value) >= 999.5 && power + 1 < prefixes.length; power++)
-    value /= unit === "B" ? 1024 : 1000;
+  const step = unit === "B" ? 1024 : 1000;
+  for (; Math.abs(value) >= step - 0.5 && power + 1 < prefixes.length; power++) value /= step;
+  const number = Math.abs(value) >= 999.5 ? value.toFixed(0) : threeDigits(value);
   return unit && PREFIXED_UNITS.includes(unit)
-    ? [threeDigits(value), prefixes[power] + unit]
-    : [threeDigits(value) + prefixes[power], unit];
+    ? [number, prefixes[power] + unit]
+    : [number + prefixes[power], unit];
 }
 
 function quantity(value, unit) {

@@ -106,7 +106,7 @@ function hostHeatMap() {
     chart.mean ? [[i, data.definitions[chart.metric].label]] : [],
   );
   if (data.hosts.length < 2 || !choices.length) return null;
-  const map = new HeatMap("Hosts over time", edges);
+  const map = new HeatMap("Nodes over time", edges);
   const badges = el("span");
   const update = () => {
     const name = charts[metric.value].metric;
@@ -128,7 +128,7 @@ function hostHeatMap() {
   return el(
     "figure.card",
     { id: "host-map" },
-    el("figcaption", el("h3", "Each host"), badges, el("span.buttons", metric, order)),
+    el("figcaption", el("h3", "Each node"), badges, el("span.buttons", metric, order)),
     map.element,
     map.key,
   );
@@ -149,7 +149,7 @@ function coreHeatMap() {
   const usage = (host) => meanOverTime(meanOfRows(rowsOf(host, "")), edges);
   const choices = hosts.map((host, i) => [i, `${host.name} (${quantity(usage(host), "ratio")})`]);
   const nCores = hosts.reduce((sum, host) => sum + host.cores.length, 0);
-  if (hosts.length > 1 && nCores <= TALLEST_HEAT_MAP) choices.unshift(["all", "all hosts"]);
+  if (hosts.length > 1 && nCores <= TALLEST_HEAT_MAP) choices.unshift(["all", "all nodes"]);
 
   const busy = hosts.reduce((sum, host) => sum + usage(host) * host.cores.length, 0) / nCores;
   const own = data.metrics.cpu_usage;
@@ -163,7 +163,7 @@ function coreHeatMap() {
         : rowsOf(hosts[choice.value], ""),
       "ratio",
     );
-  const choice = chooser("core-host", "Host", choices, update);
+  const choice = chooser("core-host", "Node", choices, update);
   update();
   return el(
     "figure.card",
@@ -185,7 +185,7 @@ function coreHeatMap() {
     hosts.length < own.hosts &&
       el(
         "p.hint",
-        `This page holds the cores of ${hosts.length} of the ${data.hosts.length} hosts, from the ` +
+        `This page holds the cores of ${hosts.length} of the ${data.hosts.length} nodes, from the ` +
           "idlest to the busiest. For any other: ",
         el("code", "jobstats plot JOB cpu_usage --by core --heat --host HOST"),
       ),

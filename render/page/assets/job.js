@@ -2,12 +2,11 @@
 "use strict";
 
 const HEADLINE_METRICS = [
-  "cpu_usage",
+  data.words.cpu_metric,
   "gpu_usage",
   "memory_peak",
   "flops",
   "memory_bandwidth",
-  "cpi",
 ];
 // These fill the row where there are no hardware counters.
 const SPARE_METRICS = [
@@ -75,15 +74,8 @@ function heading() {
 }
 
 function coverageNotice() {
-  const known = data.quality.hosts_with_data;
-  if (known && known >= nNodes) return null;
-  return el(
-    "p.notice",
-    { id: "coverage" },
-    known
-      ? `Only ${known} of this job's ${nNodes} nodes have data. The figures below cover those alone.`
-      : "Too few samples were recorded to say what this job did.",
-  );
+  const { notices } = data.words;
+  return notices.length > 0 && el("p.notice", { id: "coverage" }, notices.join(" "));
 }
 
 function tile(label, number, unit, ...rest) {
@@ -92,28 +84,25 @@ function tile(label, number, unit, ...rest) {
 
 /** What goes under a headline figure: how it stands to the request, where that is known. */
 function tileContext(name, figure) {
-  const { hosts_with_data: nHosts, cores } = data.quality;
-  const used = data.metrics.memory_usage?.value;
-  if (name === "cpu_usage")
-    return [meter(figure.value), el("p.hint", `of ${plural(cores, "core")}`)];
+  const { CPU: cpu, Memory: memory } = data.words;
+  if (name === data.words.cpu_metric)
+    return [meter(cpu.share), el("p.hint", `of ${cpu.held}`, cpu.aside && ` (${cpu.aside})`)];
   if (name === "gpu_usage") return meter(figure.value);
-  if (name === "memory_peak" && Number.isFinite(used))
-    return [meter(used), el("p.hint", `${quantity(used, "ratio")} of the request`)];
+  if (name === "memory_peak" && memory) return [meter(memory.share), el("p.hint", memory.text)];
   if (name === "memory_peak")
-    return el("p.hint", nHosts > 1 ? "on the fullest host" : "without page cache");
-  if (name === "cpi") return el("p.hint", "cycles an instruction");
+    return el("p.hint", figure.hosts > 1 ? "on its fullest node" : "without cached files");
   const each = boundSign(figure) + quantity(figure.value / figure.hosts, figure.unit);
-  return el("p.hint", figure.hosts > 1 ? `${each} a host` : "on average");
+  return el("p.hint", figure.hosts > 1 ? `${each} a node` : "on average");
 }
 
 function tiles() {
   const known = HEADLINE_METRICS.filter((name) => Number.isFinite(data.metrics[name]?.value));
   const spare = SPARE_METRICS.filter((name) => data.metrics[name]?.value > 0);
   known.push(...spare.slice(0, Math.max(0, FEWEST_TILES - known.length)));
-  const limit = data.scheduler.time_limit;
+  const time = data.words.Time;
   const metricTile = (name) => {
     const figure = data.metrics[name];
-    const [number, unit] = quantityParts(figure.value, name === "cpi" ? "" : figure.unit);
+    const [number, unit] = quantityParts(figure.value, figure.unit);
     const { label } = data.definitions[name];
     return tile(
       label,
@@ -126,26 +115,41 @@ function tiles() {
   return el(
     "section.tiles",
     known.map(metricTile),
-    limit > 0 &&
-      tile(
-        "Time",
-        duration(elapsed),
-        "",
-        meter(elapsed / limit),
-        el("p.hint", `of a limit of ${duration(limit)}`),
+    time && tile("Time", duration(elapsed), "", meter(time.share), el("p.hint", time.text)),
+  );
+}
+
+/** A cause has a card, and the findings that it explains are folded into it. */
+function findingCard(finding, index) {
+  if (finding.follows) return null;
+  const stake = data.words.stakes[index];
+  const followers = data.findings.filter((other) => other.follows === finding.rule);
+  return el(
+    "article.card.finding",
+    el(
+      "header",
+      el("h3", ruleTitle(finding.rule)),
+      stake && el("span.badge.warn", `${stake} at stake`),
+    ),
+    el("p", finding.message),
+    finding.advice && el("p.advice", finding.advice),
+    followers.length > 0 &&
+      el(
+        "details",
+        el("summary", "This also explains: ", followers.map((f) => ruleTitle(f.rule)).join(", ")),
+        followers.map((follower) => el("p.hint", follower.message)),
       ),
   );
 }
 
-function findingCard(finding) {
-  const stake =
-    finding.core_hours > 0 &&
-    `${Number(threeDigits(finding.core_hours)).toLocaleString("en")} core-hours at stake`;
+function sbatchCard() {
+  const { sbatch, sbatch_caution: caution } = data.words;
+  if (!sbatch.length) return null;
   return el(
-    "article.card.finding",
-    el("header", el("h3", ruleTitle(finding.rule)), stake && el("span.badge.warn", stake)),
-    el("p", finding.message),
-    finding.advice && el("p.advice", finding.advice),
+    "article.card.sbatch",
+    el("h3", "Lines to change in the job script"),
+    sbatch.map((option) => el("code", `#SBATCH ${option}`)),
+    caution && el("p.hint", caution),
   );
 }
 
@@ -155,7 +159,7 @@ function findings() {
     "section",
     { id: "findings" },
     data.findings.length
-      ? [el("h2", "Findings"), data.findings.map(findingCard)]
+      ? [el("h2", "Findings"), data.findings.map(findingCard), sbatchCard()]
       : el(
           "p.card.clear",
           el("b", "No findings. "),
@@ -180,7 +184,7 @@ function overTime() {
 function markList() {
   const shown = marks.filter((mark) => mark.kind === "text");
   if (!shown.length) return null;
-  const where = (mark) => (mark.hosts > 1 ? plural(mark.hosts, "host") : mark.host);
+  const where = (mark) => (mark.hosts > 1 ? plural(mark.hosts, "node") : mark.host);
   return el(
     "section",
     { id: "marks" },
@@ -195,7 +199,7 @@ function markList() {
     data.marks_left_out > 0 &&
       el(
         "p.hint",
-        `${data.marks_left_out} more are left out; jobstats show --format json has all.`,
+        `${data.marks_left_out} more are left out; jobstats show --verbose has all.`,
       ),
   );
 }
@@ -239,28 +243,6 @@ function folded(summary, headings, rows, count = rows.length) {
   return rows.length > 0 && el("details", el("summary", summary), table(headings, shown), rest);
 }
 
-function qualityRemarks() {
-  const { quality } = data;
-  const counted = (count, noun, rest = "") => count > 0 && plural(count, noun) + rest;
-  const corrections = Object.entries(quality.corrections).map(
-    ([kind, count]) => `${count} ${kind}`,
-  );
-  const bounded = Object.keys(quality.types).filter((type) => quality.types[type].lower_bounds);
-  return [
-    `${plural(quality.samples, "sample")} from ${quality.hosts_with_data} of ${plural(nNodes, "node")}` +
-      (quality.interval ? `, every ${duration(quality.interval)} and at events` : ""),
-    counted(quality.gaps, "gap", " in the samples") ||
-      (quality.samples > 0 && "No gaps in the samples"),
-    counted(quality.late_hosts, "host", " started late"),
-    counted(quality.early_hosts, "host", " stopped early"),
-    counted(quality.reboots, "reboot"),
-    counted(quality.clock_steps, "clock step"),
-    counted(quality.shared_hosts, "host", " shared with other jobs"),
-    corrections.length > 0 && `Counter corrections: ${corrections.join(", ")}`,
-    bounded.length > 0 && `Some totals are lower bounds in: ${bounded.join(", ")}`,
-  ].filter(Boolean);
-}
-
 function dataQuality() {
   const gaps = (data.timeline?.hosts ?? []).flatMap((host, i) =>
     host.gaps.map(([from, to]) => [data.hosts[i], duration(from, true), duration(to - from)]),
@@ -269,7 +251,7 @@ function dataQuality() {
   const notes = marks
     .filter((mark) => mark.kind !== "text")
     .map((mark) => [
-      mark.hosts > 1 ? plural(mark.hosts, "host") : mark.host,
+      mark.hosts > 1 ? plural(mark.hosts, "node") : mark.host,
       duration(mark.at, true),
       mark.text,
     ]);
@@ -281,18 +263,24 @@ function dataQuality() {
       "div.card",
       el(
         "ul",
-        qualityRemarks().map((remark) => el("li", remark)),
+        data.words.data.map((remark) => el("li", remark)),
       ),
-      folded("Gaps", ["Host", "After", "Length"], gaps, data.quality.gaps),
+      data.words.counters.length > 0 &&
+        el(
+          "details",
+          el("summary", "Corrections of counters"),
+          data.words.counters.map((remark) => el("p.hint", `${remark}.`)),
+        ),
+      folded("Gaps", ["Node", "After", "Length"], gaps, data.quality.gaps),
       folded(
         `${plural(data.problems, "problem")} in files`,
         ["File", "Place", "Cause"],
         problems,
         data.problems,
       ),
-      folded("Notes from the sampler", ["Host", "After", "Note"], notes),
+      folded("Notes from the monitor", ["Node", "After", "Note"], notes),
       data.hosts.length > 1 &&
-        el("details", el("summary", "Hosts"), el("p.hint", data.hosts.join(", "))),
+        el("details", el("summary", "Nodes"), el("p.hint", data.hosts.join(", "))),
     ),
   );
 }

@@ -153,7 +153,7 @@ function ceilingsNote() {
     data.peak_bandwidth && quantity(data.peak_bandwidth, "B/s"),
   ].filter(Boolean);
   if (given.length)
-    return `The ceiling is ${given.join(" and ")} a host, as given by whoever made this report. jobstats did not measure it.`;
+    return `The ceiling is ${given.join(" and ")} a node, as given by whoever made this report. jobstats did not measure it.`;
   return [
     "No ceiling is drawn, because the records do not say what this hardware can reach. To add one, give ",
     el("code", "--peak-flops"),
@@ -185,7 +185,7 @@ function rooflineCard() {
       el("h3", "Roofline"),
       el(
         "span.hint",
-        `A point is one host in one interval${thinned ? "; a selection is shown" : ""}`,
+        `A point is one node in one interval${thinned ? "; a selection is shown" : ""}`,
       ),
     ),
     new Roofline(points).element,

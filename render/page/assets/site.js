@@ -23,8 +23,12 @@ function jobLink(run) {
 }
 
 function nodesCell(run) {
-  const lacking = run.nodes_with_data ? `${run.nodes_with_data} with data` : "no samples";
-  return [run.nodes_with_data < Math.max(1, run.nodes) && el("span.badge", lacking), run.nodes];
+  const lacking = !run.nodes_with_data
+    ? "no samples"
+    : run.nodes_with_data < run.nodes
+      ? `${run.nodes_with_data} with data`
+      : "partly recorded";
+  return [run.notice && el("span.badge", { title: printable(run.notice) }, lacking), run.nodes];
 }
 
 const columns = [
@@ -55,6 +59,7 @@ const columns = [
   },
   { key: "nodes", title: "Nodes", numeric: true, value: (run) => run.nodes, cell: nodesCell },
   metricColumn("cpu_usage", "CPU usage", "ratio"),
+  { ...metricColumn("core_usage", "Core usage", "ratio"), blank: "" },
   metricColumn("gpu_usage", "GPU usage", "ratio"),
   metricColumn("memory_peak", "Memory peak", "B"),
   metricColumn("flops", "FLOP/s", "FLOP/s"),
@@ -62,7 +67,8 @@ const columns = [
     key: "findings",
     title: "Findings",
     value: (run) => run.findings?.join() || null,
-    cell: (run) => run.findings.map((rule) => el("span.badge.warn", ruleTitle(rule))),
+    cell: (run) =>
+      run.findings.slice(0, run.causes).map((rule) => el("span.badge.warn", ruleTitle(rule))),
   },
   {
     key: "at_stake",
@@ -70,6 +76,13 @@ const columns = [
     numeric: true,
     value: (run) => run.at_stake,
     cell: (run) => quantity(run.at_stake, ""),
+  },
+  {
+    key: "gpus_at_stake",
+    title: "GPU-hours at stake",
+    numeric: true,
+    value: (run) => run.gpus_at_stake || null,
+    cell: (run) => quantity(run.gpus_at_stake, ""),
   },
 ].filter((column) => data.runs.some((run) => column.value(run) != null));
 
@@ -85,7 +98,7 @@ for (const run of data.runs) {
 const search = el("input", {
   id: "search",
   type: "search",
-  placeholder: "Search jobs, users, hosts, findings…",
+  placeholder: "Search jobs, users, nodes, findings…",
   ariaLabel: "Search",
 });
 const onlyFindings = el("input", { id: "only-findings", type: "checkbox" });
