@@ -37,6 +37,7 @@ MAY_FAIL = {
 ENDLESS = r"^jobstatsd( --\S+( [^-]\S*)?)*$|--background|--watch"
 # What the text around a command takes for granted.
 BEFOREHAND = {
+    r"SLURM_JOB_ID.* --wait": "SLURM_JOB_ID=4711",
     r"counters=": "jobstatsd begin 4711; export SLURM_JOB_ID=4711",
     r"\bcompare .*(--flame-graph|HEAD)": """git init -q -b main
         for branch in main change; do

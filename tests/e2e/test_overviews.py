@@ -4,12 +4,13 @@ import csv
 import io
 import os
 import pty
+import re
 import select
 import subprocess
 import time
 
 import pytest
-from made_job import stamp
+from made_job import Host, MadeJob, stamp, with_gpus
 from tacc_writer import CPU, T0, Answers, job_records, write
 
 # job: user, account, cores, percent busy (None: no samples). Each runs for two hours.
@@ -52,9 +53,32 @@ def test_audit_puts_the_largest_waste_first(day):
     for member in "start", "end", "hosts", "user", "metrics", "findings":
         assert runs[0][member] == shown[member]
     assert runs[0]["quality"]["hosts_with_data"] == 1
-    assert "Jobs with findings: 2 of 4 (1 of all have no samples" in answers.run(
-        "audit", *accounting
+    text = answers.run("audit", *accounting)
+    assert "Jobs with findings: 2 of 4." in text and "What 1 of the jobs did is not known" in text
+    assert "GPU" not in text
+
+
+def test_audit_counts_gpu_hours_but_keeps_its_csv(jobstats, tmp_path):
+    made = MadeJob(jobstats, tmp_path, [with_gpus(90, 0)], AllocTRES="gres/gpu=2")
+    [run] = made.objects("audit")
+    assert run["wasted_gpu_hours"] == run["findings"][0]["gpu_hours"] == 1
+    assert re.search(r"WASTED_GPU_HOURS .*\n.* 1  idle_gpu", made.run("audit"))
+    header = made.run("audit", "--format=csv").splitlines()[0]
+    assert header == "job,user,nodes,elapsed,wasted_core_hours,findings,message"
+    rules = {rule["rule"]: rule for rule in made.objects("schema", "--rules")}
+    assert rules["idle_gpu"]["gpu_hours"]
+    assert made.run("schema", "--rules", "--format=csv").splitlines()[0].endswith(",advice")
+
+
+def test_audit_leads_with_the_cause_and_counts_the_largest_finding(jobstats, tmp_path):
+    made = MadeJob(jobstats, tmp_path, [Host()])
+    made.add_schema_file(
+        "rules",
+        "[rule cause]\nwhen = nodes > 0\nmessage = Cause.\ncore_hours = 1\n"
+        "[rule effect]\nwhen = nodes > 0\nmessage = Effect.\ncore_hours = 3\nfollows = cause\n",
     )
+    assert made.run("audit", "--format=csv").endswith(',3,"cause,effect",Cause.\n')
+    assert made.run("audit", "--format=csv", "--rule=cause").endswith(',1,"cause,effect",Cause.\n')
 
 
 @pytest.mark.parametrize(

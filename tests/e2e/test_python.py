@@ -223,7 +223,7 @@ def test_the_summary_is_that_of_the_command(binding, jobstats, job, folder, data
 
 
 def test_views_keep_text_as_text(job):
-    assert repr(job).startswith("<jobstats.Job 7 ") and "of alice on 3 hosts" in repr(job)
+    assert repr(job).startswith("<jobstats.Job 7 ") and "of alice on 3 nodes" in repr(job)
     assert "\x1b" not in repr(job)
     view = job._repr_html_()
     assert "&lt;b&gt;$x$" in view and "cpu_usage" in view and "15.0%" in view
@@ -235,6 +235,7 @@ def test_findings(binding, jobstats, tmp_path):
     job = binding.open(tmp_path).job(1)
     assert rounded(job.findings) == rounded(Answers(jobstats, tmp_path).show(1)["findings"])
     assert (job.findings[0].rule, job.findings[0].core_hours) == ("idle", 2)
+    assert not job.findings[0].gpu_hours and job.findings[0].sbatch == ""
     assert html.escape(job.findings[0].message) in job._repr_html_()
 
 

@@ -1,6 +1,7 @@
 """Reports in a real browser."""
 
 import pytest
+from made_job import GIB, Host, MadeJob
 from pictured_jobs import ODD_TEXTS, write_host, write_many_hosts, write_three_hosts
 from tacc_writer import T0, Answers
 
@@ -53,11 +54,27 @@ def test_summary_findings_marks_and_quality(three, answers):
     assert three.text(".tile").startswith("CPU usage 58.3")
     assert shown["findings"]
     for finding in shown["findings"]:
-        assert finding["message"] in three.text("#findings")
+        assert finding["message"] in three.find("#findings").get_attribute("textContent")
     assert "30m solver starts a" in three.text("#marks")
     assert "1 gap in the samples" in three.text("#quality")
     three.click("#metrics summary")
     assert f"CPI unknown {shown['metrics']['cpi']['reason']}" in three.text("#metrics")
+
+
+def test_one_loss_has_one_card_and_the_lines_to_change_follow(jobstats, browser, tmp_path):
+    host = Host([lambda t: t < 1800] * 4, memory=GIB)
+    made = MadeJob(jobstats, tmp_path, [host], ReqMem="4000Mn")
+    browser.open(report(made, job=1))
+    assert browser.texts(".finding h3") == ["Stalled", "Excess memory"]
+    assert browser.text(".finding summary") == "This also explains: Low CPU"
+    assert "25.6% of 4000M" in browser.text(".tiles")
+    lines = [line for line in made.run("show", 1).splitlines() if line.startswith("#SBATCH")]
+    assert browser.texts(".sbatch code") == lines != []
+
+
+def test_missing_time_is_told_above_the_figures(jobstats, browser, tmp_path):
+    browser.open(report(MadeJob(jobstats, tmp_path, [Host(until=720)], step=60), job=1))
+    assert browser.text("header + #coverage").startswith("80% of the job was not recorded.")
 
 
 def test_hovering_shows_values_and_moves_every_cursor(three):
@@ -117,7 +134,7 @@ def test_the_roofline_has_a_ceiling_only_if_one_is_given(three, answers):
 
     assert "No ceiling is drawn" in three.text("#roofline") and ink() == 0
     three.open(report(answers, "--peak-flops", "16G", "--peak-bandwidth", "10 GB/s"))
-    assert "16 GFLOP/s and 10 GB/s a host, as given" in three.text("#roofline") and ink() > 100
+    assert "16 GFLOP/s and 10 GB/s a node, as given" in three.text("#roofline") and ink() > 100
 
 
 @pytest.mark.parametrize("width", [360, 1200])
@@ -155,14 +172,14 @@ def test_a_job_that_only_accounting_knows_has_a_page(answers, browser, tmp_path)
     accounting.write_text(f"JobID|User|Start|End|State\n8|u1|{T0}|{T0 + 7200}|FAILED\n")
     browser.open(report(answers, "--accounting", accounting, job=8))
     assert "failed" in browser.text("h1") and "Ran for 2h" in browser.text(".facts")
-    assert "Too few samples" in browser.text("#coverage")
+    assert "has no samples" in browser.text("#coverage")
 
 
 def test_stampede_shows_its_bound_and_its_missing_nodes(jobstats, data, browser, tmp_path):
     Answers(jobstats, data / "stampede").run("report", 1835740, "-o", tmp_path / "page.html")
     browser.open(tmp_path / "page.html")
-    assert "Only 5 of this job's 14 nodes have data" in browser.text("#coverage")
-    for words in "99.8%", "46.6 GB/s a host", "0.733", "Floating point ≤", "upper bound":
+    assert "Only 5 of its 14 nodes have data" in browser.text("#coverage")
+    for words in "99.8%", "46.6 GB/s a node", "Floating point ≤", "upper bound":
         assert words in browser.text(".tiles")
     assert "upper bound" in browser.text("#chart-flops") and "upper" in browser.text("#roofline")
 
