@@ -132,7 +132,7 @@ static void print_metric(struct screen *screen, const struct js_summary *summary
                              text_equal(metric->definition->unit, "ratio"), PICTURE_WIDTH);
         screen_tab(screen, VALUE_COLUMN);
     }
-    screen_print(screen, "%s%s", metric_qualifier(metric),
+    screen_print(screen, "%s%s", bound_qualifier(metric->bound),
                  spell_metric(summary, metric, metric->value).text);
     if (metric->definition->additive && metric->n_hosts > 1)
         screen_print(screen, ", %s a node",

@@ -9,13 +9,19 @@
 
 #define LONGEST_LIMIT 4e9 /* seconds; anything longer stands for no limit */
 
-const char *metric_qualifier(const struct js_metric *metric)
+const char *bound_qualifier(enum js_bound bound)
 {
     static const char *const words[] = {[JS_EXACT] = "",
                                         [JS_LOWER_BOUND] = "at least ",
                                         [JS_UPPER_BOUND] = "at most ",
                                         [JS_ESTIMATE] = "about "};
-    return words[metric->bound | (metric->shared ? JS_UPPER_BOUND : 0)];
+    return words[bound];
+}
+
+/* Other jobs' work can only add to a share that was used. */
+static const char *usage_qualifier(const struct js_metric *metric)
+{
+    return bound_qualifier(metric->bound | (metric->shared ? JS_UPPER_BOUND : 0));
 }
 
 /* As sbatch --mem takes it. Slurm keeps only the amount, so 2048M comes back as 2G. */
@@ -50,7 +56,7 @@ static struct spelt cpu_aside(const struct js_run *run, const struct js_summary 
     size_t n_cpus = js_summary_quality(summary)->n_cores;
     uint64_t allocated;
     if (job_cpu_metric(summary) != cpu)
-        return spell("%s%.16s of their %zu hardware threads", metric_qualifier(cpu),
+        return spell("%s%.16s of their %zu hardware threads", usage_qualifier(cpu),
                      spell_quantity(cpu->value, "ratio").text, n_cpus);
     if (fact_count(run, "cores", &allocated) && allocated && allocated < n_cpus)
         return spell("the scheduler gave it %" PRIu64, allocated);
@@ -109,10 +115,14 @@ struct request_use job_request_use(const struct js_run *run, const struct js_sum
     use.share = use.ran_out ? 1 : metric ? metric->value : use.share;
     if (isnan(use.share))
         return (struct request_use){use.label, .share = NAN};
+    const char *qualifier =
+        metric
+            ? usage_qualifier(metric)
+            : bound_qualifier(js_summary_quality(summary)->n_cut_hosts ? JS_LOWER_BOUND : JS_EXACT);
     if (use.ran_out)
         snprintf(use.text, sizeof use.text, "the limit was reached: %s", use.held.text);
     else
-        snprintf(use.text, sizeof use.text, "%s%s%s%s", metric ? metric_qualifier(metric) : "",
+        snprintf(use.text, sizeof use.text, "%s%s%s%s", qualifier,
                  spell_quantity(use.share, "ratio").text, *use.held.text ? " of " : "",
                  use.held.text);
     return use;

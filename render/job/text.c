@@ -68,7 +68,7 @@ static void print_times(struct screen *screen, const struct js_run *run,
                  length = spell_duration(quality->suspended ? quality->elapsed : span);
     if (info->running)
         screen_print(screen, "started %s (%s so far", start.text, length.text);
-    else if (quality->elapsed - span > 2 * NS_PER_SECOND + quality->elapsed / 100)
+    else if (falls_short(span, quality->elapsed))
         screen_print(screen, "ran for %s (recorded from %s to %s",
                      spell_duration(quality->elapsed).text, start.text, end.text);
     else

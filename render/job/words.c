@@ -34,6 +34,12 @@ __attribute__((format(printf, 3, 4))) static void say(struct phrases *phrases, b
 
 /* ---- What the data does not cover ---- */
 
+/* Accounting rounds its times to seconds. */
+bool falls_short(int64_t recorded, int64_t elapsed)
+{
+    return (double)(elapsed - recorded) > fmax(2e9, NOTICEABLE_SHARE * (double)elapsed);
+}
+
 /* Not counting the nodes that have no data at all, which are told of separately. */
 static bool misses_time(const struct js_quality *quality)
 {
@@ -42,16 +48,41 @@ static bool misses_time(const struct js_quality *quality)
                                     (double)quality->n_nodes;
 }
 
-/* An end mark that is missing does not matter if accounting shows that nothing else is. */
-static bool is_cut(const struct js_run *run, const struct js_quality *quality)
+static bool has_any_end(const struct js_run *run)
 {
-    return quality->n_cut_hosts &&
-           (!js_run_fact(run, "elapsed") || !quality->n_hosts_with_data || misses_time(quality));
+    const struct js_host_info *host;
+    size_t i = 0;
+    while ((host = js_run_host(run, i)) && !host->has_end)
+        i++;
+    return host;
+}
+
+/* Neither a node nor accounting says when the job ended. */
+static bool lacks_end(const struct js_run *run, const struct js_quality *quality)
+{
+    return quality->n_cut_hosts && !has_any_end(run);
+}
+
+/* A node that never marked the job's begin cannot be expected to mark its end. */
+static bool stops_early(const struct js_run *run, const struct js_quality *quality,
+                        const struct js_host_info *host)
+{
+    const struct js_run_info *info = js_run_get_info(run);
+    if (host->has_end || info->running)
+        return false;
+    if (!host->has_begin)
+        return info->end - host->end > host->interval;
+    return falls_short(host->end - info->start - quality->suspended, quality->elapsed) ||
+           lacks_end(run, quality);
 }
 
 bool job_ends_early(const struct js_run *run, const struct js_quality *quality)
 {
-    return !js_run_get_info(run)->running && (quality->n_early_hosts || is_cut(run, quality));
+    const struct js_host_info *host;
+    size_t i = 0;
+    while ((host = js_run_host(run, i)) && !stops_early(run, quality, host))
+        i++;
+    return host;
 }
 
 /* The monitor's first word after its last sample of the job, which often says why. */
@@ -72,11 +103,11 @@ static void tell_early_end(struct phrases *notices, const struct js_run *run,
     const struct js_run_info *info = js_run_get_info(run);
     const struct js_host_info *host;
     const struct js_mark *note = NULL;
-    bool any_unmarked = is_cut(run, js_summary_quality(summary));
+    const struct js_quality *quality = js_summary_quality(summary);
     size_t count = 0;
     say(notices, true, "The data ends early");
     for (size_t i = 0; (host = js_run_host(run, i)); i++) {
-        if (host->has_end || (!any_unmarked && info->end - host->end <= host->interval))
+        if (!stops_early(run, quality, host))
             continue;
         note = note ? note : parting_note(summary, host);
         if (count++ < MOST_NODES_NAMED)
@@ -87,7 +118,7 @@ static void tell_early_end(struct phrases *notices, const struct js_run *run,
         say(notices, false, ", and on %zu more node%s", count - MOST_NODES_NAMED,
             plural(count - MOST_NODES_NAMED));
     say(notices, false, ".");
-    if (count == info->n_hosts && !js_run_fact(run, "elapsed"))
+    if (lacks_end(run, quality))
         say(notices, false, " The job's end was not recorded, so it may have run for longer.");
     if (note)
         say(notices, true, "The monitor on %s noted: %s", note->host, note->text);
@@ -109,6 +140,9 @@ struct phrases job_notices(const struct js_run *run, const struct js_summary *su
         say(&notices, true,
             "%.0f%% of the job was not recorded. It may have used more than is shown.",
             fmin(100 * (1 - quality->coverage), 99));
+    if (quality->n_cut_hosts && js_run_fact(run, "began_unseen"))
+        say(&notices, true,
+            "The data starts late: the job was under way when the monitor found it.");
     if (job_ends_early(run, quality))
         tell_early_end(&notices, run, summary);
     return notices;

@@ -19,6 +19,8 @@ struct phrases {
 struct phrases job_notices(const struct js_run *run, const struct js_summary *summary);
 /* Whether they say that the data ends early. */
 bool job_ends_early(const struct js_run *run, const struct js_quality *quality);
+/* Whether noticeably less time was recorded than the job ran for. */
+bool falls_short(int64_t recorded, int64_t elapsed);
 
 /* Short remarks on the samples, and sentences for experts on what was done to the counters. */
 struct phrases job_data_remarks(const struct js_run *run, const struct js_summary *summary);
@@ -34,7 +36,7 @@ struct spelt finding_stake(const struct js_finding *finding);
 bool finding_follows(const struct js_finding *finding, const struct js_finding *cause);
 
 /* "at least ", "at most ", "about " or "". */
-const char *metric_qualifier(const struct js_metric *metric);
+const char *bound_qualifier(enum js_bound bound);
 
 enum request {
     REQUEST_CPU,

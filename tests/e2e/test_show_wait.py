@@ -3,6 +3,7 @@
 import os
 import re
 import subprocess
+import sys
 import textwrap
 import time
 from pathlib import Path
@@ -12,6 +13,13 @@ from sampled_node import eventually
 from tacc_writer import CPU, T0, job_records, write
 
 MANUAL = Path(__file__).resolve().parents[2] / "docs/reading-a-report.md"
+
+SACCT = """
+import csv, sys
+given = dict(word.split("=", 1) for word in sys.argv if "=" in word)
+for row in csv.DictReader(open(sys.argv[1]), delimiter="|"):
+    print(*(row.get(name, "") for name in given["--format"].split(",")), sep=given["--delimiter"])
+"""
 
 
 class EndingJob:
@@ -23,7 +31,7 @@ class EndingJob:
         self.accounting, self.log = folder / "sacct.txt", folder / "asked"
         self.log.write_text("")
         self.account(None)
-        self.program("sacct", f"cat {self.accounting}; echo >>{self.log}")
+        self.program("sacct", f"{sys.executable} -Sc '{SACCT}' {self.accounting} \"$@\"; echo >>{self.log}")
 
     def program(self, name, script):
         (self.folder / name).write_text(f"#!/bin/sh\n{script}\n")
@@ -36,7 +44,7 @@ class EndingJob:
         (self.folder / "new").rename(self.accounting)
 
     def ship(self, node, is_last):
-        times = [self.start - T0 + second for second in ([21, 22] if is_last else [0, 1])]
+        times = [self.start - T0 + second for second in (range(2, 23) if is_last else [0, 1])]
         records = job_records(7, times, lambda _, t: [f"cpu 0 {100 * t} 0 0 0"], not is_last, is_last)
         made = write(self.folder / "outbox", node, [CPU], records)
         (self.answers.path / node).mkdir(exist_ok=True)
@@ -107,6 +115,19 @@ def test_it_sees_what_arrives_while_it_waits(job, jobstats, index):
         finish(job)
         text = show.communicate()[0]
     assert "COMPLETED" in text and "100.0% of 2 cores" in text and "ends early" not in text
+
+
+def test_it_sees_a_file_of_accounting_change_while_it_waits(job, jobstats):
+    """sacct knows nothing of the job here, and only shows when the command has looked."""
+    finish(job)
+    job.account("RUNNING")
+    job.program("sacct", f"echo >>{job.log}")
+    command = [jobstats.path, "show", "7", "-a", job.answers.path, "--wait=60"]
+    command += ["--accounting=sacct", f"--accounting={job.accounting}"]
+    with subprocess.Popen(command, stdout=subprocess.PIPE, text=True) as show:
+        job.await_looks()
+        job.account("COMPLETED")
+        assert "Job 7 (COMPLETED)" in show.communicate()[0]
 
 
 @pytest.mark.parametrize(("event", "has_report"), [("Ended", True), ("Began", False)])
