@@ -85,31 +85,16 @@ bool job_ends_early(const struct js_run *run, const struct js_quality *quality)
     return host;
 }
 
-/* The monitor's first word after its last sample of the job, which often says why. */
-static const struct js_mark *parting_note(const struct js_summary *summary,
-                                          const struct js_host_info *host)
-{
-    const struct js_mark *mark;
-    for (size_t i = 0; (mark = js_summary_mark(summary, i)); i++)
-        if (mark->time >= host->end && text_equal(mark->kind, "note") &&
-            text_equal(mark->host, host->name))
-            break;
-    return mark;
-}
-
 static void tell_early_end(struct phrases *notices, const struct js_run *run,
-                           const struct js_summary *summary)
+                           const struct js_quality *quality)
 {
     const struct js_run_info *info = js_run_get_info(run);
     const struct js_host_info *host;
-    const struct js_mark *note = NULL;
-    const struct js_quality *quality = js_summary_quality(summary);
     size_t count = 0;
     say(notices, true, "The data ends early");
     for (size_t i = 0; (host = js_run_host(run, i)); i++) {
         if (!stops_early(run, quality, host))
             continue;
-        note = note ? note : parting_note(summary, host);
         if (count++ < MOST_NODES_NAMED)
             say(notices, false, "%s after %s on %.64s", count > 1 ? "," : ": it stops",
                 spell_duration(host->end - info->start).text, host->name);
@@ -120,8 +105,8 @@ static void tell_early_end(struct phrases *notices, const struct js_run *run,
     say(notices, false, ".");
     if (lacks_end(run, quality))
         say(notices, false, " The job's end was not recorded, so it may have run for longer.");
-    if (note)
-        say(notices, true, "The monitor on %s noted: %s", note->host, note->text);
+    if (js_run_fact(run, "cut_off"))
+        say(notices, true, "The monitor noted why: %s.", js_run_fact(run, "cut_off"));
 }
 
 struct phrases job_notices(const struct js_run *run, const struct js_summary *summary)
@@ -144,7 +129,7 @@ struct phrases job_notices(const struct js_run *run, const struct js_summary *su
         say(&notices, true,
             "The data starts late: the job was under way when the monitor found it.");
     if (job_ends_early(run, quality))
-        tell_early_end(&notices, run, summary);
+        tell_early_end(&notices, run, quality);
     return notices;
 }
 
