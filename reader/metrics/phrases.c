@@ -126,7 +126,7 @@ const char *phrases_word(const struct phrase *phrase, const struct job_case *job
         } else if (phrase->kind == PHRASE_END) {
             is_said = true;
         } else if (is_said && phrase->kind == PHRASE_SBATCH) {
-            options = ftell(out);
+            options = fflush(out) == 0 ? (long)size : -1;
         } else if (is_said && phrase->formula) {
             write_blank(out, job, phrase);
         }

@@ -154,17 +154,14 @@ enum place {
     PLACE_UNKNOWN
 };
 
-static enum place place_of(const struct js_summary *summary, const struct js_metric *metric,
-                           bool verbose)
+static enum place place_of(const struct js_metric *metric, bool verbose)
 {
-    static const char *const cpu_metrics[] = {"cpu_usage", "core_usage", NULL};
     if (metric->reason)
         return verbose || (is_among(metric, chief_metrics) && !metric->unrecorded) ? PLACE_UNKNOWN
                                                                                    : PLACE_NONE;
-    if (verbose || metric == job_cpu_metric(summary))
+    if (verbose)
         return PLACE_ROW;
-    if (metric->definition->minor || is_among(metric, unlisted_metrics) ||
-        is_among(metric, cpu_metrics))
+    if (metric->definition->minor || is_among(metric, unlisted_metrics))
         return PLACE_NONE;
     return is_quiet(metric) ? PLACE_QUIET : PLACE_ROW;
 }
@@ -175,8 +172,7 @@ static const struct js_metric *next_unknown(const struct js_summary *summary, si
 {
     const struct js_metric *metric;
     while ((metric = js_summary_metric(summary, (*index)++)))
-        if (place_of(summary, metric, verbose) == PLACE_UNKNOWN &&
-            text_equal(metric->reason, reason))
+        if (place_of(metric, verbose) == PLACE_UNKNOWN && text_equal(metric->reason, reason))
             break;
     return metric;
 }
@@ -201,6 +197,13 @@ static void print_unknown(struct screen *screen, const struct js_summary *summar
     }
 }
 
+/* The usage of hardware threads makes a healthy job look half idle. */
+static const struct js_metric *stand_in(const struct js_summary *summary,
+                                        const struct js_metric *metric)
+{
+    return metric == job_metric(summary, "cpu_usage") ? job_cpu_metric(summary) : metric;
+}
+
 void job_text_metrics(struct screen *screen, const struct js_summary *summary, bool verbose)
 {
     const struct js_metric *metric;
@@ -213,15 +216,15 @@ void job_text_metrics(struct screen *screen, const struct js_summary *summary, b
         screen_tone(screen, TONE_PLAIN);
     }
     for (size_t i = 0; (metric = js_summary_metric(summary, i)); i++)
-        if (place_of(summary, metric, verbose) == PLACE_ROW && count++ < most)
-            print_metric(screen, summary, metric, verbose);
+        if (place_of(metric, verbose) == PLACE_ROW && count++ < most)
+            print_metric(screen, summary, verbose ? metric : stand_in(summary, metric), verbose);
     if (count > most) {
         screen_line(screen, 2, 2, 1);
         screen_print(screen, "and %zu more; --verbose lists them all", count - most);
     }
     count = 0;
     for (size_t i = 0; (metric = js_summary_metric(summary, i)); i++) {
-        if (place_of(summary, metric, verbose) != PLACE_QUIET)
+        if (place_of(metric, verbose) != PLACE_QUIET)
             continue;
         if (!count)
             start_row(screen, "Little traffic", PICTURE_COLUMN);

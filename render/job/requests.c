@@ -56,7 +56,7 @@ static struct spelt cpu_aside(const struct js_run *run, const struct js_summary 
     size_t n_cpus = js_summary_quality(summary)->n_cores;
     uint64_t allocated;
     if (job_cpu_metric(summary) != cpu)
-        return spell("%s%.16s of their %zu hardware threads", usage_qualifier(cpu),
+        return spell("%s%.16s of %zu hardware threads", usage_qualifier(cpu),
                      spell_quantity(cpu->value, "ratio").text, n_cpus);
     if (fact_count(run, "cores", &allocated) && allocated && allocated < n_cpus)
         return spell("the scheduler gave it %" PRIu64, allocated);

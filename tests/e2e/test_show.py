@@ -107,17 +107,17 @@ def test_a_finding_is_folded_under_its_cause(jobstats, tmp_path):
     assert text.count("core-hours") == verbose.count("core-hours") == 1
 
 
-def site_rules(count, more=lambda n: ""):
+def site_rules(advices):
     return "".join(
-        f"[rule r{n}]\nwhen = nodes > 0\nmessage = Fault {n}.\nadvice = Mend {n}.\n{more(n)}\n"
-        for n in range(count)
+        f"[rule r{n}]\nwhen = nodes > 0\nmessage = Fault {n}.\nadvice = {advice}\n"
+        for n, advice in enumerate(advices)
     )
 
 
 @pytest.mark.parametrize(("count", "all_fit"), [(5, True), (30, False)])
 def test_findings_are_told_while_there_is_room(jobstats, tmp_path, count, all_fit):
     made = MadeJob(jobstats, tmp_path, [Host()])
-    made.add_schema_file("rules", site_rules(count))
+    made.add_schema_file("rules", site_rules(f"Mend {n}." for n in range(count)))
     text, verbose = made.run("show", "1"), made.run("show", "1", "--verbose")
     assert_one_plain_screen(text)
     assert all(f"Mend {n}." in verbose and re.search(rf"\br{n}\b", text) for n in range(count))
@@ -125,14 +125,14 @@ def test_findings_are_told_while_there_is_room(jobstats, tmp_path, count, all_fi
 
 
 def test_it_ends_with_each_option_of_the_causes_once(jobstats, tmp_path):
-    extras = [
-        "sbatch = --nodes=1 --mem=2G",
-        "sbatch = --ntasks=3\nfollows = r0",
-        "sbatch = --nodes=2 --mem-per-cpu=1G --mem-bind=local --exclusive",
+    advices = [
+        "Ask for {sbatch}--nodes=1 --mem=2G",
+        "Ask for {sbatch}--ntasks=3\nfollows = r0",
+        "Ask for {sbatch}--nodes=2 --mem-per-cpu=1G --mem-bind=local --exclusive",
     ]
     made = MadeJob(jobstats, tmp_path, [Host()])
     assert "SBATCH" not in made.run("show", "1")
-    made.add_schema_file("rules", site_rules(3, extras.__getitem__))
+    made.add_schema_file("rules", site_rules(advices))
     text = made.run("show", "1")
     options = "--nodes=1", "--mem=2G", "--mem-bind=local", "--exclusive"
     assert text.endswith("only one.\n" + "".join(f"#SBATCH {option}\n" for option in options))
@@ -161,6 +161,14 @@ def test_a_job_that_was_cut_off_says_so_without_accounting(jobstats, tmp_path):
     top = top_of(made.run("show", "1"))
     assert "The data ends early" in top and "may have run for longer" in top
     assert made.show("1")["quality"]["cut_hosts"] == 1
+
+
+@pytest.mark.parametrize(("case", "cores"), [("smt-one-core", "1 core"), ("smt-rank-a-core", "8 cores")])
+def test_a_task_on_each_core_fills_the_bar(jobstats, data, case, cores):
+    folder = data / "cases" / case
+    text = Answers(jobstats, folder / "archive").run("show", 1, "--accounting", folder / "sacct.txt")
+    assert re.search(rf"\[#{{14}}\] +100.0% of {cores}\n +\(50.0% of \d+ hardware threads\)", text)
+    assert line_of(text, "Core usage").endswith("100.0%") and "CPU usage" not in text
 
 
 def test_a_thousand_hosts_with_many_faults_fit(jobstats, tmp_path):
@@ -212,5 +220,5 @@ def test_a_running_job(node, jobstats):
 
 def test_more_cores_were_measured_than_booked(jobstats, tmp_path):
     text = MadeJob(jobstats, tmp_path / "part", [Host([1, 0, 0, 0])], NCPUS=1).run("show", "1")
-    assert line_of(text, "CPU").endswith("25.0% of 4 cores; accounting says 1")
-    assert "accounting" not in MadeJob(jobstats, tmp_path / "whole", [Host()]).run("show", "1")
+    assert line_of(text, "CPU").endswith("25.0% of 4 cores") and "(the scheduler gave it 1)" in text
+    assert "scheduler" not in MadeJob(jobstats, tmp_path / "whole", [Host()]).run("show", "1")
