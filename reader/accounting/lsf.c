@@ -4,6 +4,7 @@
  *     "JOB_FINISH" "10.1" 1700004000 7 ... "ada" "normal" ... 0 2 "16*n1" "16*n2" 64 60.0 "sim" ...
  */
 #include <ctype.h>
+#include <math.h>
 #include <stdlib.h>
 #include <sys/wait.h>
 
@@ -60,18 +61,20 @@ static char *take_field(char **text)
     return NULL;
 }
 
-/* Joins the list's names by commas, in the room that they had. NULL if it is not whole. */
-static char *take_hosts(char **text)
+/* Joins the list's names by commas, in the room that they had, and counts their slots. NULL if it
+ * is not whole. */
+static char *take_hosts(char **text, double *slots)
 {
     char *list = take_field(text), *end = list;
     uint64_t count;
     if (!list || !text_to_u64(list, &count))
         return NULL;
-    for (; count; count--) {
+    for (*slots = 0; count; count--) {
         const char *host = take_field(text);
         if (!host)
             return NULL;
         size_t digits = strspn(host, DIGITS);
+        *slots += host[digits] == '*' ? (double)strtoul(host, NULL, 10) : 1;
         host += host[digits] == '*' ? digits + 1 : 0;
         size_t length = strlen(host);
         if (end > list)
@@ -101,16 +104,29 @@ static const char *state_of(uint64_t status, const char *exit_reason)
                : "FAILED";
 }
 
+/* Every kind of record starts with its name and LSF's version. */
+static bool is_record(const struct accounting_line *line)
+{
+    if (*line->start != '"')
+        return false;
+    const char *rest = line->start + 1 + strspn(line->start + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_2");
+    return text_starts(rest, "\" \"") && isdigit((unsigned char)rest[3]);
+}
+
 static int parse_record(struct accounting_reading *reading, const struct accounting_line *line,
                         struct parsed_row *parsed, struct js_error *error)
 {
+    if (!text_starts(line->start, "\"JOB_FINISH\" "))
+        return is_record(line) ? 1 : error_set(error, EINVAL, "it is not a record of LSF");
     struct arena *memory = &reading->memory;
     char *text = arena_strndup(memory, line->start, (size_t)(line->end - line->start));
     if (!text)
         return error_no_memory(error);
     char *before[N_BEFORE_HOSTS], *after[N_AFTER_HOSTS] = {NULL};
-    const char *hosts =
-        take_fields(&text, before, N_BEFORE_HOSTS) && take_hosts(&text) ? take_hosts(&text) : NULL;
+    double slots = 0;
+    const char *hosts = take_fields(&text, before, N_BEFORE_HOSTS) && take_hosts(&text, &slots)
+                            ? take_hosts(&text, &slots)
+                            : NULL;
     /* A line that has no end yet may stop within its last field. */
     bool has_all = hosts && take_fields(&text, after, N_AFTER_HOSTS);
     if (line->end < reading->end ? !after[ARRAY_INDEX] : !has_all || !take_field(&text))
@@ -119,6 +135,8 @@ static int parse_record(struct accounting_reading *reading, const struct account
     if (!text_to_u64(before[JOB], &job) || !text_to_u64(after[STATUS], &status) ||
         !text_to_u64(after[WAIT_STATUS], &waited) || !text_to_u64(after[ARRAY_INDEX], &task))
         return error_set(error, EINVAL, "jobId, jStatus, exitStatus or idx is no number");
+    /* A job may be given more slots than the least that it asked for. */
+    slots = fmax(slots, (double)strtoul(before[SLOTS], NULL, 10));
 
     struct row row = {
         .foreign_id = true,
@@ -136,10 +154,11 @@ static int parse_record(struct accounting_reading *reading, const struct account
                 [COLUMN_SUBMIT] = before[SUBMIT],
                 [COLUMN_START] = before[START],
                 [COLUMN_END] = before[END],
-                [COLUMN_CORES] = before[SLOTS],
+                [COLUMN_TRES] = arena_printf(memory, "cpu=%.0f", slots),
+                [COLUMN_REQUESTED_CORES] = before[SLOTS],
             },
     };
-    if (!row.cells[COLUMN_ID] || !row.cells[COLUMN_EXIT_CODE])
+    if (!row.cells[COLUMN_ID] || !row.cells[COLUMN_EXIT_CODE] || !row.cells[COLUMN_TRES])
         return error_no_memory(error);
     int result = hosts_distinct(hosts, memory, &row.cells[COLUMN_HOSTS], error);
     if (result < 0)
@@ -147,41 +166,16 @@ static int parse_record(struct accounting_reading *reading, const struct account
     return reading_parse(reading, &row, parsed, error);
 }
 
-/* Every kind of record starts with its name and LSF's version. */
-static bool is_record(const struct accounting_line *line)
-{
-    if (*line->start != '"')
-        return false;
-    const char *rest = line->start + 1 + strspn(line->start + 1, "ABCDEFGHIJKLMNOPQRSTUVWXYZ_2");
-    return text_starts(rest, "\" \"") && isdigit((unsigned char)rest[3]);
-}
-
-static bool says_nothing(const struct accounting_line *line)
-{
-    return line->start + strspn(line->start, " \t") >= line->end || *line->start == '#';
-}
-
 static int read_log(struct accounting_reading *reading, size_t lines_searched,
                     struct js_error *error)
 {
     struct accounting_line line = {0};
     while (lines_searched && reading_next_line(reading, &line) && !is_record(&line))
-        lines_searched -= !says_nothing(&line);
+        lines_searched -= !reading_says_nothing(&line);
     if (!line.start || !is_record(&line))
         return 0;
     reading->layout_lines = line;
-    int result = 0;
-    for (line = (struct accounting_line){0}; !result && reading_next_line(reading, &line);) {
-        bool is_finish = text_starts(line.start, "\"JOB_FINISH\" ");
-        if (line.start < reading->resume || says_nothing(&line) || (!is_finish && is_record(&line)))
-            continue;
-        struct parsed_row parsed;
-        arena_reset(&reading->memory);
-        result = is_finish ? parse_record(reading, &line, &parsed, error)
-                           : error_set(error, EINVAL, "it is not a record of LSF");
-        result = reading_settle(reading, &line, result, &parsed, error);
-    }
-    return result < 0 ? result : 1;
+    return reading_log(reading, parse_record, error);
 }
 
 int read_lsf_log(struct accounting_reading *reading, struct js_error *error)

@@ -153,9 +153,19 @@ static bool fill_outcome(char kind, const char *exit_status, struct arena *memor
     return row->cells[COLUMN_EXIT_CODE];
 }
 
-static int parse_record(struct accounting_reading *reading, const struct accounting_line *line,
-                        const char *kind, struct parsed_row *parsed, struct js_error *error)
+/* PBS Professional logs an array as 7[] too, from its first task's start to its last one's end. */
+static bool is_of_one_job(const char *kind)
 {
+    const char *id = kind + 2;
+    return strchr("ESR", *kind) && !text_starts(id + strspn(id, DIGITS), "[]");
+}
+
+static int parse_record(struct accounting_reading *reading, const struct accounting_line *line,
+                        struct parsed_row *parsed, struct js_error *error)
+{
+    const char *kind = find_kind(line);
+    if (!kind || !is_of_one_job(kind))
+        return kind ? 1 : error_set(error, EINVAL, "it is not a record of PBS");
     struct arena *memory = &reading->memory;
     char *id = arena_strndup(memory, kind + 2, (size_t)(line->end - kind - 2));
     if (!id)
@@ -197,13 +207,6 @@ static int parse_record(struct accounting_reading *reading, const struct account
     return result < 0 ? result : reading_parse(reading, &row, parsed, error);
 }
 
-/* PBS Professional logs an array as 7[] too, from its first task's start to its last one's end. */
-static bool is_of_one_job(const char *kind)
-{
-    const char *id = kind + 2;
-    return strchr("ESR", *kind) && !text_starts(id + strspn(id, DIGITS), "[]");
-}
-
 bool pbs_log_recognise(struct accounting_reading *reading)
 {
     struct accounting_line line = {0};
@@ -220,17 +223,5 @@ int read_pbs_log(struct accounting_reading *reading, struct js_error *error)
     if (!pbs_log_recognise(reading))
         return 0;
     reading->state.is_pbs_log = true;
-    int result = 0;
-    for (struct accounting_line line = {0}; !result && reading_next_line(reading, &line);) {
-        const char *kind = find_kind(&line);
-        bool wanted = kind ? is_of_one_job(kind) : line.end > line.start;
-        if (!wanted || line.start < reading->resume)
-            continue;
-        struct parsed_row parsed;
-        arena_reset(&reading->memory);
-        result = kind ? parse_record(reading, &line, kind, &parsed, error)
-                      : error_set(error, EINVAL, "it is not a record of PBS");
-        result = reading_settle(reading, &line, result, &parsed, error);
-    }
-    return result < 0 ? result : 1;
+    return reading_log(reading, parse_record, error);
 }

@@ -26,6 +26,11 @@ bool reading_next_line(const struct accounting_reading *reading, struct accounti
     return true;
 }
 
+bool reading_says_nothing(const struct accounting_line *line)
+{
+    return line->start + strspn(line->start, " \t,;|\"\x1a") >= line->end || *line->start == '#';
+}
+
 /* Looks for a date with a time, such as 13/01/2024 10:00, that can be read in only one way. */
 void reading_note_orders(struct accounting_reading *reading)
 {
@@ -151,6 +156,23 @@ int reading_settle(struct accounting_reading *reading, const struct accounting_l
         pass_over_step(reading, line, parsed->record.id);
     reading_note_job(reading, parsed->record.id);
     return parsed->is_step ? 0 : pass_on(reading, line, parsed, error);
+}
+
+int reading_log(struct accounting_reading *reading,
+                int (*parse)(struct accounting_reading *reading, const struct accounting_line *line,
+                             struct parsed_row *parsed, struct js_error *error),
+                struct js_error *error)
+{
+    for (struct accounting_line line = {0}; reading_next_line(reading, &line);) {
+        if (line.start < reading->resume || reading_says_nothing(&line))
+            continue;
+        struct parsed_row parsed;
+        arena_reset(&reading->memory);
+        int result = parse(reading, &line, &parsed, error);
+        if (result <= 0 && (result = reading_settle(reading, &line, result, &parsed, error)) < 0)
+            return result;
+    }
+    return 1;
 }
 
 static int unknown_form(const struct accounting_reading *reading, struct js_error *error)

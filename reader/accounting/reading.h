@@ -33,6 +33,9 @@ struct accounting_reading {
 /* Moves on to the next line, or from a zeroed one to the first. False at the end. */
 bool reading_next_line(const struct accounting_reading *reading, struct accounting_line *line);
 
+/* Whether it is a comment, or holds only spaces and delimiters. */
+bool reading_says_nothing(const struct accounting_line *line);
+
 /* Adds to state.orders_seen what the dates from `resume` on prove. */
 void reading_note_orders(struct accounting_reading *reading);
 
@@ -47,6 +50,13 @@ void reading_note_job(struct accounting_reading *reading, const char *id);
  * holds. Returns 0, or -errno if the reading must stop. */
 int reading_settle(struct accounting_reading *reading, const struct accounting_line *line,
                    int result, struct parsed_row *parsed, struct js_error *error);
+
+/* Reads a log that has a record on each line. `parse` gives 1 for a record that is not wanted, and
+ * otherwise what reading_parse does. Returns 1 or -errno. */
+int reading_log(struct accounting_reading *reading,
+                int (*parse)(struct accounting_reading *reading, const struct accounting_line *line,
+                             struct parsed_row *parsed, struct js_error *error),
+                struct js_error *error);
 
 /* If it is one, this also sets layout_lines. */
 bool pbs_log_recognise(struct accounting_reading *reading);

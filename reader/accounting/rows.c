@@ -86,23 +86,13 @@ static bool mentions_job(const struct accounting_line *line)
     return false;
 }
 
-/* sacct --delimiter takes any text. It is whatever punctuation follows the first name. 1 if the
- * line is a header with such a delimiter; 0; or -ENOMEM. */
-static int try_own_delimiter(struct accounting_reading *reading, struct accounting_line line,
-                             struct row_layout *found)
+/* sacct --delimiter takes any text. It is whatever punctuation follows the first name. */
+static void find_own_delimiter(const char *at, char *delimiter, size_t size)
 {
-    char delimiter[sizeof reading->own_delimiter] = "";
-    const char *at = line.start;
     while (isalnum((unsigned char)*at))
         at++;
-    for (size_t i = 0; i + 1 < sizeof delimiter && ispunct((unsigned char)at[i]); i++)
+    for (size_t i = 0; i + 1 < size && ispunct((unsigned char)at[i]); i++)
         delimiter[i] = at[i];
-    struct fields names;
-    int result = *delimiter ? fields_split(reading, &line, delimiter, &names, NULL) : -EINVAL;
-    if (result || !name_columns(found, &names) || count_known(found) < 3)
-        return result == -ENOMEM ? result : 0;
-    found->delimiter = memcpy(reading->own_delimiter, delimiter, sizeof delimiter);
-    return 1;
 }
 
 /* 1 if the line is a header, which then gives the layout, and takes in its ruler; 0; or -ENOMEM. */
@@ -117,23 +107,32 @@ static int take_header(struct accounting_reading *reading, struct accounting_lin
     bool ruled = has_next && only_holds(&found.ruler, "- ") && !only_holds(&found.ruler, " ");
     int result = ruled ? fields_cut(reading, line, &found.ruler, &names, NULL) : -EINVAL;
     bool is_header = !result && name_columns(&found, &names);
-    for (size_t i = 0; !is_header && result != -ENOMEM && i < COUNT_OF(delimiters); i++) {
+    char own[sizeof reading->own_delimiter] = "";
+    find_own_delimiter(line->start, own, sizeof own);
+    /* With one known column, it may be a title such as "Job: 7", or a bad row. */
+    const struct {
+        const char *delimiter;
+        size_t fewest_known;
+    } candidates[] = {{"|", 2},
+                      {"\t", 2},
+                      {";", 2},
+                      {",", 2},
+                      {":", 2},
+                      {own, 3},
+                      {"|", layout->n_columns ? 2 : 1}};
+    for (size_t i = 0; !is_header && result != -ENOMEM && i < COUNT_OF(candidates); i++) {
         struct accounting_line tried = *line;
-        found.delimiter = delimiters[i];
-        result = fields_split(reading, &tried, found.delimiter, &names, NULL);
-        /* With one known column, it may be a title such as "Job: 7", or a bad row. */
+        found.delimiter = candidates[i].delimiter;
+        result = *found.delimiter ? fields_split(reading, &tried, found.delimiter, &names, NULL)
+                                  : -EINVAL;
         is_header = !result && name_columns(&found, &names) &&
-                    (count_known(&found) > 1 || (!layout->n_columns && *found.delimiter == '|'));
-    }
-    struct row_layout own = found;
-    if (result != -ENOMEM && (!is_header || (found.delimiter && count_known(&found) == 1)) &&
-        (result = try_own_delimiter(reading, *line, &own)) > 0) {
-        found = own;
-        is_header = true;
+                    count_known(&found) >= candidates[i].fewest_known;
     }
     reading->is_unfinished |= !is_header && !has_next; /* a ruler would make it one */
-    if (!is_header || result == -ENOMEM)
+    if (!is_header)
         return result == -ENOMEM ? result : 0;
+    if (found.delimiter == own)
+        found.delimiter = memcpy(reading->own_delimiter, own, sizeof own);
     *layout = found;
     reading->layout_lines = *line;
     if (!found.delimiter)
@@ -351,11 +350,6 @@ static int guess_layout(struct accounting_reading *reading, const struct account
     return result;
 }
 
-static bool says_nothing(const struct accounting_line *line)
-{
-    return only_holds(line, " \t,;|\"\x1a") || *line->start == '#';
-}
-
 /* Leaves *line on the header, below any titles; or before the first line, if there is none. 1; 0 if
  * the text has no rows of a known form; or -ENOMEM. */
 static int find_layout(struct accounting_reading *reading, struct accounting_line *line,
@@ -365,7 +359,7 @@ static int find_layout(struct accounting_reading *reading, struct accounting_lin
     for (size_t searched = 0; searched < MOST_LINES_SEARCHED && reading_next_line(reading, line);) {
         arena_reset(&reading->memory);
         int result = take_header(reading, line, layout);
-        if (!result && !says_nothing(line)) {
+        if (!result && !reading_says_nothing(line)) {
             searched++;
             only_comments = false;
             if ((result = guess_layout(reading, line, layout)) > 0)
@@ -384,7 +378,7 @@ static int read_row(struct accounting_reading *reading, struct row_layout *layou
     struct accounting_line row = *line;
     if (line->start < reading->resume)
         return 0;
-    bool wanted = !says_nothing(line);
+    bool wanted = !reading_says_nothing(line);
     int result = wanted ? parse_row(reading, layout, &row, &parsed, error) : -EINVAL;
     /* Files that were joined end to end have a header each. */
     int header = result == -EINVAL && !reading->delimiter ? take_header(reading, line, layout) : 0;

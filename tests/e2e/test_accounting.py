@@ -229,7 +229,7 @@ def test_prune_heeds_sacct_though_sigchld_is_ignored(jobstats, tmp_path, monkeyp
 def test_slurms_old_flag_for_memory_per_core(ask, tmp_path, asked, mebibytes):
     path = tmp_path / "jobs.txt"
     path.write_text(
-        "JobID|Start|End|NNodes|AllocCPUS|ReqMem|AllocTRES\n"
+        "JobID|Start|End|NNodes|AllocCPUS|ReqMem|ReqTRES\n"
         f"7|{T0}|{T0 + 60}|1|8|{asked}|cpu=8,mem=20000M\n"
     )
     assert [run["memory_request"] for run in listed(ask, path)] == [mebibytes << 20]
@@ -308,7 +308,8 @@ def test_lsfs_log(ask, tmp_path, newline):
     ]
     names = "user", "account", "partition", "name", "node_list", "nodes", "cores", "start", "end"
     assert {part(run, *names) for run in runs} == {
-        ("ada", "lab", "normal", 'a "b" c', "n1,n2", 2, 4, T0, T0 + 60)
+        ("ada", "lab", "normal", 'a "b" c', "n1,n2", 2, slots, T0, T0 + 60)
+        for slots in (4, 601)  # each asked for 4
     }
 
 
