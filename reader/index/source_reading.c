@@ -90,7 +90,10 @@ static int take_record(void *context, const struct accounting_record *record,
     struct source_reading *reading = context;
     struct job *job = open_job(reading, record->id, record->raw_id);
     const struct stored_file *file = &reading->source->found.stored;
-    int64_t written = file->path ? file->modified : reading->index->now;
+    /* A site's file may have been copied or appended to since this row was written. */
+    int64_t written = reading->source->kind == FROM_FILE ? 0
+                      : file->path                       ? file->modified
+                                                         : reading->index->now;
     if (job && reading->source->kind == FROM_SACCT)
         job_forget_unended(job, reading->source->number, record);
     if (job)

@@ -6,7 +6,7 @@
 
 struct accounting_run {
     struct accounting_record record;
-    int64_t written; /* when its source last changed; 0 if unknown */
+    int64_t written; /* when sacct told it; 0 if unknown */
     uint64_t rank;   /* of two records of one run, the higher is believed */
 };
 

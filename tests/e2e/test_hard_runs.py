@@ -108,14 +108,23 @@ def test_a_resized_job_wastes_no_more_than_it_had(site):
 
 def test_a_running_job_with_no_samples_yet(site):
     columns = "JobID User State Start End Elapsed AllocCPUS Timelimit NodeList"
-    running = 9, "ann", "RUNNING", stamp(0), "Unknown", "10:00:00", 64, "2-00:00:00", "n1"
+    start = int(time.time()) - 36000
+    running = 9, "ann", "RUNNING", start, "Unknown", "10:00:00", 64, "2-00:00:00", "n1"
     table(site.accounting, columns, running)
-    for options in ["--running"], ["--since", T0 + 9 * 3600, "--until", T0 + 10 * 3600]:
+    for options in ["--running"], ["--since", start + 9 * 3600, "--until", start + 10 * 3600]:
         assert picked(site.objects("list", *options), "running", "elapsed") == [(True, 36000)]
     assert picked(site.objects("usage"), "core_hours") == [(640,)]
-    table(site.accounting, columns, (10, *running[1:]))
+
+
+@pytest.mark.parametrize("index", [[], ["--index", "none"]])
+def test_appending_to_accounting_revives_no_job_whose_limit_has_passed(site, index):
+    columns = "JobID State Start End Elapsed Timelimit"
+    table(site.accounting, columns, (9, "RUNNING", stamp(0), "Unknown", "10:00:00", "2-00:00:00"))
     os.utime(site.accounting, (T0 + 36000, T0 + 36000))
-    assert site.objects("list", "--running") == []  # by now its limit has long passed
+    assert picked(site.objects("list", *index), "job", "running") == [("9", False)]
+    with site.accounting.open("a") as file:
+        file.write(f"10|RUNNING|{int(time.time()) - 60}|Unknown|00:01:00|01:00:00\n")
+    assert picked(site.objects("list", "--running", *index), "job") == [("10",)]
 
 
 @pytest.mark.parametrize("state", ["REQUEUED", "RESIZING", "REVOKED"])
