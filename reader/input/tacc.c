@@ -31,6 +31,7 @@ struct tacc_line {
 
 struct tacc {
     const char *at, *end;
+    const char *cut;      /* if the file is not whole, what lies from `end` to here is lost */
     uint64_t line_number; /* of `at` */
     bool cut_short, after_blank, in_header, skipping;
     bool exported; /* by jobstats, with the additions of docs/export.md */
@@ -48,6 +49,7 @@ struct tacc {
     ARRAY(struct rec_mark) marks;
     const char *values_start, *values_end;
     uint64_t values_line;
+    const char *earlier_start, *earlier_end; /* the values of the record before */
 };
 
 static struct tacc_line line_at(const char *start, const char *limit)
@@ -88,15 +90,10 @@ static bool recognise(const struct contents *contents)
            text_starts(text, "$hostname ");
 }
 
-/* Where the record that a cut runs through starts. */
-static const char *start_of_last_record(const char *start, const char *end)
+static const char *start_of_line(const char *start, const char *end)
 {
-    for (const char *at = end; (at = memrchr(start, '\n', (size_t)(at - start)));) {
-        bool follows_blank = at > start && at[-1] == '\n';
-        if (text_is_digit(at[1]) || at[1] == '$' || at[1] == '!' || follows_blank)
-            return at + 1;
-    }
-    return start;
+    const char *newline = memrchr(start, '\n', (size_t)(end - start));
+    return newline ? newline + 1 : start;
 }
 
 static void *open_parser(const struct contents *contents, struct rec_complaints complaints)
@@ -110,8 +107,10 @@ static void *open_parser(const struct contents *contents, struct rec_complaints 
                           .complaints = complaints,
                           .header = {.boot_id = ""}};
     tacc->cut_short = tacc->end[-1] != '\n' && !contents->incomplete;
-    if (tacc->cut_short || contents->incomplete)
-        tacc->end = start_of_last_record(tacc->at, tacc->end);
+    if (tacc->cut_short || contents->incomplete) {
+        tacc->cut = tacc->end;
+        tacc->end = start_of_line(tacc->at, tacc->end);
+    }
     return tacc;
 }
 
@@ -134,7 +133,7 @@ static void start_header(struct tacc *tacc)
     tacc->facts[0] = (struct rec_fact){"format", "tacc_stats"};
     tacc->clock.seen.count = 0;
     tacc->in_header = true;
-    tacc->exported = false;
+    tacc->exported = tacc->types.has_sentinels = false;
     tacc->generation++;
 }
 
@@ -153,6 +152,7 @@ static int read_property(struct tacc *tacc, struct tacc_line line)
         return 0;
     uint64_t interval;
     tacc->exported |= text_equal(name, "jobstats");
+    tacc->types.has_sentinels |= text_equal(name, "sentinels");
     if (tacc->exported && text_equal(name, "interval_ns") && text_to_u64(value, &interval) &&
         interval < REC_MAX_TIME)
         tacc->header.interval = (int64_t)interval;
@@ -267,13 +267,16 @@ static bool read_mark(struct tacc *tacc, struct tacc_line line)
 /* Passes over the rest of a record, taking its marks. */
 static int find_end_of_record(struct tacc *tacc)
 {
+    tacc->earlier_start = tacc->values_start;
+    tacc->earlier_end = tacc->values_end;
     tacc->values_start = tacc->at;
     tacc->values_line = tacc->line_number;
     for (; tacc->at < tacc->end; tacc->line_number++) {
         if (*tacc->at >= 'a')
             tacc->at = tacc_skip_values(tacc->at, tacc->end, &tacc->line_number);
         char first = *tacc->at;
-        if (first == '$' || first == '!' || text_is_digit(first) || (unsigned char)first < ' ')
+        if (tacc->at == tacc->end || first == '$' || first == '!' || text_is_digit(first) ||
+            (unsigned char)first < ' ')
             break;
         struct tacc_line line = line_at(tacc->at, tacc->end);
         if (line.end == line.start)
@@ -367,7 +370,7 @@ static int next(void *parser, const struct rec_sample **sample)
     }
     if (!result && tacc->cut_short) {
         rec_complain(&tacc->complaints, REC_CUT_SHORT, tacc->line_number,
-                     "the last record is cut short");
+                     "the last line is cut short");
         tacc->cut_short = false;
     }
     tacc->sample = (struct rec_sample){.header = &tacc->header,
@@ -384,10 +387,32 @@ static int next(void *parser, const struct rec_sample **sample)
     return result;
 }
 
+static bool is_of_type(const char *line, const char *type)
+{
+    return text_starts(line, type) && line[strlen(type)] == ' ';
+}
+
+/* A sum over some of a type's devices would pass for the sum over all of them. So the record that a
+ * cut runs through loses the type that was being written, and any that has fewer devices now. */
+static void drop_unfinished_types(struct tacc *tacc)
+{
+    const char *last = tacc->end;
+    if (*last < 'a' || !memchr(last, ' ', (size_t)(tacc->cut - last)))
+        last = start_of_line(tacc->values_start, tacc->end - 1);
+    for (size_t i = 0; i < tacc->sample.n_tables; i++) {
+        struct rec_rows *rows = tacc->sample.tables[i];
+        size_t n_earlier = 0;
+        for (const char *at = tacc->earlier_start; at && at < tacc->earlier_end;
+             at = line_at(at, tacc->earlier_end).next)
+            n_earlier += is_of_type(at, rows->type->name);
+        if (rows->filled < n_earlier || is_of_type(last, rows->type->name))
+            rec_rows_begin(rows);
+    }
+}
+
 static int values(void *parser, const char *type)
 {
     struct tacc *tacc = parser;
-    size_t type_length = type ? strlen(type) : 0;
     uint64_t line_number = tacc->values_line;
     for (size_t i = 0; i < tacc->sample.n_tables; i++)
         rec_rows_begin(tacc->sample.tables[i]);
@@ -400,8 +425,7 @@ static int values(void *parser, const char *type)
             break; /* it may be a hole, as below */
         }
         if (first == '%' || first == '^' || first == '#' || first == '@' ||
-            (type &&
-             (strncmp(line.start, type, type_length) != 0 || line.start[type_length] != ' ')))
+            (type && !is_of_type(line.start, type)))
             continue;
         int result = tacc_types_add_row(&tacc->types, line.start, line.end,
                                         annotation(tacc, line.next, "#states "));
@@ -413,6 +437,8 @@ static int values(void *parser, const char *type)
         if (result < 0 && memchr(line.start, '\0', (size_t)(line.end - line.start)))
             break;
     }
+    if (tacc->cut && tacc->values_end == tacc->end && tacc->values_start < tacc->end)
+        drop_unfinished_types(tacc);
     int result = tacc_types_end_record(&tacc->types);
     if (result == -EBADMSG)
         rec_complain(&tacc->complaints, REC_ODD, tacc->values_line - 1, "%s", tacc->types.fault);

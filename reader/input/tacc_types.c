@@ -9,6 +9,8 @@
 
 #define refuse(types, ...) (snprintf((types)->fault, sizeof(types)->fault, __VA_ARGS__), -EBADMSG)
 
+#define NOT_READ UINT64_MAX /* stands for a sentinel */
+
 static const struct rec_fact slow = {"sampled", "slow"};
 
 /*     CTR0,E,W=48,U=64B */
@@ -127,8 +129,9 @@ static inline const char *parse_number(const char *at, uint64_t *number)
 }
 
 /* Whether exactly `count` numbers, each after a space, fill the text. */
-static bool parse_numbers(const char *at, const char *end, uint64_t *numbers, size_t count)
+static bool parse_numbers(struct tacc_types *types, const char *at, const char *end, size_t count)
 {
+    uint64_t *numbers = types->numbers.items;
     for (size_t i = 0; i < count; i++) {
         if (at >= end || *at != ' ')
             return false;
@@ -139,9 +142,12 @@ static bool parse_numbers(const char *at, const char *end, uint64_t *numbers, si
             at++;
             continue;
         }
-        at = parse_number(at, &numbers[i]);
+        bool is_sentinel = *at == '-' && types->has_sentinels;
+        at = parse_number(at + is_sentinel, &numbers[i]);
         if (!at)
             return false;
+        if (is_sentinel)
+            numbers[i] = NOT_READ;
     }
     return at == end;
 }
@@ -173,7 +179,7 @@ static bool parse_values(struct tacc_types *types, const struct rec_type *type, 
         at += 6;
     for (size_t i = 0; *fast && i < type->n_keys; i++)
         count -= type->keys[i].facts.count;
-    return parse_numbers(at, end, types->numbers.items, count);
+    return parse_numbers(types, at, end, count);
 }
 
 /* A process's name may hold spaces. The device then ends with the last word that is neither a
@@ -181,7 +187,7 @@ static bool parse_values(struct tacc_types *types, const struct rec_type *type, 
 static const char *end_of_spaced_device(const char *device, const char *end)
 {
     for (const char *space; (space = memrchr(device, ' ', (size_t)(end - device))); end = space)
-        if (space[1] != '@' && space + 1 + strspn(space + 1, "0123456789") < end)
+        if (space[1] != '@' && space + 1 + strspn(space + 1, "-0123456789") < end)
             break;
     return end;
 }
@@ -221,6 +227,9 @@ int tacc_types_add_row(struct tacc_types *types, const char *start, const char *
     for (size_t key = 0, next = 0; fast && key < type->n_keys; key++)
         if (!type->keys[key].facts.count)
             rec_row_set(row, key, types->numbers.items[next++]);
+    for (size_t key = 0; types->has_sentinels && key < type->n_keys; key++)
+        if (row.present[key] && row.values[key] == NOT_READ)
+            row.values[key] = row.present[key] = 0;
     for (size_t key = 0; key < type->n_keys && states[key] >= '0' && states[key] <= '2'; key++)
         row.present[key] = row.present[key] ? (uint8_t)(states[key] - '0') : 0;
     return 0;

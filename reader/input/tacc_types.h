@@ -13,8 +13,9 @@ struct tacc_types {
     ARRAY(unsigned) checked;         /* each table's revision when its devices were last checked */
     ARRAY(uint64_t) numbers;
     struct arena memory, scratch;
-    size_t last_table; /* lines of one type come together */
-    char fault[320];   /* why the last line was refused */
+    size_t last_table;  /* lines of one type come together */
+    bool has_sentinels; /* a value such as -2 says why the key was not read */
+    char fault[320];    /* why the last line was refused */
 };
 
 /* These return 0, -ENOMEM, or -EBADMSG with `fault` set. In an export, `bounds` and `states`

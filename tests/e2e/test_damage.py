@@ -7,7 +7,7 @@ import tarfile
 
 import pytest
 from conftest import Program
-from tacc_writer import T0, job_records, record, write
+from tacc_writer import CPU, MEM, T0, job_records, record, write
 
 SCHEMA = ["t x,E level"]
 TIMES = range(0, 600 * 150, 600)
@@ -42,6 +42,39 @@ def test_a_last_record_that_is_cut_in_a_number(answers):
     assert levels(answers) == {"n1": len(TIMES) - 1}
     assert f"{path}: line " in answers.stderr and "cut short" in answers.stderr
     assert problems(answers)[0].startswith(f"cut_short,{path},line ")
+
+
+def two_types(row, _):
+    return [f"{name} {device} {100 * row} 5" for name in "ab" for device in range(2)]
+
+
+def test_a_file_that_lacks_its_last_newline_loses_only_that_type(answers):
+    text = job_records("1", [0, 600, 1200], two_types)
+    write(answers.path, "n1", ["a x,E level", "b x,E level"], text[:-1])
+    assert answers.values("1", "a", "x") == [0, 100, 200] * 2
+    assert answers.values("1", "b", "level") == [5, 5, None] * 2
+    assert answers.show("1")["end"] == T0 + 1200 and "cut short" in answers.stderr
+
+
+@pytest.mark.parametrize("is_grouped", [True, False])
+def test_a_file_that_is_being_written_gives_no_wrong_sum(answers, is_grouped):
+    def lines(row, time):
+        cpus = [f"cpu {cpu} {50 * time} 0 0 {50 * time}" for cpu in range(2)]
+        nodes = [f"mem {node} 9000 {1000 + row} 0 0" for node in range(2)]
+        return [*cpus, *nodes] if is_grouped else [cpus[0], nodes[0], cpus[1], nodes[1]]
+
+    path = write(answers.path, "n1", [CPU, MEM], job_records("1", [0, 600, 1200], lines))
+    whole = path.read_bytes()
+    for size in range(whole.rindex(b"\n\n") + 3, len(whole), 7):
+        path.write_bytes(whole[:size].rstrip(b"\n"))
+        metrics = answers.show("1")["metrics"]
+        cores, memory = metrics["cores_used"], metrics["memory_peak"]
+        assert cores["value"] == 1 or (cores["value"] < 1 and cores["bound"] == "lower")
+        assert memory["value"] == 2 * 1001 * 1024
+    path.write_bytes(whole)
+    [fresh] = answers.objects("show", "1", "--index", "none")
+    assert answers.show("1") == fresh and answers.stderr == ""
+    assert fresh["metrics"]["memory_peak"]["value"] == 2 * 1002 * 1024
 
 
 @pytest.mark.parametrize("kind", ["gzip", "live"])

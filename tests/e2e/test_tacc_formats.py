@@ -109,6 +109,78 @@ def test_version_3(answers):
     assert answers.stderr == ""
 
 
+CORE = "instr_retired_any cycles_unhalted_core instr_retired aperf fp_ops_retired"
+FP = "fp_arith_inst_retired_scalar_double fp_arith_inst_retired_512b_packed_double"
+CAS = "dram_cas_reads dram_cas_writes hbm_cas_reads hbm_cas_writes"
+IB = "port_rcv_data,W=32,U=4B port_xmit_data,W=32,U=4B sw_rx_bytes,U=4B sw_tx_bytes,U=4B"
+LLITE = "vfs_read_bytes,U=B vfs_write_bytes,U=B vfs_open_ops vfs_close_ops"
+RAPL = "pkg_energy,W=32,U=mJ dram_energy,W=32,U=mJ"
+
+
+def version_3_metrics(answers, schema, values_at):
+    name = schema.split()[0]
+    text = header("n1", [schema]).replace("$tacc_stats 1.0.5", "$hpcperfstats 3.0\n$sentinels 1")
+    for time in 0, 300, 600:
+        text += record(time, "1 n1", f"{name} 0 @full {' '.join(map(str, values_at(time)))}")
+    (answers.path / "file").write_text(text)
+    metrics = answers.show("1")["metrics"]
+    assert answers.stderr == ""
+    return {name: metric["value"] for name, metric in metrics.items()}
+
+
+@pytest.mark.parametrize(
+    "name, keys, rates, expected",
+    [
+        (
+            "host_cpu_hw",
+            f"{CORE} {FP}",
+            [4e9, 2e9, 4e9, 2e9, _, 1e8, 1e8],
+            {"cpi": 0.5, "flops": 9e8, "vector_share": 8 / 9},
+        ),
+        ("host_cpu_hw", f"{CORE} {FP}", [_, 0, 1e9, 2e9, 7e9, _, _], {"cpi": 2, "flops": 7e9}),
+        ("host_cpu_hw", f"{CORE} {FP}", [_] * 7, {"cpi": None, "flops": None}),
+        ("host_cpu_hw", "l1d_replacement", [10], {"cache_fills": 640}),
+        ("intel_x86_uncore_imc_spr", CAS, [1, 2, 10, 20], {"memory_bandwidth": 192 + 960}),
+        ("intel_x86_uncore_imc_spr", CAS, [1, 2, _, _], {"memory_bandwidth": 192}),
+        ("arm_aarch64_imc", "dram_cas_reads dram_cas_writes", [1, 2], {"memory_bandwidth": 192}),
+        (
+            "amd_x86_uncore_df_rome",
+            "dram_chan0_bytes dram_chan1_bytes",
+            [1, 2],
+            {"memory_bandwidth": 192},
+        ),
+        ("host_ib", IB, [2.5e8, 2.5e8, 0, 0], {"fabric_traffic": 2e9}),
+        ("host_ib", IB, [_, _, 2.5e8, 2.5e8], {"fabric_traffic": 2e9}),
+        ("host_opa", "port_rcv_data port_xmit_data", [1, 2], {"fabric_traffic": 24}),
+        (
+            "lustre_llite",
+            LLITE,
+            [1e8, 1e8, 100, 100],
+            {"lustre_traffic": 2e8, "metadata_rate": 200},
+        ),
+        ("intel_x86_rapl", RAPL, [2e5, 3e4], {"power": 230}),
+        ("amd_x86_rapl", RAPL, [2e5, _], {"power": 200}),
+    ],
+)
+def test_the_counters_of_version_3(answers, name, keys, rates, expected):
+    """A counter with no rate is written as a sentinel."""
+    schema = " ".join([name, *(f"{key},E" for key in keys.split())])
+    metrics = version_3_metrics(
+        answers,
+        schema,
+        lambda time: [-2 if rate is None else int(rate * time) + 5 for rate in rates],
+    )
+    assert {name: metrics[name] for name in expected} == pytest.approx(expected)
+
+
+@pytest.mark.parametrize("name", ["nvidia_gpu", "amd_gpu", "intel_gpu"])
+def test_the_gpus_of_version_3(answers, name):
+    schema = f"{name} gpu_util gpu_mem_total_mb,U=MB gpu_mem_used_mb,U=MB power_usage,U=W"
+    metrics = version_3_metrics(answers, schema, lambda _: [80, 81920, 40960, 400])
+    got = [metrics[name] for name in ("gpu_usage", "gpu_memory_peak", "gpu_power")]
+    assert got == pytest.approx([0.8, 40 << 30, 400])
+
+
 def test_a_schema_may_change_in_the_middle_of_a_file(answers):
     text = record(0, "1", "^begin 1", "t 0 1 10") + record(600, "1", "%phase two", "t 0 2 20")
     text += header("n1", ["t b,E c,E"], uptime=1_001_200) + record(1200, "1", "%end 1", "t 0 30 5")
