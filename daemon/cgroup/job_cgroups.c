@@ -18,6 +18,7 @@
 #define FACT_PAST ".cgroup_past"
 #define FACT_MEMORY ".cgroup_memory"
 #define FACT_SUSPENSION ".cgroup_suspension"
+#define FACT_WHOLE ".cgroup_whole" /* it lasts as long as the job */
 #define GONE "gone"
 
 static const struct source_job *job_named(struct source *source, const char *id)
@@ -243,6 +244,8 @@ static void report_job(struct source *source, const struct job_cgroup *cgroup,
         snprintf(text, sizeof text, "%.*s", (int)strspn(uid, "0123456789"), uid);
         source_job_fact(source, cgroup->id, "uid", text);
     }
+    if (totals->is_whole_job)
+        source_job_fact(source, cgroup->id, FACT_WHOLE, "yes");
     if (*totals->folder.path) {
         source_job_fact(source, cgroup->id, FACT_FOLDER,
                         totals->exists ? totals->folder.path : GONE);
@@ -266,6 +269,7 @@ static void assign_job(struct source *source, struct job_cgroup *cgroup,
 {
     struct job_totals *totals = &cgroup->totals;
     const char *folder = rec_fact(job->facts, FACT_FOLDER), *past = rec_fact(job->facts, FACT_PAST);
+    bool is_over = false;
     if (cgroup->serial) { /* a new run */
         totals->past = (struct usage){0};
         totals->suspension.total = 0;
@@ -285,11 +289,14 @@ static void assign_job(struct source *source, struct job_cgroup *cgroup,
         if (!text_equal(folder, GONE))
             job_totals_resume_memory(totals, rec_fact(job->facts, FACT_MEMORY));
         suspension_restore(&totals->suspension, rec_fact(job->facts, FACT_SUSPENSION));
-        if (was_lost && job->origin == JOB_FOUND)
-            source_mark(source, REC_MARK_NOTE, job->id,
-                        "job %s ended at some time since the sample before", job->id);
+        /* Without a daemon, one job's hook may run just before another's epilog. */
+        is_over = !totals->exists && !job->begins && !job->ends &&
+                  (job->origin == JOB_FOUND ||
+                   (!source_is_one_shot(source) && rec_fact(job->facts, FACT_WHOLE)));
     }
-    cgroup->state = JOB_CGROUP_OPEN;
+    if (is_over)
+        source_job_missed_end(source, job->id);
+    cgroup->state = is_over ? JOB_CGROUP_ENDING : JOB_CGROUP_OPEN;
     cgroup->serial = job->serial;
 }
 

@@ -103,12 +103,15 @@ static int mark(struct sampler *sampler, const struct request *request, struct u
 }
 
 /* They get no end mark, since nobody knows when they ended. */
-static void drop_others(struct jobs *jobs, const char *id)
+static void drop_others(struct jobs *jobs, struct marks *marks, const char *id)
 {
     for (size_t i = jobs->open.count; i--;) {
         struct job *job = &jobs->open.items[i];
-        if (!job->ends && !job->begins && !text_equal(job->id, id))
+        if (!job->ends && !job->begins && !text_equal(job->id, id)) {
+            marks_cut(marks, job->id,
+                      "the next job began, and no epilog had told of this one's end");
             jobs_remove(jobs, job);
+        }
     }
 }
 
@@ -118,7 +121,7 @@ static int begin_or_end(struct sampler *sampler, const struct request *request,
 {
     struct jobs *jobs = &sampler->jobs;
     if (request->verb == VERB_BEGIN && sampler->config->exclusive)
-        drop_others(jobs, request->job);
+        drop_others(jobs, &sampler->marks, request->job);
     struct job *job = jobs_find(jobs, request->job);
     if (!job && !(job = jobs_add(jobs, request->job, JOB_FROM_HOOK)))
         return error_no_memory(error);

@@ -41,6 +41,11 @@ void marks_note(struct marks *marks, const char *job, const char *format, ...)
         marks_add(marks, (struct rec_mark){REC_MARK_NOTE, job, text}, NULL);
 }
 
+void marks_cut(struct marks *marks, const char *job, const char *why)
+{
+    marks_add(marks, (struct rec_mark){REC_MARK_CUT, job, why}, NULL);
+}
+
 void marks_after_sample(struct marks *marks, bool recorded)
 {
     size_t kept = 0;

@@ -19,6 +19,9 @@ bool marks_add(struct marks *marks, struct rec_mark mark, const bool *ready);
 void marks_note(struct marks *marks, const char *job, const char *format, ...)
     __attribute__((format(printf, 3, 4)));
 
+/* Says why a job that is no longer open has no end mark. */
+void marks_cut(struct marks *marks, const char *job, const char *why);
+
 static inline bool mark_is_ready(const struct waiting_mark *waiting)
 {
     return !waiting->ready || *waiting->ready;

@@ -39,6 +39,16 @@ static void apply_begin(struct jobs *jobs, struct source *source,
         jobs_mark_begin(jobs, job);
 }
 
+/* A hook that is ending the job, or beginning it anew, knows better. */
+static void apply_cut(struct source_set *sources, struct job *job, const char *why)
+{
+    if (!job || job->ends || job->begins)
+        return;
+    marks_cut(sources->marks, job->id, why);
+    jobs_remove(sources->jobs, job);
+    sources->wants_sample = true;
+}
+
 static void apply_request(struct source_set *sources, struct runner *runner,
                           const struct source_request *request)
 {
@@ -65,6 +75,8 @@ static void apply_request(struct source_set *sources, struct runner *runner,
     case SOURCE_REQUEST_MARK:
         if (text_equal(request->name, REC_MARK_NOTE))
             marks_note(sources->marks, request->subject, "%s", request->text);
+        else if (text_equal(request->name, REC_MARK_CUT))
+            apply_cut(sources, job, request->text);
         else
             marks_add(sources->marks,
                       (struct rec_mark){request->name, request->subject, request->text},

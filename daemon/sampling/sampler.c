@@ -142,6 +142,19 @@ static bool gather_jobs_and_marks(struct sampler *sampler)
     return fits;
 }
 
+/* A job that begins only now has lost nothing. */
+static bool gather_loss_note(struct sampler *sampler, const char *text)
+{
+    bool fits = sampler->jobs.open.count ||
+                ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){REC_MARK_NOTE, "", text});
+    for (size_t i = 0; fits && i < sampler->jobs.open.count; i++) {
+        const struct job *job = &sampler->jobs.open.items[i];
+        fits = job->begins ||
+               ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){REC_MARK_NOTE, job->id, text});
+    }
+    return fits;
+}
+
 static int record(struct sampler *sampler, struct sample_time moment, struct js_error *error)
 {
     if (moment.wall < NS_PER_SECOND || moment.wall > REC_MAX_TIME)
@@ -159,8 +172,7 @@ static int record(struct sampler *sampler, struct sample_time moment, struct js_
     if (sampler->losses.lost_last) {
         snprintf(note, sizeof note, "%" PRIu64 " samples before this one were lost%s%s",
                  sampler->losses.lost_last, *sampler->last_error ? ": " : "", sampler->last_error);
-        fits =
-            fits && ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){REC_MARK_NOTE, "", note});
+        fits = fits && gather_loss_note(sampler, note);
     }
     if (!fits)
         return error_no_memory(error);
@@ -189,6 +201,11 @@ static void count_loss(struct sampler *sampler, const struct js_error *error)
         log_line("samples are being lost: %s", error->message);
     snprintf(sampler->last_error, sizeof sampler->last_error, "%.*s",
              (int)sizeof sampler->last_error - 1, error->message);
+    char why[640];
+    snprintf(why, sizeof why, "the job's last samples were lost: %s", sampler->last_error);
+    for (size_t i = 0; i < sampler->jobs.open.count; i++)
+        if (sampler->jobs.open.items[i].ends)
+            marks_cut(&sampler->marks, sampler->jobs.open.items[i].id, why);
     sampler->losses.lost++;
     sampler->losses.lost_last++;
     sampler->jobs.unsaved = true;

@@ -43,6 +43,14 @@ int state_save(struct sampler *sampler, struct js_error *error)
         put_job(out, &sampler->jobs.open.items[i]);
     for (size_t i = 0; i < sampler->jobs.leftovers.count; i++)
         message_put_text(out, sampler->jobs.leftovers.items[i]);
+    for (size_t i = 0; i < sampler->marks.waiting.count; i++) {
+        const struct rec_mark *mark = &sampler->marks.waiting.items[i].mark;
+        if (text_equal(mark->kind, REC_MARK_CUT)) {
+            message_put_text(out, mark->kind);
+            message_put_text(out, mark->subject);
+            message_put_text(out, mark->text);
+        }
+    }
     int result = fclose(stream) != 0 ? error_no_memory(error)
                                      : spool_save(sampler->spool, STATE_FILE, data, size, error);
     free(data);
@@ -75,7 +83,7 @@ static void drop_jobs_of_last_boot(struct sampler *sampler)
 {
     while (sampler->jobs.open.count) {
         struct job *job = sampler->jobs.open.items;
-        marks_note(&sampler->marks, job->id, "the host rebooted while job %s was open", job->id);
+        marks_cut(&sampler->marks, job->id, "the host rebooted while the job was open");
         jobs_remove(&sampler->jobs, job);
     }
 }
@@ -93,8 +101,15 @@ static int restore(struct sampler *sampler, struct message *message)
     bool fits = true;
     for (size_t left = message_get_number(message, REC_MAX_JOBS); left && !message->broken; left--)
         fits &= get_job(message, &sampler->jobs);
-    while (same_boot && !message->broken && message->next < message->end)
-        jobs_keep_leftover(&sampler->jobs, message_get_text(message));
+    while (!message->broken && message->next < message->end) {
+        const char *text = message_get_text(message);
+        if (text_equal(text, REC_MARK_CUT)) {
+            const char *job = message_get_text(message), *why = message_get_text(message);
+            marks_cut(&sampler->marks, job, why);
+        } else if (same_boot) {
+            jobs_keep_leftover(&sampler->jobs, text);
+        }
+    }
 
     sampler->jobs.unsaved = message->broken;
     if (!same_boot) {

@@ -76,6 +76,12 @@ void source_warn(struct source *source, const char *format, ...) PRINTF_LIKE(2);
 void source_mark(struct source *source, const char *kind, const char *subject, const char *format,
                  ...) PRINTF_LIKE(4);
 
+/* Closes a job that ended at some time since it was last seen. It gets no end mark. */
+static inline void source_job_missed_end(struct source *source, const char *id)
+{
+    source_mark(source, REC_MARK_CUT, id, "the job ended while jobstatsd was not running");
+}
+
 /* ---- Its surroundings ---- */
 
 /* Its config section in file order, without `include` and `exclude`; the last value of one key. */

@@ -74,6 +74,7 @@ static int job_file_read(struct source *source, void *state)
     /* Acting only on a change keeps a job closed that `jobstatsd end` has ended. */
     if (file->known && text_equal(id, file->id))
         return 0;
+    bool was_away = !file->known && !source_is_one_shot(source);
     file->known = true;
     memcpy(file->id, id, sizeof id);
 
@@ -83,7 +84,7 @@ static int job_file_read(struct source *source, void *state)
         if (text_equal(jobs.items[i].id, id))
             is_open = true;
         else if (jobs.items[i].origin == JOB_FROM_FILE)
-            source_job_end(source, jobs.items[i].id);
+            (was_away ? source_job_missed_end : source_job_end)(source, jobs.items[i].id);
     }
     if (!*id || is_open)
         return 0;

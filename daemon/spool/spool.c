@@ -146,6 +146,17 @@ int spool_load(const struct spool *spool, const char *name, struct bytes *out)
     return result;
 }
 
+/* A full disk has no room for a draft, but the blocks that the file has can be written again. */
+static bool overwrite(const struct spool *spool, const char *name, const void *data, size_t size)
+{
+    struct stat status;
+    int fd = open_plain(spool, name, O_WRONLY, 0, &status);
+    bool done = fd >= 0 && (off_t)size <= status.st_blocks * 512 &&
+                file_write_all(fd, data, size) == 0 && ftruncate(fd, (off_t)size) == 0;
+    close_descriptor(&fd);
+    return done;
+}
+
 int spool_save(const struct spool *spool, const char *name, const void *data, size_t size,
                struct js_error *error)
 {
@@ -156,7 +167,7 @@ int spool_save(const struct spool *spool, const char *name, const void *data, si
         options.permissions.group = spool->group;
     }
     int result = atomic_file_write(spool->folder, name, data, size, &options);
-    if (!result)
+    if (!result || ((result == -ENOSPC || result == -EDQUOT) && overwrite(spool, name, data, size)))
         return 0;
     errno = -result;
     return failure(spool, name, error);

@@ -236,7 +236,8 @@ void job_add_part(struct index *index, const struct job_part *part)
     copy.job = job->id;
     for (size_t i = job->parts.count; i-- > 0;) {
         struct job_part *old = &job->parts.items[i];
-        if (section_id_equal(old->id, part->id) && old->first_row == part->first_row) {
+        if (section_id_equal(old->id, part->id) && old->first_row == part->first_row &&
+            part_is_cut(old) == part_is_cut(part)) {
             *old = copy;
             return;
         }

@@ -85,6 +85,11 @@ bool summary_add_host(struct js_summary *summary, size_t host, const struct dige
         good = keep_text(summary, &mark.kind) && keep_text(summary, &mark.text) &&
                ARRAY_PUSH(summary->marks, mark);
     }
+    const struct span *span = &summary->run->spans[host];
+    struct js_mark cut = {span->info.end, span->info.name, REC_MARK_NOTE,
+                          rec_fact(span->facts, FACT_CUT_OFF)};
+    good = good &&
+           (!cut.text || summary->marks.count >= MOST_MARKS || ARRAY_PUSH(summary->marks, cut));
     problems_append(&summary->problems, &timeline->problems);
     return good && !summary->problems.out_of_memory;
 }

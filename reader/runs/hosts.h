@@ -69,6 +69,11 @@ struct hosts {
     struct problem_files problem_files;
 };
 
+static inline bool part_is_cut(const struct job_part *part)
+{
+    return !part->carried && rec_fact(part->facts, FACT_CUT_OFF);
+}
+
 static inline bool section_id_equal(struct section_id a, struct section_id b)
 {
     return a.file == b.file && a.member == b.member && a.number == b.number;

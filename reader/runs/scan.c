@@ -217,6 +217,30 @@ static bool follow_marks(struct scan *scan)
     return true;
 }
 
+/* The sample that holds such a mark is not the job's. */
+static bool follow_cuts(struct scan *scan)
+{
+    const struct rec_sample *sample = scan->file.input.sample;
+    struct file_section *section = scan->section;
+    for (size_t i = 0; i < sample->n_marks; i++) {
+        const struct rec_mark *mark = &sample->marks[i];
+        if (!*mark->subject || !text_equal(mark->kind, REC_MARK_CUT))
+            continue;
+        struct rec_fact why = {FACT_CUT_OFF, mark->text};
+        struct job_section cut = {.job = arena_strdup(&scan->source->memory, mark->subject),
+                                  .section = section,
+                                  .first = section->last,
+                                  .ended = true,
+                                  .first_row = section->n_samples - 1};
+        reach_sample(&cut);
+        if (!cut.job ||
+            !rec_facts_copy(&scan->source->memory, (struct rec_facts){&why, 1}, &cut.facts) ||
+            !ARRAY_PUSH(section->job_sections, cut))
+            return false;
+    }
+    return true;
+}
+
 /* When the cache is full, the samples so far are dropped, and no more are kept. */
 static bool finish_chunk(struct scan *scan)
 {
@@ -288,7 +312,7 @@ static bool take_sample(struct scan *scan, bool continues)
     }
     scan->open.count = n_open;
     return (is_wanted ? keep_sample(scan) : stop_keeping(scan)) &&
-           (has_job || note_jobless(scan)) &&
+           (has_job || note_jobless(scan)) && follow_cuts(scan) &&
            (!scan->options->thorough ||
             input_values(&scan->file.input, NULL, &scan->source->problems) == 0);
 }

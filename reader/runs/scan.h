@@ -9,7 +9,11 @@
 
 #define USUAL_INTERVAL (600 * NS_PER_SECOND) /* of TACC Stats */
 
-/* Consecutive samples of a section that belong to one job. */
+/* The fact of a job that says why it has no end mark, where the sampler knew. */
+#define FACT_CUT_OFF "cut_off"
+
+/* Consecutive samples of a section that belong to one job. A mark that the job was cut off is a job
+ * section too: it is `ended` but not `carried`, and its one fact is FACT_CUT_OFF. */
 struct job_section {
     const char *job;
     const struct file_section *section;

@@ -19,6 +19,7 @@ struct joiner {
     struct span span;
     size_t most_samples;         /* in a section that gave the interval */
     const struct job_part *tail; /* the part that reaches furthest */
+    bool is_cut;                 /* the span is over, and will get no end mark */
     struct arena *memory;
     bool out_of_memory;
 };
@@ -87,9 +88,24 @@ static bool is_echo(const struct joiner *joiner, const struct job_part *next)
     return is_brief(&joiner->span, pause);
 }
 
+static bool is_lone_end(const struct job_part *part)
+{
+    return part->ended && !part->begun && instant_order(part->first, part->last) == 0;
+}
+
+/* Whether the part shows that the job's end went unseen. An epilog may run when the host is back,
+ * long after a crash has ended the job. */
+static bool cuts_off(const struct span *span, const struct job_part *next)
+{
+    return part_is_cut(next) || (is_lone_end(next) && !span->info.has_end && span->last.boot &&
+                                 instant_rebooted(span->last, next->first));
+}
+
 static bool continues(const struct joiner *joiner, const struct job_part *next)
 {
     const struct span *span = &joiner->span;
+    if (joiner->is_cut || cuts_off(span, next))
+        return is_lone_end(next);
     if (span->info.has_end)
         return is_echo(joiner, next);
     int64_t pause = instant_elapsed(span->last, next->first);
@@ -138,6 +154,12 @@ static bool add_facts(struct rec_facts *facts, struct rec_facts late, struct are
 static void take_part(struct joiner *joiner, const struct job_part *part)
 {
     struct span *span = &joiner->span;
+    if (joiner->is_cut || cuts_off(span, part)) {
+        joiner->is_cut = true;
+        joiner->out_of_memory |=
+            !span->info.has_end && !add_facts(&span->facts, part->facts, joiner->memory);
+        return;
+    }
     if (!joiner->tail || instant_order(part->last, joiner->tail->last) >= 0)
         joiner->tail = part;
     period_widen(&span->watch, part->period);
@@ -204,12 +226,13 @@ static void join_next_span(struct joiner *joiner, const char *name)
                           .parts = joiner->parts + first};
     joiner->tail = NULL;
     joiner->most_samples = 0;
+    joiner->is_cut = false;
     do
         take_part(joiner, joiner->parts[joiner->next++]);
     while (joiner->next < joiner->count && continues(joiner, joiner->parts[joiner->next]));
     span->n_parts = joiner->next - first;
 
-    bool may_go_on = !span->info.has_end && closes_section(joiner->tail);
+    bool may_go_on = !span->info.has_end && !joiner->is_cut && closes_section(joiner->tail);
     if (may_go_on && !joiner->tail->carried)
         extend_through_idle_files(joiner);
     span->open =
@@ -254,6 +277,7 @@ static int by_job_host_and_time(const void *left, const void *right)
                           *b = *(const struct job_part *const *)right;
     int order = by_job_and_host(a, b);
     order = order ? order : instant_order(a->first, b->first);
+    order = order ? order : ORDER(part_is_cut(b), part_is_cut(a));
     order = order ? order : instant_order(a->last, b->last);
     return order || !a->section || !b->section ? order : strcmp(a->section->key, b->section->key);
 }
@@ -294,6 +318,10 @@ static bool join_node(struct span_search *search, const struct job_part **left, 
     }
     *n_left = n_others;
     while (joiner.next < joiner.count) {
+        if (part_is_cut(own[joiner.next])) { /* none of the job's samples is here */
+            joiner.next++;
+            continue;
+        }
         join_next_span(&joiner, name);
         joiner.span.has_namesake = clash == CLASH_OF_BOOTS;
         joiner.span.node = clash == CLASH_OF_BOOTS ? first->first.boot : 0;

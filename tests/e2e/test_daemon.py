@@ -54,7 +54,8 @@ def test_exclusive_nodes_drop_a_job_whose_end_was_missed(node):
     node.config.write_text("[daemon]\nexclusive = yes\n")
     node("begin", "1")
     node("begin", "2")
-    assert [(list(s.jobs), len(s.marks)) for s in node.samples()] == [(["1"], 1), (["2"], 1)]
+    assert [list(s.jobs) for s in node.samples()] == [["1"], ["2"]]
+    assert [mark[:2] for mark in node.samples()[-1].marks] == [("begin", "2"), ("cut", "1")]
 
 
 def test_verbs_at_once_lose_nothing(either):
@@ -91,7 +92,7 @@ def test_a_reboot_closes_jobs_and_starts_a_file(node):
     node.put("proc/sys/kernel/random/boot_id", "second\n")
     sample = node.collect()
     assert (sample.jobs, sample.header["boot_id"]) == ({}, "second")
-    assert sample.marks == [("note", "1", "the host rebooted while job 1 was open")]
+    assert sample.marks == [("cut", "1", "the host rebooted while the job was open")]
     assert len(node.files()) == 2
 
 

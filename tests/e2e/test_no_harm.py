@@ -136,7 +136,7 @@ def test_under_the_floor_samples_are_counted_and_jobs_kept(node):
     sample = node.collect()
     assert len(node.samples()) == 2 and list(sample.jobs) == ["1"]
     assert sample.values["jobstatsd"]["-"]["lost"] == 2
-    assert sample.marks == [("note", "", "2 samples before this one were lost")]
+    assert sample.marks == [("note", "1", "2 samples before this one were lost")]
 
 
 @pytest.mark.system

@@ -72,7 +72,8 @@ TEST(a_new_boot_counts_from_zero_even_if_the_counter_is_higher)
     test_host_sample(&written, SECONDS(10), NULL, VALUES(150));
     test_host_close(&written);
     written.boot_id = "second";
-    test_host_sample(&written, SECONDS(20), REC_MARK_END, VALUES(400));
+    test_host_sample(&written, SECONDS(20), NULL, VALUES(300));
+    test_host_sample(&written, SECONDS(30), REC_MARK_END, VALUES(400));
     struct js_host *host;
     const struct js_series *series = series_of(read_back(&written, &host), "x");
     CHECK_NUMBER(series->total, 450);
