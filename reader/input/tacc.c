@@ -316,6 +316,8 @@ static int read_record(struct tacc *tacc, struct tacc_line line, uint64_t line_n
                     "expected a time and a job; lines are lost up to the next record");
     if (result <= 0 || (result = find_end_of_record(tacc)) < 0)
         return result;
+    if (tacc->cut && tacc->values_start == tacc->end) /* only its time is left */
+        return 0;
     if (!tacc->header.host) {
         skip_damage(tacc, line_number, "no $hostname line says whose samples these are");
         return 0;
