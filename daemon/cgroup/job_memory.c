@@ -42,7 +42,8 @@ static double judged_peak(struct memory_history *history, struct memory_reading 
 {
     int64_t time = clock_steady();
     double waiting = history->waiting_peak;
-    if (charged <= memory_noticeable(now, now) + now.cache) {
+    if (charged <= memory_noticeable(now, now) + now.cache ||
+        now.peak <= memory_noticeable(history->last, now) + now.cache) {
         history->waiting_peak = 0;
         return now.peak;
     }

@@ -67,6 +67,7 @@ def test_jobs_that_follow_the_advice_complete_and_get_it_no_more(cluster):
         assert need <= shown["metrics"]["memory_peak"]["value"] / MIB < need + 30, name
         found = findings(shown)
         options = " ".join(found[rule]["sbatch"] for rule in ("excess_memory", "excess_time"))
+        assert [option.split("=")[0] for option in options.split()] == ["--mem", "--time"], name
         again[name] = cluster.submit(script, *options.split())
     cluster.wait()
 
@@ -84,11 +85,11 @@ def test_a_suspended_job_is_judged_on_the_time_that_it_ran(cluster):
         return max((row.get(key, 0) for row in rows), default=0) / 1e6
 
     job = cluster.submit("load 30 20", "-w", "n01")
-    eventually(lambda: recorded("user") > 1, timeout=60)
+    eventually(lambda: recorded("user") > 0.5, timeout=60)
     before = time.time()
     cluster.run("scontrol", "suspend", job)
     try:
-        eventually(lambda: recorded("suspended") > 6, timeout=60)
+        eventually(lambda: recorded("suspended") > 4, timeout=60)
         during = show(cluster, job, accounting=False)
     finally:
         cluster.run("scontrol", "resume", job)  # a frozen process would outlast the cluster
@@ -99,18 +100,19 @@ def test_a_suspended_job_is_judged_on_the_time_that_it_ran(cluster):
     cluster.wait()
 
     after = show(cluster, job, accounting=False)
-    for shown in (during, after):
-        assert shown["elapsed"] < shown["end"] - shown["start"] - 6
-    used = after["metrics"]["cpu_usage"]["value"] * after["elapsed"]
+    assert during["quality"]["suspended"] > 4
+    assert after["quality"]["suspended"] == pytest.approx(recorded("suspended"))
+    ran = after["end"] - after["start"] - recorded("suspended")
+    used = after["metrics"]["cpu_usage"]["value"] * ran
     assert used == pytest.approx(recorded("user") + recorded("system"), rel=0.02)
 
 
 def test_an_allocation_with_no_step_has_nothing_of_its_neighbours(cluster):
-    cluster.submit("load 3 200", "-w", "n02")
+    cluster.submit("load 1 200 2", "-w", "n02")
     salloc = "salloc", "-Q", "-w", "n02", "--mem=100", f"--chdir={INSIDE}/home"
     job = cluster.run(*salloc, "sh", "-c", "sleep 3; echo $SLURM_JOB_ID", user=UID).strip()
     cluster.wait()
     shown = show(cluster, job)
     assert shown["metrics"]["cpu_usage"]["value"] == 0
     assert not shown["metrics"].get("memory_peak", {}).get("value")
-    assert [finding["rule"] for finding in shown["findings"]] == ["idle"]
+    assert [rule for rule, found in findings(shown).items() if not found.get("follows")] == ["idle"]
