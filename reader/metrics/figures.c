@@ -73,7 +73,11 @@ static void check_core_work(struct host_figures *figures, const struct host_tota
     if (work->known && held->is_confined && !work->lacks_rates &&
         work->whole.total <= 1.02 * cpu_time->whole.total + noise)
         return;
-    *work = (struct signal_reading){.note = "the work of its cores is not known"};
+    const struct signal_reading *lack =
+        cpu_time->known ? figures_reading(figures, totals, "core_time") : cpu_time;
+    *work =
+        (struct signal_reading){.note = lack->known ? "its cores' work is not known" : lack->note,
+                                .unrecorded = lack->unrecorded};
     if (held->is_confined && held->allowed > held->cores)
         held->cores_bound = JS_LOWER_BOUND;
 }

@@ -110,7 +110,7 @@ def test_different_units_are_not_summed(answers):
     assert "unit" in answers.stderr
 
 
-def test_metrics_cover_each_host_over_its_own_time_and_cores(answers):
+def test_a_host_that_stops_early_counts_for_the_whole_job(answers):
     def host(name, times, cores, percent, used, **marks):
         def lines(row, t):
             cpus = [f"cpu {core} {t * percent} 0 0 {t * (100 - percent)}" for core in range(cores)]
@@ -121,7 +121,8 @@ def test_metrics_cover_each_host_over_its_own_time_and_cores(answers):
     host("n1", [0, 600, 1200, 1800], 4, 100, [20, 50, 30, 20])
     host("n2", [0, 600], 2, 40, [20, 65], end=False)
     metrics = answers.show("1")["metrics"]
-    assert metrics["cpu_usage"]["value"] == pytest.approx((7200 + 480) / (7200 + 1200))
+    assert metrics["cpu_usage"]["value"] == pytest.approx((7200 + 480) / (7200 + 3600))
+    assert metrics["cpu_usage"]["bound"] == metrics["memory_peak"]["bound"] == "lower"
     assert metrics["memory_peak"]["value"] == 2 * 50 * 1024
     for name in "flops", "cpi", "memory_bandwidth":
         assert metrics[name]["value"] is None and metrics[name]["reason"]

@@ -32,6 +32,19 @@ def killed(count):
     return Host().counters("vm oom_kill,E", "-", lambda t: count / 300 * (t == 600))
 
 
+def computing(until, traffic_after=0, host=None):
+    host = host or Host()
+    for cpu in range(4):
+        host.counters("hw_core FLOPS,E", cpu, lambda t: 1e9 if t < until else 10)
+    traffic = "imc read_bytes,E,U=B write_bytes,E,U=B"
+    return host.counters(traffic, "0/0", lambda t: 1e10 if t < until else traffic_after, 0)
+
+
+def in_cgroup(used, swap=0, host=None):
+    host = host or even(0.3)
+    return host.gauges("job used_max,U=B swap,U=B", "1", used, swap)
+
+
 def job(*hosts, **columns):
     return hosts, columns
 
@@ -80,6 +93,26 @@ CASES = {
             job(even(0)),
         ],
         [job(stopping(1200), None), job(Host(until=1200), even(0))],
+    ),
+    "spinning": (
+        job(computing(1200), computing(1200)),
+        [
+            job(computing(3600)),
+            job(computing(1200, traffic_after=1e9)),
+            job(computing(1200, host=stopping(1200))),
+            job(with_gpus(90, host=computing(1200))),
+        ],
+        [job(computing(1200), None), job(computing(1200), Host())],
+    ),
+    "swapping": (
+        job(in_cgroup(10 * GIB, swap=2 * GIB)),
+        [job(in_cgroup(10 * GIB, swap=GIB // 2)), job(in_cgroup(4 * GIB, swap=2 * GIB))],
+        [job(in_cgroup(10 * GIB, swap=2 * GIB), accounting=False)],
+    ),
+    "timeout": (
+        job(Host(), State="TIMEOUT"),
+        [job(Host(), Timelimit="01:00:00")],
+        [job(Host(), accounting=False)],
     ),
     "idle_gpu": (
         job(with_gpus(90, 0), **TWO_GPUS),
@@ -232,7 +265,99 @@ def test_a_finding_names_the_one_that_explains_it(make):
         "low_cpu": "serial",
         "excess_time": None,
     }
-    assert list(found)[-1] == "excess_time"
+    assert list(found)[:2] == ["serial", "excess_time"]
+
+
+def test_a_job_that_worked_and_then_hung_leads_with_that(make):
+    for after, effect in (300, "idle"), (7200, "low_cpu"):
+        found = make(*job(stopping(after), seconds=20 * 3600, Elapsed="20:00:00")).findings()
+        assert next(iter(found)) == "stalled" == found[effect]["follows"]
+
+
+def test_one_node_that_stops_is_named_with_the_time(make):
+    hosts = [Host()] * 5 + [stopping(7200)] + [Host()] * 10
+    [finding] = make(*job(*hosts, seconds=6 * 3600, step=600)).findings().values()
+    assert finding["rule"] == "stalled" and finding["core_hours"] == pytest.approx(4 * 4)
+    assert "2h 00m 00s after the start: n5." in finding["message"]
+
+
+def test_a_timeout_says_whether_the_job_was_still_working(make):
+    def timeout(host):
+        return make(*job(host, State="TIMEOUT")).findings()["timeout"]
+
+    working, hung, spinning, unseen = map(timeout, [Host(), stopping(900), computing(900), None])
+    assert "still working." in working["message"] and "--time" in working["advice"]
+    assert (hung["follows"], spinning["follows"]) == ("stalled", "spinning")
+    assert "would not have helped" in hung["advice"] and spinning["advice"] == hung["advice"]
+    assert "do not show" in unseen["message"]
+
+
+def test_fewer_cores_are_named_only_where_the_work_fits_on_them(make):
+    def advice(*hosts, **columns):
+        return make(*job(*hosts, **columns)).findings()["low_cpu"]["advice"]
+
+    assert "(about 2)" in advice(Host([1, 1, 0, 0]))
+    in_bursts = Host([lambda t: t % 600 == 0] * 4)
+    for unsafe in advice(even(0.5)), advice(in_bursts), advice(Host([0.1]), NCPUS=1):
+        assert "fewer" not in unsafe
+
+
+def test_a_job_of_several_busy_tasks_is_not_serial(make):
+    done_early = Host([lambda t: t < 300] * 2)
+    for hosts in [Host([1, 0.05]), Host([0.05, 0.05])], [Host([1, lambda t: t < 300]), done_early]:
+        assert "serial" not in make(*job(*hosts, NCPUS=4, seconds=7200)).findings()
+
+
+def test_a_limit_that_cannot_be_much_shorter_is_left_alone(make):
+    for limit, has_finding in ("00:01:00", False), ("00:02:00", False), ("00:10:00", True):
+        made = make(*job(Host(), seconds=20, step=5, Timelimit=limit))
+        made.add_schema_file("rules", "[figure shortest_job]\nformula = 5\n")
+        assert ("excess_time" in made.findings()) == has_finding
+
+
+def test_a_job_that_did_not_finish_gets_no_amount_of_memory(make):
+    finding = make(*job(Host(memory=GIB), State="CANCELLED")).findings()["excess_memory"]
+    assert finding["sbatch"] == "" and not re.search(r"\d", finding["advice"])
+
+
+def test_waste_is_counted_once(make):
+    host = with_gpus(90, 0, host=with_counters(cpi=30, vector_share=0))
+    found = make(*job(host, **TWO_GPUS)).findings().values()
+    assert {"idle_gpu", "high_cpi", "low_vectorisation"} == {one["rule"] for one in found}
+    assert sum(one["core_hours"] for one in found) == pytest.approx(4)
+    assert [one["gpu_hours"] for one in found if one["gpu_hours"]] == [pytest.approx(1)]
+
+
+def test_a_threshold_can_differ_by_partition_or_cluster(make):
+    rules = (
+        "[figure low_core_usage]\nformula = 0.4\nwhen = partition == 'bigmem'\n"
+        "[figure low_core_usage]\nwhen = cluster == 'b'\nformula = 0.9\n"
+    )
+    for usage, columns, is_low in [
+        (0.5, {}, True),
+        (0.7, {}, False),
+        (0.5, {"Partition": "bigmem"}, False),
+        (0.3, {"Partition": "bigmem"}, True),
+        (0.7, {"Partition": "bigmem", "Cluster": "b"}, True),
+    ]:
+        made = make(*job(even(usage), **columns))
+        made.add_schema_file("rules", rules)
+        assert ("low_cpu" in made.findings()) == is_low, (usage, columns)
+
+
+def test_a_site_keeps_its_own_rules_and_figures_of_newer_names(make):
+    made = make(*job(even(0), State="TIMEOUT"))
+    made.add_schema_file(
+        "rules",
+        "[figure core_usage]\nformula = 7\n"
+        "[rule spinning]\nwhen = core_usage == 7\nmessage = Ours.\nfollows = idle\n"
+        "[rule timeout]\nadvice = Write to us.\n",
+    )
+    found = made.findings()
+    own = found["spinning"]
+    assert (own["message"], own["advice"], own["core_hours"]) == ("Ours.", "", None)
+    assert own["follows"] == found["timeout"]["follows"] == "idle"
+    assert found["timeout"]["advice"] == "Write to us." and "limit" in found["timeout"]["message"]
 
 
 def test_a_suspended_job_is_judged_by_the_time_that_it_ran(make):
@@ -303,6 +428,8 @@ def test_a_site_changes_adds_and_removes_rules(make):
         ("[rule a]\nwhen = total(flops) > 1", "must lie inside"),
         ("[rule a]\nwhen = busiest(cores) > 1", "values over time"),
         ("[rule a]\nmessage = {cpi", "has no '}'"),
+        ("[rule a]\nmessage = {if cpi > 1}High.", "has no {end}"),
+        ("[rule a]\nmessage = High.{else}Low.", "has no {if}"),
         ("[rule a]\nthreshold = 1", "a rule has when"),
         ("[figure a]\nformula = a + 1", "earlier figure"),
     ],

@@ -29,6 +29,7 @@ def test_every_metric(make):
     assert {name: metric["value"] for name, metric in metrics.items()} == pytest.approx(
         {
             "cpu_usage": 0.75,
+            "core_usage": 0.75,
             "cores_used": 6,
             "flops": 8e9,
             "vector_share": 0.25,
@@ -65,7 +66,7 @@ def test_imbalance_over_time(make):
 def test_what_was_not_recorded_is_unknown_with_a_reason(make):
     metrics = make(Host(), accounting=False).metrics()
     known = {name for name, metric in metrics.items() if metric["value"] is not None}
-    assert known == {"cpu_usage", "cores_used", "memory_peak", "core_imbalance", "time_imbalance"}
+    assert known == {"cpu_usage", "core_usage", "cores_used", "memory_peak", "core_imbalance", "time_imbalance"}
     assert all(metrics[name]["reason"] for name in set(metrics) - known)
 
 
@@ -77,7 +78,7 @@ def test_the_memory_in_use_at_its_begin_is_not_yet_the_jobs(answers):
 
 def test_a_job_without_samples_has_no_figures(make):
     run = make(None, None).show("1")
-    assert {metric["reason"] for metric in run["metrics"].values()} == {"no host has samples"}
+    assert {metric["reason"] for metric in run["metrics"].values()} == {"no node has samples"}
     assert (run["quality"]["nodes"], run["quality"]["hosts_with_data"]) == (2, 0)
 
 
@@ -149,10 +150,11 @@ def test_memory_that_is_never_above_zero_is_unknown(make, used):
         assert metrics[name]["value"] is None and "any memory in use" in metrics[name]["reason"]
 
 
-def test_a_level_below_zero_is_left_out_of_the_mean(make):
+def test_a_level_below_zero_counts_as_not_recorded(make):
     job = make(Host(memory=0).gauges(MEM, 1, 9000, 100, lambda t: 900 if t == 600 else 40, 0))
     job.add_schema_file("metrics", "[metric level]\nformula = sum(rate(memory))\n")
-    assert job.metrics()["level"]["value"] == pytest.approx(60 * 1024)
+    level = job.metrics()["level"]
+    assert level["value"] == pytest.approx(60 * 1024 * 10 / 12) and level["bound"] == "lower"
 
 
 def test_sandy_bridge_with_only_the_sse_counter_gives_an_estimate(make):

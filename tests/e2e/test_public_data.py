@@ -88,6 +88,7 @@ def test_haswell_names_its_job_only_in_marks(jobstats, data):
     assert run["metrics"]["flops"] == {
         "value": None,
         "reason": "Haswell has no working FLOP events",
+        "unrecorded": True,
     }
 
 

@@ -132,7 +132,7 @@ static struct outcome summarize_whole_tables(struct js_run *run)
     struct grid grid = {host->alignment.times, host->alignment.n_times - 1};
     struct host_figures figures = {0};
     totals_start_window(&totals, grid.times, grid.n_intervals + 1, (struct margins){0},
- &(struct topology){0});
+                        &(struct topology){0});
     for (size_t i = 0; js_host_type(host, i); i++) {
         const struct js_table *table = NULL;
         struct type_totals *type = totals_type(&totals, js_host_type(host, i));
