@@ -114,7 +114,8 @@ static int scan(struct source *source, struct job_cgroup_set *set)
     struct watch_set *parents = &tree->parent_folders;
     struct source_jobs jobs = source_jobs(source);
     /* A cgroup may have come and gone since the last scan. */
-    for (size_t i = 0; i < jobs.count && (!set->has_scanned || (parents->grew && parents->shrank)); i++)
+    for (size_t i = 0; i < jobs.count && (!set->has_scanned || (parents->grew && parents->shrank));
+         i++)
         if (jobs.items[i].serial > set->unwatched_serial)
             set->unwatched_serial = jobs.items[i].serial;
     parents->changed = parents->grew = parents->shrank = false;

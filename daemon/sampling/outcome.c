@@ -46,7 +46,6 @@ static void apply_cut(struct source_set *sources, struct job *job, const char *w
         return;
     marks_cut(sources->marks, job->id, why);
     jobs_remove(sources->jobs, job);
-    sources->wants_sample = true;
 }
 
 static void apply_request(struct source_set *sources, struct runner *runner,

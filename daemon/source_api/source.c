@@ -229,6 +229,12 @@ void source_mark(struct source *source, const char *kind, const char *subject, c
                                                 .name = kind, .text = text});
 }
 
+void source_job_missed_end(struct source *source, const char *id)
+{
+    source_mark(source, REC_MARK_CUT, id, "the job ended while jobstatsd was not running");
+    source_ask_sample(source);
+}
+
 /* Of a job that a hook is ending, the source knows no better: it must not begin it again. */
 void source_job_begin(struct source *source, const char *id, enum job_origin origin)
 {

@@ -77,10 +77,7 @@ void source_mark(struct source *source, const char *kind, const char *subject, c
                  ...) PRINTF_LIKE(4);
 
 /* Closes a job that ended at some time since it was last seen. It gets no end mark. */
-static inline void source_job_missed_end(struct source *source, const char *id)
-{
-    source_mark(source, REC_MARK_CUT, id, "the job ended while jobstatsd was not running");
-}
+void source_job_missed_end(struct source *source, const char *id);
 
 /* ---- Its surroundings ---- */
 

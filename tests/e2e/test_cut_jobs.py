@@ -51,7 +51,7 @@ class Host:
         for options in [], ["--index", "none"]:
             run = self.show("1@1", *options)
             assert run["end"] - run["start"] == pytest.approx(600, abs=100)
-            assert not run["running"]
+            assert not run["running"] and run["quality"]["cut_hosts"] == 1
             [note] = run["marks"]
             assert cause in note["text"] and note["time"] == run["end"]
             later = self.show(next_job, *options)

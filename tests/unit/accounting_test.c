@@ -213,11 +213,12 @@ TEST(what_was_allocated_counts_before_what_was_requested)
                "2 cores=1 memory_request=2147483648\n3 cores=4 memory_request=4294967296\n"
                "4 cores=2 gpu_count=1 memory_request=1073741824\n"
                "5+0 cores=2 memory_request=2147483648\n5+1 cores=8 memory_request=4294967296\n");
-    CHECK_TEXT(read_text("{\"jobs\": [{\"job_id\": 1, \"required\": {\"CPUs\": 1}, \"tres\": {"
-                         "\"requested\": [{\"type\": \"mem\", \"count\": 5120}], \"allocated\": ["
-                         "{\"type\": \"cpu\", \"count\": 36}, {\"type\": \"mem\", \"count\": 184320},"
-                         "{\"type\": \"gres\", \"name\": \"gpu:a100\", \"count\": 4}]}}]}"),
-               "1 cores=36 gpu_count=4 memory_request=193273528320\n");
+    CHECK_TEXT(
+        read_text("{\"jobs\": [{\"job_id\": 1, \"required\": {\"CPUs\": 1}, \"tres\": {"
+                  "\"requested\": [{\"type\": \"mem\", \"count\": 5120}], \"allocated\": ["
+                  "{\"type\": \"cpu\", \"count\": 36}, {\"type\": \"mem\", \"count\": 184320},"
+                  "{\"type\": \"gres\", \"name\": \"gpu:a100\", \"count\": 4}]}}]}"),
+        "1 cores=36 gpu_count=4 memory_request=193273528320\n");
 }
 
 TEST(gpus_are_counted_once_and_shares_of_one_are_not)
