@@ -63,10 +63,10 @@ def test_summary_findings_marks_and_quality(three, answers):
 
 def test_one_loss_has_one_card_and_the_lines_to_change_follow(jobstats, browser, tmp_path):
     host = Host([lambda t: t < 1800] * 4, memory=GIB)
-    made = MadeJob(jobstats, tmp_path, [host], ReqMem="4000Mn")
+    made = MadeJob(jobstats, tmp_path, [host], ReqMem="4000Mn", Timelimit="04:00:00")
     browser.open(report(made, job=1))
-    assert browser.texts(".finding h3") == ["Stalled", "Excess memory"]
-    assert browser.text(".finding summary") == "This also explains: Low CPU"
+    assert browser.texts(".finding h3") == ["Stalled", "Excess time"]
+    assert browser.text(".finding summary") == "This also explains: Low CPU, Excess memory"
     assert "25.6% of 4000M" in browser.text(".tiles")
     lines = [line for line in made.run("show", 1).splitlines() if line.startswith("#SBATCH")]
     assert browser.texts(".sbatch code") == lines != []
