@@ -131,9 +131,11 @@ bool job_has_arrived(const struct js_run *run)
     bool never_ran = !info->n_hosts && !list && !(fact_count(run, "elapsed", &seconds) && seconds);
     if (never_ran || info->pruned)
         return true;
+    size_t n_open = 0;
     for (size_t i = 0; i < info->n_hosts; i++)
-        if (!js_run_host(run, i)->has_end)
-            return false;
+        n_open += !js_run_host(run, i)->has_end;
+    if (n_open > (js_run_fact(run, "cut_off") ? 1 : 0)) /* one node has said that its end is lost */
+        return false;
     if (!fact_count(run, "nodes", &n_nodes) && list)
         return hostlist_count(list, NULL) <= (ssize_t)info->n_hosts;
     return n_nodes <= info->n_hosts;

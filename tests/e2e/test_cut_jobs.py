@@ -56,6 +56,9 @@ class Host:
             assert cause in note["text"] and note["time"] == run["end"]
             later = self.show(next_job, *options)
             assert later["marks"] == [] and later["start"] > run["end"] + HOUR / 2
+        text = self.jobstats("show", "1@1", "-a", self.node.spool).stdout
+        top = " ".join(text.split("\n\n")[0].split())
+        assert "The data ends early" in top and cause in top and "--wait" not in top
 
 
 @pytest.fixture

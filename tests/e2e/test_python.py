@@ -218,7 +218,9 @@ def test_the_summary_is_that_of_the_command(binding, jobstats, job, folder, data
         shown = Answers(jobstats, path).show(one.id)
         for part in "metrics", "findings", "quality", "marks":
             assert rounded(getattr(one, part)) == rounded(shown[part]), part
-    assert float(job.metrics["cpu_usage"]) == pytest.approx(0.15)
+    cpu = job.metrics["cpu_usage"]  # 15%, but half of one node's time is missing
+    assert float(cpu) == pytest.approx(0.125) and cpu.bound == "lower"
+    assert cpu["coverage"] == job.quality["coverage"] == pytest.approx(5 / 6)
     assert job.metrics["flops"].value is None and job.metrics["flops"].reason
 
 
@@ -226,7 +228,7 @@ def test_views_keep_text_as_text(job):
     assert repr(job).startswith("<jobstats.Job 7 ") and "of alice on 3 nodes" in repr(job)
     assert "\x1b" not in repr(job)
     view = job._repr_html_()
-    assert "&lt;b&gt;$x$" in view and "cpu_usage" in view and "15.0%" in view
+    assert "&lt;b&gt;$x$" in view and "cpu_usage" in view and "at least 12.5%" in view
 
 
 def test_findings(binding, jobstats, tmp_path):

@@ -163,11 +163,13 @@ def test_a_job_that_was_cut_off_says_so_without_accounting(jobstats, tmp_path):
     assert made.show("1")["quality"]["cut_hosts"] == 1
 
 
-@pytest.mark.parametrize(("case", "cores"), [("smt-one-core", "1 core"), ("smt-rank-a-core", "8 cores")])
-def test_a_task_on_each_core_fills_the_bar(jobstats, data, case, cores):
-    folder = data / "cases" / case
-    text = Answers(jobstats, folder / "archive").run("show", 1, "--accounting", folder / "sacct.txt")
-    assert re.search(rf"\[#{{14}}\] +100.0% of {cores}\n +\(50.0% of \d+ hardware threads\)", text)
+def test_a_task_on_each_core_fills_the_bar(jobstats, tmp_path):
+    made = MadeJob(jobstats, tmp_path, [Host([1, 1, 0, 0])])
+    [file] = made.path.glob("n0/*")
+    topology = "$topology CPUs 0-3; NUMA nodes 0; first core 0,2\n$uptime"
+    file.write_text(file.read_text().replace("$uptime", topology))
+    text = made.run("show", "1")
+    assert re.search(r"\[#{14}\] +100.0% of 2 cores\n +\(50.0% of 4 hardware threads\)", text)
     assert line_of(text, "Core usage").endswith("100.0%") and "CPU usage" not in text
 
 

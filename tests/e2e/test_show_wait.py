@@ -31,7 +31,9 @@ class EndingJob:
         self.accounting, self.log = folder / "sacct.txt", folder / "asked"
         self.log.write_text("")
         self.account(None)
-        self.program("sacct", f"{sys.executable} -Sc '{SACCT}' {self.accounting} \"$@\"; echo >>{self.log}")
+        self.program(
+            "sacct", f"{sys.executable} -Sc '{SACCT}' {self.accounting} \"$@\"; echo >>{self.log}"
+        )
 
     def program(self, name, script):
         (self.folder / name).write_text(f"#!/bin/sh\n{script}\n")
@@ -45,7 +47,9 @@ class EndingJob:
 
     def ship(self, node, is_last):
         times = [self.start - T0 + second for second in (range(2, 23) if is_last else [0, 1])]
-        records = job_records(7, times, lambda _, t: [f"cpu 0 {100 * t} 0 0 0"], not is_last, is_last)
+        records = job_records(
+            7, times, lambda _, t: [f"cpu 0 {100 * t} 0 0 0"], not is_last, is_last
+        )
         made = write(self.folder / "outbox", node, [CPU], records)
         (self.answers.path / node).mkdir(exist_ok=True)
         made.rename(self.answers.path / node / made.name)
@@ -102,7 +106,9 @@ def test_a_job_that_never_comes_is_an_error(job):
 
 
 def test_a_job_that_never_ran_has_nothing_to_wait_for(job):
-    job.accounting.write_text(f"JobID|State|Start|End|NodeList\n7|CANCELLED|None|{T0}|None assigned\n")
+    job.accounting.write_text(
+        f"JobID|State|Start|End|NodeList\n7|CANCELLED|None|{T0}|None assigned\n"
+    )
     assert "ends early" not in job.show("--wait", 0)
 
 

@@ -4,7 +4,7 @@
 const MOST_HOST_LINES = 8;
 // These mostly repeat another chart, or are for experts.
 const MINOR_CHARTS =
-  /^(cores_used|memory_usage|vector_share|clock_rate|cache_fills|arithmetic_intensity)$|imbalance/;
+  /^((cpu|core|memory)_usage|cores_used|vector_share|clock_rate|cache_fills|arithmetic_intensity)$|imbalance/;
 const showsEachHost = data.hosts.length > 1 && data.hosts.length <= MOST_HOST_LINES;
 
 class MetricChart extends TimePicture {
@@ -182,9 +182,12 @@ function chartLegend() {
 
 /** The first few charts are shown, and the rest wait behind a button. */
 function chartGrid(most) {
+  const leads = (chart) => chart.metric === data.words.cpu_metric;
+  const isMinor = (chart) => MINOR_CHARTS.test(chart.metric) && !leads(chart);
+  const charts = [...data.timeline.charts.entries()].sort(([, a], [, b]) => leads(b) - leads(a));
   const cardsOf = (minor) =>
-    data.timeline.charts.flatMap((chart, i) =>
-      chart.mean && MINOR_CHARTS.test(chart.metric) === minor ? [chartCard(chart, i)] : [],
+    charts.flatMap(([i, chart]) =>
+      chart.mean && isMinor(chart) === minor ? [chartCard(chart, i)] : [],
     );
   const major = cardsOf(false);
   const cards = [...major, ...cardsOf(true)];
