@@ -7,6 +7,7 @@
 #include "render/job/facts.h"
 #include "render/job/words.h"
 
+#define NEARLY_ALL 0.98
 #define LONGEST_LIMIT 4e9 /* seconds; anything longer stands for no limit */
 
 const char *bound_qualifier(enum js_bound bound)
@@ -79,12 +80,15 @@ static const struct js_metric *describe_memory(struct request_use *use, const st
                                                const struct js_summary *summary)
 {
     const struct js_quality *quality = js_summary_quality(summary);
+    const struct js_metric *usage = job_metric(summary, "memory_usage");
     if (quality->memory_held) {
         use->held = spell_memory_held(quality->memory_held,
                                       quality->n_nodes > 1 ? " on its fullest node" : "");
-        use->ran_out = was_killed(run, "OUT_OF_MEMORY") || has_finding(summary, "out_of_memory");
+        /* A process may also be killed because the node is full, far below the job's own limit. */
+        use->ran_out = was_killed(run, "OUT_OF_MEMORY") ||
+                       (has_finding(summary, "out_of_memory") && usage->value >= NEARLY_ALL);
     }
-    return job_metric(summary, "memory_usage");
+    return usage;
 }
 
 static void describe_time(struct request_use *use, const struct js_run *run, int64_t elapsed)

@@ -126,7 +126,8 @@ function reservations(figure) {
     figure.bound && `${BOUNDS[figure.bound].name}${figure.note ? `: ${figure.note}` : ""}`,
     figure.shared && "includes other jobs on the same nodes",
     figure.hosts < data.hosts.length && `from ${figure.hosts} of ${data.hosts.length} nodes`,
-    figure.coverage < 0.99 && `recorded for ${Math.round(100 * figure.coverage)}% of the time`,
+    figure.coverage < 0.99 * (data.quality.coverage ?? 1) &&
+      `recorded for ${Math.round(100 * figure.coverage)}% of the time`,
   ].filter(Boolean);
 }
 

@@ -53,7 +53,7 @@ function heading() {
     ["Started", data.start > 0 && `${dateTime(data.start)} ${zoneName(data.start)}`],
     [data.running ? "So far" : "Ran for", duration(elapsed)],
     data.hosts.length === 1 && nNodes === 1 ? ["Node", data.hosts[0]] : ["Nodes", nNodes],
-    ["Cores", cores],
+    [data.words.cpu_metric === "cpu_usage" ? "Cores" : "Hardware threads", cores],
     ["GPUs", data.scheduler.gpu_count],
     ["Exit code", data.exit_code],
     ["Run", data.runs > 1 && `${data.run} of ${data.runs}`],
