@@ -33,7 +33,11 @@ struct coverage coverage_read(const struct js_run *run, const struct job_facts *
                      (has_end || (double)(run->info.end - span->info.end) / 1e9 <= slack);
     if (is_marked && (facts->was_resized || !facts->has_length))
         coverage.held = seen;
+    coverage.share =
+        facts->was_resized && whole - coverage.held > slack ? coverage.held / whole : 1;
     coverage.unseen = is_marked ? 0 : coverage.held - seen;
+    coverage.may_be_less =
+        facts->was_resized && run->info.n_hosts > 1 && !is_marked && !run->info.running;
     coverage.suspended = fmin(facts->suspended > 0 ? facts->suspended : fmax(suspended, 0), seen);
     coverage.is_cut =
         !facts->has_length &&
@@ -65,6 +69,8 @@ void coverage_apply(const struct coverage *coverage, const struct signal *signal
     double missed = coverage->unseen + reading->missed_seconds;
     bool is_material = missed > negligible(held);
     reading->is_cut = coverage->is_cut;
+    if (coverage->may_be_less)
+        reading_weaken(reading, JS_LOWER_BOUND, "it is not known for how long the job had a node");
     reading->has_other_doubts = reading->bound;
     reading->unseen = is_material ? fmin(1, missed / held) : 0;
     if (is_material)

@@ -11,8 +11,10 @@ struct coverage {
     double suspended; /* of that */
     double unseen;    /* of that too: before the first sample and after the last */
     double in_gaps;
-    bool is_cut;     /* the job went on for longer, and nothing says for how long */
-    bool is_partial; /* too much is unseen for the host to speak for the run */
+    double share;     /* of the job's time: under 1 if it was resized, and had this host for less */
+    bool may_be_less; /* `held` may be too long: a resized job's end on this host is unknown */
+    bool is_cut;      /* the job went on for longer, and nothing says for how long */
+    bool is_partial;  /* too much is unseen for the host to speak for the run */
 };
 
 /* `suspended` is what the host recorded, or NaN. */

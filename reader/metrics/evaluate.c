@@ -16,6 +16,7 @@ struct scope {
     const struct tally *tallies;
     const struct figure *doubts; /* the bounds and notes of each tally, or NULL */
     uint32_t n_hosts;
+    bool is_summed; /* a host's rate is then over the job's time, and not only its own */
 };
 
 static struct figure unknown(const char *why)
@@ -77,6 +78,8 @@ static struct figure read_signal(const struct formula *node, const struct scope 
                             .unseen = reading->unseen};
     if (isnan(figure.value))
         return unknown("it has too few samples");
+    if (node->meaning == SIGNAL_RATE && scope->is_summed)
+        figure.value *= scope->host->coverage.share;
     if (node->meaning == SIGNAL_SECONDS || node->meaning == SIGNAL_DEVICES)
         figure.bound = JS_EXACT;
     else if (node->meaning == SIGNAL_IDLE_DEVICES)
@@ -183,10 +186,12 @@ struct figure evaluate_on_host(const struct formula *node, const struct host_fig
 /* Fills `figures`, and gives the first that is unknown, or NULL. */
 static const struct figure *evaluate_tallied(const struct metric *metric,
                                              const struct host_figures *host, size_t interval,
-                                             struct figure *figures)
+                                             bool has_others, struct figure *figures)
 {
     for (size_t i = 0; i < metric->n_tallies; i++) {
-        figures[i] = evaluate_on_host(metric->tallies[i]->left, host, interval);
+        const struct formula *tally = metric->tallies[i];
+        bool is_summed = has_others && interval == WHOLE_RUN && tally->meaning == OVER_HOSTS_SUM;
+        figures[i] = evaluate(tally->left, &(struct scope){host, interval, .is_summed = is_summed});
         if (isnan(figures[i].value))
             return &figures[i];
     }
@@ -205,7 +210,7 @@ static inline void add_to_tally(struct tally *tally, int function, double value,
 bool host_has_metric(const struct metric *metric, const struct host_figures *host)
 {
     struct figure figures[MOST_TALLIES];
-    return !evaluate_tallied(metric, host, WHOLE_RUN, figures);
+    return !evaluate_tallied(metric, host, WHOLE_RUN, false, figures);
 }
 
 /* The values that `evaluate` gives, for up to BATCH intervals in one walk of the formula. */
@@ -301,11 +306,12 @@ static struct outcome evaluate_hosts(const struct metric *metric, const struct h
 {
     struct tally tallies[MOST_TALLIES] = {0};
     struct figure figures[MOST_TALLIES], doubts[MOST_TALLIES] = {0};
-    struct scope scope = {hosts, interval, tallies, doubts, 0};
+    struct scope scope = {hosts, interval, tallies, doubts, .n_hosts = 0};
     struct figure first_lack = {.value = NAN};
     double unseen = 0, cpus = 0;
     for (size_t host = 0; host < n_hosts; host++) {
-        const struct figure *lack = evaluate_tallied(metric, &hosts[host], interval, figures);
+        const struct figure *lack =
+            evaluate_tallied(metric, &hosts[host], interval, n_hosts > 1, figures);
         if (lack) {
             first_lack = first_lack.note ? first_lack : *lack;
             continue;

@@ -70,7 +70,7 @@ static void check_core_work(struct host_figures *figures, const struct host_tota
     struct signal_reading *work = figures_reading(figures, totals, "core_work");
     struct holding *held = &figures->held;
     double noise = 0.002 * held->cores * cpu_time->whole.seconds;
-    if (work->known && held->is_confined && !work->lacks_rates &&
+    if (work->known && !work->shared && held->is_confined && !work->lacks_rates &&
         work->whole.total <= 1.02 * cpu_time->whole.total + noise)
         return;
     const struct signal_reading *lack =

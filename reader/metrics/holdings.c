@@ -55,6 +55,10 @@ struct job_facts job_facts_read(const struct js_run *run)
     facts.has_length = elapsed < MOST_SECONDS && is_final;
     if (elapsed < MOST_SECONDS && (is_final || stands_still || elapsed > span))
         facts.elapsed = elapsed;
+    /* Samples may miss some of a job that was suspended. */
+    const struct accounting_record *record = &run->record.accounting;
+    if (facts.has_length && record->start && record->end)
+        span = fmax(span, (double)(record->end - record->start) / 1e9);
     if (span - facts.elapsed > hook_seconds(span))
         facts.suspended = span - facts.elapsed;
     return facts;
@@ -125,7 +129,9 @@ static void count_memory(struct holding *held, const struct job_facts *facts,
         return;
     }
     double by_node = all / (double)facts->n_nodes, by_cpu = all * held->cpus / facts->cores;
-    bool is_uneven = held->allowed < held->node_cpus && fabs(by_cpu / by_node - 1) > ROUNDING;
+    bool knows_cpus = held->allowed < held->node_cpus ||
+                      (held->is_confined && evidence->timeline->owner.has_cpus);
+    bool is_uneven = knows_cpus && fabs(by_cpu / by_node - 1) > ROUNDING;
     held->memory = is_uneven ? fmax(by_node, by_cpu) : by_node;
     if (facts->n_nodes > 1)
         held->memory_bound = held->is_even_share ? JS_ESTIMATE
@@ -139,6 +145,9 @@ struct holding holding_read(const struct js_run *run, const struct job_facts *fa
                             const struct host_evidence *evidence)
 {
     struct holding held = {.gpus = facts->gpu_count / (double)facts->n_nodes};
+    /* Files with no topology are of whole nodes. */
+    held.has_unknown_gpus =
+        evidence->timeline->counts.node_cpus && !rec_fact(evidence->timeline->span->facts, "gpus");
     count_cpus(&held, run, facts, evidence);
     count_cores(&held, evidence);
     held.is_even_share = facts->n_nodes > 1 && !held.is_confined && !isnan(held.cpus);

@@ -47,9 +47,10 @@ struct holding {
     double node_cpus; /* of the whole node */
     double memory, gpus;
     enum js_bound cores_bound, memory_bound;
-    bool is_confined;   /* the work of the allowed CPUs is that of its own */
-    bool is_even_share; /* of the job's CPUs, since nothing says how many lay on this host */
-    bool is_shared;     /* other jobs may have had some of its CPUs */
+    bool is_confined;      /* the work of the allowed CPUs is that of its own */
+    bool is_even_share;    /* of the job's CPUs, since nothing says how many lay on this host */
+    bool has_unknown_gpus; /* nothing says which of the node's GPUs were the job's */
+    bool is_shared;        /* other jobs may have had some of its CPUs */
 };
 
 struct holding holding_read(const struct js_run *run, const struct job_facts *facts,

@@ -72,7 +72,8 @@ static struct range read_metric(const struct job_case *job, int index,
     return range;
 }
 
-/* Without the scheduler's word, the GPUs that were recorded as the job's. */
+/* Without the scheduler's word, the GPUs that were recorded as the job's. Where all of a
+ * node's are recorded, for want of a grant, it may have had only those that worked. */
 static double count_gpus(const struct job_case *job, const struct host_figures *only)
 {
     double count = only ? only->held.gpus : job->facts->gpu_count;
@@ -87,6 +88,7 @@ static double count_gpus(const struct job_case *job, const struct host_figures *
         const struct signal_reading *load = &hosts[i].readings[signals[0]],
                                     *memory = &hosts[i].readings[signals[1]];
         count += load->shared || memory->shared ? NAN : fmax(load->n_devices, memory->n_devices);
+        count -= hosts[i].held.has_unknown_gpus ? load->n_idle_devices : 0;
     }
     return count;
 }

@@ -117,18 +117,39 @@ static int by_time(const void *left, const void *right)
     return a->time != b->time ? ORDER(a->time, b->time) : strverscmp(a->host, b->host);
 }
 
+/* For how long a resized job had the nodes whose samples do not tell. They had the rest of its CPU
+ * time between them. */
+static double rest_of_node_time(const struct js_summary *summary)
+{
+    double cpu_seconds = job_number(summary->run, "cpu_seconds"), cpus = summary->facts.cores;
+    double nodes = (double)summary->facts.n_nodes;
+    for (size_t i = 0; i < summary->run->info.n_hosts; i++) {
+        const struct host_figures *host = &summary->hosts[i];
+        if (host->coverage.may_be_less)
+            continue;
+        cpu_seconds -= host->held.cpus * (host->coverage.held - host->coverage.suspended);
+        cpus -= host->held.cpus;
+        nodes--;
+    }
+    return cpus > 0 && cpu_seconds > 0 ? nodes * (cpu_seconds / cpus + summary->facts.suspended)
+                                       : NAN;
+}
+
 /* A node with no samples is taken to have been held all the time. */
 static double time_coverage(const struct js_summary *summary)
 {
     const struct job_facts *facts = &summary->facts;
     size_t n_hosts = summary->run->info.n_hosts;
     double held = (double)(facts->n_nodes - n_hosts) * (facts->elapsed + facts->suspended),
-           seen = 0;
+           seen = 0, known = 0;
     for (size_t i = 0; i < n_hosts; i++) {
         const struct coverage *coverage = &summary->hosts[i].coverage;
         held += coverage->is_cut ? NAN : coverage->held;
+        known += coverage->may_be_less ? 0 : coverage->held;
         seen += fmax(0, coverage->held - coverage->unseen - coverage->in_gaps);
     }
+    if (facts->was_resized && held > known)
+        held = fmax(seen, fmin(held, known + rest_of_node_time(summary)));
     return n_hosts ? seen / held : 0;
 }
 

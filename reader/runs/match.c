@@ -292,6 +292,27 @@ static int64_t running_until(const struct accounting_run *run)
     return record_latest_end(record) + GRACE + (knows_age ? written - said : 0);
 }
 
+/* A host that missed the job's end goes on giving its id to samples. A record that does not fit the
+ * run's start may be in another time zone, and a requeued job may really have gone on. */
+static bool end_with_record(struct run_record *run, struct arena *memory)
+{
+    const struct accounting_record *record = &run->accounting;
+    if (!record->end || record_is_in(record, "REQUEUED PREEMPTED NODE_FAIL RESIZING") ||
+        (llabs(record_start(record) - run->info.start) > SLACK && !run_fact(run, "began_unseen")))
+        return true;
+    bool any = false;
+    for (struct span *span = run->spans; span < run->spans + run->info.n_hosts; span++) {
+        if (span->info.has_end || span->info.start >= record->end ||
+            span->info.end <= record->end + SLACK)
+            continue;
+        span->info.end = record->end + NS_PER_SECOND - 1; /* it knows only whole seconds */
+        span->last = (struct instant){.wall = span->info.end};
+        span->open = false;
+        any = true;
+    }
+    return !any || run_settle(run, memory);
+}
+
 static bool apply_accounting(const struct matching *matching, struct run_record *run,
                              const struct accounting_run *said)
 {
@@ -311,7 +332,7 @@ static bool apply_accounting(const struct matching *matching, struct run_record 
                                         record->id, (double)shift / 3600e9),
                            memory))
         return false;
-    if (!run_add_unlabelled_hosts(matching->hosts, run, memory))
+    if (!end_with_record(run, memory) || !run_add_unlabelled_hosts(matching->hosts, run, memory))
         return false;
     if (record->end || !run->info.n_hosts)
         run->running_until = running_until(said);
