@@ -32,11 +32,16 @@ def proc_stat(users):
 def request(node, verb, job="", shift=0):
     """As a hook would, but without a process's cost. True if the daemon acknowledged it."""
     sent = time.clock_gettime_ns(time.CLOCK_BOOTTIME) + shift * 10**9
-    folder = os.open(node.folder, os.O_PATH)
+    return ask(node.folder, verb, sent, job)
+
+
+def ask(host_folder, verb, sent, job="", facts=()):
+    words = [verb, sent, job, "", "", len(facts), *(word for fact in facts for word in fact)]
+    folder = os.open(host_folder, os.O_PATH)
     try:
         with socket.socket(socket.AF_UNIX, socket.SOCK_SEQPACKET) as client:
             client.connect(f"/proc/self/fd/{folder}/.socket")
-            client.send(f"{verb}\0{sent}\0{job}\0\0\0{0}\0".encode())
+            client.send("".join(f"{word}\0" for word in words).encode())
             return client.recv(999).startswith(b"0")
     except (ConnectionError, FileNotFoundError):
         return False

@@ -1,8 +1,10 @@
 /* For LD_PRELOAD: clocks that a test can set.
  *
- * SHIM_CLOCK moves the wall clock by so many seconds. SHIM_CLOCKS names a file of three 64-bit
- * numbers, which may be changed while the program runs: the seconds to add to the wall clock, those
- * to add to the time since boot, and a time since boot at which that clock stands still, or 0.
+ * SHIM_CLOCK moves the wall clock by so many seconds. SHIM_CLOCKS names a file of 64-bit numbers,
+ * which may be changed while the program runs: the seconds to add to the wall clock, those to add
+ * to the time since boot, and a time since boot at which that clock stands still, or 0. A fourth
+ * number is a time in nanoseconds at which the wall clock stands still. Then no timer fires, and
+ * the time since boot has the same fraction of a second.
  * SHIM_HOSTNAME is the host's name. */
 #include <fcntl.h>
 #include <stdint.h>
@@ -16,7 +18,7 @@
 #include <unistd.h>
 
 static struct shifts {
-    int64_t wall, boot, frozen;
+    int64_t wall, boot, frozen, frozen_wall;
 } fixed;
 static const volatile struct shifts *shifts = &fixed;
 
@@ -33,7 +35,9 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 {
     int result = (int)syscall(SYS_clock_gettime, clock_id, tp);
     if (clock_id == CLOCK_BOOTTIME && shifts->frozen)
-        *tp = (struct timespec){.tv_sec = shifts->frozen};
+        *tp = (struct timespec){shifts->frozen, shifts->frozen_wall % 1000000000};
+    if (clock_id == CLOCK_REALTIME && shifts->frozen_wall)
+        *tp = (struct timespec){shifts->frozen_wall / 1000000000, shifts->frozen_wall % 1000000000};
     tp->tv_sec += clock_id == CLOCK_REALTIME   ? shifts->wall
                   : clock_id == CLOCK_BOOTTIME ? shifts->boot
                                                : 0;
@@ -42,6 +46,8 @@ int clock_gettime(clockid_t clock_id, struct timespec *tp)
 
 int timerfd_settime(int fd, int flags, const struct itimerspec *utmr, struct itimerspec *otmr)
 {
+    if (shifts->frozen_wall)
+        return 0;
     struct itimerspec real = *utmr;
     real.it_value.tv_sec -= flags & TFD_TIMER_ABSTIME ? shifts->wall : 0;
     return (int)syscall(SYS_timerfd_settime, fd, flags, &real, otmr);
