@@ -533,7 +533,8 @@ def test_a_short_job_has_its_peak_and_nothing_is_in_doubt(node, show, jobstats):
         1,
     ]
     assert show("7")["metrics"]["memory_peak"] == {"value": GB, "unit": "B", "hosts": 1}
-    assert "bound" not in jobstats("show", 7, "-a", node.spool).stdout
+    text = jobstats("show", 7, "-a", node.spool).stdout
+    assert not any(words in text for words in ("at least", "at most", "about"))
 
 
 def test_a_cgroup_that_went_while_no_daemon_ran_gives_a_lower_bound(node, show):
