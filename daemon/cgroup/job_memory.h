@@ -9,7 +9,7 @@
 struct memory_history {
     struct memory_reading last;
     double most_cache, faulted;
-    double waiting_peak;  /* a mark that memory.stat had not caught up with, or 0 */
+    double waiting_peak;   /* a mark that memory.stat had not caught up with, or 0 */
     int64_t waiting_since; /* steady time */
 };
 

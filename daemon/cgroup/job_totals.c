@@ -139,7 +139,8 @@ static void take_cpus(struct cgroup_walk *walk, int folder, unsigned controllers
 static size_t go_to_hierarchy(struct cgroup_walk *walk, size_t hierarchy)
 {
     return strlen(source_path(walk->source, walk->path, "%s%s%s", walk->tree->mount,
-                              walk->tree->hierarchies[hierarchy].folder, walk->totals->folder.path));
+                              walk->tree->hierarchies[hierarchy].folder,
+                              walk->totals->folder.path));
 }
 
 static void read_hierarchy(struct cgroup_walk *walk, size_t hierarchy, bool deep)
@@ -206,7 +207,8 @@ static void take_suspension(struct cgroup_walk *walk, bool deep)
         .time = (uint64_t)clock_steady() / 1000,
         .cpu_time = lasting(totals, USAGE_USER) + lasting(totals, USAGE_SYSTEM),
     };
-    now.is_suspended = (deep || suspension_is_likely(&totals->suspension, now)) && is_suspended(walk);
+    now.is_suspended =
+        (deep || suspension_is_likely(&totals->suspension, now)) && is_suspended(walk);
     suspension_add(&totals->suspension, now);
 }
 

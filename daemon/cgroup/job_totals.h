@@ -14,7 +14,7 @@ struct oom_count {
 /* Start with a zeroed one that has its folder, and do not move it. */
 struct job_totals {
     struct job_folder folder;
-    ino_t inodes[MOST_HIERARCHIES];  /* 0 where it has no cgroup */
+    ino_t inodes[MOST_HIERARCHIES];    /* 0 where it has no cgroup */
     uint8_t read_from[USAGE_N_VALUES]; /* the hierarchy that each key of `latest` came from */
     struct usage latest;
     struct usage past; /* of cgroups that have gone */

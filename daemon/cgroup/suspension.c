@@ -71,7 +71,8 @@ bool suspension_is_frozen(struct source *source, unsigned controllers, char path
                           size_t length)
 {
     bool is_unified = controllers & CONTROLLER_UNIFIED;
-    struct freezer_search search = {source, is_unified ? "cgroup.freeze" : "freezer.state", path, 0};
+    struct freezer_search search = {source, is_unified ? "cgroup.freeze" : "freezer.state", path,
+                                    0};
     path[length] = '\0';
     return (is_unified || controllers & CONTROLLER_FREEZER) && finds_frozen(&search, length, 0);
 }

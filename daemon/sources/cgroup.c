@@ -115,8 +115,8 @@ static void add_idle_row(struct source *source, struct cgroup_state *cgroups,
     if (!(cpu || memory) || !source_row(source, cgroups->table, job->id, &row))
         return;
     const bool is_zero[USAGE_N_KEYS] = {
-        [USAGE_USER] = cpu,     [USAGE_SYSTEM] = cpu,      [USAGE_ANON] = memory,
-        [USAGE_SHMEM] = memory, [USAGE_USED_MAX] = memory, [USAGE_OOM_KILLS] = memory,
+        [USAGE_USER] = cpu,       [USAGE_SYSTEM] = cpu,      [USAGE_ANON] = memory,
+        [USAGE_SHMEM] = memory,   [USAGE_USED_MAX] = memory, [USAGE_OOM_KILLS] = memory,
         [USAGE_SUSPENDED] = true,
     };
     for (size_t key = 0; key < USAGE_N_KEYS; key++)
@@ -125,7 +125,8 @@ static void add_idle_row(struct source *source, struct cgroup_state *cgroups,
     if (job->ends)
         source_mark(source, REC_MARK_NOTE, job->id,
                     "job %s started no step on this host; what ran outside Slurm, as by ssh, is "
-                    "not counted", job->id);
+                    "not counted",
+                    job->id);
 }
 
 static void add_row(struct source *source, struct cgroup_state *cgroups, struct job_cgroup *cgroup,

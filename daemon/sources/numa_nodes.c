@@ -4,7 +4,8 @@
 
 int numa_nodes_find(struct source *source, struct numa_nodes *nodes)
 {
-    int changed = source_glob(source, &nodes->paths, NUMA_NODE_PREFIX "[0-9]*/%s", nodes->file_name);
+    int changed =
+        source_glob(source, &nodes->paths, NUMA_NODE_PREFIX "[0-9]*/%s", nodes->file_name);
     if (changed <= 0)
         return changed;
     while (nodes->found.count)
@@ -31,8 +32,8 @@ int numa_nodes_read(struct source *source, struct numa_nodes *nodes, const struc
     if (!text)
         return -errno;
     if (!scan_named(&nodes->layout, text, skip, nodes->table->type, *row))
-        return source_fail(source, EBADMSG, NUMA_NODE_PREFIX "%s/%s holds no known key", node->number,
-                           nodes->file_name);
+        return source_fail(source, EBADMSG, NUMA_NODE_PREFIX "%s/%s holds no known key",
+                           node->number, nodes->file_name);
     return 1;
 }
 

@@ -267,7 +267,9 @@ def test_only_a_cpuset_that_was_set_is_the_jobs_own(node):
 def put_memory(node, version, anon, peak, cache=0, slab=0, other=0, faulted=0, limit=2000):
     """Job 7's memory, in MiB."""
     faults = faulted * MIB // os.sysconf("SC_PAGESIZE")
-    anon, peak, cache, slab, other, limit = (n * MIB for n in (anon, peak, cache, slab, other, limit))
+    anon, peak, cache, slab, other, limit = (
+        n * MIB for n in (anon, peak, cache, slab, other, limit)
+    )
     charged = anon + cache + slab + other
     if version == 1:
         stat = f"total_rss {anon}\ntotal_shmem 0\ntotal_cache {cache}\ntotal_pgfault {faults}"
@@ -286,7 +288,10 @@ def used_and_needed(sample):
 
 MEMORY_CASES = {
     "a spike": ([{"peak": 40}, {"peak": 440}, {"peak": 440}], [(440, 440), (40, 40)]),
-    "a spike over a cache": ([{"peak": 340, "cache": 300}, {"peak": 740, "cache": 300}], [(440, 440)]),
+    "a spike over a cache": (
+        [{"peak": 340, "cache": 300}, {"peak": 740, "cache": 300}],
+        [(440, 440)],
+    ),
     "large files": ([{"peak": 40}, {"peak": 940, "cache": 900}], [(40, 40)]),
     "many files": ([{"peak": 40}, {"peak": 640, "cache": 100, "slab": 500}], [(40, 40)]),
     "scratch files come and go": (

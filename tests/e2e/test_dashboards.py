@@ -14,7 +14,7 @@ from conftest import SOURCE, Program
 from faults import Allocations, SystemCalls, each_failure
 from sampled_node import OS_SOURCES, eventually
 from servers import Server, find_program, run_server
-from steady_node import GIB, STEP, SteadyNode, counters, event, steady, gauges
+from steady_node import GIB, STEP, SteadyNode, counters, event, gauges, steady
 from tacc_writer import Answers
 
 HOSTS = (f"n{number}" for number in itertools.count())

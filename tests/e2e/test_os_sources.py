@@ -136,7 +136,9 @@ def test_cores_and_gpu_memory_of_recorded_machines(node, data, name, cores, gpus
     put_machine(node, data, name)
     sample = node.collect()
     assert sample.header["facts"]["cores"] == cores
-    assert [name for name in sample.values["mem"] if not name.isdigit()] == [f"gpu{n}" for n in gpus]
+    assert [name for name in sample.values["mem"] if not name.isdigit()] == [
+        f"gpu{n}" for n in gpus
+    ]
 
 
 def test_only_the_driver_makes_a_node_a_gpus(node):
