@@ -47,6 +47,7 @@ class Host:
     def check(self, cause, next_job="2"):
         """Job 1 was last seen after 600 s. The next job runs now, and has lost nothing."""
         self("begin", next_job)
+        self("collect")  # else a sample that the daemon asked for itself may span the clock's jump
         self("end", next_job, after=600)
         for options in [], ["--index", "none"]:
             run = self.show("1@1", *options)
