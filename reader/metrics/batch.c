@@ -292,6 +292,7 @@ static void plan_for_rules(const struct rules *rules, bool *metrics, bool *signa
         }
     }
     signals[signal_index(rules->definitions, "cpu_time")] = true; /* to see a host stall */
+    signals[signal_index(rules->definitions, "suspended_time")] = true;
 }
 
 int summarize_running(struct js_run *const *runs, size_t n_runs, const struct state_store *store,

@@ -109,6 +109,12 @@ static struct figure read_name(const struct formula *node, const struct holding 
                                held->memory_bound, .has_other_doubts = held->memory_bound};
     const double counts[] = {held->cpus, held->cores, held->allowed, held->node_cpus};
     struct figure figure = {counts[node->meaning - HOST_CORES], .shared = held->is_shared};
+    if (node->meaning == HOST_PHYSICAL_CORES && held->cores_bound == JS_ESTIMATE)
+        return unknown("it is not known which cores the job's threads ran on");
+    if (node->meaning == HOST_CORES && held->is_unknown)
+        return unknown("it is not known how many CPUs each node had");
+    if (node->meaning == HOST_CORES && held->is_estimate)
+        doubt(&figure, JS_ESTIMATE, "it is not known how many CPUs each node had");
     if (node->meaning == HOST_PHYSICAL_CORES && held->cores_bound)
         doubt(&figure, held->cores_bound, "it is not known which cores the job's threads ran on");
     return figure.value > 0 ? figure : unknown("the number of cores is not known");

@@ -37,6 +37,18 @@ static double rate_in(const void *intervals, size_t interval)
     return part->total / part->seconds;
 }
 
+static double total_in_last(const struct signal_reading *reading, struct grid grid, double seconds)
+{
+    if (!reading->known || !reading->intervals || reading->bound || isnan(seconds))
+        return NAN;
+    double total = 0;
+    for (size_t i = grid.n_intervals; i-- && seconds > 1e-3;) {
+        total += reading->intervals[i].total;
+        seconds -= (double)(grid.times[i + 1] - grid.times[i]) / 1e9;
+    }
+    return total;
+}
+
 static double peak_of(const struct signal_reading *reading)
 {
     return reading->known ? reading->whole.peak : NAN;
@@ -80,6 +92,24 @@ static void check_core_work(struct host_figures *figures, const struct host_tota
                                 .unrecorded = lack->unrecorded};
     if (held->is_confined && held->allowed > held->cores)
         held->cores_bound = JS_LOWER_BOUND;
+    held->is_unknown = held->is_estimate && cpu_time->bound;
+    /* Some of the work, over some of the cores, says nothing. */
+    if (held->is_estimate || (held->cores_bound && cpu_time->bound))
+        held->cores_bound = JS_ESTIMATE;
+}
+
+/* With no cgroup, only hooks tell of other jobs on the node, and they may have been missed. */
+static void doubt_part_of_node(struct host_figures *figures, const struct host_totals *totals,
+                               const struct timeline *timeline)
+{
+    struct signal_reading *cpu_time = figures_reading(figures, totals, "cpu_time");
+    if (cpu_time->is_own || timeline->owner.has_cpus ||
+        !(figures->held.cpus < figures->held.node_cpus))
+        return;
+    if (cpu_time->bound || timeline->counts.n_gaps)
+        cpu_time->shared = figures_reading(figures, totals, "memory")->shared = true;
+    else if (cpu_time->known)
+        reading_weaken(cpu_time, JS_UPPER_BOUND, "it is that of the whole node");
 }
 
 static void complete_readings(struct host_figures *figures, const struct definitions *definitions,
@@ -117,11 +147,14 @@ bool figures_read(struct host_figures *figures, struct host_totals *totals,
     struct host_evidence evidence = find_evidence(figures, totals, timeline);
     figures->held = holding_read(run, &facts, &evidence);
     check_core_work(figures, totals);
-    memory_conclude(figures, totals, run, timeline);
     const struct signal_reading *cpu_time = figures_reading(figures, totals, "cpu_time");
     figures->stalled_seconds =
         cpu_time->known && cpu_time->intervals && !cpu_time->bound && !cpu_time->shared
             ? course_stalled_for((struct course){grid, rate_in, cpu_time->intervals}, STALLED_SHARE)
             : NAN;
+    figures->suspended_in_stall =
+        frozen->whole.total > 0 ? total_in_last(frozen, grid, figures->stalled_seconds) : NAN;
+    doubt_part_of_node(figures, totals, timeline);
+    memory_conclude(figures, totals, run, timeline);
     return true;
 }

@@ -11,8 +11,9 @@ struct host_figures {
     struct signal_reading *readings; /* one for each signal */
 
     /* NaN if unknown. */
-    double memory_needed;   /* a limit that would have been enough */
-    double stalled_seconds; /* at the end, with under 1% of its earlier CPU time */
+    double memory_needed;      /* a limit that would have been enough */
+    double stalled_seconds;    /* at the end, with under 1% of its earlier CPU time */
+    double suspended_in_stall; /* of those; NaN if it is not known when the job was suspended */
 };
 
 /* Fills zeroed figures; free their readings even after a failure. Their text is borrowed from the

@@ -100,7 +100,8 @@ static void count_cpus(struct holding *held, const struct js_run *run,
         fmax(timeline->owner.has_cpus ? (double)counts->node_cpus : recorded, held->allowed);
 }
 
-static void count_cores(struct holding *held, const struct host_evidence *evidence)
+static void count_cores(struct holding *held, const struct job_facts *facts,
+                        const struct host_evidence *evidence)
 {
     const struct timeline *timeline = evidence->timeline;
     double threads = fmax(1, (double)timeline->counts.n_threads);
@@ -111,6 +112,9 @@ static void count_cores(struct holding *held, const struct host_evidence *eviden
     if (held->is_confined) {
         held->cores = timeline->counts.own_cores ? (double)timeline->counts.own_cores
                                                  : ceil(held->allowed / threads);
+    } else if (threads > 1 && facts->n_nodes > 1) { /* only the sum over the nodes is a bound */
+        held->cores = held->cpus / threads;
+        held->cores_bound = JS_LOWER_BOUND;
     } else if (threads == 1 || evidence->busy_cpus >= 0.99 * held->cpus) {
         held->cores = held->cpus;
     } else { /* the charge may count threads or cores */
@@ -132,6 +136,7 @@ static void count_memory(struct holding *held, const struct job_facts *facts,
     bool knows_cpus = held->allowed < held->node_cpus ||
                       (held->is_confined && evidence->timeline->owner.has_cpus);
     bool is_uneven = knows_cpus && fabs(by_cpu / by_node - 1) > ROUNDING;
+    held->least_memory = fmin(by_node, by_cpu);
     held->memory = is_uneven ? fmax(by_node, by_cpu) : by_node;
     if (facts->n_nodes > 1)
         held->memory_bound = held->is_even_share ? JS_ESTIMATE
@@ -149,8 +154,9 @@ struct holding holding_read(const struct js_run *run, const struct job_facts *fa
     held.has_unknown_gpus =
         evidence->timeline->counts.node_cpus && !rec_fact(evidence->timeline->span->facts, "gpus");
     count_cpus(&held, run, facts, evidence);
-    count_cores(&held, evidence);
+    count_cores(&held, facts, evidence);
     held.is_even_share = facts->n_nodes > 1 && !held.is_confined && !isnan(held.cpus);
+    held.is_estimate = held.is_even_share && facts->was_resized;
     count_memory(&held, facts, evidence);
     return held;
 }

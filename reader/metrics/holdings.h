@@ -46,9 +46,12 @@ struct holding {
     double allowed;   /* the CPUs that it could run on */
     double node_cpus; /* of the whole node */
     double memory, gpus;
+    double least_memory; /* that it held, where `memory` is an upper bound */
     enum js_bound cores_bound, memory_bound;
-    bool is_confined;      /* the work of the allowed CPUs is that of its own */
-    bool is_even_share;    /* of the job's CPUs, since nothing says how many lay on this host */
+    bool is_confined;   /* the work of the allowed CPUs is that of its own */
+    bool is_even_share; /* of the job's CPUs, since nothing says how many lay on this host */
+    bool is_estimate; /* it was resized too, so not even the hosts' shares add up to its CPU time */
+    bool is_unknown;  /* that estimate is of no use, since the work is only a bound */
     bool has_unknown_gpus; /* nothing says which of the node's GPUs were the job's */
     bool is_shared;        /* other jobs may have had some of its CPUs */
 };

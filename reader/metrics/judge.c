@@ -128,6 +128,15 @@ static double first_known(double a, double b)
     return isfinite(a) ? a : b;
 }
 
+/* All of it, unless every host can tell. */
+static double suspended_in_stall(const struct job_case *job)
+{
+    double all = job->facts->suspended, most = 0;
+    for (size_t i = 0; i < job->run->info.n_hosts; i++)
+        most = fmax(most, fmin(all, job->hosts[i].suspended_in_stall));
+    return most;
+}
+
 static double most_busy_tasks(const struct js_run *run)
 {
     double sum = 0, count;
@@ -156,6 +165,8 @@ double judge_fact(const struct job_case *job, enum fact fact, const struct host_
                                           : facts->elapsed;
     case FACT_SUSPENDED:
         return facts->suspended;
+    case FACT_SUSPENDED_IN_STALL:
+        return suspended_in_stall(job);
     case FACT_TIME_LIMIT:
         return job_number(job->run, "time_limit");
     case FACT_NODES:
@@ -377,6 +388,9 @@ struct range judge_figure(const struct job_case *job, const struct formula *node
                          judge_figure(job, node->right, host));
     if (node->meaning == NAMES_METRIC)
         return read_metric(job, node->index, host);
+    if (node->meaning == NAMES_FACT && node->index == FACT_MEMORY_REQUEST && host &&
+        host->held.memory_bound == JS_UPPER_BOUND && !isnan(host->held.memory))
+        return (struct range){host->held.memory, host->held.least_memory, host->held.memory};
     if (node->meaning == NAMES_FACT)
         return exactly(judge_fact(job, (enum fact)node->index, host));
     const struct figure_case *one = job->run->archive->rules->figures.items[node->index].cases;

@@ -69,7 +69,8 @@ static void judge_gaps(struct host_figures *figures, const struct host_totals *t
     if (kernel->last_time)
         has_holes = kernel->most_in_gaps > 1.05 * fmax(memory->whole.peak, kernel->proved) ||
                     spacing_is_gap(totals->last - kernel->last_time, totals->interval) ||
-                    (has_holes && cpu_time->bound) || timeline->counts.n_reboots;
+                    ((has_holes || kernel->last_time < totals->last) && cpu_time->bound) ||
+                    timeline->counts.n_reboots;
     if (has_holes || figures->coverage.unseen > 0 || (!has_end && figures->coverage.is_partial)) {
         reading_weaken(memory, JS_LOWER_BOUND, "part of the job was not recorded");
     } else if (kernel->last_time && !memory->has_other_doubts) {
@@ -143,6 +144,9 @@ void memory_conclude(struct host_figures *figures, const struct host_totals *tot
                        "it may have had a short peak while its file cache changed");
     if (is_inferred && !memory->bound)
         reading_weaken(memory, JS_ESTIMATE, "it is the kernel's own peak, less the caches");
-    if (!memory->is_own && figures->held.cpus < figures->held.node_cpus)
+    if (!memory->is_own && figures->held.cpus < figures->held.node_cpus) {
         reading_weaken(memory, JS_UPPER_BOUND, "it is that of the whole node");
+        if (figures->held.memory_bound)
+            figures->held.memory = NAN;
+    }
 }

@@ -14,6 +14,7 @@ static const struct {
     [FACT_HOST_STALLED_TIME] = {"host_stalled_time", "s"},
     [FACT_ELAPSED] = {"elapsed", "s"},
     [FACT_SUSPENDED] = {"suspended", "s"},
+    [FACT_SUSPENDED_IN_STALL] = {"suspended_in_stall", "s"},
     [FACT_TIME_LIMIT] = {"time_limit", "s"},
     [FACT_NODES] = {"nodes", ""},
     [FACT_GPU_COUNT] = {"gpu_count", ""},

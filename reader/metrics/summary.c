@@ -125,6 +125,8 @@ static double rest_of_node_time(const struct js_summary *summary)
     double nodes = (double)summary->facts.n_nodes;
     for (size_t i = 0; i < summary->run->info.n_hosts; i++) {
         const struct host_figures *host = &summary->hosts[i];
+        if (host->held.is_estimate)
+            return NAN;
         if (host->coverage.may_be_less)
             continue;
         cpu_seconds -= host->held.cpus * (host->coverage.held - host->coverage.suspended);
@@ -148,8 +150,10 @@ static double time_coverage(const struct js_summary *summary)
         known += coverage->may_be_less ? 0 : coverage->held;
         seen += fmax(0, coverage->held - coverage->unseen - coverage->in_gaps);
     }
-    if (facts->was_resized && held > known)
-        held = fmax(seen, fmin(held, known + rest_of_node_time(summary)));
+    if (facts->was_resized && held > known && !summary->run->info.running) {
+        double rest = rest_of_node_time(summary);
+        held = isnan(rest) ? NAN : fmax(seen, fmin(held, known + rest));
+    }
     return n_hosts ? seen / held : 0;
 }
 

@@ -91,6 +91,7 @@ def make_job(cluster, number, rng):
         fault, nodes
     )
     sizes = [4, 8] if fault in ("serial", "low_cpu") else [1, 2, 2, 3, 4]
+    sizes = [2, 3, 4] if fault == "idle_nodes" else sizes  # one busy core is a serial job
     per_cpu = rng.random() < 0.4
     cores = [rng.choice(sizes) for _ in range(nodes)] if per_cpu else [rng.choice(sizes)] * nodes
     cores = cores if cluster.shared else [cluster.cores] * nodes
@@ -140,24 +141,32 @@ def make_job(cluster, number, rng):
 
 
 class Truth:
-    def __init__(self, cluster, job, outages, hooks):
+    def __init__(self, cluster, job, outages, hook_ticks):
         self.cluster, self.job = cluster, job
         self.cpu_seconds = job.held(cluster, lambda part: cluster.charged(part.cores))
         self.elapsed = job.seconds(cluster, job.ticks(job.parts[0]))
         self.has_hidden_spike = any(
             part.counts.shown_peak < 0.99 * part.counts.peak for part in job.parts
         )
+        # In version 1, a cpuset of the whole node looks like none at all.
+        is_whole = any(part.cores == cluster.cores for part in job.parts)
+        self.seems_confined = cluster.confined and not (cluster.cgroup == 1 and is_whole)
+        self.knows_nodes = self.seems_confined or len(job.parts) == 1  # what it held on each
         self.was_suspended = any(work.suspended for work in job.parts[0].work)
-        self.intervals = self.lost = self.outages = self.unnamed = 0
+        self.intervals = self.lost = self.in_gaps = self.unnamed = 0
         for part in job.parts:
             down, ticks = outages.get(part.node, ()), job.ticks(part)
             lost = [tick for tick in ticks if tick in down or tick + 1 in down]
             self.intervals += len(ticks)
             self.lost += len(lost)
             # With no cgroup, only the begin hook can say whose the node's samples are.
-            if not cluster.cgroup and not hooks and job.start in down:
+            if not cluster.cgroup and not hook_ticks and job.start in down:
                 self.unnamed += len(ticks) - len(lost)
-            self.outages += sum(tick - 1 not in lost for tick in lost)
+            # A sample may be taken to cover the intervals on both sides of it.
+            self.in_gaps += sum(
+                all(t in down and (part.node, t) not in hook_ticks for t in (tick, tick + 1))
+                for tick in ticks
+            )
 
     def figures(self, parts):
         """Of those parts of the job. Each has the least and the most that is right."""
@@ -193,9 +202,16 @@ class Truth:
             w.reads * w.deletes_files for w in job.parts[0].work
         ):
             return False  # a spike could have driven that cache out
+        if job.fault == "excess_memory" and not cluster.limited:
+            # Nothing says whether the memory was given by node or by CPU.
+            by_node = sum(part.memory for part in job.parts) / len(job.parts)
+            if any(work.need > 0.68 * by_node for part in job.parts for work in part.work):
+                return False
         if job.fault in ("excess_memory", "swapping"):
             return bool(cluster.cgroup)
-        if job.fault in ("serial", "low_cpu") and cluster.shared and not cluster.confined:
+        if job.fault in ("stalled", "one_stalls") and self.was_suspended and not cluster.cgroup:
+            return False  # nothing says when
+        if job.fault in ("serial", "low_cpu") and not self.seems_confined:
             # Nothing says whether Slurm's CPUs are cores or threads.
             return job.total("cpu_time") / (self.cpu_seconds / cluster.smt) < 0.6
         return True
@@ -293,6 +309,7 @@ class Trial:
             ranges = [truth.figures(subset)[name] for subset in subsets]
             detail = f"{name} is {metric}, and truly in {ranges}"
             is_own = truth.cluster.cgroup or not truth.cluster.shared
+            is_own = is_own and (name not in ("core_usage", "memory_usage") or truth.knows_nodes)
             if is_own and not truth.lost:
                 is_given = metric.get("hosts") == len(parts) and "shared" not in metric
                 self.check("figures given", is_given, detail)
@@ -304,10 +321,13 @@ class Trial:
                 self.check(
                     "exact figures right" if bound == "exact" else "bounds hold", is_right, detail
                 )
-        # The sample after an outage may be taken to cover one interval.
-        coverage = report["quality"].get("coverage") or 0
+        coverage = report["quality"].get("coverage")
+        if coverage is None:
+            was_resized = len({len(truth.job.ticks(part)) for part in parts}) > 1
+            self.check("coverage unknown with reason", was_resized and truth.lost, "it has none")
+            return
         least = 1 - (truth.lost + truth.unnamed) / truth.intervals
-        most = 1 - (truth.lost - truth.outages) / truth.intervals
+        most = 1 - truth.in_gaps / truth.intervals
         is_right = least - 0.002 <= coverage <= most + 0.002
         self.check("coverage right", is_right, f"{coverage}, and truly {least} to {most}")
 
@@ -369,9 +389,11 @@ class Trial:
         outages = make_outages(cluster, schedule(cluster, jobs), rng)
         hooks = rng.random() < 0.5
         self.programs.record(folder, cluster, jobs, outages, hooks=hooks)
-        advised = []
+        advised, hook_ticks = [], set()  # a hook takes a sample even if no daemon runs
+        for job in jobs if hooks else ():
+            hook_ticks |= {(p.node, t) for p in job.parts for t in (job.start, job.ticks(p).stop)}
         for job, report in zip(jobs, self.programs.reports(folder, jobs)):
-            truth = Truth(cluster, job, outages, hooks)
+            truth = Truth(cluster, job, outages, hook_ticks)
             self.where = f"{folder} job {job.id} ({job.fault}; {truth.lost} lost) on {cluster}"
             self.counts["jobs"] += 1
             self.counts["jobs with outages"] += bool(truth.lost)
