@@ -4,7 +4,8 @@
 #include <string.h>
 
 enum {
-    LONGEST_LIST = 256
+    LONGEST_LIST =
+        4096 /* with some threads of each core offline, the list has a part for each core */
 };
 
 /* Takes the list at the start of the text, which may be NULL. */

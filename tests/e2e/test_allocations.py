@@ -7,7 +7,7 @@ import faults
 import live_file
 import pytest
 from model_jobs import GIB, MIB, T0, Cluster, Job, Part, Work, schedule
-from model_node import Programs
+from model_node import ModelNode, Programs, listed
 from pytest import approx
 from tacc_writer import Answers
 
@@ -123,6 +123,19 @@ def test_one_busy_thread_keeps_a_core_busy(report_of, smt, cores, adjacent):
 def test_the_cpus_that_slurm_charged_count_and_not_the_cpuset(report_of, cluster, cores):
     report = report_of(cluster, job_of(busy(cores, 8 * GIB, 7 * GIB)))
     assert exact(report, "cpu_usage") == approx(1) and not rules(report)
+
+
+def test_a_long_list_of_online_cpus(report_of, monkeypatch):
+    """A node has one where some threads of each core are switched off."""
+    describe = ModelNode.describe
+
+    def describe_one_by_one(node):
+        describe(node)
+        node.put("sys/devices/system/cpu/online", listed(range(128)))
+
+    monkeypatch.setattr(ModelNode, "describe", describe_one_by_one)
+    report = report_of(Cluster(cores=64, smt=2), job_of(busy(4, 8 * GIB, 7 * GIB)))
+    assert exact(report, "core_usage") == approx(1) and not rules(report)
 
 
 def test_a_busy_whole_node_wastes_nothing_by_its_default_memory(report_of):
