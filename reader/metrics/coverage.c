@@ -8,6 +8,9 @@
 /* The samples of a running job may be on their way for so long. */
 #define SHIPPING_SECONDS 300
 
+/* A job that has only just begun has used less. */
+#define STARTING_MEMORY 0x1p24
+
 /* Less is lost in the rounding of accounting's times, and in any figure's own error. */
 static double negligible(double seconds)
 {
@@ -15,7 +18,8 @@ static double negligible(double seconds)
 }
 
 struct coverage coverage_read(const struct js_run *run, const struct job_facts *facts,
-                              const struct timeline *timeline, double suspended)
+                              const struct timeline *timeline, double suspended,
+                              double first_memory)
 {
     const struct span *span = timeline->span;
     const struct sample_counts *counts = &timeline->counts;
@@ -28,8 +32,13 @@ struct coverage coverage_read(const struct js_run *run, const struct job_facts *
                                           : negligible(whole);
     struct coverage coverage = {whole - seen > slack ? whole : seen,
                                 .in_gaps = (double)counts->gap_time / 1e9};
+    /* Version 0.1.0 gave an ordinary begin mark to a job that it found late. */
+    const struct accounting_record *record = &run->record.accounting;
+    bool was_under_way = first_memory > STARTING_MEMORY && record->start &&
+                         (double)(span->info.start - record->start) / 1e9 > slack;
     /* A job's hooks may run on a node only for its steps, and then it did nothing else there. */
-    bool is_marked = has_begin && (has_end || run->info.running) && run->info.n_hosts > 1 &&
+    bool is_marked = has_begin && !was_under_way && (has_end || run->info.running) &&
+                     run->info.n_hosts > 1 &&
                      (has_end || (double)(run->info.end - span->info.end) / 1e9 <= slack);
     if (is_marked && (facts->was_resized || !facts->has_length))
         coverage.held = seen;

@@ -17,9 +17,11 @@ struct coverage {
     bool is_partial;  /* too much is unseen for the host to speak for the run */
 };
 
-/* `suspended` is what the host recorded, or NaN. */
+/* `suspended` is what the host recorded, or NaN. `first_memory` is the job's in its first sample.
+ */
 struct coverage coverage_read(const struct js_run *run, const struct job_facts *facts,
-                              const struct timeline *timeline, double suspended);
+                              const struct timeline *timeline, double suspended,
+                              double first_memory);
 
 /* Makes a known reading true of the job's whole time, if only as a bound. */
 void coverage_apply(const struct coverage *coverage, const struct signal *signal, bool is_shared,

@@ -142,7 +142,8 @@ bool figures_read(struct host_figures *figures, struct host_totals *totals,
         return false;
     const struct signal_reading *frozen = figures_reading(figures, totals, "suspended_time");
     figures->has_data = counts->n_samples > 1;
-    figures->coverage = coverage_read(run, &facts, timeline, frozen->whole.total);
+    figures->coverage =
+        coverage_read(run, &facts, timeline, frozen->whole.total, totals->memory_totals.at_first);
     complete_readings(figures, definitions, timeline);
     struct host_evidence evidence = find_evidence(figures, totals, timeline);
     figures->held = holding_read(run, &facts, &evidence);

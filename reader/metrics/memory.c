@@ -36,6 +36,8 @@ void memory_follow(struct memory_totals *totals, const struct js_table *table, i
         series[key] = column < 0 ? NULL : js_table_series(table, 0, (size_t)column);
         series[key] = series[key] && series[key]->has_values ? series[key] : NULL;
     }
+    if (!table->margins.has_earlier)
+        totals->at_first = fmax(fmax(level(series[KEY_USED], 0), level(series[KEY_PEAK], 0)), 0);
     totals->counts_huge_pages |= series[KEY_HUGETLB] != NULL;
     for (size_t row = 0; row < table->info.n_times; row++) {
         struct memory_reading now = {level(series[KEY_USED], row), level(series[KEY_CACHE], row),

@@ -12,6 +12,7 @@ struct memory_totals {
     int64_t last_time; /* 0 if the kernel's peak was never read */
     double proved;     /* by that peak, where the daemon did not count it itself */
     double needed, most_in_gaps;
+    double at_first; /* with caches, in the first sample */
     bool counts_huge_pages;
 };
 

@@ -170,9 +170,9 @@ static void code_type(struct codec *codec, const struct host_totals *totals,
 
 static void code_memory(struct codec *codec, struct memory_totals *memory, int64_t near)
 {
-    double *amounts[] = {&memory->last.used,   &memory->last.cache, &memory->last.peak,
-                         &memory->last.limit,  &memory->proved,     &memory->needed,
-                         &memory->most_in_gaps};
+    double *amounts[] = {&memory->last.used,    &memory->last.cache, &memory->last.peak,
+                         &memory->last.limit,   &memory->proved,     &memory->needed,
+                         &memory->most_in_gaps, &memory->at_first};
     for (size_t i = 0; i < COUNT_OF(amounts); i++)
         *amounts[i] = codec_double(codec, *amounts[i]);
     memory->last_time = codec_time(codec, memory->last_time, near);
