@@ -75,20 +75,24 @@ static int say_no_name(struct binding binding, const char *name)
                      suggestions_format(&suggestions, nearest, sizeof nearest));
 }
 
-/* A figure hides a fact or a metric of its name, so that new ones break no site's rules. */
+/* A site's own figures and metrics hide what is built in, so that new names break no site's rules.
+ */
 static int bind_name(struct binding binding, struct formula *node)
 {
     const struct rules *rules = binding.rules;
+    int metric = metric_index(rules->definitions, node->name);
+    bool prefers_metric = rules->is_site && metric >= 0;
     node->meaning = NAMES_FIGURE;
     node->index = figure_index(rules, node->name);
     if (node->index >= 0 && (size_t)node->index < binding.n_figures &&
-        rules->figures.items[node->index].cases)
+        rules->figures.items[node->index].cases &&
+        (!prefers_metric || rules->figures.items[node->index].is_of_site))
         return 0;
     node->meaning = NAMES_FACT;
-    if ((node->index = fact_index(node->name)) >= 0)
+    if (!prefers_metric && (node->index = fact_index(node->name)) >= 0)
         return 0;
     node->meaning = NAMES_METRIC;
-    node->index = metric_index(rules->definitions, node->name);
+    node->index = metric;
     return node->index >= 0 ? 0 : say_no_name(binding, node->name);
 }
 

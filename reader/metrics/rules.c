@@ -133,7 +133,7 @@ static struct named_figure *figure_named(struct rules *rules, const char *name)
     if (index >= 0)
         return &rules->figures.items[index];
     struct named_figure fresh = {{arena_strdup(&rules->memory, name), "", "", "", "", .label = ""},
-                                 NULL};
+                                 .cases = NULL};
     return fresh.public.name && ARRAY_PUSH(rules->figures, fresh)
                ? &rules->figures.items[rules->figures.count - 1]
                : NULL;
@@ -158,6 +158,7 @@ static int read_figure_entry(struct rules *rules, const char *name, const char *
     if (!rules->has_case && !(figure->cases = arena_copy(&rules->memory, &fresh, 1, sizeof fresh)))
         return error_no_memory(error);
     rules->has_case = true;
+    figure->is_of_site = rules->is_site;
     struct figure_case *one = figure->cases;
     struct binding binding = {rules, (size_t)(figure - rules->figures.items), false, error};
     return *key == 'w'

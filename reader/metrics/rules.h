@@ -68,6 +68,7 @@ struct figure_case {
 struct named_figure {
     struct js_metric_definition public;
     struct figure_case *cases;
+    bool is_of_site; /* a site has given it a case */
 };
 
 struct rule {
