@@ -214,9 +214,10 @@ static void print_sbatch_lines(struct screen *screen, const struct js_summary *s
     if (!options.count)
         return;
     screen_heading(screen, "Lines to change in the job script");
-    if (*job_sbatch_caution(&options)) {
+    struct phrases caution = job_sbatch_caution(&options);
+    if (*caution.text[0]) {
         screen_line(screen, 2, 2, 2);
-        screen_print(screen, "%s", job_sbatch_caution(&options));
+        screen_print(screen, "%s", caution.text[0]);
     }
     for (size_t i = 0; i < options.count; i++) {
         screen_line(screen, 0, 0, SIZE_MAX);

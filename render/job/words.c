@@ -262,10 +262,28 @@ struct phrases job_sbatch_options(const struct js_summary *summary)
     return options;
 }
 
-const char *job_sbatch_caution(const struct phrases *options)
+static bool sets(const struct phrases *options, const char *option)
 {
-    for (size_t i = 0; i < options->count; i++)
-        if (asks_for_memory(options->text[i]))
-            return "Take out any other --mem or --mem-per-cpu line; Slurm allows only one.";
-    return "";
+    size_t i = 0;
+    while (i < options->count && !sets_the_same(options->text[i], option))
+        i++;
+    return i < options->count;
+}
+
+struct phrases job_sbatch_caution(const struct phrases *options)
+{
+    const char *const cautions[] = {
+        sets(options, "--nodes=") && !sets(options, "--ntasks=")
+            ? "Ask for no more tasks or GPUs than fit on the nodes that are left."
+            : NULL,
+        sets(options, "--gpus=") ? "Take out any other line that asks for GPUs, such as --gres=gpu."
+                                 : NULL,
+        sets(options, "--mem=")
+            ? "Take out any other --mem or --mem-per-cpu line; Slurm allows only one."
+            : NULL};
+    struct phrases caution = {.count = 1};
+    for (size_t i = 0; i < COUNT_OF(cautions); i++)
+        if (cautions[i])
+            say(&caution, false, "%s%s", *caution.text[0] ? " " : "", cautions[i]);
+    return caution;
 }

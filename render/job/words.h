@@ -28,8 +28,8 @@ struct phrases job_counter_remarks(const struct js_summary *summary);
 
 /* The options that the advice changes, each once: "--mem=60M". */
 struct phrases job_sbatch_options(const struct js_summary *summary);
-/* What to know before putting them in a script, or "". */
-const char *job_sbatch_caution(const struct phrases *options);
+/* What to know before putting them in a script: one phrase, which may be empty. */
+struct phrases job_sbatch_caution(const struct phrases *options);
 
 /* "12 core-hours and 3.0 GPU-hours". Empty if there are none, or if its cause counts them. */
 struct spelt finding_stake(const struct js_finding *finding);

@@ -94,13 +94,13 @@ static void write_phrases(struct json *json, const char *key, struct phrases phr
 static void write_words(struct json *json, const struct js_run *run,
                         const struct js_summary *summary)
 {
-    struct phrases options = job_sbatch_options(summary);
+    struct phrases options = job_sbatch_options(summary), caution = job_sbatch_caution(&options);
     json_open(json, "words", '{');
     write_phrases(json, "notices", job_notices(run, summary));
     write_phrases(json, "data", job_data_remarks(run, summary));
     write_phrases(json, "counters", job_counter_remarks(summary));
     write_phrases(json, "sbatch", options);
-    json_text(json, "sbatch_caution", job_sbatch_caution(&options));
+    json_text(json, "sbatch_caution", caution.text[0]);
     json_text(json, "cpu_metric", job_cpu_metric(summary)->definition->name);
     json_open(json, "stakes", '[');
     for (size_t i = 0; js_summary_finding(summary, i); i++)
