@@ -5,7 +5,7 @@ import textwrap
 from pathlib import Path
 
 import pytest
-from made_job import GIB, IB, IB_SW, LLITE, NET, NFS, Host, MadeJob, with_counters, with_gpus
+from made_job import GIB, IB, IB_SW, LLITE, NET, NFS, Host, MadeJob, stamp, with_counters, with_gpus
 
 
 def even(usage, **options):
@@ -292,6 +292,41 @@ def test_a_timeout_says_whether_the_job_was_still_working(make):
     assert "do not show" in unseen["message"]
 
 
+def test_work_on_a_gpu_or_on_little_of_a_core_is_still_work(make):
+    for host in with_gpus(90, host=computing(900)), Host([0.05, 0, 0, 0]):
+        timeout = make(*job(host, State="TIMEOUT")).findings()["timeout"]
+        assert "still working." in timeout["message"] and "--time" in timeout["advice"]
+
+
+def test_the_time_of_a_script_whose_program_was_killed_is_no_guide(make):
+    assert list(make(*job(killed(1), Timelimit="10:00:00")).findings()) == ["out_of_memory"]
+
+
+def test_a_job_that_would_be_slower_on_one_core_gets_no_shorter_limit(make):
+    in_phases = Host([lambda t: 0.95 if t < 1800 else 0.05] * 2 + [0, 0])
+    for host in Host([1, 0.24, 0, 0]), in_phases:
+        found = make(*job(host, Timelimit="10:00:00")).findings()
+        assert "more time" in found["serial"]["advice"] and "excess_time" not in found
+
+
+@pytest.mark.parametrize("state", ["TIMEOUT", "FAILED"])
+@pytest.mark.parametrize("rule", ["idle_nodes", "idle_gpu", "low_cpu"])
+def test_a_job_that_did_not_finish_may_have_needed_the_rest_later(make, rule, state):
+    hosts, columns = job(Host([1, 1, 0, 0])) if rule == "low_cpu" else CASES[rule][0]
+    finding = make(hosts, {**columns, "State": state}).findings()[rule]
+    assert finding["sbatch"] == "" and not re.search(r"\d", finding["advice"])
+
+
+def test_a_node_that_stopped_early_is_not_also_one_too_many(make):
+    found = make(*job(Host(), stopping(300), seconds=36000)).findings()
+    assert next(iter(found)) == "stalled" == found["idle_nodes"]["follows"]
+
+
+def test_lines_that_would_clash_with_the_scripts_own_come_with_a_caution(make):
+    for rule, caution in ("idle_gpu", "--gres=gpu"), ("idle_nodes", "no more tasks"):
+        assert caution in make(*CASES[rule][0]).run("show", "1")
+
+
 def test_fewer_cores_are_named_only_where_the_work_fits_on_them(make):
     def advice(*hosts, **columns):
         return make(*job(*hosts, **columns)).findings()["low_cpu"]["advice"]
@@ -360,6 +395,16 @@ def test_a_site_keeps_its_own_rules_and_figures_of_newer_names(make):
     assert found["timeout"]["advice"] == "Write to us." and "limit" in found["timeout"]["message"]
 
 
+def test_a_sites_rules_keep_its_own_metrics_of_newer_names(make):
+    made = make(*job(Host()))
+    names = "[metric io_wait]\nformula = {0}\n[metric confined]\nformula = {0}\n"
+    made.add_schema_file("metrics", names.format("sum(rate(cpu_time))"))
+    made.add_schema_file(
+        "rules", "[rule ours]\nwhen = busiest(io_wait) > 3 and confined > 3\nmessage = Ours.\n"
+    )
+    assert list(made.findings()) == ["ours"]
+
+
 def test_a_suspended_job_is_judged_by_the_time_that_it_ran(make):
     for working in (lambda t: not 1800 <= t < 5400, lambda t: t < 3600):
         made = make(*job(even(working), seconds=7200, Elapsed="01:00:00", Timelimit="01:10:00"))
@@ -367,6 +412,13 @@ def test_a_suspended_job_is_judged_by_the_time_that_it_ran(make):
         assert run["metrics"]["cpu_usage"]["value"] == pytest.approx(1)
         assert run["quality"]["suspended"] == 3600 and run["findings"] == []
         assert "suspended" in made.run("show", "1")
+
+
+def test_a_job_that_was_found_under_way_was_not_idle_until_then(make):
+    hosts = [in_cgroup(2 * GIB, host=Host())] * 2
+    run = make(*job(*hosts, Start=stamp(-3600), Elapsed="02:00:00", Timelimit="02:10:00")).show("1")
+    assert run["metrics"]["cpu_usage"]["bound"] == "lower" and run["findings"] == []
+    assert run["quality"]["coverage"] == pytest.approx(0.5)
 
 
 def test_no_finding_rests_on_a_shared_node(make):
