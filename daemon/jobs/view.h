@@ -38,4 +38,7 @@ struct source_jobs {
  * value outlasts the job and the daemon, until source_forget_leftover() or a reboot. */
 #define JOB_FACT_LEFTOVER ".remains"
 
+/* "yes" while one of the job's commands borrows the hardware counters of its CPUs. */
+#define JOB_FACT_BORROWS ".borrows"
+
 #endif

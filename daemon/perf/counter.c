@@ -3,7 +3,6 @@
 #include <errno.h>
 #include <linux/perf_event.h>
 #include <sys/ioctl.h>
-#include <time.h>
 
 #include "base/clock.h"
 #include "record/record.h"
@@ -18,7 +17,7 @@ int perf_counter_open(struct perf_counter *counter, const struct perf_code *code
 {
     *counter = (struct perf_counter){.on_cpu = target.cpu >= 0};
     int result = perf_group_open(&counter->group, codes, count, target);
-    counter->read_at = clock_read(CLOCK_MONOTONIC);
+    counter->read_at = clock_steady();
     return result;
 }
 
@@ -31,7 +30,7 @@ static int switch_group(const struct perf_counter *counter, unsigned long reques
  * all: a reader would scale a sliver of counting up to the whole. */
 int perf_counter_read(struct perf_counter *counter, bool paused, struct perf_counts *counts)
 {
-    int64_t elapsed = clock_read(CLOCK_MONOTONIC) - counter->read_at;
+    int64_t elapsed = clock_steady() - counter->read_at;
     int result = 0;
     if (paused && !counter->is_paused)
         result = switch_group(counter, PERF_EVENT_IOC_DISABLE);
@@ -49,7 +48,7 @@ int perf_counter_read(struct perf_counter *counter, bool paused, struct perf_cou
     counter->enabled = counts->enabled;
     counter->running = counts->running;
     counter->is_paused = paused;
-    counter->read_at = clock_read(CLOCK_MONOTONIC);
+    counter->read_at = clock_steady();
     counts->enabled += counter->paused_time;
     return 0;
 }

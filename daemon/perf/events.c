@@ -55,6 +55,21 @@ static int read_term(struct event *event, struct arena *arena, const char *term,
     return event->adds ? 0 : error_no_memory(error);
 }
 
+const char *event_next_term(const char *term)
+{
+    term += strcspn(term, " ");
+    return term + (*term == ' ');
+}
+
+bool event_adds_to(const struct event *event, const char *sum)
+{
+    size_t length = strcspn(sum, "*");
+    for (const char *term = event->adds; term && *term; term = event_next_term(term))
+        if (strncmp(term, sum, length) == 0 && term[length] == '*')
+            return true;
+    return false;
+}
+
 static int read_word(struct event *event, struct arena *arena, char *word, struct js_error *error)
 {
     char *equals = strchr(word, '=');
@@ -65,13 +80,17 @@ static int read_word(struct event *event, struct arena *arena, char *word, struc
     if (strchr(word, '*'))
         return read_term(event, arena, word, error);
     if (text_equal(word, "spare"))
-        event->spare = true;
+        event->rank = EVENT_SPARE;
+    else if (text_equal(word, "minor"))
+        event->rank = EVENT_MINOR;
+    else if (text_equal(word, "paired"))
+        event->paired = true;
     else if (text_equal(word, "kernel"))
         event->needs_kernel = true;
     else
         return error_set(error, EINVAL,
-                         "unknown word '%s'; expected spare, kernel, a term such as FLOPS*4, "
-                         "or an option such as code=0x3c",
+                         "unknown word '%s'; expected minor, spare, paired, kernel, a term such "
+                         "as FLOPS*4, or an option such as code=0x3c",
                          word);
     return 0;
 }
@@ -136,7 +155,7 @@ int event_table_set(struct event_table *table, struct arena *arena, const char *
         if (result < 0)
             return result;
     }
-    if (event.spare && event.adds)
+    if (event.rank == EVENT_SPARE && event.adds)
         return error_set(error, EINVAL, "a spare event cannot be part of a sum");
     return put_event(table, &event, error);
 }
@@ -151,7 +170,8 @@ struct event_table *event_table_named(const struct event_tables *all, const char
 
 static struct event_table *add_table(struct event_tables *all, const char *name)
 {
-    struct event_table table = {.name = arena_strdup(&all->memory, name), .libpfm = "", .ids = ""};
+    struct event_table table = {
+        .name = arena_strdup(&all->memory, name), .libpfm = "", .ids = "", .note = ""};
     if (!table.name || !ARRAY_PUSH(all->tables, table))
         return NULL;
     return &all->tables.items[all->tables.count - 1];
@@ -165,6 +185,7 @@ static int inherit(struct event_tables *all, struct event_table *table, const ch
         return error_set(error, EINVAL, "there is no earlier [cpu %s]", name);
     if (table->events.count)
         return error_set(error, EINVAL, "it must come before the table's events");
+    table->note = parent->note;
     for (size_t i = 0; i < parent->events.count; i++)
         if (!ARRAY_PUSH(table->events, parent->events.items[i]))
             return error_no_memory(error);
@@ -200,8 +221,11 @@ static int read_entry(void *context, const struct ini_entry *entry, struct js_er
         table->libpfm = fact.value;
     else if (text_equal(entry->name, "ids"))
         table->ids = fact.value;
+    else if (text_equal(entry->name, "note"))
+        table->note = fact.value;
     else
-        return error_set(error, EINVAL, "expected 'event KEY', 'missing KEY', like, libpfm or ids");
+        return error_set(error, EINVAL,
+                         "expected 'event KEY', 'missing KEY', like, libpfm, ids or note");
     return 0;
 }
 

@@ -11,6 +11,13 @@ enum {
     CPU_ID_SIZE = 64
 };
 
+/* How far the daemon goes to count an event. They get their counters in this order. */
+enum event_rank {
+    EVENT_NEEDED, /* it is counted even if groups must take turns */
+    EVENT_MINOR,  /* only if it fits into a group of needed events */
+    EVENT_SPARE,  /* likewise, and only if it leaves a counter free there */
+};
+
 struct event {
     const char *key;   /* its column in the records */
     const char *name;  /* as libpfm or the kernel knows it */
@@ -18,7 +25,8 @@ struct event {
     const char *bound; /* likewise */
     struct perf_code code;
     bool has_code;
-    bool spare;             /* not worth a turn of its own at the counters */
+    enum event_rank rank;
+    bool paired;            /* it counts right only if the kernel gives it two counters */
     bool needs_kernel;      /* it reads 0 when only user mode is counted */
     const char *from_linux; /* the first version on which it counts right, or NULL */
     const char *problem;    /* why it cannot be counted, or NULL */
@@ -27,6 +35,7 @@ struct event {
 struct event_table {
     const char *name;
     const char *libpfm, *ids; /* patterns of the PMUs and CPU ids that it is for */
+    const char *note;         /* for each job's report, or "" */
     ARRAY(struct event) events;
     ARRAY(struct rec_fact) missing; /* keys that this CPU cannot give, and why */
 };
@@ -45,6 +54,12 @@ struct event_table *event_table_named(const struct event_tables *all, const char
 /* The last table for the CPU id, else for libpfm's PMU (which may be ""), else "generic". */
 struct event_table *event_table_for(const struct event_tables *all, const char *cpu_id,
                                     const char *pmu);
+
+/* The term after this one in an event's `adds`; "" after the last. */
+const char *event_next_term(const char *term);
+
+/* `sum` ends at a NUL or a star, so a term names its own sum. */
+bool event_adds_to(const struct event *event, const char *sum);
 
 /* KEY from the setting "event KEY"; NULL for any other setting. */
 const char *event_key_of(const char *setting);

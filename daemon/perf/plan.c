@@ -33,6 +33,15 @@ static int add_site_events(struct plan *plan, struct source *source)
         if (result < 0)
             return result;
     }
+    /* The last free counter is the site's to give away. */
+    for (size_t i = 0; i < settings.count; i++) {
+        const char *key = event_key_of(settings.items[i].name);
+        for (size_t j = 0; key && j < plan->chosen->events.count; j++) {
+            struct event *event = &plan->chosen->events.items[j];
+            if (event->rank == EVENT_SPARE && text_equal(event->key, key))
+                event->rank = EVENT_MINOR;
+        }
+    }
     if (plan->chosen->events.count > PLAN_MAX_EVENTS)
         return source_fail(source, E2BIG, "there are more than %d events", PLAN_MAX_EVENTS);
     return 0;
@@ -62,6 +71,14 @@ static const char *encode(const struct plan *plan, struct event *event, struct s
     return event->has_code ? NULL : problem;
 }
 
+/* Zen has six counters, so a group of four is refused only if each event takes two. The kernel's
+ * version does not tell, since distributions add the pairing to older ones. */
+static bool kernel_pairs(const struct perf_code *code, struct perf_target target)
+{
+    const struct perf_code four[] = {*code, *code, *code, *code};
+    return perf_group_try(four, COUNT_OF(four), target) == -EINVAL;
+}
+
 static const char *try_event(const struct event *event, struct perf_target target)
 {
     struct utsname system;
@@ -71,7 +88,11 @@ static const char *try_event(const struct event *event, struct perf_target targe
     if (event->needs_kernel && target.user_only)
         return "this user may count only what happens in user mode";
     int result = perf_group_try(&event->code, 1, target);
-    return result < 0 && result != -EBUSY ? perf_explain(-result) : NULL;
+    if (result < 0 && result != -EBUSY)
+        return perf_explain(-result);
+    if (event->paired && !kernel_pairs(&event->code, target))
+        return "this kernel does not give it the pair of counters that it needs; Linux 5.6 does";
+    return NULL;
 }
 
 static int prepare_events(struct plan *plan, struct source *source, const struct libpfm *libpfm,
@@ -125,12 +146,28 @@ size_t plan_group(const struct plan *plan, const struct layout *layout, size_t g
     return count;
 }
 
+const struct event *plan_lacking_part(const struct plan *plan, const struct layout *layout,
+                                      const char *sum)
+{
+    const struct event *lacking = NULL;
+    for (size_t i = 0; i < plan->chosen->events.count; i++) {
+        const struct event *event = &plan->chosen->events.items[i];
+        if (layout->group_of[i] < 0 && event_adds_to(event, sum) && !(lacking && lacking->problem))
+            lacking = event;
+    }
+    return lacking;
+}
+
 static bool join_group(const struct plan *plan, struct perf_target target, struct layout *layout,
                        size_t event, size_t group)
 {
-    struct perf_code codes[PLAN_MAX_EVENTS];
+    struct perf_code codes[PLAN_MAX_EVENTS + 1];
+    const struct event *joining = &plan->chosen->events.items[event];
     layout->group_of[event] = (int)group;
-    return perf_group_try(codes, plan_group(plan, layout, group, codes), target) == 0;
+    size_t count = plan_group(plan, layout, group, codes);
+    if (joining->rank == EVENT_SPARE)
+        codes[count++] = joining->code; /* a copy stands for a user's event */
+    return perf_group_try(codes, count, target) == 0;
 }
 
 static bool join_any_group(const struct plan *plan, struct perf_target target,
@@ -143,6 +180,21 @@ static bool join_any_group(const struct plan *plan, struct perf_target target,
     return false;
 }
 
+/* The rest of a sum is of no use once a part of it has been left out. */
+static void leave_out_broken_sums(const struct plan *plan, struct layout *layout)
+{
+    const struct event *events = plan->chosen->events.items;
+    for (size_t i = 0; i < plan->chosen->events.count; i++) {
+        if (events[i].rank != EVENT_MINOR || !events[i].adds)
+            continue;
+        const char *term = events[i].adds;
+        while (*term && plan_lacking_part(plan, layout, term))
+            term = event_next_term(term);
+        if (!*term)
+            layout->group_of[i] = -1;
+    }
+}
+
 /* Asking the kernel is the only way to know: the number of free counters depends on SMT, on the
  * NMI watchdog and on hypervisors, and some events need a pair, or one counter in particular. */
 bool plan_pack(const struct plan *plan, struct perf_target target, struct layout *layout)
@@ -152,10 +204,14 @@ bool plan_pack(const struct plan *plan, struct perf_target target, struct layout
     layout->n_groups = 0;
     memset(layout->group_of, -1, sizeof layout->group_of);
     for (size_t i = 0; i < plan->chosen->events.count; i++)
-        if (!events[i].problem && !events[i].spare && !join_any_group(plan, target, layout, i))
+        if (!events[i].problem && events[i].rank == EVENT_NEEDED &&
+            !join_any_group(plan, target, layout, i))
             all_run &= join_group(plan, target, layout, i, layout->n_groups++);
-    for (size_t i = 0; i < plan->chosen->events.count; i++)
-        if (!events[i].problem && events[i].spare)
-            join_any_group(plan, target, layout, i);
+    for (enum event_rank rank = EVENT_MINOR; rank <= EVENT_SPARE; rank++) {
+        for (size_t i = 0; i < plan->chosen->events.count; i++)
+            if (!events[i].problem && events[i].rank == rank)
+                join_any_group(plan, target, layout, i);
+        leave_out_broken_sums(plan, layout);
+    }
     return all_run;
 }

@@ -27,13 +27,18 @@ struct layout {
 int plan_make(struct plan *plan, struct source *source, struct perf_target target);
 void plan_free(struct plan *plan);
 
-/* Packs the events into the fewest groups that can run on the target as things are. False if some
- * event cannot run even alone; it then has a group to itself, ready for when it can. */
+/* Packs the needed events into the fewest groups that can run on the target as things are, and adds
+ * the others where they fit. False if a needed event cannot run even alone; it then has a group to
+ * itself, ready for when it can. */
 bool plan_pack(const struct plan *plan, struct perf_target target, struct layout *layout);
 
 /* A group's events, in the plan's order. Returns how many. */
 size_t plan_group(const struct plan *plan, const struct layout *layout, size_t group,
                   struct perf_code codes[PLAN_MAX_EVENTS]);
+
+/* An event of the sum that is left out, one with a problem if there is any; or NULL. */
+const struct event *plan_lacking_part(const struct plan *plan, const struct layout *layout,
+                                      const char *sum);
 
 /* The keys are, for each group in turn, its events and then its enabled and running times.
  * NULL if memory ran out. */

@@ -5,6 +5,7 @@
 
 struct builder {
     const struct plan *plan;
+    const struct layout *layout;
     struct arena *arena;
     bool failed; /* memory ran out */
 };
@@ -32,36 +33,21 @@ static void add_fact(struct fact_list *list, const char *name, const char *value
         list->items[list->count++] = (struct rec_fact){name, value};
 }
 
-static const char *next_term(const char *term)
+static const char *problem_of_sum(const struct builder *builder, const char *sum)
 {
-    term += strcspn(term, " ");
-    return term + (*term == ' ');
-}
-
-/* `sum` ends at a NUL or a star, so a term names its own sum. */
-static bool adds_to(const struct event *event, const char *sum)
-{
-    size_t length = strcspn(sum, "*");
-    for (const char *term = event->adds; term && *term; term = next_term(term))
-        if (strncmp(term, sum, length) == 0 && term[length] == '*')
-            return true;
-    return false;
-}
-
-static const char *problem_of_sum(const struct event_table *table, const char *sum)
-{
-    for (size_t i = 0; i < table->events.count; i++)
-        if (table->events.items[i].problem && adds_to(&table->events.items[i], sum))
-            return table->events.items[i].problem;
-    return NULL;
+    const struct event *lacking = plan_lacking_part(builder->plan, builder->layout, sum);
+    if (!lacking)
+        return NULL;
+    return lacking->problem ? lacking->problem
+                            : "no counter was free for it; kernel.nmi_watchdog=0 may free one";
 }
 
 /* A sum that lacks one of its events would be too low, so no event adds to it. */
 static const char *whole_terms(struct builder *builder, const struct event *event)
 {
     const char *kept = NULL;
-    for (const char *term = event->adds; term && *term; term = next_term(term))
-        if (!problem_of_sum(builder->plan->chosen, term))
+    for (const char *term = event->adds; term && *term; term = event_next_term(term))
+        if (!problem_of_sum(builder, term))
             kept = checked(builder, arena_printf(builder->arena, "%s%s%.*s", kept ? kept : "",
                                                  kept ? " " : "", (int)strcspn(term, " "), term));
     return kept;
@@ -97,8 +83,8 @@ static const char *why_missing(struct builder *builder, const char *key)
     for (size_t i = 0; i < table->events.count; i++) {
         if (text_equal(table->events.items[i].key, key))
             return NULL;
-        if (adds_to(&table->events.items[i], key))
-            return problem_of_sum(table, key);
+        if (event_adds_to(&table->events.items[i], key))
+            return problem_of_sum(builder, key);
     }
     if (builder->plan->no_hardware)
         return builder->plan->no_hardware;
@@ -134,7 +120,7 @@ static struct rec_facts type_facts(struct builder *builder)
 struct rec_type *plan_type(const struct plan *plan, const struct layout *layout,
                            const struct catalog_type *described, struct arena *arena)
 {
-    struct builder builder = {plan, arena, false};
+    struct builder builder = {plan, layout, arena, false};
     size_t n_events = plan->chosen->events.count;
     struct rec_type *type = arena_alloc(arena, 1, sizeof *type);
     struct rec_key *keys = arena_alloc(arena, n_events + 2 * layout->n_groups, sizeof *keys);

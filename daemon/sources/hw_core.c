@@ -20,7 +20,7 @@ struct cpu_counters {
 struct hw_core {
     struct plan plan;
     struct layout layout;
-    size_t first_n_groups;
+    struct layout first_layout;
     struct rec_rows *table;
     ARRAY(struct cpu_counters) cpus; /* by CPU number */
     struct source_file *online;
@@ -100,6 +100,14 @@ static int adopt_layout(struct hw_core *hw, struct source *source, const struct 
     return hw->table ? 0 : source_no_memory(source);
 }
 
+static bool is_worse(const struct layout *layout, const struct layout *other)
+{
+    for (size_t i = 0; i < PLAN_MAX_EVENTS; i++)
+        if (layout->group_of[i] < 0 && other->group_of[i] >= 0)
+            return true;
+    return layout->n_groups > other->n_groups;
+}
+
 /* When others take some counters for good, a full group never runs again, though smaller ones
  * would. The layout is tried anew at each sample until it is back to the best. */
 static int repack(struct hw_core *hw, struct source *source)
@@ -109,7 +117,7 @@ static int repack(struct hw_core *hw, struct source *source)
     if (cpu < 0 || !plan_pack(&hw->plan, target_of(hw, source, cpu), &layout) ||
         memcmp(layout.group_of, hw->layout.group_of, sizeof layout.group_of) == 0)
         return 0;
-    hw->repacked_cpu = hw->starved_cpu >= 0 || layout.n_groups > hw->first_n_groups ? cpu : -1;
+    hw->repacked_cpu = hw->starved_cpu >= 0 || is_worse(&layout, &hw->first_layout) ? cpu : -1;
     return adopt_layout(hw, source, &layout);
 }
 
@@ -138,23 +146,52 @@ static void count_cpu(struct hw_core *hw, struct source *source, int cpu, bool p
         source_mark(source, REC_MARK_PROGRAMMED, "hw_core", "%s", device);
 }
 
-/* Until a job's CPUs are known, it gets the counters of all. */
+/* A job whose CPUs are not known may be on any. */
+static void add_cpus(const struct source_job *job, struct cpulist *cpus)
+{
+    const char *list = rec_fact(job->facts, "cpus");
+    if (!list || !cpulist_parse(cpus, list))
+        memset(cpus, 0xff, sizeof *cpus);
+}
+
+static bool borrows(const struct source_job *job)
+{
+    const char *fact = rec_fact(job->facts, JOB_FACT_BORROWS);
+    return fact && *fact && !job->ends;
+}
+
+/* Nobody asked for a loan, so it leaves out the CPUs that another job may be counted on. */
+static void add_lent_cpus(struct source_jobs jobs, struct cpulist *cpus)
+{
+    struct cpulist lent = {0}, kept = {0};
+    for (size_t i = 0; i < jobs.count; i++)
+        if (!jobs.items[i].ends)
+            add_cpus(&jobs.items[i], borrows(&jobs.items[i]) ? &lent : &kept);
+    for (size_t i = 0; i < COUNT_OF(cpus->words); i++)
+        cpus->words[i] |= lent.words[i] & ~kept.words[i];
+}
+
 static void find_paused_cpus(struct source *source, struct cpulist *cpus)
 {
     struct source_jobs jobs = source_jobs(source);
+    bool any_borrows = false;
     for (size_t i = 0; i < jobs.count; i++) {
-        if (!pmu_wanted_by(&jobs.items[i]))
+        const struct source_job *job = &jobs.items[i];
+        if (pmu_wanted_by(job))
+            add_cpus(job, cpus);
+        else if (borrows(job))
+            any_borrows = true;
+        else
             continue;
-        const char *list = rec_fact(jobs.items[i].facts, "cpus");
-        if (!list || !cpulist_parse(cpus, list))
-            memset(cpus, 0xff, sizeof *cpus);
-        if (rec_fact(jobs.items[i].facts, ".counters_noted"))
+        if (rec_fact(job->facts, ".counters_noted"))
             continue;
-        source_job_fact(source, jobs.items[i].id, ".counters_noted", "yes");
+        source_job_fact(source, job->id, ".counters_noted", "yes");
         source_mark(
-            source, REC_MARK_NOTE, jobs.items[i].id,
+            source, REC_MARK_NOTE, job->id,
             "the job asked for the hardware counters, and is not counted while it has them");
     }
+    if (any_borrows)
+        add_lent_cpus(jobs, cpus);
 }
 
 static int read_online(struct hw_core *hw, struct source *source, struct cpulist *online)
@@ -197,6 +234,14 @@ static int count_cpus(struct hw_core *hw, struct source *source)
     return 0;
 }
 
+static void add_table_note(const struct hw_core *hw, struct source *source)
+{
+    struct source_jobs jobs = source_jobs(source);
+    for (size_t i = 0; *hw->plan.chosen->note && i < jobs.count; i++)
+        if (jobs.items[i].begins)
+            source_mark(source, REC_MARK_NOTE, jobs.items[i].id, "%s", hw->plan.chosen->note);
+}
+
 static int hw_core_read(struct source *source, void *state)
 {
     struct hw_core *hw = state;
@@ -205,6 +250,7 @@ static int hw_core_read(struct source *source, void *state)
         return source_no_memory(source);
     if (!hw->layout.n_groups)
         return 0;
+    add_table_note(hw, source);
     if (!source_command_pid(source))
         return count_cpus(hw, source);
     if (hw->cpus.items->counters && source_row(source, hw->table, COMMAND_DEVICE, &row))
@@ -256,7 +302,7 @@ static int hw_core_open(struct source *source, void *state)
     hw->repacked_cpu = plan_pack(&hw->plan, target, &layout) ? -1 : cpu;
     if ((result = adopt_layout(hw, source, &layout)) < 0)
         return result;
-    hw->first_n_groups = layout.n_groups;
+    hw->first_layout = layout;
     warn_of_problems(hw, source);
     if (target.pid && layout.n_groups && (result = open_cpu(hw, hw->cpus.items, target)) < 0)
         return source_fail(source, -result, "cannot count the command: %s", perf_explain(-result));

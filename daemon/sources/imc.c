@@ -32,12 +32,19 @@ struct channel {
     struct perf_code codes[N_DIRECTIONS];
     size_t keys[N_DIRECTIONS];
     uint64_t bytes_per_count[N_DIRECTIONS];
+    uint64_t reopen_at; /* a count well below that at which the counters stick, or 0 */
     struct perf_counter counter;
+    uint64_t earlier[N_KEYS]; /* what it had counted when it was last reopened for that */
 };
 
 struct imc {
     struct rec_rows *table;
     ARRAY(struct channel) channels;
+};
+
+struct channel_event {
+    const char *terms; /* NULL if the channel has none for this direction */
+    uint64_t bytes;    /* for each count; 0 if the line does not say */
 };
 
 struct search {
@@ -46,6 +53,7 @@ struct search {
     struct source_paths pmus;
     char cpu_id[CPU_ID_SIZE];
     const char *wanted_pmus, *wanted_ids; /* of the section that is being read */
+    uint64_t reopen_at;                   /* likewise */
 };
 
 /* A named event comes with a scale, such as 6.103515625e-5, in the unit MiB. */
@@ -60,21 +68,35 @@ static uint64_t bytes_per_count(struct source *source, const char *pmu, const ch
     return bytes >= 1 && bytes < 1e9 ? (uint64_t)bytes : CACHE_LINE;
 }
 
+/* Two sections may describe one channel, by the kernel's names and by code. The first counts. */
+static bool is_known(const struct imc *imc, const struct channel *channel)
+{
+    for (size_t i = 0; i < imc->channels.count; i++) {
+        const struct channel *old = &imc->channels.items[i];
+        if (text_equal(old->device, channel->device) ||
+            (old->cpu == channel->cpu && old->codes->type == channel->codes->type &&
+             memcmp(old->codes->config, channel->codes->config, sizeof old->codes->config) == 0))
+            return true;
+    }
+    return false;
+}
+
 /* It is opened on one CPU of each socket, which the kernel names. */
 static int add_channel(struct search *search, const char *pmu, const char *name,
-                       const char *const events[N_DIRECTIONS], struct js_error *error)
+                       const struct channel_event events[N_DIRECTIONS], struct js_error *error)
 {
     struct source *source = search->source;
-    struct channel channel = {0};
+    struct channel channel = {.reopen_at = search->reopen_at};
     for (size_t key = 0; key < N_DIRECTIONS; key++) {
-        if (!events[key])
+        if (!events[key].terms)
             continue;
-        int result = pmu_encode(source, pmu, events[key], &channel.codes[channel.n_events]);
+        int result = pmu_encode(source, pmu, events[key].terms, &channel.codes[channel.n_events]);
         if (result < 0)
             return result == -ENOENT
                        ? 0
                        : error_set(error, -result, "%s", source_error(source)->message);
-        channel.bytes_per_count[channel.n_events] = bytes_per_count(source, pmu, events[key]);
+        channel.bytes_per_count[channel.n_events] =
+            events[key].bytes ? events[key].bytes : bytes_per_count(source, pmu, events[key].terms);
         channel.keys[channel.n_events++] = key;
     }
     struct cpulist cpus = {0};
@@ -86,17 +108,18 @@ static int add_channel(struct search *search, const char *pmu, const char *name,
             continue;
         channel.device = arena_printf(source_arena(source), "%d/%s/%s", channel.cpu, pmu, name);
         if (!channel.device ||
-            (source_wants(source, channel.device) && !ARRAY_PUSH(search->imc->channels, channel)))
+            (source_wants(source, channel.device) && !is_known(search->imc, &channel) &&
+ !ARRAY_PUSH(search->imc->channels, channel)))
             return error_no_memory(error);
     }
     return 0;
 }
 
-/*     channel 0 = read=cas_count_read write=cas_count_write */
+/*     channel 0 = read=cas_count_read write=cmem_wr_total_bytes*1 */
 static int read_channel(struct search *search, const char *name, char *words,
                         struct js_error *error)
 {
-    const char *events[N_DIRECTIONS] = {0};
+    struct channel_event events[N_DIRECTIONS] = {0};
     char *rest;
     if (!*words || !search->wanted_pmus)
         return error_set(error, EINVAL, "a channel needs events, and pmus = PATTERN before it");
@@ -107,7 +130,9 @@ static int read_channel(struct search *search, const char *name, char *words,
         if (key == N_DIRECTIONS)
             return error_set(error, EINVAL,
                              "'%s' does not start with read=, write= or mixed=", word);
-        events[key] = word + strlen(directions[key]);
+        events[key].terms = strsep(&word, "*") + strlen(directions[key]);
+        if (word && (!text_to_u64(word, &events[key].bytes) || !events[key].bytes))
+            return error_set(error, EINVAL, "'%s' is not a number of bytes", word);
     }
     int result = 0;
     for (size_t i = 0; result == 0 && i < search->pmus.count; i++) {
@@ -119,6 +144,16 @@ static int read_channel(struct search *search, const char *name, char *words,
     return result;
 }
 
+/* A quarter of the range leaves days for the next sample to come. */
+static int read_saturation(struct search *search, const char *value, struct js_error *error)
+{
+    uint64_t bits;
+    if (!text_to_u64(value, &bits) || bits < 32 || bits > 64)
+        return error_set(error, EINVAL, "'%s' is not a number of bits from 32 to 64", value);
+    search->reopen_at = UINT64_C(1) << (bits - 2);
+    return 0;
+}
+
 static int read_entry(void *context, const struct ini_entry *entry, struct js_error *error)
 {
     struct search *search = context;
@@ -127,18 +162,21 @@ static int read_entry(void *context, const struct ini_entry *entry, struct js_er
     if (entry->opens_section) {
         search->wanted_pmus = NULL;
         search->wanted_ids = "*";
+        search->reopen_at = 0;
     }
     char *value = arena_strdup(source_arena(search->source), entry->value);
     if (!value)
         return error_no_memory(error);
     if (text_starts(entry->name, "channel "))
         return read_channel(search, strrchr(entry->name, ' ') + 1, value, error);
+    if (text_equal(entry->name, "saturates"))
+        return read_saturation(search, value, error);
     if (text_equal(entry->name, "pmus"))
         search->wanted_pmus = value;
     else if (text_equal(entry->name, "ids"))
         search->wanted_ids = value;
     else
-        return error_set(error, EINVAL, "expected pmus, ids or 'channel NAME'");
+        return error_set(error, EINVAL, "expected pmus, ids, saturates or 'channel NAME'");
     return 0;
 }
 
@@ -197,14 +235,27 @@ static void count_channel(struct source *source, struct channel *channel, bool p
     if (!channel->counter.group.count ||
         perf_counter_read(&channel->counter, paused, &counts) < 0) {
         perf_group_close(&channel->counter.group);
+        memset(channel->earlier, 0, sizeof channel->earlier);
         if (open_channel(channel) < 0 || perf_counter_read(&channel->counter, paused, &counts) < 0)
             return;
         source_mark(source, REC_MARK_PROGRAMMED, "imc", "%s", channel->device);
     }
-    for (size_t i = 0; i < channel->n_events; i++)
-        rec_row_set(row, channel->keys[i], counts.values[i] * channel->bytes_per_count[i]);
-    rec_row_set(row, ENABLED, counts.enabled);
-    rec_row_set(row, RUNNING, counts.running);
+    uint64_t totals[N_KEYS] = {[ENABLED] = channel->earlier[ENABLED] + counts.enabled,
+                               [RUNNING] = channel->earlier[RUNNING] + counts.running};
+    bool is_high = false;
+    for (size_t i = 0; i < channel->n_events; i++) {
+        size_t key = channel->keys[i];
+        totals[key] = channel->earlier[key] + counts.values[i] * channel->bytes_per_count[i];
+        rec_row_set(row, key, totals[key]);
+        is_high |= channel->reopen_at && counts.values[i] >= channel->reopen_at;
+    }
+    rec_row_set(row, ENABLED, totals[ENABLED]);
+    rec_row_set(row, RUNNING, totals[RUNNING]);
+    if (is_high && !paused) {
+        memcpy(channel->earlier, totals, sizeof totals);
+        perf_group_close(&channel->counter.group);
+        open_channel(channel); /* after a failure, the next read tries again */
+    }
 }
 
 static int imc_read(struct source *source, void *state)
