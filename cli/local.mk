@@ -5,6 +5,7 @@ jobstats_LDADD = probes/compare/libcompare.la probes/profile/libprofile.la probe
 jobstats_SOURCES = cli/commands/commands.def
 jobstats_SOURCES += cli/archive.c
 jobstats_SOURCES += cli/batch.c cli/batch.h
+jobstats_SOURCES += cli/borrow.c cli/borrow.h
 jobstats_SOURCES += cli/cli.h
 jobstats_SOURCES += cli/export_files.c cli/export_files.h
 jobstats_SOURCES += cli/export_nightly.c

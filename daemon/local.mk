@@ -13,6 +13,7 @@ daemon_libdaemon_la_SOURCES += \
 daemon_libdaemon_la_SOURCES += \
 	daemon/control/client.c daemon/control/client.h \
 	daemon/control/host_rename.c daemon/control/host_rename.h \
+	daemon/control/loans.c daemon/control/loans.h \
 	daemon/control/one_shot.c daemon/control/one_shot.h \
 	daemon/control/request.c daemon/control/request.h \
 	daemon/control/server.c daemon/control/server.h \

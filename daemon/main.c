@@ -167,7 +167,7 @@ static int take_verb(struct request *request, char **words, int count, struct js
     if (request->verb == N_VERBS) {
         struct suggestions near = {.wanted = words[0]};
         char hint[256];
-        for (size_t i = 0; i < N_VERBS; i++)
+        for (size_t i = 0; i < VERB_BORROW; i++)
             suggestions_offer(&near, verb_names[i]);
         return error_set(error, EINVAL, "there is no verb '%s'%s", words[0],
                          suggestions_format(&near, hint, sizeof hint));

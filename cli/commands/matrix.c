@@ -5,6 +5,7 @@
 #include <time.h>
 
 #include "base/clock.h"
+#include "cli/borrow.h"
 #include "cli/progress.h"
 #include "cli/results.h"
 #include "probes/compare/matrix.h"
@@ -116,9 +117,12 @@ static int measure(const struct invocation *invocation, struct result_folder *st
     if (!status && matrix_prepare(&matrix, &origin, &error) < 0)
         status = refuse(invocation, NULL, &error);
     if (!status && !(status = results_prepare(stored))) {
+        bool counts = plan.collects[COLLECT_COUNTERS] || plan.collects[COLLECT_PROFILE];
+        int loan = counts ? counters_borrow(invocation, NULL) : -1;
         progress_start();
         int result = matrix_run(&matrix, &error);
         progress_erase();
+        counters_return(loan);
         status = result < 0 ? cli_fail("%s", error.message)
                             : store_and_show(invocation, stored, &matrix);
     }

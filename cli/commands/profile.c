@@ -3,6 +3,7 @@
 #include <sys/stat.h>
 
 #include "base/text.h"
+#include "cli/borrow.h"
 #include "cli/output_file.h"
 #include "cli/target_options.h"
 #include "probes/profile/report.h"
@@ -152,9 +153,13 @@ static int run_with(const struct invocation *invocation, struct groups *groups)
         (status = cli_number(invocation, "limit", 0, UINT_MAX, &limit)) ||
         (status = read_groups(invocation, groups)) || (status = check_outputs(invocation)))
         return status;
-    if (target_open(&target, &aim, &error) < 0)
+    int loan = options.event == PROFILE_CLOCK ? -1 : counters_borrow(invocation, aim.job);
+    if (target_open(&target, &aim, &error) < 0) {
+        counters_return(loan);
         return cli_fail("%s", error.message);
+    }
     status = profile_and_report(invocation, &target, &options, groups, limit);
+    counters_return(loan);
     int command_status = target_close(&target);
     return command_status ? command_status : status;
 }
@@ -184,7 +189,7 @@ const struct command profile_command = {
             {"limit", 'n', "N", "only the first N functions (default: 20 in text, else all)"},
             {"frequency", 'F', "HZ", "samples for each second of CPU time (default: 99)"},
             {"event", 0, "auto|cycles|clock",
-             "what to count (default: auto, which is cycles if the machine has them)"},
+             "what to count (default: auto, which is cycles if a counter is free)"},
             {"stack-size", 0, "SIZE", "how much of the stack a sample copies (default: 32K)"},
             {"debug-dir", 0, "DIR", "look here too for separate debug files"},
             {0},

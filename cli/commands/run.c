@@ -1,7 +1,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
-#include "cli/cli.h"
+#include "cli/borrow.h"
 #include "cli/output_file.h"
 #include "cli/run_spool.h"
 #include "cli/watched.h"
@@ -50,7 +50,9 @@ static int run(const struct invocation *invocation)
     if (status || (status = run_spool_make(output, spool)))
         return status;
 
+    int loan = counters_borrow(invocation, NULL);
     status = watched_run(&watched);
+    counters_return(loan);
     if (!status)
         report(invocation, &watched);
     bool kept = status || !output || run_spool_keep(spool, output);

@@ -46,6 +46,21 @@ static void set_hard_timeout(long microseconds)
     setitimer(ITIMER_REAL, &timer, NULL);
 }
 
+/* A loan lasts as long as its connection, so that goes to our caller, on standard input. */
+static int pass_connection(int fd, struct js_error *error)
+{
+    _Alignas(struct cmsghdr) char room[CMSG_SPACE(sizeof fd)] = {0};
+    struct msghdr message = {.msg_iov = &(struct iovec){"", 1},
+                             .msg_iovlen = 1,
+                             .msg_control = room,
+                             .msg_controllen = sizeof room};
+    struct cmsghdr *header = (struct cmsghdr *)room;
+    *header = (struct cmsghdr){
+        .cmsg_len = CMSG_LEN(sizeof fd), .cmsg_level = SOL_SOCKET, .cmsg_type = SCM_RIGHTS};
+    memcpy(CMSG_DATA(header), &fd, sizeof fd);
+    return sendmsg(STDIN_FILENO, &message, 0) < 0 ? error_from_errno(error, "standard input") : 0;
+}
+
 /* The functions below return an exit status, -EAGAIN to be tried again, or another -errno. */
 
 static int ask_daemon(struct attempt *attempt, int fd, struct js_error *error)
@@ -74,7 +89,7 @@ static int ask_daemon(struct attempt *attempt, int fd, struct js_error *error)
     if (*reply != REPLY_DONE)
         return error_set(error, EIO, "%.1000s", reply + 1);
     fputs(reply + 1, stdout);
-    return 0;
+    return attempt->request->verb == VERB_BORROW ? pass_connection(fd, error) : 0;
 }
 
 static int run_one_shot(struct attempt *attempt, struct spool *spool, struct js_error *error)
@@ -83,6 +98,8 @@ static int run_one_shot(struct attempt *attempt, struct spool *spool, struct js_
         *error = attempt->config_error;
         return -EINVAL;
     }
+    if (attempt->request->verb == VERB_BORROW)
+        return error_set(error, ECONNREFUSED, "no daemon is running, so none holds the counters");
     if (attempt->request->verb != VERB_STATUS) {
         spool_close(spool);
         int result = spool_open(spool, &attempt->config, true, error);

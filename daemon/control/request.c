@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 const char *const verb_names[N_VERBS] = {"begin",  "end",    "collect", "mark",
-                                         "rotate", "status", "doctor"};
+                                         "rotate", "status", "doctor", "borrow"};
 
 enum verb verb_named(const char *name)
 {
@@ -28,7 +28,7 @@ int request_check(const struct request *request, struct js_error *error)
     if (request->n_facts && !names_job && !switches_counters(request))
         return error_set(error, EINVAL,
                          "--set goes with begin and end; mark takes only counters=off or on");
-    if (*request->job && !names_job && request->verb != VERB_MARK)
+    if (*request->job && !names_job && request->verb != VERB_MARK && request->verb != VERB_BORROW)
         return error_set(error, EINVAL, "--job goes with mark");
     if (request->verb == VERB_MARK && (!*request->text || strlen(request->text) > REQUEST_MAX_TEXT))
         return error_set(error, EINVAL, "a mark has from 1 to %d bytes", REQUEST_MAX_TEXT);

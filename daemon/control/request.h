@@ -23,6 +23,7 @@ enum verb {
     VERB_ROTATE,
     VERB_STATUS,
     VERB_DOCTOR,
+    VERB_BORROW, /* only for jobstats: see cli/borrow.c */
     N_VERBS
 };
 
@@ -36,7 +37,7 @@ struct request {
     enum verb verb;
     int64_t sent; /* steady time */
     const char *job;
-    const char *likely_job; /* for a mark with no job: the one that the environment names */
+    const char *likely_job; /* if `job` is empty: the one that the environment names */
     const char *text;
     struct rec_fact facts[REQUEST_MAX_FACTS];
     size_t n_facts;

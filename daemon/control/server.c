@@ -17,6 +17,7 @@ static int watch(struct control *control, int fd)
 int control_open(struct control *control, struct sampler *sampler, struct js_error *error)
 {
     *control = (struct control){.sampler = sampler, .ready = epoll_create1(EPOLL_CLOEXEC)};
+    loans_update_jobs(&control->loans, &sampler->jobs);
     control->listener = socket_listen(sampler->spool, error);
     if (control->listener < 0)
         return control->listener;
@@ -27,6 +28,7 @@ void control_close(struct control *control)
 {
     for (size_t i = 0; i < control->n_clients; i++)
         close(control->clients[i].fd);
+    loans_free(&control->loans);
     if (control->listener >= 0) {
         socket_remove(control->sampler->spool);
         close(control->listener);
@@ -110,6 +112,35 @@ static void reply_with_status(struct control *control, struct client *client)
     free(text);
 }
 
+static bool waits_to_borrow(const struct control *control, const struct job *job)
+{
+    for (size_t i = 0; i < control->n_clients; i++)
+        if (control->clients[i].served && control->clients[i].borrower == job->serial)
+            return true;
+    return false;
+}
+
+/* The counters are let go in a sample, which only a job's first loan needs. epoll goes on watching
+ * the connection for as long as the loan's copy of it is open. */
+static void lend(struct control *control, struct client *client, const struct request *request)
+{
+    struct js_error error;
+    struct job *job;
+    int result = verbs_find_borrower(control->sampler, request, client->peer, &job, &error);
+    bool is_lent = !result && job_borrows(job) && !waits_to_borrow(control, job);
+    if (!result)
+        result = loans_add(&control->loans, &control->sampler->jobs, job, client->fd,
+                           client->peer.uid, &error);
+    if (result < 0) {
+        reply(client, REPLY_FAILED, error.message);
+    } else if (is_lent) {
+        reply(client, REPLY_DONE, "");
+    } else {
+        client->borrower = job->serial;
+        client->served = true;
+    }
+}
+
 static void read_request(struct control *control, struct client *client)
 {
     char packet[REQUEST_MAX_SIZE];
@@ -126,6 +157,10 @@ static void read_request(struct control *control, struct client *client)
         reply_with_status(control, client);
         return;
     }
+    if (!result && request.verb == VERB_BORROW) {
+        lend(control, client, &request);
+        return;
+    }
     if (!result && verbs_trust(client->peer.uid) && verbs_must_wait(control->sampler, &request))
         sample_and_reply(control);
     if (!result)
@@ -139,12 +174,12 @@ static void read_request(struct control *control, struct client *client)
 void control_serve(struct control *control)
 {
     accept_clients(control);
-    bool any_served = false;
+    bool needs_sample = loans_end_closed(&control->loans, &control->sampler->jobs);
     for (size_t i = 0; i < control->n_clients; i++) {
         read_request(control, &control->clients[i]);
-        any_served |= control->clients[i].served;
+        needs_sample |= control->clients[i].served;
     }
-    if (any_served)
+    if (needs_sample)
         sample_and_reply(control);
     drop_closed_clients(control);
 }

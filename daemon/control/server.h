@@ -4,6 +4,7 @@
 
 #include <sys/socket.h>
 
+#include "daemon/control/loans.h"
 #include "daemon/sampling/sampler.h"
 
 enum {
@@ -14,6 +15,7 @@ struct client {
     int fd;
     struct ucred peer;
     bool served; /* it waits for the next sample */
+    uint64_t borrower; /* the serial of the job that it borrows the counters for, or 0 */
 };
 
 struct control {
@@ -22,6 +24,7 @@ struct control {
     int ready; /* an epoll descriptor: readable when there is something to serve */
     size_t n_clients;
     struct client clients[MOST_CLIENTS];
+    struct loans loans;
 };
 
 /* Close it even after a failure. */

@@ -5,6 +5,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/control/loans.h"
 
 /* Each mark costs a sample, so a user gets a burst of them, and then one a second. */
 #define MARK_PERIOD NS_PER_SECOND
@@ -100,6 +101,15 @@ static int mark(struct sampler *sampler, const struct request *request, struct u
         return error_no_memory(error);
     struct rec_mark text = {REC_MARK_TEXT, job ? job->id : "", request->text};
     return marks_add(&sampler->marks, text, NULL) ? 0 : error_no_memory(error);
+}
+
+int verbs_find_borrower(struct sampler *sampler, const struct request *request, struct ucred peer,
+                        struct job **job, struct js_error *error)
+{
+    bool is_trusted = verbs_trust(peer.uid);
+    *job = jobs_find(&sampler->jobs, *request->job ? request->job : request->likely_job);
+    int result = *job && is_trusted ? 0 : users_job(&sampler->jobs, request, peer, job, error);
+    return result < 0 || is_trusted || job_borrows(*job) ? result : limit_mark_rate(*job, error);
 }
 
 /* They get no end mark, since nobody knows when they ended. */

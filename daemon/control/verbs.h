@@ -13,6 +13,10 @@ bool verbs_trust(uid_t uid);
 /* Whether a sample must be taken before the request, to keep the order of one job's marks. */
 bool verbs_must_wait(const struct sampler *sampler, const struct request *request);
 
+/* The job whose counters the request may borrow. A job's first loan counts as a mark. */
+int verbs_find_borrower(struct sampler *sampler, const struct request *request, struct ucred peer,
+                        struct job **job, struct js_error *error);
+
 /* Prepares the next sample, which the caller then takes. */
 int verbs_apply(struct sampler *sampler, const struct request *request, struct ucred peer,
                 struct js_error *error);

@@ -12,6 +12,9 @@
  * is measured. Letting the kernel seek a frequency would oversample every new thread. */
 #define NOMINAL_HZ 3000000000ULL
 
+/* Groups of events take turns at each tick of the kernel's clock, which is at most 10 ms. */
+#define TRIAL_TIME (12 * NS_PER_MS)
+
 enum {
     FORMAT_LOST = 1 << 4, /* from Linux 6.0 */
     SMALLEST_RING = 128 << 10,
@@ -32,6 +35,27 @@ static int try_event(struct perf_event_attr attr, int cpu)
     attr.disabled = true;
     int fd = perf_open(&attr, 0, cpu);
     return fd < 0 ? fd : close(fd);
+}
+
+/* The kernel accepts an event for which it has no counter free, and then never runs it. This thread
+ * must stay on a CPU to find that out. */
+static bool gets_a_counter(const struct perf_event_attr *event)
+{
+    struct perf_event_attr attr = {.type = event->type,
+                                   .config = event->config,
+                                   .read_format = event->read_format,
+                                   .exclude_kernel = event->exclude_kernel,
+                                   .exclude_hv = true};
+    struct event_totals totals = {0};
+    int fd = perf_open(&attr, 0, -1);
+    if (fd < 0)
+        return false;
+    int64_t until = clock_read(CLOCK_THREAD_CPUTIME_ID) + TRIAL_TIME;
+    while (clock_read(CLOCK_THREAD_CPUTIME_ID) < until)
+        continue;
+    bool runs = read(fd, &totals, sizeof totals) > 0 && totals.running > totals.enabled / 10 * 9;
+    close(fd);
+    return runs;
 }
 
 static struct perf_event_attr clock_event(unsigned frequency, unsigned stack_size)
@@ -75,7 +99,8 @@ static int choose_event(struct perf_event_attr *attr, const struct profile_optio
     cycles.sample_period = NOMINAL_HZ / options->frequency;
     /* With two kinds of core, the event would count on one kind only. */
     bool is_hybrid = access("/sys/bus/event_source/devices/cpu_atom", F_OK) == 0;
-    if (options->event != PROFILE_CLOCK && !is_hybrid && try_event(cycles, cpu) == 0)
+    if (options->event != PROFILE_CLOCK && !is_hybrid && try_event(cycles, cpu) == 0 &&
+        (options->event == PROFILE_CYCLES || gets_a_counter(&cycles)))
         *attr = cycles;
     else if (options->event == PROFILE_CYCLES)
         return error_set(error, ENOENT, "this machine cannot sample cycles; use the CPU clock");
