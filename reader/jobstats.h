@@ -341,7 +341,7 @@ struct js_table_info {
 struct js_mark {
     int64_t time;
     const char *host;
-    const char *kind; /* "text" from a user, or "note" from the sampler */
+    const char *kind; /* "text" from a user, or "note" or "caveat" from the sampler */
     const char *text;
 };
 

@@ -171,7 +171,7 @@ struct event_table *event_table_named(const struct event_tables *all, const char
 static struct event_table *add_table(struct event_tables *all, const char *name)
 {
     struct event_table table = {
-        .name = arena_strdup(&all->memory, name), .libpfm = "", .ids = "", .note = ""};
+        .name = arena_strdup(&all->memory, name), .libpfm = "", .ids = "", .caveat = ""};
     if (!table.name || !ARRAY_PUSH(all->tables, table))
         return NULL;
     return &all->tables.items[all->tables.count - 1];
@@ -185,7 +185,7 @@ static int inherit(struct event_tables *all, struct event_table *table, const ch
         return error_set(error, EINVAL, "there is no earlier [cpu %s]", name);
     if (table->events.count)
         return error_set(error, EINVAL, "it must come before the table's events");
-    table->note = parent->note;
+    table->caveat = parent->caveat;
     for (size_t i = 0; i < parent->events.count; i++)
         if (!ARRAY_PUSH(table->events, parent->events.items[i]))
             return error_no_memory(error);
@@ -221,11 +221,11 @@ static int read_entry(void *context, const struct ini_entry *entry, struct js_er
         table->libpfm = fact.value;
     else if (text_equal(entry->name, "ids"))
         table->ids = fact.value;
-    else if (text_equal(entry->name, "note"))
-        table->note = fact.value;
+    else if (text_equal(entry->name, "caveat"))
+        table->caveat = fact.value;
     else
         return error_set(error, EINVAL,
-                         "expected 'event KEY', 'missing KEY', like, libpfm, ids or note");
+                         "expected 'event KEY', 'missing KEY', like, libpfm, ids or caveat");
     return 0;
 }
 

@@ -234,12 +234,12 @@ static int count_cpus(struct hw_core *hw, struct source *source)
     return 0;
 }
 
-static void add_table_note(const struct hw_core *hw, struct source *source)
+static void add_caveat(const struct hw_core *hw, struct source *source)
 {
     struct source_jobs jobs = source_jobs(source);
-    for (size_t i = 0; *hw->plan.chosen->note && i < jobs.count; i++)
+    for (size_t i = 0; *hw->plan.chosen->caveat && i < jobs.count; i++)
         if (jobs.items[i].begins)
-            source_mark(source, REC_MARK_NOTE, jobs.items[i].id, "%s", hw->plan.chosen->note);
+            source_mark(source, REC_MARK_CAVEAT, jobs.items[i].id, "%s", hw->plan.chosen->caveat);
 }
 
 static int hw_core_read(struct source *source, void *state)
@@ -250,7 +250,7 @@ static int hw_core_read(struct source *source, void *state)
         return source_no_memory(source);
     if (!hw->layout.n_groups)
         return 0;
-    add_table_note(hw, source);
+    add_caveat(hw, source);
     if (!source_command_pid(source))
         return count_cpus(hw, source);
     if (hw->cpus.items->counters && source_row(source, hw->table, COMMAND_DEVICE, &row))

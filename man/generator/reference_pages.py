@@ -83,10 +83,9 @@ def support(lines: dict[str, str], total: str) -> str:
     events = " ".join(events_of(lines, total).values())
     if not events:
         return "no"
-    kernel = re.search(r"linux=(\S+)", events)
     word = "upper bound" if "bound=upper" in events else "yes"
     word = "estimate" if "bound=estimate" in events else word
-    return word + (f", from Linux {kernel[1]}" if kernel else "")
+    return word + (", if the kernel pairs counters" if " paired" in events else "")
 
 
 def cpu_families() -> list[str]:

@@ -68,6 +68,15 @@ static bool keep_figures(struct js_summary *summary, struct host_figures *kept,
     return good;
 }
 
+/* Each host of one kind gives the same caveat, and together they would crowd out other marks. */
+static bool repeats_caveat(const struct js_summary *summary, const struct js_mark *mark)
+{
+    for (size_t i = 0; text_equal(mark->kind, REC_MARK_CAVEAT) && i < summary->marks.count; i++)
+        if (text_equal(summary->marks.items[i].text, mark->text))
+            return true;
+    return false;
+}
+
 bool summary_add_host(struct js_summary *summary, size_t host, const struct digest *digest)
 {
     const struct timeline *timeline = digest->timeline;
@@ -82,6 +91,8 @@ bool summary_add_host(struct js_summary *summary, size_t host, const struct dige
     for (size_t i = 0; i < timeline->marks.count && summary->marks.count < MOST_MARKS && good;
          i++) {
         struct js_mark mark = timeline->marks.items[i];
+        if (repeats_caveat(summary, &mark))
+            continue;
         good = keep_text(summary, &mark.kind) && keep_text(summary, &mark.text) &&
                ARRAY_PUSH(summary->marks, mark);
     }

@@ -188,6 +188,7 @@ static bool keep_marks(struct timeline *timeline, size_t row, size_t most)
         const struct rec_mark *mark = &sample->marks[i];
         const char *kind = text_equal(mark->kind, REC_MARK_TEXT)   ? REC_MARK_TEXT
                            : text_equal(mark->kind, REC_MARK_NOTE) ? REC_MARK_NOTE
+                           : text_equal(mark->kind, REC_MARK_CAVEAT) ? REC_MARK_CAVEAT
                                                                    : NULL;
         if (!kind || (*mark->subject && !text_equal(mark->subject, timeline->span->job)))
             continue;

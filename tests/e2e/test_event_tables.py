@@ -90,7 +90,7 @@ def x86(vendor, family, model):
         (x86("AuthenticAMD", 26, 0x02), "zen5", "FP_OPS", "4:0xf03"),
         (x86("GenuineIntel", 6, 207), "sapphire_rapids", "L2_FILLS", "4:0x1f25"),
         (x86("GenuineIntel", 6, 173), "sapphire_rapids", "FP_PACKED_16", "4:0x80c7"),
-        (x86("GenuineIntel", 6, 175), "sierra_forest", "INSTRUCTIONS", "0:0x1"),
+        (x86("GenuineIntel", 6, 175), "sierra_forest", "FP_OPS", "4:0x3c8"),
         ("CPU implementer\t: 0x41\nCPU part\t: 0xd4f\n", "neoverse_v2", "FP_FIXED", "4:0x80c1"),
         ("cpu\t\t: POWER9, altivec supported\n", "power9", "FP_8", "4:0x4d054"),
     ],

@@ -209,6 +209,22 @@ def public_node(jobstatsd, build):
 
 @pytest.mark.system
 @needs_root
+def test_users_may_borrow_only_their_own_jobs_counters(public_node):
+    node = public_node
+    node.start()
+    node("begin", "1", "--set", f"uid={ALICE}")
+    loan, helpers = socket.socketpair()
+    with loan, helpers:
+        assert "no job" in node("borrow", user=BOB, stdin=helpers, status=1).stderr
+        assert "not yours" in node("borrow", "--job=1", user=BOB, stdin=helpers, status=1).stderr
+        for _ in range(3):
+            node("borrow", user=ALICE, stdin=helpers)
+        assert len(node.samples()) == 2  # only the first loan takes one
+    eventually(lambda: len(node.samples()) >= 3)
+
+
+@pytest.mark.system
+@needs_root
 def test_users_may_only_look_and_mark_their_own_job(public_node):
     node = public_node
     node.start(umask=0o077)

@@ -10,7 +10,6 @@ tests_libmock_nvml_la_LDFLAGS = -module -avoid-version -rpath $(abs_builddir)
 check_LTLIBRARIES += tests/helper-pmu.la
 tests_helper_pmu_la_SOURCES = tests/hardware/pmu_shim.c
 tests_helper_pmu_la_LDFLAGS = -module -avoid-version -rpath /nowhere
-tests_helper_pmu_la_LIBADD = -ldl
 
 # The tests build these for an arm64 guest.
 EXTRA_DIST += tests/hardware/pmu_user.c tests/hardware/guest-init
