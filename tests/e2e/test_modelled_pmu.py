@@ -2,7 +2,9 @@
 
 import contextlib
 import json
+import os
 import platform
+import signal
 import subprocess
 import tempfile
 from pathlib import Path
@@ -194,14 +196,22 @@ def in_job(model, job):
 
 @contextlib.contextmanager
 def running(jobstats, model, job, *words, **how):
-    """The command of jobstats has started its own command, which ends with its input."""
-    command = [jobstats.path, *map(str, words), "--", "sh", "-c", "echo >&3; read line; true"]
-    with tempfile.NamedTemporaryFile() as started:
-        command[-1] = command[-1].replace("&3", started.name)
-        pipes = dict.fromkeys(["stdin", "stdout", "stderr"], subprocess.PIPE)
-        with subprocess.Popen(command, env=in_job(model, job), **pipes, **how) as process:
-            eventually(started.read)
-            yield process
+    """Within it, jobstats runs a command. Afterwards the process has its `report`."""
+    with tempfile.TemporaryDirectory() as folder:
+        gate, started = Path(folder, "gate"), Path(folder, "started")
+        os.mkfifo(gate)
+        writer = os.open(gate, os.O_RDWR)
+        script = f"exec <{gate}; : >{started}; cat"
+        command = [jobstats.path, *words, "--", "sh", "-c", script]
+        pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
+        with subprocess.Popen(command, env=in_job(model, job) | {"TMPDIR": folder}, **pipes, **how) as process:
+            try:
+                eventually(started.exists)
+                yield process
+            finally:
+                os.close(writer)
+            process.report = process.communicate()[1]
+        assert process.returncode in (0, -signal.SIGKILL), process.report
 
 
 def test_run_borrows_its_jobs_counters_and_no_others(jobstats, shared, show):
@@ -209,7 +219,7 @@ def test_run_borrows_its_jobs_counters_and_no_others(jobstats, shared, show):
     with running(jobstats, shared, "1", "run", "--format=json") as run:
         assert (len(shared.flexible(0)), len(shared.flexible(1))) == (0, 1)
         shared.work(0.001)
-        report = json.loads(run.communicate()[1])
+    report = json.loads(run.report)
     work = shared.cpu.work
     assert report["metrics"]["cpi"]["value"] == near(work.cycles / work.instructions)
     eventually(lambda: shared.flexible(0))
@@ -226,7 +236,7 @@ def test_run_borrows_its_jobs_counters_and_no_others(jobstats, shared, show):
     assert (flops["value"], flops.get("bound")) == (near(work.flops()), None)
     assert neighbours["metrics"]["memory_bandwidth"]["value"] == near(work.read + work.written)
     assert not neighbours["marks"] and "hardware counters" in own["marks"][0]["text"]
-    assert own["metrics"]["flops"]["bound"]
+    assert own["metrics"]["flops"]["value"] is None
 
 
 def test_the_counters_return_with_the_last_borrower_or_a_restart(jobstats, shared, node):

@@ -207,7 +207,6 @@ def public_node(jobstatsd, build):
         made.stop()
 
 
-@pytest.mark.system
 @needs_root
 def test_users_may_borrow_only_their_own_jobs_counters(public_node):
     node = public_node

@@ -9,7 +9,7 @@
 #include <limits.h>
 #include <linux/perf_event.h>
 #include <stdarg.h>
-#include <stdatomic.h>
+#include <stdint.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -94,7 +94,8 @@ static struct perf_event_attr stand_in(struct perf_event_attr attr)
     return attr;
 }
 
-long syscall(long sysno, ...)
+/* It takes six arguments, however many were given. */
+__attribute__((no_sanitize_address)) long syscall(long sysno, ...)
 {
     va_list list;
     va_start(list, sysno);
