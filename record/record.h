@@ -76,11 +76,11 @@ struct rec_job {
 };
 
 /* Kinds of mark. Readers ignore those that they do not know. */
-#define REC_MARK_BEGIN "begin" /* subject: a job */
-#define REC_MARK_END "end"     /* subject: a job */
-#define REC_MARK_CUT "cut"     /* subject: an earlier job that got no end mark; text: why */
-#define REC_MARK_TEXT "text"   /* subject: a job, or "" for all */
-#define REC_MARK_NOTE "note"   /* as text, but from the sampler: about the data */
+#define REC_MARK_BEGIN "begin"   /* subject: a job */
+#define REC_MARK_END "end"       /* subject: a job */
+#define REC_MARK_CUT "cut"       /* subject: an earlier job that got no end mark; text: why */
+#define REC_MARK_TEXT "text"     /* subject: a job, or "" for all */
+#define REC_MARK_NOTE "note"     /* as text, but from the sampler: about the data */
 #define REC_MARK_CAVEAT "caveat" /* a note that is true of the hardware, and not of a moment */
 #define REC_MARK_ROTATE "rotate"
 #define REC_MARK_PROGRAMMED "programmed" /* subject: a type; text: a device, or "" for all */

@@ -3,7 +3,7 @@
 #include "base/text.h"
 
 const char *const verb_names[N_VERBS] = {"begin",  "end",    "collect", "mark",
-                                         "rotate", "status", "doctor", "borrow"};
+                                         "rotate", "status", "doctor",  "borrow"};
 
 enum verb verb_named(const char *name)
 {

@@ -14,7 +14,7 @@ enum {
 struct client {
     int fd;
     struct ucred peer;
-    bool served; /* it waits for the next sample */
+    bool served;       /* it waits for the next sample */
     uint64_t borrower; /* the serial of the job that it borrows the counters for, or 0 */
 };
 

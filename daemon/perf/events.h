@@ -35,7 +35,7 @@ struct event {
 struct event_table {
     const char *name;
     const char *libpfm, *ids; /* patterns of the PMUs and CPU ids that it is for */
-    const char *caveat;         /* for each job's report, or "" */
+    const char *caveat;       /* for each job's report, or "" */
     ARRAY(struct event) events;
     ARRAY(struct rec_fact) missing; /* keys that this CPU cannot give, and why */
 };

@@ -109,7 +109,7 @@ static int add_channel(struct search *search, const char *pmu, const char *name,
         channel.device = arena_printf(source_arena(source), "%d/%s/%s", channel.cpu, pmu, name);
         if (!channel.device ||
             (source_wants(source, channel.device) && !is_known(search->imc, &channel) &&
- !ARRAY_PUSH(search->imc->channels, channel)))
+             !ARRAY_PUSH(search->imc->channels, channel)))
             return error_no_memory(error);
     }
     return 0;

@@ -186,10 +186,10 @@ static bool keep_marks(struct timeline *timeline, size_t row, size_t most)
     const struct kept_sample *sample = timeline->samples.items[row];
     for (size_t i = 0; i < sample->n_marks && timeline->marks.count < most; i++) {
         const struct rec_mark *mark = &sample->marks[i];
-        const char *kind = text_equal(mark->kind, REC_MARK_TEXT)   ? REC_MARK_TEXT
-                           : text_equal(mark->kind, REC_MARK_NOTE) ? REC_MARK_NOTE
+        const char *kind = text_equal(mark->kind, REC_MARK_TEXT)     ? REC_MARK_TEXT
+                           : text_equal(mark->kind, REC_MARK_NOTE)   ? REC_MARK_NOTE
                            : text_equal(mark->kind, REC_MARK_CAVEAT) ? REC_MARK_CAVEAT
-                                                                   : NULL;
+                                                                     : NULL;
         if (!kind || (*mark->subject && !text_equal(mark->subject, timeline->span->job)))
             continue;
         struct js_mark kept = {timeline->times.items[row], timeline->span->info.name, kind,

@@ -204,7 +204,9 @@ def running(jobstats, model, job, *words, **how):
         script = f"exec <{gate}; : >{started}; cat"
         command = [jobstats.path, *words, "--", "sh", "-c", script]
         pipes = {"stdout": subprocess.PIPE, "stderr": subprocess.PIPE}
-        with subprocess.Popen(command, env=in_job(model, job) | {"TMPDIR": folder}, **pipes, **how) as process:
+        with subprocess.Popen(
+            command, env=in_job(model, job) | {"TMPDIR": folder}, **pipes, **how
+        ) as process:
             try:
                 eventually(started.exists)
                 yield process

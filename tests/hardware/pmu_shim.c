@@ -1,7 +1,7 @@
 /* For LD_PRELOAD: hands the hardware's perf events to tests/e2e/modelled_pmu.py.
  *
- * PMU_MODEL names a folder. An event is a connection to the socket there, so the model sees it close.
- * The folder also holds the files in which the kernel describes the CPU and its PMUs. */
+ * PMU_MODEL names a folder. An event is a connection to the socket there, so the model sees it
+ * close. The folder also holds the files in which the kernel describes the CPU and its PMUs. */
 #undef _FORTIFY_SOURCE
 #include <dlfcn.h>
 #include <errno.h>
