@@ -8,6 +8,11 @@ daemon_libdaemon_la_SOURCES = \
 	daemon/notify.c daemon/notify.h \
 	daemon/service.c daemon/service.h
 daemon_libdaemon_la_SOURCES += \
+	daemon/calibrate/calibrate.c daemon/calibrate/calibrate.h \
+	daemon/calibrate/counting.c daemon/calibrate/counting.h \
+	daemon/calibrate/loops.c daemon/calibrate/loops.h \
+	daemon/calibrate/workers.c daemon/calibrate/workers.h
+daemon_libdaemon_la_SOURCES += \
 	daemon/doctor/doctor.c daemon/doctor/doctor.h \
 	daemon/doctor/scheduler.c
 daemon_libdaemon_la_SOURCES += \
@@ -21,6 +26,7 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/control/status.c daemon/control/status.h \
 	daemon/control/verbs.c daemon/control/verbs.h
 daemon_libdaemon_la_SOURCES += \
+	daemon/sampling/calibration.c daemon/sampling/calibration.h \
 	daemon/sampling/host.c daemon/sampling/host.h \
 	daemon/sampling/outcome.c daemon/sampling/outcome.h \
 	daemon/sampling/runner.c daemon/sampling/runner.h \
@@ -103,5 +109,5 @@ daemon_libdaemon_la_LIBADD = base/liblog.la record/librecord.la $(PCRE2_LIBS)
 
 EXTRA_PROGRAMS += bench/read-files
 bench_read_files_SOURCES = bench/read_files.c
-EXTRA_DIST += bench/daemon_cost.py
+EXTRA_DIST += bench/calibrate.py bench/daemon_cost.py
 EXTRA_DIST += tests/cluster tests/daemon/boot-systemd

@@ -10,6 +10,7 @@
 #include "base/config_file.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "daemon/calibrate/calibrate.h"
 #include "daemon/control/client.h"
 #include "daemon/doctor/doctor.h"
 #include "daemon/service.h"
@@ -28,6 +29,7 @@ static const char help[] =
     "  rotate     start a new file\n"
     "  status     show the open jobs, and each source's state, cost and last error\n"
     "  doctor     check this host, in the form that jobstats doctor reads\n"
+    "  calibrate  check the counters, in the form that jobstats calibrate reads\n"
     "\n"
     "Options:\n"
     "      --config FILE        the config file (default: $JOBSTATS_CONFIG, else\n"
@@ -64,6 +66,7 @@ enum {
     OPTION_JOB,
     OPTION_BACKGROUND,
     OPTION_COMMAND_PID,
+    OPTION_LOOP_MS,
     OPTION_VERSION,
 };
 
@@ -78,6 +81,7 @@ static const struct option long_options[] = {
     {"job", required_argument, NULL, OPTION_JOB},
     {"background", no_argument, NULL, OPTION_BACKGROUND},
     {"command-pid", required_argument, NULL, OPTION_COMMAND_PID}, /* only for jobstats run */
+    {"loop-ms", required_argument, NULL, OPTION_LOOP_MS},         /* and for calibrate */
     {"help", no_argument, NULL, 'h'},
     {"version", no_argument, NULL, OPTION_VERSION},
     {0},
@@ -87,6 +91,7 @@ struct command_line {
     struct config_options config;
     struct service_options service;
     struct request request;
+    uint64_t loop_ms;
     bool has_verb, answered;
 };
 
@@ -139,6 +144,10 @@ static int take_option(struct command_line *line, int option, const char *name,
         return 0;
     case OPTION_COMMAND_PID:
         return set_pid(&line->service.command_pid, optarg, error);
+    case OPTION_LOOP_MS:
+        return text_to_u64(optarg, &line->loop_ms) && line->loop_ms <= INT32_MAX
+                   ? 0
+                   : error_set(error, EINVAL, "'%s' is not a number of milliseconds", optarg);
     case OPTION_VERSION:
         puts("jobstatsd " PACKAGE_VERSION);
         line->answered = true;
@@ -239,6 +248,8 @@ static int run(const struct command_line *line)
         return service_run(&line->service);
     if (line->request.verb == VERB_DOCTOR)
         return doctor_run(&line->config);
+    if (line->request.verb == VERB_CALIBRATE)
+        return calibrate_run(&line->config, (int64_t)line->loop_ms * NS_PER_MS);
     return client_run(&line->config, &line->request);
 }
 

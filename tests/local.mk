@@ -36,3 +36,11 @@ TESTS += tests/test-accounting
 tests_test_accounting_SOURCES = tests/unit/accounting_test.c
 tests_test_accounting_LDADD = tests/libharness.la reader/libreader.la
 EXTRA_DIST += tests/formats tests/released-interfaces.txt
+
+# jobstatsd, with made-up counters that its calibration's loops drive.
+check_PROGRAMS += tests/helper-calibrate
+tests_helper_calibrate_SOURCES = tests/calibrate/stand_in.c daemon/main.c
+tests_helper_calibrate_LDADD = daemon/libdaemon.la
+tests_helper_calibrate_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=loops_list,--wrap=source_is_live \
+	-Wl,--wrap=perf_group_try,--wrap=perf_group_open,--wrap=perf_group_read
+EXTRA_DIST += tests/calibrate/run_loops.c

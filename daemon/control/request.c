@@ -2,8 +2,8 @@
 
 #include "base/text.h"
 
-const char *const verb_names[N_VERBS] = {"begin",  "end",    "collect", "mark",
-                                         "rotate", "status", "doctor",  "borrow"};
+const char *const verb_names[N_VERBS] = {"begin",  "end",    "collect",   "mark",  "rotate",
+                                         "status", "doctor", "calibrate", "borrow"};
 
 enum verb verb_named(const char *name)
 {

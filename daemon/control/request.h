@@ -23,6 +23,7 @@ enum verb {
     VERB_ROTATE,
     VERB_STATUS,
     VERB_DOCTOR,
+    VERB_CALIBRATE,
     VERB_BORROW, /* only for jobstats: see cli/borrow.c */
     N_VERBS
 };

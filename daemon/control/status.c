@@ -90,6 +90,7 @@ void status_print(FILE *out, struct sampler *sampler)
 {
     print_daemon(out, sampler);
     print_samples(out, sampler);
+    calibration_print(out, &sampler->calibration, &sampler->sources);
     print_jobs(out, &sampler->jobs);
     fprintf(out, "\n%-12s %-8s %8s %10s %6s %6s  %s\n", "SOURCE", "STATE", "READS", "MEAN COST",
             "FAILED", "LATE", "LAST ERROR");

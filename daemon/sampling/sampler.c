@@ -60,6 +60,9 @@ int sampler_new(struct sampler **out, struct sampler_setup setup, struct js_erro
         result = error_no_memory(error);
     if (!result)
         result = describe_host(sampler, error);
+    if (!result &&
+        !calibration_open(&sampler->calibration, sources, &sampler->header, &sampler->memory))
+        result = error_no_memory(error);
     if (result < 0) {
         sampler_free(sampler, 0);
         return result;
@@ -74,6 +77,7 @@ bool sampler_free(struct sampler *sampler, int64_t timeout)
     if (!source_set_stop(&sampler->sources, timeout))
         return false;
     self_close(&sampler->self);
+    calibration_close(&sampler->calibration);
     jobs_free(&sampler->jobs);
     marks_free(&sampler->marks);
     rec_writer_free(sampler->writer);
@@ -114,6 +118,8 @@ static bool gather_tables(struct sampler *sampler)
             fits = fits && ARRAY_PUSH(sampler->tables, table);
         }
     }
+    if (calibration_read(&sampler->calibration, &sampler->sources))
+        fits = fits && ARRAY_PUSH(sampler->tables, &sampler->calibration.table);
     self_read(&sampler->self, &sampler->losses);
     return fits && ARRAY_PUSH(sampler->tables, &sampler->self.table);
 }
@@ -163,6 +169,8 @@ static int record(struct sampler *sampler, struct sample_time moment, struct js_
     if (fresh < 0)
         return fresh;
     sampler->jobs.unsaved |= fresh;
+    if (fresh)
+        calibration_load(&sampler->calibration);
     if (fresh || sampler->sources.types_changed)
         rec_writer_restart(sampler->writer);
     sampler->sources.types_changed = false;

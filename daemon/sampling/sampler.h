@@ -2,6 +2,7 @@
 #ifndef DAEMON_SAMPLING_SAMPLER_H
 #define DAEMON_SAMPLING_SAMPLER_H
 
+#include "daemon/sampling/calibration.h"
 #include "daemon/sampling/host.h"
 #include "daemon/sampling/self.h"
 #include "daemon/sampling/source_set.h"
@@ -20,6 +21,7 @@ struct sampler {
     struct jobs jobs;
     struct marks marks;
     struct self self;
+    struct calibration calibration;
     struct loss_counts losses;
     int64_t started, last_sample; /* wall times */
     bool rotate;                  /* before the next sample */

@@ -82,6 +82,7 @@ struct source {
     struct bytes text, found;
     int64_t poll_period;
     int watched;
+    uint64_t events_digest; /* see source_counts_with */
     bool reads_other_files; /* than the kernel's own, and those may hang */
 
     /* The outcome of a task. */

@@ -4,6 +4,7 @@
 #include <stdio.h>
 #include <stdlib.h>
 
+#include "base/hash_table.h"
 #include "base/text.h"
 
 struct js_error *source_error(struct source *source)
@@ -18,6 +19,12 @@ void source_warn(struct source *source, const char *format, ...)
     vsnprintf(source->warning, sizeof source->warning, format, arguments);
     va_end(arguments);
     source->warning_changed = true;
+}
+
+void source_counts_with(struct source *source, const uint64_t *words, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        source->events_digest = hash_mix(source->events_digest + 1, words[i]);
 }
 
 struct rec_facts source_settings(const struct source *source)
@@ -291,6 +298,7 @@ static void perform_close(struct source *source)
     source->state = NULL;
     source->is_open = false;
     source->poll_period = 0;
+    source->events_digest = 0;
     source_watch(source, -1);
 }
 

@@ -79,6 +79,10 @@ void source_mark(struct source *source, const char *kind, const char *subject, c
 /* Closes a job that ended at some time since it was last seen. It gets no end mark. */
 void source_job_missed_end(struct source *source, const char *id);
 
+/* In open, for each thing that decides what a calibrated figure comes to, such as an event's code
+ * and weight. The outcome of `jobstats calibrate` lapses if these ever differ. */
+void source_counts_with(struct source *source, const uint64_t *words, size_t count);
+
 /* ---- Its surroundings ---- */
 
 /* Its config section in file order, without `include` and `exclude`; the last value of one key. */

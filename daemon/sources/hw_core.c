@@ -279,6 +279,19 @@ static void warn_of_problems(const struct hw_core *hw, struct source *source)
         source_warn(source, "using the events of %s%s", hw->plan.chosen->name, event_problem);
 }
 
+static void name_flop_events(const struct hw_core *hw, struct source *source)
+{
+    for (size_t i = 0; i < hw->plan.chosen->events.count; i++) {
+        const struct event *event = &hw->plan.chosen->events.items[i];
+        if (event->problem || !event->adds || !strstr(event->adds, "FLOPS"))
+            continue;
+        const uint64_t meaning[] = {text_likeness(event->adds),
+                                    text_likeness(event->bound ? event->bound : "")};
+        source_counts_with(source, event->code.config, COUNT_OF(event->code.config));
+        source_counts_with(source, meaning, COUNT_OF(meaning));
+    }
+}
+
 static int hw_core_open(struct source *source, void *state)
 {
     struct hw_core *hw = state;
@@ -304,6 +317,7 @@ static int hw_core_open(struct source *source, void *state)
         return result;
     hw->first_layout = layout;
     warn_of_problems(hw, source);
+    name_flop_events(hw, source);
     if (target.pid && layout.n_groups && (result = open_cpu(hw, hw->cpus.items, target)) < 0)
         return source_fail(source, -result, "cannot count the command: %s", perf_explain(-result));
     return 0;

@@ -204,6 +204,13 @@ static int open_channel(struct channel *channel)
                              (struct perf_target){.cpu = channel->cpu});
 }
 
+static void name_events(const struct channel *channel, struct source *source)
+{
+    source_counts_with(source, channel->bytes_per_count, channel->n_events);
+    for (size_t i = 0; i < channel->n_events; i++)
+        source_counts_with(source, channel->codes[i].config, COUNT_OF(channel->codes[i].config));
+}
+
 static int imc_open(struct source *source, void *state)
 {
     struct imc *imc = state;
@@ -223,6 +230,8 @@ static int imc_open(struct source *source, void *state)
         if ((result = open_channel(&imc->channels.items[i])) < 0)
             return source_fail(source, source_command_pid(source) ? SOURCE_ABSENT : -result,
                                "%s: %s", imc->channels.items[i].device, perf_explain(-result));
+    for (size_t i = 0; i < imc->channels.count; i++)
+        name_events(&imc->channels.items[i], source);
     source_mark(source, REC_MARK_PROGRAMMED, "imc", "%s", "");
     imc->table = declare_table(source);
     return imc->table ? 0 : -ENOMEM;

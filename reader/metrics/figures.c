@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "reader/metrics/calibration.h"
 
 #define STALLED_SHARE 0.01
 
@@ -145,6 +146,7 @@ bool figures_read(struct host_figures *figures, struct host_totals *totals,
     figures->coverage =
         coverage_read(run, &facts, timeline, frozen->whole.total, totals->memory_totals.at_first);
     complete_readings(figures, definitions, timeline);
+    calibration_apply(figures, totals);
     struct host_evidence evidence = find_evidence(figures, totals, timeline);
     figures->held = holding_read(run, &facts, &evidence);
     check_core_work(figures, totals);

@@ -1,4 +1,5 @@
 reader_libreader_la_SOURCES += reader/metrics/batch.c reader/metrics/batch.h
+reader_libreader_la_SOURCES += reader/metrics/calibration.c reader/metrics/calibration.h
 reader_libreader_la_SOURCES += reader/metrics/coverage.c reader/metrics/coverage.h
 reader_libreader_la_SOURCES += reader/metrics/definitions.c reader/metrics/definitions.h
 reader_libreader_la_SOURCES += reader/metrics/digest.c reader/metrics/digest.h

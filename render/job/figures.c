@@ -102,7 +102,9 @@ static void print_doubts(struct screen *screen, const struct js_metric *metric,
         screen_print(screen, "; recorded for %.0f%% of the time", 100 * metric->coverage);
     if (metric->shared)
         screen_print(screen, "; shared with other jobs");
-    if (verbose && metric->bound && metric->note) {
+    /* Such a figure may be far off, which "about" alone would not say. */
+    if (metric->bound && metric->note &&
+        (verbose || text_ends(metric->note, "failed calibration"))) {
         screen_line(screen, PICTURE_COLUMN, PICTURE_COLUMN, SIZE_MAX);
         screen_print(screen, "%s: %s", bounds[metric->bound], metric->note);
     }
@@ -115,6 +117,19 @@ static size_t count_times(const struct js_summary *summary)
     if (js_summary_history(summary))
         js_history_times(js_summary_history(summary), &n_times);
     return n_times;
+}
+
+static void print_share_of_peak(struct screen *screen, const struct js_summary *summary,
+                                const struct js_metric *metric)
+{
+    const char *name = metric == job_metric(summary, "flops")              ? "flops_of_peak"
+                       : metric == job_metric(summary, "memory_bandwidth") ? "bandwidth_of_peak"
+                                                                           : NULL;
+    const struct js_metric *share = name ? job_metric(summary, name) : NULL;
+    if (share && !share->reason && share->n_hosts == metric->n_hosts)
+        screen_print(screen, ", %s%s of peak",
+                     share->bound == metric->bound ? "" : bound_qualifier(share->bound),
+                     spell_quantity(share->value, "ratio").text);
 }
 
 static void print_metric(struct screen *screen, const struct js_summary *summary,
@@ -137,6 +152,7 @@ static void print_metric(struct screen *screen, const struct js_summary *summary
     if (metric->definition->additive && metric->n_hosts > 1)
         screen_print(screen, ", %s a node",
                      spell_metric(summary, metric, metric->value / (double)metric->n_hosts).text);
+    print_share_of_peak(screen, summary, metric);
     print_doubts(screen, metric, js_summary_quality(summary), verbose);
 }
 

@@ -120,6 +120,18 @@ static void write_words(struct json *json, const struct js_run *run,
     json_close(json, '}');
 }
 
+/* The highest of the nodes' peaks, each of which is its figure over that figure's share of it. */
+static double measured_peak(const struct js_run *run, const struct js_summary *summary,
+                            const char *figure, const char *share)
+{
+    double peak = NAN;
+    for (size_t host = 0; host < js_run_get_info(run)->n_hosts; host++)
+        peak =
+            fmax(peak, js_summary_host_value(summary, job_metric_index(summary, figure), host) /
+                           js_summary_host_value(summary, job_metric_index(summary, share), host));
+    return peak;
+}
+
 int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summary,
                    const struct job_page_options *options, struct js_error *error)
 {
@@ -142,6 +154,9 @@ int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summa
     write_marks(&json, summary);
     json_number(&json, "peak_flops", options->peak_flops);
     json_number(&json, "peak_bandwidth", options->peak_bandwidth);
+    json_number(&json, "measured_flops", measured_peak(run, summary, "flops", "flops_of_peak"));
+    json_number(&json, "measured_bandwidth",
+                measured_peak(run, summary, "memory_bandwidth", "bandwidth_of_peak"));
     json_bool(&json, "in_site", options->in_site);
     int result = page_write_timeline(&json, run, summary, error);
     if (!result)

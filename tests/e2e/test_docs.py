@@ -31,6 +31,7 @@ MAY_FAIL = {
         "a profile needs perf events",
         "jobstats: .*profile",
     ),
+    r"\bcalibrate\b": ("the node is made up", "only the machine itself|job 4711 is on this node"),
     r"\bdoctor\b": ("its verdicts are on this machine", r"(?m)^ok +sources +working"),
 }
 # These do not end, so they are stopped after a second.

@@ -21,6 +21,7 @@ def full_host(usage):
     host.counters("osc read_bytes,E,U=B write_bytes,E,U=B", "/work", 3e6, 4e6)
     host.counters(NET, "eth0", 1e6, 2e6).counters(IB_SW, "mlx/1", 1e8, 3e8)
     host.counters(NFS + " vfs_open,E", "/home", 500, 250, 5).counters(LLITE, "/work", 20, 10)
+    host.gauges("calibration core_flops bandwidth", "-", 1e10, 32e9)
     return host.counters(BLOCK, "sda", 10, 30)
 
 
@@ -54,6 +55,8 @@ def test_every_metric(make):
             "host_imbalance": 1 / 3,
             "core_imbalance": 1 / 3,
             "time_imbalance": 0,
+            "flops_of_peak": 0.1,
+            "bandwidth_of_peak": 0.25,
         }
     )
 
@@ -66,7 +69,14 @@ def test_imbalance_over_time(make):
 def test_what_was_not_recorded_is_unknown_with_a_reason(make):
     metrics = make(Host(), accounting=False).metrics()
     known = {name for name, metric in metrics.items() if metric["value"] is not None}
-    assert known == {"cpu_usage", "core_usage", "cores_used", "memory_peak", "core_imbalance", "time_imbalance"}
+    assert known == {
+        "cpu_usage",
+        "core_usage",
+        "cores_used",
+        "memory_peak",
+        "core_imbalance",
+        "time_imbalance",
+    }
     assert all(metrics[name]["reason"] for name in set(metrics) - known)
 
 

@@ -1,5 +1,5 @@
-// FLOP/s against arithmetic intensity. The records do not say what the hardware could do, so a
-// ceiling is drawn only if it was given to `jobstats report`.
+// FLOP/s against arithmetic intensity. A ceiling is drawn if it was given to `jobstats report`, or
+// else if `jobstats calibrate` measured it.
 "use strict";
 
 const MOST_ROOFLINE_POINTS = 4000;
@@ -25,6 +25,13 @@ function rooflinePoints() {
   return { points, thinned: stride > 1 };
 }
 
+function ceilings() {
+  return {
+    flops: data.peak_flops ?? data.measured_flops,
+    bandwidth: data.peak_bandwidth ?? data.measured_bandwidth,
+  };
+}
+
 /** Whole powers of ten around the values. */
 function logAxis(values) {
   const logs = values.filter((value) => value > 0).map(Math.log10);
@@ -39,7 +46,7 @@ function logAxis(values) {
 
 class Roofline {
   constructor(points) {
-    const { peak_flops: flops, peak_bandwidth: bandwidth } = data;
+    const { flops, bandwidth } = ceilings();
     this.points = points;
     this.across = logAxis([
       ...points.map((point) => point.intensity),
@@ -113,7 +120,7 @@ class Roofline {
   }
 
   drawCeilings(context) {
-    const { peak_flops: flops, peak_bandwidth: bandwidth } = data;
+    const { flops, bandwidth } = ceilings();
     const { low, high } = this.across;
     const ridge = flops && bandwidth && flops / bandwidth;
     const segment = (from, to, speedAt) =>
@@ -148,14 +155,23 @@ class Roofline {
 }
 
 function ceilingsNote() {
-  const given = [
-    data.peak_flops && quantity(data.peak_flops, "FLOP/s"),
-    data.peak_bandwidth && quantity(data.peak_bandwidth, "B/s"),
-  ].filter(Boolean);
-  if (given.length)
-    return `The ceiling is ${given.join(" and ")} a node, as given by whoever made this report. jobstats did not measure it.`;
+  const sentence = (flops, bandwidth, origin) => {
+    const peaks = [flops && quantity(flops, "FLOP/s"), bandwidth && quantity(bandwidth, "B/s")];
+    const text = peaks.filter(Boolean).join(" and ");
+    return text && `The ceiling is ${text} a node, ${origin}. `;
+  };
+  const text =
+    sentence(data.peak_flops, data.peak_bandwidth, "as given by whoever made this report") +
+    sentence(
+      !data.peak_flops && data.measured_flops,
+      !data.peak_bandwidth && data.measured_bandwidth,
+      "as jobstats calibrate measured it. Its FLOP/s are those of the job's cores, in double precision",
+    );
+  if (text) return text;
   return [
-    "No ceiling is drawn, because the records do not say what this hardware can reach. To add one, give ",
+    "No ceiling is drawn, because these nodes had not been measured with ",
+    el("code", "jobstats calibrate"),
+    ". To add one, give ",
     el("code", "--peak-flops"),
     " and ",
     el("code", "--peak-bandwidth"),
