@@ -44,6 +44,8 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/sources/command.c \
 	daemon/sources/cpu.c \
 	daemon/sources/energy.c \
+	daemon/sources/energy_shares.c daemon/sources/energy_shares.h \
+	daemon/sources/gpfs.c \
 	daemon/sources/gpu.c \
 	daemon/sources/hw_core.c \
 	daemon/sources/ib.c \
@@ -57,11 +59,14 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/sources/nfs.c \
 	daemon/sources/numa.c \
 	daemon/sources/numa_nodes.c daemon/sources/numa_nodes.h \
+	daemon/sources/power.c \
 	daemon/sources/pressure.c \
 	daemon/sources/process_tree.c daemon/sources/process_tree.h \
 	daemon/sources/tree_memory.c daemon/sources/tree_memory.h \
 	daemon/sources/procs.c \
 	daemon/sources/ps.c \
+	daemon/sources/rdma.c \
+	daemon/sources/slingshot.c \
 	daemon/sources/sources.c daemon/sources/sources.h \
 	daemon/sources/sysv_shm.c \
 	daemon/sources/tmpfs.c \
@@ -76,9 +81,11 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/cgroup/usage.c daemon/cgroup/usage.h \
 	daemon/cgroup/watch.c daemon/cgroup/watch.h
 daemon_libdaemon_la_SOURCES += \
+	daemon/gpu/activity.c daemon/gpu/activity.h \
 	daemon/gpu/amd.c \
 	daemon/gpu/assign.c \
 	daemon/gpu/gpu.h \
+	daemon/gpu/gres.c \
 	daemon/gpu/nvidia.c \
 	daemon/gpu/nvml.h
 daemon_libdaemon_la_SOURCES += \

@@ -11,6 +11,11 @@
 #define KFD_NODES "/sys/class/kfd/kfd/topology/nodes/"
 #define KFD_PROCESSES "/sys/class/kfd/kfd/proc/"
 
+/* The PCI ids of the MI250X and the MI250. */
+#define TWO_DIES "1002:7408 1002:740C"
+
+static const char *const module_keys[] = {"power", "energy"}; /* from GPU_POWER on */
+
 struct attribute {
     const char *file;
     enum gpu_key key;
@@ -37,14 +42,19 @@ static const char *text_after(const char *text, const char *label)
     return text ? text + strlen(label) : "";
 }
 
+static bool find_property(const char *text, const char *name, uint64_t *value)
+{
+    const char *at = text_after(text, name);
+    return scan_u64(&at, value);
+}
+
 static uint64_t find_kfd_id(const struct amd *amd, struct source *source, unsigned render_minor)
 {
     for (size_t i = 0; i < amd->nodes.count; i++) {
         const char *node = amd->nodes.items[i];
-        const char *at = text_after(source_read(source, "%s/properties", node), "drm_render_minor");
         uint64_t value;
-        if (scan_u64(&at, &value) && value == render_minor &&
-            source_read_u64(source, &value, "%s/gpu_id", node))
+        if (find_property(source_read(source, "%s/properties", node), "drm_render_minor", &value) &&
+            value == render_minor && source_read_u64(source, &value, "%s/gpu_id", node))
             return value;
     }
     return 0;
@@ -53,16 +63,19 @@ static uint64_t find_kfd_id(const struct amd *amd, struct source *source, unsign
 static bool identify(struct amd *amd, struct source *source, const char *card, struct gpu *gpu)
 {
     uint64_t number;
-    char address[32];
+    char address[32], model[16];
     /* A card's outputs, such as card0-DP-1, lie beside it. */
     if (!text_to_u64(card + strlen(CARDS), &number) ||
         !source_exists(source, "%s/device/mem_info_vram_total", card))
         return false;
-    const char *at = text_after(source_read(source, "%s/device/uevent", card), "PCI_SLOT_NAME=");
+    const char *facts = source_read(source, "%s/device/uevent", card);
+    const char *at = text_after(facts, "PCI_SLOT_NAME=");
     if (!scan_word(&at, '\n', address, sizeof address))
         snprintf(address, sizeof address, "card%u", (unsigned)number);
     *gpu = (struct gpu){.major = DRM_MAJOR, .minor = (unsigned)number, .index = (unsigned)number};
     snprintf(gpu->name, sizeof gpu->name, "AMD-%s", address);
+    at = text_after(facts, "PCI_ID=");
+    gpu->is_die = scan_word(&at, '\n', model, sizeof model) && catalog_matches(TWO_DIES, model);
     if (source_glob(source, &amd->scratch, "%s/device/drm/renderD[0-9]*", card) >= 0 &&
         amd->scratch.count && text_to_u64(strrchr(amd->scratch.items[0], 'D') + 1, &number)) {
         gpu->minor = (unsigned)number;
@@ -72,6 +85,38 @@ static bool identify(struct amd *amd, struct source *source, const char *card, s
         amd->scratch.count && text_to_u64(strrchr(amd->scratch.items[0], 'n') + 1, &number))
         gpu->hwmon = (unsigned)number;
     return true;
+}
+
+/* A further partition has a node of KFD and a render node, but no PCI device of its own. Its
+ * location is its board's, but for the function. */
+static int add_partition(struct source *source, const char *node, struct gpus *gpus)
+{
+    uint64_t id, minor, location, domain = 0;
+    if (!source_read_u64(source, &id, "%s/gpu_id", node) || !id)
+        return 0;
+    const char *text = source_read(source, "%s/properties", node);
+    if (!find_property(text, "drm_render_minor", &minor) ||
+        !find_property(text, "location_id", &location))
+        return 0;
+    find_property(text, "\ndomain", &domain);
+    char name[GPU_NAME_SIZE];
+    snprintf(name, sizeof name, "AMD-%04x:%02x:%02x.", (unsigned)domain,
+             (unsigned)(location >> 8 & 0xff), (unsigned)(location >> 3 & 0x1f));
+    struct gpu *board = NULL;
+    for (struct gpu *gpu = gpus->list.items; gpu < gpus->list.items + gpus->list.count; gpu++) {
+        if (gpu->kfd_id == id)
+            return 0;
+        if (!board && gpu->kfd_id && text_starts(gpu->name, name))
+            board = gpu;
+    }
+    if (!board)
+        return 0;
+    board->is_partitioned = true;
+    struct gpu partition = *board;
+    partition.is_partition = true;
+    partition.minor = (unsigned)minor;
+    partition.kfd_id = id;
+    return ARRAY_PUSH(gpus->list, partition) ? 0 : -ENOMEM;
 }
 
 int amd_find(struct amd *amd, struct source *source, struct gpus *gpus)
@@ -84,6 +129,9 @@ int amd_find(struct amd *amd, struct source *source, struct gpus *gpus)
         if (identify(amd, source, amd->cards.items[i], &gpu) && !ARRAY_PUSH(gpus->list, gpu))
             return -ENOMEM;
     }
+    for (size_t i = 0; gpus->list.count && i < amd->nodes.count && gpus->list.count < GPU_MAX; i++)
+        if (add_partition(source, amd->nodes.items[i], gpus) < 0)
+            return -ENOMEM;
     return 0;
 }
 
@@ -97,13 +145,40 @@ static void read_attributes(struct source *source, const char *folder,
     }
 }
 
-void amd_read(struct source *source, const struct gpu *gpu, struct rec_row row)
+/* A module's first die reports the power of both. The second is the next on the PCI bus. */
+static int add_module(struct amd *amd, struct source *source, const struct gpus *gpus,
+                      const struct gpu *first, struct rec_row readings)
+{
+    const struct gpu *second = NULL;
+    for (const struct gpu *gpu = gpus->list.items; gpu < gpus->list.items + gpus->list.count; gpu++)
+        if (gpu->is_die && strcmp(gpu->name, first->name) > 0 &&
+            (!second || strcmp(gpu->name, second->name) < 0))
+            second = gpu;
+    if (!second)
+        return 0;
+    if (!amd->modules &&
+        !(amd->modules = source_table(source, "gpu_module", module_keys, COUNT_OF(module_keys))))
+        return -EINVAL;
+    char name[2 * GPU_NAME_SIZE];
+    struct rec_row row;
+    snprintf(name, sizeof name, "%s,%s", first->name, second->name);
+    if (source_row(source, amd->modules, name, &row))
+        for (size_t key = 0; key < COUNT_OF(module_keys); key++)
+            if (readings.present[GPU_POWER + key])
+                rec_row_set(row, key, readings.values[GPU_POWER + key]);
+    return 0;
+}
+
+int amd_read(struct amd *amd, struct source *source, const struct gpus *gpus, const struct gpu *gpu,
+             struct rec_row row)
 {
     char folder[96];
     snprintf(folder, sizeof folder, CARDS "%u/device", gpu->index);
     read_attributes(source, folder, of_device, COUNT_OF(of_device), row);
     snprintf(folder, sizeof folder, CARDS "%u/device/hwmon/hwmon%u", gpu->index, gpu->hwmon);
     read_attributes(source, folder, of_sensors, COUNT_OF(of_sensors), row);
+    bool has_power = row.present[GPU_POWER] && row.values[GPU_POWER];
+    return gpu->is_die && has_power ? add_module(amd, source, gpus, gpu, row) : 0;
 }
 
 /* A process has files for every GPU that it can see, but queues only on those that it uses. */

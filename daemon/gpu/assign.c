@@ -7,6 +7,12 @@
 #include "daemon/gpu/gpu.h"
 
 #define NO_GPU "none"
+#define RENDER_NODE "/dev/dri/renderD"
+
+/* The open jobs keep what was learnt of the order, so that a restart does not lose it. */
+#define LEARNT_ORDER ".gpu_order"
+
+static const char *const order_names[GPU_N_ORDERS] = {"minor", "nvml"};
 
 struct gpu_set {
     bool has[GPU_MAX];
@@ -38,7 +44,7 @@ static bool has_number(const struct gpus *gpus, size_t which, enum gpu_order ord
 static bool is_called(const struct gpus *gpus, size_t which, enum gpu_order order, const char *word)
 {
     const struct gpu *gpu = &gpus->list.items[which];
-    const char *file = gpu->major == NVIDIA_MAJOR ? "/dev/nvidia" : "/dev/dri/renderD";
+    const char *file = gpu->major == NVIDIA_MAJOR ? "/dev/nvidia" : RENDER_NODE;
     uint64_t number;
     if (text_to_u64(word, &number))
         return !gpu->is_sliced && has_number(gpus, which, order, number);
@@ -84,7 +90,7 @@ static bool explains(const struct gpus *gpus, enum gpu_order order, const char *
     return true;
 }
 
-/* Nothing on the node says in which order the scheduler counts, but where a job runs shows it. */
+/* Where a job runs shows in which order the scheduler counts. */
 static void learn_order(struct gpus *gpus, struct source *source, const char *granted,
                         const struct gpu_set *used)
 {
@@ -93,23 +99,47 @@ static void learn_order(struct gpus *gpus, struct source *source, const char *gr
         !explains(gpus, other, granted, used))
         return;
     gpus->order = other;
+    gpus->knows_order = true;
     source_warn(source,
                 "the scheduler seems to count GPUs in another order; set numbering = %s "
                 "in [gpu]",
-                other == GPU_BY_MINOR ? "minor" : "nvml");
+                order_names[other]);
 }
 
+/* A partition is named by its render node, since its own name stands for the whole board. */
 static void set_fact(const struct gpus *gpus, struct source *source, const struct source_job *job,
-                     const char *name, const struct gpu_set *set)
+                     const char *name, const struct gpu_set *set, bool names_partitions)
 {
     char list[GPU_MAX * GPU_NAME_SIZE + 1], *end = list;
-    for (size_t i = 0; i < gpus->list.count; i++)
-        if (set->has[i])
-            end = stpcpy(stpcpy(end, ","), gpus->list.items[i].name);
+    for (size_t i = 0; i < gpus->list.count; i++) {
+        const struct gpu *gpu = &gpus->list.items[i];
+        if (set->has[i] && names_partitions && gpu->is_partitioned)
+            end += snprintf(end, GPU_NAME_SIZE, "," RENDER_NODE "%u", gpu->minor);
+        else if (set->has[i])
+            end = stpcpy(stpcpy(end, ","), gpu->name);
+    }
     source_job_fact(source, job->id, name, end > list ? list + 1 : NO_GPU);
 }
 
-void gpus_assign(struct gpus *gpus, struct source *source, const struct source_job *job)
+/* Puts boards in the place of their partitions. True if the set had only a part of one. */
+static bool take_boards(const struct gpus *gpus, struct gpu_set *set)
+{
+    const struct gpu *all = gpus->list.items;
+    bool has_part = false;
+    for (size_t i = 0; i < gpus->list.count; i++) {
+        if (!all[i].is_partition)
+            continue;
+        size_t board = 0;
+        while (!text_equal(all[board].name, all[i].name))
+            board++;
+        has_part |= set->has[board] != set->has[i];
+        set->has[board] |= set->has[i];
+        set->has[i] = false;
+    }
+    return has_part;
+}
+
+static void assign(struct gpus *gpus, struct source *source, const struct source_job *job)
 {
     const char *granted = rec_fact(job->facts, "gpu_ids");
     const char *used_before = rec_fact(job->facts, ".gpus_used");
@@ -119,7 +149,7 @@ void gpus_assign(struct gpus *gpus, struct source *source, const struct source_j
     if (!add_named(gpus, gpus->order, used_before, &set))
         return; /* one of its GPUs is gone, but stays the job's */
     add_used(gpus, job, &set);
-    set_fact(gpus, source, job, ".gpus_used", &set);
+    set_fact(gpus, source, job, ".gpus_used", &set, true);
     if (granted)
         learn_order(gpus, source, granted, &set);
     if (!add_named(gpus, gpus->order, granted, &set)) {
@@ -129,5 +159,36 @@ void gpus_assign(struct gpus *gpus, struct source *source, const struct source_j
         if (rec_fact(job->facts, "gpus"))
             return;
     }
-    set_fact(gpus, source, job, "gpus", &set);
+    bool has_part = take_boards(gpus, &set);
+    if (has_part || rec_fact(job->facts, "gpus_in_part"))
+        source_job_fact(source, job->id, "gpus_in_part", has_part ? "yes" : "no");
+    set_fact(gpus, source, job, "gpus", &set, false);
+}
+
+static void choose_order(struct gpus *gpus, struct source *source, struct source_jobs jobs)
+{
+    for (size_t i = 0; i < jobs.count && !gpus->knows_order; i++) {
+        const char *learnt = rec_fact(jobs.items[i].facts, LEARNT_ORDER);
+        if (learnt && text_equal(learnt, order_names[GPU_BY_INDEX]))
+            gpus->order = GPU_BY_INDEX;
+        else if (learnt)
+            gpus->order = GPU_BY_MINOR;
+        gpus->knows_order = learnt;
+    }
+    /* slurmd starts after the daemon, and may bring its config with it. */
+    if (!gpus->knows_order && source_should_rescan(source) && gpus->list.count &&
+        gpus->list.items->major == NVIDIA_MAJOR)
+        gpus->order = gres_order(source);
+}
+
+void gpus_assign(struct gpus *gpus, struct source *source)
+{
+    struct source_jobs jobs = source_jobs(source);
+    if (jobs.count)
+        choose_order(gpus, source, jobs);
+    for (size_t i = 0; i < jobs.count; i++)
+        assign(gpus, source, &jobs.items[i]);
+    bool is_learnt = gpus->knows_order && !source_setting(source, "numbering", NULL);
+    for (size_t i = 0; is_learnt && i < jobs.count; i++)
+        source_job_fact(source, jobs.items[i].id, LEARNT_ORDER, order_names[gpus->order]);
 }

@@ -3,7 +3,8 @@
 #include <stdlib.h>
 
 #include "base/shared_library.h"
-#include "daemon/gpu/gpu.h"
+#include "base/text.h"
+#include "daemon/gpu/activity.h"
 #include "daemon/gpu/nvml.h"
 
 typedef int list_processes_fn(void *device, unsigned *count, struct nvml_process *processes);
@@ -11,6 +12,7 @@ typedef int list_processes_fn(void *device, unsigned *count, struct nvml_process
 struct nvidia {
     struct shared_library library;
     bool started;
+    struct activity *activity; /* NULL if it is not recorded */
     ARRAY(struct nvml_process) processes;
 
     int (*init)(void);
@@ -28,6 +30,9 @@ struct nvidia {
     int (*power)(void *device, unsigned *milliwatts);
     int (*energy)(void *device, unsigned long long *millijoules);
     int (*temperature)(void *device, int sensor, unsigned *celsius);
+    int (*reasons)(void *device, unsigned long long *bits);
+    int (*clock)(void *device, int kind, unsigned *megahertz);
+    int (*top_clock)(void *device, int kind, unsigned *megahertz);
     int (*mig_mode)(void *device, unsigned *current, unsigned *pending);
     int (*most_slices)(void *device, unsigned *count);
     int (*slice)(void *device, unsigned index, void **slice);
@@ -51,6 +56,11 @@ static void find_functions(struct nvidia *nvml)
     nvml->power = shared_library_find(library, "nvmlDeviceGetPowerUsage");
     nvml->energy = shared_library_find(library, "nvmlDeviceGetTotalEnergyConsumption");
     nvml->temperature = shared_library_find(library, "nvmlDeviceGetTemperature");
+    nvml->reasons = shared_library_find(library, "nvmlDeviceGetCurrentClocksEventReasons");
+    if (!nvml->reasons)
+        nvml->reasons = shared_library_find(library, "nvmlDeviceGetCurrentClocksThrottleReasons");
+    nvml->clock = shared_library_find(library, "nvmlDeviceGetClockInfo");
+    nvml->top_clock = shared_library_find(library, "nvmlDeviceGetMaxClockInfo");
     nvml->mig_mode = shared_library_find(library, "nvmlDeviceGetMigMode");
     nvml->most_slices = shared_library_find(library, "nvmlDeviceGetMaxMigDeviceCount");
     nvml->slice = shared_library_find(library, "nvmlDeviceGetMigDeviceHandleByIndex");
@@ -74,7 +84,9 @@ static int start(struct nvidia *nvml, struct source *source)
                            "NVML does not start: %s (%d)",
                            nvml->explain ? nvml->explain(code) : "error", code);
     nvml->started = true;
-    return 0;
+    if (source_is_one_shot(source) || text_equal(source_setting(source, "activity", ""), "no"))
+        return 0;
+    return activity_open(&nvml->library, &nvml->activity) < 0 ? source_no_memory(source) : 0;
 }
 
 struct nvidia *nvidia_open(struct source *source)
@@ -90,6 +102,7 @@ void nvidia_close(struct nvidia *nvml)
 {
     if (!nvml)
         return;
+    activity_close(nvml->activity);
     if (nvml->started)
         nvml->shutdown();
     shared_library_close(&nvml->library);
@@ -106,7 +119,8 @@ static int find_slices(const struct nvidia *nvml, const struct gpu *parent, stru
         struct gpu slice = {.major = parent->major,
                             .minor = parent->minor,
                             .index = parent->index,
-                            .is_slice = true};
+                            .is_slice = true,
+                            .board = parent->handle};
         if (nvml->slice(parent->handle, i, &slice.handle) == NVML_SUCCESS &&
             nvml->uuid(slice.handle, slice.name, sizeof slice.name) == NVML_SUCCESS &&
             !ARRAY_PUSH(gpus->list, slice))
@@ -129,6 +143,7 @@ int nvidia_find(struct nvidia *nvml, struct source *source, struct gpus *gpus)
             gpus->has_gaps = true;
             continue;
         }
+        gpu.board = gpu.handle;
         gpu.is_sliced = nvml->mig_mode && nvml->mig_mode(gpu.handle, &mode, &pending) == 0 && mode;
         if (!ARRAY_PUSH(gpus->list, gpu) || (gpu.is_sliced && find_slices(nvml, &gpu, gpus) < 0))
             return -ENOMEM;
@@ -148,14 +163,31 @@ static void read_memory(const struct nvidia *nvml, const struct gpu *gpu, struct
     rec_row_set(row, GPU_MEMORY_TOTAL, memory.total);
 }
 
-void nvidia_read(const struct nvidia *nvml, const struct gpu *gpu, struct rec_row row)
+/* Only the gravest cause is set, so that the keys add up. A slice is as slow as its board. */
+static void read_throttling(const struct nvidia *nvml, const struct gpu *gpu, struct rec_row row)
+{
+    unsigned long long reasons;
+    unsigned now = 0, top = 0;
+    if (!nvml->reasons || nvml->reasons(gpu->board, &reasons) != NVML_SUCCESS)
+        return;
+    bool heat = reasons & NVML_REASON_HEAT, hardware = !heat && reasons & NVML_REASON_HARDWARE;
+    bool power =
+        !heat && !hardware && reasons & NVML_REASON_POWER_CAP && !(reasons & NVML_REASON_IDLE);
+    rec_row_set(row, GPU_THROTTLED_HEAT, heat);
+    rec_row_set(row, GPU_THROTTLED_HARDWARE, hardware);
+    rec_row_set(row, GPU_THROTTLED_POWER, power);
+    if (!heat && !hardware && !power)
+        rec_row_set(row, GPU_SLOWDOWN, 0);
+    else if (nvml->clock && nvml->top_clock && nvml->clock(gpu->board, NVML_CLOCK_SM, &now) == 0 &&
+             nvml->top_clock(gpu->board, NVML_CLOCK_SM, &top) == 0)
+        rec_row_set(row, GPU_SLOWDOWN, now < top ? UINT64_C(100) * (top - now) / top : 0);
+}
+
+static void read_board(const struct nvidia *nvml, const struct gpu *gpu, struct rec_row row)
 {
     struct nvml_utilization rates;
     unsigned long long millijoules;
     unsigned value;
-    read_memory(nvml, gpu, row);
-    if (gpu->is_slice)
-        return; /* the rest is measured for the whole board, or not at all */
     if (!gpu->is_sliced && nvml->utilization && nvml->utilization(gpu->handle, &rates) == 0) {
         rec_row_set(row, GPU_UTILIZATION, rates.gpu);
         rec_row_set(row, GPU_MEMORY_UTILIZATION, rates.memory);
@@ -166,6 +198,22 @@ void nvidia_read(const struct nvidia *nvml, const struct gpu *gpu, struct rec_ro
         rec_row_set(row, GPU_ENERGY, millijoules);
     if (nvml->temperature && nvml->temperature(gpu->handle, 0, &value) == NVML_SUCCESS)
         rec_row_set(row, GPU_TEMPERATURE, value);
+}
+
+int nvidia_read(struct nvidia *nvml, struct source *source, const struct gpu *gpu,
+                struct rec_row row)
+{
+    read_memory(nvml, gpu, row);
+    read_throttling(nvml, gpu, row);
+    if (!gpu->is_slice)
+        read_board(nvml, gpu, row);
+    return nvml->activity && !gpu->is_sliced ? activity_read(nvml->activity, source, gpu, row) : 0;
+}
+
+void nvidia_end_read(struct nvidia *nvml)
+{
+    if (nvml && nvml->activity)
+        activity_forget_unread(nvml->activity);
 }
 
 static int add_users(struct nvidia *nvml, list_processes_fn *list, struct gpus *gpus, size_t gpu)

@@ -2,6 +2,7 @@
 
 #include <signal.h>
 #include <sys/eventfd.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -106,6 +107,23 @@ int runner_configure(struct runner *runner, const struct source_config *config)
     return 1;
 }
 
+static bool lacks_hardware(const struct source *source)
+{
+    const char *const *needs = source->class->needs;
+    bool lacks = *needs && !source->is_open && !source->settings.count && source_is_live(source);
+    for (size_t i = 0; lacks && i < COUNT_OF(source->class->needs) && needs[i]; i++)
+        lacks = access(needs[i], F_OK) < 0 && errno == ENOENT;
+    return lacks;
+}
+
+/* Ends a task without running it. */
+static void refuse(struct runner *runner, int result)
+{
+    runner->result = result;
+    runner->ended = runner->started;
+    atomic_store(&runner->done, true);
+}
+
 void runner_start(struct runner *runner, unsigned tasks, struct job_snapshot *jobs, int64_t now)
 {
     struct source *source = &runner->source;
@@ -119,14 +137,17 @@ void runner_start(struct runner *runner, unsigned tasks, struct job_snapshot *jo
         perform(runner);
         return;
     }
-    int code = runner->has_thread ? 0 : start_thread(runner);
-    if (!code) {
-        sem_post(&runner->go);
+    if (lacks_hardware(source)) {
+        const char *const *needs = source->class->needs;
+        refuse(runner, source_absent(source, "there is no %s%s%s", needs[0], needs[1] ? " or " : "",
+                                     needs[1] ? needs[1] : ""));
         return;
     }
-    runner->result = source_fail(source, code, "no thread for it: %s", strerror(code));
-    runner->ended = now;
-    atomic_store(&runner->done, true);
+    int code = runner->has_thread ? 0 : start_thread(runner);
+    if (code)
+        refuse(runner, source_fail(source, code, "no thread for it: %s", strerror(code)));
+    else
+        sem_post(&runner->go);
 }
 
 bool runner_finish(struct runner *runner)

@@ -37,6 +37,10 @@ struct source_class {
     /* It runs whatever --sources says. */
     bool always;
 
+    /* Optional. Paths that are quick to look up. If the node has none of them, and the source has
+     * no settings, it is absent, and no thread is started to open it. */
+    const char *needs[2];
+
     const char *exclude; /* a PCRE2 pattern: devices left out unless the config says otherwise */
 
     /* The keys that its config section may hold besides `include` and `exclude`: shell patterns,

@@ -125,6 +125,7 @@ const struct source_class energy_source = {
     .about = "energy of each CPU package and its memory (RAPL)",
     .state_size = sizeof(struct energy),
     .may_block = true,
+    .needs = {"/sys/class/powercap"},
     .open = energy_open,
     .read = energy_read,
     .poll = energy_poll,

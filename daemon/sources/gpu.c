@@ -14,6 +14,10 @@ static const char *const keys[GPU_N_KEYS] = {
     [GPU_POWER] = "power",
     [GPU_ENERGY] = "energy",
     [GPU_TEMPERATURE] = "temperature",
+    [GPU_THROTTLED_HEAT] = "throttled_heat",
+    [GPU_THROTTLED_HARDWARE] = "throttled_hardware",
+    [GPU_THROTTLED_POWER] = "throttled_power",
+    [GPU_SLOWDOWN] = "slowdown",
 };
 
 struct gpu_state {
@@ -46,8 +50,9 @@ static int gpu_open(struct source *source, void *opaque)
                              : source_fail(source, no_nvidia.code, "%s", no_nvidia.message);
     if (!state->nvidia && no_nvidia.code != SOURCE_ABSENT)
         source_warn(source, "%s", no_nvidia.message);
-    if (text_equal(source_setting(source, "numbering", ""), "nvml"))
-        state->gpus.order = GPU_BY_INDEX;
+    const char *numbering = source_setting(source, "numbering", NULL);
+    state->gpus.knows_order = numbering;
+    state->gpus.order = numbering && text_equal(numbering, "nvml") ? GPU_BY_INDEX : GPU_BY_MINOR;
     state->table = source_table(source, "gpu", keys, GPU_N_KEYS);
     return state->table ? 0 : -EINVAL;
 }
@@ -69,8 +74,8 @@ static int assign_to_jobs(struct source *source, struct gpu_state *state)
         any_process |= jobs.items[i].n_pids > 0;
     state->gpus.uses.count = 0;
     int result = any_process ? find_users(source, state) : 0;
-    for (size_t i = 0; result == 0 && i < jobs.count; i++)
-        gpus_assign(&state->gpus, source, &jobs.items[i]);
+    if (result == 0)
+        gpus_assign(&state->gpus, source);
     return result;
 }
 
@@ -78,18 +83,17 @@ static int gpu_read(struct source *source, void *opaque)
 {
     struct gpu_state *state = opaque;
     int result = source_should_rescan(source) ? find_gpus(source, state) : 0;
-    if (result < 0)
-        return result;
-    for (size_t i = 0; i < state->gpus.list.count; i++) {
+    for (size_t i = 0; result == 0 && i < state->gpus.list.count; i++) {
         const struct gpu *gpu = &state->gpus.list.items[i];
         struct rec_row row;
-        if (!source_row(source, state->table, gpu->name, &row))
+        if (gpu->is_partition || !source_row(source, state->table, gpu->name, &row))
             continue;
-        if (gpu->major == NVIDIA_MAJOR)
-            nvidia_read(state->nvidia, gpu, row);
-        else
-            amd_read(source, gpu, row);
+        result = gpu->major == NVIDIA_MAJOR ? nvidia_read(state->nvidia, source, gpu, row)
+                                            : amd_read(&state->amd, source, &state->gpus, gpu, row);
     }
+    if (result < 0)
+        return result;
+    nvidia_end_read(state->nvidia);
     return assign_to_jobs(source, state);
 }
 
@@ -106,15 +110,17 @@ static int check_setting(const char *name, const char *value, struct js_error *e
 {
     if (text_equal(name, "numbering") && !catalog_matches("minor nvml", value))
         return error_set(error, EINVAL, "expected minor or nvml");
+    if (text_equal(name, "activity") && !catalog_matches("yes no", value))
+        return error_set(error, EINVAL, "expected yes or no");
     return *value ? 0 : error_set(error, EINVAL, "expected the path of libnvidia-ml.so.1");
 }
 
 const struct source_class gpu_source = {
     .name = "gpu",
-    .about = "load, memory and energy of NVIDIA and AMD GPUs, and which job holds which",
+    .about = "load, activity, memory and energy of NVIDIA and AMD GPUs, and which job holds which",
     .state_size = sizeof(struct gpu_state),
     .may_block = true,
-    .settings = "numbering nvml",
+    .settings = "numbering nvml activity",
     .check_setting = check_setting,
     .open = gpu_open,
     .read = gpu_read,

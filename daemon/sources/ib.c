@@ -151,6 +151,7 @@ const struct source_class ib_source = {
     .about = "InfiniBand, Omni-Path and RoCE ports",
     .state_size = sizeof(struct ib),
     .may_block = true,
+    .needs = {ADAPTERS},
     .settings = "omni_path_unit",
     .check_setting = check_unit,
     .open = ib_open,

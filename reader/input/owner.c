@@ -56,10 +56,21 @@ bool gpus_overlap(const char *a, const char *b)
     return false;
 }
 
+bool owner_has_part_of(const struct owner *owner, const char *gpus)
+{
+    bool has_any = false, lacks_any = false;
+    for (const char *at = gpus; owner->gpus && *at; at += *at == ',') {
+        size_t length = strcspn(at, ",");
+        *(is_listed(owner->gpus, at, length) ? &has_any : &lacks_any) = true;
+        at += length;
+    }
+    return has_any && lacks_any;
+}
+
 bool owner_has_name(const struct owner *owner, enum device_scope scope, const char *device)
 {
     if (scope == SCOPE_GPU)
-        return !owner->gpus || is_listed(owner->gpus, device, strlen(device));
+        return !owner->gpus || gpus_overlap(device, owner->gpus);
     size_t length = strlen(owner->job);
     return text_starts(device, owner->job) && (!device[length] || device[length] == '/');
 }

@@ -34,6 +34,9 @@ uint32_t device_tag(enum device_scope scope, const char *device);
 /* Whether two lists of GPUs, which may be NULL, have one in common. */
 bool gpus_overlap(const char *a, const char *b);
 
+/* Whether it has some but not all of the GPUs that name a module. */
+bool owner_has_part_of(const struct owner *owner, const char *gpus);
+
 bool owner_has_name(const struct owner *owner, enum device_scope scope, const char *device);
 
 static inline bool owner_has(const struct owner *owner, enum device_scope scope, const char *device,

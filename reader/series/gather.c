@@ -56,6 +56,15 @@ bool gather_types(const struct js_archive *archive, struct timeline *timeline,
     return true;
 }
 
+static bool shares_a_gpu(const struct timeline *timeline, const struct block *block)
+{
+    const char *in_part = rec_fact(timeline->span->facts, "gpus_in_part");
+    bool shares = timeline->counts.shares_gpus || (in_part && text_equal(in_part, "yes"));
+    for (size_t i = 0; !shares && i < block->n_devices; i++)
+        shares = owner_has_part_of(&timeline->owner, block->devices[i].name);
+    return shares;
+}
+
 static void describe_table(struct survey *survey, const struct known_schema *known,
                            const struct block *block)
 {
@@ -76,7 +85,7 @@ static void describe_table(struct survey *survey, const struct known_schema *kno
         !(table->per_cpu && (is_tree ? block->n_devices && !text_to_u64(block->devices->name, &cpu)
                                      : timeline->owner.has_cpus));
     table->info.shared = table->includes_others && (is_tree || timeline->counts.shared);
-    table->info.shared |= known->scope == SCOPE_GPU && timeline->counts.shares_gpus;
+    table->info.shared |= known->scope == SCOPE_GPU && shares_a_gpu(timeline, block);
 }
 
 static bool find_repeats(struct survey *survey, struct piece *piece)

@@ -294,7 +294,8 @@ static void take_best_recipe(struct registry *registry, struct plan *plan,
         for (size_t j = 0; j < subject->sample->n_tables; j++) {
             plan->rows = subject->sample->tables[j];
             if (catalog_matches(plan->recipe->types, plan->rows->type->name) &&
-                make_plan(registry->families, plan) && take_table(registry, plan, subject))
+                make_plan(registry->families, plan) && take_table(registry, plan, subject) &&
+                !(family->all_recipes && family->device_label))
                 return;
         }
     }

@@ -120,6 +120,8 @@ static int set_key(struct family *family, const char *name, const char *value,
         return choose(value, "node", "job", &family->per_job, error);
     if (text_equal(name, "all_devices"))
         return choose(value, "no", "yes", &family->all_devices, error);
+    if (text_equal(name, "all_recipes"))
+        return choose(value, "no", "yes", &family->all_recipes, error);
     if (text_equal(name, "enabled"))
         return choose(value, "yes", "no", &family->disabled, error);
     if (text_equal(name, "builtin"))
@@ -137,7 +139,7 @@ static int set_key(struct family *family, const char *name, const char *value,
     else
         return error_set(error, EINVAL,
                          "unknown key; a metric has help, from, per, device_label, key_label, "
-                         "except, all_devices, facts and enabled");
+                         "except, all_devices, all_recipes, facts and enabled");
     return 0;
 }
 

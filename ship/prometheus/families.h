@@ -16,7 +16,7 @@ enum builtin {
 
 struct family {
     const char *name, *help;
-    bool is_counter, per_job, all_devices, disabled;
+    bool is_counter, per_job, all_devices, all_recipes, disabled;
     const char *device_label, *key_label, *facts; /* each may be NULL */
     enum builtin builtin;
     ARRAY(struct recipe) recipes; /* best first */

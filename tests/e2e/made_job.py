@@ -114,7 +114,8 @@ def with_gpus(*loads, host=None):
     host = host or Host()
     for number, load in enumerate(loads):
         schema = "gpu utilization memory_used,U=B power,U=mW"
-        host.gauges(schema, f"GPU-{number}", load, (number + 1) * GIB, 200_000)
+        schema += " throttled_heat throttled_hardware throttled_power slowdown"
+        host.gauges(schema, f"GPU-{number}", load, (number + 1) * GIB, 200_000, 0, 0, number % 2, 0)
     return host
 
 

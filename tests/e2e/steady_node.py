@@ -91,6 +91,22 @@ def steady(t):
     }
 
 
+def with_devices(t):
+    """As `steady`, on a node that also has GPFS, a power meter, and GPUs that tell more."""
+    gpus = {"GPU-a": [80, GIB, 200_000, 1, 0, 0], "GPU-b": [40, GIB, 150_000, 0, 0, 0]}
+    throttling = "throttled_heat throttled_hardware throttled_power"
+    return steady(t) | {
+        "gpu": (gauges(f"utilization memory_used power {throttling}"), gpus),
+        "gpu_activity": (
+            counters("sm tensor memory", "us"),
+            {"GPU-a": [600_000 * t, 200_000 * t, 0], "GPU-b": [200_000 * t, 0, 100_000 * t]},
+        ),
+        "gpfs": (counters("read_bytes write_bytes", "B"), {"a": [70 * t, t], "b": [30 * t, 0]}),
+        "power": (gauges("power", "mW"), {"node": [900_000], "cpu": [100_000]}),
+        "job_energy": (counters("energy", "mJ"), {"7": [700_000 * t], "8": [150_000 * t]}),
+    }
+
+
 JOBS = {
     "7": {"user": "ada", "account": "physics", "cpus": "0-1", "gpus": "GPU-a,GPU-b"},
     "8": {"user": "bob", "cpus": "2-3", "gpus": "none"},

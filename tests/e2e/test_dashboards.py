@@ -14,7 +14,7 @@ from conftest import SOURCE, Program
 from faults import Allocations, SystemCalls, each_failure
 from sampled_node import OS_SOURCES, eventually
 from servers import Server, find_program, run_server
-from steady_node import GIB, STEP, SteadyNode, counters, event, gauges, steady
+from steady_node import GIB, STEP, SteadyNode, counters, event, gauges, steady, with_devices
 from tacc_writer import Answers
 
 HOSTS = (f"n{number}" for number in itertools.count())
@@ -288,6 +288,39 @@ def test_devices_stay_left_out_until_a_site_names_others(dashboards, line, devic
     assert re.findall(name + '{.*device="(.*)"', dashboards.page(node.host)) == devices
 
 
+def test_the_figures_of_gpfs_power_and_gpus(dashboards):
+    node = dashboards.node()
+    for t in 0, STEP:
+        node.sample(with_devices(t))
+    values = dashboards.values(node)
+    expected = {
+        "node_power_watts": 900,
+        "node_gpfs_read_bytes_total": 100 * STEP,
+        "node_gpfs_written_bytes_total": STEP,
+        'node_gpu_throttled{gpu="GPU-a",cause="throttled_heat"}': 1,
+        'node_gpu_sm_seconds_total{gpu="GPU-a"}': 0.6 * STEP,
+        'job_gpu_sm_seconds_total{jobid="7",gpu="GPU-b"}': 0.2 * STEP,
+        'job_gpu_tensor_seconds_total{jobid="7",gpu="GPU-a"}': 0.2 * STEP,
+        'job_gpu_dram_seconds_total{jobid="7",gpu="GPU-a"}': 0,
+        'job_energy_joules_total{jobid="8"}': 150 * STEP,
+    }
+    assert {name: values[name] for name in expected} == pytest.approx(expected)
+
+
+def test_every_kind_of_fabric_port_has_a_series(dashboards):
+    node = dashboards.node()
+    keys = counters("rx_bytes tx_bytes soft_rx_bytes soft_tx_bytes", "B")
+    for t in 0, STEP:
+        rdma = {"efa_0/1": [2 * t, 0, None, None], "rxe0/1": [None, None, 3 * t, 0]}
+        node.sample(steady(t) | {"slingshot": (keys[:2], {"cxi0": [t, 0]}), "rdma": (keys, rdma)})
+    page = dashboards.page(node.host)
+    found = re.findall(r'jobstats_node_fabric_receive_bytes_total{.*port="(.*)"} (\S+)', page)
+    assert {port: float(count) / STEP for port, count in found} == {
+        **{"mlx5_0/1": 160e6, "cxi0": 1},
+        **{"efa_0/1": 2, "rxe0/1": 3},
+    }
+
+
 def test_the_released_metrics_give_the_same_as_todays(dashboards):
     nodes = dashboards.node(), dashboards.node()
     nodes[1].start = nodes[0].start
@@ -521,7 +554,11 @@ TRUTH = {
     "Memory traffic": on_both(2 * 64 * 11e6),
     "Fabric": on_both(160e6, 4000),
     "Lustre": on_both(500, 2),
-    "Power": on_both(100, 350),
+    "Power": on_both(100, 350, 900),
+    "GPFS": on_both(100, 1),
+    "Throttled GPUs": on_both(1),
+    "Job GPU activity": [{"7": 0.4}, {"7": 0.1}, {"7": 0.05}],
+    "Job share of power": [{"7": 1400, "8": 300}],
     "Age of the latest sample": on_both(10),
     # Over 16 samples: 8 events for the node and as many for its jobs in each, and 5 wraps.
     "Corrections": [
@@ -538,7 +575,8 @@ def test_every_query_of_the_grafana_dashboard(dashboards, victoria, prefix):
     second = SteadyNode(dashboards.spool, "b", 60)
     second.start = first.start
     for node in (first, second):
-        node.samples(40)
+        for number in range(40):
+            node.sample(with_devices(100 + number * STEP))
     dashboards.ship()
     dashboard = json.loads((prefix / "share/jobstats/grafana-dashboard.json").read_text())
 

@@ -45,6 +45,24 @@ def in_cgroup(used, swap=0, host=None):
     return host.gauges("job used_max,U=B swap,U=B", "1", used, swap)
 
 
+def throttled(*gpus, load=90):
+    """Each GPU is its cause (0 heat, 1 hardware, 2 power), its share of the time, its slowdown."""
+    host = Host()
+    schema = "gpu utilization throttled_heat throttled_hardware throttled_power slowdown"
+    for number, (cause, share, slowdown) in enumerate(gpus):
+        levels = [*(cause == key for key in range(3)), slowdown]
+        now = [lambda t, v=v, until=share * 3600: v and v * (t < until) for v in levels]
+        host.gauges(schema, f"GPU-{number}", load, *now)
+    return host
+
+
+def with_sms(load, *shares, n_gpus=None):
+    host = with_gpus(*[load] * (n_gpus or len(shares)))
+    for number, share in enumerate(shares):
+        host.counters("gpu_activity sm,E", f"GPU-{number}", 1e6 * share)
+    return host
+
+
 def job(*hosts, **columns):
     return hosts, columns
 
@@ -132,6 +150,21 @@ CASES = {
         [job(with_gpus(16, 16))],
         [job(with_gpus(5, 5), None, **FOUR_GPUS), job(with_gpus(5), **TWO_GPUS)],
     ),
+    "gpu_throttled": (
+        job(throttled((0, 0.5, 40), *[(0, 0, 0)] * 7)),
+        [
+            job(throttled((0, 0.2, 40))),
+            job(throttled(*[(1, 0.1, 50)] * 8)),
+            job(throttled((2, 1, 20))),
+            job(throttled((2, 1, 80), load=0)),
+        ],
+        [job(Host(), **TWO_GPUS), job(throttled((0, 1, 40)), step=3600)],
+    ),
+    "low_sm": (
+        job(with_sms(90, 0.44, 0.44)),
+        [job(with_sms(90, 0.46)), job(with_sms(60, 0.4)), job(with_sms(40, 0.05))],
+        [job(with_gpus(90)), job(with_sms(90, 0.1, n_gpus=2)), job(with_sms(90, 0.1), None)],
+    ),
     "excess_memory": (
         job(Host(memory=10 * GIB), Host(memory=GIB), ReqMem="15Gn"),
         [job(Host(memory=71 * GIB // 10)), job(Host(memory=GIB), State="OUT_OF_MEMORY")],
@@ -174,6 +207,7 @@ CASES = {
             job(talking(50e6)),
             job(talking(50e6, 1e9), talking(50e6, 1e9)),
             job(*[talking(50e6).counters(NFS, "/home", 45e6, 0)] * 2),
+            job(*[talking(50e6).counters("gpfs read_bytes,E write_bytes,E", "a", 45e6, 0)] * 2),
         ],
         [job(talking(50e6), None), job(*[talking(50e6, schema=IB)] * 2)],
     ),
@@ -249,6 +283,16 @@ def test_evidence_stakes_and_advice(make):
     assert "--mem=12G" in finding("excess_memory")["advice"]
     assert "--time=1:15:00" in finding("excess_time")["advice"]
     assert "--gpus=1" in finding("idle_gpu")["advice"]
+
+
+def test_a_slow_gpu_is_told_with_its_cause_and_its_cost(make):
+    for cause, words in enumerate(["by heat", "by its hardware", "by its power limit"]):
+        finding = make(*job(throttled((cause, 2, 40), (0, 0, 0)))).findings()["gpu_throttled"]
+        assert words in finding["message"] and "lost 40" in finding["message"]
+        assert finding["gpu_hours"] == pytest.approx(0.4)
+    assert make(*job(with_sms(90, 0.2, 0.4))).findings()["low_sm"]["gpu_hours"] == pytest.approx(
+        1.2
+    )
 
 
 def test_no_more_gpus_are_idle_than_the_job_was_given(make):

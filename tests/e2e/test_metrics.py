@@ -22,6 +22,12 @@ def full_host(usage):
     host.counters(NET, "eth0", 1e6, 2e6).counters(IB_SW, "mlx/1", 1e8, 3e8)
     host.counters(NFS + " vfs_open,E", "/home", 500, 250, 5).counters(LLITE, "/work", 20, 10)
     host.gauges("calibration core_flops bandwidth", "-", 1e10, 32e9)
+    gpfs = "gpfs read_bytes,E write_bytes,E opens,E closes,E readdirs,E inode_updates,E"
+    host.counters(gpfs, "work", 100, 200, 1, 2, 4, 8)
+    host.counters("power energy,E", "node", 700).counters("power energy,E", "cpu", 90)
+    host.counters("job_energy energy,E", "1", 600_000)
+    for gpu in 1, 3:
+        host.counters("gpu_activity sm,E tensor,E memory,E", gpu, gpu * 2e5, gpu * 1e5, gpu * 5e4)
     return host.counters(BLOCK, "sda", 10, 30)
 
 
@@ -46,10 +52,18 @@ def test_every_metric(make):
             "disk_traffic": 2 * 40 * 512,
             "nfs_traffic": 1500,
             "lustre_traffic": 14e6,
-            "metadata_rate": 70,
+            "gpfs_traffic": 600,
+            "metadata_rate": 100,
             "gpu_usage": 0.6,
             "gpu_memory_peak": 2 * GIB,
             "gpu_power": 800,
+            "gpu_sm_usage": 0.4,
+            "gpu_tensor_usage": 0.2,
+            "gpu_bandwidth_usage": 0.1,
+            "gpu_throttling": 0.5,
+            "node_power": 1400,
+            "node_energy": 1400 * 3600,
+            "energy_share": 1200 * 3600,
             "power": 1000,
             "energy": 3.6e6,
             "host_imbalance": 1 / 3,

@@ -1,7 +1,10 @@
 /* A stand-in for NVML. At each call it reads the file $MOCK_NVML, which has a line for each GPU in
  * the order of their indexes, each followed by its slices:
  *
- *   gpu|mig|slice|lost UUID MINOR PERCENT BYTES MILLIJOULES PID
+ *   gpu|mig|slice|lost UUID MINOR PERCENT BYTES MILLIJOULES PID [SM REASONS MEGAHERTZ]
+ *
+ * Only a line with SM, a percentage, has GPM, and with over 100 its GPM fails. The other activities
+ * are fractions of it. Only a line with MEGAHERTZ, of at most 2000, tells why its clock is low.
  */
 #include "daemon/gpu/nvml.h"
 
@@ -21,6 +24,9 @@ enum column {
     BYTES,
     MILLIJOULES,
     PID,
+    SM,
+    REASONS,
+    MEGAHERTZ,
     N_COLUMNS
 };
 
@@ -174,4 +180,83 @@ API(nvmlDeviceGetComputeRunningProcesses_v2, void *device, unsigned *count,
     if (*count)
         *processes = (struct nvml_process){.pid = (unsigned)line.values[PID]};
     return code;
+}
+
+API(nvmlDeviceGetCurrentClocksThrottleReasons, void *device, unsigned long long *reasons)
+{
+    struct line line;
+    int code = query(device, "gpu mig", &line);
+    *reasons = line.values[REASONS];
+    return line.values[MEGAHERTZ] ? code : NVML_NOT_SUPPORTED;
+}
+
+API(nvmlDeviceGetClockInfo, void *device, int kind, unsigned *megahertz)
+{
+    struct line line;
+    int code = query(device, "gpu mig", &line);
+    *megahertz = kind == 1 ? (unsigned)line.values[MEGAHERTZ] : 0;
+    return code;
+}
+
+API(nvmlDeviceGetMaxClockInfo, void *device, int kind, unsigned *megahertz)
+{
+    struct line line;
+    *megahertz = kind == 1 ? 2000 : 0;
+    return query(device, "gpu mig", &line);
+}
+
+API(nvmlGpmQueryDeviceSupport, void *device, struct nvml_gpm_support *support)
+{
+    struct line line;
+    int code = query(device, "gpu mig", &line);
+    support->is_supported = support->version == 1 && line.values[SM];
+    return code;
+}
+
+API(nvmlGpmSampleAlloc, void **sample)
+{
+    *sample = calloc(1, sizeof(struct line));
+    return *sample ? NVML_SUCCESS : NVML_INSUFFICIENT_SIZE;
+}
+
+API(nvmlGpmSampleFree, void *sample)
+{
+    free(sample);
+    return NVML_SUCCESS;
+}
+
+API(nvmlGpmSampleGet, void *device, void *sample)
+{
+    return query(device, "gpu", sample);
+}
+
+API(nvmlDeviceGetGpuInstanceId, void *slice, unsigned *instance)
+{
+    struct line line;
+    *instance = (unsigned)((char *)slice - handles);
+    return query(slice, "slice", &line);
+}
+
+API(nvmlGpmMigSampleGet, void *board, unsigned instance, void *sample)
+{
+    int code = query(board, "mig", sample);
+    return code ? code : query(handles + instance, "slice", sample);
+}
+
+/* The later sample's line holds for the whole interval. The ids are those of nvml.h. */
+API(nvmlGpmMetricsGet, struct nvml_gpm_query *asked)
+{
+    const struct line *earlier = asked->earlier, *later = asked->later;
+    double sm = (double)later->values[SM];
+    const double values[] = {
+        [1] = (double)later->values[PERCENT], [2] = sm, [3] = sm / 2, [5] = sm / 4, [10] = sm / 8};
+    if (asked->version != 1 || earlier == later || strcmp(earlier->uuid, later->uuid) != 0 ||
+        sm > 100)
+        return NVML_NOT_SUPPORTED;
+    for (unsigned i = 0; i < asked->count; i++) {
+        struct nvml_gpm_metric *metric = &asked->metrics[i];
+        metric->code = metric->id <= 10 ? NVML_SUCCESS : NVML_NOT_SUPPORTED;
+        metric->value = metric->code ? 0 : values[metric->id];
+    }
+    return NVML_SUCCESS;
 }

@@ -100,7 +100,7 @@ function zoneName(epochSeconds) {
 
 /** low_cpu becomes Low CPU. */
 function ruleTitle(rule) {
-  const words = rule.replaceAll("_", " ").replace(/\b(cpu|gpu|cpi|mpi)\b/g, (w) => w.toUpperCase());
+  const words = rule.replaceAll("_", " ").replace(/\b(cpu|gpu|cpi|mpi|sm)\b/g, (w) => w.toUpperCase());
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 

@@ -12,6 +12,7 @@ const HEADLINE_METRICS = [
 const SPARE_METRICS = [
   "fabric_traffic",
   "lustre_traffic",
+  "gpfs_traffic",
   "nfs_traffic",
   "disk_traffic",
   "ethernet_traffic",
