@@ -36,7 +36,7 @@ static const char *const rule_functions[] = {"count",   "busiest",  "stalled_for
 
 int figure_index(const struct rules *rules, const char *name)
 {
-    for (size_t i = 0; i < rules->figures.count; i++)
+    for (size_t i = rules->figures.count; i-- > 0;)
         if (text_equal(rules->figures.items[i].public.name, name))
             return (int)i;
     return -1;

@@ -130,7 +130,7 @@ static void settle_copy(struct rule *built_in, struct rule *copy)
 static struct named_figure *figure_named(struct rules *rules, const char *name)
 {
     int index = figure_index(rules, name);
-    if (index >= 0)
+    if (index >= 0 && !(rules->is_site && rules->figures.items[index].is_internal))
         return &rules->figures.items[index];
     struct named_figure fresh = {{arena_strdup(&rules->memory, name), "", "", "", "", .label = ""},
                                  .cases = NULL};
@@ -148,6 +148,8 @@ static int read_figure_entry(struct rules *rules, const char *name, const char *
     struct named_figure *figure = figure_named(rules, name);
     if (!figure)
         return error_no_memory(error);
+    if (!rules->is_site && text_equal(key, "internal"))
+        return read_yes_or_no(value, &figure->is_internal, error);
     if (text_equal(key, "unit")) {
         figure->public.unit = value;
         return 0;

@@ -68,7 +68,8 @@ struct figure_case {
 struct named_figure {
     struct js_metric_definition public;
     struct figure_case *cases;
-    bool is_of_site; /* a site has given it a case */
+    bool is_internal; /* a site's figure of this name is another one */
+    bool is_of_site;  /* a site has given it a case */
 };
 
 struct rule {

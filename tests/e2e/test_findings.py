@@ -107,6 +107,7 @@ CASES = {
             job(stopping(1200, 0.011)),
             job(even(lambda t: 0 if 1200 <= t < 3000 else 1)),
             job(stopping(3600), seconds=3630),
+            job(stopping(35400), seconds=36000),
             job(with_gpus(90, host=stopping(1200))),
             job(even(0)),
         ],
@@ -251,6 +252,7 @@ def test_data_that_cannot_prove_it(make, rule):
     "rule, case",
     [
         ("idle_nodes", job(Host(), even(0), None)),
+        ("stalled", job(stopping(35400), seconds=36000, State="CANCELLED")),
         ("idle_gpu", job(with_gpus(90, 0), None, **FOUR_GPUS)),
         ("metadata_storm", job(opening(200_000), None)),
         ("out_of_memory", job(None, State="OUT_OF_MEMORY", seconds=60)),
@@ -428,12 +430,13 @@ def test_a_site_keeps_its_own_rules_and_figures_of_newer_names(make):
     made = make(*job(even(0), State="TIMEOUT"))
     made.add_schema_file(
         "rules",
-        "[figure core_usage]\nformula = 7\n"
-        "[rule spinning]\nwhen = core_usage == 7\nmessage = Ours.\nfollows = idle\n"
+        "[figure core_usage]\nformula = 7\n[figure io_wait]\nformula = core_usage\n"
+        "[rule spinning]\nwhen = io_wait == 7\nmessage = Ours.\nfollows = idle\n"
         "[rule timeout]\nadvice = Write to us.\n",
     )
     found = made.findings()
     own = found["spinning"]
+    assert "waited" not in found["low_cpu"]["message"]
     assert (own["message"], own["advice"], own["core_hours"]) == ("Ours.", "", None)
     assert own["follows"] == found["timeout"]["follows"] == "idle"
     assert found["timeout"]["advice"] == "Write to us." and "limit" in found["timeout"]["message"]
