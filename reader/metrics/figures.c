@@ -104,7 +104,7 @@ static void doubt_part_of_node(struct host_figures *figures, const struct host_t
                                const struct timeline *timeline)
 {
     struct signal_reading *cpu_time = figures_reading(figures, totals, "cpu_time");
-    if (cpu_time->is_own || timeline->owner.has_cpus ||
+    if (cpu_time->is_own || timeline->owner.has_cpus || figures->held.may_be_whole ||
         !(figures->held.cpus < figures->held.node_cpus))
         return;
     if (cpu_time->bound || timeline->counts.n_gaps)

@@ -105,6 +105,8 @@ static void count_cores(struct holding *held, const struct job_facts *facts,
 {
     const struct timeline *timeline = evidence->timeline;
     double threads = fmax(1, (double)timeline->counts.n_threads);
+    held->may_be_whole =
+        held->allowed >= held->node_cpus && held->cpus * threads + ROUNDING >= held->node_cpus;
     /* A cpuset of the whole node may also be that of a job that is not confined at all. */
     bool is_own_set =
         held->allowed < held->node_cpus || rec_fact(timeline->span->facts, "own_cpuset");

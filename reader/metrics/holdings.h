@@ -52,6 +52,7 @@ struct holding {
     bool is_even_share; /* of the job's CPUs, since nothing says how many lay on this host */
     bool is_estimate; /* it was resized too, so not even the hosts' shares add up to its CPU time */
     bool is_unknown;  /* that estimate is of no use, since the work is only a bound */
+    bool may_be_whole;     /* it may have had all the node's CPUs, if the charge counts cores */
     bool has_unknown_gpus; /* nothing says which of the node's GPUs were the job's */
     bool is_shared;        /* other jobs may have had some of its CPUs */
 };

@@ -105,6 +105,8 @@ static double host_fact(const struct host_figures *host, enum fact fact)
         return held->node_cpus;
     case FACT_CONFINED:
         return held->is_confined;
+    case FACT_WHOLE_NODES:
+        return held->may_be_whole;
     case FACT_MEMORY_REQUEST:
         return held->memory;
     case FACT_MEMORY_NEEDED:

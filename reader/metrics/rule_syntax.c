@@ -9,6 +9,7 @@ static const struct {
     [FACT_PHYSICAL_CORES] = {"physical_cores", ""},
     [FACT_NODE_CPUS] = {"node_cpus", ""},
     [FACT_CONFINED] = {"confined", ""},
+    [FACT_WHOLE_NODES] = {"whole_nodes", ""},
     [FACT_MEMORY_REQUEST] = {"memory_request", "B"},
     [FACT_MEMORY_NEEDED] = {"memory_needed", "B"},
     [FACT_HOST_STALLED_TIME] = {"host_stalled_time", "s"},
