@@ -147,6 +147,8 @@ void memory_conclude(struct host_figures *figures, const struct host_totals *tot
     if (is_inferred && !memory->bound)
         reading_weaken(memory, JS_ESTIMATE, "it is the kernel's own peak, less the caches");
     if (!memory->is_own && figures->held.cpus < figures->held.node_cpus) {
+        /* Part of the time of a whole node is no bound either way. */
+        memory->shared |= memory->bound == JS_LOWER_BOUND;
         reading_weaken(memory, JS_UPPER_BOUND, "it is that of the whole node");
         if (figures->held.memory_bound)
             figures->held.memory = NAN;
