@@ -5,6 +5,8 @@
 /* Ticks and time stamps are coarse, so a short job can seem to pass a ceiling by this much. */
 #define CEILING_SLACK 1.25
 
+#define UNKNOWN_SHARES "it is not known how many CPUs each node had"
+
 enum {
     BATCH = 32
 };
@@ -109,12 +111,13 @@ static struct figure read_name(const struct formula *node, const struct holding 
                                held->memory_bound, .has_other_doubts = held->memory_bound};
     const double counts[] = {held->cpus, held->cores, held->allowed, held->node_cpus};
     struct figure figure = {counts[node->meaning - HOST_CORES], .shared = held->is_shared};
+    figure.needs_all_hosts = node->meaning <= HOST_PHYSICAL_CORES && held->needs_all_hosts;
     if (node->meaning == HOST_PHYSICAL_CORES && held->cores_bound == JS_ESTIMATE)
         return unknown("it is not known which cores the job's threads ran on");
-    if (node->meaning == HOST_CORES && held->is_unknown)
-        return unknown("it is not known how many CPUs each node had");
+    if (node->meaning <= HOST_PHYSICAL_CORES && held->is_unknown)
+        return unknown(UNKNOWN_SHARES);
     if (node->meaning == HOST_CORES && held->is_estimate)
-        doubt(&figure, JS_ESTIMATE, "it is not known how many CPUs each node had");
+        doubt(&figure, JS_ESTIMATE, UNKNOWN_SHARES);
     if (node->meaning == HOST_PHYSICAL_CORES && held->cores_bound)
         doubt(&figure, held->cores_bound, "it is not known which cores the job's threads ran on");
     return figure.value > 0 ? figure : unknown("the number of cores is not known");
@@ -160,6 +163,7 @@ static struct figure combine(const struct formula *node, struct figure a, struct
                            a.bound | (lowers ? opposite(b.bound) : b.bound),
                            a.shared || b.shared,
                            .has_other_doubts = a.has_other_doubts || b.has_other_doubts,
+                           .needs_all_hosts = a.needs_all_hosts || b.needs_all_hosts,
                            .unseen = fmax(a.unseen, b.unseen)};
 }
 
@@ -315,6 +319,7 @@ static struct outcome evaluate_hosts(const struct metric *metric, const struct h
     struct scope scope = {hosts, interval, tallies, doubts, .n_hosts = 0};
     struct figure first_lack = {.value = NAN};
     double unseen = 0, cpus = 0;
+    bool needs_all_hosts = false;
     for (size_t host = 0; host < n_hosts; host++) {
         const struct figure *lack =
             evaluate_tallied(metric, &hosts[host], interval, n_hosts > 1, figures);
@@ -327,6 +332,7 @@ static struct outcome evaluate_hosts(const struct metric *metric, const struct h
             add_to_tally(&tallies[i], metric->tallies[i]->meaning, figures[i].value,
                          !scope.n_hosts);
             add_doubts(&doubts[i], &figures[i]);
+            needs_all_hosts |= figures[i].needs_all_hosts;
             most_unseen = fmax(most_unseen, figures[i].unseen);
         }
         unseen += hosts[host].coverage.is_cut ? NAN : weight * most_unseen;
@@ -336,6 +342,8 @@ static struct outcome evaluate_hosts(const struct metric *metric, const struct h
     if (!scope.n_hosts)
         return (struct outcome){.figure =
                                     first_lack.note ? first_lack : unknown("no node has samples")};
+    if (needs_all_hosts && scope.n_hosts < n_hosts)
+        return (struct outcome){.figure = unknown(UNKNOWN_SHARES)};
     struct outcome outcome = {conclude(metric, &scope), scope.n_hosts, ceiling_of(metric, &scope)};
     outcome.figure.unseen = unseen / cpus;
     return outcome;

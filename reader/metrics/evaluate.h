@@ -14,6 +14,7 @@ struct figure {
     enum js_bound bound;
     bool shared;
     bool unrecorded, has_other_doubts; /* as in a signal_reading */
+    bool needs_all_hosts;              /* it rests on a guess that holds only for their sum */
     double unseen;
 };
 

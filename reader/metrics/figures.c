@@ -93,7 +93,7 @@ static void check_core_work(struct host_figures *figures, const struct host_tota
                                 .unrecorded = lack->unrecorded};
     if (held->is_confined && held->allowed > held->cores)
         held->cores_bound = JS_LOWER_BOUND;
-    held->is_unknown = held->is_estimate && cpu_time->bound;
+    held->is_unknown |= held->is_estimate && cpu_time->bound;
     /* Some of the work, over some of the cores, says nothing. */
     if (held->is_estimate || (held->cores_bound && cpu_time->bound))
         held->cores_bound = JS_ESTIMATE;

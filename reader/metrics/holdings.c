@@ -140,12 +140,26 @@ static void count_memory(struct holding *held, const struct job_facts *facts,
     bool is_uneven = knows_cpus && fabs(by_cpu / by_node - 1) > ROUNDING;
     held->least_memory = fmin(by_node, by_cpu);
     held->memory = is_uneven ? fmax(by_node, by_cpu) : by_node;
-    if (facts->n_nodes > 1)
+    /* Unless they were nearly full, some nodes may have had many times as much as others. */
+    if (held->is_even_share && !(by_node >= 0.9 * evidence->node_memory))
+        held->memory = NAN;
+    else if (facts->n_nodes > 1)
         held->memory_bound = held->is_even_share ? JS_ESTIMATE
                              : is_uneven         ? JS_UPPER_BOUND
                                                  : JS_EXACT;
     else
         held->memory = all;
+}
+
+/* The sum over a resized job's nodes of the time that it ran there. */
+static double node_seconds(const struct js_run *run, const struct job_facts *facts)
+{
+    double sum = 0;
+    for (const struct span *span = run->spans; span < run->spans + run->info.n_hosts; span++)
+        sum += span->info.has_begin && span->info.has_end && !rec_fact(span->facts, "began_unseen")
+                   ? fmax(0, (double)(span->info.end - span->info.start) / 1e9 - facts->suspended)
+                   : facts->elapsed;
+    return sum;
 }
 
 struct holding holding_read(const struct js_run *run, const struct job_facts *facts,
@@ -157,8 +171,16 @@ struct holding holding_read(const struct js_run *run, const struct job_facts *fa
         evidence->timeline->counts.node_cpus && !rec_fact(evidence->timeline->span->facts, "gpus");
     count_cpus(&held, run, facts, evidence);
     count_cores(&held, facts, evidence);
+    if (facts->was_resized && !held.is_confined && run->info.n_hosts == facts->n_nodes) {
+        held.cpus = job_number(run, "cpu_seconds") / node_seconds(run, facts);
+        count_cores(&held, facts, evidence);
+    }
     held.is_even_share = facts->n_nodes > 1 && !held.is_confined && !isnan(held.cpus);
-    held.is_estimate = held.is_even_share && facts->was_resized;
+    held.is_estimate = held.is_even_share && facts->was_resized && facts->suspended > 0;
+    double threads = (double)evidence->timeline->counts.n_threads;
+    held.needs_all_hosts =
+        held.is_even_share && !(fabs(held.cpus * threads - held.node_cpus) < ROUNDING);
+    held.is_unknown = held.needs_all_hosts && run->info.n_hosts < facts->n_nodes;
     count_memory(&held, facts, evidence);
     return held;
 }

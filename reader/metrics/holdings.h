@@ -48,10 +48,11 @@ struct holding {
     double memory, gpus;
     double least_memory; /* that it held, where `memory` is an upper bound */
     enum js_bound cores_bound, memory_bound;
-    bool is_confined;   /* the work of the allowed CPUs is that of its own */
-    bool is_even_share; /* of the job's CPUs, since nothing says how many lay on this host */
-    bool is_estimate; /* it was resized too, so not even the hosts' shares add up to its CPU time */
-    bool is_unknown;  /* that estimate is of no use, since the work is only a bound */
+    bool is_confined;      /* the work of the allowed CPUs is that of its own */
+    bool is_even_share;    /* of the job's CPUs, since nothing says how many lay on this host */
+    bool needs_all_hosts;  /* that share may be far off, and only the sum over the hosts is right */
+    bool is_estimate;      /* not even that sum is, since the job was both resized and suspended */
+    bool is_unknown;       /* the share is of no use */
     bool may_be_whole;     /* it may have had all the node's CPUs, if the charge counts cores */
     bool has_unknown_gpus; /* nothing says which of the node's GPUs were the job's */
     bool is_shared;        /* other jobs may have had some of its CPUs */

@@ -136,7 +136,7 @@ static double rest_of_node_time(const struct js_summary *summary)
     double nodes = (double)summary->facts.n_nodes;
     for (size_t i = 0; i < summary->run->info.n_hosts; i++) {
         const struct host_figures *host = &summary->hosts[i];
-        if (host->held.is_estimate)
+        if (host->held.is_even_share)
             return NAN;
         if (host->coverage.may_be_less)
             continue;

@@ -71,16 +71,36 @@ static bool are_of_two_clusters(const struct accounting_run *a, const struct acc
                0;
 }
 
+/* An outage may hide a node's samples until the others' have ended. */
+static bool is_further_host(const struct accounting_runs *all, const struct span *span,
+                            const struct run_record *run)
+{
+    for (size_t i = 0; i < run->info.n_hosts; i++)
+        if (text_equal(run->spans[i].info.name, span->info.name))
+            return false;
+    for (size_t i = 0; i < all->list.count; i++) {
+        const struct accounting_record *record = &all->list.items[i].record;
+        if (goes_by(record, span->job) && record->start && record->start < run->info.end &&
+            span->info.start < record->end &&
+            host_is_listed(record->hosts, span->info.full_name) > 0 &&
+            host_is_listed(record->hosts, run->spans->info.full_name) > 0 &&
+            record->start - run->info.start < GRACE)
+            return true;
+    }
+    return false;
+}
+
 /* A node on which no step ran gets an epilog but no prolog, perhaps after the others have ended. */
-static bool belongs(const struct span *span, const struct accounting_run *owner,
-                    const struct candidate *one)
+static bool belongs(const struct accounting_runs *all, const struct span *span,
+                    const struct accounting_run *owner, const struct candidate *one)
 {
     const struct js_run_info *run = &one->run.info;
     bool only_an_end = !span->info.has_begin && span->info.start == span->info.end;
     return text_equal(span->job, run->job) && !clusters_differ(span->cluster, one->run.cluster) &&
            !are_of_two_clusters(owner, one->owner) &&
            (span->info.start < run->end || span->info.start == run->start ||
-            (only_an_end && span->info.start - run->end < GRACE));
+            (only_an_end && span->info.start - run->end < GRACE) ||
+            is_further_host(all, span, &one->run));
 }
 
 static bool add_span(struct candidate *one, const struct span *span, struct arena *memory)
@@ -108,7 +128,7 @@ static bool group_spans(const struct matching *matching, const struct spans *spa
         const struct span *span = &spans->list.items[i];
         const struct accounting_run *owner = owner_of(&matching->accounting, span);
         size_t after = all->list.count;
-        while (after && !belongs(span, owner, &all->list.items[after - 1]))
+        while (after && !belongs(&matching->accounting, span, owner, &all->list.items[after - 1]))
             after--;
         if (!after && !ARRAY_PUSH(all->list,
                                   (struct candidate){

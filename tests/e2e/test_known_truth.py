@@ -204,6 +204,8 @@ class Truth:
             return False  # a spike could have driven that cache out
         if job.fault == "excess_memory" and not cluster.limited:
             # Nothing says whether the memory was given by node or by CPU.
+            if not self.knows_nodes:
+                return False
             by_node = sum(part.memory for part in job.parts) / len(job.parts)
             if any(work.need > 0.68 * by_node for part in job.parts for work in part.work):
                 return False
