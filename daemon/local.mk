@@ -74,6 +74,7 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/sources/vm.c
 daemon_libdaemon_la_SOURCES += \
 	daemon/cgroup/job_cgroups.c daemon/cgroup/job_cgroups.h \
+	daemon/cgroup/job_id.c daemon/cgroup/job_id.h \
 	daemon/cgroup/job_memory.c daemon/cgroup/job_memory.h \
 	daemon/cgroup/job_totals.c daemon/cgroup/job_totals.h \
 	daemon/cgroup/layout.c daemon/cgroup/layout.h \

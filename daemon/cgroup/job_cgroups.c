@@ -6,6 +6,7 @@
 
 #include "base/clock.h"
 #include "base/text.h"
+#include "daemon/cgroup/job_id.h"
 
 /* A new step is looked at often, or a short job's memory would go unseen. */
 #define SHORTEST_PERIOD (8 * NS_PER_MS)
@@ -80,9 +81,7 @@ static int find_job_id(struct source *source, struct job_cgroup_set *set, struct
 {
     char id[sizeof cgroup->id];
     struct job_totals *totals = &cgroup->totals;
-    if (totals->folder.id_at)
-        snprintf(id, sizeof id, "%s", totals->folder.path + totals->folder.id_at);
-    else if (!slurm_id_of(source, totals->pids.items, totals->pids.count, id))
+    if (!cgroup_job_id(source, &set->tree, totals, id))
         return 0;
     struct job_cgroup *old = job_cgroup_set_find(set, id);
     if (old && (old->totals.pids.count || old->state == JOB_CGROUP_ENDING ||
@@ -306,8 +305,9 @@ static bool has_ended(const struct job_cgroup_set *set, const struct job_cgroup 
 {
     const struct job_totals *totals = &cgroup->totals;
     bool is_idle = !totals->pids.count && cgroup->checked - cgroup->last_busy > set->epilog_wait;
+    /* PBS removes a job's cgroup without fail, and the job may leave a node idle for long. */
     if (job->origin == JOB_FOUND)
-        return !totals->exists || (is_live && is_idle);
+        return !totals->exists || (is_live && is_idle && !text_starts(totals->folder.path, "/pbs"));
     /* Its epilog is missing. Between steps, though, a job may have no cgroup for hours. */
     return !totals->exists && totals->is_whole_job && is_idle;
 }

@@ -4,10 +4,8 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#include "base/cgroup_layouts.h"
 #include "base/text.h"
 #include "daemon/common/folder.h"
 #include "daemon/common/scan.h"
@@ -94,7 +92,7 @@ struct search {
     char path[PATH_MAX];
 };
 
-static void add_found(struct search *search, size_t id_at)
+static void add_found(struct search *search, const char *layout, size_t id_at)
 {
     struct cgroup_tree *tree = search->tree;
     const char *path = search->path + search->top_length;
@@ -106,16 +104,23 @@ static void add_found(struct search *search, size_t id_at)
             return;
         }
     }
-    struct job_folder folder = {.id_at = id_at, .hierarchies = 1U << search->hierarchy};
+    struct job_folder folder = {
+        .naming = cgroup_naming_of(layout), .id_at = id_at, .hierarchies = 1U << search->hierarchy};
     if ((size_t)snprintf(folder.path, sizeof folder.path, "%s", path) < sizeof folder.path)
         search->out_of_memory |= !ARRAY_PUSH(tree->found, folder);
+}
+
+/* Under version 1, Slurm makes its folder only in the hierarchies that it uses. */
+static bool is_slurms_top_folder(const char *name)
+{
+    return text_starts(name, "slurm") && !text_ends(name, ".slice");
 }
 
 /* A Slurm that is built for several nodes on one host puts the node's name in the path. */
 static bool is_of_another_node(const struct cgroup_tree *tree, int parent, const char *name)
 {
     char own[NAME_MAX + 1];
-    if (text_starts(name, "slurm_"))
+    if (text_starts(name, "slurm_") && is_slurms_top_folder(name))
         snprintf(own, sizeof own, "slurm_%s", tree->node);
     else if (text_ends(name, "_slurmstepd.scope"))
         snprintf(own, sizeof own, "%s_slurmstepd.scope", tree->node);
@@ -144,7 +149,8 @@ static void search_folder(struct search *search, size_t length, const char *cons
     watch_folder(&tree->watcher, &tree->parent_folders, search->path);
     for (const char *name; (name = folder_next(&folder));) {
         size_t longer = folder_join(search->path, length, name);
-        if (!longer || is_of_another_node(tree, folder.fd, name))
+        /* PBS gives that ending to what a job has left behind. */
+        if (!longer || is_of_another_node(tree, folder.fd, name) || text_ends(name, ".orphan"))
             continue;
         if (!search->hierarchy && length == search->top_length)
             add_hierarchy(tree, name);
@@ -157,11 +163,10 @@ static void search_folder(struct search *search, size_t length, const char *cons
                 leads_on = true;
             } else if (rest) {
                 size_t id_at = length - search->top_length + 1 + strcspn(rests[i], "*?[");
-                add_found(search, tree->layouts[i] == cgroup_per_run_layout ? 0 : id_at);
+                add_found(search, tree->layouts[i], id_at);
             }
         }
-        /* Under version 1, Slurm makes its folder only in the hierarchies that it uses. */
-        if (leads_on && length == search->top_length && text_starts(name, "slurm"))
+        if (leads_on && length == search->top_length && is_slurms_top_folder(name))
             tree->slurm_controllers |= tree->hierarchies[search->hierarchy].controllers;
         if (leads_on)
             search_folder(search, longer, next);
@@ -180,33 +185,4 @@ int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree)
     }
     watch_sweep(&tree->watcher, &tree->parent_folders);
     return search.out_of_memory ? source_no_memory(source) : 0;
-}
-
-/* Anyone can give a process a title, so only a step daemon's own user is believed. */
-static bool id_from_title(struct source *source, pid_t pid, char id[REC_MAX_NAME + 1])
-{
-    char path[PATH_MAX];
-    struct stat status;
-    if (stat(source_path(source, path, "/proc/%d", (int)pid), &status) < 0 ||
-        (source_is_live(source) && status.st_uid != 0 && status.st_uid != geteuid()))
-        return false;
-    const char *at = source_read(source, "/proc/%d/cmdline", (int)pid);
-    return at && slurm_id_in_title(at, id, REC_MAX_NAME + 1);
-}
-
-static bool id_from_environment(struct source *source, pid_t pid, char id[REC_MAX_NAME + 1])
-{
-    const char *at = source_read(source, "/proc/%d/environ", (int)pid);
-    return at && slurm_id_in_environment(at, id, REC_MAX_NAME + 1);
-}
-
-bool slurm_id_of(struct source *source, const pid_t *pids, size_t count, char id[REC_MAX_NAME + 1])
-{
-    for (size_t i = 0; i < count; i++)
-        if (id_from_title(source, pids[i], id))
-            return true;
-    for (size_t i = 0; i < count; i++)
-        if (id_from_environment(source, pids[i], id))
-            return true;
-    return false;
 }

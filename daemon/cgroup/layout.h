@@ -2,6 +2,7 @@
 #ifndef DAEMON_CGROUP_LAYOUT_H
 #define DAEMON_CGROUP_LAYOUT_H
 
+#include "base/cgroup_layouts.h"
 #include "daemon/cgroup/usage.h"
 #include "daemon/cgroup/watch.h"
 
@@ -18,8 +19,9 @@ struct hierarchy {
 
 struct job_folder {
     char path[CGROUP_PATH_SIZE]; /* the same in each hierarchy: "/slurm/uid_5001/job_7" */
-    size_t id_at;                /* where the job's id starts in it, or 0 if it holds none */
-    unsigned hierarchies;        /* a bit for each that has it */
+    enum cgroup_naming naming;
+    size_t id_at;         /* where the job's id starts in it, if it is named by id */
+    unsigned hierarchies; /* a bit for each that has it */
 };
 
 struct cgroup_tree {
@@ -45,8 +47,5 @@ void cgroup_tree_close(struct cgroup_tree *tree);
 
 /* Fills `found`, and watches for changes to it. */
 int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree);
-
-/* The id of the Slurm job that these processes are of. False if none tells it. */
-bool slurm_id_of(struct source *source, const pid_t *pids, size_t count, char id[REC_MAX_NAME + 1]);
 
 #endif

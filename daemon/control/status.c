@@ -15,7 +15,8 @@ static const char *state_name(const struct runner *runner)
     static const char *const names[] = {
         [RUNNER_OFF] = "off",       [RUNNER_STARTING] = "starting", [RUNNER_OK] = "ok",
         [RUNNER_ABSENT] = "absent", [RUNNER_FAILING] = "failing",   [RUNNER_HUNG] = "hung"};
-    return names[runner->state];
+    bool misses_jobs = runner->source.class->finds_jobs && *runner->warning;
+    return runner->state == RUNNER_OK && misses_jobs ? "partial" : names[runner->state];
 }
 
 static double seconds(int64_t time)

@@ -125,14 +125,26 @@ static void drop_others(struct jobs *jobs, struct marks *marks, const char *id)
     }
 }
 
+/* A cgroup of PBS may have begun job 9025.SERVER as 9025. */
+static const char *open_id(const struct jobs *jobs, const char *id)
+{
+    if (!strchr(id, '.') || jobs_find(jobs, id))
+        return id;
+    char number[REC_MAX_NAME + 1];
+    snprintf(number, sizeof number, "%.*s", (int)strcspn(id, "."), id);
+    const struct job *job = jobs_find(jobs, number);
+    return job && job_fact(job, ".cgroup") ? job->id : id;
+}
+
 /* An end with no begin is recorded too: the begin may lie before a reboot, or never have come. */
 static int begin_or_end(struct sampler *sampler, const struct request *request,
                         struct js_error *error)
 {
     struct jobs *jobs = &sampler->jobs;
+    const char *id = open_id(jobs, request->job);
     if (request->verb == VERB_BEGIN && sampler->config->exclusive)
-        drop_others(jobs, &sampler->marks, request->job);
-    struct job *job = jobs_find(jobs, request->job);
+        drop_others(jobs, &sampler->marks, id);
+    struct job *job = jobs_find(jobs, id);
     if (!job && !(job = jobs_add(jobs, request->job, JOB_FROM_HOOK)))
         return error_no_memory(error);
     if (request->verb == VERB_BEGIN) {
@@ -159,7 +171,7 @@ bool verbs_must_wait(const struct sampler *sampler, const struct request *reques
 {
     if (request->verb == VERB_BEGIN && sampler->config->exclusive)
         return jobs_need_sample(&sampler->jobs);
-    const struct job *job = jobs_find(&sampler->jobs, request->job);
+    const struct job *job = jobs_find(&sampler->jobs, open_id(&sampler->jobs, request->job));
     return job &&
            (request->verb == VERB_BEGIN ? job->ends : request->verb == VERB_END && job->begins);
 }

@@ -177,9 +177,11 @@ static void check_permissions(struct doctor *doctor)
     if (geteuid() != 0)
         doctor_say(doctor, "permissions", VERDICT_WARNING, "run this as root, as the daemon does",
                    "not root, so the sources below may fail where the daemon's do not");
-    else if (paranoid > 2)
+    else if (paranoid > 2 &&
+             !doctor_finds_text(doctor, "/etc/systemd/system/*jobstatsd.service.d/*.conf", R_OK,
+                                "CAP_SYS_ADMIN"))
         doctor_say(doctor, "permissions", VERDICT_WARNING,
-                   "sysctl kernel.perf_event_paranoid=2, or add CAP_SYS_ADMIN to the unit",
+                   "add CAP_SYS_ADMIN to the unit, as step 4 of the manual's deploying.md shows",
                    "perf_event_paranoid is %s, which can refuse counters to the systemd unit",
                    text);
     else

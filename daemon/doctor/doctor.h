@@ -22,6 +22,10 @@ struct doctor {
 void doctor_say(struct doctor *doctor, const char *check, enum verdict verdict, const char *remedy,
                 const char *format, ...) PRINTF_LIKE(5);
 
+/* Whether a file that fits the pattern, and that access(2) grants `mode` to, holds the word. */
+bool doctor_finds_text(const struct doctor *doctor, const char *pattern, int mode,
+                       const char *word);
+
 /* The checks of cgroups and hooks. */
 void doctor_check_scheduler(struct doctor *doctor);
 

@@ -75,21 +75,26 @@ static bool setting_holds(const char *text, const char *key, const char *part)
     return false;
 }
 
-/* Whether a program that fits the pattern is ours, or calls ours. */
-static bool calls_us(const struct doctor *doctor, const char *pattern)
+bool doctor_finds_text(const struct doctor *doctor, const char *pattern, int mode, const char *word)
 {
     char path[PATH_MAX];
     glob_t found = {0};
     struct bytes text = {0};
-    bool calls = false;
+    bool holds = false;
     glob(below_root(doctor, pattern, path), 0, NULL, &found);
-    for (size_t i = 0; i < found.gl_pathc && !calls; i++)
-        calls = access(found.gl_pathv[i], X_OK) == 0 &&
+    for (size_t i = 0; i < found.gl_pathc && !holds; i++)
+        holds = access(found.gl_pathv[i], mode) == 0 &&
                 file_read(found.gl_pathv[i], LARGEST_FILE, &text) == 0 &&
-                memmem(text.data, text.size, "jobstats", strlen("jobstats"));
+                memmem(text.data, text.size, word, strlen(word));
     globfree(&found);
     free(text.data);
-    return calls;
+    return holds;
+}
+
+/* Whether a program that fits the pattern is ours, or calls ours. */
+static bool calls_us(const struct doctor *doctor, const char *pattern)
+{
+    return doctor_finds_text(doctor, pattern, X_OK, "jobstats");
 }
 
 static bool slurm_calls_us(const struct doctor *doctor, const char *text, const char *key)
@@ -141,6 +146,16 @@ static bool try_slurm(struct doctor *doctor)
     return found;
 }
 
+static bool pbs_makes_cgroups(const struct doctor *doctor)
+{
+    char path[PATH_MAX];
+    glob_t found = {0};
+    bool does = glob(below_root(doctor, "/sys/fs/cgroup/{,*/}pbs*.service/job{s,id}", path),
+                     GLOB_BRACE, NULL, &found) == 0;
+    globfree(&found);
+    return does;
+}
+
 static bool try_pbs(struct doctor *doctor)
 {
     static const char *const folders[] = {"/var/spool/pbs/mom_priv", "/var/spool/torque/mom_priv"};
@@ -150,7 +165,16 @@ static bool try_pbs(struct doctor *doctor)
             continue;
         snprintf(prologue, sizeof prologue, "%s/prologue", folders[i]);
         snprintf(epilogue, sizeof epilogue, "%s/epilogue", folders[i]);
-        if (calls_us(doctor, prologue) && calls_us(doctor, epilogue))
+        bool has_prologue = calls_us(doctor, prologue), has_cgroups = pbs_makes_cgroups(doctor);
+        if (has_cgroups && has_prologue)
+            doctor_say(doctor, "hooks", VERDICT_WARNING,
+                       "take jobstats out of the prologue: the cgroup begins and ends each job",
+                       "with its cgroup hook PBS runs no epilogue script, so a job that %s begins "
+                       "ends late",
+                       prologue);
+        else if (has_cgroups)
+            doctor_say(doctor, "hooks", VERDICT_OK, "", "PBS's cgroups begin and end its jobs");
+        else if (has_prologue && calls_us(doctor, epilogue))
             doctor_say(doctor, "hooks", VERDICT_OK, "", "prologue and epilogue in %s", folders[i]);
         else
             doctor_say(doctor, "hooks", VERDICT_WARNING, HOOKS_REMEDY,

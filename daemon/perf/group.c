@@ -93,8 +93,8 @@ const char *perf_explain(int code)
         return "the kernel has no PMU that counts it, as is usual in a virtual machine";
     case EACCES:
     case EPERM:
-        return "no permission for perf_event_open; it needs CAP_PERFMON, or a lower "
-               "kernel.perf_event_paranoid";
+        return "no permission for perf_event_open; it needs CAP_PERFMON, and CAP_SYS_ADMIN where "
+               "kernel.perf_event_paranoid is over 2";
     case ENOSYS:
         return "the kernel has no perf_event_open";
     case EINVAL:

@@ -168,7 +168,8 @@ void outcome_take(struct source_set *sources, struct runner *runner)
     if (!is_new)
         return;
     memcpy(runner->warning, source->warning, sizeof runner->warning);
-    if (*runner->warning)
+    /* Without a daemon, each hook and each run of cron would repeat a warning about jobs. */
+    if (*runner->warning && !(sources->shared.one_shot && source->class->finds_jobs))
         log_line("source %s: %s", source->class->name, runner->warning);
 }
 

@@ -14,6 +14,7 @@
 struct cgroup_state {
     struct job_cgroup_set set;
     struct rec_rows *table;
+    bool has_found_a_job, has_warned; /* of the jobs that hooks began */
     int64_t idle_per_cpu_time, busy_until;
 };
 
@@ -147,6 +148,34 @@ static void add_row(struct source *source, struct cgroup_state *cgroups, struct 
         memset(row.present, 0, USAGE_N_COUNTERS);
 }
 
+/* One job may have started no step. But until one of the scheduler's jobs has had a cgroup, the
+ * likely cause is that they lie elsewhere, or go by other ids. */
+static void warn_of_missing_cgroups(struct source *source, struct cgroup_state *cgroups)
+{
+    struct source_jobs jobs = source_jobs(source);
+    const char *lacking = NULL;
+    for (size_t i = 0; i < jobs.count && !cgroups->has_found_a_job; i++) {
+        const struct source_job *job = &jobs.items[i];
+        if (job->origin != JOB_FROM_HOOK)
+            continue;
+        cgroups->has_found_a_job = job_cgroup_set_find(&cgroups->set, job->id) != NULL;
+        if (!cgroups->has_warned && !job->begins &&
+            (job->ends || clock_wall() - job->began > NS_PER_SECOND) &&
+            !job_cgroup_set_unused(&cgroups->set, job))
+            lacking = job->id;
+    }
+    if (cgroups->has_found_a_job && cgroups->has_warned) {
+        cgroups->has_warned = false;
+        source_warn(source, "%s", "");
+    } else if (!cgroups->has_found_a_job && lacking) {
+        cgroups->has_warned = true;
+        source_warn(source,
+                    "no cgroup was found for job %s, so jobs get the whole node's figures; see "
+                    "Cgroups in the manual's schedulers.md",
+                    lacking);
+    }
+}
+
 static int cgroup_read(struct source *source, void *state)
 {
     struct cgroup_state *cgroups = state;
@@ -155,6 +184,7 @@ static int cgroup_read(struct source *source, void *state)
     plan_next_poll(source, cgroups);
     if (result < 0)
         return result;
+    warn_of_missing_cgroups(source, cgroups);
     struct source_jobs jobs = source_jobs(source);
     for (size_t i = 0; i < jobs.count; i++) {
         struct job_cgroup *cgroup = job_cgroup_set_find(set, jobs.items[i].id);

@@ -5,7 +5,6 @@
 #include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/cgroup_layouts.h"
@@ -18,10 +17,10 @@ struct search {
     struct job_cgroups *found;
 };
 
-static int add_own_processes(const char *folder, struct pids *out)
+static int add_listed_processes(const char *folder, const char *file, struct pids *out)
 {
     struct bytes text = {0};
-    int result = proc_read(&text, "%s/cgroup.procs", folder);
+    int result = proc_read(&text, "%s/%s", folder, file);
     for (char *at = text.data, *end; !result; at = end) {
         long pid = strtol(at, &end, 10);
         if (end == at)
@@ -36,7 +35,7 @@ static int add_own_processes(const char *folder, struct pids *out)
 /* The length of a path bounds the depth. */
 static int add_processes(char path[PATH_MAX], struct pids *out)
 {
-    int result = add_own_processes(path, out);
+    int result = add_listed_processes(path, "cgroup.procs", out);
     size_t length = strlen(path);
     DIR *folder = opendir(path);
     for (const struct dirent *entry; !result && folder && (entry = readdir(folder));) {
@@ -59,39 +58,58 @@ static int add_processes_below(const char *folder, struct pids *out)
     return add_processes(path, out);
 }
 
-/* Anyone can give a process a title, so only root's is believed. */
-static bool id_of_processes(const struct pids *pids, char *id, size_t size)
+static bool id_from_step_daemons(const char *folder, char *id, size_t size)
 {
+    char pattern[PATH_MAX];
+    glob_t steps = {0};
+    struct pids pids = {0};
+    snprintf(pattern, sizeof pattern, "%s/step_*", folder);
+    glob(pattern, GLOB_ONLYDIR, NULL, &steps);
+    for (size_t i = 0; i < steps.gl_pathc; i++)
+        add_listed_processes(steps.gl_pathv[i], SLURM_DAEMONS_FILE, &pids);
     struct bytes text = {0};
     bool told = false;
-    for (size_t i = 0; !told && i < pids->list.count; i++) {
-        char path[32];
-        struct stat status;
-        snprintf(path, sizeof path, "/proc/%d", (int)pids->list.items[i]);
-        told = stat(path, &status) == 0 && status.st_uid == 0 &&
-               proc_read(&text, "%s/cmdline", path) == 0 && slurm_id_in_title(text.data, id, size);
-    }
-    for (size_t i = 0; !told && i < pids->list.count; i++)
-        told = proc_read(&text, "/proc/%d/environ", (int)pids->list.items[i]) == 0 &&
+    for (size_t i = 0; !told && i < pids.list.count; i++)
+        told = proc_read(&text, "/proc/%d/status", (int)pids.list.items[i]) == 0 &&
+               slurm_trusts_process(text.data) &&
+               proc_read(&text, "/proc/%d/cmdline", (int)pids.list.items[i]) == 0 &&
+               slurm_id_in_title(text.data, id, size);
+    free(text.data);
+    free(pids.list.items);
+    globfree(&steps);
+    return told;
+}
+
+/* For a user from whom /proc hides the step daemons. They can read no other user's environment. */
+static bool id_from_own_processes(const char *folder, char *id, size_t size)
+{
+    struct pids pids = {0};
+    struct bytes text = {0};
+    bool told = false, may_ask = geteuid() != 0 && add_processes_below(folder, &pids) == 0;
+    for (size_t i = 0; may_ask && !told && i < pids.list.count; i++)
+        told = proc_read(&text, "/proc/%d/environ", (int)pids.list.items[i]) == 0 &&
                slurm_id_in_environment(text.data, id, size);
     free(text.data);
+    free(pids.list.items);
     return told;
 }
 
 static bool is_run_of(const char *folder, const char *job)
 {
-    struct pids pids = {0};
     char id[32];
-    bool is = add_processes_below(folder, &pids) == 0 && id_of_processes(&pids, id, sizeof id) &&
-              text_equal(id, job);
-    free(pids.list.items);
-    return is;
+    return (id_from_step_daemons(folder, id, sizeof id) ||
+            id_from_own_processes(folder, id, sizeof id)) &&
+           text_equal(id, job);
 }
 
 /* PBS puts its server's name after the number, and that may be left out. */
 static bool is_named_for(const char *folder, const char *layout, const char *job)
 {
     const char *name = basename(folder);
+    if (cgroup_naming_of(layout) == CGROUP_NAMED_BY_RUN)
+        return is_run_of(folder, job);
+    if (cgroup_naming_of(layout) == CGROUP_NAMED_BY_PBS_NUMBER)
+        return pbs_folder_is_of(name, job);
     size_t id_at = strcspn(basename(layout), "*?["), length = strlen(job);
     return id_at <= strlen(name) && text_starts(name + id_at, job) &&
            strchr(".", name[id_at + length]);
@@ -103,7 +121,8 @@ static bool is_of_another_node(const char *path, const char *node)
     char first[NAME_MAX + 16], second[NAME_MAX + 32];
     snprintf(first, sizeof first, "/slurm_%s/", node);
     snprintf(second, sizeof second, "/%s_slurmstepd.scope/", node);
-    return *node && (strstr(path, "/slurm_") || strstr(path, "_slurmstepd.scope/")) &&
+    bool is_of_version_1 = strstr(path, "/slurm_") && strstr(path, "/uid_");
+    return *node && (is_of_version_1 || strstr(path, "_slurmstepd.scope/")) &&
            !strstr(path, first) && !strstr(path, second);
 }
 
@@ -117,8 +136,7 @@ static int search_layout(struct search *search, const char *hierarchies, const c
     for (size_t i = 0; !result && i < matches.gl_pathc; i++) {
         const char *folder = matches.gl_pathv[i];
         if (is_of_another_node(folder + strnlen(folder, strlen(search->mount)), search->node) ||
-            !(layout == cgroup_per_run_layout ? is_run_of(folder, search->job)
-                                              : is_named_for(folder, layout, search->job)))
+            !is_named_for(folder, layout, search->job))
             continue;
         const char *copy = arena_strdup(&search->found->memory, folder);
         result = copy && ARRAY_PUSH(search->found->folders, copy) ? 0 : -ENOMEM;

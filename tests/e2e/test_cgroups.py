@@ -134,6 +134,7 @@ def test_recorded_trees(node, data):
         ("slurm_other-name/uid_5/job_7", "7"),
         ("torque/6.server.example.edu", "6.server.example.edu"),
         ("pbs_jobs.service/jobid/6[2].server", "6[2].server"),
+        ("pbspro.service/jobid/6.server", "6.server"),
     ],
 )
 def test_layouts_of_version_1(node, cpu, path, job):
@@ -150,7 +151,11 @@ def test_layouts_of_version_1(node, cpu, path, job):
 
 
 @pytest.mark.parametrize(
-    "scope", [SCOPE, "system.slice/n01_slurmstepd.scope", f"unified/{SCOPE}", "site/jobs"]
+    "scope",
+    [
+        *(SCOPE, "system.slice/n01_slurmstepd.scope", f"unified/{SCOPE}", "site/jobs"),
+        *("batch.slice/slurmstepd.scope", "slurm_jobs.slice/n01_slurmstepd.scope"),
+    ],
 )
 def test_layouts_of_version_2(node, scope):
     node.config.write_text("[cgroup]\nlayout = site/jobs/job_*\n")
@@ -160,23 +165,94 @@ def test_layouts_of_version_2(node, scope):
     assert node.collect().values["job"] == {"7": row | RUNNING}
 
 
-@pytest.mark.parametrize(
-    "name, text", [("cmdline", "slurmstepd: [77.batch]\0"), ("environ", "A=1\0SLURM_JOB_ID=77\0")]
-)
-def test_a_folder_named_for_one_run(node, name, text):
-    put(node, f"{SCOPE}/sEKNKTV3WPV500", v2(user=3, pids=[100, 101]))
+def put_titled(node, pid, job, real_uid=0):
+    node.put(f"proc/{pid}/status", f"Name:\tslurmstepd\nUid:\t{real_uid}\t0\t0\t0\n")
+    node.put(f"proc/{pid}/cmdline", f"slurmstepd: [{job}.batch]\0")
+    node.put(f"proc/{pid}/environ", f"SLURM_JOB_ID={job}\0")
+
+
+@pytest.mark.parametrize("scope", [SCOPE, "unified/batch.slice/slurmstepd.scope", "a/b/" + SCOPE])
+def test_only_a_step_daemon_names_a_folder_of_one_run(node, scope):
+    node.config.write_text(f"[cgroup]\nlayout = a/b/{SCOPE}/s?????????????\n")
+    daemons = {"step_batch/slurm/cgroup.procs": "101\n102"}
+    put(node, f"{scope}/sEKNKTV3WPV500", v2(user=3, pids=[100]) | daemons)
+    put_titled(node, 100, 5)  # a task under sudo
+    put_titled(node, 101, 6, real_uid=os.geteuid() + 1)  # a set-user-id program
     assert node.collect().jobs == {}
-    node.put("proc/100/environ", "NOT_SLURM_JOB_ID=5\0")
-    node.put(f"proc/101/{name}", text)
-    assert node.collect().values["job"]["77"]["user"] == 3
-    assert b"A=1" not in node.files()[0].read_bytes()
+    put_titled(node, 102, 77)
+    sample = node.collect()
+    assert list(sample.jobs) == ["77"] and sample.values["job"]["77"]["user"] == 3
 
 
-def test_the_step_daemon_counts_for_more_than_a_users_environment(node):
-    put(node, f"{SCOPE}/sEKNKTV3WPV500", v2(pids=[100, 101]))
-    node.put("proc/100/environ", "SLURM_JOB_ID=5\0")
-    node.put("proc/101/cmdline", "slurmstepd: [77.0]")
-    assert list(node.collect().jobs) == ["77"]
+def test_a_user_can_make_no_job_in_their_own_cgroups(node):
+    put(node, "user.slice/user-5.slice/user@5.service/a.slice/slurmstepd.scope/job_7", v2())
+    assert node.collect().jobs == {}
+
+
+PBS = "pbs_jobs.service/jobs"
+
+
+@pytest.mark.parametrize("told_by", ["prologue", "/var/spool/pbs", "/pbs"])
+def test_pbs_leaves_the_server_out_of_a_folders_name(node, told_by):
+    jobs = {"9025.1": "9025.pbs01", "902": "902.pbs01", "90.1": "90[0].a.b", "90.12": "90[11].a.b"}
+    for user, name in enumerate(jobs):
+        put(node, f"{PBS}/{name}", v2(user=user, pids=[]))
+    assert node.collect().jobs == {}
+    if told_by == "/pbs":
+        node.put("etc/pbs.conf", "PBS_EXEC=/opt/pbs\nPBS_MOM_HOME=/pbs\nPBS_HOME=/shared\n")
+    for job in jobs.values():
+        if told_by == "prologue":
+            node("begin", job)
+        else:
+            node.put(f"{told_by[1:]}/mom_priv/jobs/{job}.JB", "")
+    sample = node.collect()
+    assert set(sample.jobs) == set(jobs.values())
+    assert [sample.values["job"][job]["user"] for job in jobs.values()] == [0, 1, 2, 3]
+
+
+@pytest.mark.parametrize("name, job", [("9025.1", "9025"), ("9025.3", "9025[2]")])
+def test_a_late_prologue_of_pbs_begins_no_second_job(node, name, job):
+    put(node, f"{PBS}/{name}", v2())
+    node.start()
+    assert list(node.collect().jobs) == [job]
+    node("--set", "user=ada", "begin", f"{job}.pbs01")
+    assert {job: facts["user"] for job, facts in node.collect().jobs.items()} == {job: "ada"}
+    node("end", f"{job}.pbs01")
+    assert node.collect().jobs == {}
+
+
+def test_the_cgroup_of_pbs_alone_begins_and_ends_a_job(node):
+    folder = "cpuacct/pbs_jobs.service/jobid/6.server"
+    node.config.write_text("[cgroup]\nepilog_wait = 0\n")
+    (node.root / MOUNT / folder).parent.mkdir(parents=True)
+    node.start()
+    put(node, folder, {"cpuacct.stat": "user 3\nsystem 4", "cgroup.procs": 100})
+    assert list(node.collect().jobs) == ["6.server"]
+    put(node, folder, {"cgroup.procs": ""})
+    node.collect()
+    assert list(node.collect().jobs) == ["6.server"] and not ended(node, "6.server")
+    put(node, folder, {"cgroup.procs": 100})
+    (node.root / MOUNT / folder).rename(node.root / MOUNT / f"{folder}.orphan")
+    eventually(lambda: not node.collect().jobs)
+    assert [mark for each in node.samples() for mark in each.marked("begin")] == [("6.server", "")]
+    assert len(ended(node, "6.server")) == 1
+
+
+def test_status_tells_of_jobs_whose_cgroups_are_not_found(node):
+    put(node, "elsewhere/job_7", v2())
+    node.start()
+    node("begin", "7")
+    assert node.status_of("cgroup").split()[1] == "ok"
+    node("end", "7")
+    line = node.status_of("cgroup")
+    assert line.split()[1] == "partial" and "no cgroup was found for job 7" in line
+    put(node, f"{SCOPE}/job_8", v2())
+    for verb in "begin", "end":
+        node(verb, "8")
+    assert node.status_of("cgroup").split()[1] == "ok"
+    for verb in "begin", "end":
+        node(verb, "9.server")
+    assert node.log.read_text().count("no cgroup was found") == 1
 
 
 def test_another_slurm_node_on_the_host_keeps_its_jobs(node):
@@ -439,6 +515,7 @@ def test_the_time_that_a_job_is_suspended(node, clocks, how):
         (["memory/slurm"], {"used_max"}),
         (["freezer/slurm/uid_5/job_1", "memory/system.slice"], set()),
         ([f"{SCOPE}/system"], set()),
+        (["slurm.slice/slurmd.service"], set()),
         (["memory/torque/1.server"], set()),
     ],
 )

@@ -1,8 +1,10 @@
 """jobstats doctor."""
 
 import json
+import os
 import signal
 
+import pytest
 from sampled_node import proc_stat
 
 
@@ -66,6 +68,29 @@ def test_slurms_hooks_and_cgroups(jobstats, node, monkeypatch):
     node.put("etc/slurm/slurm.conf", settings + "PrologFlags=Contain\n")
     found = findings(jobstats, node)
     assert found["hooks"].startswith("ok") and "warning" not in found["cgroups"]
+
+
+@pytest.mark.parametrize("folder", ["memory/pbs_jobs.service/jobid", "pbs_jobs.service/jobs"])
+def test_pbs_with_its_cgroup_hook_needs_no_scripts(jobstats, node, monkeypatch, folder):
+    monkeypatch.delenv("SLURM_CONF", raising=False)
+    node.put("proc/stat", proc_stat({0: 1}))
+    node.put("var/spool/pbs/mom_priv/config", "")
+    assert "lacks a prologue" in findings(jobstats, node)["hooks"]
+    node.put(f"sys/fs/cgroup/{folder}/cgroup.procs", "")
+    assert findings(jobstats, node)["hooks"].startswith("ok")
+    for name in "prologue", "epilogue":
+        node.put(f"var/spool/pbs/mom_priv/{name}", "jobstatsd\n").chmod(0o500)
+    assert "runs no epilogue" in findings(jobstats, node)["hooks"]
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_debians_kernel_needs_one_more_capability(jobstats, node):
+    node.put("proc/stat", proc_stat({0: 1}))
+    node.put("proc/sys/kernel/perf_event_paranoid", "3\n")
+    assert findings(jobstats, node)["permissions"].startswith("warning: perf_event_paranoid is 3")
+    unit = "[Service]\nCapabilityBoundingSet=CAP_SYS_ADMIN\n"
+    node.put("etc/systemd/system/jobstatsd.service.d/counters.conf", unit)
+    assert findings(jobstats, node)["permissions"].startswith("ok")
 
 
 def test_a_typing_error_in_a_sites_rule_is_named(jobstats, node):

@@ -256,7 +256,8 @@ LAYOUTS = [
     ("freezer/slurm_n01/uid_5/job_{}", "71"),
     ("system.slice/slurmstepd.scope/job_{}", "71"),
     ("unified/system.slice/n01_slurmstepd.scope/job_{}", "71"),
-    ("system.slice/slurmstepd.scope/sEKNKTV3WP{:0>4}", "71"),
+    ("slurm_jobs.slice/slurmstepd.scope/job_{}", "71"),
+    ("pbs_jobs.service/jobs/{}.1", "71.server"),
     ("cpuset/torque/{}.server", "71"),
     ("cpuset/pbs_jobs.service/jobid/{}.server", "71.server"),
     ("batch/run_{}", "71"),
@@ -279,13 +280,32 @@ def cgroup_config(tmp_path):
 def test_a_job_in_each_layout(profiler, plain, tmp_path, cgroup_config, layout, job):
     steps = "await 0 {} .03 await 0".format
     with (
-        waiting(plain, *steps("late").split(), env={"SLURM_JOB_ID": "71"}) as ours,
-        waiting(plain, *steps("early").split(), env={"SLURM_JOB_ID": "711"}) as other,
+        waiting(plain, *steps("late").split()) as ours,
+        waiting(plain, *steps("early").split()) as other,
     ):
         put_in_cgroup(tmp_path / "cgroup" / layout.format(71) / "step_0/task_0", ours)
         put_in_cgroup(tmp_path / "cgroup" / layout.format(711) / "step_0", other)
         put_in_cgroup(tmp_path / "cgroup/memory/slurm_n02/uid_5/job_71", other)
         with profiler.attached("--job", job, "--config", cgroup_config):
+            for process in ours, other:
+                proceed(process)
+                await_ready(process)
+    assert profiler.result().through("late") and not profiler.result().through("early")
+
+
+def test_only_a_step_daemon_names_a_folder_of_one_run(profiler, plain, tmp_path, cgroup_config):
+    scope = tmp_path / "cgroup/system.slice/slurmstepd.scope"
+    steps = "await 0 {} .03 await 0".format
+    titled = {"executable": plain, "env": {"SLURM_JOB_ID": "71"}}
+    with (
+        waiting("slurmstepd: [71.0]", *steps("late").split(), **titled) as ours,
+        waiting("slurmstepd: [71.0]", *steps("early").split(), **titled) as other,
+        waiting("slurmstepd: [72.0]", "await", 0, **titled) as others_daemon,
+    ):
+        put_in_cgroup(scope / "sEKNKTV3WPV500/step_0/slurm", ours)
+        put_in_cgroup(scope / "sEKNKTV3WPV600/step_0/user/task_0", other)
+        put_in_cgroup(scope / "sEKNKTV3WPV600/step_0/slurm", others_daemon)
+        with profiler.attached("--job", "71", "--config", cgroup_config):
             for process in ours, other:
                 proceed(process)
                 await_ready(process)
