@@ -38,7 +38,12 @@ AC_ARG_VAR([PYTHON], [the Python to install the package for])
 AC_ARG_VAR([pythondir], [where the Python package goes; by default PYTHON is asked])
 AC_ARG_WITH([python], [AS_HELP_STRING([--without-python], [do not install the Python package])])
 AM_CONDITIONAL([INSTALL_PYTHON], [test "$with_python" != no])
-AC_PATH_PROG([PYTHON], [python3], [false], [/usr/bin$PATH_SEPARATOR$PATH])
+# Enterprise Linux 8's python3 is too old for the package, and newer ones go by their versions.
+AC_PATH_PROGS_FEATURE_CHECK([PYTHON], [python3 python3.12 python3.11 python3.9],
+    ["$ac_path_PYTHON" -c 'import sys; sys.exit(sys.version_info < (3, 9))' &&
+        ac_cv_path_PYTHON=$ac_path_PYTHON ac_path_PYTHON_found=:],
+    [ac_cv_path_PYTHON=false], [/usr/bin$PATH_SEPARATOR$PATH])
+PYTHON=$ac_cv_path_PYTHON
 AS_IF([test -z "$pythondir"], [
     AS_IF([test "$prefix" = NONE], [python_prefix=$ac_default_prefix], [python_prefix=$prefix])
     pythondir='${prefix}'/$("$PYTHON" -I "$srcdir/python/site_folder.py" "$python_prefix" \

@@ -6,7 +6,15 @@ Summary:        Job monitor for HPC clusters
 License:        MIT
 Source0:        jobstats-%{version}.tar.gz
 
-BuildRequires:  gcc make python3-devel systemd-rpm-macros
+# The Python package needs 3.9 or later, and Enterprise Linux 8's python3 is 3.6.
+%if 0%{?rhel} == 8
+%global python_package python3.11
+%global __python3 /usr/bin/python3.11
+%else
+%global python_package python3
+%endif
+
+BuildRequires:  gcc make %{python_package}-devel systemd-rpm-macros
 BuildRequires:  CUnit-devel elfutils-devel expat-devel inih-devel jansson-devel libarchive-devel
 BuildRequires:  libcurl-devel libdeflate-devel libpfm-devel msgpack-devel
 BuildRequires:  openssl-devel pcre2-devel sqlite-devel zlib-devel
@@ -49,7 +57,7 @@ jobs from an archive.
 %package -n python3-jobstats
 Summary:        Python package of jobstats
 Requires:       libjobstats%{?_isa} = %{version}-%{release}
-Requires:       python3-numpy
+Requires:       %{python_package}-numpy
 
 %description -n python3-jobstats
 Jobs' arrays in numpy. Notebooks that were written for TACC Stats run with it.
@@ -78,6 +86,9 @@ rm %{buildroot}%{_libdir}/libjobstats.la
 %systemd_post jobstatsd.service jobstats-ship.timer
 
 %preun node
+if [ "$1" -eq 0 ]; then
+    %{_libexecdir}/jobstats/warn-if-hooked || :
+fi
 %systemd_preun jobstatsd.service jobstats-ship.timer
 
 %postun node

@@ -8,13 +8,14 @@
 
 #include "base/clock.h"
 #include "base/file.h"
+#include "base/thread_id.h"
 
 /* The thread and the time tell writers apart, also those on other hosts. */
 static bool name_draft(struct atomic_file *file)
 {
     char unique[64] = "";
     if (!file->options.is_only_writer)
-        snprintf(unique, sizeof unique, "%d-%" PRId64, (int)gettid(), clock_wall());
+        snprintf(unique, sizeof unique, "%d-%" PRId64, (int)thread_id(), clock_wall());
     const char *slash = strrchr(file->name, '/');
     return snprintf(file->draft, sizeof file->draft, "%.*s%s%s",
                     slash ? (int)(slash + 1 - file->name) : 0, file->name, file->options.draft,

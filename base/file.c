@@ -104,15 +104,21 @@ int file_write_all(int fd, const void *data, size_t size)
     return 0;
 }
 
-int file_open_nameless(const char *folder, struct js_error *error)
+int file_open_temporary(const char *folder, char path[PATH_MAX], struct js_error *error)
 {
     folder = folder ? folder : secure_getenv("TMPDIR");
     folder = folder && *folder ? folder : "/tmp";
-    char path[PATH_MAX];
-    snprintf(path, sizeof path, "%s/.jobstats-XXXXXX", folder);
+    snprintf(path, PATH_MAX, "%s/.jobstats-XXXXXX", folder);
     int fd = mkostemp(path, O_CLOEXEC);
+    return fd < 0 ? error_from_errno(error, folder) : fd;
+}
+
+int file_open_nameless(const char *folder, struct js_error *error)
+{
+    char path[PATH_MAX];
+    int fd = file_open_temporary(folder, path, error);
     if (fd < 0)
-        return error_from_errno(error, folder);
+        return fd;
     if (unlink(path) == 0)
         return fd;
     int result = error_from_errno(error, path);

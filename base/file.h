@@ -2,6 +2,7 @@
 #ifndef BASE_FILE_H
 #define BASE_FILE_H
 
+#include <limits.h>
 #include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
@@ -41,6 +42,9 @@ int file_write_all(int fd, const void *data, size_t size);
 
 /* A descriptor of a new file that has no name, or -errno. A NULL folder means $TMPDIR. */
 int file_open_nameless(const char *folder, struct js_error *error);
+
+/* Likewise, but it has a name, which the caller removes. */
+int file_open_temporary(const char *folder, char path[PATH_MAX], struct js_error *error);
 
 /* Whether it is a real folder, in which only `owner` can put things. */
 bool file_is_folder_of(const char *path, uid_t owner);

@@ -22,6 +22,7 @@ base_libbase_la_SOURCES = \
 	base/shared_library.c base/shared_library.h \
 	base/spawn.c base/spawn.h \
 	base/text.c base/text.h \
+	base/thread_id.h \
 	base/zone.c base/zone.h
 base_libbase_la_LIBADD = $(INIH_LIBS) -lm
 

@@ -13,7 +13,8 @@ CLEANFILES += $(hooks)
 # They have a folder of their own, so they keep their names under --program-prefix.
 install-exec-local: $(hooks)
 	$(MKDIR_P) '$(DESTDIR)$(pkglibexecdir)'
-	$(INSTALL_SCRIPT) $(hooks) '$(DESTDIR)$(pkglibexecdir)'
+	$(INSTALL_SCRIPT) $(hooks) $(srcdir)/scripts/warn-if-hooked '$(DESTDIR)$(pkglibexecdir)'
 
 uninstall-hooks:
-	for hook in $(hooks:hooks/%=%); do rm -f '$(DESTDIR)$(pkglibexecdir)'/$$hook; done
+	test ! -x '$(DESTDIR)$(pkglibexecdir)/warn-if-hooked' || '$(DESTDIR)$(pkglibexecdir)/warn-if-hooked'
+	for hook in $(hooks:hooks/%=%) warn-if-hooked; do rm -f '$(DESTDIR)$(pkglibexecdir)'/$$hook; done

@@ -271,6 +271,9 @@ static int fail_transport(const struct transfer *transfer, CURLcode code, struct
     switch (code) {
     case CURLE_OUT_OF_MEMORY:
         return error_no_memory(error);
+#if LIBCURL_VERSION_NUM < 0x073e00 /* from 7.62, these two are one */
+    case CURLE_SSL_CACERT:
+#endif
     case CURLE_PEER_FAILED_VERIFICATION:
         return server_fail(server, name, error, EPROTO,
                            "the server's certificate is not trusted (%s); for a private CA, set "

@@ -7,6 +7,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "base/thread_id.h"
 #include "reader/core/stamp.h"
 #include "reader/input/remote.h"
 
@@ -354,7 +355,8 @@ static int replace_manifest(struct index *index, enum layer_place where, const s
     const struct place *place = &index->places[where];
     struct bytes bytes = {0};
     manifest->written = clock_wall();
-    manifest->id = hash_mix(hash_mix(old->id, (uint64_t)manifest->written), (uint64_t)gettid()) | 2;
+    manifest->id =
+        hash_mix(hash_mix(old->id, (uint64_t)manifest->written), (uint64_t)thread_id()) | 2;
     manifest->closed = 0644 & ~index->permissions.mode;
     int result =
         retire_layers(index, old, where, manifest->written) && manifest_write(manifest, &bytes)

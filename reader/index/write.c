@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/thread_id.h"
 #include "reader/core/stamp.h"
 #include "reader/index/jobs.h"
 #include "reader/index/rows.h"
@@ -61,12 +62,13 @@ static bool start_layer(struct index *index, struct layer **layer)
     index_note_memory(index, *layer);
     if (!*layer)
         return false;
-    **layer = (struct layer){
-        .name = hash_mix(hash_mix((uint64_t)gettid(), (uint64_t)clock_wall()), (uintptr_t)*layer),
-        .n_metrics = index->manifest.metrics.list.count,
-        .times = NO_TIME,
-        .watch = NO_TIME,
-        .first_with_files = INT64_MAX};
+    **layer =
+        (struct layer){.name = hash_mix(hash_mix((uint64_t)thread_id(), (uint64_t)clock_wall()),
+                                        (uintptr_t)*layer),
+                       .n_metrics = index->manifest.metrics.list.count,
+                       .times = NO_TIME,
+                       .watch = NO_TIME,
+                       .first_with_files = INT64_MAX};
     create_tables(index, *layer);
     return index_is_good(index);
 }

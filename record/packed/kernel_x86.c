@@ -119,7 +119,7 @@ VECTOR ALWAYS_INLINE size_t place_residues(struct key_stream *stream, const stru
     stream->level = model->level;
     if (_mm_movemask_epi8(_mm_cmpgt_epi8(widest, _mm_set1_epi8(LAST_NARROW_CLASS))))
         return SIZE_MAX;
-    return (uint16_t)_mm256_cvtsi256_si32(end);
+    return (uint16_t)_mm_cvtsi128_si32(_mm256_castsi256_si128(end));
 }
 
 VECTOR ALWAYS_INLINE __m256i spread(const uint8_t *data)

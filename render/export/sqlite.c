@@ -1,6 +1,8 @@
 #include <sqlite3.h>
+#include <unistd.h>
 
 #include "base/array.h"
+#include "base/file.h"
 #include "render/export/export.h"
 #include "render/format/spell.h"
 #include "render/job/facts.h"
@@ -178,24 +180,16 @@ static void add_job(struct database *to, const struct export *export)
     }
 }
 
-/* SQLite cannot write to a pipe, so for one the database is made in memory. */
-static void copy_out(struct database *from, FILE *out)
+static int write_database(struct export *export, const char *path, bool is_temporary,
+                          struct js_error *error)
 {
-    sqlite3_int64 size;
-    unsigned char *image = sqlite3_serialize(from->connection, "main", &size, 0);
-    if (image)
-        fwrite(image, 1, (size_t)size, out);
-    note(from, image ? SQLITE_OK : SQLITE_NOMEM);
-    sqlite3_free(image);
-}
-
-int export_sqlite(struct export *export, struct js_error *error)
-{
-    struct database to = {.name = export->output.name};
-    const char *path = export->output.path;
+    struct database to = {.name =
+                              is_temporary ? "a temporary file (see TMPDIR)" : export->output.name};
     /* Nobody else has the file yet, and cluster file systems often have no locks. */
-    note(&to, sqlite3_open_v2(path ? path : ":memory:", &to.connection,
-                              SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX, "unix-none"));
+    note(&to, sqlite3_open_v2(path, &to.connection, SQLITE_OPEN_READWRITE | SQLITE_OPEN_NOMUTEX,
+                              "unix-none"));
+    if (is_temporary)
+        unlink(path);
     if (!to.status)
         note(&to, sqlite3_exec(to.connection, schema, NULL, NULL, NULL));
     for (size_t i = 0; i < N_TABLES && !to.status; i++)
@@ -207,8 +201,26 @@ int export_sqlite(struct export *export, struct js_error *error)
         sqlite3_finalize(to.statements[i]);
     if (!result && !to.status)
         note(&to, sqlite3_exec(to.connection, ending, NULL, NULL, NULL));
-    if (!result && !to.status && !path)
-        copy_out(&to, export->output.stream);
     note(&to, sqlite3_close(to.connection));
     return result < 0 ? result : check(&to, error);
+}
+
+/* SQLite cannot write to a pipe, and before 3.36 it need not have sqlite3_serialize(). */
+int export_sqlite(struct export *export, struct js_error *error)
+{
+    if (export->output.path)
+        return write_database(export, export->output.path, false, error);
+    char path[PATH_MAX], block[1 << 16];
+    int fd = file_open_temporary(NULL, path, error);
+    if (fd < 0)
+        return fd;
+    int result = write_database(export, path, true, error);
+    for (ssize_t got; !result && (got = read(fd, block, sizeof block));) {
+        if (got < 0)
+            result = error_from_errno(error, path);
+        else
+            fwrite(block, 1, (size_t)got, export->output.stream);
+    }
+    close(fd);
+    return result;
 }

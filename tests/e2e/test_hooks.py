@@ -145,3 +145,25 @@ def test_a_config_file_that_never_answers(hook, node):
 def test_a_program_that_never_starts(hook, tmp_path):
     (tmp_path / "jobstatsd").write_text("#!/bin/sh\ntrap '' TERM\nsleep 60 &\nsleep 60\n")
     hook("slurm-epilog", **SLURM)
+
+
+@pytest.mark.parametrize(
+    "line, warns",
+    [
+        ("Prolog={hooks}/slurm-prolog", True),
+        (' epilog = "{site}/calls" # ours', True),
+        ("Epilog={site}/link.d/*", True),
+        ("#Prolog={hooks}/slurm-prolog\nEpilog={site}/own\nProlog={site}/missing", False),
+    ],
+)
+def test_removal_warns_while_slurm_uses_the_hooks(prefix, tmp_path, line, warns):
+    hooks = (prefix / "libexec/jobstats").resolve()
+    (tmp_path / "calls").write_text(f"#!/bin/sh\n{hooks}/slurm-epilog\n")
+    (tmp_path / "own").write_text("#!/bin/sh\n")
+    (tmp_path / "link.d").mkdir()
+    (tmp_path / "link.d/10").symlink_to(hooks / "slurm-epilog")
+    (tmp_path / "slurm.conf").write_text("Include hooks.conf\n")
+    (tmp_path / "hooks.conf").write_text(line.format(hooks=hooks, site=tmp_path) + "\n")
+    environment = os.environ | {"SLURM_CONF": str(tmp_path / "slurm.conf")}
+    done = subprocess.run([hooks / "warn-if-hooked"], env=environment, capture_output=True)
+    assert (done.returncode, b"Slurm drains" in done.stderr) == (0, warns)

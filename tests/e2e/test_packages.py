@@ -105,7 +105,10 @@ def test_the_packages_on_a_clean_debian(packages, tmp_path):
     run("cc", root / "usr/share/jobstats/mean_rate.c", *linking, "-o", root / "mean_rate")
     assert inside("/mean_rate /var/spool/jobstats 9 cpu idle")
 
-    inside(f"apt-get purge -y -qq {' '.join(PACKAGES)}")
+    inside(
+        "mkdir /etc/slurm; echo Prolog=/usr/libexec/jobstats/slurm-prolog >/etc/slurm/slurm.conf"
+    )
+    assert "Slurm drains" in inside(f"apt-get purge -y -qq {' '.join(PACKAGES)} 2>&1")
     assert not installed() & PACKAGES and not (root / "etc/jobstats").exists()
     assert list(root.glob("var/spool/jobstats/*/*.js[lp]"))
     shutil.rmtree(root)
