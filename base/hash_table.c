@@ -48,6 +48,13 @@ void hash_table_remove(struct hash_table *table, uint64_t hash, size_t number)
     table->count--;
 }
 
+void hash_table_clear(struct hash_table *table)
+{
+    for (size_t i = 0; i < table->n_slots; i++)
+        table->slots[i].number = 0;
+    table->count = 0;
+}
+
 void hash_table_free(struct hash_table *table)
 {
     free(table->slots);

@@ -45,6 +45,9 @@ bool hash_table_add(struct hash_table *table, uint64_t hash, size_t number);
 /* The item must be there. */
 void hash_table_remove(struct hash_table *table, uint64_t hash, size_t number);
 
+/* Empties it, and keeps its room. */
+void hash_table_clear(struct hash_table *table);
+
 void hash_table_free(struct hash_table *table);
 
 #endif

@@ -78,6 +78,7 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/cgroup/job_memory.c daemon/cgroup/job_memory.h \
 	daemon/cgroup/job_totals.c daemon/cgroup/job_totals.h \
 	daemon/cgroup/layout.c daemon/cgroup/layout.h \
+	daemon/cgroup/job_limits.c daemon/cgroup/job_limits.h \
 	daemon/cgroup/suspension.c daemon/cgroup/suspension.h \
 	daemon/cgroup/usage.c daemon/cgroup/usage.h \
 	daemon/cgroup/watch.c daemon/cgroup/watch.h
@@ -106,9 +107,11 @@ daemon_libdaemon_la_SOURCES += \
 daemon_libdaemon_la_SOURCES += \
 	daemon/jobs/jobs.c daemon/jobs/jobs.h \
 	daemon/jobs/marks.c daemon/jobs/marks.h \
+	daemon/jobs/partial.c daemon/jobs/partial.h \
 	daemon/jobs/view.h
 daemon_libdaemon_la_SOURCES += \
 	daemon/common/folder.c daemon/common/folder.h \
+	daemon/common/load.c daemon/common/load.h \
 	daemon/common/scan.c daemon/common/scan.h
 
 # A linked library's relocated data is resident even if no source uses it, and the daemon is meant
@@ -117,5 +120,5 @@ daemon_libdaemon_la_LIBADD = base/liblog.la record/librecord.la $(PCRE2_LIBS)
 
 EXTRA_PROGRAMS += bench/read-files
 bench_read_files_SOURCES = bench/read_files.c
-EXTRA_DIST += bench/calibrate.py bench/daemon_cost.py
+EXTRA_DIST += bench/calibrate.py bench/crowded_node.py bench/daemon_cost.py
 EXTRA_DIST += tests/cluster tests/daemon/boot-systemd

@@ -64,6 +64,7 @@ static void tick(struct service *service)
         return;
     }
     service->sampler->losses.missed += ticks - 1;
+    service->sampler->may_be_partial = false;
     /* A busy command can keep its own sampler waiting for a CPU. */
     int64_t timeout =
         service->options->command_pid ? MOST_READ_TIMEOUT : service->config.interval / 2;

@@ -7,11 +7,13 @@
 #include <stdint.h>
 
 enum {
-    FORMAT_MAJOR = 1,
+    FORMAT_MAJOR = 2, /* the newest; version 1 is still written where no sample is partial */
     FORMAT_MINOR = 0,
+    WHOLE_SAMPLE_FIELDS = 6, /* after its kind; a partial one has one more */
     FRAME_PREFIX = 16,
     FRAME_MAX_BODY = 64 << 20,
     SAMPLES_PER_HEADER = 64,
+    PARTIAL_SAMPLES_PER_HEADER = 1024,
 };
 
 enum frame_kind {

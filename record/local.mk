@@ -8,6 +8,7 @@ record_librecord_la_SOURCES = \
 	record/memory_peak.h \
 	record/message.c record/message.h \
 	record/parser.c record/parser.h \
+	record/parser_lists.c \
 	record/parser_state.c record/parser_state.h \
 	record/recipe.c record/recipe.h \
 	record/record.c record/record.h \

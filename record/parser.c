@@ -88,11 +88,13 @@ static void forget_header(struct rec_parser *parser)
 {
     for (size_t i = 0; i < parser->tables.count; i++) {
         rec_rows_free(parser->tables.items[i]);
+        rec_rows_free(&slot_at(parser, i)->own);
         free(slot_at(parser, i));
     }
-    parser->tables.count = parser->n_described = 0;
+    parser->tables.count = parser->described.count = parser->described_by_id.count = 0;
     parser->has_header = parser->in_step = parser->has_samples = false;
     arena_reset(&parser->header_memory);
+    arena_reset(&parser->jobs_memory);
 }
 
 void rec_parser_free(struct rec_parser *parser)
@@ -101,6 +103,8 @@ void rec_parser_free(struct rec_parser *parser)
         return;
     forget_header(parser);
     free(parser->tables.items);
+    free(parser->described.items);
+    free(parser->described_by_id.items);
     arena_free(&parser->header_memory);
     arena_free(&parser->jobs_memory);
     arena_free(&parser->sample_memory);
@@ -136,13 +140,15 @@ static void read_header(struct rec_parser *parser, struct unpack *unpack, struct
     forget_header(parser);
     unpack->arena = &parser->header_memory;
     uint64_t major = unpack_number(unpack, fields, UINT64_MAX);
-    if (!unpack->failure && major != FORMAT_MAJOR) {
-        rec_complain(&parser->complaints, REC_UNSUPPORTED, parser->frame_offset,
-                     "live format version %llu, but this jobstats reads version %d; upgrade it",
-                     (unsigned long long)major, FORMAT_MAJOR);
+    if (!unpack->failure && (!major || major > FORMAT_MAJOR)) {
+        rec_complain(
+            &parser->complaints, REC_UNSUPPORTED, parser->frame_offset,
+            "live format version %llu, but this jobstats reads up to version %d; upgrade it",
+            (unsigned long long)major, FORMAT_MAJOR);
         parser->gave_up = true;
         return;
     }
+    parser->is_version_2 = major == 2;
     parser->met_newer |=
         unpack_number(unpack, fields, UINT64_MAX) > FORMAT_MINOR; /* it only adds */
     parser->sequence = unpack_number(unpack, fields, UINT64_MAX);
@@ -217,47 +223,15 @@ static void read_devices(struct rec_parser *parser, struct unpack *unpack, struc
     unpack_require(unpack, index < parser->tables.count);
     if (unpack->failure || !parser->in_step)
         return;
-    struct slot *slot = slot_at(parser, index);
-    rec_rows_begin(&slot->rows);
-    while (devices.left) {
-        const char *name = unpack_text(unpack, &devices, REC_MAX_NAME);
-        struct rec_row row;
-        int result = rec_rows_add(&slot->rows, name, strlen(name), &row);
-        if (result < 0) {
-            unpack->failure = result == -ENOMEM ? result : -EBADMSG;
-            return;
-        }
-    }
-    rec_rows_end(&slot->rows);
-    cells_reset(cells_of(slot));
-    slot->n_pending = 0;
-    slot->has_devices = true;
-    slot->broken = false;
-}
-
-static void read_jobs(struct rec_parser *parser, struct unpack *unpack, struct fields *fields)
-{
-    arena_reset(&parser->jobs_memory);
-    unpack->arena = &parser->jobs_memory;
-    struct fields pairs = unpack_map(unpack, fields);
-    unpack_require(unpack, pairs.left <= 2 * REC_MAX_JOBS);
-    struct rec_job *jobs = unpack_alloc(unpack, pairs.left / 2, sizeof *jobs);
-    size_t count = 0;
-    for (; jobs && pairs.left; count++) {
-        jobs[count].id = unpack_text(unpack, &pairs, REC_MAX_NAME);
-        jobs[count].facts = unpack_facts(unpack, &pairs);
-    }
-    parser->described = jobs;
-    parser->described_by_id = NULL;
-    parser->n_described = unpack->failure ? 0 : count;
+    parser_read_devices(parser, unpack, devices, slot_at(parser, index));
 }
 
 void parser_catch_up(struct rec_parser *parser, struct slot *slot)
 {
     for (size_t i = 0; i < slot->n_pending && !slot->broken; i++) {
         uint64_t offset = slot->pending[i].offset;
-        slot->broken =
-            !cells_decode(cells_of(slot), bytes_at(parser, offset), slot->pending[i].size);
+        slot->broken = !cells_decode(rec_rows_as_cells(&slot->rows), bytes_at(parser, offset),
+                                     slot->pending[i].size);
         if (slot->broken)
             rec_complain(&parser->complaints, REC_DAMAGED, offset,
                          "the values of %s do not fit its schema", slot->rows.type->name);
@@ -310,20 +284,20 @@ static int by_id(const void *left, const void *right)
 static struct rec_facts find_facts(struct rec_parser *parser, struct unpack *unpack,
                                    const struct rec_job *job, size_t *next)
 {
-    size_t count = parser->n_described;
-    if (*next < count && text_equal(parser->described[*next].id, job->id))
-        return parser->described[(*next)++].facts;
-    if (!parser->described_by_id) {
-        struct rec_job *sorted =
-            arena_copy(&parser->jobs_memory, parser->described, count, sizeof *sorted);
-        if (!sorted) {
+    const struct job_list *described = &parser->described;
+    struct job_list *sorted = &parser->described_by_id;
+    if (*next < described->count && text_equal(described->items[*next].id, job->id))
+        return described->items[(*next)++].facts;
+    if (!sorted->count) {
+        if (!ARRAY_RESERVE(*sorted, described->count)) {
             unpack->failure = -ENOMEM;
             return (struct rec_facts){0};
         }
-        array_sort(sorted, count, sizeof *sorted, by_id);
-        parser->described_by_id = sorted;
+        sorted->count = described->count;
+        memcpy(sorted->items, described->items, sorted->count * sizeof *job);
+        ARRAY_SORT(*sorted, by_id);
     }
-    const struct rec_job *found = bsearch(job, parser->described_by_id, count, sizeof *job, by_id);
+    const struct rec_job *found = bsearch(job, sorted->items, sorted->count, sizeof *job, by_id);
     return found ? found->facts : (struct rec_facts){0};
 }
 
@@ -334,8 +308,13 @@ static void read_job_ids(struct rec_parser *parser, struct unpack *unpack, struc
     parser->sample.jobs = jobs;
     for (size_t next = 0; jobs && ids.left;) {
         struct rec_job *job = &jobs[parser->sample.n_jobs++];
+        if (parser->sample.is_partial) {
+            struct fields pair = unpack_array(unpack, &ids, SIZE_MAX);
+            *job = parser_read_job(unpack, &pair);
+            continue;
+        }
         job->id = unpack_text(unpack, &ids, REC_MAX_NAME);
-        if (parser->n_described)
+        if (parser->described.count)
             job->facts = find_facts(parser, unpack, job, &next);
     }
 }
@@ -359,6 +338,8 @@ static void read_sample(struct rec_parser *parser, struct unpack *unpack, struct
 {
     struct rec_sample *sample = &parser->sample;
     *sample = (struct rec_sample){.header = &parser->header, .tables = parser->tables.items};
+    sample->is_partial = parser->is_version_2 && fields->left > WHOLE_SAMPLE_FIELDS &&
+                         fields->next[WHOLE_SAMPLE_FIELDS].type == MSGPACK_OBJECT_ARRAY;
     check_sequence(parser, unpack, fields);
     sample->wall = (int64_t)unpack_number(unpack, fields, REC_MAX_TIME);
     sample->monotonic = (int64_t)unpack_number(unpack, fields, REC_MAX_TIME);
@@ -369,6 +350,8 @@ static void read_sample(struct rec_parser *parser, struct unpack *unpack, struct
         return;
     if (parser->in_step && !queue_sections(parser, values))
         lose_step(parser, "a sample does not fit the schemas before it");
+    if (sample->is_partial && parser->in_step && parser->needs & REC_NEEDS_VALUES)
+        parser_read_own_tables(parser, unpack, unpack_array(unpack, fields, REC_MAX_TYPES));
     sample->n_tables = parser->in_step ? parser->tables.count : 0;
     parser->has_samples = true;
 }
@@ -406,7 +389,7 @@ static int read_frame(struct rec_parser *parser, const uint8_t *body, size_t siz
     else if (kind == FRAME_DEVICES && parser->in_step)
         read_devices(parser, &unpack, &fields);
     else if (kind == FRAME_JOBS)
-        read_jobs(parser, &unpack, &fields);
+        parser_read_jobs(parser, &unpack, &fields);
     else if (kind == FRAME_SAMPLE)
         read_sample(parser, &unpack, &fields);
     return unpack.failure ? unpack.failure : kind == FRAME_SAMPLE && parser->has_header;
@@ -508,7 +491,10 @@ void rec_parser_values(struct rec_parser *parser, const char *type)
 {
     for (size_t i = 0; i < parser->sample.n_tables; i++) {
         struct slot *slot = slot_at(parser, i);
-        if (!slot->in_sample || (type && !text_equal(type, slot->rows.type->name)))
+        if (type && !text_equal(type, slot->rows.type->name))
+            continue;
+        slot->own.read = true;
+        if (!slot->in_sample)
             continue;
         parser_catch_up(parser, slot);
         slot->rows.read = !slot->broken;

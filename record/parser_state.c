@@ -51,7 +51,7 @@ static void get_cells(struct byte_reader *in, struct slot *slot)
     }
     if (in->failure)
         return;
-    struct cells cells = cells_of(slot);
+    struct cells cells = rec_rows_as_cells(&slot->rows);
     cells_reset(cells);
     for (size_t i = 0; i < cells.count; i++)
         cells.values[i] = unzigzag(get_varint(in, UINT64_MAX)) +
@@ -74,10 +74,10 @@ uint64_t rec_parser_save(struct rec_parser *parser, struct byte_writer *out)
     put_varint(out, parser->sequence);
     const struct rec_header none = {"", "", .interval = parser->header.interval};
     put_header(out, parser->has_header ? &parser->header : &none);
-    put_varint(out, parser->n_described);
-    for (size_t i = 0; i < parser->n_described; i++) {
-        put_string(out, parser->described[i].id);
-        put_fact_list(out, parser->described[i].facts);
+    put_varint(out, parser->described.count);
+    for (size_t i = 0; i < parser->described.count; i++) {
+        put_string(out, parser->described.items[i].id);
+        put_fact_list(out, parser->described.items[i].facts);
     }
     put_varint(out, parser->tables.count);
     for (size_t i = 0; i < parser->tables.count; i++) {
@@ -90,6 +90,7 @@ uint64_t rec_parser_save(struct rec_parser *parser, struct byte_writer *out)
             put_cells(out, &slot->rows);
         }
     }
+    put_varint(out, parser->is_version_2);
     return parser->offset;
 }
 
@@ -109,6 +110,7 @@ static void get_slot(struct rec_parser *parser, struct byte_reader *in)
         get_type(in, type);
         get_cells(in, slot);
     }
+    slot->rows.revision = ++parser->revision;
 }
 
 int rec_parser_restore(struct rec_parser *parser, const void *state, size_t size)
@@ -128,14 +130,15 @@ int rec_parser_restore(struct rec_parser *parser, const void *state, size_t size
     parser->damage.start = get_varint(&in, parser->offset);
     parser->sequence = get_varint(&in, UINT64_MAX);
     get_header(&in, &parser->header);
-    struct rec_job *jobs = get_list(&in, REC_MAX_JOBS, sizeof *jobs, &parser->n_described);
-    for (size_t i = 0; i < parser->n_described; i++) {
-        jobs[i].id = get_string(&in, REC_MAX_NAME);
-        jobs[i].facts = get_fact_list(&in);
+    for (size_t left = get_varint(&in, REC_MAX_JOBS); left && !in.failure; left--) {
+        struct rec_job job = {.id = get_string(&in, REC_MAX_NAME)};
+        job.facts = get_fact_list(&in);
+        if (!ARRAY_PUSH(parser->described, job))
+            in.failure = -ENOMEM;
     }
-    parser->described = jobs;
     for (size_t left = get_varint(&in, REC_MAX_TYPES); left && !in.failure; left--)
         get_slot(parser, &in);
+    parser->is_version_2 = get_varint(&in, 1);
     parser->generation = 1;
     return in.failure;
 }

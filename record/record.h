@@ -101,6 +101,8 @@ struct rec_sample {
     size_t n_marks;
     struct rec_rows *const *tables; /* one for each type */
     size_t n_tables;
+    /* It is a sample of the jobs that it lists, and of no other. Those stay open. */
+    bool is_partial;
 };
 
 /* Something wrong in a file. `position` is a byte offset or a line, as its format counts. */

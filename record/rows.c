@@ -49,6 +49,28 @@ int rec_rows_add(struct rec_rows *rows, const char *device, size_t length, struc
     return 0;
 }
 
+int rec_rows_add_zeros(struct rec_rows *rows, const char *device)
+{
+    struct rec_row row;
+    int result = rec_rows_add(rows, device, strlen(device), &row);
+    if (!result)
+        cells_reset((struct cells){row.values, row.present, .count = rows->type->n_keys});
+    return result;
+}
+
+int rec_rows_add_copy(struct rec_rows *rows, const struct rec_rows *from, size_t device)
+{
+    const char *name = from->devices.items[device];
+    size_t n_keys = rows->type->n_keys;
+    struct rec_row row;
+    int result = rec_rows_add(rows, name, strlen(name), &row);
+    if (!result) {
+        memcpy(row.values, from->values.items + device * n_keys, n_keys * sizeof *row.values);
+        memcpy(row.present, from->present.items + device * n_keys, n_keys);
+    }
+    return result;
+}
+
 void rec_rows_end(struct rec_rows *rows)
 {
     drop_unfilled(rows);

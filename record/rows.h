@@ -4,6 +4,7 @@
 #define RECORD_ROWS_H
 
 #include "base/array.h"
+#include "record/cells.h"
 #include "record/record.h"
 
 /* In `present`, only from an export: the counter missed an unknown amount before this value. */
@@ -33,6 +34,10 @@ void rec_rows_begin(struct rec_rows *rows);
 /* Adds a device with every value absent. 0, -ENOMEM, or -E2BIG past a limit of record.h. */
 int rec_rows_add(struct rec_rows *rows, const char *device, size_t length, struct rec_row *row);
 
+/* Likewise, with every value 0; and with the name and values of a device of other rows. */
+int rec_rows_add_zeros(struct rec_rows *rows, const char *device);
+int rec_rows_add_copy(struct rec_rows *rows, const struct rec_rows *from, size_t device);
+
 /* Drops the devices that were not added since rec_rows_begin, and sets `read`. */
 void rec_rows_end(struct rec_rows *rows);
 
@@ -47,6 +52,12 @@ static inline void rec_row_set(struct rec_row row, size_t key, uint64_t value)
 static inline size_t rec_rows_cells(const struct rec_rows *rows)
 {
     return rows->devices.count * rows->type->n_keys;
+}
+
+static inline struct cells rec_rows_as_cells(const struct rec_rows *rows)
+{
+    return (struct cells){rows->values.items, rows->present.items, rec_rows_cells(rows),
+                          rows->type->n_keys};
 }
 
 #endif

@@ -7,11 +7,15 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/cgroup/job_id.h"
+#include "daemon/cgroup/job_limits.h"
 
 /* A new step is looked at often, or a short job's memory would go unseen. */
 #define SHORTEST_PERIOD (8 * NS_PER_MS)
 #define LONGEST_PERIOD (512 * SHORTEST_PERIOD)
 #define CHECKS_PER_AGE 4
+
+/* With more cgroups than this, old ones are read less often, so that they cost no more in all. */
+#define MOST_IN_LONGEST_PERIOD 32
 #define NOTEWORTHY_LOSS (250 * NS_PER_MS)
 
 /* Facts that outlast the daemon. */
@@ -21,15 +25,6 @@
 #define FACT_SUSPENSION ".cgroup_suspension"
 #define FACT_WHOLE ".cgroup_whole" /* it lasts as long as the job */
 #define GONE "gone"
-
-static const struct source_job *job_named(struct source *source, const char *id)
-{
-    struct source_jobs jobs = source_jobs(source);
-    for (size_t i = 0; i < jobs.count; i++)
-        if (text_equal(jobs.items[i].id, id))
-            return &jobs.items[i];
-    return NULL;
-}
 
 struct job_cgroup *job_cgroup_set_find(const struct job_cgroup_set *set, const char *id)
 {
@@ -68,12 +63,14 @@ void job_cgroup_set_free(struct job_cgroup_set *set)
 
 /* ---- Finding cgroups ---- */
 
-static struct job_cgroup *cgroup_at(const struct job_cgroup_set *set, const char *path)
+static struct job_cgroup *add_found(struct job_cgroup_set *set, const struct job_folder *folder)
 {
-    for (size_t i = 0; i < set->list.count; i++)
-        if (text_equal(set->list.items[i]->totals.folder.path, path))
-            return set->list.items[i];
-    return NULL;
+    struct job_cgroup *cgroup = add(set, "");
+    if (cgroup) {
+        cgroup->totals.folder = *folder;
+        cgroup->totals.watches.changed = true;
+    }
+    return cgroup;
 }
 
 /* A job's new cgroup may have another path. It waits, nameless, while the old one is in use. */
@@ -121,27 +118,25 @@ static int scan(struct source *source, struct job_cgroup_set *set)
     int result = cgroup_tree_scan(source, tree);
     for (size_t i = 0; i < set->list.count && !result; i++) {
         struct job_totals *totals = &set->list.items[i]->totals;
-        size_t at = 0;
-        while (at < tree->found.count &&
-               !text_equal(tree->found.items[at].path, totals->folder.path))
-            at++;
-        unsigned hierarchies = at < tree->found.count ? tree->found.items[at].hierarchies : 0;
+        struct job_folder *found = cgroup_tree_find(tree, totals->folder.path);
+        unsigned hierarchies = found ? found->hierarchies : 0;
+        if (found)
+            found->is_known = true;
         totals->watches.changed |= hierarchies != totals->folder.hierarchies;
         totals->watches.grew |= (hierarchies & ~totals->folder.hierarchies) != 0;
         totals->folder.hierarchies = hierarchies;
     }
     for (size_t i = 0; i < tree->found.count && !result; i++) {
-        if (cgroup_at(set, tree->found.items[i].path))
+        if (tree->found.items[i].is_known)
             continue;
-        struct job_cgroup *cgroup = add(set, "");
+        struct job_cgroup *cgroup = add_found(set, &tree->found.items[i]);
         if (!cgroup)
             return source_no_memory(source);
-        cgroup->totals.folder = tree->found.items[i];
-        cgroup->totals.watches.changed = true;
         cgroup->is_new = set->has_scanned && source_is_live(source);
         cgroup->was_there = !set->has_scanned;
     }
     set->has_scanned = true;
+    set->scan_due = 0;
     return result;
 }
 
@@ -153,24 +148,46 @@ static int add_jobs_without_cgroup(struct source *source, struct job_cgroup_set 
         if (rec_fact(jobs.items[i].facts, FACT_FOLDER) &&
             !job_cgroup_set_find(set, jobs.items[i].id) && !add(set, jobs.items[i].id))
             return source_no_memory(source);
+    set->has_taken_over = true;
     return 0;
 }
 
 /* ---- Reading them ---- */
 
-/* Periods are powers of two, and checks fall on their multiples, so that jobs share wake-ups. */
-static int64_t period_at(int64_t age)
+static bool is_crowded(const struct job_cgroup_set *set)
 {
-    int64_t period = SHORTEST_PERIOD;
-    while (period < LONGEST_PERIOD && 2 * period * CHECKS_PER_AGE <= age)
+    return set->list.count > JOBS_WITHOUT_CROWD;
+}
+
+static bool may_have_processes(const struct job_totals *totals)
+{
+    return totals->pids.count || totals->lacks_room;
+}
+
+/* Periods are powers of two, and checks fall on their multiples, so that jobs share wake-ups. */
+static int64_t period_at(const struct job_cgroup_set *set, int64_t age)
+{
+    int64_t period = SHORTEST_PERIOD, checks = is_crowded(set) ? 1 : CHECKS_PER_AGE;
+    while (period < LONGEST_PERIOD && 2 * period * checks <= age)
         period *= 2;
     return period;
+}
+
+static int64_t next_check_of(const struct job_cgroup_set *set, const struct job_cgroup *cgroup,
+                             int64_t period)
+{
+    int64_t now = cgroup->checked;
+    size_t count = set->list.count;
+    if (period < LONGEST_PERIOD || count <= MOST_IN_LONGEST_PERIOD)
+        return (now / period + 1) * period;
+    int64_t rest = MIN(period * (int64_t)count / MOST_IN_LONGEST_PERIOD, now - cgroup->grew);
+    return ((now + rest) / period + 1) * period;
 }
 
 /* The cgroup went before it could be read without its processes. */
 static void note_loss(struct source *source, struct job_cgroup *cgroup, int64_t unseen)
 {
-    const struct source_job *job = job_named(source, cgroup->id);
+    const struct source_job *job = source_job_named(source, cgroup->id);
     int64_t age = job ? clock_wall() - job->began : 0;
     if (!job || unseen < NOTEWORTHY_LOSS || unseen < age / 1000)
         return;
@@ -187,7 +204,7 @@ static void note_loss(struct source *source, struct job_cgroup *cgroup, int64_t 
 /* A job that is this young may come and go between two checks of its memory. */
 static void note_throttling(struct source *source, struct job_cgroup *cgroup)
 {
-    const struct source_job *job = job_named(source, cgroup->id);
+    const struct source_job *job = source_job_named(source, cgroup->id);
     if (cgroup->noted_throttling || !job || clock_wall() - job->began > 2 * LONGEST_PERIOD)
         return;
     cgroup->noted_throttling = true;
@@ -197,32 +214,57 @@ static void note_throttling(struct source *source, struct job_cgroup *cgroup)
         job->id);
 }
 
+static void note_size(struct source *source, struct job_cgroup *cgroup,
+                      const struct source_job *job)
+{
+    if (cgroup->noted_size || !job)
+        return;
+    cgroup->noted_size = true;
+    source_mark(source, REC_MARK_NOTE, job->id,
+                "job %s has more cgroups or processes than the sampler follows, so some of its "
+                "programs and OOM kills may be missed; its CPU time and memory are whole",
+                job->id);
+}
+
 static int check(struct source *source, struct job_cgroup_set *set, struct job_cgroup *cgroup,
                  bool for_sample)
 {
     struct job_totals *totals = &cgroup->totals;
     int64_t now = clock_steady();
-    if (cgroup->state == JOB_CGROUP_ENDING ||
-        (!for_sample && !totals->watches.changed && now < cgroup->next_check))
-        return 0;
+    const struct source_job *job = source_job_named(
+        source, *cgroup->id ? cgroup->id : totals->folder.path + totals->folder.id_at);
+    cgroup->user = job ? job_limits_user_of(job) : (uintptr_t)cgroup;
+    bool was_unwatched = totals->is_unwatched;
+    job_limits_set_pace(set, cgroup, now);
+    totals->watches.changed |= was_unwatched != totals->is_unwatched;
     if (totals->watches.grew)
         cgroup->grew = now;
-    int64_t period = set->is_throttled ? LONGEST_PERIOD : period_at(now - cgroup->grew);
-    if (set->is_throttled && totals->pids.count)
+    int64_t period = cgroup->is_throttled ? LONGEST_PERIOD : period_at(set, now - cgroup->grew);
+    if (cgroup->is_throttled && totals->pids.count)
         note_throttling(source, cgroup);
     bool deep = for_sample || totals->watches.changed || period < LONGEST_PERIOD;
-    bool had_processes = totals->pids.count > 0;
+    bool had_processes = may_have_processes(totals);
     bool was_counting = !cgroup->is_done && totals->latest.present[USAGE_USER];
     totals->watches.changed = totals->watches.grew = false;
+    bool is_charged = deep && !for_sample;
+    int64_t cpu_before = is_charged ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
+    if (deep)
+        job_limits_set_room(set, cgroup);
     int result = job_totals_read(source, &set->tree, totals, deep);
+    if (is_charged)
+        job_limits_charge(set, cgroup, now, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
 
+    if (totals->lacks_room)
+        note_size(source, cgroup, job);
     if (was_counting && !totals->latest.present[USAGE_USER])
         note_loss(source, cgroup, now - cgroup->checked);
-    if (had_processes || totals->pids.count)
+    if (had_processes || may_have_processes(totals))
         cgroup->last_busy = now;
-    cgroup->is_done = totals->exists && !totals->pids.count && (had_processes || cgroup->is_done);
+    cgroup->is_done =
+        totals->exists && !may_have_processes(totals) && (had_processes || cgroup->is_done);
+    cgroup->is_reported = false;
     cgroup->checked = now;
-    cgroup->next_check = (now / period + 1) * period;
+    cgroup->next_check = next_check_of(set, cgroup, period);
     return result;
 }
 
@@ -298,6 +340,7 @@ static void assign_job(struct source *source, struct job_cgroup *cgroup,
         source_job_missed_end(source, job->id);
     cgroup->state = is_over ? JOB_CGROUP_ENDING : JOB_CGROUP_OPEN;
     cgroup->serial = job->serial;
+    cgroup->is_reported = false;
 }
 
 static bool has_ended(const struct job_cgroup_set *set, const struct job_cgroup *cgroup,
@@ -319,7 +362,9 @@ static void follow_open_job(struct source *source, struct job_cgroup_set *set,
         assign_job(source, cgroup, job);
     if (cgroup->state != JOB_CGROUP_OPEN)
         return;
-    report_job(source, cgroup, job);
+    if (!cgroup->is_reported)
+        report_job(source, cgroup, job);
+    cgroup->is_reported = true;
     /* Else a requeued run's cgroup, made before the next check, would be taken for this one's. */
     if (job->ends && !cgroup->totals.exists)
         cgroup->state = JOB_CGROUP_ENDING;
@@ -369,7 +414,7 @@ static void forget_removed(struct source *source, const struct job_cgroup_set *s
 static bool follow(struct source *source, struct job_cgroup_set *set, struct job_cgroup *cgroup)
 {
     struct job_totals *totals = &cgroup->totals;
-    const struct source_job *job = *cgroup->id ? job_named(source, cgroup->id) : NULL;
+    const struct source_job *job = *cgroup->id ? source_job_named(source, cgroup->id) : NULL;
     if (job) {
         follow_open_job(source, set, cgroup, job);
         return true;
@@ -384,7 +429,7 @@ static bool follow(struct source *source, struct job_cgroup_set *set, struct job
     if (!totals->exists)
         return true;
     /* A scheduler may leave an empty cgroup behind, which is no job. */
-    bool is_job = totals->pids.count || cgroup->is_new || !source_is_live(source);
+    bool is_job = may_have_processes(totals) || cgroup->is_new || !source_is_live(source);
     cgroup->was_there &= is_job;
     if (cgroup->state != JOB_CGROUP_UNASSIGNED || is_left_behind(source, cgroup)) {
         cgroup->state = JOB_CGROUP_ENDED;
@@ -400,11 +445,41 @@ static bool follow(struct source *source, struct job_cgroup_set *set, struct job
     return true;
 }
 
+static bool is_in_sample(struct source *source, const struct job_cgroup *cgroup)
+{
+    const struct source_job *job = source_job_named(source, cgroup->id);
+    return !job || source_samples_job(source, job);
+}
+
+/* A cgroup whose process has just ended is about to go, and cannot wait for hundreds of others. */
+static int check_changed(struct source *source, struct job_cgroup_set *set)
+{
+    int result = 0;
+    watcher_take_events(&set->tree.watcher);
+    for (size_t i = 0; i < set->list.count && !result; i++) {
+        struct job_cgroup *cgroup = set->list.items[i];
+        if (cgroup->state == JOB_CGROUP_OPEN && cgroup->totals.watches.changed)
+            result = check(source, set, cgroup, false);
+    }
+    return result;
+}
+
 static int check_all(struct source *source, struct job_cgroup_set *set, bool for_sample)
 {
     int result = 0;
-    for (size_t i = 0; i < set->list.count && !result; i++)
-        result = check(source, set, set->list.items[i], for_sample);
+    int64_t now = clock_steady(), events_taken = now;
+    for (size_t i = 0; i < set->list.count && !result; i++) {
+        struct job_cgroup *cgroup = set->list.items[i];
+        bool is_sampled = for_sample && is_in_sample(source, cgroup);
+        bool is_due = now >= cgroup->next_check && (!for_sample || !cgroup->checked);
+        if (cgroup->state != JOB_CGROUP_ENDING &&
+            (is_sampled || cgroup->totals.watches.changed || is_due))
+            result = check(source, set, cgroup, is_sampled);
+        if (!result && cgroup->checked > events_taken + SHORTEST_PERIOD / 4) {
+            result = check_changed(source, set);
+            events_taken = clock_steady();
+        }
+    }
     return result;
 }
 
@@ -413,21 +488,40 @@ static bool cannot_watch(const struct cgroup_tree *tree)
     return tree->watcher.ready < 0 || tree->watcher.failure;
 }
 
+/* On a crowded node the search waits a moment, since a job's cgroups come one after another. */
+static bool should_scan(struct source *source, struct job_cgroup_set *set, bool for_sample)
+{
+    bool has_changed = set->tree.parent_folders.changed, is_live = source_is_live(source);
+    if (has_changed && !for_sample && is_live && is_crowded(set)) {
+        int64_t now = clock_steady();
+        set->scan_due = set->scan_due ? set->scan_due : now + SHORTEST_PERIOD;
+        return now >= set->scan_due;
+    }
+    /* Watches tell of new cgroups, so a crowded node is not searched for each job that begins. */
+    bool looks_again =
+        source_should_rescan(source) && !(source_sample_is_partial(source) && is_live);
+    return has_changed || !set->has_scanned ||
+           (for_sample && (cannot_watch(&set->tree) || looks_again));
+}
+
 int job_cgroup_set_update(struct source *source, struct job_cgroup_set *set, bool for_sample)
 {
     struct cgroup_tree *tree = &set->tree;
-    watcher_take_events(&tree->watcher);
-    /* First, since a cgroup whose process has just ended is about to go. */
-    int result = for_sample ? 0 : check_all(source, set, false);
-    if (!result && (tree->parent_folders.changed || !set->has_scanned ||
-                    (for_sample && (cannot_watch(tree) || source_should_rescan(source)))))
+    int result = 0;
+    if (for_sample && !is_crowded(set))
+        watcher_take_events(&tree->watcher);
+    else
+        result = check_changed(source, set);
+    if (!result && !for_sample)
+        result = check_all(source, set, false);
+    if (!result && should_scan(source, set, for_sample))
         result = scan(source, set);
     if (!result)
         result = check_all(source, set, for_sample);
     for (size_t i = 0; i < set->list.count && !result; i++)
         if (!*set->list.items[i]->id && set->list.items[i]->totals.exists)
             result = find_job_id(source, set, set->list.items[i]);
-    if (!result)
+    if (!result && !set->has_taken_over)
         result = add_jobs_without_cgroup(source, set);
     for (size_t i = 0; i < set->list.count && !result;) {
         if (follow(source, set, set->list.items[i]))
@@ -456,7 +550,7 @@ unsigned job_cgroup_set_unused(const struct job_cgroup_set *set, const struct so
 int64_t job_cgroup_set_next_check(const struct job_cgroup_set *set)
 {
     int64_t soon = clock_steady() + SHORTEST_PERIOD;
-    int64_t next = 0;
+    int64_t next = set->scan_due;
     for (size_t i = 0; i < set->list.count; i++) {
         const struct job_cgroup *cgroup = set->list.items[i];
         int64_t due =

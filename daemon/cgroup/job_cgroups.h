@@ -3,6 +3,7 @@
 #define DAEMON_CGROUP_JOB_CGROUPS_H
 
 #include "daemon/cgroup/job_totals.h"
+#include "daemon/common/load.h"
 
 enum job_cgroup_state {
     JOB_CGROUP_UNASSIGNED, /* no job is open for it yet */
@@ -15,13 +16,16 @@ struct job_cgroup {
     char id[REC_MAX_NAME + 1]; /* empty until it is known */
     enum job_cgroup_state state;
     uint64_t serial; /* of its job; 0 until that has been seen open */
+    uint64_t user;   /* see job_limits_user_of */
     struct job_totals totals;
 
     bool is_new;        /* we saw its cgroup come, and the job has had no sample since */
     bool was_there;     /* its cgroup is older than the daemon */
     bool is_done;       /* at the last check it had no process, but had had one */
     bool is_incomplete; /* a good part of its counts went unread */
-    bool noted_throttling;
+    bool is_throttled;  /* it gets no more checks than an old job */
+    bool is_reported;   /* its job has been told of its last check */
+    bool noted_throttling, noted_size;
     /* Steady times. */
     int64_t grew;      /* its cgroup, or one in it, came */
     int64_t checked;   /* its files were last read */
@@ -34,13 +38,17 @@ struct job_cgroup_set {
     struct cgroup_tree tree;
     int64_t epilog_wait; /* how long a job stays open with no process */
     bool is_throttled;   /* new jobs get no more checks than old ones */
-    bool has_scanned;
+    int64_t idle_per_cpu_time;
+    struct user_loads user_loads;
+    int64_t scan_due; /* the steady time until which a search for cgroups is put off, or 0 */
+    bool has_scanned, has_taken_over;
     uint64_t unwatched_serial; /* jobs up to this one may have had a cgroup that was not seen */
 };
 
 void job_cgroup_set_free(struct job_cgroup_set *set);
 
-/* Reads the cgroups that are due or have had events, or for a sample all. Tells the daemon of jobs
+/* Reads the cgroups that are due or have had events, or for a sample those of its jobs.
+ * Tells the daemon of jobs
  * that have begun and ended, and of their CPUs and processes. */
 int job_cgroup_set_update(struct source *source, struct job_cgroup_set *set, bool for_sample);
 

@@ -14,9 +14,7 @@
 
 /* A job may be allowed to make cgroups of its own. */
 enum {
-    DEEPEST = 8,
-    MOST_FOLDERS = 4096,
-    MOST_PIDS = 32768,
+    DEEPEST = 8
 };
 
 struct cgroup_walk {
@@ -35,10 +33,15 @@ static void take_pids(struct cgroup_walk *walk, int folder)
     size_t first = totals->pids.count;
     uint64_t pid;
     for (const char *at = source_read_at(walk->source, folder, "cgroup.procs");
-         at && scan_u64(&at, &pid) && totals->pids.count < MOST_PIDS; at = scan_next_line(at))
+         at && scan_u64(&at, &pid); at = scan_next_line(at)) {
+        if (totals->pids.count == totals->room.pids) {
+            totals->lacks_room = true;
+            break;
+        }
         if (pid && pid <= INT32_MAX)
             walk->out_of_memory |= !ARRAY_PUSH(totals->pids, (pid_t)pid);
-    if (totals->pids.count > first && source_is_live(walk->source))
+    }
+    if (totals->pids.count > first && source_is_live(walk->source) && !totals->is_unwatched)
         watch_process(&walk->tree->watcher, &totals->watches, totals->pids.items[first]);
 }
 
@@ -67,12 +70,15 @@ static void walk_folder(struct cgroup_walk *walk, struct folder *folder, size_t 
 {
     if (walk->wants_ooms)
         take_ooms(walk, folder->fd);
-    if (walk->wants_pids) {
+    if (walk->wants_pids && !walk->totals->is_unwatched)
         watch_folder(&walk->tree->watcher, &walk->totals->watches, walk->path);
+    if (walk->wants_pids)
         take_pids(walk, folder->fd);
-    }
-    for (const char *name;
-         depth < DEEPEST && walk->n_folders < MOST_FOLDERS && (name = folder_next(folder));) {
+    for (const char *name; depth < DEEPEST && (name = folder_next(folder));) {
+        if (walk->n_folders == walk->totals->room.folders) {
+            walk->totals->lacks_room = true;
+            return;
+        }
         struct folder inner;
         size_t longer = folder_join(walk->path, length, name);
         if (!longer || !folder_open(&inner, walk->path))
@@ -147,6 +153,8 @@ static void read_hierarchy(struct cgroup_walk *walk, size_t hierarchy, bool deep
 {
     struct job_totals *totals = walk->totals;
     const struct hierarchy *kind = &walk->tree->hierarchies[hierarchy];
+    if (!deep && !(kind->controllers & ~(unsigned)(CONTROLLER_CPUSET | CONTROLLER_FREEZER)))
+        return; /* it counts nothing */
     size_t length = go_to_hierarchy(walk, hierarchy);
     struct folder folder;
     if (!folder_open(&folder, walk->path)) {
@@ -175,6 +183,7 @@ static void read_hierarchy(struct cgroup_walk *walk, size_t hierarchy, bool deep
     walk->n_folders = 0;
     if (walk->wants_ooms || walk->wants_pids)
         walk_folder(walk, &folder, length, 0);
+    totals->n_folders = MAX(totals->n_folders, walk->n_folders);
     fresh.present[USAGE_OOM_KILLS] |= walk->has_ooms;
     for (size_t i = 0; walk->has_ooms && i < totals->ooms.count; i++)
         fresh.values[USAGE_OOM_KILLS] += totals->ooms.items[i].kills;
@@ -222,15 +231,17 @@ int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_
 {
     struct cgroup_walk walk = {.source = source, .tree = tree, .totals = totals};
     totals->was_replaced = totals->exists = false;
-    if (deep)
-        totals->pids.count = 0;
+    if (deep) {
+        totals->pids.count = totals->n_folders = 0;
+        totals->lacks_room = false;
+    }
     unsigned left = (1U << tree->n_hierarchies) - 1;
     for (unsigned controller = 1; controller <= CONTROLLER_HUGETLB; controller *= 2) {
         for (size_t i = 0; i < tree->n_hierarchies; i++) {
             if (!(left >> i & 1) || !(tree->hierarchies[i].controllers & controller))
                 continue;
             left &= ~(1U << i);
-            walk.wants_pids = deep && !totals->pids.count;
+            walk.wants_pids = deep && !totals->pids.count && !totals->lacks_room;
             if (totals->folder.hierarchies >> i & 1)
                 read_hierarchy(&walk, i, deep);
             else
@@ -238,8 +249,10 @@ int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_
             totals->exists |= totals->inodes[i] != 0;
         }
     }
-    if (!totals->exists)
-        totals->pids.count = 0;
+    if (!totals->exists) {
+        totals->pids.count = totals->n_folders = 0;
+        totals->lacks_room = false;
+    }
     if (deep || !totals->exists) {
         ARRAY_SORT(totals->pids, in_order);
         watch_sweep(&tree->watcher, &totals->watches);

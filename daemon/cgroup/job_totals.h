@@ -11,6 +11,10 @@ struct oom_count {
     uint64_t cgroup, kills;
 };
 
+struct job_size {
+    size_t folders, pids;
+};
+
 /* Start with a zeroed one that has its folder, and do not move it. */
 struct job_totals {
     struct job_folder folder;
@@ -22,12 +26,18 @@ struct job_totals {
     struct job_memory memory;
     struct suspension suspension;
 
+    /* For the next deep read. */
+    struct job_size room;
+    bool is_unwatched;
+
     /* As of the last read. */
     bool exists;
     bool was_replaced;  /* by another cgroup of the same name */
     bool is_whole_job;  /* the cgroup will not come back once it has gone */
     bool levels_unseen; /* memory was read since the last job_totals_row */
     ARRAY(pid_t) pids;  /* in order */
+    size_t n_folders;   /* in the hierarchy that has most */
+    bool lacks_room;    /* so some of its folders or processes were not seen */
     struct watch_set watches;
     char *cpus;
     bool has_own_cpus;

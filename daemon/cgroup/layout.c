@@ -6,6 +6,7 @@
 #include <stdlib.h>
 #include <unistd.h>
 
+#include "base/names.h"
 #include "base/text.h"
 #include "daemon/common/folder.h"
 #include "daemon/common/scan.h"
@@ -64,6 +65,16 @@ void cgroup_tree_close(struct cgroup_tree *tree)
     watch_set_free(&tree->watcher, &tree->parent_folders);
     watcher_close(&tree->watcher);
     free(tree->found.items);
+    hash_table_free(&tree->found_by_path);
+}
+
+struct job_folder *cgroup_tree_find(const struct cgroup_tree *tree, const char *path)
+{
+    uint64_t hash = names_hash(path);
+    for (size_t step = 0, number; (number = hash_table_next(&tree->found_by_path, hash, &step));)
+        if (text_equal(tree->found.items[number - 1].path, path))
+            return &tree->found.items[number - 1];
+    return NULL;
 }
 
 /* Version 1's folders are named for their controllers: "memory", "cpu,cpuacct". */
@@ -98,16 +109,17 @@ static void add_found(struct search *search, const char *layout, size_t id_at)
     const char *path = search->path + search->top_length;
     if (strstr(path, "slurm"))
         tree->slurm_controllers |= tree->hierarchies[search->hierarchy].controllers;
-    for (size_t i = 0; i < tree->found.count; i++) {
-        if (text_equal(tree->found.items[i].path, path)) {
-            tree->found.items[i].hierarchies |= 1U << search->hierarchy;
-            return;
-        }
+    struct job_folder *known = cgroup_tree_find(tree, path);
+    if (known) {
+        known->hierarchies |= 1U << search->hierarchy;
+        return;
     }
     struct job_folder folder = {
         .naming = cgroup_naming_of(layout), .id_at = id_at, .hierarchies = 1U << search->hierarchy};
     if ((size_t)snprintf(folder.path, sizeof folder.path, "%s", path) < sizeof folder.path)
-        search->out_of_memory |= !ARRAY_PUSH(tree->found, folder);
+        search->out_of_memory |=
+            !ARRAY_PUSH(tree->found, folder) ||
+            !hash_table_add(&tree->found_by_path, names_hash(path), tree->found.count);
 }
 
 /* Under version 1, Slurm makes its folder only in the hierarchies that it uses. */
@@ -178,6 +190,7 @@ int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree)
 {
     struct search search = {.tree = tree};
     tree->found.count = 0;
+    hash_table_clear(&tree->found_by_path);
     for (; search.hierarchy < tree->n_hierarchies; search.hierarchy++) {
         const char *folder = tree->hierarchies[search.hierarchy].folder;
         search.top_length = strlen(source_path(source, search.path, "%s%s", tree->mount, folder));

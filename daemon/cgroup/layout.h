@@ -3,6 +3,7 @@
 #define DAEMON_CGROUP_LAYOUT_H
 
 #include "base/cgroup_layouts.h"
+#include "base/hash_table.h"
 #include "daemon/cgroup/usage.h"
 #include "daemon/cgroup/watch.h"
 
@@ -22,6 +23,7 @@ struct job_folder {
     enum cgroup_naming naming;
     size_t id_at;         /* where the job's id starts in it, if it is named by id */
     unsigned hierarchies; /* a bit for each that has it */
+    bool is_known;        /* for whoever goes through the result of a scan */
 };
 
 struct cgroup_tree {
@@ -34,6 +36,7 @@ struct cgroup_tree {
     struct hierarchy hierarchies[MOST_HIERARCHIES]; /* each keeps its place */
     size_t n_hierarchies;
     ARRAY(struct job_folder) found;
+    struct hash_table found_by_path;
     unsigned slurm_controllers; /* those that Slurm is known to give to its jobs */
     struct watcher watcher;
     struct watch_set parent_folders; /* the folders on the way to jobs' cgroups */
@@ -47,5 +50,8 @@ void cgroup_tree_close(struct cgroup_tree *tree);
 
 /* Fills `found`, and watches for changes to it. */
 int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree);
+
+/* Among those found, or NULL. */
+struct job_folder *cgroup_tree_find(const struct cgroup_tree *tree, const char *path);
 
 #endif

@@ -248,7 +248,10 @@ static void set_defaults(struct config *config)
         .root = "",
         .cluster = "",
         .interval = 30 * NS_PER_SECOND,
-        .limits = {.rotate_size = 64 << 20, .max_size = 1 << 30, .min_free = -1, .mode = 0640},
+        .limits = {.rotate_size = 64 << 20,
+                   .max_size = USUAL_MAX_SIZE,
+                   .min_free = -1,
+                   .mode = 0640},
     };
     for (size_t i = 0; i < N_SOURCES; i++)
         config->sources[i].enabled = true;

@@ -25,6 +25,8 @@ enum when_full {
     WHEN_FULL_DELETE
 };
 
+#define USUAL_MAX_SIZE (1 << 30)
+
 struct spool_limits {
     uint64_t rotate_size;
     uint64_t max_size; /* 0: no cap */

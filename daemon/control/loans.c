@@ -49,8 +49,11 @@ bool loans_update_jobs(const struct loans *loans, struct jobs *jobs)
     bool changed = false;
     for (size_t i = 0; i < jobs->open.count; i++) {
         struct job *job = &jobs->open.items[i];
-        if (job_borrows(job) && !has_loan(loans, job))
-            changed |= jobs_set_fact(jobs, job, JOB_FACT_BORROWS, "");
+        if (job_borrows(job) && !has_loan(loans, job) &&
+            jobs_set_fact(jobs, job, JOB_FACT_BORROWS, "")) {
+            jobs_mark(jobs, job);
+            changed = true;
+        }
     }
     return changed;
 }

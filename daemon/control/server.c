@@ -92,10 +92,18 @@ static void sample_and_reply(struct control *control)
 {
     struct js_error error;
     int result = sampler_sample(control->sampler, REQUEST_READ_TIMEOUT, -1, &error);
+    size_t n_served = 0;
     for (size_t i = 0; i < control->n_clients; i++)
-        if (control->clients[i].served)
-            reply(&control->clients[i], result < 0 ? REPLY_FAILED : REPLY_DONE,
-                  result < 0 ? error.message : "");
+        n_served += control->clients[i].served;
+    for (size_t i = 0; n_served && i < control->n_clients; i++) {
+        struct client *client = &control->clients[i];
+        if (!client->served)
+            continue;
+        if (!result)
+            verbs_charge(control->sampler, client->peer.uid,
+                         control->sampler->last_size / n_served);
+        reply(client, result < 0 ? REPLY_FAILED : REPLY_DONE, result < 0 ? error.message : "");
+    }
 }
 
 static void reply_with_status(struct control *control, struct client *client)
@@ -136,6 +144,7 @@ static void lend(struct control *control, struct client *client, const struct re
     } else if (is_lent) {
         reply(client, REPLY_DONE, "");
     } else {
+        jobs_mark(&control->sampler->jobs, job);
         client->borrower = job->serial;
         client->served = true;
     }

@@ -7,9 +7,14 @@
 #include "base/text.h"
 #include "daemon/control/loans.h"
 
-/* Each mark costs a sample, so a user gets a burst of them, and then one a second. */
+/* Each mark costs a sample, so a job gets a burst of them, and then one a second. */
 #define MARK_PERIOD NS_PER_SECOND
 #define MARK_BURST 30
+
+/* In a day, a user's marks may fill one in so many parts of the spool, and so may all users'. */
+#define USERS_SHARES 64
+#define NODES_SHARES 16
+
 #define NOTEWORTHY_DELAY (2 * NS_PER_SECOND)
 
 bool verbs_trust(uid_t uid)
@@ -71,14 +76,29 @@ static int users_job(const struct jobs *jobs, const struct request *request, str
     return owned ? 0 : error_set(error, EPERM, "permission denied: you have no job on this host");
 }
 
-static int limit_mark_rate(struct job *job, struct js_error *error)
+static int limit_marks(struct sampler *sampler, struct job *job, uid_t uid, struct js_error *error)
 {
     int64_t now = clock_steady();
-    int64_t busy_until = (job->marks_busy_until > now ? job->marks_busy_until : now) + MARK_PERIOD;
-    if (busy_until > now + MARK_BURST * MARK_PERIOD)
+    if (load_owed(&job->marks, now) > (MARK_BURST - 1) * MARK_PERIOD)
         return error_set(error, EAGAIN, "too many marks: a job gets one a second");
-    job->marks_busy_until = busy_until;
+    if (load_owed(user_load(&sampler->users_marks, uid), now) > NS_PER_DAY)
+        return error_set(error, EAGAIN, "too many marks: yours have used their share of the spool");
+    if (load_owed(&sampler->all_marks, now) > NS_PER_DAY)
+        return error_set(error, EAGAIN,
+                         "too many marks: those of all users have used their share of the spool");
+    load_add(&job->marks, now, MARK_PERIOD);
     return 0;
+}
+
+void verbs_charge(struct sampler *sampler, uid_t uid, size_t bytes)
+{
+    if (verbs_trust(uid))
+        return;
+    uint64_t max_size = sampler->spool->limits.max_size;
+    double share = (double)bytes / (double)(max_size ? max_size : USUAL_MAX_SIZE);
+    int64_t now = clock_steady(), rest = (int64_t)(share * (double)NS_PER_DAY);
+    load_add(user_load(&sampler->users_marks, uid), now, rest * USERS_SHARES);
+    load_add(&sampler->all_marks, now, rest * NODES_SHARES);
 }
 
 static int mark(struct sampler *sampler, const struct request *request, struct ucred peer,
@@ -89,7 +109,7 @@ static int mark(struct sampler *sampler, const struct request *request, struct u
         return error_set(error, ENOENT, "job %s is not open on this host", request->job);
     if (!verbs_trust(peer.uid)) {
         int result = users_job(&sampler->jobs, request, peer, &job, error);
-        if (result < 0 || (result = limit_mark_rate(job, error)) < 0)
+        if (result < 0 || (result = limit_marks(sampler, job, peer.uid, error)) < 0)
             return result;
     } else if (!job) {
         job = jobs_find(&sampler->jobs, request->likely_job);
@@ -99,6 +119,10 @@ static int mark(struct sampler *sampler, const struct request *request, struct u
     if (request->n_facts &&
         !jobs_set_fact(&sampler->jobs, job, request->facts->name, request->facts->value))
         return error_no_memory(error);
+    if (job)
+        jobs_mark(&sampler->jobs, job);
+    else
+        sampler->may_be_partial = false;
     struct rec_mark text = {REC_MARK_TEXT, job ? job->id : "", request->text};
     return marks_add(&sampler->marks, text, NULL) ? 0 : error_no_memory(error);
 }
@@ -109,7 +133,9 @@ int verbs_find_borrower(struct sampler *sampler, const struct request *request, 
     bool is_trusted = verbs_trust(peer.uid);
     *job = jobs_find(&sampler->jobs, *request->job ? request->job : request->likely_job);
     int result = *job && is_trusted ? 0 : users_job(&sampler->jobs, request, peer, job, error);
-    return result < 0 || is_trusted || job_borrows(*job) ? result : limit_mark_rate(*job, error);
+    return result < 0 || is_trusted || job_borrows(*job)
+               ? result
+               : limit_marks(sampler, *job, peer.uid, error);
 }
 
 /* They get no end mark, since nobody knows when they ended. */
@@ -189,5 +215,6 @@ int verbs_apply(struct sampler *sampler, const struct request *request, struct u
     sampler->rotate |= request->verb == VERB_ROTATE;
     if (request->verb == VERB_BEGIN || request->verb == VERB_END)
         return begin_or_end(sampler, request, error);
+    sampler->may_be_partial = false;
     return 0;
 }

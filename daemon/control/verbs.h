@@ -21,4 +21,7 @@ int verbs_find_borrower(struct sampler *sampler, const struct request *request, 
 int verbs_apply(struct sampler *sampler, const struct request *request, struct ucred peer,
                 struct js_error *error);
 
+/* Counts the bytes that a mark took in the spool against its user, unless that user is trusted. */
+void verbs_charge(struct sampler *sampler, uid_t uid, size_t bytes);
+
 #endif

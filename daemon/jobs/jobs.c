@@ -3,7 +3,9 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/names.h"
 #include "base/text.h"
+#include "daemon/jobs/partial.h"
 
 static void changed(struct jobs *jobs)
 {
@@ -110,6 +112,12 @@ void jobs_mark_end(struct jobs *jobs, struct job *job)
     changed(jobs);
 }
 
+void jobs_mark(struct jobs *jobs, struct job *job)
+{
+    job->is_marked = true;
+    jobs->revision++;
+}
+
 static struct rec_fact *insert_fact(struct job *job, const char *name)
 {
     if (job->facts.count >= JOB_MAX_FACTS || !ARRAY_RESERVE(job->facts, job->facts.count + 1))
@@ -183,7 +191,7 @@ void jobs_keep_leftover(struct jobs *jobs, const char *leftover)
 bool jobs_need_sample(const struct jobs *jobs)
 {
     for (size_t i = 0; i < jobs->open.count; i++)
-        if (jobs->open.items[i].begins || jobs->open.items[i].ends)
+        if (job_needs_sample(&jobs->open.items[i]))
             return true;
     return false;
 }
@@ -204,8 +212,8 @@ void jobs_after_sample(struct jobs *jobs)
 {
     for (size_t i = jobs->open.count; i--;) {
         struct job *job = &jobs->open.items[i];
-        jobs->revision += job->begins;
-        job->begins = false;
+        jobs->revision += job->begins || job->is_marked;
+        job->begins = job->is_marked = false;
         if (job->reopens) {
             reopen(jobs, job);
         } else if (job->ends) {
@@ -219,6 +227,7 @@ void job_snapshot_release(struct job_snapshot *snapshot)
 {
     if (!snapshot || --snapshot->holders)
         return;
+    hash_table_free(&snapshot->by_id);
     arena_free(&snapshot->memory);
     free(snapshot);
 }
@@ -231,6 +240,7 @@ static bool copy_job(struct arena *arena, const struct job *job, struct source_j
                                 .began = job->began,
                                 .begins = job->begins,
                                 .ends = job->ends,
+                                .is_marked = job->is_marked,
                                 .n_pids = job->pids.count};
     if (copy->n_pids &&
         !(copy->pids = arena_copy(arena, job->pids.items, job->pids.count, sizeof(pid_t))))
@@ -254,7 +264,9 @@ static struct job_snapshot *new_snapshot(const struct jobs *jobs)
     for (size_t i = 0; whole && i < jobs->leftovers.count; i++)
         whole = (leftovers[i] = arena_strdup(&snapshot->memory, jobs->leftovers.items[i])) != NULL;
     for (size_t i = 0; whole && i < jobs->open.count; i++)
-        whole = copy_job(&snapshot->memory, &jobs->open.items[i], &items[i]);
+        whole = copy_job(&snapshot->memory, &jobs->open.items[i], &items[i]) &&
+                hash_table_add(&snapshot->by_id, names_hash(items[i].id), i + 1);
+    partial_find_others_cpus(jobs, &snapshot->others_cpus);
     if (whole)
         return snapshot;
     job_snapshot_release(snapshot);

@@ -3,7 +3,10 @@
 #define DAEMON_JOBS_JOBS_H
 
 #include "base/array.h"
+#include "base/cpulist.h"
 #include "base/error.h"
+#include "base/hash_table.h"
+#include "daemon/common/load.h"
 #include "daemon/jobs/view.h"
 
 enum {
@@ -18,15 +21,18 @@ struct job {
     enum job_origin origin;
     int64_t began;
     bool begins, ends; /* the next sample is marked so */
+    bool is_marked;    /* the next sample is taken for a mark or a loan of its own */
     bool reopens;      /* a source began it again before its last sample was taken */
     ARRAY(struct rec_fact) facts;
     size_t n_recorded; /* the facts that come first, whose names have no dot in front */
     ARRAY(pid_t) pids;
-    int64_t marks_busy_until; /* limits the rate of its user's marks */
+    struct load marks; /* by its user */
 };
 
 struct job_snapshot {
     struct source_jobs view;
+    struct hash_table by_id;
+    struct cpulist others_cpus; /* that a partial sample leaves out */
     struct arena memory;
     unsigned holders;
 };
@@ -53,6 +59,13 @@ void jobs_remove(struct jobs *jobs, struct job *job);
 
 void jobs_mark_begin(struct jobs *jobs, struct job *job);
 void jobs_mark_end(struct jobs *jobs, struct job *job);
+void jobs_mark(struct jobs *jobs, struct job *job);
+
+/* Whether the next sample is the job's even if it is partial. */
+static inline bool job_needs_sample(const struct job *job)
+{
+    return job->begins || job->ends || job->is_marked;
+}
 
 /* False if there was no room. */
 bool jobs_set_fact(struct jobs *jobs, struct job *job, const char *name, const char *value);
@@ -66,7 +79,7 @@ static inline const char *job_fact(const struct job *job, const char *name)
 void jobs_keep_leftover(struct jobs *jobs, const char *leftover);
 void jobs_forget_leftover(struct jobs *jobs, const char *leftover);
 
-/* Whether a begin or an end waits for its sample. */
+/* Whether a begin, an end or a job's mark waits for its sample. */
 bool jobs_need_sample(const struct jobs *jobs);
 
 /* After a sample: closes the jobs that it ended. */

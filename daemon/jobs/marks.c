@@ -23,7 +23,7 @@ bool marks_add(struct marks *marks, struct rec_mark mark, const bool *ready)
     char *subject = stpcpy(kind, mark.kind) + 1, *text = stpcpy(subject, mark.subject) + 1;
     stpcpy(text, mark.text);
     marks->waiting.items[marks->waiting.count++] =
-        (struct waiting_mark){{kind, subject, text}, ready};
+        (struct waiting_mark){{kind, subject, text}, .ready = ready};
     return true;
 }
 
@@ -51,7 +51,7 @@ void marks_after_sample(struct marks *marks, bool recorded)
     size_t kept = 0;
     for (size_t i = 0; i < marks->waiting.count; i++) {
         struct waiting_mark waiting = marks->waiting.items[i];
-        if (recorded ? mark_is_ready(&waiting) : text_equal(waiting.mark.kind, REC_MARK_TEXT))
+        if (recorded ? waiting.is_taken : text_equal(waiting.mark.kind, REC_MARK_TEXT))
             free((char *)waiting.mark.kind);
         else
             marks->waiting.items[kept++] = waiting;

@@ -8,6 +8,7 @@
 struct waiting_mark {
     struct rec_mark mark;
     const bool *ready; /* it waits for a sample in which this is true; NULL for any */
+    bool is_taken;     /* by the sample at hand */
 };
 
 struct marks {

@@ -6,6 +6,12 @@
 
 #include "record/record.h"
 
+/* A node with more is crowded: a job's own samples are partial, and new jobs are read less often.
+ */
+enum {
+    JOBS_WITHOUT_CROWD = 8
+};
+
 enum job_origin {
     JOB_FROM_HOOK, /* `jobstatsd begin`, even if a source had found it first */
     JOB_FROM_FILE, /* the job-id file */
@@ -16,9 +22,10 @@ struct source_job {
     const char *id;
     uint64_t serial; /* tells apart two runs with one id */
     enum job_origin origin;
-    int64_t began; /* nanoseconds since the epoch */
-    bool begins;   /* this sample is its first */
-    bool ends;     /* this sample is its last */
+    int64_t began;  /* nanoseconds since the epoch */
+    bool begins;    /* this sample is its first */
+    bool ends;      /* this sample is its last */
+    bool is_marked; /* this sample is taken for a mark or a loan of its own */
     /* See docs/formats.md. Those whose name starts with a dot, such as ".cgroup", are for sources
      * only and are not recorded. All of them outlast a restart of the daemon. */
     struct rec_facts facts;

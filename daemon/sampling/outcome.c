@@ -16,15 +16,6 @@ static bool ended_earlier(const struct source *source, const struct source_reque
 }
 
 /* A slow source may not know yet that the job, which it saw open, has ended. */
-static bool was_open(const struct source *source, const char *id)
-{
-    struct source_jobs seen = source_jobs(source);
-    for (size_t i = 0; i < seen.count; i++)
-        if (text_equal(seen.items[i].id, id))
-            return true;
-    return false;
-}
-
 static void apply_begin(struct jobs *jobs, struct source *source,
                         const struct source_request *request)
 {
@@ -34,7 +25,7 @@ static void apply_begin(struct jobs *jobs, struct source *source,
         job->reopens |= job->ends && ended_earlier(source, request);
     else if (job_check_id(request->subject, &error) < 0)
         source_warn(source, "%s", error.message);
-    else if (!was_open(source, request->subject) &&
+    else if (!source_job_named(source, request->subject) &&
              (job = jobs_add(jobs, request->subject, request->origin)))
         jobs_mark_begin(jobs, job);
 }
@@ -72,6 +63,10 @@ static void apply_request(struct source_set *sources, struct runner *runner,
         jobs_forget_leftover(sources->jobs, request->text);
         break;
     case SOURCE_REQUEST_MARK:
+        if (job && runner->source.wants_sample) { /* the sample need only be that job's */
+            jobs_mark(sources->jobs, job);
+            runner->source.wants_sample = false;
+        }
         if (text_equal(request->name, REC_MARK_NOTE))
             marks_note(sources->marks, request->subject, "%s", request->text);
         else if (text_equal(request->name, REC_MARK_CUT))
@@ -87,13 +82,13 @@ static void apply_request(struct source_set *sources, struct runner *runner,
 static void apply_requests(struct source_set *sources, struct runner *runner)
 {
     struct source *source = &runner->source;
-    sources->wants_sample |= source->wants_sample;
     sources->types_changed |= source->types_changed;
+    for (size_t i = 0; i < source->requests.count; i++)
+        apply_request(sources, runner, &source->requests.items[i]);
+    sources->wants_sample |= source->wants_sample;
     source->wants_sample = source->types_changed = false;
     if (!source->requests.count)
         return;
-    for (size_t i = 0; i < source->requests.count; i++)
-        apply_request(sources, runner, &source->requests.items[i]);
     source->requests.count = 0;
     arena_reset(&source->request_memory);
 }

@@ -6,6 +6,7 @@
 #include "base/clock.h"
 #include "base/log.h"
 #include "base/text.h"
+#include "daemon/jobs/partial.h"
 #include "daemon/sampling/state.h"
 
 /* After a failure the old header stays. */
@@ -100,6 +101,7 @@ void sampler_reconfigure(struct sampler *sampler)
     sampler->header.interval = sampler->config->interval;
     sampler->spool->limits = sampler->config->limits;
     sampler->spool->checked = 0;
+    sampler->may_be_partial = false;
     rec_writer_restart(sampler->writer);
     source_set_reconfigure(&sampler->sources);
     source_set_open_and_close(&sampler->sources);
@@ -129,23 +131,36 @@ static bool gather_mark(struct sampler *sampler, const char *kind, const char *s
     return ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){kind, subject, ""});
 }
 
+/* What a partial sample leaves waits for a whole one. A note for all jobs goes in both. */
+static bool gather_waiting_marks(struct sampler *sampler)
+{
+    bool is_partial = sampler->sources.is_partial, fits = true;
+    for (size_t i = 0; i < sampler->marks.waiting.count; i++) {
+        struct waiting_mark *waiting = &sampler->marks.waiting.items[i];
+        const struct rec_mark *mark = &waiting->mark;
+        const struct job *job = is_partial ? jobs_find(&sampler->jobs, mark->subject) : NULL;
+        waiting->is_taken =
+            mark_is_ready(waiting) && (!is_partial || (job && job_needs_sample(job)));
+        if (waiting->is_taken || (!*mark->subject && text_equal(mark->kind, REC_MARK_NOTE)))
+            fits = fits && ARRAY_PUSH(sampler->sample_marks, *mark);
+    }
+    return fits;
+}
+
 static bool gather_jobs_and_marks(struct sampler *sampler)
 {
     sampler->sample_jobs.count = sampler->sample_marks.count = 0;
     bool fits = !sampler->rotate || gather_mark(sampler, REC_MARK_ROTATE, "");
     for (size_t i = 0; i < sampler->jobs.open.count; i++) {
         const struct job *job = &sampler->jobs.open.items[i];
+        if (sampler->sources.is_partial && !job_needs_sample(job))
+            continue;
         struct rec_job recorded = {job->id, {job->facts.items, job->n_recorded}};
         fits = fits && ARRAY_PUSH(sampler->sample_jobs, recorded) &&
                (!job->begins || gather_mark(sampler, REC_MARK_BEGIN, job->id)) &&
                (!job->ends || gather_mark(sampler, REC_MARK_END, job->id));
     }
-    for (size_t i = 0; i < sampler->marks.waiting.count; i++) {
-        const struct waiting_mark *waiting = &sampler->marks.waiting.items[i];
-        fits =
-            fits && (!mark_is_ready(waiting) || ARRAY_PUSH(sampler->sample_marks, waiting->mark));
-    }
-    return fits;
+    return fits && gather_waiting_marks(sampler);
 }
 
 /* A job that begins only now has lost nothing. */
@@ -161,11 +176,15 @@ static bool gather_loss_note(struct sampler *sampler, const char *text)
     return fits;
 }
 
-static int record(struct sampler *sampler, struct sample_time moment, struct js_error *error)
+/* A file starts with a whole sample, so a partial one goes by the time at which it was `planned`.
+ */
+static int record(struct sampler *sampler, struct sample_time moment, int64_t planned,
+                  struct js_error *error)
 {
     if (moment.wall < NS_PER_SECOND || moment.wall > REC_MAX_TIME)
         return error_set(error, ERANGE, "the clock is not set");
-    int fresh = spool_prepare(sampler->spool, moment.wall, sampler->rotate, error);
+    int fresh = spool_prepare(sampler->spool, sampler->sources.is_partial ? planned : moment.wall,
+                              sampler->rotate, error);
     if (fresh < 0)
         return fresh;
     sampler->jobs.unsaved |= fresh;
@@ -193,12 +212,14 @@ static int record(struct sampler *sampler, struct sample_time moment, struct js_
                                 .marks = sampler->sample_marks.items,
                                 .n_marks = sampler->sample_marks.count,
                                 .tables = sampler->tables.items,
-                                .n_tables = sampler->tables.count};
+                                .n_tables = sampler->tables.count,
+                                .is_partial = sampler->sources.is_partial};
     const void *bytes;
     size_t size;
     int result = rec_writer_encode(sampler->writer, &sample, &bytes, &size);
     if (result < 0)
         return error_set(error, -result, "cannot encode the sample: %s", strerror(-result));
+    sampler->last_size = size;
     return spool_append(sampler->spool, bytes, size, error);
 }
 
@@ -214,6 +235,7 @@ static void count_loss(struct sampler *sampler, const struct js_error *error)
     for (size_t i = 0; i < sampler->jobs.open.count; i++)
         if (sampler->jobs.open.items[i].ends)
             marks_cut(&sampler->marks, sampler->jobs.open.items[i].id, why);
+    sampler->may_be_partial = false;
     sampler->losses.lost++;
     sampler->losses.lost_last++;
     sampler->jobs.unsaved = true;
@@ -261,16 +283,48 @@ static bool ends_a_job(const struct jobs *jobs)
     return false;
 }
 
+static bool has_cut_waiting(const struct marks *marks)
+{
+    for (size_t i = 0; i < marks->waiting.count; i++)
+        if (text_equal(marks->waiting.items[i].mark.kind, REC_MARK_CUT))
+            return true;
+    return false;
+}
+
+/* Every job must see that counters started anew. So such a source's values are left out of a
+ * partial sample, and its marks go in a whole one that follows at once. */
+static void postpone_restarted_sources(struct sampler *sampler)
+{
+    for (size_t i = 0; i < sampler->marks.waiting.count; i++) {
+        if (!text_equal(sampler->marks.waiting.items[i].mark.kind, REC_MARK_PROGRAMMED))
+            continue;
+        for (size_t j = 0; j < sampler->sources.n_active; j++) {
+            bool *has_values = &sampler->sources.active[j]->has_values;
+            if (sampler->marks.waiting.items[i].ready == has_values && *has_values) {
+                *has_values = sampler->may_be_partial = false;
+                sampler->sources.wants_sample = true;
+            }
+        }
+    }
+}
+
 int sampler_sample(struct sampler *sampler, int64_t timeout, int urgent_fd, struct js_error *error)
 {
+    int64_t planned = clock_wall();
+    sampler->sources.is_partial = sampler->may_be_partial && partial_suits(&sampler->jobs) &&
+                                  !has_cut_waiting(&sampler->marks) &&
+                                  !spool_needs_new_file(sampler->spool, planned);
     struct sample_time moment = source_set_read(&sampler->sources, timeout, urgent_fd);
+    sampler->may_be_partial = !sampler->sources.shared.one_shot;
+    if (sampler->sources.is_partial)
+        postpone_restarted_sources(sampler);
     sampler->losses.late += sampler->sources.late_reads;
     sampler->jobs.unsaved |= sampler->sources.late_reads && sampler->sources.shared.one_shot;
     sampler->sources.late_reads = 0;
     if (begins_a_job(&sampler->jobs))
         follow_online_cpus(sampler);
 
-    int result = record(sampler, moment, error);
+    int result = record(sampler, moment, planned, error);
     if (result < 0)
         count_loss(sampler, error);
     else

@@ -20,10 +20,14 @@ struct sampler {
     char online_cpus[HOST_CPUS_SIZE]; /* as of the header */
     struct jobs jobs;
     struct marks marks;
+    struct load all_marks; /* by users, in bytes of the spool */
+    struct user_loads users_marks;
     struct self self;
     struct calibration calibration;
     struct loss_counts losses;
     int64_t started, last_sample; /* wall times */
+    size_t last_size;             /* of the latest sample, in bytes */
+    bool may_be_partial;          /* the next sample: nothing has asked for one of all jobs */
     bool rotate;                  /* before the next sample */
     char last_error[512];         /* why the latest sample was lost; else "" */
 

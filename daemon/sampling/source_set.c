@@ -210,12 +210,14 @@ static void start_read(struct source_set *sources, struct runner *runner,
     int64_t now = clock_steady();
     runner->wanted = false;
     /* A file system or a driver may have come with the job. */
-    if (round->job_begins && now > runner->started + NS_PER_SECOND)
+    if (round->job_begins &&
+        now > runner->started + (sources->is_partial ? RESCAN_PERIOD : NS_PER_SECOND))
         runner->next_open = 0;
     unsigned tasks = due_tasks(sources, runner, now);
     if (runner->enabled && (runner->is_open || tasks & TASK_OPEN)) {
         tasks |= TASK_READ;
         runner->current = true;
+        runner->source.is_partial = sources->is_partial;
         runner->source.rescan =
             tasks & TASK_OPEN || round->job_begins || now >= runner->next_rescan;
         if (runner->source.rescan && !*sources->shared.root)

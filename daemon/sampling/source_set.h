@@ -13,6 +13,7 @@ struct source_set {
     int done_fd;  /* readable when a task has ended on a thread */
     int watch_fd; /* an epoll descriptor over those that idle sources watch */
     bool wants_sample, types_changed;
+    bool is_partial; /* the sample that is being read; see daemon/jobs/partial.h */
     uint64_t late_reads;
     size_t n_active;
     struct runner *active[N_SOURCES]; /* those that are enabled, or not yet closed */

@@ -46,7 +46,8 @@ struct source_request {
 };
 
 struct source_table {
-    struct rec_rows rows;
+    struct rec_rows rows; /* first: a source's pointer to it is one to the table */
+    bool is_per_cpu;
     struct arena memory;
 };
 
@@ -68,7 +69,7 @@ struct source {
 
     /* For each task. */
     struct job_snapshot *jobs;
-    bool on_main_thread, rescan;
+    bool on_main_thread, rescan, is_partial;
 
     /* From open to close. */
     bool is_open;

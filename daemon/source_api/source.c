@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/hash_table.h"
+#include "base/names.h"
 #include "base/text.h"
 
 struct js_error *source_error(struct source *source)
@@ -120,6 +121,8 @@ struct rec_rows *source_table_of(struct source *source, const struct rec_type *t
         error_format(&source->error, ENOMEM, "out of memory");
         return NULL;
     }
+    const struct catalog_type *known = catalog_type(source_catalog(source), type->name);
+    table->is_per_cpu = known && text_equal(known->scope, "cpu");
     source->types_changed = true;
     return &table->rows;
 }
@@ -181,12 +184,21 @@ bool source_wants(struct source *source, const char *device)
     return device_filter_passes(&source->filter, device);
 }
 
+static bool is_others_cpu(const struct source *source, const struct rec_rows *table,
+                          const char *device)
+{
+    uint64_t cpu;
+    return source->is_partial && source->jobs && ((const struct source_table *)table)->is_per_cpu &&
+           text_to_u64(device, &cpu) && cpulist_has(&source->jobs->others_cpus, cpu);
+}
+
 bool source_row(struct source *source, struct rec_rows *table, const char *device,
                 struct rec_row *row)
 {
     /* A user can make a mount point with any name, which must not cost the other devices. */
     size_t length = strlen(device);
-    if (length > REC_MAX_NAME || !source_wants(source, device))
+    if (length > REC_MAX_NAME || is_others_cpu(source, table, device) ||
+        !source_wants(source, device))
         return false;
     int result = rec_rows_add(table, device, length, row);
     if (result < 0)
@@ -199,6 +211,26 @@ bool source_row(struct source *source, struct rec_rows *table, const char *devic
 struct source_jobs source_jobs(const struct source *source)
 {
     return source->jobs ? source->jobs->view : (struct source_jobs){0};
+}
+
+bool source_sample_is_partial(const struct source *source)
+{
+    return source->is_partial;
+}
+
+bool source_samples_job(const struct source *source, const struct source_job *job)
+{
+    return !source->is_partial || job->begins || job->ends || job->is_marked;
+}
+
+const struct source_job *source_job_named(const struct source *source, const char *id)
+{
+    const struct job_snapshot *jobs = source->jobs;
+    uint64_t hash = names_hash(id);
+    for (size_t step = 0, number; jobs && (number = hash_table_next(&jobs->by_id, hash, &step));)
+        if (text_equal(jobs->view.items[number - 1].id, id))
+            return &jobs->view.items[number - 1];
+    return NULL;
 }
 
 static void add_request(struct source *source, struct source_request request)
@@ -217,11 +249,10 @@ static void add_request(struct source *source, struct source_request request)
 /* The job as it will be when the next request is carried out, if that is known. */
 static const struct source_job *unchanged_job(const struct source *source, const char *id)
 {
-    struct source_jobs jobs = source_jobs(source);
-    for (size_t i = 0; i < jobs.count && !source->requests.count; i++)
-        if (text_equal(jobs.items[i].id, id))
-            return &jobs.items[i];
-    return NULL;
+    for (size_t i = source->requests.count; i--;)
+        if (text_equal(source->requests.items[i].subject, id))
+            return NULL;
+    return source_job_named(source, id);
 }
 
 void source_mark(struct source *source, const char *kind, const char *subject, const char *format,

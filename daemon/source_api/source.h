@@ -129,7 +129,8 @@ void source_table_drop(struct source *source, struct rec_rows *table);
 bool source_wants(struct source *source, const char *device);
 
 /* Adds a device with every value absent; set those that were read with rec_row_set. False if the
- * device is not wanted, or on a failure, which fails the read by itself. Keep the order steady. */
+ * device is not wanted or is a CPU that a partial sample leaves out; or on a failure, which fails
+ * the read by itself. Keep the order steady. */
 bool source_row(struct source *source, struct rec_rows *table, const char *device,
                 struct rec_row *row);
 
@@ -200,6 +201,14 @@ void source_ask_sample(struct source *source);
 
 /* The open jobs, oldest first. Valid until this open, read or poll returns. */
 struct source_jobs source_jobs(const struct source *source);
+
+/* In a read: false if the sample is partial and leaves this job out. Spend nothing on it then, and
+ * keep what you have gathered for its next sample. */
+bool source_samples_job(const struct source *source, const struct source_job *job);
+bool source_sample_is_partial(const struct source *source);
+
+/* One of those, or NULL. */
+const struct source_job *source_job_named(const struct source *source, const char *id);
 
 /* These take effect, in order, when the open, read or poll returns. In a read, a begin or end is
  * marked on that same sample; otherwise a sample is taken for it at once, and the source's read

@@ -15,7 +15,7 @@ struct cgroup_state {
     struct job_cgroup_set set;
     struct rec_rows *table;
     bool has_found_a_job, has_warned; /* of the jobs that hooks began */
-    int64_t idle_per_cpu_time, busy_until;
+    struct load load;
 };
 
 static bool parse_wait(const char *text, int64_t *wait)
@@ -55,7 +55,7 @@ static int cgroup_open(struct source *source, void *state)
     if (source_command_pid(source))
         return source_absent(source, "only one command is watched");
     parse_wait(source_setting(source, "epilog_wait", EPILOG_WAIT), &cgroups->set.epilog_wait);
-    parse_max_load(source_setting(source, "max_load", MAX_LOAD), &cgroups->idle_per_cpu_time);
+    parse_max_load(source_setting(source, "max_load", MAX_LOAD), &cgroups->set.idle_per_cpu_time);
     source_poll_every(source, 1); /* for the jobs that are running already */
     cgroups->table = source_table(source, "job", usage_keys, USAGE_N_KEYS);
     return cgroups->table ? 0 : -EINVAL;
@@ -65,9 +65,10 @@ static void plan_next_poll(struct source *source, struct cgroup_state *cgroups)
 {
     const struct watcher *watcher = &cgroups->set.tree.watcher;
     int64_t now = clock_steady(), next = job_cgroup_set_next_check(&cgroups->set);
-    int64_t idle_until = cgroups->busy_until - BURST * cgroups->idle_per_cpu_time;
+    int64_t idle_until = cgroups->load.busy_until - BURST * cgroups->set.idle_per_cpu_time;
     /* Half of the burst is kept for the ends of jobs, which cannot be made up for. */
-    cgroups->set.is_throttled = cgroups->busy_until - now > BURST * cgroups->idle_per_cpu_time / 2;
+    cgroups->set.is_throttled =
+        load_owed(&cgroups->load, now) > BURST * cgroups->set.idle_per_cpu_time / 2;
     if (idle_until > now && idle_until > next)
         next = idle_until;
     source_watch(source, idle_until > now ? -1 : watcher->ready);
@@ -82,9 +83,8 @@ static int cgroup_poll(struct source *source, void *state)
     struct cgroup_state *cgroups = state;
     int64_t now = clock_steady(), cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     int result = job_cgroup_set_update(source, &cgroups->set, false);
-    cgroups->busy_until =
-        (cgroups->busy_until > now ? cgroups->busy_until : now) +
-        cgroups->idle_per_cpu_time * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
+    load_add(&cgroups->load, now,
+             cgroups->set.idle_per_cpu_time * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before));
     plan_next_poll(source, cgroups);
     return result;
 }
@@ -187,6 +187,8 @@ static int cgroup_read(struct source *source, void *state)
     warn_of_missing_cgroups(source, cgroups);
     struct source_jobs jobs = source_jobs(source);
     for (size_t i = 0; i < jobs.count; i++) {
+        if (!source_samples_job(source, &jobs.items[i]))
+            continue;
         struct job_cgroup *cgroup = job_cgroup_set_find(set, jobs.items[i].id);
         if (cgroup && (*cgroup->totals.folder.path || cgroup->totals.past.present[USAGE_USER]))
             add_row(source, cgroups, cgroup, &jobs.items[i]);
@@ -195,10 +197,15 @@ static int cgroup_read(struct source *source, void *state)
         else
             add_idle_row(source, cgroups, &jobs.items[i]);
     }
-    /* Those that this read has begun. */
-    for (size_t i = 0; i < set->list.count; i++)
-        if (set->list.items[i]->state == JOB_CGROUP_OPEN && !set->list.items[i]->serial)
-            add_row(source, cgroups, set->list.items[i], NULL);
+    /* Those that this read has begun or ended. */
+    for (size_t i = 0; i < set->list.count; i++) {
+        struct job_cgroup *cgroup = set->list.items[i];
+        const struct source_job *job =
+            cgroup->state == JOB_CGROUP_ENDING ? source_job_named(source, cgroup->id) : NULL;
+        if ((cgroup->state == JOB_CGROUP_OPEN && !cgroup->serial) ||
+            (job && !source_samples_job(source, job)))
+            add_row(source, cgroups, cgroup, job);
+    }
     return 0;
 }
 

@@ -120,7 +120,8 @@ int energy_shares_read(struct source *source, struct energy_shares *shares, stru
         struct rec_row row;
         double joules = shares->jobs.items[i].joules, millijoules = 1000 * joules;
         shares->totals.items[i] = (struct job_total){jobs.items[i].serial, joules};
-        if (millijoules < 0x1p63 && source_row(source, shares->table, jobs.items[i].id, &row))
+        if (millijoules < 0x1p63 && source_samples_job(source, &jobs.items[i]) &&
+            source_row(source, shares->table, jobs.items[i].id, &row))
             rec_row_set(row, 0, (uint64_t)millijoules);
     }
     return 0;

@@ -7,6 +7,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/param.h>
 #include <unistd.h>
 
 #include "base/clock.h"
@@ -29,7 +30,10 @@ enum {
     MOST_PROGRAMS = 64, /* of a job that are remembered */
     MOST_ROWS = 8,      /* of those, the busiest are recorded */
     MOST_PROCESSES = 4096,
-    MOST_THREADS = 4096,
+    /* Of threads whose CPUs are read: a few for each process, and so many more on the node. */
+    THREADS_OF_A_PROCESS = 8,
+    MOST_THREADS = 4096, /* of one job */
+    THREADS_OF_THE_NODE = 32768,
     NAME_SIZE = 64,
 };
 
@@ -83,6 +87,7 @@ struct job_programs {
 struct procs {
     struct rec_rows *table;
     ARRAY(struct job_programs) jobs_seen;
+    uint64_t newest_serial; /* of the jobs, when those that had ended were last dropped */
     struct process_list fresh;
 };
 
@@ -177,11 +182,11 @@ static void add_cpus(struct source *source, const struct process *process, struc
         folder_close(&threads);
 }
 
-static void measure(struct source *source, struct job_programs *job_programs, size_t place)
+static void measure(struct source *source, struct job_programs *job_programs, size_t place,
+                    size_t *threads_left)
 {
     uint64_t now[N_KEYS] = {0}, *most = job_programs->programs.items[place].values;
     struct cpulist cpus = {0};
-    size_t threads_left = MOST_THREADS;
     for (size_t i = 0; i < job_programs->processes.count; i++) {
         const struct process *process = &job_programs->processes.items[i];
         if (process->program != place)
@@ -189,7 +194,7 @@ static void measure(struct source *source, struct job_programs *job_programs, si
         now[PROCESSES]++;
         now[THREADS] += process->threads;
         now[RESIDENT] += process->resident;
-        add_cpus(source, process, &cpus, &threads_left);
+        add_cpus(source, process, &cpus, threads_left);
     }
     now[CPUS] = cpulist_count(&cpus);
     for (size_t key = PROCESSES; key < N_KEYS; key++)
@@ -247,9 +252,11 @@ static bool read_processes(struct source *source, struct procs *procs,
     for (size_t i = 0; i < procs->fresh.count; i++)
         job_programs->processes.items[i] = procs->fresh.items[i];
     job_programs->processes.count = procs->fresh.count;
+    size_t threads_left = MIN(MOST_THREADS, THREADS_OF_A_PROCESS * procs->fresh.count +
+                                                THREADS_OF_THE_NODE / source_jobs(source).count);
     for (size_t i = 0; i < job_programs->programs.count; i++)
         if (job_programs->programs.items[i].is_running)
-            measure(source, job_programs, i);
+            measure(source, job_programs, i, &threads_left);
     return true;
 }
 
@@ -297,6 +304,12 @@ static void drop_job_programs(struct procs *procs, size_t place)
 
 static void drop_ended(struct procs *procs, struct source_jobs jobs)
 {
+    uint64_t newest = 0;
+    for (size_t i = 0; i < jobs.count; i++)
+        newest = MAX(newest, jobs.items[i].serial);
+    if (newest == procs->newest_serial && jobs.count == procs->jobs_seen.count)
+        return;
+    procs->newest_serial = newest;
     for (size_t i = procs->jobs_seen.count; i--;) {
         size_t at = 0;
         while (at < jobs.count && jobs.items[at].serial != procs->jobs_seen.items[i].serial)
@@ -320,6 +333,11 @@ static struct job_programs *programs_of(struct procs *procs, const struct source
     return &procs->jobs_seen.items[procs->jobs_seen.count - 1];
 }
 
+static int64_t period_at(struct source_jobs jobs, int64_t age)
+{
+    return SHORTEST_PERIOD + (jobs.count > JOBS_WITHOUT_CROWD ? age : age / 4);
+}
+
 static int visit(struct source *source, struct procs *procs, bool for_sample)
 {
     struct source_jobs jobs = source_jobs(source);
@@ -329,15 +347,19 @@ static int visit(struct source *source, struct procs *procs, bool for_sample)
     for (const struct source_job *job = jobs.items; job < jobs.items + jobs.count; job++) {
         int64_t age = llabs(now - job->began);
         youngest = age < youngest ? age : youngest;
-        if (!for_sample && age >= NEW_JOB_AGE)
+        if (for_sample ? !source_samples_job(source, job) : age >= NEW_JOB_AGE)
             continue;
         struct job_programs *job_programs = programs_of(procs, job);
+        /* A newer neighbour must not have this one read more often. */
+        if (job_programs && !for_sample &&
+            llabs(now - job_programs->last_read) < period_at(jobs, age) / 4)
+            continue;
         if (!job_programs || !read_processes(source, procs, job_programs, job))
             return source_no_memory(source);
         if (for_sample)
             report(source, procs, job_programs, job->id);
     }
-    int64_t period = SHORTEST_PERIOD + youngest / 4;
+    int64_t period = period_at(jobs, youngest);
     int64_t idle = IDLE_PER_CPU_TIME * (clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
     source_poll_every(source, youngest >= NEW_JOB_AGE ? 0 : idle > period ? idle : period);
     return 0;

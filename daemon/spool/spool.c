@@ -351,20 +351,21 @@ static int check(struct spool *spool, struct js_error *error)
     return 0;
 }
 
-int spool_prepare(struct spool *spool, int64_t wall, bool rotate, struct js_error *error)
+bool spool_needs_new_file(const struct spool *spool, int64_t wall)
 {
-    int result = check(spool, error);
-    if (result < 0)
-        return result;
     /* The cap can only be kept by deleting files that are finished. */
     uint64_t largest = spool->limits.rotate_size, quarter = spool->limits.max_size / 4;
     if (quarter && quarter < largest)
         largest = quarter;
-    int64_t second = wall / NS_PER_SECOND;
-    if (rotate || spool->file < 0 || second / SECONDS_PER_DAY != spool->day ||
-        spool->size >= largest)
-        return start_file(spool, second, error);
-    return 0;
+    return spool->file < 0 || wall / NS_PER_DAY != spool->day || spool->size >= largest;
+}
+
+int spool_prepare(struct spool *spool, int64_t wall, bool rotate, struct js_error *error)
+{
+    int result = check(spool, error);
+    if (!result && (rotate || spool_needs_new_file(spool, wall)))
+        return start_file(spool, wall / NS_PER_SECOND, error);
+    return result;
 }
 
 int spool_append(struct spool *spool, const void *data, size_t size, struct js_error *error)

@@ -43,6 +43,9 @@ int spool_save(const struct spool *spool, const char *name, const void *data, si
 /* Goes on with an earlier live file, if it is still there. */
 void spool_resume(struct spool *spool, int64_t start);
 
+/* Whether a sample at this time would start a new file. */
+bool spool_needs_new_file(const struct spool *spool, int64_t wall);
+
 /* Makes ready for a sample. 1 if it will be the first in a file, else 0 or -errno. */
 int spool_prepare(struct spool *spool, int64_t wall, bool rotate, struct js_error *error);
 

@@ -79,6 +79,26 @@ static bool keep_shared_gpus(struct chunk *chunk, const struct rec_sample *sampl
     return true;
 }
 
+/* A sample is partial only because there are other jobs. */
+static bool keep_partial_jobs(struct arena *memory, const struct rec_sample *sample,
+                              struct kept_sample *kept)
+{
+    const char **jobs = arena_alloc(memory, sample->n_jobs + 1, sizeof *jobs);
+    for (size_t i = 0; jobs && i < sample->n_jobs; i++)
+        if (!(jobs[i] = arena_strdup(memory, sample->jobs[i].id)))
+            return false;
+    kept->has_more_jobs = true;
+    return (kept->only_for = jobs);
+}
+
+bool kept_sample_is_for(const struct kept_sample *sample, const char *job)
+{
+    for (const char *const *own = sample->only_for; own && *own; own++)
+        if (text_equal(*own, job))
+            return true;
+    return !sample->only_for;
+}
+
 bool chunk_add_sample(struct chunk *chunk, struct instant at, const struct rec_sample *sample)
 {
     size_t row = chunk->samples.count;
@@ -96,6 +116,7 @@ bool chunk_add_sample(struct chunk *chunk, struct instant at, const struct rec_s
     return (row || topology_read(&chunk->topology, sample->header->facts, &chunk->memory)) &&
            (!chunk->has_gpus || keep_shared_gpus(chunk, sample, &kept)) &&
            (!sample->n_marks || keep_marks(&chunk->memory, sample, &kept)) &&
+           (!sample->is_partial || keep_partial_jobs(&chunk->memory, sample, &kept)) &&
            ARRAY_PUSH(chunk->samples, kept);
 }
 

@@ -44,6 +44,7 @@ struct kept_sample {
     size_t n_marks;
     const char *first_job; /* that it lists, or NULL */
     bool has_more_jobs;
+    const char *const *only_for; /* if it is partial, its jobs and then NULL; else NULL */
     const char *shared_gpus; /* that several of its jobs have, with commas between them; or NULL */
 };
 
@@ -102,6 +103,9 @@ static inline bool any_row_set(const uint8_t *rows, size_t first, size_t count)
 }
 
 bool header_is_tacc(const struct rec_header *header);
+
+/* False if it is a partial sample of other jobs. */
+bool kept_sample_is_for(const struct kept_sample *sample, const char *job);
 
 size_t kept_sample_size(const struct kept_sample *sample); /* in cells */
 

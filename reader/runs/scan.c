@@ -147,7 +147,7 @@ static struct job_section *open_job_section_at(const struct scan *scan, size_t i
 static void reach_sample(struct job_section *job_section)
 {
     job_section->last = job_section->section->last;
-    job_section->last_row = job_section->section->n_samples - 1;
+    job_section->last_row = job_section->section->n_samples - 1 - job_section->n_skipped;
 }
 
 /* The job's place among the open job sections, which is new if need be; or -1 without memory. */
@@ -297,12 +297,16 @@ static bool take_sample(struct scan *scan, bool continues)
         section->starts_idle = true;
         section->idle_until = section->last;
     }
-    bool has_job = false, is_wanted = false;
+    bool has_job = false, is_wanted = false, is_partial = scan->file.input.sample->is_partial;
     for (size_t i = 0; i < scan->open.count; i++) {
         struct job_section *job_section = open_job_section_at(scan, i);
         /* A job that only a mark names lasts until another one appears. */
         if (!job_section->carried && section->job_sections.count == n_before)
             reach_sample(job_section);
+        if (is_partial && job_section->last_row + job_section->n_skipped + 1 < section->n_samples) {
+            job_section->n_skipped++;
+            reach_sample(job_section);
+        }
         if (instant_order(job_section->last, section->last) != 0)
             continue;
         has_job = true;

@@ -24,6 +24,7 @@ struct job_section {
     bool leads;   /* no job came before it in the section */
     struct rec_facts facts;
     size_t first_row, last_row; /* among its file section's samples, from 0 */
+    size_t n_skipped;           /* partial samples of other jobs, which last_row leaves out */
     uint64_t offset;            /* in a live file, of the header before its first sample; or 0 */
 };
 

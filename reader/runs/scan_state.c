@@ -96,6 +96,7 @@ int scan_restore(struct scan *scan, struct codec *saved)
     for (size_t i = 0, count = codec_count(saved, 0); i < count && codec_is_good(saved); i++) {
         struct job_section job = {.section = section};
         code_job_section(saved, &job);
+        job.n_skipped = section->n_samples - 1 - job.last_row;
         saved->out_of_memory |=
             !ARRAY_PUSH(section->job_sections, job) || !ARRAY_PUSH(scan->open, i);
     }

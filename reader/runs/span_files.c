@@ -96,7 +96,9 @@ static size_t place_in_section(const struct span *span, const struct host_sectio
             first = part->first_row;
             *offset = part->offset;
         }
-        if (instant_order(part->last, span->last) >= 0 && part->last_row < last)
+        if ((instant_order(part->last, span->last) >= 0 ||
+             (part->carried && instant_order(part->last, section->last) == 0)) &&
+            part->last_row < last)
             last = part->last_row;
     }
     return last >= first ? last - first + 1 : 1;

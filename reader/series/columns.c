@@ -187,12 +187,14 @@ static bool add_samples(const struct column_reader *reader, const struct row_ran
         good = chunk_note_type(chunk, block->tables[i].type);
     for (size_t row = 0; good && row < row_range->count; row++) {
         const struct packed_sample *stored = &block->samples[row_range->first_row + row];
-        size_t n_jobs =
-            chunk->has_gpus || stored->n_jobs < JOBS_LOOKED_AT ? stored->n_jobs : JOBS_LOOKED_AT;
+        size_t n_jobs = chunk->has_gpus || stored->is_partial || stored->n_jobs < JOBS_LOOKED_AT
+                            ? stored->n_jobs
+                            : JOBS_LOOKED_AT;
         if (!(good = ARRAY_RESERVE(jobs, n_jobs + 1)))
             break;
-        struct rec_sample sample = {block->header, .jobs = jobs.items, .n_jobs = n_jobs,
-                                    .marks = stored->marks, .n_marks = stored->n_marks};
+        struct rec_sample sample = {
+            block->header,          .jobs = jobs.items,         .n_jobs = n_jobs,
+            .marks = stored->marks, .n_marks = stored->n_marks, .is_partial = stored->is_partial};
         if (!row || stored->job_list != stored[-1].job_list)
             packed_list_jobs(file, stored, jobs.items, n_jobs);
         good =

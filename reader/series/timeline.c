@@ -114,7 +114,8 @@ bool timeline_add(struct timeline *timeline, struct chunk *chunk, struct instant
         return false;
     bool has_any = false;
     for (size_t row = 0; row < chunk->samples.count; row++) {
-        if (lies_between(samples[row].at, first, last)) {
+        if (lies_between(samples[row].at, first, last) &&
+            kept_sample_is_for(&samples[row], timeline->span->job)) {
             insert(timeline, &samples[row]);
             has_any = true;
         }

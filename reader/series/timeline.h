@@ -45,8 +45,8 @@ struct timeline {
 struct timeline *timeline_new(const struct span *span);
 void timeline_free(struct timeline *timeline);
 
-/* Takes the chunk's samples from `first` to `last`, but for copies, and those that would come
- * before one that has its time already. */
+/* Takes the chunk's samples from `first` to `last`, but for copies, other jobs' partial samples,
+ * and those that would come before one that has its time already. */
 bool timeline_add(struct timeline *timeline, struct chunk *chunk, struct instant first,
                   struct instant last);
 

@@ -96,7 +96,7 @@ static enum verdict judge(struct open_file *open, const uint8_t *parcel, size_t 
     if (load_u32(parcel + PARCEL_SIZE_AT) != size || !is_sealed(parcel, size, offset))
         return PARCEL_BROKEN;
     open->newer_version = parcel[PARCEL_MAJOR_AT];
-    return parcel[PARCEL_MAJOR_AT] == PACKED_MAJOR ? PARCEL_SOUND : PARCEL_NEWER;
+    return open->newer_version && open->newer_version <= PACKED_MAJOR ? PARCEL_SOUND : PARCEL_NEWER;
 }
 
 static bool is_parcel_size(size_t size)
@@ -240,9 +240,10 @@ int packed_open(struct packed_source source, struct rec_complaints complaints,
         return result;
     }
     if (result == PARCEL_NEWER)
-        rec_complain(&complaints, REC_UNSUPPORTED, 0,
-                     "packed format version %u, but this jobstats reads version %d; upgrade it",
-                     open->newer_version, PACKED_MAJOR);
+        rec_complain(
+            &complaints, REC_UNSUPPORTED, 0,
+            "packed format version %u, but this jobstats reads up to version %d; upgrade it",
+            open->newer_version, PACKED_MAJOR);
     const struct packed_index *index = &open->index;
     *file = &open->file;
     (*file)->origin = index->origin;

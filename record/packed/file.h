@@ -36,7 +36,9 @@ struct packed_sample {
     int64_t wall, monotonic;
     const uint8_t *job_list; /* the same pointer for as long as jobs and facts stay the same */
     const struct rec_mark *marks;
-    uint32_t n_jobs, n_marks;
+    uint32_t n_marks;
+    uint16_t n_jobs;
+    bool is_partial;
 };
 
 struct packed_chunk {

@@ -10,7 +10,7 @@
 #define PACKED_SIGNATURE "\x89JSP\0\r\n\x1a"
 
 enum {
-    PACKED_MAJOR = 1,
+    PACKED_MAJOR = 2, /* the newest; version 1 is still written until a sample is partial */
     PACKED_MINOR = 0,
     SIGNATURE_SIZE = 8,
     TRAILER_SIZE = 4 + SIGNATURE_SIZE,
@@ -51,7 +51,8 @@ enum entry_kind {
 enum {
     SAMPLE_HAS_MONOTONIC = 1,
     SAMPLE_HAS_JOBS = 2,
-    SAMPLE_HAS_MARKS = 4
+    SAMPLE_HAS_MARKS = 4,
+    SAMPLE_IS_PARTIAL = 8
 };
 
 /* It starts from the offset, so that sound bytes in the wrong place are damage too. */

@@ -62,13 +62,18 @@ static void read_fault(struct packed_index *index, struct byte_reader *in)
 }
 
 /* A shared host's lists would take hundreds of megabytes, so they are only checked here. */
-static void read_open_jobs(struct packed_index *index, struct byte_reader *in)
+static void read_job_list(struct packed_index *index, struct byte_reader *in,
+                          struct packed_sample *sample)
 {
-    index->n_open_jobs = get_varint(in, REC_MAX_JOBS);
-    index->open_jobs = in->at;
-    require(in, !index->n_open_jobs || index->jobs.count);
-    for (size_t i = 0; i < index->n_open_jobs; i++)
+    sample->n_jobs = (uint16_t)get_varint(in, REC_MAX_JOBS);
+    sample->job_list = in->at;
+    require(in, !sample->n_jobs || index->jobs.count);
+    for (size_t i = 0; i < sample->n_jobs; i++)
         get_varint(in, index->jobs.count - 1);
+    if (!sample->is_partial) {
+        index->open_jobs = sample->job_list;
+        index->n_open_jobs = sample->n_jobs;
+    }
 }
 
 void packed_list_jobs(const struct packed_file *file, const struct packed_sample *sample,
@@ -104,7 +109,7 @@ static void read_samples(struct packed_index *index, struct byte_reader *in,
         get_list(in, PACKED_MAX_ROWS, sizeof *samples, &block->n_samples);
     require(in, block->n_samples && block->n_samples <= PACKED_MAX_SAMPLES - index->n_samples);
     for (size_t i = 0; i < block->n_samples && !in->failure; i++) {
-        uint64_t flags = get_varint(in, 2 * SAMPLE_HAS_MARKS - 1);
+        uint64_t flags = get_varint(in, 2 * SAMPLE_IS_PARTIAL - 1);
         uint64_t rise = pace + unzigzag(get_varint(in, UINT64_MAX));
         ticks += rise;
         pace = i ? rise : 0;
@@ -113,12 +118,13 @@ static void read_samples(struct packed_index *index, struct byte_reader *in,
             monotonic = wall + (offset += unzigzag(get_varint(in, UINT64_MAX)));
         if (wall > REC_MAX_TIME || monotonic > REC_MAX_TIME)
             require(in, false);
-        if (flags & SAMPLE_HAS_JOBS)
-            read_open_jobs(index, in);
         samples[i] = (struct packed_sample){.wall = (int64_t)wall,
                                             .monotonic = (int64_t)monotonic,
                                             .job_list = index->open_jobs,
-                                            .n_jobs = (uint32_t)index->n_open_jobs};
+                                            .n_jobs = (uint16_t)index->n_open_jobs,
+                                            .is_partial = flags & SAMPLE_IS_PARTIAL};
+        if (flags & SAMPLE_HAS_JOBS)
+            read_job_list(index, in, &samples[i]);
         if (flags & SAMPLE_HAS_MARKS)
             read_marks(in, &samples[i]);
     }

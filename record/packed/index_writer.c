@@ -113,10 +113,21 @@ static bool replace_jobs(struct index_writer *index, const struct rec_sample *sa
     return ok;
 }
 
+/* It leaves the list that whole samples go by. */
+static void add_partial_jobs(struct index_writer *index, const struct rec_sample *sample)
+{
+    put_varint(&index->extras, sample->n_jobs);
+    for (size_t i = 0, next = 0; i < sample->n_jobs; i++)
+        put_varint(&index->extras, number_job(index, &sample->jobs[i], &next));
+}
+
 void index_add_sample(struct index_writer *index, const struct rec_sample *sample)
 {
     unsigned flags = sample->monotonic ? SAMPLE_HAS_MONOTONIC : 0;
-    if (!index_has_jobs(index, sample)) {
+    if (sample->is_partial) {
+        flags |= SAMPLE_IS_PARTIAL | SAMPLE_HAS_JOBS;
+        add_partial_jobs(index, sample);
+    } else if (!index_has_jobs(index, sample)) {
         flags |= SAMPLE_HAS_JOBS;
         index->out_of_memory |= !replace_jobs(index, sample);
     }

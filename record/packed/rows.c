@@ -121,7 +121,8 @@ int packed_rows_next(struct packed_rows *rows, const struct rec_sample **sample)
                                        .marks = stored->marks,
                                        .n_marks = stored->n_marks,
                                        .tables = rows->tables.items,
-                                       .n_tables = rows->tables.count};
+                                       .n_tables = rows->tables.count,
+                                       .is_partial = stored->is_partial};
     for (size_t i = 0; rows->has_values && i < rows->tables.count; i++)
         rows->tables.items[i]->read = false;
     rows->has_values = false;
@@ -282,7 +283,7 @@ static bool tables_match(const struct rec_rows *source, const struct rec_rows *p
 static bool samples_match(const struct rec_sample *a, const struct rec_sample *b)
 {
     if (a->wall != b->wall || a->monotonic != b->monotonic || a->n_jobs != b->n_jobs ||
-        a->n_marks != b->n_marks || a->n_tables != b->n_tables ||
+        a->n_marks != b->n_marks || a->n_tables != b->n_tables || a->is_partial != b->is_partial ||
         !rec_header_equal(a->header, b->header))
         return false;
     for (size_t i = 0; i < a->n_jobs; i++)

@@ -11,6 +11,9 @@ enum {
     MOST_ROWS = 128,
     ROWS_BEFORE_A_JOB_ENDS_ONE = 64,
     MOST_BLOCK_CELLS = 1 << 20,
+    /* Most columns have nothing in a partial sample, and each costs some bytes in every block. */
+    MOST_ROWS_WITH_PARTIAL = 256,
+    MOST_CELLS_WITH_PARTIAL = PACKED_MAX_CELLS,
     DEFLATE_LEVEL = 9,
     /* A stored footer opens faster. It may be this part of the file, and so large. */
     STORED_FOOTER_SHARE = 20,
@@ -22,6 +25,8 @@ struct packed_writer {
     uint64_t offset;
     int failure;
     size_t n_samples, n_faults;
+    size_t n_whole; /* of the samples of the block at hand */
+    bool has_partial;
     struct index_writer index;
     struct byte_writer footer, parcel;
     ARRAY(struct table_writer) tables;
@@ -111,7 +116,7 @@ static size_t write_parcel(struct packed_writer *writer, enum parcel_kind kind,
         memcpy(body, entries->bytes.items, size);
     size_t total = PARCEL_PREFIX + (deflated ? deflated : size);
     store_u32(parcel + PARCEL_SIZE_AT, (uint32_t)total);
-    parcel[PARCEL_MAJOR_AT] = PACKED_MAJOR;
+    parcel[PARCEL_MAJOR_AT] = writer->has_partial ? 2 : 1;
     parcel[PARCEL_MINOR_AT] = PACKED_MINOR;
     parcel[PARCEL_KIND_AT] = (uint8_t)kind;
     parcel[PARCEL_CODING_AT] = deflated ? CODING_DEFLATE : CODING_STORED;
@@ -138,7 +143,7 @@ static void write_block(struct packed_writer *writer)
 {
     struct index_writer *index = &writer->index;
     struct written_chunks *chunks = &writer->chunks;
-    chunks->out.bytes.count = chunks->ends.count = 0;
+    chunks->out.bytes.count = chunks->ends.count = writer->n_whole = 0;
     index_start_block(index);
     put_varint(&index->entry, writer->tables.count);
     for (size_t i = 0; i < writer->tables.count && !writer->failure; i++)
@@ -160,16 +165,16 @@ static bool fits_block(const struct packed_writer *writer, const struct rec_samp
 {
     const struct index_writer *index = &writer->index;
     size_t n_rows = index->samples.count, n_cells = 0;
-    if (n_rows == MOST_ROWS || sample->n_tables != writer->tables.count ||
-        !index_has_header(index, sample->header) ||
-        (n_rows >= ROWS_BEFORE_A_JOB_ENDS_ONE && !index_has_jobs(index, sample)))
+    if (writer->n_whole == MOST_ROWS || n_rows == MOST_ROWS_WITH_PARTIAL ||
+        sample->n_tables != writer->tables.count || !index_has_header(index, sample->header) ||
+        (writer->n_whole >= ROWS_BEFORE_A_JOB_ENDS_ONE && !index_has_jobs(index, sample)))
         return false;
     for (size_t i = 0; i < sample->n_tables; i++) {
         if (!rec_type_equal(writer->tables.items[i].type, sample->tables[i]->type))
             return false;
         n_cells += table_writer_cells_with(&writer->tables.items[i], sample->tables[i]);
     }
-    return n_cells <= MOST_BLOCK_CELLS;
+    return n_cells <= (n_rows > writer->n_whole ? MOST_CELLS_WITH_PARTIAL : MOST_BLOCK_CELLS);
 }
 
 static void start_block(struct packed_writer *writer, const struct rec_sample *sample)
@@ -203,6 +208,8 @@ int packed_writer_add(struct packed_writer *writer, const struct rec_sample *sam
         write_block(writer);
     if (!status(writer) && !writer->index.samples.count)
         start_block(writer, sample);
+    writer->has_partial |= sample->is_partial;
+    writer->n_whole += !sample->is_partial;
     if (!status(writer))
         index_add_sample(&writer->index, sample);
     for (size_t i = 0; i < sample->n_tables && !writer->failure; i++)

@@ -1,6 +1,5 @@
 /* Adds a sample to the registry, by the families' recipes. */
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/cpulist.h"
@@ -9,29 +8,6 @@
 #include "record/rows.h"
 #include "ship/prometheus/registry.h"
 
-enum {
-    MOST_PARTS = 128
-};
-
-/* A key that a term stands for. A sum such as FLOPS has several. */
-struct part {
-    const struct recipe_term *term;
-    int key, enabled, running; /* or -1 */
-    double weight;
-    uint64_t name;
-    struct counter_sample sample; /* but for its values and times */
-};
-
-/* One recipe of one family, as it is in the sample at hand. */
-struct plan {
-    size_t family;
-    const struct recipe *recipe;
-    const struct rec_rows *rows;
-    const char *scope, *bound;
-    struct part parts[MOST_PARTS];
-    size_t n_parts;
-};
-
 /* The node, or one of its jobs. */
 struct subject {
     const struct rec_sample *sample;
@@ -39,13 +15,9 @@ struct subject {
     uint64_t hash;
     bool is_alone, has_cpus;
     struct cpulist cpus;
+    size_t n_words; /* of those, up to the last that is not 0 */
     struct labels labels;
 };
-
-static uint64_t hash_more(uint64_t hash, const char *text)
-{
-    return (hash ^ hash >> 29) * UINT64_C(0x9e3779b97f4a7c15) + (text ? names_hash(text) : 0);
-}
 
 /* The length of the next of some words, to which *list is moved. */
 static size_t next_word(const char **list, const char *separators)
@@ -54,94 +26,14 @@ static size_t next_word(const char **list, const char *separators)
     return strcspn(*list, separators);
 }
 
-static int timer_of(const struct rec_type *type, const struct rec_key *key, const char *fact)
-{
-    const char *name = rec_fact(key->facts, fact);
-    return name ? rec_key_index(type, name) : -1;
-}
-
-static void add_part(struct plan *plan, const struct catalog_type *known,
-                     const struct recipe_term *term, int index, double weight)
-{
-    const struct rec_type *type = plan->rows->type;
-    const struct rec_key *key = &type->keys[index];
-    const struct catalog_key *entry = known ? catalog_key(known, key->name) : NULL;
-    struct part part = {term,
-                        index,
-                        timer_of(type, key, "enabled"),
-                        timer_of(type, key, "running"),
-                        term->weight * weight * (double)key->scale,
-                        names_hash(key->name),
-                        {.rules = {.width = key->width && key->width < 64 ? key->width : 64,
-                                   .max_rate = catalog_max_rate(entry, key),
-                                   .saturates = entry && entry->saturates},
-                         .event = hash_more(hash_more(key->scale, rec_fact(key->facts, "event")),
-                                            rec_fact(key->facts, "enabled"))}};
-    if (part.running < 0)
-        part.enabled = -1;
-    if (!text_equal(plan->recipe->types, type->name)) /* another type may have the same keys */
-        part.name += names_hash(type->name);
-    if (rec_fact(key->facts, "bound"))
-        plan->bound = rec_fact(key->facts, "bound");
-    plan->parts[plan->n_parts++] = part;
-}
-
-/* -1 if there is none, as for a sum. A key whose name is only alike comes last. */
-static int find_key(const struct rec_type *type, const char *name)
-{
-    int exact = rec_key_index(type, name), alike = -1;
-    for (int i = 0; exact < 0 && i < (int)type->n_keys; i++) {
-        if (sum_weight(type->keys[i].facts, name))
-            return -1;
-        if (alike < 0 && text_alike(type->keys[i].name, name))
-            alike = i;
-    }
-    return exact < 0 ? alike : exact;
-}
-
-/* Finds the recipe's keys in the rows. False if they do not have what it needs. */
-static bool make_plan(const struct families *families, struct plan *plan)
-{
-    const struct family *family = &families->list.items[plan->family];
-    const struct recipe *recipe = plan->recipe;
-    const struct rec_type *type = plan->rows->type;
-    const struct catalog_type *known = catalog_type(&families->types, type->name);
-    plan->scope = known ? known->scope : rec_fact(type->facts, "scope");
-    plan->bound = recipe_bound_names[recipe->bound];
-    plan->n_parts = 0;
-    for (const struct recipe_term *term = recipe->terms; term < recipe->terms + recipe->n_terms;
-         term++) {
-        size_t before = plan->n_parts;
-        int own = find_key(type, term->key);
-        if (text_equal(term->key, TERM_DEVICES) && plan->n_parts < MOST_PARTS)
-            plan->parts[plan->n_parts++] = (struct part){term, .key = -1, .weight = term->weight};
-        for (int i = 0; i < (int)type->n_keys; i++) {
-            double weight = own < 0 ? sum_weight(type->keys[i].facts, term->key) : i == own;
-            if (weight && plan->n_parts == MOST_PARTS)
-                return false;
-            if (weight && family->is_counter == (type->keys[i].kind == REC_COUNTER))
-                add_part(plan, known, term, i, weight);
-        }
-        if (plan->n_parts == before && !term->optional && !family->key_label)
-            return false;
-    }
-    return plan->n_parts;
-}
-
 /* Where jobs share a node and it is not known how, no device is any one's. */
-static bool owns_device(const struct subject *subject, const char *scope, const char *device)
+static bool owns_device(const struct subject *subject, enum plan_scope scope, const char *device)
 {
-    if (!subject->job || !scope)
-        return !subject->job;
-    if (text_equal(scope, "job"))
-        return text_equal(device, subject->job->id);
-    uint64_t cpu;
-    if (text_equal(scope, "cpu"))
-        return subject->has_cpus ? text_to_u64(device, &cpu) && cpulist_has(&subject->cpus, cpu)
-                                 : subject->is_alone;
-    const char *gpus = rec_fact(subject->job->facts, "gpus");
-    if (!text_equal(scope, "gpu") || !gpus)
-        return text_equal(scope, "gpu") && subject->is_alone;
+    if (!subject->job)
+        return true;
+    const char *gpus = scope == PLAN_GPU ? rec_fact(subject->job->facts, "gpus") : NULL;
+    if (!gpus)
+        return scope != PLAN_NODE && subject->is_alone;
     for (size_t length; (length = next_word(&gpus, ",")); gpus += length)
         if (length == strlen(device) && text_starts(gpus, device))
             return true;
@@ -245,16 +137,21 @@ static void take_device(struct registry *registry, const struct plan *plan,
                         const struct subject *subject, size_t device)
 {
     const struct family *family = &registry->families->list.items[plan->family];
-    const char *name = plan->rows->devices.items[device];
+    const struct rec_rows *rows = subject->sample->tables[plan->table];
+    const char *name = rows->devices.items[device];
     struct device_row source = {
-        NULL, row_of(plan->rows, device), hash_more(names_hash(name), NULL),
-        has_mark(subject->sample, REC_MARK_PROGRAMMED, plan->rows->type->name, name)};
+        NULL, row_of(rows, device), hash_more(names_hash(name), NULL),
+        has_mark(subject->sample, REC_MARK_PROGRAMMED, plan->type->name, name)};
     bool has_any = has_any_value(plan, source.row);
-    for (const struct part *part = plan->parts; part < plan->parts + plan->n_parts; part++) {
-        if (!source.series || family->key_label)
+    for (struct part *part = plan->parts; part < plan->parts + plan->n_parts; part++) {
+        if (part->series)
+            source.series = &registry->series.items[part->series - 1];
+        else if (!source.series || family->key_label)
             source.series = series_of(registry, plan, subject, name, part->term->key);
         if (!source.series)
             return;
+        if (!family->device_label)
+            part->series = (size_t)(source.series - registry->series.items) + 1;
         bool present = has_value(part, source.row);
         source.series->has_value |= present;
         source.series->lacks_value |=
@@ -267,38 +164,74 @@ static void take_device(struct registry *registry, const struct plan *plan,
     }
 }
 
+/* Counts it in *n_devices if the recipe takes it. */
+static void offer_device(struct registry *registry, const struct plan *plan,
+                         const struct subject *subject, size_t device, size_t *n_devices)
+{
+    const struct rec_rows *rows = subject->sample->tables[plan->table];
+    if (!recipe_takes_device(plan->recipe, rows->devices.items[device]))
+        return;
+    if (++*n_devices > REGISTRY_MOST_DEVICES &&
+        registry->families->list.items[plan->family].device_label)
+        registry->n_left_out++;
+    else
+        take_device(registry, plan, subject, device);
+}
+
+/* The table's devices by their CPUs' numbers, or by the hashes of their names. */
+static const struct hash_table *index_of(struct registry *registry, const struct plan *plan,
+                                         const struct rec_rows *rows)
+{
+    struct device_index *index = &registry->indexes.items[plan->table];
+    if (index->clock == registry->state.clock)
+        return &index->table;
+    index->clock = registry->state.clock;
+    hash_table_clear(&index->table);
+    for (size_t i = 0; i < rows->devices.count; i++) {
+        const char *name = rows->devices.items[i];
+        uint64_t key = names_hash(name);
+        if (plan->scope == PLAN_JOB || text_to_u64(name, &key))
+            registry->out_of_memory |= !hash_table_add(&index->table, key, i + 1);
+    }
+    return &index->table;
+}
+
+static void offer_own_devices(struct registry *registry, const struct plan *plan,
+                              const struct subject *subject, size_t *n_devices)
+{
+    const struct rec_rows *rows = subject->sample->tables[plan->table];
+    const struct hash_table *index = index_of(registry, plan, rows);
+    for (size_t step = 0, number;
+         plan->scope == PLAN_JOB && (number = hash_table_next(index, subject->hash, &step));)
+        if (text_equal(rows->devices.items[number - 1], subject->job->id))
+            offer_device(registry, plan, subject, number - 1, n_devices);
+    for (size_t word = 0; plan->scope == PLAN_CPU && word < subject->n_words; word++) {
+        for (uint64_t bits = subject->cpus.words[word]; bits; bits &= bits - 1) {
+            uint64_t cpu = word * 64 + (uint64_t)__builtin_ctzll(bits), found;
+            for (size_t step = 0, number; (number = hash_table_next(index, cpu, &step));)
+                if (text_to_u64(rows->devices.items[number - 1], &found) && found == cpu)
+                    offer_device(registry, plan, subject, number - 1, n_devices);
+        }
+    }
+}
+
 /* False if the subject has no device of the type, so that another recipe may be tried. */
 static bool take_table(struct registry *registry, const struct plan *plan,
                        const struct subject *subject)
 {
-    const struct family *family = &registry->families->list.items[plan->family];
+    const struct rec_rows *rows = subject->sample->tables[plan->table];
     size_t n_devices = 0;
-    for (size_t i = 0; plan->rows->read && i < plan->rows->devices.count; i++) {
-        const char *name = plan->rows->devices.items[i];
-        if (!owns_device(subject, plan->scope, name) || !recipe_takes_device(plan->recipe, name))
-            continue;
-        if (++n_devices > REGISTRY_MOST_DEVICES && family->device_label)
-            registry->n_left_out++;
-        else
-            take_device(registry, plan, subject, i);
-    }
-    return n_devices || !plan->rows->read;
-}
-
-static void take_best_recipe(struct registry *registry, struct plan *plan,
-                             const struct subject *subject)
-{
-    const struct family *family = &registry->families->list.items[plan->family];
-    for (size_t i = 0; i < family->recipes.count; i++) {
-        plan->recipe = &family->recipes.items[i];
-        for (size_t j = 0; j < subject->sample->n_tables; j++) {
-            plan->rows = subject->sample->tables[j];
-            if (catalog_matches(plan->recipe->types, plan->rows->type->name) &&
-                make_plan(registry->families, plan) && take_table(registry, plan, subject) &&
-                !(family->all_recipes && family->device_label))
-                return;
-        }
-    }
+    if (!rows->read)
+        return true;
+    for (size_t i = 0; i < plan->n_parts; i++)
+        plan->parts[i].series = 0;
+    if (subject->job && (plan->scope == PLAN_JOB || (plan->scope == PLAN_CPU && subject->has_cpus)))
+        offer_own_devices(registry, plan, subject, &n_devices);
+    else
+        for (size_t i = 0; i < rows->devices.count; i++)
+            if (owns_device(subject, plan->scope, rows->devices.items[i]))
+                offer_device(registry, plan, subject, i, &n_devices);
+    return n_devices;
 }
 
 static void set(struct registry *registry, size_t family, const struct labels *labels, uint64_t job,
@@ -317,24 +250,29 @@ static void take_info(struct registry *registry, size_t family, const struct sub
     const char *facts = registry->families->list.items[family].facts;
     for (size_t length; facts && (length = next_word(&facts, " \t")); facts += length) {
         char name[REC_MAX_NAME + 1];
-        snprintf(name, sizeof name, "%.*s", (int)length, facts);
-        if (rec_fact(subject->job->facts, name))
-            labels_add(&labels, name, rec_fact(subject->job->facts, name));
+        *(char *)mempcpy(name, facts, length < sizeof name ? length : sizeof name - 1) = '\0';
+        const char *value = rec_fact(subject->job->facts, name);
+        if (value)
+            labels_add(&labels, name, value);
     }
     set(registry, family, &labels, subject->hash, 1);
 }
 
 static void take_subject(struct registry *registry, const struct subject *subject)
 {
-    struct plan plan;
-    for (plan.family = 0; plan.family < registry->families->list.count; plan.family++) {
-        const struct family *family = &registry->families->list.items[plan.family];
-        if (family->disabled || family->per_job != (subject->job != NULL))
-            continue;
-        if (family->builtin == BUILTIN_INFO && subject->job)
-            take_info(registry, plan.family, subject);
-        if (!family->builtin)
-            take_best_recipe(registry, &plan, subject);
+    const struct family *families = registry->families->list.items;
+    for (size_t i = 0;
+         subject->job && !registry->skips_gauges && i < registry->families->list.count; i++)
+        if (families[i].builtin == BUILTIN_INFO && families[i].per_job && !families[i].disabled)
+            take_info(registry, i, subject);
+    size_t done = SIZE_MAX;
+    for (size_t i = 0; subject->sample->n_tables && i < registry->plans.list.count; i++) {
+        const struct plan *plan = &registry->plans.list.items[i];
+        if (plan->family != done && families[plan->family].per_job == (subject->job != NULL) &&
+            (families[plan->family].is_counter || !registry->skips_gauges) &&
+            take_table(registry, plan, subject) &&
+            !(families[plan->family].all_recipes && families[plan->family].device_label))
+            done = plan->family;
     }
 }
 
@@ -350,9 +288,12 @@ static void take_jobs(struct registry *registry, const struct rec_sample *sample
     for (size_t i = 0; i < sample->n_jobs && i < REGISTRY_MOST_JOBS; i++) {
         const struct rec_job *job = &sample->jobs[i];
         struct subject subject = {sample, job, names_hash(job->id),
-                                  .is_alone = sample->n_jobs == 1};
+                                  .is_alone = sample->n_jobs == 1 && !sample->is_partial};
         const char *cpus = rec_fact(job->facts, "cpus");
         subject.has_cpus = cpus && cpulist_parse(&subject.cpus, cpus);
+        for (subject.n_words = COUNT_OF(subject.cpus.words);
+             subject.n_words && !subject.cpus.words[subject.n_words - 1];)
+            subject.n_words--;
         labels_add(&subject.labels, "jobid", job->id);
         take_subject(registry, &subject);
         if (has_mark(sample, REC_MARK_END, job->id, NULL))
@@ -409,17 +350,24 @@ static bool advance_clock(struct registry *registry, const struct rec_sample *sa
     state->monotonic = sample->monotonic;
     state->interval = sample->header->interval;
     state->boot = boot;
-    state->sample_number++;
+    state->sample_number += !sample->is_partial || !state->sample_number;
     return is_new;
 }
 
-int registry_collect(struct registry *registry, const struct rec_sample *sample)
+int registry_collect(struct registry *registry, const struct rec_sample *sample, bool has_new_types)
 {
+    /* After damage a sample has no tables, until there is a new header. */
+    if (has_new_types && (!plans_make(&registry->plans, registry->families, sample) ||
+                          !ARRAY_RESERVE(registry->indexes, sample->n_tables)))
+        return -ENOMEM;
     bool is_new = advance_clock(registry, sample);
-    registry->n_left_out = 0;
-    take_subject(registry, &(struct subject){.sample = sample});
+    registry->n_left_out = registry->touched.count = 0;
+    registry->is_partial = sample->is_partial;
+    if (!sample->is_partial)
+        take_subject(registry, &(struct subject){.sample = sample});
     take_jobs(registry, sample);
-    take_builtins(registry);
+    if (!sample->is_partial)
+        take_builtins(registry);
     registry_finish_sample(registry);
     return registry->out_of_memory ? -ENOMEM : is_new;
 }

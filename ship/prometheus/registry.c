@@ -12,6 +12,8 @@ void labels_add(struct labels *labels, const char *name, const char *value)
 {
     char plain[REGISTRY_LONGEST_LABEL + sizeof "~01234567"], escaped[2 * sizeof plain],
         *next = escaped;
+    if (!*value)
+        return;
     text_printable(plain, REGISTRY_LONGEST_LABEL + 1, value);
     /* Values that were cut or changed must not become equal. */
     if (!text_equal(plain, value))
@@ -22,22 +24,48 @@ void labels_add(struct labels *labels, const char *name, const char *value)
         *next++ = *c;
     }
     *next = '\0';
-    size_t used = strlen(labels->text), room = sizeof labels->text - used;
-    if (*value && (size_t)snprintf(labels->text + used, room, ",%s=\"%s\"", name, escaped) >= room)
-        labels->text[used] = '\0';
+    size_t used = strlen(labels->text);
+    if (used + strlen(name) + (size_t)(next - escaped) + sizeof ",=\"\"" <= sizeof labels->text)
+        stpcpy(stpcpy(stpcpy(stpcpy(stpcpy(labels->text + used, ","), name), "=\""), escaped),
+               "\"");
+}
+
+static bool is_series(const struct series *series, size_t family, const char *labels)
+{
+    return series->family == family && text_equal(series->labels, labels);
+}
+
+static uint64_t series_hash(size_t family, const char *labels)
+{
+    return hash_mix(names_hash(labels), family);
+}
+
+/* Its number from 1, or 0. */
+static size_t look_up(struct registry *registry, size_t family, const char *labels)
+{
+    struct hash_table *table = &registry->by_labels;
+    while (table->count < registry->series.count && !registry->out_of_memory) {
+        struct series *series = &registry->series.items[table->count];
+        series->hash = series->hash ? series->hash : series_hash(series->family, series->labels);
+        registry->out_of_memory = !hash_table_add(table, series->hash, table->count + 1);
+    }
+    uint64_t hash = series_hash(family, labels);
+    size_t step = 0, number;
+    while ((number = hash_table_next(table, hash, &step)) &&
+           !is_series(&registry->series.items[number - 1], family, labels))
+        continue;
+    return number;
 }
 
 /* Samples nearly always come to the series, and their counters, in the same order. */
 static struct series *find_series(struct registry *registry, size_t family, const char *labels)
 {
-    for (size_t n = 0; n < registry->series.count; n++) {
-        size_t index = (registry->next_series + n) % registry->series.count;
-        struct series *series = &registry->series.items[index];
-        if (series->family == family && text_equal(series->labels, labels)) {
-            registry->next_series = index;
-            return series;
-        }
-    }
+    size_t number = registry->next_series + 2;
+    if (number > registry->series.count ||
+        !is_series(&registry->series.items[number - 1], family, labels))
+        number = look_up(registry, family, labels);
+    if (number)
+        return &registry->series.items[registry->next_series = number - 1];
     if (registry->series.count >= REGISTRY_MOST_SERIES) {
         registry->n_left_out++;
         return NULL;
@@ -57,6 +85,9 @@ struct series *registry_series(struct registry *registry, size_t family,
     if (series) {
         series->state.sample_number = (uint32_t)registry->state.sample_number;
         series->state.job = job;
+        if (registry->is_partial && !series->is_touched)
+            registry->out_of_memory |= !ARRAY_PUSH(registry->touched, registry->next_series);
+        series->is_touched = true;
     }
     return series;
 }
@@ -91,16 +122,31 @@ static void finish_series(struct series *series, const struct family *family,
     series->state.shown =
         series->has_value && !series->lacks_value && isfinite(series->state.value);
     series->sum = 0;
-    series->has_value = series->lacks_value = series->is_new = false;
+    series->has_value = series->lacks_value = series->is_new = series->is_touched = false;
+}
+
+static size_t count_in_sample(const struct registry *registry)
+{
+    return registry->is_partial ? registry->touched.count : registry->series.count;
+}
+
+static struct series *series_in_sample(const struct registry *registry, size_t index)
+{
+    return &registry->series.items[registry->is_partial ? registry->touched.items[index] : index];
 }
 
 void registry_finish_sample(struct registry *registry)
 {
+    for (size_t i = 0; i < count_in_sample(registry); i++) {
+        struct series *series = series_in_sample(registry, i);
+        finish_series(series, &registry->families->list.items[series->family],
+                      (uint32_t)registry->state.sample_number);
+    }
+    if (registry->is_partial)
+        return;
     size_t n_kept = 0;
     for (size_t i = 0; i < registry->series.count; i++) {
         struct series series = registry->series.items[i];
-        finish_series(&series, &registry->families->list.items[series.family],
-                      (uint32_t)registry->state.sample_number);
         if (series.state.shown || series.counters.count) {
             registry->series.items[n_kept++] = series;
         } else {
@@ -108,6 +154,8 @@ void registry_finish_sample(struct registry *registry)
             free(series.counters.items);
         }
     }
+    if (n_kept < registry->series.count)
+        hash_table_clear(&registry->by_labels);
     registry->series.count = n_kept;
 }
 
@@ -117,6 +165,12 @@ void registry_free(struct registry *registry)
         free(registry->series.items[i].labels);
         free(registry->series.items[i].counters.items);
     }
+    for (size_t i = 0; i < registry->indexes.capacity; i++)
+        hash_table_free(&registry->indexes.items[i].table);
+    free(registry->indexes.items);
+    free(registry->touched.items);
+    plans_free(&registry->plans);
+    hash_table_free(&registry->by_labels);
     free(registry->series.items);
     *registry = (struct registry){.families = registry->families, .host = registry->host};
 }
@@ -143,9 +197,9 @@ void registry_write_points(const struct registry *registry, struct byte_writer *
     labels_add(&host, "host", registry->host);
     char time[32];
     snprintf(time, sizeof time, " %" PRId64, registry->state.milliseconds);
-    for (size_t i = 0; i < registry->series.count; i++)
-        if (registry->series.items[i].state.shown)
-            write_value(registry, &registry->series.items[i], &host, time, out);
+    for (size_t i = 0; i < count_in_sample(registry); i++)
+        if (series_in_sample(registry, i)->state.shown)
+            write_value(registry, series_in_sample(registry, i), &host, time, out);
 }
 
 static void write_heading(const struct family *family, struct byte_writer *out)

@@ -4,8 +4,7 @@
 #define SHIP_PROMETHEUS_REGISTRY_H
 
 #include "record/bytes.h"
-#include "ship/prometheus/counter_state.h"
-#include "ship/prometheus/families.h"
+#include "ship/prometheus/plans.h"
 
 enum {
     REGISTRY_MOST_JOBS = 256,
@@ -30,11 +29,12 @@ struct series {
     char *labels; /* but for the host, each after a comma */
     struct series_state state;
     ARRAY(struct counter_state) counters;
+    uint64_t hash; /* of its family and labels; 0 until that is needed */
 
     /* Of the sample at hand. */
     size_t next_counter;
     double sum;
-    bool has_value, lacks_value, is_new;
+    bool has_value, lacks_value, is_new, is_touched;
 };
 
 struct registry_state {
@@ -47,6 +47,11 @@ struct registry_state {
     uint64_t sample_number;
 };
 
+struct device_index {
+    int64_t clock; /* of the sample that it is for */
+    struct hash_table table;
+};
+
 /* Start with the first two members. */
 struct registry {
     const struct families *families;
@@ -54,13 +59,21 @@ struct registry {
     struct registry_state state;
     ARRAY(struct series) series;
 
+    struct hash_table by_labels; /* the first so many series */
+    struct plans plans;
+    ARRAY(struct device_index) indexes; /* [table] */
     size_t next_series, n_left_out;
+    bool skips_gauges;     /* of the next sample: a later one will replace them unseen */
+    bool is_partial;       /* the last sample, which then speaks only of its own jobs */
+    ARRAY(size_t) touched; /* their series */
     bool out_of_memory;
 };
 
 /* The sample must have its values. 1: the series have those of state.milliseconds. 0: the clock was
- * set back, so that time has been told of already. Or -ENOMEM. */
-int registry_collect(struct registry *registry, const struct rec_sample *sample);
+ * set back, so that time has been told of already. Or -ENOMEM. Say whether its types may not be
+ * those of the call before. */
+int registry_collect(struct registry *registry, const struct rec_sample *sample,
+                     bool has_new_types);
 void registry_free(struct registry *registry);
 
 /* ---- registry.c ---- */

@@ -6,7 +6,8 @@
 #include "record/parser.h"
 
 enum {
-    LARGEST_FILE = 256 << 20
+    LARGEST_FILE = 256 << 20,
+    BYTES_WORTH_LOOKING_AHEAD = 64 << 10
 };
 
 /* A live file or a packed one. */
@@ -15,6 +16,7 @@ struct samples {
     struct rec_parser *live;
     struct packed_file *file;
     struct packed_rows *packed;
+    uint64_t first_shown; /* nobody sees the gauges of the samples before this one */
 };
 
 static bool open_samples(struct samples *samples, bool packed)
@@ -32,6 +34,12 @@ static int next_sample(const struct samples *samples, const struct rec_sample **
 {
     return samples->live ? rec_parser_next(samples->live, sample)
                          : packed_rows_next(samples->packed, sample);
+}
+
+static unsigned generation_of(const struct samples *samples)
+{
+    return samples->live ? rec_parser_generation(samples->live)
+                         : packed_rows_generation(samples->packed);
 }
 
 static int decode_values(const struct samples *samples)
@@ -53,16 +61,36 @@ static void close_samples(struct samples *samples)
     free(samples->bytes.data);
 }
 
+/* The number, from 1, of a live file's last whole sample; 0 if that is not known. */
+static uint64_t find_last_whole(const struct bytes *bytes)
+{
+    struct rec_parser *parser =
+        rec_parser_new(bytes->data, bytes->size, (struct rec_complaints){0});
+    const struct rec_sample *sample;
+    uint64_t last = 0;
+    if (parser)
+        rec_parser_need(parser, REC_NEEDS_FACTS);
+    for (uint64_t count = 1; parser && rec_parser_next(parser, &sample) > 0; count++)
+        last = sample->is_partial ? last : count;
+    rec_parser_free(parser);
+    return last;
+}
+
 static int replay_samples(struct registry *registry, const struct samples *samples, replay_fn *take,
                           void *context, struct js_error *error)
 {
     const struct rec_sample *sample;
+    unsigned generation = 0;
     int result;
     for (uint64_t count = 1; (result = next_sample(samples, &sample)) > 0; count++) {
         if (count <= registry->state.n_samples)
             continue;
         registry->state.n_samples = count;
-        if (decode_values(samples) < 0 || (result = registry_collect(registry, sample)) < 0)
+        registry->skips_gauges = count < samples->first_shown;
+        bool has_new_types = generation != generation_of(samples);
+        generation = generation_of(samples);
+        if (decode_values(samples) < 0 ||
+            (result = registry_collect(registry, sample, has_new_types)) < 0)
             return error_no_memory(error);
         if (result && take && (result = take(context, error)) != 0)
             return result;
@@ -77,6 +105,7 @@ static int replay_file(struct registry *registry, const struct host *host,
     struct registry_state *state = &registry->state;
     if (record->start == state->file && record->size == state->file_size)
         return 0;
+    uint64_t taken = record->start == state->file ? state->file_size : 0;
     if (record->start != state->file)
         state->n_samples = 0;
     state->file = record->start;
@@ -84,6 +113,9 @@ static int replay_file(struct registry *registry, const struct host *host,
     struct samples samples = {0};
     int result =
         folder_read(&host->folder, record_name(record).text, LARGEST_FILE, &samples.bytes, error);
+    if (!result && !take && !record->packed &&
+        samples.bytes.size > taken + BYTES_WORTH_LOOKING_AHEAD)
+        samples.first_shown = find_last_whole(&samples.bytes);
     if (!result)
         result = open_samples(&samples, record->packed)
                      ? replay_samples(registry, &samples, take, context, error)

@@ -1,5 +1,6 @@
 """A second reader of sound live files, from docs/formats.md: what the daemon wrote, uncorrected."""
 
+import copy
 import zlib
 from dataclasses import dataclass
 
@@ -15,6 +16,7 @@ class Sample:
     marks: list  # (kind, subject, text)
     values: dict  # type -> device -> key -> value; what is absent is left out
     types: dict  # type -> Table
+    is_partial: bool
 
     def marked(self, kind):
         return [(subject, text) for k, subject, text in self.marks if k == kind]
@@ -44,11 +46,20 @@ class Table:
         self.facts = facts
         self.key_facts = {key[0]: key[5] if len(key) > 5 else {} for key in keys}
 
-    def set_devices(self, devices):
+    def set_devices(self, items):
+        devices, values, present, width = [], [], [], len(self.keys)
+        for item in items:
+            if isinstance(item, str):
+                devices.append(item)
+                values += [0] * width
+                present += [True] * width
+            else:
+                first, end = item[0], sum(item)
+                devices += self.devices[first:end]
+                values += self.values[first * width : end * width]
+                present += self.present[first * width : end * width]
         self.cells = [(device, key) for device in devices for key in self.keys]
-        self.devices = devices
-        self.values = [0] * len(self.cells)
-        self.present = [True] * len(self.cells)
+        self.devices, self.values, self.present = devices, values, present
 
     def decode(self, section):
         cell = -1
@@ -85,19 +96,27 @@ def read(path):
     for kind, *body in frames(path.read_bytes()):
         if kind == 0:
             header = dict(zip(("host", "boot_id", "interval", "facts"), body[3:], strict=True))
-            tables, facts = [], {}
+            major, tables, facts = body[0], [], {}
         elif kind == 1:
             tables.append(Table(*body[1:4]))
         elif kind == 2:
             tables[body[1]].set_devices(body[2])
-        elif kind == 3:
+        elif kind == 3 and major == 1:
             facts = body[0]
+        elif kind == 3:
+            earlier, facts = list(facts.items()), {}
+            for item in body[0]:
+                facts.update([item] if isinstance(item[0], str) else earlier[item[0] : sum(item)])
         elif kind == 4:
-            _, wall, _, jobs, marks, packed = body
+            _, wall, _, jobs, marks, packed, *own = body
             sections, values = Bytes(packed), {}
             for table in tables:
                 if size := sections.varint():
                     values[table.name] = table.decode(Bytes(sections.take(size)))
-            jobs = {job: facts.get(job, {}) for job in jobs}
+            for number, devices, section in own[0] if own else []:
+                table = copy.copy(tables[number])
+                table.set_devices(devices)
+                values[table.name] = table.decode(Bytes(section))
+            jobs = dict(jobs) if own else {job: facts.get(job, {}) for job in jobs}
             marks, types = [tuple(m) for m in marks], {table.name: table for table in tables}
-            yield Sample(path, header, wall / 1e9, jobs, marks, values, types)
+            yield Sample(path, header, wall / 1e9, jobs, marks, values, types, bool(own))

@@ -177,7 +177,9 @@ class PackedFile:
         assert data[:8] == data[-8:] == SIGNATURE
         self.footer_at = start = len(data) - 12 - int.from_bytes(data[-12:-8], "little")
         checksum, _, major, _, kind, deflated = struct.unpack_from("<IIBBBB", data, start)
-        assert (checksum, major, kind) == (zlib.crc32(data[start + 4 : -12], start), 1, 1)
+        assert (checksum, kind) == (zlib.crc32(data[start + 4 : -12], start), 1)
+        self.major = major
+        assert major in (1, 2)
         body = data[start + 16 : -12]
         entries = Fields(zlib.decompress(body, -15) if deflated else body)
         self.offset, self.types, self.jobs, self.open_jobs = 8, [], [], {}
@@ -217,11 +219,12 @@ class PackedFile:
             flags, rise = f.varint(), pace + signed(f.varint())
             ticks, pace = ticks + rise, rise if i else 0
             offset += signed(f.varint()) if flags & 1 else 0
-            if flags & 2:
-                self.open_jobs = dict(f.list(lambda: self.jobs[f.varint()]))
+            jobs = dict(f.list(lambda: self.jobs[f.varint()])) if flags & 2 else self.open_jobs
+            if not flags & 8:
+                self.open_jobs = jobs
             marks = f.list(lambda: (f.string(), f.string(), f.string())) if flags & 4 else []
             monotonic = ticks * unit + offset if flags & 1 else 0
-            samples.append(Sample(self.header, ticks * unit, monotonic, self.open_jobs, marks, {}))
+            samples.append(Sample(self.header, ticks * unit, monotonic, jobs, marks, {}))
         for _ in range(f.varint()):
             name, _, keys = self.types[f.varint()]
             chunks = [(f.varint(), self.chunk(name, f.varint())) for _ in range(f.varint())]

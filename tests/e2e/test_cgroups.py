@@ -720,6 +720,38 @@ def test_a_missing_epilog_ends_only_a_job_that_is_surely_over(node):
     assert list(node.collect().jobs) == ["1"]
 
 
+def noted_as_large(node):
+    notes = [note for sample in node.samples() for note in sample.marked("note")]
+    return sorted(job for job, text in notes if "more cgroups or processes" in text)
+
+
+def test_one_users_cgroups_leave_room_for_the_others(node, clocks):
+    jobs = (1, 5001, 700), (2, 5001, 700), (3, 5002, 700), (4, 5001, 10)
+    for job, uid, _ in jobs:
+        node("begin", job, f"--set=uid={uid}")
+    for job, _, folders in jobs:
+        put(node, f"{SCOPE}/job_{job}", v2(user=job))
+        for number in range(folders):
+            (node.root / MOUNT / SCOPE / f"job_{job}/{number}").mkdir()
+    node.start(env=clocks.environment)
+    clocks.request("collect")
+    rows = node.samples()[-1].values["job"]
+    assert {job: row["user"] for job, row in rows.items()} == {"1": 1, "2": 2, "3": 3, "4": 4}
+    assert noted_as_large(node) in (["1"], ["2"])
+
+
+def test_all_users_processes_leave_room_for_a_small_job(node, clocks):
+    node.options["sources"] = "cgroup"
+    for job in 1, 2, 3, 4, 5, 9:
+        node("begin", job, f"--set=uid={5000 + job}")
+    for job in 1, 2, 3, 4, 5, 9:
+        put(node, f"{SCOPE}/job_{job}", v2(pids=range(1000, 1060 if job == 9 else 9000)))
+    put_process(node, 1000, "solver")
+    node.start(env=clocks.environment)
+    clocks.request("collect")
+    assert len(noted_as_large(node)) == 1 and "9" not in noted_as_large(node)
+
+
 def test_jobs_leave_no_watch_behind(node):
     put(node, f"{SCOPE}/system", v2())
     daemon = node.start()

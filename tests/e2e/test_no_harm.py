@@ -244,6 +244,23 @@ def test_users_may_only_look_and_mark_their_own_job(public_node):
     assert "permission denied" in node("end", "1", user=ALICE, status=1).stderr
 
 
+@needs_root
+def test_marks_fill_only_a_share_of_the_spool_for_a_user_and_for_all(public_node):
+    node = public_node
+    node.config.write_text(f"[daemon]\nmax_size = {64 * 6000}\n")
+    node.start(umask=0o077)
+    refusals = []
+    for uid in range(ALICE, ALICE + 4):
+        for count in range(3):
+            node("begin", f"{uid}_{count}", f"--set=uid={uid}")
+        marks = [("mark", f"--job={uid}_{count}", "x" * 4000) for count in range(3)]
+        refusals.append([node(*mark, user=uid, status=None).stderr for mark in marks])
+    assert [[bool(text) for text in own] for own in refusals] == [[0, 0, 1]] * 3 + [[1, 1, 1]]
+    assert "yours have used" in refusals[0][2] and "of all users" in refusals[3][0]
+    node("mark", "root's")
+    assert sum(len(sample.marked("text")) for sample in node.samples()) == 7
+
+
 @pytest.mark.system
 @needs_root
 def test_roots_hooks_leave_a_users_spool_to_that_user(public_node):

@@ -55,7 +55,8 @@ void test_host_sample(struct test_host *host, int64_t time, const char *mark,
                                 marks,
                                 mark != NULL,
                                 tables,
-                                1};
+                                1,
+                                false};
     const void *bytes;
     size_t size;
     REQUIRE(rec_writer_encode(host->writer, &sample, &bytes, &size) == 0);

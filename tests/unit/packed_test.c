@@ -344,9 +344,9 @@ static struct reading read_with_footer_byte(size_t at, uint8_t value)
 
 TEST(a_newer_major_version_is_refused_by_name_and_a_minor_one_is_read)
 {
-    struct reading major = read_with_footer_byte(PARCEL_MAJOR_AT, 2);
+    struct reading major = read_with_footer_byte(PARCEL_MAJOR_AT, 3);
     CHECK_NUMBER(major.n_samples, 0);
-    CHECK_CONTAINS(major.cause, "packed format version 2");
+    CHECK_CONTAINS(major.cause, "packed format version 3");
     struct reading minor = read_with_footer_byte(PARCEL_MINOR_AT, 9);
     CHECK_NUMBER(minor.n_samples, small.n_samples);
     CHECK_NUMBER(minor.n_complaints, 0);

@@ -2,6 +2,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "record/bytes.h"
 #include "record/frame.h"
 #include "record/parser.h"
 #include "record/writer.h"
@@ -70,7 +71,8 @@ static void write_file(struct file *file)
         }
         if (is_read(i))
             rec_rows_end(&rows);
-        struct rec_sample sample = {&header, (int64_t)i, 5, &job, 1, &mark, i == 0, tables, 1};
+        struct rec_sample sample = {&header, (int64_t)i, 5,      &job, 1,
+                                    &mark,   i == 0,     tables, 1,    false};
         const void *bytes;
         size_t size;
         REQUIRE(rec_writer_encode(writer, &sample, &bytes, &size) == 0);
@@ -203,8 +205,89 @@ TEST(unknown_frames_are_skipped_and_a_newer_version_is_refused_by_name)
     CHECK_NUMBER(reading.with_values, N_SAMPLES);
     CHECK_NUMBER(reading.wrong + reading.complaints, 0);
 
-    insert_frame(0, "\x92\x00\x02", 3);
+    insert_frame(0, "\x92\x00\x03", 3);
     reading = read_file(file.data, file.size, 1);
     CHECK_NUMBER(reading.samples, 0);
-    CHECK_CONTAINS(reading.cause, "version 2");
+    CHECK_CONTAINS(reading.cause, "version 3");
+}
+
+/* Jobs come and go, and each has a device. Two samples in three are partial. */
+static size_t fill_crowd(size_t sample, struct rec_rows *rows, struct rec_job *jobs)
+{
+    static const char *const ids[] = {"0", "1", "2", "3", "4", "5", "6", "7"};
+    static const struct rec_fact other = {"user", "u2"};
+    size_t count = 0;
+    rec_rows_begin(rows);
+    for (size_t i = 0; i < COUNT_OF(ids); i++) {
+        size_t job = sample / 30 % 2 ? COUNT_OF(ids) - 1 - i : i;
+        uint64_t state = (sample % 3 ? sample : sample / 6) * 100 + job;
+        struct rec_row row;
+        if (test_random(&state) % 4 == 0)
+            continue;
+        jobs[count++] = (struct rec_job){ids[job], {test_random(&state) % 4 ? &user : &other, 1}};
+        REQUIRE(rec_rows_add(rows, ids[job], 1, &row) == 0);
+        for (size_t key = 0; key < N_KEYS; key++)
+            row.present[key] = true_value(sample, job * N_KEYS + key, &row.values[key]);
+    }
+    rec_rows_end(rows);
+    return count;
+}
+
+static bool rows_agree(const struct rec_rows *a, const struct rec_rows *b)
+{
+    bool good = a->read && a->devices.count == b->devices.count;
+    for (size_t cell = 0; good && cell < rec_rows_cells(a); cell++)
+        good = strcmp(a->devices.items[cell / N_KEYS], b->devices.items[cell / N_KEYS]) == 0 &&
+               a->present.items[cell] == b->present.items[cell] &&
+               (!a->present.items[cell] || a->values.items[cell] == b->values.items[cell]);
+    return good;
+}
+
+/* A parser that goes on from where the old one, which it frees, had come to. */
+static struct rec_parser *resume(struct rec_parser *old)
+{
+    struct byte_writer state = {0};
+    struct rec_parser *parser = rec_parser_new(file.data, file.size, (struct rec_complaints){0});
+    rec_parser_start_at(parser, rec_parser_save(old, &state));
+    REQUIRE(rec_parser_restore(parser, state.bytes.items, state.bytes.count) == 0);
+    free(state.bytes.items);
+    rec_parser_free(old);
+    return parser;
+}
+
+TEST(partial_samples_and_changing_lists_read_back_from_any_saved_place)
+{
+    struct rec_writer *writer = rec_writer_new();
+    struct rec_rows rows = {.type = &type}, *tables[] = {&rows};
+    struct rec_job jobs[8];
+    file.size = 0;
+    for (size_t i = 0; i < N_SAMPLES; i++) {
+        struct rec_sample sample = {
+            &header,          .jobs = jobs,  .n_jobs = fill_crowd(i, &rows, jobs),
+            .tables = tables, .n_tables = 1, .is_partial = i % 3};
+        const void *bytes;
+        size_t size;
+        REQUIRE(rec_writer_encode(writer, &sample, &bytes, &size) == 0);
+        REQUIRE(size <= sizeof file.data - file.size);
+        memcpy(file.data + file.size, bytes, size);
+        file.size += size;
+    }
+    rec_writer_free(writer);
+    struct rec_parser *parser = rec_parser_new(file.data, file.size, (struct rec_complaints){0});
+    for (size_t i = 0; i < N_SAMPLES; i++) {
+        const struct rec_sample *sample;
+        REQUIRE(rec_parser_next(parser, &sample) == 1);
+        REQUIRE(sample->n_tables == 1 && sample->n_jobs == fill_crowd(i, &rows, jobs));
+        REQUIRE(sample->is_partial == (i % 3 != 0));
+        for (size_t job = 0; job < sample->n_jobs; job++)
+            REQUIRE(rec_job_equal(&sample->jobs[job], &jobs[job]));
+        if (i % 5) {
+            rec_parser_values(parser, NULL);
+            REQUIRE(rows_agree(sample->tables[0], &rows));
+        }
+        if (i % 7 == 0)
+            parser = resume(parser);
+    }
+    rec_parser_free(parser);
+    rec_rows_free(&rows);
 }
