@@ -74,6 +74,8 @@ static int find_acpi(struct source *source, struct power *power)
         const char *folder = folders.items[i];
         const char *inner = source_exists(source, "%s/power1_average", folder) ? "" : "/device";
         const char *name = source_read(source, "%s/name", folder);
+        if (!name) /* older kernels keep all of the meter's files with its device */
+            name = source_read(source, "%s/device/name", folder);
         if (!name || !text_equal(name, "power_meter\n"))
             continue;
         struct meter *meter = &power->meters[power->n_meters];

@@ -220,18 +220,19 @@ def test_the_gpus_energy_goes_to_the_jobs_that_hold_them(node):
     assert sum(shares(node).values()) == pytest.approx(1300, abs=0.01)
 
 
-def acpi(node, *watts):
+def acpi(node, *watts, inner="/device"):
     node.options["sources"] = "power"
     node.put("proc/stat", proc_stat({0: 1, 1: 1}))
     shutil.rmtree(node.root / "sys", ignore_errors=True)
     put_all(node, "sys/class/hwmon/hwmon0", name="amdgpu", power1_average=1)
     for number, value in enumerate(watts, 1):
-        node.put(f"sys/class/hwmon/hwmon{number}/name", "power_meter\n")
-        node.put(f"sys/class/hwmon/hwmon{number}/device/power1_average", f"{value * 10**6}\n")
+        folder = f"sys/class/hwmon/hwmon{number}{inner}"
+        put_all(node, folder, name="power_meter", power1_average=value * 10**6)
 
 
-def test_acpi(node):
-    acpi(node, 400)
+@pytest.mark.parametrize("inner", ["/device", ""], ids=["older kernels", "newer kernels"])
+def test_acpi(node, inner):
+    acpi(node, 400, inner=inner)
     node.start()
     node("begin", "1")
     first, last = node.samples()[-1].values, node.collect().values
