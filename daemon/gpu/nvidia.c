@@ -33,6 +33,8 @@ struct nvidia {
     int (*reasons)(void *device, unsigned long long *bits);
     int (*clock)(void *device, int kind, unsigned *megahertz);
     int (*top_clock)(void *device, int kind, unsigned *megahertz);
+    int (*power_limit)(void *device, unsigned *milliwatts);
+    int (*default_limit)(void *device, unsigned *milliwatts);
     int (*mig_mode)(void *device, unsigned *current, unsigned *pending);
     int (*most_slices)(void *device, unsigned *count);
     int (*slice)(void *device, unsigned index, void **slice);
@@ -61,6 +63,8 @@ static void find_functions(struct nvidia *nvml)
         nvml->reasons = shared_library_find(library, "nvmlDeviceGetCurrentClocksThrottleReasons");
     nvml->clock = shared_library_find(library, "nvmlDeviceGetClockInfo");
     nvml->top_clock = shared_library_find(library, "nvmlDeviceGetMaxClockInfo");
+    nvml->power_limit = shared_library_find(library, "nvmlDeviceGetEnforcedPowerLimit");
+    nvml->default_limit = shared_library_find(library, "nvmlDeviceGetPowerManagementDefaultLimit");
     nvml->mig_mode = shared_library_find(library, "nvmlDeviceGetMigMode");
     nvml->most_slices = shared_library_find(library, "nvmlDeviceGetMaxMigDeviceCount");
     nvml->slice = shared_library_find(library, "nvmlDeviceGetMigDeviceHandleByIndex");
@@ -163,6 +167,15 @@ static void read_memory(const struct nvidia *nvml, const struct gpu *gpu, struct
     rec_row_set(row, GPU_MEMORY_TOTAL, memory.total);
 }
 
+/* Under heavy load a sound board falls far below its highest clock, at the limit it was made for.
+ */
+static bool has_full_power(const struct nvidia *nvml, void *board)
+{
+    unsigned limit, usual;
+    return nvml->power_limit && nvml->default_limit && nvml->power_limit(board, &limit) == 0 &&
+           nvml->default_limit(board, &usual) == 0 && limit >= usual;
+}
+
 /* Only the gravest cause is set, so that the keys add up. A slice is as slow as its board. */
 static void read_throttling(const struct nvidia *nvml, const struct gpu *gpu, struct rec_row row)
 {
@@ -176,7 +189,7 @@ static void read_throttling(const struct nvidia *nvml, const struct gpu *gpu, st
     rec_row_set(row, GPU_THROTTLED_HEAT, heat);
     rec_row_set(row, GPU_THROTTLED_HARDWARE, hardware);
     rec_row_set(row, GPU_THROTTLED_POWER, power);
-    if (!heat && !hardware && !power)
+    if (!heat && !hardware && (!power || has_full_power(nvml, gpu->board)))
         rec_row_set(row, GPU_SLOWDOWN, 0);
     else if (nvml->clock && nvml->top_clock && nvml->clock(gpu->board, NVML_CLOCK_SM, &now) == 0 &&
              nvml->top_clock(gpu->board, NVML_CLOCK_SM, &top) == 0)

@@ -157,6 +157,8 @@ CASES = {
             job(throttled((0, 0.2, 40))),
             job(throttled(*[(1, 0.1, 50)] * 8)),
             job(throttled((2, 1, 20))),
+            job(throttled((2, 1, 0))),
+            job(throttled(*[(2, 1, 0)] * 4)),
             job(throttled((2, 1, 80), load=0)),
         ],
         [job(Host(), **TWO_GPUS), job(throttled((0, 1, 40)), step=3600)],

@@ -236,6 +236,14 @@ def test_throttling(node, nvml):
     assert (gpus["MIG-x"]["throttled_heat"], gpus["MIG-x"]["slowdown"]) == (1, 50)
 
 
+def test_a_gpu_loses_no_speed_at_its_default_power_limit(node, nvml):
+    cases = [(0x4, 700), (0x4, 750), (0x4, 400), (0x24, 700)]
+    nvml.show(*(f"gpu GPU-{n} {n} 9 9 9 0 0 {why} 1200 {w}" for n, (why, w) in enumerate(cases)))
+    rows = [row for _, row in sorted(node.collect().values["gpu"].items())]
+    assert [row["slowdown"] for row in rows] == [0, 0, 40, 40]
+    assert [row["throttled_power"] for row in rows] == [1, 1, 1, 0]
+
+
 def test_a_library_without_a_driver_is_no_fault(node, nvml, monkeypatch):
     monkeypatch.delenv("MOCK_NVML")
     node.start()

@@ -1,10 +1,11 @@
 /* A stand-in for NVML. At each call it reads the file $MOCK_NVML, which has a line for each GPU in
  * the order of their indexes, each followed by its slices:
  *
- *   gpu|mig|slice|lost UUID MINOR PERCENT BYTES MILLIJOULES PID [SM REASONS MEGAHERTZ]
+ *   gpu|mig|slice|lost UUID MINOR PERCENT BYTES MILLIJOULES PID [SM REASONS MEGAHERTZ WATTS]
  *
  * Only a line with SM, a percentage, has GPM, and with over 100 its GPM fails. The other activities
  * are fractions of it. Only a line with MEGAHERTZ, of at most 2000, tells why its clock is low.
+ * Only a line with WATTS tells its power limit, whose default is 700.
  */
 #include "daemon/gpu/nvml.h"
 
@@ -27,6 +28,7 @@ enum column {
     SM,
     REASONS,
     MEGAHERTZ,
+    WATTS,
     N_COLUMNS
 };
 
@@ -202,6 +204,21 @@ API(nvmlDeviceGetMaxClockInfo, void *device, int kind, unsigned *megahertz)
 {
     struct line line;
     *megahertz = kind == 1 ? 2000 : 0;
+    return query(device, "gpu mig", &line);
+}
+
+API(nvmlDeviceGetEnforcedPowerLimit, void *device, unsigned *milliwatts)
+{
+    struct line line;
+    int code = query(device, "gpu mig", &line);
+    *milliwatts = 1000 * (unsigned)line.values[WATTS];
+    return line.values[WATTS] ? code : NVML_NOT_SUPPORTED;
+}
+
+API(nvmlDeviceGetPowerManagementDefaultLimit, void *device, unsigned *milliwatts)
+{
+    struct line line;
+    *milliwatts = 700000;
     return query(device, "gpu mig", &line);
 }
 
