@@ -29,6 +29,7 @@ enum {
 struct check_result {
     size_t n_counted, n_uncounted;
     unsigned error;
+    bool is_inexact;
     char why_not[512];
 };
 
@@ -112,6 +113,7 @@ static void judge(struct calibrator *run, enum check check, const struct loop *l
     struct check_result *result = &run->results[check];
     unsigned error = error_of(check, loop, done, count);
     result->error |= error;
+    result->is_inexact |= count.bound != NULL;
     result->n_counted += !count.why_not;
     if (count.why_not && !result->n_uncounted++)
         text_printable(result->why_not, sizeof result->why_not, count.why_not);
@@ -180,6 +182,9 @@ static void print_conclusion(const struct check_result *result, enum check check
         printf("%s: not checked, since %s.\n", check_names[check], result->why_not);
     else if (!result->n_counted)
         printf("%s: not checked, since there are no loops for this kind of CPU.\n",
+               check_names[check]);
+    else if (result->is_inexact)
+        printf("%s: this CPU's events are not exact. The ratios show how far off they are.\n",
                check_names[check]);
     else
         printf("%s: the counters match the work that was done.\n", check_names[check]);

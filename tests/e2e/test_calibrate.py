@@ -288,6 +288,13 @@ def test_a_table_is_judged_by_what_it_claims(stand_in, line, found, errors):
     assert stand_in.errors() == PASSED | errors
 
 
+def test_inexact_events_are_not_said_to_match(stand_in):
+    stand_in.use_table("event FP_SCALAR = r3c7 code=0x3c7 FLOPS*2 bound=upper")
+    text = stand_in.calibrate().stdout
+    assert "\nFLOPs: this CPU's events are not exact" in text
+    assert "\nMemory traffic: the counters match" in text
+
+
 def test_a_verdict_lapses_with_its_events_and_the_peaks_with_the_cpu(stand_in):
     writes = "sys/bus/event_source/devices/uncore_imc_0/events/cas_count_write"
     stand_in.change(writes, "config=0x104")
