@@ -54,6 +54,8 @@ void parser_read_devices(struct rec_parser *parser, struct unpack *unpack, struc
             add_named_device(unpack, &devices, &rows);
             continue;
         }
+        if (!(parser->needs & REC_NEEDS_VALUES))
+            continue; /* such a parser's saved state has no devices */
         parser_catch_up(parser, slot);
         unpack_require(unpack, run.first + run.count <= slot->rows.devices.count);
         for (size_t i = 0; i < run.count && !unpack->failure; i++)
