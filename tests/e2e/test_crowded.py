@@ -156,11 +156,13 @@ def test_neighbours_read_the_same_as_without_short_jobs(crowd, node, show, jobst
 def test_a_scan_that_resumes_follows_the_lists_of_devices(crowd, node, show, jobstats):
     for job, cpu in (7, 9), (8, 10):
         assert jobstats("index", "-a", node.spool).stderr == ""
+        crowd.work(1)
         crowd.begin(job, cpu)
         crowd.interval()
+    crowd.work(1)
     crowd.end(7)
     assert jobstats("index", "-a", node.spool).stderr == ""
-    assert cpu_seconds(show("7", node.spool)) == pytest.approx(30, 1e-3)
+    assert cpu_seconds(show("7", node.spool)) == pytest.approx(31, 1e-3)
 
 
 def test_a_job_that_gets_a_neighbours_cpu_has_a_figure_from_its_cgroup(crowd, node, show, jobstats):
