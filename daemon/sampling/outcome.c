@@ -63,10 +63,6 @@ static void apply_request(struct source_set *sources, struct runner *runner,
         jobs_forget_leftover(sources->jobs, request->text);
         break;
     case SOURCE_REQUEST_MARK:
-        if (job && runner->source.wants_sample) { /* the sample need only be that job's */
-            jobs_mark(sources->jobs, job);
-            runner->source.wants_sample = false;
-        }
         if (text_equal(request->name, REC_MARK_NOTE))
             marks_note(sources->marks, request->subject, "%s", request->text);
         else if (text_equal(request->name, REC_MARK_CUT))
@@ -79,13 +75,29 @@ static void apply_request(struct source_set *sources, struct runner *runner,
     }
 }
 
+/* A sample that a source asks for need only be of the jobs that it has notes for, if any. */
+static bool mark_noted_jobs(struct jobs *jobs, const struct source *source)
+{
+    bool has_any = false;
+    for (size_t i = 0; i < source->requests.count; i++) {
+        const struct source_request *request = &source->requests.items[i];
+        bool is_note =
+            request->kind == SOURCE_REQUEST_MARK && text_equal(request->name, REC_MARK_NOTE);
+        struct job *job = is_note ? jobs_find(jobs, request->subject) : NULL;
+        if (job)
+            jobs_mark(jobs, job);
+        has_any |= job != NULL;
+    }
+    return has_any;
+}
+
 static void apply_requests(struct source_set *sources, struct runner *runner)
 {
     struct source *source = &runner->source;
     sources->types_changed |= source->types_changed;
     for (size_t i = 0; i < source->requests.count; i++)
         apply_request(sources, runner, &source->requests.items[i]);
-    sources->wants_sample |= source->wants_sample;
+    sources->wants_sample |= source->wants_sample && !mark_noted_jobs(sources->jobs, source);
     source->wants_sample = source->types_changed = false;
     if (!source->requests.count)
         return;

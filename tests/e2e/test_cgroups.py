@@ -655,6 +655,31 @@ def test_a_cgroup_that_was_read_only_before_its_work_gives_a_lower_bound(node, c
     assert show("7")["metrics"]["cpu_usage"]["bound"] == "lower"
 
 
+def test_cgroups_that_go_together_on_a_crowded_node_each_keep_their_last_reading(node, clocks):
+    node.config.write_text(f"[cgroup]\nmount = {node.root / MOUNT}\n")
+    for job in range(10):
+        put(node, f"{SCOPE}/job_{job}", v2(user=3, pids=[]))
+    node.options["root"] = None
+    daemon = node.start(env=clocks.environment)
+    for job in range(10):
+        clocks.request("begin", str(job))
+    clocks.request("collect")
+    with stopped(daemon):
+        clocks.move(30)
+        for job in 7, 8:
+            remove(node, f"{SCOPE}/job_{job}")
+
+    def noted():
+        return {
+            job: sample.values["job"][job]["user"]
+            for sample in node.samples()
+            for job, text in sample.marked("note")
+            if "before its last reading" in text
+        }
+
+    eventually(lambda: noted() == {"7": 3, "8": 3})
+
+
 def test_a_cgroup_that_outlasts_the_epilog_begins_nothing(node):
     node.start()
     node("begin", "7")
