@@ -27,11 +27,15 @@ struct coverage coverage_read(const struct js_run *run, const struct job_facts *
     double whole = facts->elapsed + facts->suspended, interval = (double)span->interval / 1e9;
     bool began_unseen = rec_fact(span->facts, "began_unseen");
     bool has_begin = span->info.has_begin && !began_unseen, has_end = span->info.has_end;
+    bool is_cut = !facts->has_length &&
+                  (began_unseen || (span->info.has_begin && !run->has_end && !run->info.running));
+    /* A job with no end lasts until a neighbour's last sample, which is not its own. */
     double slack = run->info.running      ? interval + SHIPPING_SECONDS
+                   : is_cut               ? fmax(interval, negligible(whole))
                    : has_begin && has_end ? hook_seconds(whole)
                                           : negligible(whole);
     struct coverage coverage = {whole - seen > slack ? whole : seen,
-                                .in_gaps = (double)counts->gap_time / 1e9};
+                                .in_gaps = (double)counts->gap_time / 1e9, .is_cut = is_cut};
     /* Version 0.1.0 gave an ordinary begin mark to a job that it found late. */
     const struct accounting_record *record = &run->record.accounting;
     bool was_under_way = first_memory > STARTING_MEMORY && record->start &&
@@ -48,9 +52,6 @@ struct coverage coverage_read(const struct js_run *run, const struct job_facts *
     coverage.may_be_less =
         facts->was_resized && run->info.n_hosts > 1 && !is_marked && !run->info.running;
     coverage.suspended = fmin(facts->suspended > 0 ? facts->suspended : fmax(suspended, 0), seen);
-    coverage.is_cut =
-        !facts->has_length &&
-        (began_unseen || (span->info.has_begin && !run->has_end && !run->info.running));
     double unmarked = interval * (!has_begin + !has_end);
     coverage.is_partial =
         counts->n_samples < 2 || coverage.is_cut ||

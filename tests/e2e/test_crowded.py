@@ -126,6 +126,15 @@ def test_a_short_jobs_samples_are_its_own_and_whole(crowd, node, show):
     assert (shown["quality"]["shared_hosts"], shown["quality"]["corrections"]) == (1, {})
 
 
+def test_a_neighbours_later_sample_does_not_thin_a_job_that_has_no_end(crowd, node, show):
+    crowd.work(10)
+    crowd.request("collect")
+    crowd.work(12)
+    crowd.begin(7, 10)
+    usage = show("104", node.spool)["metrics"]["cpu_usage"]
+    assert usage["value"] == pytest.approx(0.5, 1e-3) and usage["bound"] == "estimate"
+
+
 def test_neighbours_read_the_same_as_without_short_jobs(crowd, node, show, jobstats, tmp_path):
     (tmp_path / "quiet").mkdir()
     twin = SampledNode(node.jobstatsd, tmp_path / "quiet", node.build)
