@@ -18,6 +18,7 @@ JOBS_A_CLUSTER = 24
 CPU_FAULTS = ["idle", "idle_nodes", "serial", "low_cpu", "stalled", "one_stalls"]
 FAULTS = [*CPU_FAULTS, "excess_time", "timeout", "out_of_memory", "swapping", "idle_gpu"]
 LEEWAY = {"exact": (1, 1), "lower": (0, 1), "upper": (1, math.inf), "estimate": (0.8, 1.25)}
+SEEN_READERS = "too much memory, heavy readers with no hidden spike"
 RULE_OF = {"one_stalls": "stalled"}
 
 
@@ -373,6 +374,9 @@ class Trial:
             if any(work.reads * 200 > work.need for work in job.parts[0].work):
                 self.counts["too much memory, heavy readers"] += 1
                 self.counts["too much memory, heavy readers: within 1.5 x"] += 1 <= room <= 1.5
+                if not truth.has_hidden_spike:
+                    self.counts[SEEN_READERS] += 1
+                    self.counts[f"{SEEN_READERS}: within 1.5 x"] += 1 <= room <= 1.5
         if not options:
             return None
         short = list(shortfalls(cluster, job, new, options))
@@ -434,6 +438,6 @@ def test_jobs_with_known_truth(jobstats, jobstatsd, build, tmp_path):
     (tmp_path / "wrong").write_text("".join(f"{name}: {text}\n" for name, text in wrong))
     assert not failed, f"{dict(wrong)}; all are in {tmp_path / 'wrong'}"
     assert all(counts[f"provable faults first: {fault}"] for fault in FAULTS)
-    for name in ("too much memory", "too much memory, heavy readers"):
+    for name in ("too much memory", SEEN_READERS):
         assert counts[f"{name}: within 1.5 x"] >= 0.9 * counts[name] > 0
     assert counts["resubmitted, and not advised again"] >= counts["too much memory: within 1.5 x"]

@@ -299,7 +299,9 @@ def test_memory_held_for_an_instant_has_the_kernels_peak(jobstats, tmp_path, act
 
 def test_a_mapped_file_is_not_taken_for_a_peak(jobstats, tmp_path):
     (tmp_path / "file").write_bytes(bytes(40 * MIB))
-    action = "f = open('file', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[::4096]; pause(held())"
+    # It must hold more than the copy of jobstats that starts it, which is large under a sanitizer.
+    action = "x = b'x' * (20 << 20); "
+    action += "f = open('file', 'r+b'); m = mmap.mmap(f.fileno(), 0); m[::4096]; pause(held())"
     workload = Workload(
         jobstats, tmp_path, action, "--interval=0.02", "--format=json", cwd=tmp_path
     )
