@@ -110,7 +110,8 @@ def test_a_suspended_job_is_judged_on_the_time_that_it_ran(cluster):
 
 def test_an_allocation_with_no_step_has_nothing_of_its_neighbours(cluster):
     cluster.submit("load 1 200 2", "-w", "n02")
-    salloc = "salloc", "-Q", "-w", "n02", "--mem=100", f"--chdir={INSIDE}/home"
+    # Left to Slurm, the limit may be long enough for a finding of its own.
+    salloc = "salloc", "-Q", "-w", "n02", "--mem=100", "--time=2", f"--chdir={INSIDE}/home"
     job = cluster.run(*salloc, "sh", "-c", "sleep 3; echo $SLURM_JOB_ID", user=UID).strip()
     cluster.wait()
     shown = show(cluster, job)
