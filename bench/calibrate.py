@@ -77,7 +77,7 @@ def likwid_by_cpu_time(test: str, size: int, iterations: int) -> float:
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--program", type=Path, default=SOURCE / "build/install/bin/jobstats")
-    parser.add_argument("--turns", type=int, default=3)
+    parser.add_argument("--turns", type=int, default=5)
     parser.add_argument("--cpu-time", action="store_true")
     options = parser.parse_args()
     measure = likwid_by_cpu_time if options.cpu_time else likwid
@@ -86,7 +86,8 @@ def main() -> int:
         start = time.monotonic()
         ours.append(calibrate(options.program, options.cpu_time))
         longest = max(longest, time.monotonic() - start)
-        theirs.append({name: measure(*kernel) for name, kernel in KERNELS.items()})
+        # A shared host's bandwidth drifts, so what calibrate measured last is measured first.
+        theirs.append({name: measure(*KERNELS[name]) for name in reversed(KERNELS)})
     agree = True
     for name, (test, *_) in KERNELS.items():
         our, their = (median(turn[name] for turn in turns) / 1e9 for turns in (ours, theirs))

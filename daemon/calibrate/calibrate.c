@@ -121,7 +121,7 @@ static void judge(struct calibrator *run, enum check check, const struct loop *l
         return;
     printf("%s%s\t%s\t%" PRIu64 "\t%.3f\t%.0f\t%.0f\t%s\n", loop->name,
            check == CHECK_VECTOR_FLOPS ? "_vector_part" : "", check == CHECK_TRAFFIC ? "B" : "FLOP",
-           (uint64_t)done.best_rate, (double)done.cpu_time / NS_PER_SECOND,
+           (uint64_t)done.rate, (double)done.cpu_time / NS_PER_SECOND,
            true_amount(check, loop, done), count.amount,
            count.why_not ? "not counted"
            : error       ? "mismatch"
@@ -140,7 +140,7 @@ static int measure(struct calibrator *run, const struct loop *loop, struct js_er
         int result = run_loop(run, loop, &done, counts, error);
         if (result < 0)
             return result;
-        done.best_rate = best_rate = MAX(best_rate, done.best_rate);
+        done.rate = best_rate = MAX(best_rate, done.rate);
         is_wrong = false;
         for (enum check check = 0; check < N_CHECKS; check++)
             is_wrong |= applies(check, loop) && error_of(check, loop, done, counts[check]);

@@ -7,14 +7,15 @@
 #include <sys/param.h>
 #include <unistd.h>
 
+#include "base/array.h"
 #include "base/clock.h"
 #include "base/cpulist.h"
 #include "base/text.h"
 #include "daemon/sampling/host.h"
 
-#define WINDOW (20 * NS_PER_MS)
-
 enum {
+    N_WINDOWS = 9,
+    N_SETTLING_WINDOWS = 1,
     BATCH_ROUNDS = 1024, /* far less than a window's worth */
     BATCH_BYTES = BATCH_ROUNDS * LOOP_STEP,
     TIMES_THE_CACHES = 16,
@@ -141,25 +142,29 @@ static double work_so_far(const struct workers *workers)
     return (double)batches * BATCH_ROUNDS * workers->loop->work;
 }
 
-/* Whatever else runs can only slow a window down. Its time is taken around both counts, so a delay
- * of this thread cannot make it look faster either. */
-static double find_best_rate(const struct workers *workers, int64_t duration)
+static int by_rate(const void *a, const void *b)
 {
-    struct timespec window = clock_timespec(MIN(WINDOW, duration));
-    double best = 0;
-    int64_t end = clock_steady() + duration;
+    return ORDER(*(const double *)a, *(const double *)b);
+}
+
+/* The median window's. A short disturbance does not lower it, and a short burst, which no job could
+ * keep up, does not raise it. */
+static double find_rate(const struct workers *workers, int64_t duration)
+{
+    struct timespec window = clock_timespec(duration / (N_WINDOWS + N_SETTLING_WINDOWS));
+    double rates[N_WINDOWS];
     /* At first the clock rate is higher, and the caches take up what is written. */
-    struct timespec settling = clock_timespec(duration / 10);
-    nanosleep(&settling, NULL);
-    for (int64_t now = clock_steady(); now < end;) {
-        int64_t start = now;
+    for (size_t i = 0; i < N_SETTLING_WINDOWS; i++)
+        nanosleep(&window, NULL);
+    for (size_t i = 0; i < N_WINDOWS; i++) {
+        int64_t start = clock_steady();
         double before = work_so_far(workers);
         nanosleep(&window, NULL);
         double amount = work_so_far(workers) - before;
-        now = clock_steady();
-        best = MAX(best, amount * NS_PER_SECOND / (double)(now - start));
+        rates[i] = amount * NS_PER_SECOND / (double)(clock_steady() - start + 1);
     }
-    return best;
+    qsort(rates, N_WINDOWS, sizeof *rates, by_rate);
+    return rates[N_WINDOWS / 2];
 }
 
 int workers_run(struct workers *workers, const struct loop *loop, int64_t duration,
@@ -172,7 +177,7 @@ int workers_run(struct workers *workers, const struct loop *loop, int64_t durati
     int64_t start = clock_steady(), cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID);
     while (started < workers->count && !(result = start_worker(&workers->items[started], error)))
         started++;
-    done->best_rate = result ? 0 : find_best_rate(workers, duration);
+    done->rate = result ? 0 : find_rate(workers, duration);
     workers->stopping = true;
     while (started)
         pthread_join(workers->items[--started].thread, NULL);
@@ -181,8 +186,8 @@ int workers_run(struct workers *workers, const struct loop *loop, int64_t durati
     done->cpu_time = clock_read(CLOCK_PROCESS_CPUTIME_ID) - cpu_time;
     workers->cpu_time += done->cpu_time;
     workers->elapsed += elapsed;
-    /* On a very busy machine, no window may have seen a batch end. */
-    if (done->best_rate <= 0)
-        done->best_rate = done->amount * NS_PER_SECOND / (double)elapsed;
+    /* On a very busy machine, most windows may have seen no batch end. */
+    if (done->rate <= 0)
+        done->rate = done->amount * NS_PER_SECOND / (double)elapsed;
     return result;
 }

@@ -20,7 +20,7 @@ struct workers {
 struct work_done {
     double amount;
     int64_t cpu_time;
-    double best_rate; /* of all CPUs together, in a second */
+    double rate; /* of all CPUs together, in a second */
 };
 
 /* Fills a zeroed struct. Free it even after a failure. */
