@@ -46,9 +46,9 @@ struct js_archive;
 
 /*
  * `path` is a folder of hosts, a folder that holds archive/, or one file; or the http(s):// or
- * s3:// URL of one of those. NULL gives an archive with no files, for asking about schemas. Any
- * function fails with EREMOTEIO if a server does. `options` is NULL, or names and values in turn,
- * ending with NULL:
+ * s3:// URL of one of those; or unix:PATH, the socket of jobstats-serve. NULL gives an archive with
+ * no files, for asking about schemas. Any function fails with EREMOTEIO if a server does. `options`
+ * is NULL, or names and values in turn, ending with NULL:
  *
  *     "config"              whose [store] applies to URLs; else $JOBSTATS_CONFIG, or the default
  *     "threads"             how many to use; by default one for each CPU, or fewer for little work
@@ -174,6 +174,14 @@ const char *js_pack_state_name(enum js_pack_state state);
 
 struct js_run;
 
+/* What a run stands for. docs/subjects.md says what each can be asked. */
+enum js_subject {
+    JS_SUBJECT_JOB,
+    JS_SUBJECT_STEP,  /* JOB.STEP */
+    JS_SUBJECT_ARRAY, /* array:ID */
+    JS_SUBJECT_HOST,  /* host:NAME */
+};
+
 struct js_run_info {
     const char *job;
     size_t number, n_runs; /* it is JOB@number, counting from 1 */
@@ -185,6 +193,8 @@ struct js_run_info {
                     js_run_summarize_briefly works, and what needs samples gives -ENODATA */
     bool lost;   /* the same, but no pruning is recorded that would have removed them */
     const char *cluster; /* NULL if neither the samples, accounting nor the options name one */
+    enum js_subject subject;
+    size_t n_tasks; /* of an array; else 0 */
 };
 
 struct js_host_info {
@@ -195,9 +205,14 @@ struct js_host_info {
     int64_t interval;        /* between its samples, or 0; over 1.5 times this is a gap */
 };
 
-/* `job` is an id, for its latest run, or ID@N. */
+/* `job` is an id, for its latest run, or ID@N; or JOB.STEP, array:ID or host:NAME. A job whose id
+ * is spelt like one of those three wins. */
 int js_archive_find(struct js_archive *archive, const char *job, struct js_run **run,
                     struct js_error *error);
+/* The same, with the period of a host:NAME. The times are as for js_archive_list. A NULL `until` is
+ * now, and a NULL `since` is 24 hours before that. */
+int js_archive_find_between(struct js_archive *archive, const char *job, const char *since,
+                            const char *until, struct js_run **run, struct js_error *error);
 void js_run_unref(struct js_run *run);
 
 const struct js_run_info *js_run_get_info(const struct js_run *run);
@@ -225,6 +240,7 @@ struct js_list;
  *                       2h (ago), or epoch seconds
  *     "user", "account", "partition", "state", "cluster"   any of these, separated by commas
  *     "host"            it ran on any of these: c4[01-20],login1
+ *     "array"           it is a task of the array with this id
  *     "name"            a PCRE2 pattern that is found in the job's name
  *     "where"           a condition on metrics and facts: cpu_usage < 0.2 and nodes > 4
  *     "running"         "yes" or "no"
@@ -252,17 +268,66 @@ struct js_usage_row {
     size_t n_failed;    /* whose samples could not be read; the problems say why */
     double core_hours, gpu_hours, wasted_core_hours;
     double measured_core_hours,
-        used_core_hours; /* with a known cpu_usage; the busy part of those */
+        used_core_hours;     /* with a known cpu_usage; the busy part of those */
+    const char *second_name; /* of the second key, if there is one */
+    double wasted_gpu_hours;
+    double energy;             /* in joules; NaN if it is known for none of the runs */
+    double metered_core_hours; /* of the runs whose energy is known */
+    double machine_core_hours; /* that the nodes offered in the row's time; NaN if unknown */
 };
 
-/* Adds up the runs that pass the filter, by "user", "account", "partition", "program" or "cluster".
+/*
+ * Adds up the runs that pass the filter. `by` is one key, or two with a comma: "user", "account",
+ * "partition", "program", "application", "cluster", "host", "day" or "month". In the filter:
+ *
+ *     "clip"   "yes" counts only the time that lies inside the period, and inside each day or month
+ *     "sort"   columns of `jobstats usage`; -NAME puts the largest first
+ *     "limit"  at most so many rows, after sorting
  */
 int js_archive_usage(struct js_archive *archive, const char *const *filter, const char *by,
                      struct js_usage **usage, struct js_error *error);
 const struct js_usage_row *js_usage_row(const struct js_usage *usage,
                                         size_t index); /* largest first */
+/* Of all the runs, whatever the limit. */
+const struct js_usage_row *js_usage_total(const struct js_usage *usage);
 const struct js_problem *js_usage_problem(const struct js_usage *usage, size_t index);
 void js_usage_free(struct js_usage *usage);
+
+/* ---- The machine's nodes. docs/nodes.md gives the method. ---- */
+
+struct js_nodes;
+
+struct js_node {
+    const char *host;
+    const char *cluster; /* or NULL */
+    int64_t last_sample; /* 0 if none is left */
+    bool silent;         /* its samples have stopped coming */
+    bool slow;
+    int64_t slow_since; /* or 0 */
+    const char *jobs;   /* that run on it, with commas between them */
+    size_t n_jobs;
+    /* These are NaN if they are not known. The second is what its jobs hold. */
+    double cpus, allocated_cpus, load, cpu_usage, memory_usage;
+};
+
+/* How a node compares with its peers in the same jobs and arrays. */
+struct js_node_evidence {
+    const char *measure; /* "clock_rate", "throttling" or "task_speed" */
+    double ratio;        /* its speed over theirs */
+    size_t n_runs, n_worse, n_users;
+    int64_t since;
+    const char *jobs; /* a few that show it, with commas between them */
+    const char *message;
+};
+
+/* `options` is NULL, or names and values in turn, ending with NULL. "since", "until" and "host" are
+ * as for js_archive_list; the period is that of the jobs in which nodes are compared. */
+int js_archive_nodes(struct js_archive *archive, const char *const *options,
+                     struct js_nodes **nodes, struct js_error *error);
+const struct js_node *js_nodes_node(const struct js_nodes *nodes, size_t index); /* by name */
+const struct js_node_evidence *js_node_evidence(const struct js_node *node, size_t index);
+const struct js_problem *js_nodes_problem(const struct js_nodes *nodes, size_t index);
+void js_nodes_free(struct js_nodes *nodes);
 
 /* ---- Hosts' values. docs/correction.md gives the rules. ---- */
 
@@ -341,7 +406,8 @@ struct js_table_info {
 struct js_mark {
     int64_t time;
     const char *host;
-    const char *kind; /* "text" from a user, or "note" or "caveat" from the sampler */
+    const char *kind; /* "text" from a user, or "note" or "caveat" from the sampler; for a
+                         host:NAME also "begin" and "end", whose text is a job's id */
     const char *text;
 };
 
@@ -512,6 +578,7 @@ struct js_metric {
     bool shared;      /* it includes other jobs' work on the same hosts */
     bool unrecorded;  /* it is unknown because the hosts do not record it at all */
     double coverage;  /* the share of those hosts' time in the job that it rests on; or NaN */
+    double min, median, max; /* over the tasks of an array; for other subjects they mean nothing */
 };
 
 struct js_quality {
@@ -547,6 +614,56 @@ struct js_finding {
     const char *follows; /* the rule of another finding that explains this one, or NULL */
     double gpu_hours;    /* at stake; NaN if there is no such figure */
     const char *sbatch;  /* the options that the advice names, with spaces between them; or "" */
+    /* Where and when, as far as that is known; else NULL or 0. */
+    const char *step, *rank, *host;
+    int64_t time;
+};
+
+/* In the next four structs, a figure that is not known is NaN, a time 0, and text NULL. */
+
+/* What some of a job's processes did. */
+struct js_work {
+    double cpu_seconds;
+    double cpu_wait_seconds, io_wait_seconds; /* of their threads, added up */
+    double processes, threads, cpus;          /* the most at once; the CPUs that they may run on */
+    double memory_peak;                       /* bytes, on one host */
+    double read_bytes, write_bytes, read_calls, write_calls;
+};
+
+struct js_step {
+    const char *id; /* "0" or "batch" */
+    const char *name, *state, *exit_code, *program, *application;
+    int64_t start, end;
+    size_t n_hosts, n_ranks;
+    double cpu_usage;
+    const struct js_work *work;
+};
+
+struct js_rank {
+    const char *step, *rank, *host, *program;
+    int64_t start, end;
+    const struct js_work *work;
+};
+
+struct js_program {
+    const char *name, *application;
+    const struct js_work *work;
+};
+
+/* A task of an array that failed, or that stands out. */
+struct js_task {
+    const char *job;
+    const char *state;   /* or NULL */
+    const char *measure; /* "elapsed" or a metric, in which it stands out; NULL if it failed */
+    double value;
+};
+
+/* How the tasks of an array differ in "elapsed", or in a metric. */
+struct js_spread {
+    const char *measure, *unit;
+    size_t n_tasks; /* for which it is known */
+    double min, low, median, high,
+        max; /* the second and the fourth are the 10th and 90th centiles */
 };
 
 struct js_type_quality {
@@ -579,11 +696,43 @@ const struct js_history *js_summary_history(const struct js_summary *summary);
 /* Those that follow no other come first, by their core-hours; then the rest, likewise. */
 const struct js_finding *js_summary_finding(const struct js_summary *summary, size_t index);
 const struct js_evidence *js_finding_evidence(const struct js_finding *finding, size_t index);
+const struct js_step *js_summary_step(const struct js_summary *summary,
+                                      size_t index); /* by start */
+const struct js_rank *js_summary_rank(const struct js_summary *summary, size_t index);
+/* The busiest come first. */
+const struct js_program *js_summary_program(const struct js_summary *summary, size_t index);
+/* These two are of an array. */
+const struct js_spread *js_summary_spread(const struct js_summary *summary, size_t index);
+const struct js_task *js_summary_task(const struct js_summary *summary, size_t index);
 const struct js_quality *js_summary_quality(const struct js_summary *summary);
 const struct js_type_quality *js_summary_type(const struct js_summary *summary, size_t index);
 const struct js_mark *js_summary_mark(const struct js_summary *summary, size_t index);
 /* The run's problems, and then its hosts'. */
 const struct js_problem *js_summary_problem(const struct js_summary *summary, size_t index);
+
+/* ---- A run beside the same user's earlier runs of that name and size ---- */
+
+struct js_comparison;
+
+struct js_comparison_info {
+    size_t n_earlier;
+    bool slower;           /* far outside those runs */
+    double elapsed, usual; /* seconds; the second is their median, or NaN */
+    const char *message;   /* "" unless it is slower */
+};
+
+/* A way in which a slower run differs from the others. */
+struct js_difference {
+    const char *name, *unit; /* of a metric or a fact */
+    double value, usual;     /* NaN if it is text */
+    const char *message;
+};
+
+int js_run_compare(struct js_run *run, struct js_comparison **comparison, struct js_error *error);
+const struct js_comparison_info *js_comparison_get_info(const struct js_comparison *comparison);
+const struct js_difference *js_comparison_difference(const struct js_comparison *comparison,
+                                                     size_t index);
+void js_comparison_free(struct js_comparison *comparison);
 
 /* ---- Summaries that are stored in the archive, and outlast the samples ---- */
 
