@@ -42,5 +42,5 @@ check_PROGRAMS += tests/helper-calibrate
 tests_helper_calibrate_SOURCES = tests/calibrate/stand_in.c daemon/main.c
 tests_helper_calibrate_LDADD = daemon/libdaemon.la
 tests_helper_calibrate_LDFLAGS = $(AM_LDFLAGS) -Wl,--wrap=loops_list,--wrap=source_is_live \
-	-Wl,--wrap=perf_group_try,--wrap=perf_group_open,--wrap=perf_group_read
+	-Wl,--wrap=perf_group_try,--wrap=perf_group_open,--wrap=perf_group_read,--wrap=workers_run
 EXTRA_DIST += tests/calibrate/run_loops.c

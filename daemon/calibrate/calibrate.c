@@ -190,16 +190,31 @@ static void print_conclusion(const struct check_result *result, enum check check
         printf("%s: the counters match the work that was done.\n", check_names[check]);
 }
 
-/* A check that could not be made leaves the last outcome standing. */
+/* Peaks that are too low would make every later job's share of them too high. */
+static void conclude_peaks(struct calibrator *run)
+{
+    struct calibration *calibration = &run->sampler->calibration;
+    const struct workers *workers = &run->workers;
+    if (run->peak_flops > 0)
+        printf("peak_flops\tFLOP\t%" PRIu64 "\t\t\t\t\n", (uint64_t)run->peak_flops);
+    printf("peak_bandwidth\tB\t%" PRIu64 "\t\t\t\t\n", (uint64_t)run->peak_bandwidth);
+    double share = (double)workers->cpu_time / (double)workers->elapsed / (double)workers->count;
+    if (share < LEAST_CPU_SHARE) {
+        printf("The loops had only %.0f%% of the CPUs' time, so these peaks are not recorded. "
+               "Calibrate again when nothing else is running.\n",
+               100 * share);
+        return;
+    }
+    calibration->peak_flops = (uint64_t)run->peak_flops;
+    calibration->core_flops = (uint64_t)(run->peak_flops / workers->n_cores);
+    calibration->peak_bandwidth = (uint64_t)run->peak_bandwidth;
+}
+
+/* What could not be measured leaves the last outcome standing. */
 static int conclude(struct calibrator *run, struct js_error *error)
 {
     struct calibration *calibration = &run->sampler->calibration;
-    calibration->peak_flops = (uint64_t)run->peak_flops;
-    calibration->core_flops = (uint64_t)(run->peak_flops / run->workers.n_cores);
-    calibration->peak_bandwidth = (uint64_t)run->peak_bandwidth;
-    if (run->peak_flops > 0)
-        printf("peak_flops\tFLOP\t%" PRIu64 "\t\t\t\t\n", calibration->peak_flops);
-    printf("peak_bandwidth\tB\t%" PRIu64 "\t\t\t\t\n", calibration->peak_bandwidth);
+    conclude_peaks(run);
     for (enum check check = 0; check < N_CHECKS; check++) {
         const struct check_result *result = &run->results[check];
         if (result->error || (result->n_counted && !result->n_uncounted))
@@ -207,13 +222,6 @@ static int conclude(struct calibrator *run, struct js_error *error)
                 calibration_digest(&run->sampler->sources, check), result->error};
         print_conclusion(result, check);
     }
-    const struct workers *workers = &run->workers;
-    double share = (double)workers->cpu_time / (double)workers->elapsed / (double)workers->count;
-    if (share < LEAST_CPU_SHARE)
-        printf(
-            "The loops had only %.0f%% of the CPUs' time, so the peaks may be too low. Calibrate "
-            "again when nothing else is running.\n",
-            100 * share);
     return calibration_save(calibration, error);
 }
 

@@ -76,17 +76,17 @@ static int users_job(const struct jobs *jobs, const struct request *request, str
     return owned ? 0 : error_set(error, EPERM, "permission denied: you have no job on this host");
 }
 
-static int limit_marks(struct sampler *sampler, struct job *job, uid_t uid, struct js_error *error)
+static int limit_marks(struct sampler *sampler, struct load *of_job, uid_t uid, struct js_error *error)
 {
     int64_t now = clock_steady();
-    if (load_owed(&job->marks, now) > (MARK_BURST - 1) * MARK_PERIOD)
+    if (load_owed(of_job, now) > (MARK_BURST - 1) * MARK_PERIOD)
         return error_set(error, EAGAIN, "too many marks: a job gets one a second");
     if (load_owed(user_load(&sampler->users_marks, uid), now) > NS_PER_DAY)
         return error_set(error, EAGAIN, "too many marks: yours have used their share of the spool");
     if (load_owed(&sampler->all_marks, now) > NS_PER_DAY)
         return error_set(error, EAGAIN,
                          "too many marks: those of all users have used their share of the spool");
-    load_add(&job->marks, now, MARK_PERIOD);
+    load_add(of_job, now, MARK_PERIOD);
     return 0;
 }
 
@@ -109,7 +109,7 @@ static int mark(struct sampler *sampler, const struct request *request, struct u
         return error_set(error, ENOENT, "job %s is not open on this host", request->job);
     if (!verbs_trust(peer.uid)) {
         int result = users_job(&sampler->jobs, request, peer, &job, error);
-        if (result < 0 || (result = limit_marks(sampler, job, peer.uid, error)) < 0)
+        if (result < 0 || (result = limit_marks(sampler, &job->marks, peer.uid, error)) < 0)
             return result;
     } else if (!job) {
         job = jobs_find(&sampler->jobs, request->likely_job);
@@ -135,7 +135,7 @@ int verbs_find_borrower(struct sampler *sampler, const struct request *request, 
     int result = *job && is_trusted ? 0 : users_job(&sampler->jobs, request, peer, job, error);
     return result < 0 || is_trusted || job_borrows(*job)
                ? result
-               : limit_marks(sampler, *job, peer.uid, error);
+               : limit_marks(sampler, &(*job)->loans, peer.uid, error);
 }
 
 /* They get no end mark, since nobody knows when they ended. */

@@ -26,7 +26,7 @@ struct job {
     ARRAY(struct rec_fact) facts;
     size_t n_recorded; /* the facts that come first, whose names have no dot in front */
     ARRAY(pid_t) pids;
-    struct load marks; /* by its user */
+    struct load marks, loans; /* asked for by its user */
 };
 
 struct job_snapshot {

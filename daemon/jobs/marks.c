@@ -9,7 +9,8 @@
 /* A mark for each CPU of the largest host fits; a disk that stays full cannot grow it further. */
 enum {
     MOST_WAITING = 16384,
-    MOST_NOTES = 64
+    MOST_NOTES = 4096,
+    MOST_NOTES_OF_A_JOB = 64
 };
 
 bool marks_add(struct marks *marks, struct rec_mark mark, const bool *ready)
@@ -34,10 +35,14 @@ void marks_note(struct marks *marks, const char *job, const char *format, ...)
     va_start(arguments, format);
     vsnprintf(text, sizeof text, format, arguments);
     va_end(arguments);
-    size_t notes = 0;
-    for (size_t i = 0; i < marks->waiting.count; i++)
-        notes += text_equal(marks->waiting.items[i].mark.kind, REC_MARK_NOTE);
-    if (notes < MOST_NOTES)
+    size_t notes = 0, own = 0;
+    for (size_t i = 0; i < marks->waiting.count; i++) {
+        const struct rec_mark *mark = &marks->waiting.items[i].mark;
+        bool is_note = text_equal(mark->kind, REC_MARK_NOTE);
+        notes += is_note;
+        own += is_note && text_equal(mark->subject, job);
+    }
+    if (notes < MOST_NOTES && own < MOST_NOTES_OF_A_JOB)
         marks_add(marks, (struct rec_mark){REC_MARK_NOTE, job, text}, NULL);
 }
 

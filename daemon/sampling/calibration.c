@@ -120,6 +120,14 @@ static bool holds(const struct calibration *calibration, const struct source_set
     return digest && digest == calibration_digest(sources, check);
 }
 
+static bool has_outcome(const struct calibration *calibration, const struct source_set *sources)
+{
+    bool has = calibration->peak_bandwidth;
+    for (enum check check = 0; check < N_CHECKS; check++)
+        has |= holds(calibration, sources, check);
+    return has;
+}
+
 static void set_key(const struct rec_type *type, struct rec_row row, const char *name,
                     uint64_t value)
 {
@@ -134,7 +142,7 @@ bool calibration_read(struct calibration *calibration, const struct source_set *
                               calibration->peak_bandwidth};
     struct rec_rows *table = &calibration->table;
     struct rec_row row;
-    if (!calibration->peak_bandwidth)
+    if (!has_outcome(calibration, sources))
         return false;
     rec_rows_begin(table);
     if (rec_rows_add(table, "-", 1, &row) < 0)
@@ -160,9 +168,14 @@ static const char *outcome_of(const struct calibration *calibration,
 void calibration_print(FILE *out, const struct calibration *calibration,
                        const struct source_set *sources)
 {
+    if (!has_outcome(calibration, sources))
+        return;
     if (calibration->peak_bandwidth)
-        fprintf(out, "peaks     %.0f GFLOP/s, %.0f GB/s; counters of FLOPs %s, of memory %s\n",
-                (double)calibration->peak_flops / 1e9, (double)calibration->peak_bandwidth / 1e9,
-                outcome_of(calibration, sources, CHECK_FLOPS),
-                outcome_of(calibration, sources, CHECK_TRAFFIC));
+        fprintf(out, "peaks     %.0f GFLOP/s, %.0f GB/s", (double)calibration->peak_flops / 1e9,
+                (double)calibration->peak_bandwidth / 1e9);
+    else
+        fputs("peaks     not known", out);
+    fprintf(out, "; counters of FLOPs %s, of memory %s\n",
+            outcome_of(calibration, sources, CHECK_FLOPS),
+            outcome_of(calibration, sources, CHECK_TRAFFIC));
 }

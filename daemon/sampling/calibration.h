@@ -27,7 +27,7 @@ struct checked_table {
 struct calibration {
     char path[PATH_MAX];
     char cpu[512]; /* this node's; a file from any other is passed over */
-    uint64_t peak_flops, core_flops, peak_bandwidth; /* all 0 if there is no outcome */
+    uint64_t peak_flops, core_flops, peak_bandwidth; /* all 0 if they are not known */
     struct checked_table checks[N_CHECKS];
     struct rec_rows table;
 };

@@ -1,6 +1,7 @@
 /* Linked into jobstatsd in place of the kernel's counters and of the loops. The counters count as
  * Intel's FP_ARITH events and memory controllers do, and each runs for half of the time. With
- * STAND_IN_BUSY they never run. With STAND_IN_COMMAND, the first FMA runs that command. */
+ * STAND_IN_BUSY they never run. With STAND_IN_COMMAND, the first FMA runs that command. The loops
+ * count as having had the CPUs to themselves, or half of them with STAND_IN_DISTURBED. */
 #include <errno.h>
 #include <stdatomic.h>
 #include <stdlib.h>
@@ -9,12 +10,15 @@
 #include "base/array.h"
 #include "base/clock.h"
 #include "daemon/calibrate/loops.h"
+#include "daemon/calibrate/workers.h"
 #include "daemon/perf/group.h"
 #include "daemon/source_api/source.h"
 
 /* The linker's --wrap sends calls of the name here. */
 #define REPLACEMENT(name) __typeof__(name) stand_in_##name __asm__("__wrap_" #name)
 REPLACEMENT(loops_list);
+REPLACEMENT(workers_run);
+__typeof__(workers_run) real_workers_run __asm__("__real_workers_run");
 REPLACEMENT(source_is_live);
 REPLACEMENT(perf_group_try);
 REPLACEMENT(perf_group_open);
@@ -125,4 +129,13 @@ int stand_in_perf_group_read(const struct perf_group *group, struct perf_counts 
     for (size_t i = 0; counts->running && i < group->count; i++)
         counts->values[i] = count_of(codes_of[group->fds[0]][i].config[0]) / 4;
     return 0;
+}
+
+int stand_in_workers_run(struct workers *workers, const struct loop *loop, int64_t duration,
+                         struct work_done *done, struct js_error *error)
+{
+    int result = real_workers_run(workers, loop, duration, done, error);
+    workers->cpu_time =
+        workers->elapsed * (int64_t)workers->count / (getenv("STAND_IN_DISTURBED") ? 2 : 1);
+    return result;
 }

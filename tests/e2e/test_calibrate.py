@@ -139,7 +139,7 @@ def test_this_machines_counters_match(jobstats, node):
     assert rows_of(done)["scalar_double"]["verdict"] in ("ok", "inexact")
 
 
-def test_with_no_pmu_it_says_so_and_still_measures_the_peaks(jobstats, node, tmp_path):
+def test_with_no_pmu_it_says_so_and_still_measures_the_peaks(jobstats, node):
     if has_pmu() or os.geteuid() != 0 or platform.machine() not in ("x86_64", "aarch64"):
         pytest.skip("this needs root, on x86-64 or arm64 with no PMU")
     done = calibrate_here(jobstats, node, "--loop-time=0.02")
@@ -149,20 +149,14 @@ def test_with_no_pmu_it_says_so_and_still_measures_the_peaks(jobstats, node, tmp
     assert {row["verdict"] for row in rows.values()} == {"not counted", None}
     doubles = [row["rate"] for name, row in rows.items() if "double" in name]
     assert rows["peak_flops"]["rate"] == max(doubles) > 0
+    if "these peaks are not recorded" in done.stderr:
+        assert recorded(node) == {}
+        return
     assert recorded(node) == {
         "flops": max(doubles),
         "core_flops": pytest.approx(max(doubles) / count_cores()),
         "bandwidth": max(rows["memory_read"]["rate"], rows["memory_update"]["rate"]),
     }
-
-    # `jobstats run` has a spool of its own, and still finds the outcome.
-    node.config.write_text(f"[daemon]\nspool = {node.spool}\nhostname = n01\n")
-    jobstats(
-        "run", "-o", tmp_path / "kept", "true", env=os.environ | {"JOBSTATS_CONFIG": node.config}
-    )
-    [file] = (tmp_path / "kept").rglob("*.jsl")
-    found = list(live_file.read(file))[-1].values["calibration"]["-"]
-    assert found["bandwidth"] == rows["peak_bandwidth"]["rate"]
 
 
 def count_cores():
@@ -317,6 +311,35 @@ def test_a_verdict_lapses_with_its_events_and_the_peaks_with_the_cpu(stand_in):
     stand_in.change("proc/cpuinfo", CPUINFO.format(8168))
     stand_in.restart()
     assert recorded(stand_in) == {}
+
+
+def test_the_peaks_of_a_busy_node_are_not_recorded(stand_in):
+    said = stand_in.calibrate(STAND_IN_DISTURBED="1").stdout
+    assert "only 50% of the CPUs' time, so these peaks are not recorded" in said
+    stand_in.start()
+    assert recorded(stand_in) == {"flops_error": 0, "vector_error": 0, "traffic_error": 0}
+    assert "peaks     not known; counters of FLOPs passed" in stand_in("status").stdout
+    stand_in.calibrate()
+    earlier = recorded(stand_in)
+    assert earlier["bandwidth"] > 0
+    stand_in.calibrate(STAND_IN_DISTURBED="1")
+    assert recorded(stand_in) == earlier
+
+
+def test_run_finds_the_nodes_outcome_though_it_has_its_own_spool(jobstats, node, tmp_path):
+    if os.geteuid() != 0:
+        pytest.skip("this needs root")
+    calibrate_here(jobstats, node, "--loop-time=0.01")
+    file = node.folder / ".calibration"
+    words = file.read_bytes().split(b"\0")
+    file.write_bytes(b"\0".join([*words[:2], b"3", b"2", b"1", *words[5:]]))
+    node.config.write_text(f"[daemon]\nspool = {node.spool}\nhostname = n01\n")
+    jobstats(
+        "run", "-o", tmp_path / "kept", "true", env=os.environ | {"JOBSTATS_CONFIG": node.config}
+    )
+    [file] = (tmp_path / "kept").rglob("*.jsl")
+    found = list(live_file.read(file))[-1].values["calibration"]["-"]
+    assert (found["flops"], found["bandwidth"]) == (3, 1)
 
 
 def test_a_stored_outcome_is_read_unless_it_is_damaged(stand_in):

@@ -307,6 +307,14 @@ def test_the_figures_of_gpfs_power_and_gpus(dashboards):
     assert {name: values[name] for name in expected} == pytest.approx(expected)
 
 
+def test_counters_that_failed_calibration_have_a_series(dashboards):
+    node = dashboards.node()
+    node.sample({"calibration": (gauges("flops_error traffic_error"), {"-": [2, 0]})})
+    values = dashboards.values(node)
+    assert values['node_calibration_error{check="flops_error"}'] == 2
+    assert values['node_calibration_error{check="traffic_error"}'] == 0
+
+
 def test_every_kind_of_fabric_port_has_a_series(dashboards):
     node = dashboards.node()
     keys = counters("rx_bytes tx_bytes soft_rx_bytes soft_tx_bytes", "B")

@@ -240,6 +240,9 @@ def test_users_may_only_look_and_mark_their_own_job(public_node):
     deadline = time.monotonic() + 60
     while node("mark", "again", user=ALICE, status=None).returncode == 0:
         assert time.monotonic() < deadline
+    loan, helpers = socket.socketpair()
+    with loan, helpers:
+        node("borrow", user=ALICE, stdin=helpers)  # it needs none of the marks
     node.stop()
     assert "permission denied" in node("end", "1", user=ALICE, status=1).stderr
 

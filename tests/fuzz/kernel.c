@@ -1,8 +1,12 @@
 /* The files of /proc and /sys that the daemon reads, and its own saved state, as a bundle. */
+#include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/log.h"
+#include "daemon/gpu/gpu.h"
 #include "daemon/sampling/sampler.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -16,8 +20,21 @@ static void sample(struct config *config, struct spool *spool)
         return;
     sampler_sample(sampler, TIMEOUT, -1, &error);
     sampler_sample(sampler, TIMEOUT, -1, &error);
+    gres_order(&sampler->sources.runners->source);
     if (!sampler_free(sampler, TIMEOUT))
         abort();
+}
+
+/* A bundle's file `mmpmon` is what that program answers. */
+static const char *write_config(void)
+{
+    static const char script[] = "#!/bin/sh\nread -r _\nexec cat \"${0%/*}/node/mmpmon\"\n";
+    char text[PATH_MAX + 32];
+    if (access(fuzz_path("node/mmpmon"), R_OK) < 0)
+        return "/dev/null";
+    const char *program = fuzz_write("mmpmon", script, strlen(script));
+    chmod(program, 0700);
+    return fuzz_write("conf", text, (size_t)snprintf(text, sizeof text, "[gpfs]\nmmpmon = %s\n", program));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
@@ -26,12 +43,12 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     fuzz_clear();
     fuzz_write("node/proc/version", "", 0);
     fuzz_write_bundle("node", data, size);
+    struct config_options options = {.file = write_config()};
     struct rec_fact overrides[] = {{"root", fuzz_path("node")},
                                    {"spool", fuzz_path("node/spool")},
                                    {"hostname", "n1"},
                                    {"sources", "all,-hw_core,-imc"},
                                    {"min_free", "0"}};
-    struct config_options options = {.file = "/dev/null"};
     options.overrides.items = overrides;
     options.overrides.count = COUNT_OF(overrides);
 
