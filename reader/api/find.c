@@ -1,4 +1,6 @@
 /* Finding one run, and bringing only as much up to date as bears on it. */
+#include "reader/api/find.h"
+
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -18,6 +20,7 @@ enum {
 struct run_search {
     struct js_archive *archive;
     const char *id;
+    enum find_effort effort;
     bool is_numbered, wants_all_jobs;
     uint64_t number;
     struct js_run *run;
@@ -297,6 +300,12 @@ static void find(struct index *index, void *context)
     search->ids = (struct names){0};
     search->found.list.count = 0;
     index_note_memory(index, names_add(&search->ids, search->id) >= 0);
+    if (search->effort == FIND_IF_INDEXED && index->manifest.examined &&
+        !index->archive->accounting.piped) {
+        look_up(index, search);
+        if (!search->found.list.count)
+            return;
+    }
     if (index->is_unsaveable && !index->manifest.layers.count && !search->wants_all_jobs)
         index->only_jobs = &search->ids;
     if (!is_settled_by_writer(index, search))
@@ -304,21 +313,24 @@ static void find(struct index *index, void *context)
     const struct run_record *latest = latest_run(search);
     if (latest)
         open_run(index, search, latest);
-    else if (!(search->wants_all_jobs = index->only_jobs))
+    else if (search->effort == FIND_OR_EXPLAIN && !(search->wants_all_jobs = index->only_jobs))
         say_not_found(index, search);
 }
 
-int js_archive_find(struct js_archive *archive, const char *job, struct js_run **run,
-                    struct js_error *error)
+int find_job(struct js_archive *archive, const char *job, enum find_effort effort,
+             struct js_run **run, struct js_error *error)
 {
     const char *at = strrchr(job, '@');
-    struct run_search search = {.archive = archive};
+    struct run_search search = {.archive = archive, .effort = effort};
     search.is_numbered = at && text_to_u64(at + 1, &search.number);
     search.id =
         arena_strndup(&search.memory, job, search.is_numbered ? (size_t)(at - job) : strlen(job));
     int result = search.id ? 0 : error_no_memory(error);
-    while (!result && !search.run)
+    while (!result && !search.run) {
         result = index_use(archive, false, false, find, &search, NULL, error);
+        if (!result && !search.run && effort != FIND_OR_EXPLAIN)
+            result = -ENOENT;
+    }
     if (result < 0)
         js_run_unref(search.run);
     else

@@ -45,6 +45,15 @@ const char *spell_bound(enum js_bound bound)
     return (size_t)bound < COUNT_OF(names) ? names[bound] : NULL;
 }
 
+const char *spell_subject(enum js_subject subject)
+{
+    static const char *const names[] = {[JS_SUBJECT_JOB] = "job",
+                                        [JS_SUBJECT_STEP] = "step",
+                                        [JS_SUBJECT_ARRAY] = "array",
+                                        [JS_SUBJECT_HOST] = "host"};
+    return names[subject];
+}
+
 struct spelt spell_time(int64_t nanoseconds)
 {
     struct spelt spelt = {"?"};

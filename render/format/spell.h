@@ -12,6 +12,7 @@
 struct spelt spell_decimal(double number);       /* 15 digits, with no exponent unless it is vast */
 struct spelt spell_seconds(int64_t nanoseconds); /* to the microsecond, with no trailing zeros */
 const char *spell_bound(enum js_bound bound);    /* "lower", "upper", "estimate", or NULL */
+const char *spell_subject(enum js_subject subject); /* "job", "step", "array" or "host" */
 
 /* For people. */
 struct spelt spell_time(int64_t nanoseconds); /* 2013-10-01 21:31:10, in the local zone */

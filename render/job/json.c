@@ -25,6 +25,7 @@ void job_json_identity(struct json *json, const struct js_run *run)
 {
     const struct js_run_info *info = js_run_get_info(run);
     json_text(json, "job", info->job);
+    json_text(json, "subject", spell_subject(info->subject));
     json_count(json, "run", info->number);
     json_count(json, "runs", info->n_runs);
     write_time(json, "start", info->start);

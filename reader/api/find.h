@@ -1,0 +1,18 @@
+/* Finding each kind of subject. subject.c chooses between them. */
+#ifndef READER_API_FIND_H
+#define READER_API_FIND_H
+
+#include "jobstats.h"
+
+/* Each costs more than the one before, if there is no such job. */
+enum find_effort {
+    FIND_IF_INDEXED, /* it reads files and asks sacct only if the index has the id, or is empty */
+    FIND_ANYWHERE,
+    FIND_OR_EXPLAIN /* only with this does -ENOENT always have a message */
+};
+
+/* A job by ID or ID@N. */
+int find_job(struct js_archive *archive, const char *job, enum find_effort effort,
+             struct js_run **run, struct js_error *error);
+
+#endif
