@@ -19,6 +19,7 @@ check_LTLIBRARIES =
 TESTS =
 CLEANFILES = $(EXTRA_PROGRAMS)
 EXTRA_DIST = README.md LICENSE docs scripts debian jobstats.spec ruff.toml .clang-format .clang-tidy
+EXTRA_DIST += biome.json
 
 install-data-local: install-config install-docs
 uninstall-local: uninstall-config uninstall-docs uninstall-hooks

@@ -58,6 +58,7 @@ page_assets += render/page/assets/common.js
 page_assets += render/page/assets/flame.js
 page_assets += render/page/assets/heat.js
 page_assets += render/page/assets/job.js
+page_assets += render/page/assets/report.js
 page_assets += render/page/assets/roofline.js
 page_assets += render/page/assets/site.js
 page_assets += render/page/assets/timeline.js

@@ -4,6 +4,6 @@
 
 extern const unsigned char page_style_css[], page_common_js[], page_canvas_js[], page_timeline_js[],
     page_charts_js[], page_heat_js[], page_roofline_js[], page_job_js[], page_site_js[],
-    page_flame_js[];
+    page_flame_js[], page_report_js[];
 
 #endif

@@ -132,33 +132,39 @@ static double measured_peak(const struct js_run *run, const struct js_summary *s
     return peak;
 }
 
-int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summary,
-                   const struct job_page_options *options, struct js_error *error)
+int job_page_write_data(struct json *json, struct js_run *run, const struct js_summary *summary,
+                        const struct job_page_options *options, struct js_error *error)
 {
     const struct fact *fact;
-    char title[256];
-    snprintf(title, sizeof title, "Job %s", js_run_get_info(run)->job);
-    struct json json = page_begin(out, title);
-    job_json_identity(&json, run);
-    job_json_figures(&json, run, summary, MOST_PROBLEMS);
+    job_json_identity(json, run);
+    job_json_figures(json, run, summary, MOST_PROBLEMS);
     size_t n_problems = 0;
     while (js_summary_problem(summary, n_problems))
         n_problems++;
-    json_count(&json, "problems", n_problems);
-    json_open(&json, "scheduler", '{');
+    json_count(json, "problems", n_problems);
+    json_open(json, "scheduler", '{');
     for (size_t i = 0; (fact = fact_at(FACTS_REQUESTS, i)); i++)
-        write_numeric_fact(&json, run, fact->name);
-    json_close(&json, '}');
-    write_words(&json, run, summary);
-    write_definitions(&json, summary);
-    write_marks(&json, summary);
-    json_number(&json, "peak_flops", options->peak_flops);
-    json_number(&json, "peak_bandwidth", options->peak_bandwidth);
-    json_number(&json, "measured_flops", measured_peak(run, summary, "flops", "flops_of_peak"));
-    json_number(&json, "measured_bandwidth",
+        write_numeric_fact(json, run, fact->name);
+    json_close(json, '}');
+    write_words(json, run, summary);
+    write_definitions(json, summary);
+    write_marks(json, summary);
+    json_number(json, "peak_flops", options->peak_flops);
+    json_number(json, "peak_bandwidth", options->peak_bandwidth);
+    json_number(json, "measured_flops", measured_peak(run, summary, "flops", "flops_of_peak"));
+    json_number(json, "measured_bandwidth",
                 measured_peak(run, summary, "memory_bandwidth", "bandwidth_of_peak"));
-    json_bool(&json, "in_site", options->in_site);
-    int result = page_write_timeline(&json, run, summary, error);
+    json_bool(json, "in_site", options->in_site);
+    return page_write_timeline(json, run, summary, 0, INFINITY, error);
+}
+
+int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summary,
+                   const struct job_page_options *options, struct js_error *error)
+{
+    char title[256];
+    snprintf(title, sizeof title, "Job %s", js_run_get_info(run)->job);
+    struct json json = page_begin(out, title);
+    int result = job_page_write_data(&json, run, summary, options, error);
     if (!result)
         page_end(&json, PAGE_JOB);
     return result;

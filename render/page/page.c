@@ -30,18 +30,32 @@ struct json page_begin(FILE *out, const char *title)
     return json;
 }
 
+void page_write_script(FILE *out, enum page_kind kind)
+{
+    /* A module comes after those that it imports. */
+    static const unsigned char *const job_view[] = {page_canvas_js,
+                                                    page_timeline_js,
+                                                    page_charts_js,
+                                                    page_heat_js,
+                                                    page_roofline_js,
+                                                    page_job_js,
+                                                    NULL};
+    static const unsigned char *const own[][16] = {[PAGE_JOB] = {page_report_js},
+                                                   [PAGE_SITE] = {page_site_js},
+                                                   [PAGE_FLAME] = {page_canvas_js, page_flame_js}};
+    fputs((const char *)page_common_js, out);
+    for (size_t i = 0; kind == PAGE_JOB && job_view[i]; i++)
+        fputs((const char *)job_view[i], out);
+    for (size_t i = 0; own[kind][i]; i++)
+        fputs((const char *)own[kind][i], out);
+}
+
 void page_end(struct json *json, enum page_kind kind)
 {
-    static const unsigned char *const scripts[][8] = {
-        [PAGE_JOB] = {page_common_js, page_canvas_js, page_timeline_js, page_charts_js,
-                      page_heat_js, page_roofline_js, page_job_js},
-        [PAGE_SITE] = {page_common_js, page_site_js},
-        [PAGE_FLAME] = {page_common_js, page_canvas_js, page_flame_js}};
     json_close(json, '}');
-    fputs("</script>\n", json->out);
-    for (const unsigned char *const *script = scripts[kind]; *script; script++)
-        fprintf(json->out, "<script>\n%s</script>\n", *script);
-    fputs("</body>\n</html>\n", json->out);
+    fputs("</script>\n<script type=\"module\">\n", json->out);
+    page_write_script(json->out, kind);
+    fputs("</script>\n</body>\n</html>\n", json->out);
 }
 
 static bool is_plain(char c)

@@ -14,6 +14,8 @@ enum page_kind {
 /* Between these two calls, the page's data is an open object. */
 struct json page_begin(FILE *out, const char *title);
 void page_end(struct json *json, enum page_kind kind);
+/* The modules that draw a page, joined into one. */
+void page_write_script(FILE *out, enum page_kind kind);
 
 struct page_name {
     char text[200];
@@ -31,9 +33,14 @@ struct job_page_options {
 int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summary,
                    const struct job_page_options *options, struct js_error *error);
 
-/* Writes the members that the charts are drawn from, reading a few hosts at a time. */
+/* The members that the job's view is drawn from. */
+int job_page_write_data(struct json *json, struct js_run *run, const struct js_summary *summary,
+                        const struct job_page_options *options, struct js_error *error);
+
+/* Writes the member that the charts are drawn from, reading a few hosts at a time. It covers at
+ * least the time between `from` and `to`, in seconds from the run's first sample. */
 int page_write_timeline(struct json *json, struct js_run *run, const struct js_summary *summary,
-                        struct js_error *error);
+                        double from, double to, struct js_error *error);
 
 /* Writes the object that is a run's row in a site's table. With no summary, it has no page. */
 void site_write_row(struct json *json, const struct js_run *run, const struct js_summary *summary);

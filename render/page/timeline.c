@@ -38,6 +38,8 @@ struct ranked_host {
 
 struct timeline_writer {
     struct json *json;
+    int64_t origin, from, to; /* the run's first time, and the period to write */
+    size_t n_intervals;       /* between the samples of that period */
     struct columns fine, of_hosts, of_cores;
     ARRAY(struct chart) charts;
     bool *shows_cores; /* for each host */
@@ -85,12 +87,13 @@ static void write_gaps(struct timeline_writer *writer, const struct line *line)
 {
     json_open(writer->json, "gaps", '[');
     for (size_t i = 0; i + 1 < line->n_times && writer->n_gaps < MOST_GAPS; i++) {
-        if (!line_has_gap(line, i))
+        if (!line_has_gap(line, i) || line->times[i + 1] < writer->from ||
+            line->times[i] > writer->to)
             continue;
         writer->n_gaps++;
         json_open(writer->json, NULL, '[');
-        json_time(writer->json, NULL, line->times[i] - writer->fine.edges[0]);
-        json_time(writer->json, NULL, line->times[i + 1] - writer->fine.edges[0]);
+        json_time(writer->json, NULL, line->times[i] - writer->origin);
+        json_time(writer->json, NULL, line->times[i + 1] - writer->origin);
         json_close(writer->json, ']');
     }
     json_close(writer->json, ']');
@@ -193,12 +196,12 @@ static bool choose_charts(struct timeline_writer *writer, const struct js_summar
     return true;
 }
 
-static int fit_columns(struct js_run *run, size_t n_cells, size_t n_rows, struct columns *columns,
-                       struct js_error *error)
+static int fit_columns(const struct timeline_writer *writer, struct js_run *run, size_t n_cells,
+                       size_t n_rows, struct columns *columns, struct js_error *error)
 {
     size_t most = n_cells / (n_rows ? n_rows : 1);
     most = most < FEWEST_COLUMNS ? FEWEST_COLUMNS : most > MOST_COLUMNS ? MOST_COLUMNS : most;
-    return columns_make(run, most, false, columns, error);
+    return columns_make_between(run, most, writer->from, writer->to, columns, error);
 }
 
 static int plan(struct timeline_writer *writer, struct js_run *run,
@@ -212,22 +215,24 @@ static int plan(struct timeline_writer *writer, struct js_run *run,
     if (!choose_charts(writer, summary) ||
         !choose_core_hosts(writer, summary, n_hosts, n_core_hosts))
         return error_no_memory(error);
-    int result =
-        fit_columns(run, HOST_CELLS, n_hosts * writer->charts.count, &writer->of_hosts, error);
+    int result = fit_columns(writer, run, HOST_CELLS, n_hosts * writer->charts.count,
+                             &writer->of_hosts, error);
     if (!result)
-        result =
-            fit_columns(run, CORE_CELLS, n_core_hosts * cores_per_host, &writer->of_cores, error);
+        result = fit_columns(writer, run, CORE_CELLS, n_core_hosts * cores_per_host,
+                             &writer->of_cores, error);
     size_t room = writer->fine.count + writer->of_hosts.count + writer->of_cores.count;
     writer->cells = arena_alloc(&writer->memory, room, sizeof *writer->cells);
     writer->packed = arena_alloc(&writer->memory, room + 32, 2);
     return result || (writer->cells && writer->packed) ? result : error_no_memory(error);
 }
 
-static void write_edges(struct json *json, const char *key, const struct columns *columns)
+static void write_edges(const struct timeline_writer *writer, const char *key,
+                        const struct columns *columns)
 {
+    struct json *json = writer->json;
     json_open(json, key, '[');
     for (size_t i = 0; i <= columns->count; i++)
-        json_time(json, NULL, columns->edges[i] - columns->edges[0]);
+        json_time(json, NULL, columns->edges[i] - writer->origin);
     json_close(json, ']');
 }
 
@@ -252,9 +257,13 @@ static int write_timeline(struct timeline_writer *writer, struct js_run *run,
 {
     struct json *json = writer->json;
     json_open(json, "timeline", '{');
-    write_edges(json, "edges", &writer->fine);
-    write_edges(json, "host_edges", &writer->of_hosts);
-    write_edges(json, "core_edges", &writer->of_cores);
+    size_t fewest = writer->of_hosts.count < writer->of_cores.count ? writer->of_hosts.count
+                                                                    : writer->of_cores.count;
+    json_bool(json, "thinned",
+              fewest + 2 < writer->n_intervals); /* its ends may join their neighbours */
+    write_edges(writer, "edges", &writer->fine);
+    write_edges(writer, "host_edges", &writer->of_hosts);
+    write_edges(writer, "core_edges", &writer->of_cores);
     json_open(json, "hosts", '[');
     int result = js_run_each_host_paged(run, JS_ALIGN_NONE, NULL, NULL, write_host, writer, error);
     json_close(json, ']');
@@ -263,11 +272,31 @@ static int write_timeline(struct timeline_writer *writer, struct js_run *run,
     return result;
 }
 
+/* -ENODATA if the run has no length. */
+static int choose_period(struct timeline_writer *writer, struct js_run *run, double from, double to,
+                         struct js_error *error)
+{
+    const int64_t *times = NULL;
+    size_t n_times = 0;
+    int result = js_run_get_info(run)->n_hosts
+                     ? js_run_times(run, JS_ALIGN_LINEAR, &times, &n_times, error)
+                     : 0;
+    if (result < 0 || n_times < 2)
+        return result < 0 ? result : -ENODATA;
+    double length = (double)(times[n_times - 1] - times[0]);
+    writer->origin = times[0];
+    writer->from = times[0] + (int64_t)fmin(fmax(from * 1e9, 0), length);
+    writer->to = times[0] + (int64_t)fmin(fmax(to * 1e9, 0), length);
+    for (size_t i = 1; i < n_times; i++)
+        writer->n_intervals += times[i] > writer->from && times[i - 1] < writer->to;
+    return columns_make_between(run, MOST_COLUMNS, writer->from, writer->to, &writer->fine, error);
+}
+
 int page_write_timeline(struct json *json, struct js_run *run, const struct js_summary *summary,
-                        struct js_error *error)
+                        double from, double to, struct js_error *error)
 {
     struct timeline_writer writer = {.json = json};
-    int result = columns_make(run, MOST_COLUMNS, false, &writer.fine, error);
+    int result = choose_period(&writer, run, from, to, error);
     if (result == -ENODATA)
         return 0;
     if (!result)

@@ -5,6 +5,10 @@
 
 #include "base/error.h"
 
+struct period {
+    int64_t from, to;
+};
+
 /* The edges before any are dropped: a level holds from halfway to halfway. */
 static int64_t fine_edge(const int64_t *times, size_t n_times, bool for_levels, size_t index)
 {
@@ -14,8 +18,8 @@ static int64_t fine_edge(const int64_t *times, size_t n_times, bool for_levels, 
                             : times[index - 1] + (times[index] - times[index - 1]) / 2;
 }
 
-int columns_make(struct js_run *run, size_t most, bool for_levels, struct columns *columns,
-                 struct js_error *error)
+static int make(struct js_run *run, size_t most, bool for_levels, struct period period,
+                struct columns *columns, struct js_error *error)
 {
     const struct js_run_info *info = js_run_get_info(run);
     const int64_t *times = NULL;
@@ -26,6 +30,10 @@ int columns_make(struct js_run *run, size_t most, bool for_levels, struct column
     if (n_times < 2)
         return error_set(error, ENODATA, "job %s has %s, so there is nothing to draw", info->job,
                          n_times ? "only one sample" : "no samples");
+    while (n_times > 2 && times[n_times - 2] >= period.to)
+        n_times--;
+    for (; n_times > 2 && times[1] <= period.from; n_times--)
+        times++;
     size_t last = n_times - !for_levels;
     int64_t *edges = calloc(last + 1, sizeof *edges);
     if (!edges)
@@ -50,6 +58,18 @@ int columns_make(struct js_run *run, size_t most, bool for_levels, struct column
     return 0;
 }
 
+int columns_make(struct js_run *run, size_t most, bool for_levels, struct columns *columns,
+                 struct js_error *error)
+{
+    return make(run, most, for_levels, (struct period){INT64_MIN, INT64_MAX}, columns, error);
+}
+
+int columns_make_between(struct js_run *run, size_t most, int64_t from, int64_t to,
+                         struct columns *columns, struct js_error *error)
+{
+    return make(run, most, false, (struct period){from, to}, columns, error);
+}
+
 bool line_has_gap(const struct line *line, size_t index)
 {
     int64_t spacing = line->times[index + 1] - line->times[index];
@@ -62,10 +82,6 @@ struct line line_of_host(const struct js_host *host)
     line.times = js_host_times(host, &line.n_times);
     return line;
 }
-
-struct period {
-    int64_t from, to;
-};
 
 /* How far a level holds into the interval after times[index], from either end. */
 static int64_t reach(const struct line *line, size_t index)

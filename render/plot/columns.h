@@ -24,6 +24,10 @@ struct line {
 int columns_make(struct js_run *run, size_t most, bool for_levels, struct columns *columns,
                  struct js_error *error);
 
+/* The same for rates, over the samples that cover the time between `from` and `to`. */
+int columns_make_between(struct js_run *run, size_t most, int64_t from, int64_t to,
+                         struct columns *columns, struct js_error *error);
+
 /* Writes the line's mean in each column, or NaN where too little of the column was sampled. */
 void columns_fill(const struct columns *columns, const struct line *line, double *cells);
 

@@ -102,8 +102,15 @@ def test_a_large_profile_keeps_its_widest_frames(flame):
     deep = ";".join(f"d{n}" for n in range(4000))
     flame.open("", "".join(f"{path} 1\n" for path in paths) + f"{deep} 8000\n", plain=True)
     assert "narrowest frames are left out" in flame.page.text(".notice")
-    assert flame.page.script("return data.depth.length") == 200_000
+    frames = "return JSON.parse(document.getElementById('data').textContent).depth.length"
+    assert flame.page.script(frames) == 200_000
     flame.press("/d3999")
     assert flame.page.text("#matched") == "50% matched"
-    flame.page.script("zoomTo(3990)")
-    assert flame.press(ENTER + DOWN) == "d3990"
+    flame.page.script(  # each click on the lowest row goes some 260 frames deeper
+        "const canvas = document.querySelector('canvas');"
+        "for (let i = 0; i < 16; i++) {"
+        "  const {left, bottom} = canvas.getBoundingClientRect();"
+        "  canvas.dispatchEvent(new MouseEvent('click', {clientX: left + 5, clientY: bottom - 5}));"
+        "}"
+    )
+    assert flame.press(ENTER + UP) == "d3998"

@@ -27,7 +27,10 @@ def browser(chromium, tmp_path):
     assert chromium.complaints() == []
     requests = [url for url in chromium.requests() if not url.startswith("data:")]
     assert requests
-    assert all(url.startswith(tmp_path.as_uri()) and url.endswith(".html") for url in requests)
+    assert all(
+        url.startswith(tmp_path.as_uri()) and url.split("#")[0].endswith(".html")
+        for url in requests
+    )
 
 
 @pytest.fixture
@@ -98,6 +101,15 @@ def test_zooming_one_picture_zooms_all(three):
     assert three.text("#range") == "30m to 1h 30m"
     three.find(CPU_CHART + " .picture").send_keys("\ue014")  # the right arrow
     assert three.text("#range") == "45m to 1h 45m"
+
+
+def test_the_zoom_and_the_choices_are_in_the_url(three):
+    three.click("#zoom-in")
+    three.choose("#heat-order", "lowest first")
+    assert three.driver.current_url.endswith("#from=1800&to=5400&heat-order=1")
+    three.driver.refresh()
+    assert three.text("#range") == "30m to 1h 30m"
+    assert three.find("#heat-order").get_attribute("value") == "1"
 
 
 def test_heat_maps_paint_values_and_hatch_gaps(three):

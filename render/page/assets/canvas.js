@@ -1,12 +1,13 @@
 // Drawing on canvases: sizes, colours, axes and the tooltip.
-"use strict";
 
-function colour(name) {
+import { el, fill, PREFIXED_UNITS, printable, quantity } from "./common.js";
+
+export function colour(name) {
   return getComputedStyle(document.documentElement).getPropertyValue(`--${name}`).trim();
 }
 
 /** Clears a canvas, and gives its context in CSS pixels. */
-function freshContext(canvas) {
+export function freshContext(canvas) {
   const scale = devicePixelRatio;
   canvas.width = Math.round(canvas.clientWidth * scale);
   canvas.height = Math.round(canvas.clientHeight * scale);
@@ -18,19 +19,19 @@ function freshContext(canvas) {
 }
 
 /** Calls draw now, and whenever the canvas's size or the theme changes. */
-function keepDrawn(canvas, draw) {
+export function keepDrawn(canvas, draw) {
   new ResizeObserver(draw).observe(canvas);
-  addEventListener("themechange", draw);
+  canvas.addEventListener("themechange", draw);
 }
 
-function drawText(context, text, x, y, align, ink = "faint") {
+export function drawText(context, text, x, y, align, ink = "faint") {
   context.fillStyle = colour(ink);
   context.textAlign = align;
   context.fillText(printable(text), x, y);
 }
 
 /** Runs draw with nothing painted outside the box. */
-function clipped(context, box, draw) {
+export function clipped(context, box, draw) {
   context.save();
   context.beginPath();
   context.rect(box.left, box.top - 2, box.width, box.height + 4);
@@ -40,7 +41,7 @@ function clipped(context, box, draw) {
 }
 
 /** The fill that means "no data". */
-function hatching(context) {
+export function hatching(context) {
   const tile = el("canvas", { width: 7, height: 7 });
   const pen = tile.getContext("2d");
   pen.strokeStyle = colour("hatch");
@@ -51,7 +52,7 @@ function hatching(context) {
 }
 
 /** The lowest and highest known values of any rows, stretched to include 0. */
-function extent(rows) {
+export function extent(rows) {
   let [low, high] = [0, 0];
   for (const row of rows)
     for (const value of row) {
@@ -62,7 +63,7 @@ function extent(rows) {
 }
 
 /** Round ticks that cover the rows. */
-function valueAxis(rows, unit, mostSteps) {
+export function valueAxis(rows, unit, mostSteps) {
   let [low, high] = extent(rows);
   if (high === low || (unit === "ratio" && high < 1.02)) high = 1;
   const least = (high - low) / mostSteps;
@@ -78,17 +79,17 @@ function valueAxis(rows, unit, mostSteps) {
 }
 
 /** A long unit does not fit beside an axis, and is left to the title. */
-function fitsTicks(unit) {
+export function fitsTicks(unit) {
   return unit === "ratio" || (PREFIXED_UNITS.includes(unit) && unit.length <= 3);
 }
 
-function tickLabel(value, unit) {
+export function tickLabel(value, unit) {
   if (!value) return "0";
   return quantity(value, fitsTicks(unit) ? unit : "");
 }
 
 /** Maps 0 to 1 onto the theme's ramp, in which more stands out more from the background. */
-function heatPalette() {
+export function heatPalette() {
   const stops = colour("ramp").match(/#\w{6}/g);
   const channel = (stop, i) => parseInt(stops[stop].slice(1 + 2 * i, 3 + 2 * i), 16);
   const shades = Array.from({ length: 101 }, (_, percent) => {
@@ -101,13 +102,13 @@ function heatPalette() {
   return (share) => shades[Math.round(100 * share)];
 }
 
-function swatch(ink) {
+export function swatch(ink) {
   const element = el("i.swatch");
   element.style.background = `var(--${ink})`;
   return element;
 }
 
-const tooltip = {
+export const tooltip = {
   element: el("div", { id: "tooltip", hidden: true }),
 
   /** Each line is a label and a value. */

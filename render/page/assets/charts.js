@@ -1,24 +1,48 @@
 // A chart for each metric: a line a host, or for many hosts their mean and their range.
-"use strict";
 
-const MOST_HOST_LINES = 8;
+import {
+  clipped,
+  colour,
+  drawText,
+  extent,
+  fitsTicks,
+  swatch,
+  tickLabel,
+  valueAxis,
+} from "./canvas.js";
+import { BOUNDS, el, fill, plural, quantity } from "./common.js";
+import { columnAt, columnTitle, hostRows, TimePicture, unpack } from "./timeline.js";
+
+export const MOST_HOST_LINES = 8;
 // These mostly repeat another chart, or are for experts.
 const MINOR_CHARTS =
   /^((cpu|core|memory)_usage|cores_used|vector_share|clock_rate|cache_fills|arithmetic_intensity)$|imbalance/;
-const showsEachHost = data.hosts.length > 1 && data.hosts.length <= MOST_HOST_LINES;
+
+export function showsEachHost({ data }) {
+  return data.hosts.length > 1 && data.hosts.length <= MOST_HOST_LINES;
+}
 
 class MetricChart extends TimePicture {
-  constructor(chart, index) {
-    const { label, unit } = data.definitions[chart.metric];
-    super(`${label} over time`, 168);
+  constructor(job, metric) {
+    const { label, unit } = job.data.definitions[metric];
+    super(job, `${label} over time`, 168);
+    this.metric = metric;
     this.unit = unit;
-    this.edges = data.timeline.edges;
-    for (const row of ["low", "mean", "high"]) this[row] = unpack(chart[row], this.edges);
-    this.count = unpack(chart.count, this.edges).map(Math.round);
-    this.mostHosts = extent([this.count])[1];
-    this.hosts = showsEachHost ? hostRows(index) : [];
     this.readout = el("output");
-    view.onPoint.push((time) => this.readOut(time));
+    this.view.onPoint.push((time) => this.readOut(time));
+    this.view.onTimeline.push(() => this.load());
+    this.load();
+  }
+
+  load() {
+    const { edges, charts } = this.view.timeline;
+    const chart = charts.find((one) => one.metric === this.metric);
+    this.edges = edges;
+    for (const row of ["low", "mean", "high"]) this[row] = unpack(chart?.[row], edges);
+    this.count = unpack(chart?.count, edges).map(Math.round);
+    this.mostHosts = extent([this.count])[1];
+    this.hosts = showsEachHost(this.job) ? hostRows(this.job, this.metric) : [];
+    this.draw();
   }
 
   readOut(time) {
@@ -37,7 +61,7 @@ class MetricChart extends TimePicture {
   }
 
   paint(context) {
-    const [first, last] = [view.from, view.to].map((time) => columnAt(this.edges, time));
+    const [first, last] = [this.view.from, this.view.to].map((time) => columnAt(this.edges, time));
     const visible = [this.low, this.high].map((cells) => cells.subarray(first, last + 1));
     this.axis = valueAxis(visible, this.unit, 4);
     for (const tick of this.axis.ticks) {
@@ -46,12 +70,12 @@ class MetricChart extends TimePicture {
       drawText(context, tickLabel(tick, this.unit), this.box.left - 8, this.y(tick), "right");
     }
     clipped(context, this.box, () => {
-      if (!showsEachHost) {
-        this.fillBand(context, data.hosts.length > 1 ? this.low : this.low.map(() => 0));
+      if (!showsEachHost(this.job)) {
+        this.fillBand(context, this.job.data.hosts.length > 1 ? this.low : this.low.map(() => 0));
         this.strokeSteps(context, this.mean, this.edges, "series-0");
       }
       this.hosts.forEach((host, i) =>
-        this.strokeSteps(context, host.cells, data.timeline.host_edges, `series-${i}`),
+        this.strokeSteps(context, host.cells, this.view.timeline.host_edges, `series-${i}`),
       );
       this.drawMissing(context);
     });
@@ -95,8 +119,8 @@ class MetricChart extends TimePicture {
       if (kind(from) === "some")
         context.fillRect(this.x(start), top, Math.max(1, this.x(end) - this.x(start)), height);
     }
-    if (data.hosts.length === 1)
-      for (const [from, to] of data.timeline.hosts[0].gaps)
+    if (this.job.data.hosts.length === 1)
+      for (const [from, to] of this.view.timeline.hosts[0].gaps)
         this.hatch(context, from, to, top, height);
   }
 
@@ -104,9 +128,10 @@ class MetricChart extends TimePicture {
     const column = columnAt(this.edges, time);
     const title = columnTitle(this.edges, column);
     const at = (cells) => this.spell(cells[column]);
-    if (data.hosts.length === 1) return { title, lines: [[data.hosts[0], at(this.mean)]] };
-    if (showsEachHost) {
-      const own = columnAt(data.timeline.host_edges, time);
+    if (this.job.data.hosts.length === 1)
+      return { title, lines: [[this.job.data.hosts[0], at(this.mean)]] };
+    if (showsEachHost(this.job)) {
+      const own = columnAt(this.view.timeline.host_edges, time);
       const line = (host, i) => [[swatch(`series-${i}`), host.name], this.spell(host.cells[own])];
       return { title, lines: this.hosts.map(line) };
     }
@@ -114,14 +139,15 @@ class MetricChart extends TimePicture {
       ["highest", at(this.high)],
       ["mean", at(this.mean)],
       ["lowest", at(this.low)],
-      ["nodes with data", `${this.count[column]} of ${data.hosts.length}`],
+      ["nodes with data", `${this.count[column]} of ${this.job.data.hosts.length}`],
     ];
     return { title, lines };
   }
 }
 
 /** What a reader must know before trusting a metric. */
-function reservations(figure) {
+export function reservations(job, figure) {
+  const { data } = job;
   return [
     figure.bound && `${BOUNDS[figure.bound].name}${figure.note ? `: ${figure.note}` : ""}`,
     figure.shared && "includes other jobs on the same nodes",
@@ -131,8 +157,8 @@ function reservations(figure) {
   ].filter(Boolean);
 }
 
-function reservationBadges(figure) {
-  return reservations(figure).map((text) =>
+export function reservationBadges(job, figure) {
+  return reservations(job, figure).map((text) =>
     el(
       "span.badge.warn",
       { title: text },
@@ -141,32 +167,34 @@ function reservationBadges(figure) {
   );
 }
 
-function chartCard(chart, index) {
+function chartCard(job, chart) {
+  const { data } = job;
   const { label, unit, about } = data.definitions[chart.metric];
-  const picture = new MetricChart(chart, index);
+  const picture = new MetricChart(job, chart.metric);
   const needsUnit = !fitsTicks(unit) && !label.toLowerCase().includes(unit);
   return el(
     "figure.card",
-    { id: `chart-${chart.metric}` },
+    { id: job.id(`chart-${chart.metric}`) },
     el(
       "figcaption",
       el("h3", { title: about }, label),
       needsUnit && el("span.hint", unit),
-      reservationBadges(data.metrics[chart.metric]),
+      reservationBadges(job, data.metrics[chart.metric]),
       picture.readout,
     ),
     picture.element,
   );
 }
 
-function chartLegend() {
+export function chartLegend(job) {
+  const { data } = job;
   const key = (mark, text) => el("span", mark, text);
   const hasHole = (chart) =>
     chart.mean && (gaps || unpack(chart.mean, data.timeline.edges).includes(NaN));
   const { gaps, late_hosts: late, early_hosts: early } = data.quality;
   return el(
     "p.legend",
-    showsEachHost && data.hosts.map((host, i) => key(swatch(`series-${i}`), host)),
+    showsEachHost(job) && data.hosts.map((host, i) => key(swatch(`series-${i}`), host)),
     data.hosts.length > MOST_HOST_LINES && [
       key(swatch("series-0"), `mean of ${plural(data.hosts.length, "node")}`),
       key(swatch("band"), "lowest to highest node"),
@@ -182,25 +210,28 @@ function chartLegend() {
 }
 
 /** The first few charts are shown, and the rest wait behind a button. */
-function chartGrid(most) {
+export function chartGrid(job, most) {
+  const { data } = job;
   const leads = (chart) => chart.metric === data.words.cpu_metric;
   const isMinor = (chart) => MINOR_CHARTS.test(chart.metric) && !leads(chart);
-  const charts = [...data.timeline.charts.entries()].sort(([, a], [, b]) => leads(b) - leads(a));
+  const charts = [...data.timeline.charts].sort((a, b) => leads(b) - leads(a));
   const cardsOf = (minor) =>
-    charts.flatMap(([i, chart]) =>
-      chart.mean && isMinor(chart) === minor ? [chartCard(chart, i)] : [],
+    charts.flatMap((chart) =>
+      chart.mean && isMinor(chart) === minor ? [chartCard(job, chart)] : [],
     );
   const major = cardsOf(false);
   const cards = [...major, ...cardsOf(true)];
-  const rest = cards.slice(Math.min(most, major.length + (major.length % 2)));
+  const first = Math.min(most, major.length + (major.length % 2));
+  const rest = job.state.get("charts") === "all" ? [] : cards.slice(first);
   const more = el(
     "button.more",
-    { id: "more-charts" },
+    { id: job.id("more-charts") },
     `Show ${plural(rest.length, "more chart")}`,
   );
-  rest.forEach((card) => (card.hidden = true));
+  for (const card of rest) card.hidden = true;
   more.onclick = () => {
-    rest.forEach((card) => (card.hidden = false));
+    for (const card of rest) card.hidden = false;
+    job.state.set({ charts: "all" });
     more.remove();
   };
   return [el("div.charts", cards), rest.length > 0 && more];

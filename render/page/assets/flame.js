@@ -1,7 +1,19 @@
 // A flame graph, with callers above what they call. Frames are numbered so that each comes
 // before its descendants, which follow it without a gap.
-"use strict";
 
+import { colour, freshContext, swatch, tooltip } from "./canvas.js";
+import {
+  el,
+  fill,
+  pageData,
+  plural,
+  printable,
+  quantity,
+  showPage,
+  threeDigits,
+} from "./common.js";
+
+const data = pageData;
 const ROW = 19;
 const MOST_ROWS = 300; // a canvas cannot be much taller
 const MOST_ANCESTORS = 40;
@@ -112,8 +124,9 @@ function fillOf(frame, dark) {
 function label(context, box) {
   const room = box.width - 8;
   let text = shorten(printable(nameOf(box.frame).slice(0, 500)), Math.floor(room / 4));
-  for (let wide; text.length > 1 && (wide = context.measureText(text).width) > room; )
-    text = shorten(text, Math.max(1, Math.floor((text.length * room) / wide)));
+  const width = () => context.measureText(text).width;
+  while (text.length > 1 && width() > room)
+    text = shorten(text, Math.max(1, Math.floor((text.length * room) / width())));
   return text;
 }
 
@@ -249,7 +262,7 @@ function listen() {
     event.preventDefault();
   });
   addEventListener("resize", draw);
-  addEventListener("themechange", draw);
+  canvas.addEventListener("themechange", draw);
 }
 
 function flameHeading() {

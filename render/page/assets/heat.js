@@ -1,17 +1,30 @@
 // Heat maps with time across: a row a host, or a row a core.
-"use strict";
+
+import {
+  clipped,
+  colour,
+  drawText,
+  extent,
+  hatching,
+  heatPalette,
+  tickLabel,
+  valueAxis,
+} from "./canvas.js";
+import { reservationBadges } from "./charts.js";
+import { el, fill, quantity } from "./common.js";
+import { columnAt, columnTitle, hostRows, meanOverTime, TimePicture, unpack } from "./timeline.js";
 
 const TALLEST_HEAT_MAP = 420;
 
 class HeatMap extends TimePicture {
-  constructor(label, edges) {
-    super(label, 100);
-    this.edges = edges;
+  constructor(job, label) {
+    super(job, label, 100);
     this.key = el("p.legend");
   }
 
   /** Rows have a name, cells and gaps. */
-  show(rows, unit) {
+  show(rows, edges, unit) {
+    this.edges = edges;
     this.rows = rows;
     this.unit = unit;
     this.axis = valueAxis(
@@ -94,60 +107,73 @@ function meanOfRows(rows) {
   });
 }
 
-/** Choices are pairs of a value and its label. */
-function chooser(id, label, choices, onchange) {
-  const options = choices.map(([value, text]) => el("option", { value }, text));
-  return el("select", { id, ariaLabel: label, onchange }, options);
+/** Choices are pairs of a value and its label. The one that is made is kept in the URL. */
+function chooser(job, name, label, choices, update) {
+  const chosen = job.state.get(name);
+  const options = choices.map(([value, text]) =>
+    el("option", { value, selected: String(value) === chosen }, text),
+  );
+  const onchange = ({ target }) => {
+    job.state.set({ [name]: target.selectedIndex > 0 && target.value });
+    update();
+  };
+  return el("select", { id: job.id(name), ariaLabel: label, onchange }, options);
 }
 
-function hostHeatMap() {
-  const { charts, host_edges: edges } = data.timeline;
-  const choices = charts.flatMap((chart, i) =>
-    chart.mean ? [[i, data.definitions[chart.metric].label]] : [],
+export function hostHeatMap(job) {
+  const { data, view } = job;
+  const { charts } = data.timeline;
+  const choices = charts.flatMap((chart) =>
+    chart.mean ? [[chart.metric, data.definitions[chart.metric].label]] : [],
   );
   if (data.hosts.length < 2 || !choices.length) return null;
-  const map = new HeatMap("Nodes over time", edges);
+  const map = new HeatMap(job, "Nodes over time");
   const badges = el("span");
   const update = () => {
-    const name = charts[metric.value].metric;
-    const rows = hostRows(metric.value);
+    const [name, edges] = [metric.value, view.timeline.host_edges];
+    const rows = hostRows(job, name);
     for (const row of rows) row.rank = order.value * meanOverTime(row.cells, edges);
     if (order.value !== "0")
       rows.sort((a, b) => Number.isNaN(a.rank) - Number.isNaN(b.rank) || a.rank - b.rank);
-    fill(badges, reservationBadges(data.metrics[name]));
-    map.show(rows, data.definitions[name].unit);
+    fill(badges, reservationBadges(job, data.metrics[name]));
+    map.show(rows, edges, data.definitions[name].unit);
   };
-  const metric = chooser("heat-metric", "Metric", choices, update);
+  const metric = chooser(job, "heat-metric", "Metric", choices, update);
   const orders = [
     [0, "by name"],
     [1, "lowest first"],
     [-1, "highest first"],
   ];
-  const order = chooser("heat-order", "Order", orders, update);
+  const order = chooser(job, "heat-order", "Order", orders, update);
+  view.onTimeline.push(update);
   update();
   return el(
     "figure.card",
-    { id: "host-map" },
+    { id: job.id("host-map") },
     el("figcaption", el("h3", "Each node"), badges, el("span.buttons", metric, order)),
     map.element,
     map.key,
   );
 }
 
-function coreHeatMap() {
-  const edges = data.timeline.core_edges;
+export function coreHeatMap(job) {
+  const { data, view } = job;
   const hosts = data.timeline.hosts
-    .map((host, i) => ({ ...host, name: data.hosts[i] }))
+    .map((host, index) => ({ ...host, index, name: data.hosts[index] }))
     .filter((host) => host.cores?.some(([, packed]) => packed));
   if (!hosts.length) return null;
-  const rowsOf = (host, prefix) =>
-    host.cores.map(([core, packed]) => ({
+  const rowsOf = (host, prefix, timeline) =>
+    timeline.hosts[host.index].cores.map(([core, packed]) => ({
       name: `${prefix}cpu ${core}`,
       gaps: host.gaps,
-      cells: unpack(packed, edges),
+      cells: unpack(packed, timeline.core_edges),
     }));
-  const usage = (host) => meanOverTime(meanOfRows(rowsOf(host, "")), edges);
-  const choices = hosts.map((host, i) => [i, `${host.name} (${quantity(usage(host), "ratio")})`]);
+  const usage = (host) =>
+    meanOverTime(meanOfRows(rowsOf(host, "", data.timeline)), data.timeline.core_edges);
+  const choices = hosts.map((host) => [
+    host.name,
+    `${host.name} (${quantity(usage(host), "ratio")})`,
+  ]);
   const nCores = hosts.reduce((sum, host) => sum + host.cores.length, 0);
   if (hosts.length > 1 && nCores <= TALLEST_HEAT_MAP) choices.unshift(["all", "all nodes"]);
 
@@ -155,19 +181,21 @@ function coreHeatMap() {
   const own = data.metrics.cpu_usage;
   const crowded = hosts.length === own.hosts && !data.quality.gaps && busy > own.value + 0.2;
 
-  const map = new HeatMap("Cores over time", edges);
-  const update = () =>
-    map.show(
-      choice.value === "all"
-        ? hosts.flatMap((host) => rowsOf(host, `${host.name} `))
-        : rowsOf(hosts[choice.value], ""),
-      "ratio",
-    );
-  const choice = chooser("core-host", "Node", choices, update);
+  const map = new HeatMap(job, "Cores over time");
+  const update = () => {
+    const chosen = hosts.filter((host) => ["all", host.name].includes(choice.value));
+    const isInDetail = chosen.every((host) => view.timeline.hosts[host.index]?.cores?.length);
+    const timeline = isInDetail ? view.timeline : data.timeline;
+    const prefix = (host) => (chosen.length > 1 ? `${host.name} ` : "");
+    const rows = chosen.flatMap((host) => rowsOf(host, prefix(host), timeline));
+    map.show(rows, timeline.core_edges, "ratio");
+  };
+  const choice = chooser(job, "core-host", "Node", choices, update);
+  view.onTimeline.push(update);
   update();
   return el(
     "figure.card",
-    { id: "core-map" },
+    { id: job.id("core-map") },
     el(
       "figcaption",
       el("h3", "CPU usage of each core"),

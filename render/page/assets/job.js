@@ -1,13 +1,31 @@
-// A job's page, from the top down.
-"use strict";
+// A job's view, from the top down. Its parts are given `job`, which jobView makes.
 
-const HEADLINE_METRICS = [
-  data.words.cpu_metric,
-  "gpu_usage",
-  "memory_peak",
-  "flops",
-  "memory_bandwidth",
-];
+import { tooltip } from "./canvas.js";
+import { chartGrid, chartLegend, reservationBadges, reservations } from "./charts.js";
+import {
+  boundSign,
+  dateTime,
+  duration,
+  el,
+  factList,
+  link,
+  meter,
+  plural,
+  quantity,
+  quantityParts,
+  refill,
+  ruleTitle,
+  stateBadge,
+  table,
+  tile,
+  urlState,
+  zoneName,
+} from "./common.js";
+import { coreHeatMap, hostHeatMap } from "./heat.js";
+import { rooflineCard } from "./roofline.js";
+import { TimeView, zoomBar } from "./timeline.js";
+
+const HEADLINE_METRICS = ["gpu_usage", "memory_peak", "flops", "memory_bandwidth"];
 // These fill the row where there are no hardware counters.
 const SPARE_METRICS = [
   "fabric_traffic",
@@ -21,44 +39,30 @@ const FEWEST_TILES = 4;
 const FIRST_CHARTS = 8;
 const MOST_ROWS = 200;
 
-const elapsed = data.scheduler.elapsed ?? data.end - data.start;
-const nNodes = Math.max(data.scheduler.nodes ?? 0, data.quality.nodes ?? 0, data.hosts.length);
-
-function table(headings, rows) {
-  const head = el(
-    "thead",
-    el(
-      "tr",
-      headings.map((heading) => el("th", heading)),
-    ),
-  );
-  const body = el(
-    "tbody",
-    rows.map((cells) =>
-      el(
-        "tr",
-        cells.map((cell) => el("td", cell)),
-      ),
-    ),
-  );
-  return el("div.scroll", el("table", head, body));
+function elapsed({ data }) {
+  return data.scheduler.elapsed ?? data.end - data.start;
 }
 
-function heading() {
+function heading(job) {
+  const { data } = job;
+  const nNodes = Math.max(data.scheduler.nodes ?? 0, data.quality.nodes ?? 0, data.hosts.length);
   const cores =
     data.scheduler.cores ?? (nNodes === data.quality.hosts_with_data && data.quality.cores);
   const facts = [
-    ["User", data.user],
-    ["Account", data.account],
+    ["User", job.link("user", data.user)],
+    ["Account", job.link("account", data.account)],
     ["Partition", data.partition],
     ["Started", data.start > 0 && `${dateTime(data.start)} ${zoneName(data.start)}`],
-    [data.running ? "So far" : "Ran for", duration(elapsed)],
-    data.hosts.length === 1 && nNodes === 1 ? ["Node", data.hosts[0]] : ["Nodes", nNodes],
+    [data.running ? "So far" : "Ran for", duration(elapsed(job))],
+    data.hosts.length === 1 && nNodes === 1
+      ? ["Node", job.link("node", data.hosts[0])]
+      : ["Nodes", nNodes],
     [data.words.cpu_metric === "cpu_usage" ? "Cores" : "Hardware threads", cores],
     ["GPUs", data.scheduler.gpu_count],
+    ["Array", job.link("array", /^(\d+)_\d+$/.exec(data.job)?.[1])],
     ["Exit code", data.exit_code],
     ["Run", data.runs > 1 && `${data.run} of ${data.runs}`],
-  ].filter(([, value]) => value);
+  ];
   return el(
     "header",
     el(
@@ -67,24 +71,19 @@ function heading() {
       data.name && el("bdi.name", data.name),
       stateBadge(data),
     ),
-    el(
-      "dl.facts",
-      facts.map(([label, value]) => el("div", el("dt", label), el("dd", value))),
-    ),
+    factList(facts),
   );
 }
 
-function coverageNotice() {
+function coverageNotice(job) {
+  const { data } = job;
   const { notices } = data.words;
-  return notices.length > 0 && el("p.notice", { id: "coverage" }, notices.join(" "));
-}
-
-function tile(label, number, unit, ...rest) {
-  return el("div.card.tile", el("h3", label), el("p.figure", number, el("small", unit)), rest);
+  return notices.length > 0 && el("p.notice", { id: job.id("coverage") }, notices.join(" "));
 }
 
 /** What goes under a headline figure: how it stands to the request, where that is known. */
-function tileContext(name, figure) {
+function tileContext(job, name, figure) {
+  const { data } = job;
   const { CPU: cpu, Memory: memory } = data.words;
   if (name === data.words.cpu_metric)
     return [meter(cpu.share), el("p.hint", `of ${cpu.held}`, cpu.aside && ` (${cpu.aside})`)];
@@ -96,8 +95,11 @@ function tileContext(name, figure) {
   return el("p.hint", figure.hosts > 1 ? `${each} a node` : "on average");
 }
 
-function tiles() {
-  const known = HEADLINE_METRICS.filter((name) => Number.isFinite(data.metrics[name]?.value));
+function tiles(job) {
+  const { data } = job;
+  const known = [data.words.cpu_metric, ...HEADLINE_METRICS].filter((name) =>
+    Number.isFinite(data.metrics[name]?.value),
+  );
   const spare = SPARE_METRICS.filter((name) => data.metrics[name]?.value > 0);
   known.push(...spare.slice(0, Math.max(0, FEWEST_TILES - known.length)));
   const time = data.words.Time;
@@ -109,19 +111,20 @@ function tiles() {
       label,
       boundSign(figure) + number,
       unit,
-      tileContext(name, figure),
-      reservationBadges(figure),
+      tileContext(job, name, figure),
+      reservationBadges(job, figure),
     );
   };
   return el(
     "section.tiles",
     known.map(metricTile),
-    time && tile("Time", duration(elapsed), "", meter(time.share), el("p.hint", time.text)),
+    time && tile("Time", duration(elapsed(job)), "", meter(time.share), el("p.hint", time.text)),
   );
 }
 
 /** A cause has a card, and the findings that it explains are folded into it. */
-function findingCard(finding, index) {
+function findingCard(job, finding, index) {
+  const { data } = job;
   if (finding.follows) return null;
   const stake = data.words.stakes[index];
   const followers = data.findings.filter((other) => other.follows === finding.rule);
@@ -143,7 +146,8 @@ function findingCard(finding, index) {
   );
 }
 
-function sbatchCard() {
+function sbatchCard(job) {
+  const { data } = job;
   const { sbatch, sbatch_caution: caution } = data.words;
   if (!sbatch.length) return null;
   return el(
@@ -154,13 +158,18 @@ function sbatchCard() {
   );
 }
 
-function findings() {
+function findings(job) {
+  const { data } = job;
   if (!data.quality.hosts_with_data && !data.findings.length) return null;
   return el(
     "section",
-    { id: "findings" },
+    { id: job.id("findings") },
     data.findings.length
-      ? [el("h2", "Findings"), data.findings.map(findingCard), sbatchCard()]
+      ? [
+          el("h2", "Findings"),
+          data.findings.map((one, i) => findingCard(job, one, i)),
+          sbatchCard(job),
+        ]
       : el(
           "p.card.clear",
           el("b", "No findings. "),
@@ -169,26 +178,28 @@ function findings() {
   );
 }
 
-function overTime() {
+function overTime(job) {
+  const { data } = job;
   if (!data.timeline?.charts.some((chart) => chart.mean)) return null;
   return el(
     "section",
-    zoomBar(),
-    chartLegend(),
-    chartGrid(FIRST_CHARTS),
-    hostHeatMap(),
-    coreHeatMap(),
-    rooflineCard(),
+    zoomBar(job),
+    chartLegend(job),
+    chartGrid(job, FIRST_CHARTS),
+    hostHeatMap(job),
+    coreHeatMap(job),
+    rooflineCard(job),
   );
 }
 
-function markList() {
+function markList(job) {
+  const { data, marks } = job;
   const shown = marks.filter((mark) => mark.kind === "text");
   if (!shown.length) return null;
   const where = (mark) => (mark.hosts > 1 ? plural(mark.hosts, "node") : mark.host);
   return el(
-    "section",
-    { id: "marks" },
+    "section.marks",
+    { id: job.id("marks") },
     el("h2", "Marks"),
     el(
       "div.card",
@@ -198,14 +209,12 @@ function markList() {
       ),
     ),
     data.marks_left_out > 0 &&
-      el(
-        "p.hint",
-        `${data.marks_left_out} more are left out; jobstats show --verbose has all.`,
-      ),
+      el("p.hint", `${data.marks_left_out} more are left out; jobstats show --verbose has all.`),
   );
 }
 
-function metricList() {
+function metricList(job) {
+  const { data } = job;
   const names = Object.keys(data.metrics);
   const row = (name) => {
     const [figure, { label, about, caveat }] = [data.metrics[name], data.definitions[name]];
@@ -215,7 +224,7 @@ function metricList() {
       el("b", boundSign(figure) + quantity(figure.value, figure.unit)),
       [
         el("span.hint", about, " ", caveat),
-        reservations(figure).map((text) => el("div.caution", text)),
+        reservations(job, figure).map((text) => el("div.caution", text)),
       ],
     ];
   };
@@ -223,8 +232,8 @@ function metricList() {
     names.filter((name) => !!data.metrics[name].reason === lacks),
   );
   return el(
-    "section",
-    { id: "metrics" },
+    "section.metrics",
+    { id: job.id("metrics") },
     el("h2", "All metrics"),
     el(
       "div.card",
@@ -244,7 +253,8 @@ function folded(summary, headings, rows, count = rows.length) {
   return rows.length > 0 && el("details", el("summary", summary), table(headings, shown), rest);
 }
 
-function dataQuality() {
+function dataQuality(job) {
+  const { data, marks } = job;
   const gaps = (data.timeline?.hosts ?? []).flatMap((host, i) =>
     host.gaps.map(([from, to]) => [data.hosts[i], duration(from, true), duration(to - from)]),
   );
@@ -258,7 +268,7 @@ function dataQuality() {
     ]);
   return el(
     "section",
-    { id: "quality" },
+    { id: job.id("quality") },
     el("h2", "Data quality"),
     el(
       "div.card",
@@ -281,19 +291,61 @@ function dataQuality() {
       ),
       folded("Notes from the monitor", ["Node", "After", "Note"], notes),
       data.hosts.length > 1 &&
-        el("details", el("summary", "Nodes"), el("p.hint", data.hosts.join(", "))),
+        el(
+          "details",
+          el("summary", "Nodes"),
+          el(
+            "p.hint",
+            data.hosts.map((host, i) => [i > 0 && ", ", job.link("node", host)]),
+          ),
+        ),
     ),
   );
 }
 
-showPage(
-  data.in_site && el("a", { href: "index.html" }, "All jobs"),
-  heading(),
-  coverageNotice(),
-  tiles(),
-  findings(),
-  overTime(),
-  markList(),
-  metricList(),
-  dataQuality(),
-);
+/**
+ * Gives {element, update(data), close()}. Any number of views can be in a page. The options:
+ *
+ *   prefix                         of its ids and its parameters in the URL, if there are several
+ *   linkTo(kind, name)             the address of a "user", "account", "node", "array" or "job"
+ *   fetchDetail(from, to, signal)  promises a timeline that covers those seconds of the job
+ */
+export function jobView(firstData, { prefix = "", linkTo, fetchDetail } = {}) {
+  const element = el("div.job-view");
+  const state = urlState(prefix);
+  let view;
+  const close = () => {
+    view?.cancelDetail();
+    tooltip.hide();
+  };
+  const update = (data) => {
+    close();
+    view = new TimeView(data.timeline, state, fetchDetail);
+    const job = {
+      data,
+      view,
+      state,
+      marks: data.marks
+        .map((mark) => ({ ...mark, at: Math.max(0, mark.time - data.start) }))
+        .sort((a, b) => a.at - b.at),
+      id: (name) => prefix + name,
+      link: (kind, name) => name && link(linkTo?.(kind, name), el("bdi", name)),
+    };
+    const parts = [
+      heading,
+      coverageNotice,
+      tiles,
+      findings,
+      overTime,
+      markList,
+      metricList,
+      dataQuality,
+    ];
+    refill(
+      element,
+      parts.map((part) => part(job)),
+    );
+  };
+  update(firstData);
+  return { element, update, close };
+}

@@ -1,19 +1,23 @@
 // FLOP/s against arithmetic intensity. A ceiling is drawn if it was given to `jobstats report`, or
 // else if `jobstats calibrate` measured it.
-"use strict";
+
+import { clipped, colour, drawText, freshContext, keepDrawn, tooltip } from "./canvas.js";
+import { MOST_HOST_LINES, reservations, showsEachHost } from "./charts.js";
+import { el, quantity } from "./common.js";
+import { columnTitle, hostRows } from "./timeline.js";
 
 const MOST_ROOFLINE_POINTS = 4000;
 
 /** A point for each host and interval, or an even selection of them. */
-function rooflinePoints() {
+function rooflinePoints(job) {
+  const { data } = job;
   const { charts, hosts, host_edges: edges } = data.timeline;
-  const [flops, bytes] = ["flops", "memory_bandwidth"].map((name) =>
-    charts.findIndex((chart) => chart.metric === name),
-  );
-  if (flops < 0 || bytes < 0) return { points: [] };
+  const metrics = ["flops", "memory_bandwidth"];
+  if (!metrics.every((name) => charts.some((chart) => chart.metric === name)))
+    return { points: [] };
   const points = [];
   const stride = Math.max(1, (hosts.length * (edges.length - 1)) / MOST_ROOFLINE_POINTS);
-  const [flopRows, byteRows] = [hostRows(flops), hostRows(bytes)];
+  const [flopRows, byteRows] = metrics.map((name) => hostRows(job, name, data.timeline));
   for (let n = 0; n * stride < hosts.length * (edges.length - 1); n++) {
     // Stepping by the golden ratio keeps the selection from falling into a few columns.
     const cell = Math.floor((n + (stride > 1 ? (n * 0.618034) % 1 : 0)) * stride);
@@ -25,7 +29,8 @@ function rooflinePoints() {
   return { points, thinned: stride > 1 };
 }
 
-function ceilings() {
+function ceilings(job) {
+  const { data } = job;
   return {
     flops: data.peak_flops ?? data.measured_flops,
     bandwidth: data.peak_bandwidth ?? data.measured_bandwidth,
@@ -45,8 +50,9 @@ function logAxis(values) {
 }
 
 class Roofline {
-  constructor(points) {
-    const { flops, bandwidth } = ceilings();
+  constructor(job, points) {
+    this.job = job;
+    const { flops, bandwidth } = ceilings(this.job);
     this.points = points;
     this.across = logAxis([
       ...points.map((point) => point.intensity),
@@ -56,9 +62,9 @@ class Roofline {
     this.canvas = el("canvas", { role: "img", ariaLabel: "Roofline" });
     this.element = el("div.picture.roofline", this.canvas);
     this.element.onpointermove = this.element.onpointerdown = (event) => this.hover(event);
-    this.element.onpointerleave = () => view.point(null);
+    this.element.onpointerleave = () => this.job.view.point(null);
     keepDrawn(this.canvas, () => this.draw());
-    view.onZoom.push(() => this.draw());
+    this.job.view.onZoom.push(() => this.draw());
   }
 
   x(intensity) {
@@ -71,9 +77,9 @@ class Roofline {
 
   /** Those of the time that is zoomed to. */
   visible() {
-    const edges = data.timeline.host_edges;
+    const edges = this.job.data.timeline.host_edges;
     return this.points.filter(
-      ({ column }) => edges[column + 1] > view.from && edges[column] < view.to,
+      ({ column }) => edges[column + 1] > this.job.view.from && edges[column] < this.job.view.to,
     );
   }
 
@@ -86,8 +92,8 @@ class Roofline {
     clipped(context, this.box, () => {
       this.drawCeilings(context);
       context.globalAlpha = this.points.length > 500 ? 0.25 : 0.6;
-      const inks = data.hosts
-        .slice(0, showsEachHost ? MOST_HOST_LINES : 1)
+      const inks = this.job.data.hosts
+        .slice(0, showsEachHost(this.job) ? MOST_HOST_LINES : 1)
         .map((_, i) => colour(`series-${i}`));
       for (const point of this.visible()) {
         context.fillStyle = inks[point.host % inks.length];
@@ -120,7 +126,7 @@ class Roofline {
   }
 
   drawCeilings(context) {
-    const { flops, bandwidth } = ceilings();
+    const { flops, bandwidth } = ceilings(this.job);
     const { low, high } = this.across;
     const ridge = flops && bandwidth && flops / bandwidth;
     const segment = (from, to, speedAt) =>
@@ -144,9 +150,9 @@ class Roofline {
     const [point] = this.visible()
       .filter((one) => distance(one) < 20)
       .sort((a, b) => distance(a) - distance(b));
-    if (!point) return view.point(null);
-    const edges = data.timeline.host_edges;
-    tooltip.show(event, `${data.hosts[point.host]}, ${columnTitle(edges, point.column)}`, [
+    if (!point) return this.job.view.point(null);
+    const edges = this.job.data.timeline.host_edges;
+    tooltip.show(event, `${this.job.data.hosts[point.host]}, ${columnTitle(edges, point.column)}`, [
       ["speed", quantity(point.speed, "FLOP/s")],
       ["memory traffic", quantity(point.traffic, "B/s")],
       ["intensity", quantity(point.intensity, "FLOP/B")],
@@ -154,7 +160,8 @@ class Roofline {
   }
 }
 
-function ceilingsNote() {
+function ceilingsNote(job) {
+  const { data } = job;
   const sentence = (flops, bandwidth, origin) => {
     const peaks = [flops && quantity(flops, "FLOP/s"), bandwidth && quantity(bandwidth, "B/s")];
     const text = peaks.filter(Boolean).join(" and ");
@@ -181,8 +188,9 @@ function ceilingsNote() {
   ];
 }
 
-function rooflineCard() {
-  const { points, thinned } = rooflinePoints();
+export function rooflineCard(job) {
+  const { data } = job;
+  const { points, thinned } = rooflinePoints(job);
   const figures = ["flops", "memory_bandwidth"].map((name) => [
     data.definitions[name].label,
     data.metrics[name],
@@ -191,11 +199,11 @@ function rooflineCard() {
     const why =
       figures.find(([, figure]) => figure.reason)?.[1].reason ??
       "no FLOPs or no memory traffic were counted";
-    return el("p.hint", { id: "no-roofline" }, `There is no roofline: ${why}.`);
+    return el("p.hint", { id: job.id("no-roofline") }, `There is no roofline: ${why}.`);
   }
   return el(
     "figure.card",
-    { id: "roofline" },
+    { id: job.id("roofline") },
     el(
       "figcaption",
       el("h3", "Roofline"),
@@ -204,10 +212,10 @@ function rooflineCard() {
         `A point is one node in one interval${thinned ? "; a selection is shown" : ""}`,
       ),
     ),
-    new Roofline(points).element,
-    el("p.hint", ceilingsNote()),
+    new Roofline(job, points).element,
+    el("p.hint", ceilingsNote(job)),
     figures.map(([label, figure]) =>
-      reservations(figure).map((text) => el("p.hint", `${label}: ${text}.`)),
+      reservations(job, figure).map((text) => el("p.hint", `${label}: ${text}.`)),
     ),
   );
 }

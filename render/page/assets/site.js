@@ -1,6 +1,23 @@
 // A site's front page: a table of jobs to sort and search.
-"use strict";
 
+import {
+  boundSign,
+  dateTime,
+  duration,
+  el,
+  fill,
+  meter,
+  pageData,
+  plural,
+  printable,
+  quantity,
+  ruleTitle,
+  showPage,
+  stateBadge,
+  zoneName,
+} from "./common.js";
+
+const data = pageData;
 const ROWS_AT_A_TIME = 200;
 
 function textColumn(key, title) {
