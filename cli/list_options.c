@@ -78,8 +78,5 @@ int cli_add_up_runs(const struct invocation *invocation, struct js_archive *arch
 
 int cli_usage_status(const struct js_usage *usage)
 {
-    for (size_t i = 0; js_usage_row(usage, i); i++)
-        if (js_usage_row(usage, i)->n_failed)
-            return EXIT_FAILURE;
-    return 0;
+    return js_usage_total(usage)->n_failed ? EXIT_FAILURE : 0;
 }

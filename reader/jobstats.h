@@ -260,6 +260,12 @@ void js_list_free(struct js_list *list);
 struct js_usage;
 
 /* The runs that share a value of a fact. */
+struct js_usage_info {
+    const char *key, *second_key; /* the second may be NULL */
+    bool clipped;
+    size_t n_rows; /* before the limit */
+};
+
 struct js_usage_row {
     const char *name; /* NULL for those that lack the fact */
     size_t n_runs;
@@ -273,7 +279,9 @@ struct js_usage_row {
     double wasted_gpu_hours;
     double energy;             /* in joules; NaN if it is known for none of the runs */
     double metered_core_hours; /* of the runs whose energy is known */
-    double machine_core_hours; /* that the nodes offered in the row's time; NaN if unknown */
+    /* The core-hours that the nodes offered in the row's time, and of those, what its runs held and
+     * kept busy. The first is NaN without "clip", for a viewer, and where no node sent samples. */
+    double machine_core_hours, machine_allocated_hours, machine_used_hours;
 };
 
 /*
@@ -281,13 +289,14 @@ struct js_usage_row {
  * "partition", "program", "application", "cluster", "host", "day" or "month". In the filter:
  *
  *     "clip"   "yes" counts only the time that lies inside the period, and inside each day or month
- *     "sort"   columns of `jobstats usage`; -NAME puts the largest first
+ *     "sort"   a key, or a column of `jobstats usage`; -NAME puts the largest first
  *     "limit"  at most so many rows, after sorting
  */
 int js_archive_usage(struct js_archive *archive, const char *const *filter, const char *by,
                      struct js_usage **usage, struct js_error *error);
 const struct js_usage_row *js_usage_row(const struct js_usage *usage,
                                         size_t index); /* largest first */
+const struct js_usage_info *js_usage_get_info(const struct js_usage *usage);
 /* Of all the runs, whatever the limit. */
 const struct js_usage_row *js_usage_total(const struct js_usage *usage);
 const struct js_problem *js_usage_problem(const struct js_usage *usage, size_t index);

@@ -2,18 +2,16 @@
 
 static int sum_usage(const struct invocation *invocation)
 {
-    static const char *const facts[] = {"user", "account", "partition", "program", "cluster", NULL};
-    int by = cli_choice(invocation, "by", facts);
-    if (by < 0)
-        return EXIT_USAGE;
+    const char *by = cli_option(invocation, "by") ? cli_option(invocation, "by") : "user";
+    const char *const clip[] = {"clip", cli_option(invocation, "clip") ? "yes" : NULL, NULL};
     struct js_archive *archive = NULL;
     struct js_usage *usage = NULL;
     int status = cli_open_archive(invocation, &archive);
     if (!status)
-        status = cli_add_up_runs(invocation, archive, NULL, facts[by], &usage);
+        status = cli_add_up_runs(invocation, archive, clip, by, &usage);
     if (!status) {
         struct overview overview = cli_overview(invocation);
-        usage_write(&overview, usage, facts[by]);
+        usage_write(&overview, usage);
         status = cli_usage_status(usage);
     }
     js_usage_free(usage);
@@ -22,7 +20,12 @@ static int sum_usage(const struct invocation *invocation)
 }
 
 static const struct option_spec options[] = {
-    {"by", 0, "user|account|partition|program|cluster", "a row for each (default: user)"},
+    {"by", 0, "A[,B]",
+     "a row for each user (the default), account, partition, program, application, cluster, host, "
+     "day or month"},
+    {"clip", 0, NULL, "count only the time inside the period, and give the machine's share"},
+    {"sort", 0, "NAME", "by this key or column; -NAME puts the largest first"},
+    {"limit", 'n', "N", "only the first N rows"},
     LIST_FILTER_OPTIONS,
     {0},
 };
@@ -31,7 +34,7 @@ const struct command usage_command = {
     .name = "usage",
     .arguments = "",
     .summary = "Add up who uses the machine, and how well",
-    .example = "jobstats usage --by account --since 30d",
+    .example = "jobstats usage --by account,month --clip --since 2026-01-01",
     .page = "finding-jobs.md",
     .options = options,
     .run = sum_usage,

@@ -10,6 +10,8 @@ from ._errors import invalid
 from ._job import Job
 from ._library import Handle, call, encode, lib
 from ._live import LiveRun, check_alignment, warn_of_losses
+from ._source import Json
+from ._usage import usage_rows
 
 Path = Union[str, "os.PathLike[str]"]
 Align = Literal["linear", "nearest", "none"]
@@ -99,6 +101,18 @@ class Archive:
         while call(lib.js_list_next, runs, run := Handle(lib.js_run_unref)):
             yield Job(LiveRun(archive, run, align, self._threads))
         warn_of_losses(lib.js_list_problem, runs)
+
+    def usage(self, by: Words = "user", *, clip: bool = False, **filters: object) -> list[Json]:
+        """Adds up runs by one key or two, as `jobstats usage` does, into rows like its JSON.
+
+        The filters are those of jobs(), but `sort` names a key or a column, and `limit` counts rows.
+
+        >>> archive.usage(["account", "month"], clip=True, since="2026-01-01")
+        """
+        usage, pairs = Handle(lib.js_usage_free), _pairs([("clip", clip), *filters.items()])
+        call(lib.js_archive_usage, self._opened("none"), pairs, encode(_text(by)), usage)
+        warn_of_losses(lib.js_usage_problem, usage)
+        return usage_rows(usage)
 
     def close(self) -> None:
         """Lets go of it. It is freed once its jobs and their arrays are gone too."""

@@ -32,6 +32,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "js_archive_open_configured": (c_int, c_char_p, _pairs, _made, _error),
     "js_archive_path": (c_char_p, _object),
     "js_archive_unref": (None, _object),
+    "js_archive_usage": (c_int, _object, _pairs, c_char_p, _made, _error),
     "js_correction_name": (c_char_p, c_int),
     "js_finding_evidence": (POINTER(structs.js_evidence), _object, c_size_t),
     "js_history_free": (None, _object),
@@ -71,6 +72,11 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "js_table_key": (POINTER(structs.js_key), _object, c_size_t),
     "js_table_names": (c_size_t, _object, _array, c_size_t),
     "js_table_series": (POINTER(structs.js_series), _object, c_size_t, c_size_t),
+    "js_usage_free": (None, _object),
+    "js_usage_get_info": (POINTER(structs.js_usage_info), _object),
+    "js_usage_problem": (POINTER(structs.js_problem), _object, c_size_t),
+    "js_usage_row": (POINTER(structs.js_usage_row), _object, c_size_t),
+    "js_usage_total": (POINTER(structs.js_usage_row), _object),
     "js_version": (c_char_p,),
 }
 

@@ -59,6 +59,22 @@ class js_host_info(Structure):
     _fields_ = [*_each(c_char_p, "name full_name"), *_each(c_int64, "start end")]
 
 
+class js_usage_info(Structure):
+    _fields_ = [*_each(c_char_p, "key second_key"), ("clipped", c_bool), ("n_rows", c_size_t)]
+
+
+class js_usage_row(Structure):
+    _fields_ = [
+        ("name", c_char_p),
+        *_each(c_size_t, "n_runs n_flagged n_uncounted n_failed"),
+        *_each(c_double, "core_hours gpu_hours wasted_core_hours"),
+        *_each(c_double, "measured_core_hours used_core_hours"),
+        ("second_name", c_char_p),
+        *_each(c_double, "wasted_gpu_hours energy metered_core_hours"),
+        *_each(c_double, "machine_core_hours machine_allocated_hours machine_used_hours"),
+    ]
+
+
 class js_key(Structure):
     _fields_ = [("name", c_char_p), ("kind", c_int), *_each(c_char_p, "unit about")]
 

@@ -6,4 +6,5 @@ reader_libreader_la_SOURCES += reader/api/find.c reader/api/find.h
 reader_libreader_la_SOURCES += reader/api/subject.c
 reader_libreader_la_SOURCES += reader/api/indexing.c
 reader_libreader_la_SOURCES += reader/api/list.c
-reader_libreader_la_SOURCES += reader/api/usage.c
+reader_libreader_la_SOURCES += reader/api/usage.c reader/api/usage.h
+reader_libreader_la_SOURCES += reader/api/usage_hosts.c reader/api/usage_rows.c reader/api/usage_split.c

@@ -1,38 +1,52 @@
 /* Adding up runs. SQL gives their terms; its GROUP BY would sort them all, at twice the cost. */
+#include <math.h>
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/text.h"
+#include "reader/api/usage.h"
 #include "reader/index/refresh.h"
 #include "reader/index/rows.h"
 #include "reader/index/summaries.h"
 
-struct js_usage {
-    struct names names;
-    ARRAY(struct js_usage_row) rows; /* in the same order, until all are added */
-    struct problems problems;
+static const struct usage_key known_keys[] = {
+    {"user", KEY_FACT},    {"account", KEY_FACT},     {"partition", KEY_FACT},
+    {"program", KEY_FACT}, {"application", KEY_FACT}, {"cluster", KEY_CLUSTER},
+    {"host", KEY_HOST},    {"day", KEY_DAY},          {"month", KEY_MONTH},
 };
 
 struct question {
     struct js_archive *archive;
     struct filter filter;
-    int by, cpu_usage; /* fields */
-    struct js_usage *usage;
+    struct usage_key keys[MOST_USAGE_KEYS];
+    struct usage_order order;
+    struct usage_split split;
+    struct host_shares shares;
     size_t n_pruned, n_lacking;
 };
 
 enum column {
     SUM_NAME,
-    SUM_LACKS_FIGURES,
+    SUM_LACKS_FIGURES = SUM_NAME + MOST_USAGE_KEYS,
     SUM_IS_PRUNED,
     SUM_FINDINGS,
     SUM_WASTE,
+    SUM_GPU_WASTE,
+    SUM_JOULES,
     SUM_SECONDS,
     SUM_CORES,
     SUM_SAMPLED_CORES,
     SUM_LACKS_TIME,
     SUM_RESIZED_SECONDS,
     SUM_GPU_SECONDS,
-    SUM_CPU_USAGE
+    SUM_CPU_USAGE,
+    SUM_FROM, /* this and the next only if times are needed */
+    SUM_UNTIL,
+    SUM_HOST, /* this and the rest only if hosts are */
+    SUM_OTHER_HOSTS,
+    SUM_NODE_LIST,
+    SUM_HOST_CORES,
+    SUM_HAS_ALL_HOSTS
 };
 
 /* Accounting may have no times, or none yet. A job that never started has rightly none. */
@@ -42,57 +56,89 @@ enum column {
     "ELSE ifnull(state, '') NOT IN ('PENDING', 'CANCELLED') END"
 #define SECONDS "coalesce(nullif(seconds, 0), elapsed, 0)"
 
+static bool needs_times(const struct question *question)
+{
+    return question->filter.is_clipped || question->keys[0].kind >= KEY_HOST ||
+           question->keys[1].kind >= KEY_HOST;
+}
+
 /* Old figures count too, but then the runs are summarized and all is added anew. */
 static void write_terms(struct query *query, const struct question *question)
 {
-    int column = question->cpu_usage < 0
-                     ? -1
-                     : rows_metric_column(query->index, (size_t)question->cpu_usage);
-    sqlite3_str_appendf(query->sql,
-                        "%s, " LACKS_FIGURES ", pruned, findings, waste, " SECONDS
-                        ", ifnull(cores, sampled_cores), sampled_cores, " LACKS_TIME
-                        ", cpu_seconds, CASE WHEN gpu_count OR gpu_seconds THEN "
-                        "ifnull(gpu_seconds, gpu_count * " SECONDS ") END, ",
-                        field_sql((enum field)question->by));
+    for (const struct usage_key *key = question->keys; key < question->keys + MOST_USAGE_KEYS;
+         key++) {
+        if (key->kind == KEY_FACT || key->kind == KEY_CLUSTER)
+            query_add_field(query, field_find(question->archive, key->name, NULL));
+        query_add(query, key->kind == KEY_FACT || key->kind == KEY_CLUSTER ? ", " : "NULL, ");
+    }
+    query_add(query, LACKS_FIGURES
+              ", pruned, findings, waste, gpu_waste, joules, " SECONDS
+              ", ifnull(cores, sampled_cores), sampled_cores, " LACKS_TIME ", cpu_seconds, "
+              "CASE WHEN gpu_count OR gpu_seconds THEN ifnull(gpu_seconds, gpu_count * " SECONDS
+              ") ELSE sampled_gpu_seconds END, ");
+    int metric = js_archive_find_metric(question->archive, "cpu_usage", NULL),
+        column = metric < 0 ? -1 : rows_metric_column(query->index, (size_t)metric);
     if (column >= 0 && (size_t)column < query->layer->n_metrics)
         sqlite3_str_appendf(query->sql, "m%d", column);
     else
         query_add(query, "NULL");
+    if (needs_times(question))
+        query_add(query, ", " CHARGED_FROM ", " CHARGED_UNTIL);
+    if (usage_needs_hosts(&question->split))
+        query_add(query, ", host, other_hosts, node_list, host_cores, hosts >= ifnull(nodes, 1)");
     query_add_from(query);
     query_add(query, " AND ");
     query_add_where(query);
 }
 
-static void add_run(struct index *index, struct question *question, sqlite3_stmt *run)
+static struct js_usage_row amounts_of(sqlite3_stmt *run)
 {
-    struct js_usage *usage = question->usage;
-    const char *name = index_text(index, run, SUM_NAME);
-    ssize_t number = names_add(&usage->names, name ? name : "");
-    if (!index_note_memory(index,
-                           number >= 0 && ((size_t)number < usage->rows.count ||
-                                           ARRAY_PUSH(usage->rows, (struct js_usage_row){0}))))
-        return;
-    struct js_usage_row *row = &usage->rows.items[number];
     double hours = sqlite3_column_double(run, SUM_SECONDS) / 3600,
            cores = sqlite3_column_double(run, SUM_CORES),
            resized = sqlite3_column_double(run, SUM_RESIZED_SECONDS) / 3600;
-    bool lacks_figures = sqlite3_column_int(run, SUM_LACKS_FIGURES);
-    row->name = name && *name ? usage->names.list.items[number] : NULL;
-    row->n_runs++;
-    row->n_failed += lacks_figures;
-    row->n_flagged += sqlite3_column_int(run, SUM_FINDINGS) > 0;
-    row->n_uncounted += hours > 0 ? cores == 0 : sqlite3_column_int(run, SUM_LACKS_TIME) != 0;
-    row->core_hours += resized > 0 ? resized : cores * hours;
-    row->gpu_hours += sqlite3_column_double(run, SUM_GPU_SECONDS) / 3600;
-    row->wasted_core_hours += sqlite3_column_double(run, SUM_WASTE);
+    struct js_usage_row row = {
+        .n_runs = 1,
+        .n_failed = sqlite3_column_int(run, SUM_LACKS_FIGURES) != 0,
+        .n_flagged = sqlite3_column_int(run, SUM_FINDINGS) > 0,
+        .n_uncounted = hours > 0 ? cores == 0 : sqlite3_column_int(run, SUM_LACKS_TIME) != 0,
+        .core_hours = resized > 0 ? resized : cores * hours,
+        .gpu_hours = sqlite3_column_double(run, SUM_GPU_SECONDS) / 3600,
+        .wasted_core_hours = sqlite3_column_double(run, SUM_WASTE),
+        .wasted_gpu_hours = sqlite3_column_double(run, SUM_GPU_WASTE),
+        .energy = sqlite3_column_type(run, SUM_JOULES) == SQLITE_NULL
+                      ? NAN
+                      : sqlite3_column_double(run, SUM_JOULES)};
     if (sqlite3_column_type(run, SUM_CPU_USAGE) != SQLITE_NULL) {
         double measured = sqlite3_column_double(run, SUM_SAMPLED_CORES) * hours;
-        measured = resized > 0 && resized < measured ? resized : measured;
-        row->measured_core_hours += measured;
-        row->used_core_hours += measured * sqlite3_column_double(run, SUM_CPU_USAGE);
+        row.measured_core_hours = resized > 0 && resized < measured ? resized : measured;
+        row.used_core_hours = row.measured_core_hours * sqlite3_column_double(run, SUM_CPU_USAGE);
     }
-    question->n_lacking += lacks_figures;
-    question->n_pruned += sqlite3_column_int(run, SUM_IS_PRUNED) != 0;
+    return row;
+}
+
+static void add_run(struct index *index, struct question *question, sqlite3_stmt *row)
+{
+    struct usage_run run = {.whole = amounts_of(row)};
+    for (int i = 0; i < MOST_USAGE_KEYS && question->keys[i].kind; i++)
+        run.names[i] = index_text(index, row, SUM_NAME + i);
+    if (needs_times(question)) {
+        run.time.since = sqlite3_column_double(row, SUM_FROM);
+        run.time.until = run.time.since > 0 ? sqlite3_column_double(row, SUM_UNTIL) : 0;
+    }
+    if (usage_needs_hosts(&question->split)) {
+        host_shares_find(
+            index,
+            &(struct run_hosts){
+                index_text(index, row, SUM_HOST), index_text(index, row, SUM_OTHER_HOSTS),
+                index_text(index, row, SUM_NODE_LIST), index_text(index, row, SUM_HOST_CORES),
+                sqlite3_column_double(row, SUM_CORES), sqlite3_column_int(row, SUM_HAS_ALL_HOSTS)},
+            &question->shares);
+        run.shares = &question->shares;
+    }
+    if (index_is_good(index))
+        index_note_memory(index, usage_add_run(&question->split, &run));
+    question->n_lacking += run.whole.n_failed;
+    question->n_pruned += sqlite3_column_int(row, SUM_IS_PRUNED) != 0;
 }
 
 /* With `stops`, only until it meets a run that lacks figures. */
@@ -100,9 +146,8 @@ static void add_up(struct index *index, struct question *question, bool stops)
 {
     struct query query = {
         .index = index, .filter = &question->filter, .view = &question->archive->view};
-    names_free(&question->usage->names);
-    question->usage->names = (struct names){0};
-    question->usage->rows.count = question->n_pruned = question->n_lacking = 0;
+    usage_clear(question->split.usage);
+    question->n_pruned = question->n_lacking = 0;
     for (size_t i = index->manifest.layers.count; i-- > 0 && !(stops && question->n_lacking);) {
         struct layer *layer = index->manifest.layers.items[i];
         if (!query_start(&query, layer))
@@ -116,76 +161,132 @@ static void add_up(struct index *index, struct question *question, bool stops)
     }
 }
 
+static void find_machine(struct index *index, struct question *question)
+{
+    (void)index, (void)question;
+}
+
+/* A host or a month with no job is worth a row only if every job would have counted. */
+static bool takes_all_jobs(const struct filter *filter)
+{
+    size_t n_names = 0;
+    for (enum filter_set set = 0; set < FILTER_N_SETS; set++)
+        n_names += set == FILTER_CLUSTER || set == FILTER_HOST ? 0 : filter->sets[set].list.count;
+    return !n_names && !filter->patterns.count && !filter->where && !filter->hides_ended &&
+           !filter->hides_running;
+}
+
 static void answer(struct index *index, void *context)
 {
     struct question *question = context;
-    struct problems *problems = &question->usage->problems;
+    const struct view *view = &question->archive->view;
+    struct problems *problems = &question->split.usage->problems;
     problems_free(problems);
     *problems = (struct problems){0};
-    index_refresh_for(index, &question->filter, &question->archive->view, problems);
+    usage_split_free(&question->split);
+    index_refresh_for(index, &question->filter, view, problems);
+    if (question->filter.is_clipped && !view->user)
+        find_machine(index, question);
     if (!question->filter.where_needs_summary)
         add_up(index, question, true);
     if (question->filter.where_needs_summary || question->n_lacking) {
-        picks_summarize_all(index, &question->filter, &question->archive->view, problems);
+        picks_summarize_all(index, &question->filter, view, problems);
         add_up(index, question, false);
     }
     problems_tell_of_pruned(problems, question->n_pruned);
-    index_note_memory(index, !problems->out_of_memory);
+    index_note_memory(index,
+                      !problems->out_of_memory &&
+                          usage_add_machine(&question->split, takes_all_jobs(&question->filter)));
 }
 
-static int largest_first(const void *left, const void *right)
+/* ---- What is asked ---- */
+
+static int parse_keys(struct question *question, const char *by, struct js_error *error)
 {
-    const struct js_usage_row *a = left, *b = right;
-    return a->core_hours != b->core_hours ? ORDER(b->core_hours, a->core_hours)
-                                          : strcmp(a->name ? a->name : "", b->name ? b->name : "");
+    const char *word = by;
+    for (struct usage_key *key = question->keys; word; key++) {
+        word += strspn(word, " ");
+        size_t length = strcspn(word, ", ");
+        if (key == question->keys + MOST_USAGE_KEYS)
+            return error_set(error, EINVAL,
+                             "runs can be added up by two keys at most, not '%.200s'", by);
+        for (size_t i = 0; i < COUNT_OF(known_keys); i++)
+            if (strlen(known_keys[i].name) == length &&
+                !strncasecmp(word, known_keys[i].name, length))
+                *key = known_keys[i];
+        word += length + strspn(word + length, " ");
+        if (!key->kind || (*word && *word != ','))
+            return error_set(error, EINVAL,
+                             "runs cannot be added up by '%.200s'; give user, account, partition, "
+                             "program or cluster; application, host, day or month; or two of those",
+                             by);
+        word = *word ? word + 1 : NULL;
+    }
+    return question->keys[0].name == question->keys[1].name
+               ? error_set(error, EINVAL, "'%s' names the same key twice", by)
+               : 0;
+}
+
+/* "clip" and "sort" are taken here, and the rest is a filter as any other. */
+static int parse_filter(struct question *question, const char *const *pairs, struct js_error *error)
+{
+    ARRAY(const char *) rest = {0};
+    int result = 0;
+    bool is_clipped = false;
+    for (; !result && pairs && pairs[0]; pairs += 2) {
+        if (!pairs[1])
+            result = error_set(error, EINVAL, "the filter '%s' has no value", pairs[0]);
+        else if (text_equal(pairs[0], "sort"))
+            result = usage_order_parse(question->keys, pairs[1], &question->order, error);
+        else if (!text_equal(pairs[0], "clip"))
+            result = ARRAY_PUSH(rest, pairs[0]) && ARRAY_PUSH(rest, pairs[1])
+                         ? 0
+                         : error_no_memory(error);
+        else if (!(is_clipped = text_equal(pairs[1], "yes")) && !text_equal(pairs[1], "no"))
+            result = error_set(error, EINVAL, "clip '%.200s': it must be yes or no", pairs[1]);
+    }
+    if (!result)
+        result = ARRAY_PUSH(rest, NULL)
+                     ? filter_parse(question->archive, rest.items, &question->filter, error)
+                     : error_no_memory(error);
+    free(rest.items);
+    question->filter.is_clipped = is_clipped;
+    question->filter.wants_summaries = true;
+    question->filter.wants_recent = false;
+    return result;
 }
 
 int js_archive_usage(struct js_archive *archive, const char *const *filter, const char *by,
                      struct js_usage **usage, struct js_error *error)
 {
-    struct question question = {archive, .by = field_find(archive, by, NULL),
-                                .cpu_usage = js_archive_find_metric(archive, "cpu_usage", NULL)};
-    if (question.by <= FIELD_JOB || question.by == FIELD_HOST || question.by >= FIELD_RUN)
-        return error_set(
-            error, EINVAL,
-            "runs cannot be added up by '%s'; give user, account, partition, program or cluster",
-            by);
-    int result = filter_parse(archive, filter, &question.filter, error);
-    if (!result && (question.filter.limit != SIZE_MAX || question.filter.sort.count))
-        result = error_set(error, EINVAL, "sums have no order or limit");
-    question.filter.wants_summaries = true;
-    question.filter.wants_recent = false;
+    struct question question = {archive, .order.column = -1};
+    struct js_usage *made = NULL;
+    int result = parse_keys(&question, by, error);
+    if (!result)
+        result = parse_filter(&question, filter, error);
+    if (!result && !(made = calloc(1, sizeof *made)))
+        result = error_no_memory(error);
+    const struct period *period = &question.filter.period;
+    int64_t since = period->since / NS_PER_SECOND, until = period->until / NS_PER_SECOND + 1;
+    question.split = (struct usage_split){made, question.keys, question.filter.is_clipped,
+                                          .period = {(double)since, (double)until}};
+    tzset();
     summary_queue_flush(archive);
     if (!result)
-        result = (question.usage = calloc(1, sizeof *question.usage))
-                     ? index_use(archive, false, false, answer, &question, NULL, error)
-                     : error_no_memory(error);
+        result = index_use(archive, false, false, answer, &question, NULL, error);
+    if (!result && !usage_sort(made, question.keys, question.order))
+        result = error_no_memory(error);
+    if (!result)
+        made->info = (struct js_usage_info){question.keys[0].name, question.keys[1].name,
+                                            question.filter.is_clipped, made->sums.count};
+    if (!result && question.filter.limit < made->sums.count)
+        made->sums.count = question.filter.limit;
+    if (result < 0)
+        js_usage_free(made);
+    else
+        *usage = made;
     filter_free(&question.filter);
-    if (result < 0) {
-        js_usage_free(question.usage);
-        return result;
-    }
-    ARRAY_SORT(question.usage->rows, largest_first);
-    *usage = question.usage;
-    return 0;
-}
-
-const struct js_usage_row *js_usage_row(const struct js_usage *usage, size_t index)
-{
-    return index < usage->rows.count ? &usage->rows.items[index] : NULL;
-}
-
-const struct js_problem *js_usage_problem(const struct js_usage *usage, size_t index)
-{
-    return problems_get(&usage->problems, index);
-}
-
-void js_usage_free(struct js_usage *usage)
-{
-    if (!usage)
-        return;
-    names_free(&usage->names);
-    free(usage->rows.items);
-    problems_free(&usage->problems);
-    free(usage);
+    usage_split_free(&question.split);
+    host_shares_free(&question.shares);
+    return result;
 }

@@ -31,6 +31,7 @@ struct filter {
     bool where_needs_summary, sort_needs_summary;
     bool wants_summaries, wants_recent; /* of all that pass */
     bool hides_running, hides_ended;
+    bool is_clipped; /* the period goes by when runs were charged, and not by their samples */
     ARRAY(struct sort_key) sort;
     size_t limit;
     struct arena memory;

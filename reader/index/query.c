@@ -26,8 +26,8 @@ static int64_t earliest_watch(const struct query *query)
 
 bool query_start(struct query *query, const struct layer *layer)
 {
-    if (!layer->n_runs || !layer->ranges[ITEM_JOB].n_live ||
-        layer->times.since > query->filter->period.until ||
+    int64_t first = query->filter->is_clipped ? layer->watch.since : layer->times.since;
+    if (!layer->n_runs || !layer->ranges[ITEM_JOB].n_live || first > query->filter->period.until ||
         layer->watch.until < earliest_watch(query) || !index_is_good(query->index))
         return false;
     query->layer = layer;
@@ -94,6 +94,21 @@ void query_add_where(struct query *query)
     query_add(query, query->filter->where ? ")" : "1)");
 }
 
+/* A run that only touches the period at one of its ends has no time in it. */
+static void add_clipped_period(struct query *query)
+{
+    const struct period *period = &query->filter->period;
+    long long since = period->since / NS_PER_SECOND;
+    if (period->until != INT64_MAX)
+        sqlite3_str_appendf(query->sql, " AND " CHARGED_FROM " BETWEEN 1 AND %lld - 1e-6",
+                            (long long)(period->until / NS_PER_SECOND) + 1);
+    if (period->since > query->layer->watch.since)
+        sqlite3_str_appendf(query->sql,
+                            " AND watch_until >= %lld AND (" CHARGED_UNTIL
+                            " > %lld OR " CHARGED_FROM " >= %lld)",
+                            (long long)earliest_watch(query), since, since);
+}
+
 static void add_period(struct query *query)
 {
     const struct filter *filter = query->filter;
@@ -110,9 +125,6 @@ static void add_period(struct query *query)
         sqlite3_str_appendf(query->sql,
                             " AND (time + length >= %lld OR running_until > :now AND %d)", since,
                             filter->now >= since);
-    if (filter->hides_ended || filter->hides_running)
-        query_add(query,
-                  filter->hides_ended ? " AND running_until > :now" : " AND running_until <= :now");
 }
 
 static void add_sets(struct query *query)
@@ -156,7 +168,14 @@ void query_add_from(struct query *query)
 {
     query_add(query, query->layer->n_dead ? " FROM runs WHERE live(item)" : " FROM runs WHERE 1");
     add_view(query);
-    add_period(query);
+    if (query->filter->is_clipped)
+        add_clipped_period(query);
+    else
+        add_period(query);
+    if (query->filter->hides_ended)
+        query_add(query, " AND running_until > :now");
+    if (query->filter->hides_running)
+        query_add(query, " AND running_until <= :now");
     add_sets(query);
     if (query->filter->patterns.count)
         sqlite3_str_appendf(query->sql, " AND passes(%d, name, job)", TEST_NAME);

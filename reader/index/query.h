@@ -17,6 +17,10 @@ struct query {
 /* Whether a row's run has yet to be summarized. */
 #define LACKS_FIGURES "(NOT " HAS_FIGURES ")"
 
+/* The epoch seconds between which a run held what it was charged for. The first is 0 if unknown. */
+#define CHARGED_FROM "ifnull(began, time / 1e9)"
+#define CHARGED_UNTIL "ifnull(ended, (time + length) / 1e9)"
+
 /* A condition for picks_find_sampled, which passes over layers of pruned runs. */
 #define HAS_FILES "has_files"
 

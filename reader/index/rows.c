@@ -119,12 +119,52 @@ bool row_has_host(struct index *index, const char *host, const char *others, con
     return index_note_memory(index, result != -ENOMEM) && result == -EEXIST;
 }
 
+/* The best measure of the run's own energy. What neighbours drew must not count twice. */
+static double own_energy(const struct js_summary *summary)
+{
+    static const char *const names[] = {"energy_share", "node_energy", "energy"};
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        const struct js_metric *metric = js_summary_metric(
+            summary, (size_t)js_archive_find_metric(summary->run->archive, names[i], NULL));
+        if (metric && !isnan(metric->value) && !metric->shared)
+            return metric->value;
+    }
+    return NAN;
+}
+
+static void bind_host_cores(const struct row_binding *to, const struct js_summary *summary)
+{
+    const struct js_run *run = summary->run;
+    size_t usage = (size_t)js_archive_find_metric(run->archive, "cpu_usage", NULL),
+           used = (size_t)js_archive_find_metric(run->archive, "cores_used", NULL);
+    sqlite3_str *lines = sqlite3_str_new(NULL);
+    for (size_t i = 0; i < run->info.n_hosts; i++) {
+        /* In thousandths. Nothing tells how many CPUs lay wholly idle, and that gives 0. */
+        double busy = 1000 * js_summary_host_value(summary, used, i),
+               held = busy / js_summary_host_value(summary, usage, i);
+        if (busy >= 0 && busy < 1e12)
+            sqlite3_str_appendf(lines, "%lld %lld %s\n",
+                                held > 0 && held < 1e12 ? llround(held) : 0, llround(busy),
+                                run->record.spans[i].info.name);
+    }
+    index_note_sql(to->index, sqlite3_str_errcode(lines));
+    bind_text(to, RUN_host_cores, sqlite3_str_value(lines));
+    sqlite3_free(sqlite3_str_finish(lines));
+}
+
 static void bind_figures(const struct row_binding *to, const struct js_summary *summary)
 {
     const struct js_run *run = summary->run;
-    double waste = 0; /* findings overlap, so it is the largest */
-    for (size_t i = 0; i < summary->findings.list.count; i++)
+    double waste = 0, gpu_waste = 0; /* findings overlap, so each is the largest */
+    for (size_t i = 0; i < summary->findings.list.count; i++) {
         waste = fmax(waste, summary->findings.list.items[i].public.core_hours);
+        gpu_waste = fmax(gpu_waste, summary->findings.list.items[i].public.gpu_hours);
+    }
+    if (run->info.n_hosts > 1)
+        bind_host_cores(to, summary);
+    bind_number(to, RUN_gpu_waste, gpu_waste);
+    bind_number(to, RUN_sampled_gpu_seconds, summary->gpu_seconds);
+    bind_number(to, RUN_joules, own_energy(summary));
     bind_count(to, RUN_rules, (int64_t)rules_fingerprint(run->archive));
     if (run->info.running)
         bind_count(to, RUN_summary_until, run->record.running_until);
@@ -174,12 +214,16 @@ void row_bind(struct index *index, sqlite3_stmt *insert, const struct run_record
     const struct row_binding *to = &(struct row_binding){index, insert, run};
     int64_t own_number = 1, time = run_time(run),
             began = run->accounting.id ? record_start(&run->accounting) : run->info.start;
+    int64_t ended = record_end(&run->accounting);
+    ended = run->accounting.end || ended > run->info.end ? ended : run->info.end;
     for (size_t i = 0; i < which; i++)
         own_number += same_fact(&runs->list.items[i], run, "user") &&
                       same_fact(&runs->list.items[i], run, "cluster");
     struct period watch = run->watch;
     period_widen(&watch, (struct period){time, run->info.end > time ? run->info.end : time});
     period_widen(&watch, (struct period){time, run->running_until});
+    if (began)
+        period_widen(&watch, (struct period){began, ended});
 
     bind_count(to, RUN_number, (int64_t)run->info.number);
     bind_count(to, RUN_own_number, own_number);
@@ -190,8 +234,10 @@ void row_bind(struct index *index, sqlite3_stmt *insert, const struct run_record
     bind_count(to, RUN_running_until, run->running_until);
     bind_count(to, RUN_watch_before, time - watch.since);
     bind_count(to, RUN_watch_until, watch.until);
-    if (began)
+    if (began) {
         bind_number(to, RUN_began, (double)began / 1e9);
+        bind_number(to, RUN_ended, (double)(ended > began ? ended : began) / 1e9);
+    }
     bind_count(to, RUN_hosts, (int64_t)run->info.n_hosts);
     bind_count(to, RUN_pruned, run->info.pruned);
     bind_count(to, RUN_wants_host_list, run->wants_host_list);

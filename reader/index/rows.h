@@ -4,7 +4,9 @@
 
 #include "reader/index/index.h"
 
-/* A column for each metric follows these: m0, m1 and so on. */
+/* A column for each metric follows these: m0, m1 and so on. `began` and `ended` are the seconds
+ * between which the run was charged. For a run on several hosts, `host_cores` has a line for each:
+ * the CPUs that it held, those that were busy, and its name. */
 /* clang-format off */
 #define RUN_COLUMNS(X)                                                                         \
     X(item) X(number) X(own_number) X(job) X(cluster) X(user) X(account) X(partition) X(name)  \
@@ -12,7 +14,8 @@
     X(length) X(running_until) X(watch_before) X(watch_until) X(submit) X(began) X(elapsed)     \
     X(time_limit) X(nodes) X(hosts) X(cores) X(gpu_count) X(memory_request) X(cpu_seconds)     \
     X(gpu_seconds) X(pruned) X(has_files) X(wants_host_list) X(recent_rules) X(rules)          \
-    X(summary_until) X(findings) X(waste) X(sampled_cores) X(seconds)
+    X(summary_until) X(findings) X(waste) X(sampled_cores) X(seconds) X(ended)                 \
+    X(gpu_waste) X(sampled_gpu_seconds) X(joules) X(host_cores)
 /* clang-format on */
 
 enum run_column {

@@ -234,6 +234,7 @@ int summary_conclude(struct js_summary *summary, const struct summary_plan *plan
                            summary->hosts,
                            summary->metrics,
                            summary->history};
+    summary->gpu_seconds = judge_fact(&job, FACT_GPU_SECONDS, NULL);
     if (!history_finish(summary->history) || !findings_make(&summary->findings, &job) ||
         (plan->is_running && !find_latest(summary, definitions)))
         return error_no_memory(error);

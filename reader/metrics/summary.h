@@ -12,6 +12,7 @@ struct js_summary {
     double *host_values; /* [host][metric], in place of `hosts`; or NULL */
     double *latest;      /* [metric], of the latest whole sampling interval; or NULL */
     struct job_facts facts;
+    double gpu_seconds; /* that it held, by the scheduler or the samples; or NaN */
     struct js_history *history;
     struct findings findings;
     struct js_quality quality;

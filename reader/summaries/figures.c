@@ -117,13 +117,14 @@ static void write_corrections(struct map_writer *out, const uint64_t *counts)
 static void write_quality(struct map_writer *out, const struct js_summary *summary)
 {
     struct js_quality quality = summary->quality;
-    put_map(out, "quality", COUNT_OF(quality_counts) + 6);
+    put_map(out, "quality", COUNT_OF(quality_counts) + 7);
     for (size_t i = 0; i < COUNT_OF(quality_counts); i++)
         put_count(out, quality_counts[i].name, *quality_count(&quality, i));
     put_time(out, "elapsed", quality.elapsed);
     put_time(out, "suspended", quality.suspended);
     put_number(out, "coverage", quality.coverage);
     put_count(out, "memory_held", quality.memory_held);
+    put_number(out, "gpu_seconds", summary->gpu_seconds);
     write_corrections(out, quality.corrections);
     put_array(out, "types", summary->types.count);
     for (size_t i = 0; i < summary->types.count; i++) {
@@ -298,6 +299,7 @@ static void read_quality(struct unpack *in, struct fields map, struct js_summary
     quality->suspended = get_time(in, map, "suspended");
     quality->coverage = get_number(in, map, "coverage");
     quality->memory_held = get_count(in, map, "memory_held");
+    summary->gpu_seconds = get_number(in, map, "gpu_seconds");
     read_corrections(in, map, quality->corrections);
     struct fields types = get_array(in, map, "types");
     unpack_require(in, types.left <= (size_t)REC_MAX_TYPES * 16);

@@ -42,8 +42,7 @@ struct top_options {
 int top_write(struct overview *overview, const struct js_archive *archive, struct js_list *list,
               const struct top_options *options, struct js_error *error);
 
-/* `fact` is what the rows are grouped by. */
-void usage_write(const struct overview *overview, const struct js_usage *usage, const char *fact);
+void usage_write(const struct overview *overview, const struct js_usage *usage);
 
 /* `summary` is NULL if the run could not be read. To keep either, set its pointer to NULL. False
  * if memory ran out. */
