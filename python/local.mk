@@ -15,7 +15,8 @@ python_files += python/jobstats/_schema.py
 python_files += python/jobstats/_source.py
 python_files += python/jobstats/_stored.py
 python_files += python/jobstats/_structs.py
-python_files += python/jobstats/_table.py python/jobstats/_usage.py
+python_files += python/jobstats/_table.py
+python_files += python/jobstats/_usage.py
 
 if INSTALL_PYTHON
 python_jobstatsdir = $(pythondir)/jobstats

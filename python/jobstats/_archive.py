@@ -105,7 +105,7 @@ class Archive:
     def usage(self, by: Words = "user", *, clip: bool = False, **filters: object) -> list[Json]:
         """Adds up runs by one key or two, as `jobstats usage` does, into rows like its JSON.
 
-        The filters are those of jobs(), but `sort` names a key or a column, and `limit` counts rows.
+        The filters are those of jobs(), but `sort` names a key or column, and `limit` counts rows.
 
         >>> archive.usage(["account", "month"], clip=True, since="2026-01-01")
         """

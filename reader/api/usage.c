@@ -54,7 +54,11 @@ enum column {
     "CASE WHEN hosts OR elapsed NOTNULL THEN 0 WHEN has_start THEN state IS 'RUNNING' AND length " \
     "<= 0 "                                                                                        \
     "ELSE ifnull(state, '') NOT IN ('PENDING', 'CANCELLED') END"
-#define SECONDS "coalesce(nullif(seconds, 0), elapsed, 0)"
+/* Accounting with no elapsed time may still show that the samples missed part of the run. */
+#define UNSAMPLED "(ended - began - length / 1e9)"
+#define SECONDS                                                                           \
+    "(coalesce(nullif(seconds, 0), elapsed, 0) + CASE WHEN elapsed ISNULL AND " UNSAMPLED \
+    " > 60 THEN " UNSAMPLED " ELSE 0 END)"
 
 static bool needs_times(const struct question *question)
 {

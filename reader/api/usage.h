@@ -2,6 +2,7 @@
 #ifndef READER_API_USAGE_H
 #define READER_API_USAGE_H
 
+#include "base/error.h"
 #include "base/names.h"
 #include "reader/core/period.h"
 #include "reader/core/problems.h"

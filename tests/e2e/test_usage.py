@@ -63,7 +63,7 @@ def test_clipping_splits_a_job_where_months_and_the_period_end(answers, winter):
         ("2026-02", "ann", 1, 48, 24),
         ("2026-02", "bob", 1, 0, 0),
     ]
-    assert answers.run("usage", *options).splitlines()[-1].split()[:3] == ["(all)", "3", "1.56k"]
+    assert answers.run("usage", *options).splitlines()[-1].split()[:3] == ["(all)", "3", "1556"]
     rows = answers.objects("usage", "--clip", "-S", "2026-01-31", "-U", "2026-01-31", *winter)
     assert table(rows, "user", "jobs", "core_hours") == [("ann", 1, 48), ("bob", 1, 20)]
 
@@ -90,7 +90,7 @@ def test_clipped_months_and_days_add_up_to_the_year(answers, monkeypatch, zone):
     assert table([alone], "jobs", *AMOUNTS) == near(table([march], "jobs", *AMOUNTS))
 
 
-def sample(answers, host, job, cpus, percent, start, end):
+def sample(answers, host, job, cpus, percent, start, end, /, **marks):
     def lines(_, time):
         return [
             f"cpu {cpu} {1 + time * percent} 0 0 {time * (100 - percent)}" for cpu in range(cpus)
@@ -98,7 +98,7 @@ def sample(answers, host, job, cpus, percent, start, end):
 
     times = range(start, end + 1, 600)
     idle = "".join(record(time, "0", *lines(0, time)) for time in times)
-    write(answers.path, host, [CPU], job_records(job, times, lines) if job else idle)
+    write(answers.path, host, [CPU], job_records(job, times, lines, **marks) if job else idle)
 
 
 @pytest.fixture
@@ -143,7 +143,7 @@ def test_the_machines_share_counts_only_nodes_that_it_had(answers, machine):
 
 
 def test_accounting_says_when_a_job_ran_where_its_samples_stop(answers):
-    sample(answers, "n1", "1", 4, 100, 0, 3600)
+    sample(answers, "n1", "1", 4, 100, 0, 3600, end=False)
     accounting = book(answers, ("ann", T0, T0 + 10 * 86400, 4, "n1", 1, 0))
     period = "--since", T0 + 5 * 86400, "--until", T0 + 6 * 86400
     rows = answers.objects("usage", "--clip", *period, *accounting)
