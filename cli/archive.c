@@ -112,12 +112,35 @@ int cli_find_run(struct js_archive *archive, const char *job, struct js_run **ru
     return cli_status(job_find(archive, job, run, &cli_messages, &error), &error);
 }
 
+bool cli_is_host_period(const struct invocation *invocation, const char *option)
+{
+    for (size_t i = 0; i < invocation->n_arguments; i++)
+        if (text_starts(invocation->arguments[i], "host:"))
+            return text_equal(option, "since") || text_equal(option, "until");
+    return false;
+}
+
+int cli_find_subject(const struct invocation *invocation, struct js_archive *archive,
+                     const char *job, struct js_run **run)
+{
+    const char *since = cli_option(invocation, "since"), *until = cli_option(invocation, "until");
+    if ((since || until) && !cli_is_host_period(invocation, "since"))
+        return cli_fail_usage(invocation, "--%s is for host:NAME", since ? "since" : "until");
+    struct js_error error;
+    int result = job_find_between(archive, job, since, until, run, &cli_messages, &error);
+    if (result == -EINVAL && (since || until))
+        return cli_fail_usage(invocation, "%s", error.message);
+    if (result == -ENODATA && text_starts(job, "host:") && !since && !until)
+        return cli_fail("%s; give --since or --until", error.message);
+    return cli_status(result, &error);
+}
+
 int cli_open_run(const struct invocation *invocation, const char *job, struct js_run **run)
 {
     struct js_archive *archive = NULL;
     int status = cli_open_archive(invocation, &archive);
     if (!status)
-        status = cli_find_run(archive, job, run);
+        status = cli_find_subject(invocation, archive, job, run);
     js_archive_unref(archive);
     return status;
 }

@@ -91,7 +91,21 @@ int cli_open_path(const struct invocation *invocation, const char *path,
 /* Finds a run, and says so if the job has others. */
 int cli_find_run(struct js_archive *archive, const char *job, struct js_run **run);
 
-/* Both of those, for a command that needs the archive only to find one run. */
+/* The same for any subject, with the period from --since and --until. */
+int cli_find_subject(const struct invocation *invocation, struct js_archive *archive,
+                     const char *job, struct js_run **run);
+
+/* Whether an option is --since or --until, and some argument is a host:NAME that it is for. */
+bool cli_is_host_period(const struct invocation *invocation, const char *option);
+
+/* Members of an array of struct option_spec. */
+/* clang-format off */
+#define HOST_PERIOD_OPTIONS                                                                \
+    {"since", 'S', "TIME", "for host:NAME, from this time (default: 24 hours before --until)"}, \
+    {"until", 'U', "TIME", "for host:NAME, up to this time (default: now)"}
+/* clang-format on */
+
+/* Opens the archive and finds a subject, for a command that needs no more of the archive. */
 int cli_open_run(const struct invocation *invocation, const char *job, struct js_run **run);
 
 /* Messages go to standard error, made safe for a terminal. Those that fail return the status. */

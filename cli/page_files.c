@@ -70,7 +70,7 @@ int page_files_write_job(const struct invocation *invocation, struct js_archive 
 {
     const char *output = cli_option(invocation, "output");
     struct js_run *run;
-    int status = cli_find_run(archive, invocation->arguments[0], &run);
+    int status = cli_find_subject(invocation, archive, invocation->arguments[0], &run);
     if (status)
         return status;
     char *path = output && !is_folder(output)
@@ -111,7 +111,7 @@ static int add_runs(struct site *site, const struct invocation *invocation,
     struct js_run *run;
     struct js_error error;
     for (size_t i = 0; i < invocation->n_arguments; i++) {
-        if (cli_find_run(archive, invocation->arguments[i], &run) == 0)
+        if (cli_find_subject(invocation, archive, invocation->arguments[i], &run) == 0)
             add_to_site(site, run);
         else
             site->n_failures++;

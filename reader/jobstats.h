@@ -210,7 +210,8 @@ struct js_host_info {
 int js_archive_find(struct js_archive *archive, const char *job, struct js_run **run,
                     struct js_error *error);
 /* The same, with the period of a host:NAME. The times are as for js_archive_list. A NULL `until` is
- * now, and a NULL `since` is 24 hours before that. */
+ * now, and a NULL `since` is 24 hours before that. A host gives -ENODATA if it has no samples in
+ * the period, and -EPERM to a handle with a viewer. */
 int js_archive_find_between(struct js_archive *archive, const char *job, const char *since,
                             const char *until, struct js_run **run, struct js_error *error);
 void js_run_unref(struct js_run *run);
@@ -226,6 +227,18 @@ const struct js_problem *js_run_problem(const struct js_run *run, size_t index);
  * id of an array task), "cluster", and others. Nodes, cores, GPUs and memory are what the job was
  * allocated, or else what it requested. */
 const char *js_run_fact(const struct js_run *run, const char *name);
+
+/* A job that ran on a host:NAME in its period. The times are its own on that host. */
+struct js_host_job {
+    const char *job;                 /* ID, or ID@N if it has several runs */
+    const char *user, *name, *state; /* NULL if unknown */
+    int64_t start, end;
+    bool running;
+};
+
+/* By start. A host:NAME also has the facts "since" and "until", of the period that was asked for,
+ * and "pruned_before" if pruning has cut into that; all in epoch seconds. */
+const struct js_host_job *js_run_host_job(const struct js_run *run, size_t index);
 
 /* The index of the host with this short or full name. */
 int js_run_find_host(const struct js_run *run, const char *name, struct js_error *error);

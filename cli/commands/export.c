@@ -26,10 +26,10 @@ static const struct export_format *choose_format(const struct invocation *invoca
     return format;
 }
 
-static int export_one(struct export *export, struct js_archive *archive, const char *job,
-                      export_fn *write, const char *path)
+static int export_one(const struct invocation *invocation, struct export *export,
+                      struct js_archive *archive, export_fn *write, const char *path)
 {
-    int status = cli_find_run(archive, job, &export->run);
+    int status = cli_find_subject(invocation, archive, invocation->arguments[0], &export->run);
     if (!status)
         status = export_to_path(export, write, path);
     if (!status && export->n_inexact)
@@ -51,7 +51,8 @@ static int check_choice(const struct invocation *invocation, const char *nightly
         return cli_fail_usage(
             invocation, "--nightly needs a folder, and takes no -o or other format than pickle");
     for (size_t i = 0; invocation->n_arguments && i < COUNT_OF(filters); i++)
-        if (cli_option(invocation, filters[i].name))
+        if (cli_option(invocation, filters[i].name) &&
+            (nightly || !cli_is_host_period(invocation, filters[i].name)))
             return cli_fail_usage(invocation, "--%s is for --nightly with no JOB", filters[i].name);
     return 0;
 }
@@ -80,9 +81,8 @@ static int export_job(const struct invocation *invocation)
     struct js_archive *archive = NULL;
     int status = types ? cli_open_archive(invocation, &archive) : cli_fail("out of memory");
     if (!status)
-        status = nightly
-                     ? export_nightly(invocation, &export, archive, nightly)
-                     : export_one(&export, archive, invocation->arguments[0], format->write, path);
+        status = nightly ? export_nightly(invocation, &export, archive, nightly)
+                         : export_one(invocation, &export, archive, format->write, path);
     free(types);
     js_archive_unref(archive);
     return status;

@@ -99,7 +99,7 @@ static int plot_run(const struct invocation *invocation)
     if (!status)
         status = choose_subject(invocation, archive, &request);
     if (!status)
-        status = cli_find_run(archive, invocation->arguments[0], &run);
+        status = cli_find_subject(invocation, archive, invocation->arguments[0], &run);
     for (size_t i = 0; !status && js_run_problem(run, i); i++)
         cli_warn_problem(js_run_problem(run, i));
     if (!status && !(status = output_file_open(&file, cli_option(invocation, "output"))))
@@ -121,6 +121,7 @@ static const struct option_spec options[] = {
      "csv and json give the numbers that are drawn (default: by FILE's ending, else text)"},
     {"width", 0, "N", "in characters, or pixels for SVG"},
     {"height", 0, "N", "of the drawing area, in lines or pixels"},
+    HOST_PERIOD_OPTIONS,
     {0},
 };
 

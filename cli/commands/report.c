@@ -36,7 +36,8 @@ static int report(const struct invocation *invocation)
         read_peak(invocation, "peak-bandwidth", "B/s", &options.peak_bandwidth))
         return EXIT_USAGE;
     for (size_t i = 0; invocation->n_arguments && i < COUNT_OF(filters); i++)
-        if (cli_option(invocation, filters[i].name))
+        if (cli_option(invocation, filters[i].name) &&
+            !cli_is_host_period(invocation, filters[i].name))
             return cli_fail_usage(invocation, "give jobs or --%s, but not both", filters[i].name);
     if (options.in_site && (!output || text_equal(output, "-")))
         return cli_fail_usage(invocation, "name one job, or give a folder for a site with -o");

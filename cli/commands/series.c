@@ -37,6 +37,7 @@ static const struct option_spec options[] = {
     {"rate", 0, NULL, "per second, over the interval that starts at each time"},
     {"align", 0, "linear|nearest|none", "how hosts get their times (default: linear)"},
     {"sum", 0, "devices|hosts", "add up each host's devices, or all devices of all hosts"},
+    HOST_PERIOD_OPTIONS,
     {0},
 };
 

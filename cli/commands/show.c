@@ -49,13 +49,13 @@ static int show(const struct invocation *invocation)
                                      .verbose = cli_option(invocation, "verbose")};
     int64_t deadline = isnan(seconds) ? 0 : clock_steady() + llround(seconds * 1e9);
     struct js_error error;
-    for (size_t i = 0; i < invocation->n_arguments; i++) {
+    for (size_t i = 0; i < invocation->n_arguments && status != EXIT_USAGE; i++) {
         const char *job = invocation->arguments[i];
         struct js_run *run = NULL;
         options.wait_ran_out = deadline && !wait_for(archive, job, deadline);
-        if (cli_find_run(archive, job, &run) ||
-            cli_status(job_write(stdout, run, &options, &cli_messages, &error), &error))
-            status = EXIT_FAILURE;
+        int failure = cli_find_subject(invocation, archive, job, &run);
+        if (failure || cli_status(job_write(stdout, run, &options, &cli_messages, &error), &error))
+            status = failure ? failure : EXIT_FAILURE;
         else
             options.follows_another = true;
         js_run_unref(run);
@@ -75,6 +75,7 @@ const struct command show_command = {
             {"verbose", 'v', NULL, "give every figure and finding, and why any is in doubt"},
             {"wait", 0, "DURATION",
              "first wait, for up to this long, for every node's last sample"},
+            HOST_PERIOD_OPTIONS,
             {0},
         },
     .fewest_arguments = 1,

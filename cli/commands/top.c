@@ -8,7 +8,7 @@
 #include "cli/progress.h"
 
 enum {
-    LINES_AROUND_ROWS = 4,
+    LINES_AROUND_ROWS = 6,
     DEFAULT_PERIOD = 10
 };
 

@@ -59,10 +59,23 @@ class Archive:
             raise invalid(f"the archive {self.path} is closed")
         return handle
 
-    def job(self, id: str | int, align: Align = "linear") -> Job:
-        """The latest run of a job, or with "ID@N" its Nth."""
+    def job(
+        self,
+        id: str | int,
+        align: Align = "linear",
+        *,
+        since: Time | None = None,
+        until: Time | None = None,
+    ) -> Job:
+        """The latest run of a job, its Nth as "ID@N", or "JOB.STEP", "array:ID" or "host:NAME".
+
+        The last is the whole node from `since` to `until`, by default for the last 24 hours.
+        """
+        period = [None if time is None else encode(_text(time)) for time in (since, until)]
+        if period != [None, None] and not str(id).startswith("host:"):
+            raise invalid("since and until are for host:NAME")
         archive, run = self._opened(align), Handle(lib.js_run_unref)
-        call(lib.js_archive_find, archive, encode(str(id)), run)
+        call(lib.js_archive_find_between, archive, encode(str(id)), *period, run)
         return Job(LiveRun(archive, run, align, self._threads))
 
     def jobs(

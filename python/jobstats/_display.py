@@ -83,7 +83,17 @@ def _plain(text: str) -> str:
 
 def _axes(job: Job, ax: Any, label: str, unit: str) -> Any:
     ax = ax if ax is not None else optional("matplotlib.pyplot").subplots()[1]
-    ax.set_title(_plain(f"Job {_title(job)}"))
+    is_host = "since" in job.acct
+    ax.set_title(_plain(f"Node {next(iter(job.hosts))}" if is_host else f"Job {_title(job)}"))
+    for one in job.jobs:
+        end = job.end_time if one["running"] else min(one["end"], job.end_time)
+        hours = [
+            (max(time, job.start_time) - job.start_time) / 3600 for time in (one["start"], end)
+        ]
+        ax.axvspan(*hours, color="grey", alpha=0.15, linewidth=0)
+        if len(job.jobs) <= MOST_IN_LEGEND:
+            place = {"transform": ax.get_xaxis_transform(), "rotation": 90, "va": "top"}
+            ax.text(hours[0], 0.98, _plain(one["job"]), size="small", **place)
     ax.set_xlabel("hours since the start")
     ax.set_ylabel(_plain(f"{label} ({unit})" if unit else label))
     return ax

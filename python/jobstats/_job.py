@@ -109,6 +109,11 @@ class Job:
     def state(self) -> str | None:
         return self.acct.get("state")
 
+    @property
+    def jobs(self) -> list[Json]:
+        """Of a "host:NAME": the jobs that ran on it in its period, by start."""
+        return list(self.acct.get("jobs", ()))
+
     @cached_property
     def hosts(self) -> Hosts:
         return Hosts(self._source, self._columns)

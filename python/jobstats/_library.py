@@ -25,7 +25,7 @@ _error = POINTER(structs.js_error)
 
 # The result, and then the arguments. A test compares them with the header.
 FUNCTIONS: dict[str, tuple[Any, ...]] = {
-    "js_archive_find": (c_int, _object, c_char_p, _made, _error),
+    "js_archive_find_between": (c_int, _object, c_char_p, c_char_p, c_char_p, _made, _error),
     "js_archive_find_metric": (c_int, _object, c_char_p, _error),
     "js_archive_list": (c_int, _object, _pairs, _made, _error),
     "js_archive_metric": (POINTER(structs.js_metric_definition), _object, c_size_t),
@@ -53,6 +53,7 @@ FUNCTIONS: dict[str, tuple[Any, ...]] = {
     "js_run_find_host": (c_int, _object, c_char_p, _error),
     "js_run_get_info": (POINTER(structs.js_run_info), _object),
     "js_run_history": (c_int, _object, _made, _error),
+    "js_run_host_job": (POINTER(structs.js_host_job), _object, c_size_t),
     "js_run_host": (POINTER(structs.js_host_info), _object, c_size_t),
     "js_run_problem": (POINTER(structs.js_problem), _object, c_size_t),
     "js_run_summarize": (c_int, _object, _made, _error),

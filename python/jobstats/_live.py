@@ -24,6 +24,7 @@ FACTS = (
     *("user", "account", "partition", "name", "state", "exit_code", "raw_id", "node_list"),
     *("program", "cluster"),
     *("submit", "elapsed", "time_limit", "nodes", "cores", "gpu_count", "memory_request"),
+    *("since", "until", "pruned_before"),
 )
 _Names = ctypes.c_char * 1024
 
@@ -48,6 +49,12 @@ def _names(table: ctypes.c_void_p) -> list[str]:
         lib.js_table_names(table, names, size)
     # Unlike "replace", this keeps two names apart that differ only in stray bytes.
     return names.raw[: size - 1].decode("utf-8", "backslashreplace").split("\0")
+
+
+def _host_job(job: Any) -> Json:
+    texts = {name: getattr(job, name) for name in ("job", "user", "name", "state")}
+    found: Json = {name: None if text is None else decode(text) for name, text in texts.items()}
+    return found | {"start": seconds(job.start), "end": seconds(job.end), "running": job.running}
 
 
 class LiveTable(Table):
@@ -164,7 +171,11 @@ class LiveRun(RunSource):
 
     def facts(self) -> Json:
         found = {name: lib.js_run_fact(self._run, encode(name)) for name in FACTS}
-        return typed_facts({name: decode(text) for name, text in found.items() if text is not None})
+        facts = typed_facts(
+            {name: decode(text) for name, text in found.items() if text is not None}
+        )
+        jobs = [_host_job(job) for job in each(lib.js_run_host_job, self._run)]
+        return facts | {"jobs": jobs} if jobs else facts
 
     def hosts(self) -> list[HostSource]:
         warn_of_losses(lib.js_run_problem, self._run)

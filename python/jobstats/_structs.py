@@ -55,6 +55,14 @@ class js_run_info(Structure):
     ]
 
 
+class js_host_job(Structure):
+    _fields_ = [
+        *_each(c_char_p, "job user name state"),
+        *_each(c_int64, "start end"),
+        ("running", c_bool),
+    ]
+
+
 class js_host_info(Structure):
     _fields_ = [*_each(c_char_p, "name full_name"), *_each(c_int64, "start end")]
 

@@ -15,4 +15,8 @@ enum find_effort {
 int find_job(struct js_archive *archive, const char *job, enum find_effort effort,
              struct js_run **run, struct js_error *error);
 
+/* The NAME of host:NAME, as js_archive_find_between. */
+int find_host(struct js_archive *archive, const char *name, const char *since, const char *until,
+              struct js_run **run, struct js_error *error);
+
 #endif

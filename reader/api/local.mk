@@ -4,6 +4,7 @@ reader_libreader_la_SOURCES += reader/api/check.c
 reader_libreader_la_SOURCES += reader/api/configured.c
 reader_libreader_la_SOURCES += reader/api/find.c reader/api/find.h
 reader_libreader_la_SOURCES += reader/api/subject.c
+reader_libreader_la_SOURCES += reader/api/host.c
 reader_libreader_la_SOURCES += reader/api/indexing.c
 reader_libreader_la_SOURCES += reader/api/list.c
 reader_libreader_la_SOURCES += reader/api/usage.c reader/api/usage.h

@@ -55,8 +55,7 @@ int js_archive_find_between(struct js_archive *archive, const char *job, const c
     const char *host = after(job, "host:"), *array = after(job, "array:");
     struct js_run *other = NULL;
     if (host) {
-        (void)since, (void)until;
-        int result = error_set(error, ENOENT, "no host '%s'", host);
+        int result = find_host(archive, host, since, until, &other, error);
         return prefer_job(archive, job, result, other, run, error);
     }
     if (array) {

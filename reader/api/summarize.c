@@ -19,6 +19,8 @@ static int put_no_state(void *context, const char *host, const void *state, size
 static int summarize(struct js_run *run, bool recent, struct js_summary **summary,
                      struct js_error *error)
 {
+    if (run->info.subject == JS_SUBJECT_HOST) /* no period is likely to be asked for again */
+        return js_run_summarize(run, summary, error);
     const struct kept_summary *kept = run_usable_summary(run, recent);
     int result = kept ? figures_open(run, kept, summary, error) : -EBADMSG;
     if (result != -EBADMSG || run->info.pruned)

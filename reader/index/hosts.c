@@ -215,6 +215,19 @@ void hosts_remove_file(struct index *index, const char *host, int64_t day, uint6
     note_day(index, host, day, day, n_kept);
 }
 
+struct period hosts_sampled_period(struct index *index, const char *name)
+{
+    const struct decoded *decoded = decode(index, ITEM_HOST, name, 0);
+    struct period period = NO_TIME;
+    for (size_t end = 0; decoded && decoded->host.days.count && end < 2; end++) {
+        const struct decoded *day =
+            day_named(index, name, decoded->host.days.items[end * (decoded->host.days.count - 1)]);
+        for (size_t i = 0; day && i < day->day.sections.count; i++)
+            period_widen(&period, section_period(&day->day.sections.items[i]));
+    }
+    return period;
+}
+
 /* ---- Problems ---- */
 
 /* Those with no host come last, and the matcher does not see them. */

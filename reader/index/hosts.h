@@ -23,6 +23,9 @@ void hosts_set_problem_files(struct index *index, uint64_t file, const struct pr
 /* Those that could bear on any run, since the files have neither samples nor a time. */
 void hosts_add_general_problems(struct index *index, struct problems *problems);
 
+/* From the first sample of a short name to its last, or NO_TIME. */
+struct period hosts_sampled_period(struct index *index, const char *name);
+
 /* For the matcher. */
 struct hosts hosts_for_matching(struct index *index);
 

@@ -31,6 +31,7 @@ struct coverage coverage_read(const struct js_run *run, const struct job_facts *
                   (began_unseen || (span->info.has_begin && !run->has_end && !run->info.running));
     /* A job with no end lasts until a neighbour's last sample, which is not its own. */
     double slack = run->info.running      ? interval + SHIPPING_SECONDS
+                   : span->is_node        ? interval + negligible(whole)
                    : is_cut               ? fmax(interval, negligible(whole))
                    : has_begin && has_end ? hook_seconds(whole)
                                           : negligible(whole);

@@ -167,8 +167,9 @@ struct holding holding_read(const struct js_run *run, const struct job_facts *fa
 {
     struct holding held = {.gpus = facts->gpu_count / (double)facts->n_nodes};
     /* Files with no topology are of whole nodes. */
-    held.has_unknown_gpus =
-        evidence->timeline->counts.node_cpus && !rec_fact(evidence->timeline->span->facts, "gpus");
+    held.has_unknown_gpus = !evidence->timeline->span->is_node &&
+                            evidence->timeline->counts.node_cpus &&
+                            !rec_fact(evidence->timeline->span->facts, "gpus");
     count_cpus(&held, run, facts, evidence);
     count_cores(&held, facts, evidence);
     if (facts->was_resized && !held.is_confined && run->info.n_hosts == facts->n_nodes) {

@@ -217,6 +217,24 @@ static bool find_latest(struct js_summary *summary, const struct definitions *de
     return summary->latest;
 }
 
+/* A node has its jobs' marks, and no findings, since the rules are about jobs. */
+static bool conclude_node(struct js_summary *summary)
+{
+    const struct js_run *run = summary->run;
+    for (size_t i = 0; i < run->archive->definitions->metrics.count; i++) {
+        struct js_metric *metric = &summary->metrics[i];
+        if (metric->note && text_equal(metric->note, "part of the job was not recorded"))
+            metric->note = "part of the period was not recorded";
+        if (metric->reason && text_equal(metric->reason, "the job has only one sample"))
+            metric->reason = "the period has only one sample";
+    }
+    for (size_t i = 0; i < run->job_marks.count; i++)
+        if (!ARRAY_PUSH(summary->marks, run->job_marks.items[i]))
+            return false;
+    ARRAY_SORT(summary->marks, by_time);
+    return true;
+}
+
 int summary_conclude(struct js_summary *summary, const struct summary_plan *plan,
                      struct js_error *error)
 {
@@ -235,7 +253,9 @@ int summary_conclude(struct js_summary *summary, const struct summary_plan *plan
                            summary->metrics,
                            summary->history};
     summary->gpu_seconds = judge_fact(&job, FACT_GPU_SECONDS, NULL);
-    if (!history_finish(summary->history) || !findings_make(&summary->findings, &job) ||
+    if (!history_finish(summary->history) ||
+        !(run->info.subject == JS_SUBJECT_HOST ? conclude_node(summary)
+                                               : findings_make(&summary->findings, &job)) ||
         (plan->is_running && !find_latest(summary, definitions)))
         return error_no_memory(error);
     if (plan->metrics_over_time) { /* it has only what the rules needed */

@@ -14,8 +14,10 @@ struct js_run {
     struct span *spans;       /* one for each host */
     struct run_record record; /* as the index has it */
     struct js_run_info *siblings;
-    size_t n_bound_hosts, n_bound_cpus; /* the hosts that name its CPUs, and all those CPUs */
-    bool has_end;                       /* some host has its end mark */
+    size_t n_bound_hosts, n_bound_cpus;  /* the hosts that name its CPUs, and all those CPUs */
+    bool has_end;                        /* some host has its end mark */
+    ARRAY(struct js_host_job) host_jobs; /* of a host:NAME; this and the next lie in `memory` */
+    ARRAY(struct js_mark) job_marks;     /* their begins and ends, by time */
     struct problems problems;
     struct arena memory;
 

@@ -27,6 +27,7 @@ struct span {
     size_t n_samples;        /* exact, unless files overlap in part; then more */
     int64_t covered;         /* how much of its time the files span; -1 if they have no sample */
     size_t n_closed_samples; /* of the sections that end within it, which can grow no more */
+    bool is_node;            /* it is of host:NAME, so all that ran there is its own */
 
     /* Only while it is being matched. */
     bool open;           /* it has no end mark, and reaches the host's last sample */

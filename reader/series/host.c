@@ -113,6 +113,20 @@ static bool keep_wanted(struct js_host *host, struct wanted wanted)
             (!wanted.key || (host->wanted.key = arena_strdup(&host->memory, wanted.key))));
 }
 
+/* Both lists are in order of time. */
+static bool merge_job_marks(struct timeline *timeline, const struct js_run *run)
+{
+    size_t n_own = timeline->marks.count, n_jobs = run->job_marks.count;
+    if (n_jobs && !ARRAY_RESERVE(timeline->marks, n_own + n_jobs))
+        return false;
+    struct js_mark *marks = timeline->marks.items;
+    for (size_t at = timeline->marks.count = n_own + n_jobs; n_jobs;)
+        marks[--at] = n_own && marks[n_own - 1].time > run->job_marks.items[n_jobs - 1].time
+                          ? marks[--n_own]
+                          : run->job_marks.items[--n_jobs];
+    return true;
+}
+
 int host_read(const struct host_request *request, size_t index, struct loader *loader,
               struct js_host **host, struct js_error *error)
 {
@@ -129,7 +143,8 @@ int host_read(const struct host_request *request, size_t index, struct loader *l
     if (!stored.wanted.type || !stored_type(run->archive->schema_cache, stored.wanted.type))
         stored.wanted = WANT_ALL;
     int result = host_read_timeline(&stored, index, loader, &made->timeline, error);
-    if (!result && (!keep_wanted(made, request->wanted) || !list_types(made)))
+    if (!result && (!keep_wanted(made, request->wanted) || !list_types(made) ||
+                    !merge_job_marks(made->timeline, run)))
         result = error_no_memory(error);
     if (!result)
         result = plan_alignment(made, request->align, error);

@@ -231,7 +231,8 @@ bool timeline_count(struct timeline *timeline, size_t first, size_t end, size_t 
         counts->shares_gpus |= gpus_overlap(now->shared_gpus, timeline->owner.gpus) &&
                                gpus_overlap(before->shared_gpus, timeline->owner.gpus);
         counts->shared =
-            counts->shared || (has_other_jobs(before, job) && has_other_jobs(now, job));
+            counts->shared ||
+            (!timeline->span->is_node && has_other_jobs(before, job) && has_other_jobs(now, job));
     }
     return true;
 }

@@ -7,6 +7,8 @@
 #include "base/hostlist.h"
 #include "base/memory_stream.h"
 #include "base/text.h"
+#include "render/format/spell.h"
+#include "render/job/host.h"
 
 /* In the order of the exports. */
 static const struct fact facts[] = {
@@ -54,9 +56,19 @@ bool fact_count(const struct js_run *run, const char *name, uint64_t *count)
 int job_find(struct js_archive *archive, const char *job, struct js_run **run,
              const struct messages *messages, struct js_error *error)
 {
-    int result = js_archive_find(archive, job, run, error);
+    return job_find_between(archive, job, NULL, NULL, run, messages, error);
+}
+
+int job_find_between(struct js_archive *archive, const char *job, const char *since,
+                     const char *until, struct js_run **run, const struct messages *messages,
+                     struct js_error *error)
+{
+    int result = js_archive_find_between(archive, job, since, until, run, error);
     if (result < 0)
         return result;
+    if (is_host(*run) && host_time(*run, "pruned_before"))
+        messages_warn(messages, "older samples were pruned, so %s starts at %s", job,
+                      spell_time(js_run_get_info(*run)->start).text);
     const struct js_run_info *info = js_run_get_info(*run);
     if (info->n_runs > 1 && !strchr(job, '@'))
         messages_warn(messages, "job %s has %zu runs, %s@1 to %s@%zu; this is the latest", job,
@@ -129,7 +141,7 @@ bool job_has_arrived(const struct js_run *run)
     if (info->running || is_said_to_go_on(run))
         return false;
     bool never_ran = !info->n_hosts && !list && !(fact_count(run, "elapsed", &seconds) && seconds);
-    if (never_ran || info->pruned)
+    if (never_ran || info->pruned || is_host(run))
         return true;
     size_t n_open = 0;
     for (size_t i = 0; i < info->n_hosts; i++)

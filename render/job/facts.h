@@ -34,6 +34,11 @@ bool fact_count(const struct js_run *run, const char *name, uint64_t *count);
 int job_find(struct js_archive *archive, const char *job, struct js_run **run,
              const struct messages *messages, struct js_error *error);
 
+/* The same for js_archive_find_between, with a warning if some of a host's period was pruned. */
+int job_find_between(struct js_archive *archive, const char *job, const char *since,
+                     const char *until, struct js_run **run, const struct messages *messages,
+                     struct js_error *error);
+
 /* The id as one would type it: JOB, or JOB@N if it has other runs. Returns `out`. */
 char *job_id(const struct js_run *run, char *out, size_t size);
 

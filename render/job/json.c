@@ -1,4 +1,5 @@
 #include "render/format/spell.h"
+#include "render/job/host.h"
 #include "render/job/report.h"
 
 static void write_time(struct json *json, const char *key, int64_t time)
@@ -38,6 +39,8 @@ void job_json_identity(struct json *json, const struct js_run *run)
         json_text(json, NULL, js_run_host(run, i)->name);
     json_close(json, ']');
     write_facts(json, run);
+    if (is_host(run))
+        host_json(json, run);
 }
 
 void job_json_metric(struct json *json, const struct js_metric *metric)

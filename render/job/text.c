@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "render/format/spell.h"
+#include "render/job/host.h"
 #include "render/job/report.h"
 #include "render/job/words.h"
 
@@ -252,10 +253,13 @@ static void print_marks(struct screen *screen, const struct js_run *run,
                         const struct js_summary *summary, bool verbose)
 {
     size_t count = 0, most = verbose ? SIZE_MAX : MOST_MARKS_SHOWN;
-    for (const struct js_mark *mark; (mark = js_summary_mark(summary, count)); count++) {
+    const struct js_mark *mark;
+    for (size_t i = 0; (mark = js_summary_mark(summary, i)); i++) {
+        if (text_equal(mark->kind, "begin") || text_equal(mark->kind, "end"))
+            continue;
         if (!count)
             screen_heading(screen, "Marks");
-        if (count >= most)
+        if (count++ >= most)
             continue;
         screen_line(screen, 2, 4, verbose ? SIZE_MAX : 2);
         screen_print(screen, "after %s, %s: %s",
@@ -268,12 +272,27 @@ static void print_marks(struct screen *screen, const struct js_run *run,
     }
 }
 
+static void print_node(struct screen *screen, const struct js_run *run,
+                       const struct js_summary *summary, bool verbose)
+{
+    host_text_heading(screen, run, summary);
+    job_text_metrics(screen, summary, verbose);
+    host_text_jobs(screen, run, verbose);
+    print_marks(screen, run, summary, verbose);
+    print_quality(screen, run, summary, verbose);
+    screen_end_line(screen);
+}
+
 void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary,
                     const struct report_options *options)
 {
     struct screen screen = screen_start(out);
     const struct js_quality *quality = js_summary_quality(summary);
     bool has_samples = js_run_get_info(run)->n_hosts, verbose = options->verbose;
+    if (is_host(run)) {
+        print_node(&screen, run, summary, verbose);
+        return;
+    }
     print_title(&screen, run);
     print_facts(&screen, run);
     print_times(&screen, run, quality);

@@ -7,6 +7,7 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "render/format/spell.h"
+#include "render/job/host.h"
 
 /* Missing less than this share of a job is not worth a notice. */
 #define NOTICEABLE_SHARE 0.01
@@ -113,6 +114,8 @@ struct phrases job_notices(const struct js_run *run, const struct js_summary *su
 {
     const struct js_quality *quality = js_summary_quality(summary);
     struct phrases notices = {0};
+    if (is_host(run))
+        return host_notices(run, summary);
     if (!js_run_get_info(run)->n_hosts)
         say(&notices, true, "It is in the accounting, but has no samples.");
     else if (!quality->n_hosts_with_data)

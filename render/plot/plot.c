@@ -25,6 +25,7 @@ void plot_free(struct plot *plot)
 {
     free(plot->columns.edges);
     free(plot->notes.items);
+    free(plot->jobs.items);
     arena_free(&plot->memory);
 }
 
@@ -150,9 +151,11 @@ struct axis plot_time_axis(const struct plot *plot, size_t most_steps)
 {
     const struct columns *columns = &plot->columns;
     double seconds = (double)(columns->edges[columns->count] - columns->edges[0]) / 1e9;
-    struct axis axis = seconds >= 1800  ? (struct axis){.last = seconds / 3600, .title = "hours"}
-                       : seconds >= 180 ? (struct axis){.last = seconds / 60, .title = "minutes"}
-                                        : (struct axis){.last = seconds, .title = "seconds"};
+    struct axis axis = plot->is_of_host && seconds >= 4 * 86400
+                           ? (struct axis){.last = seconds / 86400, .title = "days"}
+                       : seconds >= 1800 ? (struct axis){.last = seconds / 3600, .title = "hours"}
+                       : seconds >= 180  ? (struct axis){.last = seconds / 60, .title = "minutes"}
+                                         : (struct axis){.last = seconds, .title = "seconds"};
     axis.step = round_step(axis.last / (double)most_steps);
     return axis;
 }

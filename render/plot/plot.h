@@ -12,7 +12,8 @@
 
 enum {
     PLOT_MOST_NAMED = 8, /* more lines than this are drawn as a band */
-    PLOT_NAME_SIZE = 128
+    PLOT_NAME_SIZE = 128,
+    PLOT_MOST_LANES = 8
 };
 
 /* The mean of one line or more. */
@@ -27,12 +28,22 @@ struct plot_extreme {
     double mean;
 };
 
+/* A job of a host:NAME. Those of a lane do not overlap. */
+struct plot_job {
+    const char *name; /* borrowed from the run */
+    size_t lane;
+    double from, to; /* shares of the plot's time */
+};
+
 struct plot {
     const char *title, *unit;
     const char *noun; /* what a line stands for: "host" */
     bool as_heat_map;
     struct columns columns;
     ARRAY(const char *) notes;
+    bool is_of_host;
+    ARRAY(struct plot_job) jobs; /* by start */
+    size_t n_lanes;
 
     size_t n_lines, lines_per_row, n_rows, most_rows;
     struct plot_row *rows;
@@ -54,6 +65,9 @@ void plot_free(struct plot *plot);
 
 /* Keeps a remark to print under the picture. False if memory ran out. */
 bool plot_note(struct plot *plot, const char *format, ...) __attribute__((format(printf, 2, 3)));
+
+/* For a host:NAME. False if memory ran out. */
+bool plot_add_jobs(struct plot *plot, const struct js_run *run);
 
 /* Notes what was merged, and where samples are missing. False if memory ran out. */
 bool plot_finish(struct plot *plot);

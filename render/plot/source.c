@@ -33,10 +33,12 @@ static int start_plot(struct plot_reader *reader, const char *subject, const cha
         return result;
     bool needs_unit = !unit_takes_prefix(unit);
     plot->noun = !request->by_device ? "host" : request->metric ? "core" : "device";
+    plot->is_of_host = run->subject == JS_SUBJECT_HOST;
     plot->unit = arena_strdup(&plot->memory, unit);
-    plot->title = arena_printf(&plot->memory, "Job %s: %s%s%s%s, by %s", run->job, subject,
-                               needs_unit ? " (" : "", needs_unit ? unit : "",
-                               needs_unit ? ")" : "", plot->noun);
+    plot->title = arena_printf(
+        &plot->memory, "%s %s: %s%s%s%s, by %s", plot->is_of_host ? "Node" : "Job",
+        plot->is_of_host ? js_run_host(reader->run, 0)->name : run->job, subject,
+        needs_unit ? " (" : "", needs_unit ? unit : "", needs_unit ? ")" : "", plot->noun);
     return plot->unit && plot->title && plot_start(plot, request->most_rows) &&
                    ARRAY_RESERVE(reader->cells, plot->columns.count)
                ? 0
@@ -213,14 +215,14 @@ static bool add_notes(const struct plot_reader *reader, const char *why_bound, s
                                          [JS_ESTIMATE] = "estimates"};
     struct plot *plot = reader->plot;
     size_t n_hosts = js_run_get_info(reader->run)->n_hosts;
-    bool ok = plot_finish(plot);
+    bool ok = plot_finish(plot) && (!plot->is_of_host || plot_add_jobs(plot, reader->run));
     if (reader->summed)
         ok &= plot_note(plot, "A host's value is the sum of its devices%s.",
                         reader->sums_lack_parts ? "; at times some of them have no value" : "");
     if (reader->bound)
         ok &= plot_note(plot, "Some values are %s%s%s.", bounds[reader->bound],
                         why_bound ? ": " : "", why_bound ? why_bound : "");
-    if (reader->request->metric && reader->request->by_device)
+    if (reader->request->metric && reader->request->by_device && !plot->is_of_host)
         ok &= plot_note(plot, "A core's usage includes anything else that ran on it.");
     if (reader->shared)
         ok &= plot_note(plot, "The values include other jobs' work on the same hosts.");

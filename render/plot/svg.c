@@ -10,6 +10,7 @@ enum {
     TOP = 44,
     EDGE = 16,
     AXIS_HEIGHT = 52,
+    LANE_HEIGHT = 18,
     MOST_FAINT_LINES = 128,
     N_SHADES = 64
 };
@@ -47,10 +48,37 @@ static void write_box(FILE *out, double x, double y, double width, double height
             height, fill);
 }
 
+/* Below the lanes of jobs. */
+static double axis_top(const struct drawing *drawing)
+{
+    return TOP + drawing->height + (double)drawing->plot->n_lanes * LANE_HEIGHT;
+}
+
+static void write_jobs(const struct drawing *drawing)
+{
+    const struct plot *plot = drawing->plot;
+    double top = TOP + drawing->height + 3;
+    if (plot->n_lanes)
+        write_text(drawing->out, drawing->left - 8, top + 14, "end", "jobs");
+    for (size_t i = 0; i < plot->jobs.count; i++) {
+        const struct plot_job *job = &plot->jobs.items[i];
+        double x = drawing->left + drawing->width * job->from,
+               y = top + (double)job->lane * LANE_HEIGHT;
+        double width = fmax(drawing->width * (job->to - job->from) - 1, 0.5);
+        fputs("<g><title>", drawing->out);
+        print_markup(drawing->out, job->name);
+        fputs("</title>", drawing->out);
+        write_box(drawing->out, x, y, width, LANE_HEIGHT - 3, "#c9d8f2");
+        if ((double)printed_width(job->name) * LETTER_WIDTH + 4 < width)
+            write_text(drawing->out, x + 3, y + 12, "start", job->name);
+        fputs("</g>\n", drawing->out);
+    }
+}
+
 static void write_time_axis(const struct drawing *drawing)
 {
     struct axis axis = plot_time_axis(drawing->plot, (size_t)drawing->width / 60 + 1);
-    double bottom = TOP + drawing->height;
+    double bottom = axis_top(drawing);
     char label[128];
     for (size_t i = 0; i < axis_ticks(&axis); i++) {
         double x = drawing->left + drawing->width * axis_share(&axis, axis_tick(&axis, i));
@@ -99,7 +127,7 @@ static void write_band(const struct drawing *drawing)
 static void write_key(const struct drawing *drawing, size_t row, const char *colour,
                       const char *text)
 {
-    double y = TOP + drawing->height + AXIS_HEIGHT + (double)(row + 1) * LINE_HEIGHT;
+    double y = axis_top(drawing) + AXIS_HEIGHT + (double)(row + 1) * LINE_HEIGHT;
     write_box(drawing->out, drawing->left, y - 7, 16, 5, colour);
     write_text(drawing->out, drawing->left + 22, y, "start", text);
 }
@@ -180,7 +208,7 @@ static void write_heat_map(const struct drawing *drawing)
         if (i % rows_per_label == 0)
             write_text(out, drawing->left - 8, y + height / 2 + 4, "end", plot->rows[i].first);
     }
-    double y = TOP + drawing->height + AXIS_HEIGHT + LINE_HEIGHT, x = drawing->left;
+    double y = axis_top(drawing) + AXIS_HEIGHT + LINE_HEIGHT, x = drawing->left;
     write_text(out, x - 8, y, "end", plot_spell(plot, drawing->values.first).text);
     for (long shade = 0; shade <= N_SHADES; shade++)
         write_box(out, x + 2 * (double)shade, y - 10, 2, 12, shade_colour(shade).text);
@@ -201,7 +229,7 @@ void plot_write_svg(FILE *out, const struct plot *plot, size_t width, size_t hei
     drawing.left = fmin(EDGE + letters * LETTER_WIDTH, (double)width / 2);
     drawing.width = (double)width - drawing.left - EDGE;
     size_t n_keys = plot->as_heat_map ? 1 : plot->n_lines > PLOT_MOST_NAMED ? 2 : plot->n_lines;
-    size_t notes_top = TOP + height + AXIS_HEIGHT + (n_keys + 1) * LINE_HEIGHT + 6;
+    size_t notes_top = (size_t)axis_top(&drawing) + AXIS_HEIGHT + (n_keys + 1) * LINE_HEIGHT + 6;
     size_t whole = notes_top + plot->notes.count * LINE_HEIGHT;
 
     fprintf(out,
@@ -217,6 +245,7 @@ void plot_write_svg(FILE *out, const struct plot *plot, size_t width, size_t hei
     write_text(out, EDGE, 26, "start", plot->title);
     fputs("</g>\n", out);
     (plot->as_heat_map ? write_heat_map : write_lines)(&drawing);
+    write_jobs(&drawing);
     write_time_axis(&drawing);
     for (size_t i = 0; i < plot->notes.count; i++)
         write_text(out, EDGE, (double)(notes_top + i * LINE_HEIGHT), "start", plot->notes.items[i]);

@@ -37,6 +37,7 @@ struct text_plot {
 static void set_margin(struct text_plot *drawing, size_t margin)
 {
     size_t whole = drawing->style.width;
+    margin = drawing->plot->n_lanes && margin < strlen("jobs") ? strlen("jobs") : margin;
     drawing->margin = margin;
     drawing->width = whole > margin + 2 + FEWEST_COLUMNS ? whole - margin - 2 : FEWEST_COLUMNS;
 }
@@ -63,9 +64,37 @@ static size_t tick_column(const struct text_plot *drawing, const struct axis *ax
     return column < drawing->width ? column : drawing->width - 1;
 }
 
+/* A job's bar holds its id if there is room. */
+static void print_lane(const struct text_plot *drawing, size_t lane)
+{
+    const struct plot *plot = drawing->plot;
+    double width = (double)drawing->width;
+    size_t used = 0;
+    print_label(drawing, lane ? "" : "jobs", false);
+    for (const struct plot_job *job = plot->jobs.items; job < plot->jobs.items + plot->jobs.count;
+         job++) {
+        size_t from = (size_t)fmin(round(job->from * width), width - 1);
+        size_t to = (size_t)fmax(round(job->to * width), (double)from + 1);
+        if (job->lane != lane || to <= used)
+            continue;
+        for (; used < from; used++)
+            putc(' ', drawing->out);
+        putc(++used == to ? '|' : '[', drawing->out);
+        if (used + printed_width(job->name) < to) {
+            print_safely(drawing->out, job->name);
+            used += printed_width(job->name);
+        }
+        while (used < to)
+            putc(++used == to ? ']' : '=', drawing->out);
+    }
+    putc('\n', drawing->out);
+}
+
 static void print_time_axis(const struct text_plot *drawing)
 {
     FILE *out = drawing->out;
+    for (size_t lane = 0; lane < drawing->plot->n_lanes; lane++)
+        print_lane(drawing, lane);
     bool unicode = drawing->style.unicode;
     struct axis axis = plot_time_axis(drawing->plot, drawing->width / COLUMNS_PER_TICK);
     fprintf(out, "%*s%s", (int)drawing->margin + 1, "", unicode ? "└" : "+");
@@ -83,7 +112,12 @@ static void print_time_axis(const struct text_plot *drawing)
         if (!tick || end > used + length)
             used += (size_t)fprintf(out, "%*s", (int)(end - used), label);
     }
-    fprintf(out, "\n%*s%s\n", (int)(drawing->margin + drawing->width / 2) - 1, "", axis.title);
+    char title[64];
+    snprintf(title, sizeof title, drawing->plot->is_of_host ? "%.16s from %.20s" : "%.16s",
+             axis.title, spell_time(drawing->plot->columns.edges[0]).text);
+    int indent = (int)(drawing->margin + drawing->width / 2) - 1 -
+                 (int)(strlen(title) - strlen(axis.title)) / 2;
+    fprintf(out, "\n%*s%s\n", indent > 0 ? indent : 0, "", title);
 }
 
 /* In dots from the bottom. 0 and the last tick lie in the middle of their rows. */

@@ -149,6 +149,14 @@ def test_top_shows_running_jobs_as_they_are_now_the_worst_first(running):
     assert "\x1b" not in running[0].run("top")
 
 
+def test_top_gives_states_hosts_and_totals(running):
+    header, first, _ = running[0].run("top", "--format", "csv").splitlines()
+    assert header.endswith(",sample_age,findings,state,hosts") and ",RUNNING,n" in first
+    lines = running[0].run("top").splitlines()
+    assert lines[2].lower().split()[:5] == ["job", "user", "state", "nodes", "hosts"]
+    assert lines[-1] == "total: 2 jobs on 2 nodes, 1 with findings; 8 CPUs, 50% busy now"
+
+
 def test_top_refreshes_on_a_terminal(running, jobstats):
     answers, times = running
     screen, terminal = pty.openpty()

@@ -118,6 +118,12 @@ def test_a_viewer_is_not_told_of_other_hosts_files(whole, answers):
         assert any(b"/n2/" in one.contents.file for one in problems if one) == is_told
 
 
+def test_a_viewer_is_refused_any_host_alike(whole):
+    ann = whole.narrow("ann")
+    assert ann.call("js_archive_find", b"host:n1")[0] == -errno.EPERM
+    assert ann.find("host:n1") == ann.find("host:n2") != whole.find("host:n2")
+
+
 def test_a_viewer_sees_the_accounts_that_they_were_given(whole):
     assert whole.narrow("dee", "", "bio").usage() == {"ann": 2, "bob": 1, "cy": 1}
     assert whole.narrow("dee", "beta", "bio").list()[0] == ["103@1/1"]
