@@ -617,6 +617,7 @@ struct js_quality {
     size_t n_cut_hosts;      /* that miss the job's start or end, while nothing gives its length */
     size_t n_physical_cores; /* that those of n_cores lie on */
     uint64_t memory_held;    /* bytes, on the host that gives memory_usage; 0 if unknown */
+    size_t n_steps, n_ranks; /* that are known of; a summary of very many lists those that matter */
 };
 
 /* A figure that a finding rests on. */
@@ -657,8 +658,12 @@ struct js_step {
     const char *name, *state, *exit_code, *program, *application;
     int64_t start, end;
     size_t n_hosts, n_ranks;
-    double cpu_usage;
+    double cpu_usage; /* of the CPUs that it was given */
     const struct js_work *work;
+    double cpus, oom_kills;
+    double largest_task; /* bytes: accounting's MaxRSS */
+    bool running;        /* then `end` is its latest sample */
+    bool sampled;        /* otherwise only accounting knows of it */
 };
 
 struct js_rank {
@@ -670,6 +675,7 @@ struct js_rank {
 struct js_program {
     const char *name, *application;
     const struct js_work *work;
+    bool launcher; /* it only starts others, as srun or a shell does */
 };
 
 /* A task of an array that failed, or that stands out. */
@@ -723,6 +729,9 @@ const struct js_step *js_summary_step(const struct js_summary *summary,
 const struct js_rank *js_summary_rank(const struct js_summary *summary, size_t index);
 /* The busiest come first. */
 const struct js_program *js_summary_program(const struct js_summary *summary, size_t index);
+/* As js_run_fact, but "program" is the one that did the work, and "application" is its name in
+ * schemas/programs/, or else the program's own. */
+const char *js_summary_fact(const struct js_summary *summary, const char *name);
 /* These two are of an array. */
 const struct js_spread *js_summary_spread(const struct js_summary *summary, size_t index);
 const struct js_task *js_summary_task(const struct js_summary *summary, size_t index);

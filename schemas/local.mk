@@ -20,6 +20,7 @@ builtin_schemas += schemas/events/intel.ini
 builtin_schemas += schemas/events/arm.ini
 builtin_schemas += schemas/events/power.ini
 builtin_schemas += schemas/imc/controllers.ini
+builtin_schemas += schemas/programs/programs.ini
 builtin_schemas += schemas/prometheus/metrics.ini
 
 schemas/builtin.c: $(builtin_schemas) $(srcdir)/build-aux/embed-schemas Makefile

@@ -124,10 +124,16 @@ int accounting_read_file(const struct accounting_reader *reader, const char *pat
             result = resume_load(&last, &reading, &loader.stored, resume, error);
         resume->appended = result > 0;
     }
-    if (!result)
-        result = read_whole(&reading, &loader, resume, error);
-    else if (result > 0 && !(result = reading_run(&reading, error)))
+    bool reads_whole = !result;
+    if (result > 0 && !(result = reading_run(&reading, error)))
         resume_note(&last, &reading, resume);
+    if (resume && result == -ESTALE) {
+        *resume = (struct accounting_resume){.modified = resume->modified};
+        reading = (struct accounting_reading){.reader = reader, .name = path};
+        reads_whole = true;
+    }
+    if (reads_whole)
+        result = read_whole(&reading, &loader, resume, error);
     loader_free(&loader);
     return result;
 }

@@ -22,14 +22,15 @@ enum accounting_fact {
     ACCOUNTING_CLUSTER,
     ACCOUNTING_CPU_SECONDS, /* this and the next only for a run that was resized */
     ACCOUNTING_GPU_SECONDS,
+    ACCOUNTING_STEPS, /* as steps.h reads them */
     ACCOUNTING_N_FACTS
 };
 
 /* "user", "account", ... */
 extern const char *const accounting_fact_names[ACCOUNTING_N_FACTS];
 
-/* Steps give no record. A run can give several, in one file or in many: while it runs, and again
- * when it has ended. */
+/* Steps are in their job's record. A run can give several, in one file or in many: while it runs,
+ * and again when it has ended. */
 struct accounting_record {
     const char *id;     /* as users know it: 123, 4_1, 123+0, 30_[2-9%1], 6.server.example.edu */
     const char *raw_id; /* its other id (5 for task 4_1, 6 for 6.server), or NULL */

@@ -14,3 +14,4 @@ reader_libreader_la_SOURCES += reader/accounting/sacct.c
 reader_libreader_la_SOURCES += reader/accounting/sacct_json.c
 reader_libreader_la_SOURCES += reader/accounting/files.c reader/accounting/files.h
 reader_libreader_la_SOURCES += reader/accounting/records.c reader/accounting/records.h
+reader_libreader_la_SOURCES += reader/accounting/steps.c reader/accounting/steps.h

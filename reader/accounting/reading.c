@@ -101,11 +101,39 @@ static void complain(struct accounting_reading *reading, const struct accounting
                  kind == JS_PROBLEM_ODD ? "" : "; the row is left out");
 }
 
-static void pass_over_step(struct accounting_reading *reading, const struct accounting_line *line,
-                           const char *job)
+int reading_add_step(struct accounting_reading *reading, struct accounting_step step,
+                     struct js_error *error)
 {
-    if (!text_equal(job, reading->state.latest_job))
+    if (!step.id || !reading->pending.record.id)
+        return 0;
+    return (!step.name || (step.name = encoding_repair(step.name, &reading->memory))) &&
+                   pending_job_add(&reading->pending, &step)
+               ? 0
+               : error_no_memory(error);
+}
+
+static int pass_on_pending(struct accounting_reading *reading, struct js_error *error)
+{
+    struct pending_job *pending = &reading->pending;
+    if (!pending->record.id)
+        return 0;
+    int result = pending_job_finish(pending)
+                     ? reading->reader->take(reading->reader->context, &pending->record, error)
+                     : error_no_memory(error);
+    pending_job_clear(pending);
+    return result;
+}
+
+static int take_step(struct accounting_reading *reading, const struct accounting_line *line,
+                     const struct parsed_row *parsed, struct js_error *error)
+{
+    if (!text_equal(parsed->record.id, reading->state.latest_job)) {
         complain(reading, line, JS_PROBLEM_ODD, "this is a step, and does not follow its job");
+        return pass_on_pending(reading, error);
+    }
+    if (!reading->has_met_job && reading->resume != reading->text)
+        return error_set(error, ESTALE, "%s: a job has more steps", reading->name);
+    return reading_add_step(reading, parsed->step, error);
 }
 
 static int pass_on(struct accounting_reading *reading, const struct accounting_line *line,
@@ -127,7 +155,10 @@ static int pass_on(struct accounting_reading *reading, const struct accounting_l
         if (record->facts[fact] &&
             !(record->facts[fact] = encoding_repair(record->facts[fact], &reading->memory)))
             return error_no_memory(error);
-    return reader->take(reader->context, record, error);
+    reading->has_met_job = true;
+    if ((result = pass_on_pending(reading, error)) < 0)
+        return result;
+    return pending_job_start(&reading->pending, record) ? 0 : error_no_memory(error);
 }
 
 void reading_note_job(struct accounting_reading *reading, const char *id)
@@ -152,10 +183,10 @@ int reading_settle(struct accounting_reading *reading, const struct accounting_l
     }
     if (result < 0)
         return result;
-    if (parsed->is_step)
-        pass_over_step(reading, line, parsed->record.id);
+    result = (parsed->is_step ? take_step(reading, line, parsed, error)
+                              : pass_on(reading, line, parsed, error));
     reading_note_job(reading, parsed->record.id);
-    return parsed->is_step ? 0 : pass_on(reading, line, parsed, error);
+    return result;
 }
 
 int reading_log(struct accounting_reading *reading,
@@ -224,6 +255,12 @@ int reading_run(struct accounting_reading *reading, struct js_error *error)
     int result = zone ? zone_open(zone, &reading->zone, &cause) : 0;
     if (!result)
         result = read_any_form(reading, &cause);
+    if (result >= 0 || result == -EINVAL) {
+        struct js_error last;
+        int passed = pass_on_pending(reading, &last);
+        result = passed < 0 ? error_set(&cause, -passed, "%s", last.message) : result;
+    }
+    pending_job_free(&reading->pending);
     if (problems && reading->state.n_complaints > n_told)
         problems_add(problems, JS_PROBLEM_DAMAGED, reading->name, "",
                      "%zu more faulty rows are not listed",

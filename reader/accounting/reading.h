@@ -28,6 +28,8 @@ struct accounting_reading {
     struct zone *zone;
     struct arena memory; /* for one row */
     struct host_files host_files;
+    struct pending_job pending;
+    bool has_met_job;
 };
 
 /* Moves on to the next line, or from a zeroed one to the first. False at the end. */
@@ -51,6 +53,10 @@ void reading_note_job(struct accounting_reading *reading, const char *id);
 int reading_settle(struct accounting_reading *reading, const struct accounting_line *line,
                    int result, struct parsed_row *parsed, struct js_error *error);
 
+/* Adds a step to the job that was settled last. 0 or -ENOMEM. */
+int reading_add_step(struct accounting_reading *reading, struct accounting_step step,
+                     struct js_error *error);
+
 /* Reads a log that has a record on each line. `parse` gives 1 for a record that is not wanted, and
  * otherwise what reading_parse does. Returns 1 or -errno. */
 int reading_log(struct accounting_reading *reading,
@@ -69,7 +75,8 @@ int read_rows(struct accounting_reading *reading, struct js_error *error);
 int read_lsf_log_below_banner(struct accounting_reading *reading, struct js_error *error);
 int read_sacct_json_below_banner(struct accounting_reading *reading, struct js_error *error);
 
-/* Tries them all, and releases what the reading holds. 0 or -errno. */
+/* Tries them all, and releases what the reading holds. 0 or -errno; -ESTALE, before any record, if
+ * the new rows start with steps of a job that was read on an earlier occasion. */
 int reading_run(struct accounting_reading *reading, struct js_error *error);
 
 #endif

@@ -47,7 +47,8 @@ bool record_equal(const struct accounting_record *a, const struct accounting_rec
     bool same = same_text(a->id, b->id) && a->start == b->start && a->end == b->end &&
                 same_text(a->hosts, b->hosts);
     for (size_t i = 0; same && i < ACCOUNTING_N_FACTS; i++)
-        same = i == ACCOUNTING_CLUSTER || same_text(a->facts[i], b->facts[i]);
+        same =
+            i == ACCOUNTING_CLUSTER || i == ACCOUNTING_STEPS || same_text(a->facts[i], b->facts[i]);
     return same;
 }
 
@@ -55,6 +56,7 @@ bool record_is_same(const struct accounting_record *a, const struct accounting_r
 {
     return record_equal(a, b) && same_text(a->raw_id, b->raw_id) &&
            a->never_started == b->never_started &&
+           same_text(a->facts[ACCOUNTING_STEPS], b->facts[ACCOUNTING_STEPS]) &&
            same_text(a->facts[ACCOUNTING_CLUSTER], b->facts[ACCOUNTING_CLUSTER]);
 }
 

@@ -20,7 +20,7 @@ void accounting_records_free(struct accounting_records *records);
 /* Replaces its text with copies. False if memory ran out. */
 bool record_copy_text(struct accounting_record *record, struct arena *memory);
 
-/* But for the cluster, which older summaries lack. */
+/* But for the cluster, which older summaries lack, and the steps, which are joined on reading. */
 bool record_equal(const struct accounting_record *a, const struct accounting_record *b);
 
 bool record_is_same(const struct accounting_record *a,

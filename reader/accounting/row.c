@@ -10,6 +10,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "reader/accounting/cells.h"
+#include "reader/accounting/records.h"
 #include "record/record.h"
 
 const char *const accounting_fact_names[ACCOUNTING_N_FACTS] = {
@@ -29,6 +30,7 @@ const char *const accounting_fact_names[ACCOUNTING_N_FACTS] = {
     [ACCOUNTING_CLUSTER] = "cluster",
     [ACCOUNTING_CPU_SECONDS] = "cpu_seconds",
     [ACCOUNTING_GPU_SECONDS] = "gpu_seconds",
+    [ACCOUNTING_STEPS] = "steps",
 };
 
 static const char *const column_names[N_COLUMNS][10] = {
@@ -58,6 +60,9 @@ static const char *const column_names[N_COLUMNS][10] = {
     [COLUMN_TRES] = {"AllocTRES"},
     [COLUMN_REQUESTED_TRES] = {"ReqTRES"},
     [COLUMN_HOSTS] = {"NodeList"},
+    [COLUMN_TASKS] = {"NTasks"},
+    [COLUMN_CPU_TIME] = {"TotalCPU"},
+    [COLUMN_LARGEST_TASK] = {"MaxRSS"},
 };
 
 enum column column_named(const char *name)
@@ -153,6 +158,7 @@ static void parse_ids(struct parsing *parsing, const struct row *row)
         return;
     size_t length = foreign ? strlen(id) : cell_job_id_length(id);
     parsing->parsed->is_step = length && cell_is_step_suffix(id + length);
+    parsing->parsed->step.id = parsing->parsed->is_step ? id + length + 1 : NULL;
     if (parsing->parsed->is_step)
         id = kept(parsing, arena_strndup(parsing->memory, id, length));
     else if (length && id[length] && text_ends(id, "+"))
@@ -388,6 +394,69 @@ static void parse_resources(struct parsing *parsing, double n_hosts)
             set_number(parsing, fact, amounts[fact]);
 }
 
+/* sacct cuts 12345678.batch to 12345678.ba+, and 7.0+1 is a part of a heterogeneous step. */
+static const char *whole_step_id(const char *id)
+{
+    static const char *const names[] = {"batch", "extern", "interactive"};
+    size_t length = strcspn(id, "+");
+    for (size_t i = 0; length && i < COUNT_OF(names); i++)
+        if (strncasecmp(id, names[i], length) == 0)
+            return names[i];
+    return text_is_digit(*id) && !text_ends(id, "+") ? id : NULL;
+}
+
+/* As 01:02.345, or 1-02:03:04. NaN if it is something else. */
+static double cpu_time_in(const char *cell)
+{
+    char whole[32];
+    int64_t seconds;
+    double fraction = 0;
+    if (cell_is_blank(cell) || !strchr(cell, ':'))
+        return NAN;
+    const char *point = strchrnul(cell, '.');
+    snprintf(whole, sizeof whole, "%.*s", (int)(point - cell), cell);
+    if (!calendar_parse_duration(whole, &seconds))
+        return NAN;
+    snprintf(whole, sizeof whole, "0%s", point);
+    return text_to_double(whole, &fraction) ? (double)seconds + fraction : NAN;
+}
+
+/* A step that cannot be understood costs only itself. */
+static int parse_step(struct parsing *parsing)
+{
+    struct parsed_row *parsed = parsing->parsed, own = {0};
+    struct accounting_step *step = &parsed->step;
+    const struct accounting_record *record = parsing->record = &own.record;
+    double n_hosts = 0, size = NAN;
+    parsing->parsed = &own;
+    parse_state(parsing);
+    parse_hosts(parsing, &n_hosts);
+    parse_times(parsing);
+    parse_exit_code(parsing);
+    const char *given = parsing->cells[COLUMN_TRES];
+    const char *after = cell_scan_size(parsing->cells[COLUMN_LARGEST_TASK], 1, &size);
+    *step = (struct accounting_step){
+        .id = whole_step_id(step->id),
+        .name = filled(parsing->cells[COLUMN_NAME]),
+        .state = record->facts[ACCOUNTING_STATE],
+        .exit_code = record->facts[ACCOUNTING_EXIT_CODE],
+        .start = record_start(record),
+        .end = parsing->unfinished || (!record->end && !record->facts[ACCOUNTING_ELAPSED])
+                   ? 0
+                   : record_end(record),
+        .nodes = either(count_in(parsing, COLUMN_NODES), either(n_hosts, NAN)),
+        .tasks = either(count_in(parsing, COLUMN_TASKS), NAN),
+        .cpus = either(count_in(parsing, COLUMN_CORES), either(cell_resource(given, "cpu"), NAN)),
+        .cpu_seconds = cpu_time_in(parsing->cells[COLUMN_CPU_TIME]),
+        .largest_task = after && !*after ? either(size, NAN) : NAN};
+    /* Slurm gives 0 until the step has ended, and where it gathers nothing. */
+    if (parsing->unfinished || (step->cpu_seconds == 0 && isnan(step->largest_task)))
+        step->cpu_seconds = NAN;
+    if (parsing->result || record->never_started)
+        step->id = NULL;
+    return parsing->result == -ENOMEM ? -ENOMEM : 0;
+}
+
 int row_parse(const struct row *row, enum date_order order, const struct zone *zone,
               struct arena *memory, struct parsed_row *parsed, struct js_error *error)
 {
@@ -396,7 +465,7 @@ int row_parse(const struct row *row, enum date_order order, const struct zone *z
                               parsed,     &parsed->record, .error = error};
     parse_ids(&parsing, row);
     if (parsing.result || parsed->is_step)
-        return parsing.result;
+        return parsing.result ? parsing.result : parse_step(&parsing);
     const char **facts = parsed->record.facts;
     facts[ACCOUNTING_USER] =
         filled(row->cells[filled(row->cells[COLUMN_USER]) ? COLUMN_USER : COLUMN_UID]);

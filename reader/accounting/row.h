@@ -4,7 +4,7 @@
 #define READER_ACCOUNTING_ROW_H
 
 #include "base/calendar.h"
-#include "reader/accounting/accounting.h"
+#include "reader/accounting/steps.h"
 
 enum column {
     COLUMN_OTHER,
@@ -33,6 +33,9 @@ enum column {
     COLUMN_TRES,
     COLUMN_REQUESTED_TRES,
     COLUMN_HOSTS,
+    COLUMN_TASKS,
+    COLUMN_CPU_TIME,
+    COLUMN_LARGEST_TASK,
     COLUMN_FIRST_HOST, /* all that Grid Engine tells */
     N_COLUMNS
 };
@@ -48,7 +51,8 @@ struct row {
 
 struct parsed_row {
     struct accounting_record record;
-    bool is_step; /* then the record has only the job's id */
+    bool is_step;                /* then the record has only the job's id */
+    struct accounting_step step; /* its id is NULL if the step's row cannot be used */
     const char *first_host;
     const char *doubt; /* what had to be assumed, or NULL */
 };

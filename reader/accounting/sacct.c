@@ -14,7 +14,8 @@
 
 #define SACCT_COLUMNS                                                                           \
     "JobID,JobIDRaw,User,Account,JobName,State,Partition,ExitCode,Submit,Start,End,ElapsedRaw," \
-    "Timelimit,NNodes,AllocCPUS,ReqCPUS,ReqMem,AllocTRES,ReqTRES,NodeList,Cluster"
+    "Timelimit,NNodes,AllocCPUS,ReqCPUS,ReqMem,AllocTRES,ReqTRES,NodeList,Cluster,"             \
+    "NTasks,TotalCPU,MaxRSS"
 #define UNKNOWN_USER "Invalid user id: "
 
 enum {
@@ -50,13 +51,9 @@ static char *time_option(struct arena *memory, const char *name, time_t seconds)
 static int run_sacct(const struct sacct_query *query, const char *delimiter, struct arena *memory,
                      struct spawn_result *answer, struct js_error *error)
 {
-    const char *arguments[MOST_ARGUMENTS] = {"sacct",
-                                             "--allocations",
-                                             "--duplicates",
-                                             "--noheader",
-                                             "--parsable2",
-                                             "--noconvert",
-                                             ("--format=" SACCT_COLUMNS)};
+    const char *arguments[MOST_ARGUMENTS] = {"sacct",       "--duplicates",
+                                             "--noheader",  "--parsable2",
+                                             "--noconvert", ("--format=" SACCT_COLUMNS)};
     size_t n = 0;
     while (arguments[n])
         n++;

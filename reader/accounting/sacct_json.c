@@ -41,6 +41,8 @@ static const char *text_at(const json_t *job, const char *path)
  * the run of ["PENDING", "REQUEUED"] did start. */
 static const char *state_of(const json_t *job)
 {
+    if (!member(job, "state.current")) /* it is a step */
+        return text_at(job, "state");
     static const char *const flags[] = {"RESIZING", "REQUEUED", "REVOKED"};
     const json_t *words = member(job, "state.current");
     for (size_t flag = 0; flag < COUNT_OF(flags); flag++)
@@ -109,14 +111,24 @@ static const char *exit_cell(struct arena *memory, const json_t *job)
     return arena_printf(memory, "%.0f:0", status);
 }
 
+struct made_cell {
+    enum column column;
+    const char *cell;
+};
+
+static bool fill_row(struct row *row, const struct made_cell *made, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (!(row->cells[made[i].column] = made[i].cell))
+            return false;
+    return true;
+}
+
 static int parse_job(struct accounting_reading *reading, const json_t *job,
                      struct parsed_row *parsed, struct js_error *error)
 {
     struct arena *memory = &reading->memory;
-    const struct {
-        enum column column;
-        const char *cell;
-    } made[] = {
+    const struct made_cell made[] = {
         {COLUMN_ID, id_cell(memory, job)},
         {COLUMN_RAW_ID, number_cell(memory, job, "job_id")},
         {COLUMN_EXIT_CODE, exit_cell(memory, job)},
@@ -140,10 +152,60 @@ static int parse_job(struct accounting_reading *reading, const json_t *job,
             [COLUMN_CLUSTER] = text_at(job, "cluster"),
             [COLUMN_HOSTS] = text_at(job, "nodes"),
         }};
-    for (size_t i = 0; i < COUNT_OF(made); i++)
-        if (!(row.cells[made[i].column] = made[i].cell))
-            return error_no_memory(error);
-    return reading_parse(reading, &row, parsed, error);
+    return fill_row(&row, made, COUNT_OF(made)) ? reading_parse(reading, &row, parsed, error)
+                                                : error_no_memory(error);
+}
+
+/* It is a number, a name, JOB.STEP, or an object of those two, by Slurm's version. */
+static const char *step_id_cell(struct arena *memory, const json_t *step)
+{
+    const char *path = member(step, "step.id.step_id") ? "step.id.step_id" : "step.id";
+    const char *id = text_at(step, path) ? text_at(step, path) : number_cell(memory, step, path);
+    return id ? arena_printf(memory, "0.%s", strchr(id, '.') ? strchr(id, '.') + 1 : id) : NULL;
+}
+
+static double seconds_at(const json_t *step, const char *path)
+{
+    const json_t *time = member(step, path);
+    return fmax(number_at(time, "seconds"), 0) + fmax(number_at(time, "microseconds"), 0) / 1e6;
+}
+
+static const char *largest_task_cell(struct arena *memory, const json_t *step)
+{
+    const json_t *list = member(step, "tres.requested.max");
+    for (size_t i = 0; i < json_array_size(list); i++) {
+        const json_t *entry = json_array_get(list, i);
+        if (text_at(entry, "type") && text_equal(text_at(entry, "type"), "mem"))
+            return arena_printf(memory, "%.0f", json_number_value(member(entry, "count")));
+    }
+    return "";
+}
+
+static int read_step(struct accounting_reading *reading, const json_t *step, struct js_error *error)
+{
+    struct arena *memory = &reading->memory;
+    double seconds = fmax(seconds_at(step, "time.total"),
+                          seconds_at(step, "time.user") + seconds_at(step, "time.system"));
+    const struct made_cell made[] = {
+        {COLUMN_ID, step_id_cell(memory, step)},
+        {COLUMN_EXIT_CODE, exit_cell(memory, step)},
+        {COLUMN_START, number_cell(memory, step, "time.start")},
+        {COLUMN_END, number_cell(memory, step, "time.end")},
+        {COLUMN_NODES, number_cell(memory, step, "nodes.count")},
+        {COLUMN_TASKS, number_cell(memory, step, "tasks.count")},
+        {COLUMN_TRES, resources_cell(memory, step, "tres.allocated")},
+        {COLUMN_CPU_TIME,
+         arena_printf(memory, "%.0f:%02d:%06.3f", floor(seconds / 3600),
+                      (int)fmod(seconds / 60, 60), floor(fmod(seconds, 60) * 1e3) / 1e3)},
+        {COLUMN_LARGEST_TASK, largest_task_cell(memory, step)},
+    };
+    struct row row = {
+        .cells = {[COLUMN_NAME] = text_at(step, "step.name"), [COLUMN_STATE] = state_of(step)}};
+    struct parsed_row parsed;
+    int result = fill_row(&row, made, COUNT_OF(made))
+                     ? row_parse(&row, reading->order, reading->zone, memory, &parsed, error)
+                     : error_no_memory(error);
+    return !result ? reading_add_step(reading, parsed.step, error) : result == -ENOMEM ? result : 0;
 }
 
 static const char *after_string(const char *at)
@@ -182,7 +244,12 @@ static int read_job(struct accounting_reading *reading, struct accounting_line *
     int result =
         job ? parse_job(reading, job, &parsed, error)
             : error_set(error, EINVAL, "the job that starts here is not JSON: %s", fault.text);
+    const json_t *steps = result ? NULL : member(job, "steps");
     result = reading_settle(reading, line, result, &parsed, error);
+    for (size_t i = 0; !result && i < json_array_size(steps); i++) {
+        arena_reset(&reading->memory);
+        result = read_step(reading, json_array_get(steps, i), error);
+    }
     json_decref(job);
     return result;
 }

@@ -6,6 +6,7 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "reader/accounting/files.h"
+#include "reader/core/applications.h"
 #include "reader/index/summaries.h"
 #include "reader/input/chunk_cache.h"
 #include "reader/input/files.h"
@@ -207,7 +208,8 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
     archive->accounting.sacct_timeout = 60;
     archive->definitions = arena_alloc(&archive->memory, 1, sizeof *archive->definitions);
     archive->rules = arena_alloc(&archive->memory, 1, sizeof *archive->rules);
-    if (!archive->definitions || !archive->rules)
+    archive->applications = arena_alloc(&archive->memory, 1, sizeof *archive->applications);
+    if (!archive->definitions || !archive->rules || !archive->applications)
         return error_no_memory(error);
     int result = read_options(archive, options, error);
     const char *config_dir = archive->config_dir;
@@ -230,6 +232,8 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
         result = definitions_load(archive->definitions, config_dir, error);
     if (!result)
         result = rules_load(archive->rules, archive->definitions, config_dir, error);
+    if (!result)
+        result = applications_load(archive->applications, config_dir, error);
     if (!result)
         result = rules_fingerprint_new(config_dir, &archive->fingerprint, error);
     if (!result && !describe_types(archive))
@@ -257,6 +261,8 @@ static void destroy(struct js_archive *archive)
         rules_free(archive->rules);
         definitions_free(archive->definitions);
     }
+    if (archive->applications)
+        applications_free(archive->applications);
     free(archive->described.items);
     free(archive->accounting.paths.items);
     if (archive->accounting.piped)

@@ -40,6 +40,7 @@ struct js_archive {
     struct catalog types, tacc_types;
     struct definitions *definitions;
     struct rules *rules;
+    struct applications *applications;
     ARRAY(struct described_type) described;
 
     /* These do change, and have their own locks. */

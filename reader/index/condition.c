@@ -21,6 +21,7 @@ static const struct {
     [FIELD_NAME] = {"name", "name"},
     [FIELD_EXIT_CODE] = {"exit_code", "exit_code"},
     [FIELD_PROGRAM] = {"program", "program"},
+    [FIELD_APPLICATION] = {"application", "application(program)"},
     [FIELD_RUN] = {"run", "CASE WHEN :has_view THEN own_number ELSE number END"},
     [FIELD_START] = {"start", "CASE WHEN has_start THEN time / 1e9 END"},
     [FIELD_END] = {"end", "CASE WHEN has_start THEN (time + length) / 1e9 END"},
@@ -64,7 +65,8 @@ int field_find(const struct js_archive *archive, const char *name, struct js_err
 
 bool field_needs_summary(int field)
 {
-    return field >= FIELD_FINDINGS || field == FIELD_CORES;
+    return field >= FIELD_FINDINGS || field == FIELD_CORES || field == FIELD_PROGRAM ||
+           field == FIELD_APPLICATION;
 }
 
 static bool is_text(const struct formula *node)

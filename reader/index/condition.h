@@ -17,6 +17,7 @@ enum field {
     FIELD_NAME,
     FIELD_EXIT_CODE,
     FIELD_PROGRAM,
+    FIELD_APPLICATION,
     FIELD_RUN, /* from here on, numbers */
     FIELD_START,
     FIELD_END,

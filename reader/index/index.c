@@ -117,8 +117,10 @@ sqlite3 *index_open_layer(struct index *index, struct layer *layer)
         for (size_t i = 0; i < index->manifest.layers.count; i++)
             if (!index->manifest.layers.items[i]->has_changing)
                 layer_close(index->manifest.layers.items[i]);
-    return index_note_sql(index, layer_open(layer, read_layer, index)) ? layer->file->database
-                                                                       : NULL;
+    if (!index_note_sql(index, layer_open(layer, read_layer, index)))
+        return NULL;
+    layer->file->applications = index->archive->applications;
+    return layer->file->database;
 }
 
 void index_release_layer(const struct layer *layer)

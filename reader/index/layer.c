@@ -8,6 +8,8 @@
 #include <string.h>
 #include <unistd.h>
 
+#include "reader/core/applications.h"
+
 enum {
     PAGE = 16384, /* large, so that a server is asked for few */
     STORED_PAGE = PAGE + sizeof(uint32_t)
@@ -178,6 +180,19 @@ static void tell_if_passes(sqlite3_context *context, int n_arguments, sqlite3_va
                                                 texts[1], texts[2]));
 }
 
+/* The index holds programs, so that a changed map also applies to old runs. */
+static void tell_application(sqlite3_context *context, int n_arguments, sqlite3_value **arguments)
+{
+    (void)n_arguments;
+    const struct layer_file *file = sqlite3_user_data(context);
+    const char *program = (const char *)sqlite3_value_text(arguments[0]);
+    if (!program && sqlite3_value_type(arguments[0]) != SQLITE_NULL)
+        sqlite3_result_error_nomem(context);
+    else
+        sqlite3_result_text(context, program_application(file->applications, program), -1,
+                            SQLITE_TRANSIENT);
+}
+
 static int order_as_versions(void *context, int a_size, const void *a, int b_size, const void *b)
 {
     (void)context;
@@ -232,6 +247,9 @@ int layer_open(struct layer *layer, layer_read_fn *read, void *context)
     if (!code)
         code = sqlite3_create_function(file->database, "passes", 3, SQLITE_UTF8, file,
                                        tell_if_passes, NULL, NULL);
+    if (!code)
+        code = sqlite3_create_function(file->database, "application", 1, SQLITE_UTF8, file,
+                                       tell_application, NULL, NULL);
     return code ? code : add_version_order(file->database);
 }
 

@@ -76,12 +76,14 @@ struct layer_file {
     uint64_t page_number;
     struct bytes ahead; /* for `read` to use too */
     uint64_t ahead_offset;
+    const struct applications *applications; /* for application(); set it after opening */
     row_test_fn *test;
     void *test_context;
 };
 
 /* Sets layer->file, even after a failure. A layer of size 0 is opened for writing, in memory.
- * Returns an SQLite code. Its SQL has live(ITEM), passes() and the collation `version`. */
+ * Returns an SQLite code. Its SQL has live(ITEM), passes(), application(PROGRAM) and the collation
+ * `version`. */
 int layer_open(struct layer *layer, layer_read_fn *read, void *context);
 void layer_close(struct layer *layer);
 void layer_free(struct layer *layer); /* the pointer too */

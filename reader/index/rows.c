@@ -168,6 +168,7 @@ static void bind_figures(const struct row_binding *to, const struct js_summary *
     bind_count(to, RUN_rules, (int64_t)rules_fingerprint(run->archive));
     if (run->info.running)
         bind_count(to, RUN_summary_until, run->record.running_until);
+    bind_text(to, RUN_program, summary->work.program);
     bind_count(to, RUN_findings, (int64_t)summary->findings.list.count);
     bind_number(to, RUN_waste, waste);
     bind_count(to, RUN_sampled_cores, (int64_t)summary->quality.n_cores);

@@ -44,6 +44,7 @@ void digest_free(struct digest *digest)
         return;
     timeline_free(digest->timeline);
     totals_free(&digest->totals);
+    work_free(&digest->work);
     arena_free(&digest->share.memory);
     free(digest->times.items);
     free(digest->figures.readings);
@@ -77,6 +78,8 @@ static bool open_window(struct digest *digest, size_t n_rows, struct window *win
     if (!timeline_set_rows(timeline, n_rows) ||
         !timeline_count(timeline, margins.before + margins.has_earlier, n_rows - margins.after,
                         MOST_MARKS) ||
+        !work_follow(&digest->work, timeline, margins.before + margins.has_earlier,
+                     n_rows - margins.after, digest->run->archive->applications) ||
         !(window->times = calloc(n_rows, sizeof *window->times)))
         return false;
     size_t n_times = timeline_distinct_times(timeline, window->times);
@@ -95,7 +98,7 @@ static int add_type(struct digest *digest, const struct window *window, const ch
     struct type_totals *type = totals_type(&digest->totals, name);
     if (!type)
         return error_no_memory(error);
-    if (!digest->totals.plan->assesses && !totals_use_type(type))
+    if ((!digest->totals.plan->assesses || work_has_type(name)) && !totals_use_type(type))
         return 0;
     struct table_request request = {digest->run->archive,
                                     digest->timeline,

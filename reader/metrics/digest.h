@@ -4,6 +4,7 @@
 #define READER_METRICS_DIGEST_H
 
 #include "reader/metrics/history.h"
+#include "reader/metrics/work.h"
 
 enum {
     WINDOW_ROWS = 256,
@@ -16,6 +17,7 @@ struct digest {
     struct timeline *timeline;
     size_t boundary; /* the last of its samples that has been counted, if any has */
     struct host_totals totals;
+    struct work_totals work;
     bool has_windows; /* since it was made or restored */
     bool is_settled;  /* later samples cannot change what the last window counted */
 

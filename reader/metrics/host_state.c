@@ -50,7 +50,8 @@ static uint64_t mix_catalog(uint64_t hash, const struct catalog *catalog)
 
 uint64_t host_state_version(const struct js_archive *archive, const struct summary_plan *plan)
 {
-    uint64_t hash = mix_catalog(names_hash(PACKAGE_VERSION), &archive->types);
+    uint64_t hash = mix_catalog(names_hash(PACKAGE_VERSION) ^ archive->applications->launchers_hash,
+                                &archive->types);
     for (size_t i = 0; i < plan->definitions->signals.count; i++)
         hash = mix_signal(hash_mix(hash, plan->signals_over_time[i]),
                           &plan->definitions->signals.items[i]);
@@ -229,6 +230,7 @@ bool digest_save(struct digest *digest, size_t n_margin_rows, struct bytes *out)
     code_timeline(&codec, timeline);
     codec_problems(&codec, &timeline->problems, path_of(digest->run));
     codec_totals(&codec, &digest->totals);
+    codec_work(&codec, &digest->work, timeline->span->info.name);
     *out = codec.out;
     return !codec.out_of_memory;
 }
@@ -250,6 +252,7 @@ int digest_restore(struct digest *digest, struct saved_job saved, struct stream_
     code_timeline(&codec, timeline);
     codec_problems(&codec, &timeline->problems, path_of(digest->run));
     codec_totals(&codec, &digest->totals);
+    codec_work(&codec, &digest->work, timeline->span->info.name);
     if (!codec_is_good(&codec))
         return codec.out_of_memory ? -ENOMEM : 0;
     int64_t times[MOST_RUNNING_TIMES];

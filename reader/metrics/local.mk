@@ -23,3 +23,5 @@ reader_libreader_la_SOURCES += reader/metrics/signals.c reader/metrics/signals.h
 reader_libreader_la_SOURCES += reader/metrics/summary.c reader/metrics/summary.h
 reader_libreader_la_SOURCES += reader/metrics/totals.c reader/metrics/totals.h
 reader_libreader_la_SOURCES += reader/metrics/totals_codec.c reader/metrics/totals_codec.h
+reader_libreader_la_SOURCES += reader/metrics/work.c reader/metrics/work.h
+reader_libreader_la_SOURCES += reader/metrics/work_lists.c reader/metrics/work_summary.c

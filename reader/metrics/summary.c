@@ -85,7 +85,8 @@ bool summary_add_host(struct js_summary *summary, size_t host, const struct dige
         return false;
     merge_timeline(summary, timeline);
     history_add_host(summary->history, &digest->share);
-    bool good = keep_figures(summary, &summary->hosts[host], &digest->figures);
+    bool good = keep_figures(summary, &summary->hosts[host], &digest->figures) &&
+                work_add_host(&summary->work, &digest->work);
     for (size_t i = 0; i < digest->types.count && good; i++)
         good = merge_type(summary, digest->types.items[i]);
     for (size_t i = 0; i < timeline->marks.count && summary->marks.count < MOST_MARKS && good;
@@ -244,6 +245,8 @@ int summary_conclude(struct js_summary *summary, const struct summary_plan *plan
         summary->metrics[i] =
             evaluate_metric(&definitions->metrics.items[i], summary->hosts, run->info.n_hosts);
     complete_quality(summary);
+    if (!work_conclude(summary))
+        return error_no_memory(error);
     ARRAY_SORT(summary->types, by_type);
     ARRAY_SORT(summary->marks, by_time);
     struct job_case job = {run,
@@ -288,6 +291,7 @@ void js_summary_free(struct js_summary *summary)
         return;
     js_history_free(summary->history);
     findings_free(&summary->findings);
+    work_free(&summary->work.totals);
     free(summary->types.items);
     free(summary->marks.items);
     problems_free(&summary->problems);

@@ -4,6 +4,7 @@
 
 #include "base/names.h"
 #include "reader/metrics/findings.h"
+#include "reader/metrics/work.h"
 
 struct js_summary {
     struct js_run *run;
@@ -14,6 +15,7 @@ struct js_summary {
     struct job_facts facts;
     double gpu_seconds; /* that it held, by the scheduler or the samples; or NaN */
     struct js_history *history;
+    struct job_work work;
     struct findings findings;
     struct js_quality quality;
     ARRAY(struct js_type_quality) types;

@@ -53,14 +53,14 @@ static void merge(struct accounting_run *run, const struct accounting_run *later
     struct accounting_record earlier = run->record;
     if (earlier.end && !later->record.end) {
         struct accounting_record running = later->record;
-        running.facts[ACCOUNTING_ELAPSED] = NULL;
+        running.facts[ACCOUNTING_ELAPSED] = running.facts[ACCOUNTING_STEPS] = NULL;
         fill_gaps(&run->record, &running);
         return;
     }
     *run = *later;
     if (later->record.end && !earlier.end)
         earlier.facts[ACCOUNTING_ELAPSED] = earlier.facts[ACCOUNTING_STATE] =
-            earlier.facts[ACCOUNTING_EXIT_CODE] = NULL;
+            earlier.facts[ACCOUNTING_EXIT_CODE] = earlier.facts[ACCOUNTING_STEPS] = NULL;
     fill_gaps(&run->record, &earlier);
 }
 
@@ -148,6 +148,10 @@ static bool join_resized(struct accounting_run *run, const struct accounting_run
     if (first.hosts && second.hosts &&
         hostlist_count(first.hosts, NULL) >= hostlist_count(second.hosts, NULL))
         both->hosts = first.hosts;
+    const char *steps = first.facts[ACCOUNTING_STEPS], *more = second.facts[ACCOUNTING_STEPS];
+    if (steps && more &&
+        !(both->facts[ACCOUNTING_STEPS] = arena_printf(memory, "%s%s", steps, more)))
+        return false;
     double gpus = held(&first, ACCOUNTING_GPU_SECONDS, ACCOUNTING_GPU_COUNT) +
                   held(&second, ACCOUNTING_GPU_SECONDS, ACCOUNTING_GPU_COUNT);
     double cpus = held(&first, ACCOUNTING_CPU_SECONDS, ACCOUNTING_CORES) +

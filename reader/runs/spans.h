@@ -19,6 +19,7 @@ struct span_file {
 struct span {
     struct js_host_info info;
     const char *job;
+    const char *step; /* if not NULL, only this step's samples are wanted */
     struct instant first, last;
     int64_t interval; /* 0 if unknown */
     struct rec_facts facts;

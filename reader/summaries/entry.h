@@ -49,6 +49,11 @@ void put_accounting(struct map_writer *out, const char *name,
                     const struct accounting_record *record);
 struct accounting_record get_accounting(struct unpack *in, struct fields map, const char *id);
 
+/* ---- work.c: the member "work" of the figures ---- */
+
+void work_write(struct map_writer *out, const struct js_summary *summary);
+void work_read(struct unpack *in, struct fields map, struct js_summary *summary);
+
 /* ---- figures.c ---- */
 
 enum {

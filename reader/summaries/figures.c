@@ -173,7 +173,7 @@ static void write_plain(struct map_writer *out, const struct js_summary *summary
 {
     size_t n_metrics = summary->run->archive->definitions->metrics.count;
     size_t n_own = summary->run->problems.list.count;
-    put_map(out, NULL, 6);
+    put_map(out, NULL, 7);
     put_map(out, "metrics", n_metrics);
     for (size_t i = 0; i < n_metrics; i++)
         write_metric(out, summary, i);
@@ -181,6 +181,7 @@ static void write_plain(struct map_writer *out, const struct js_summary *summary
     for (size_t i = 0; i < summary->findings.list.count; i++)
         write_finding(out, &summary->findings.list.items[i]);
     write_quality(out, summary);
+    work_write(out, summary);
     write_marks(out, summary);
     write_problems(out, "file_problems", summary, 0, n_own);
     write_problems(out, "value_problems", summary, n_own, summary->problems.list.count);
@@ -356,6 +357,7 @@ static int read_plain(const char *plain, size_t size, struct js_summary *summary
             in->failure = -ENOMEM;
     }
     read_quality(in, get_map(in, reader.root, "quality"), summary);
+    work_read(in, get_map(in, reader.root, "work"), summary);
     problems_append(&summary->problems, &run->problems);
     if (run->info.pruned) {
         read_marks(in, get_array(in, reader.root, "marks"), summary);

@@ -2,6 +2,7 @@
 
 #include <stdlib.h>
 
+#include "reader/core/applications.h"
 #include "reader/core/stamp.h"
 #include "record/schema_files.h"
 
@@ -43,7 +44,8 @@ int rules_fingerprint_new(const char *config_dir, struct rules_fingerprint **fin
 uint64_t rules_fingerprint(const struct js_archive *archive)
 {
     struct rules_fingerprint *own = archive->fingerprint;
-    uint64_t hash = hash_mix(ARITHMETIC_DIGEST, own->site_entries);
+    uint64_t hash = hash_mix(hash_mix(ARITHMETIC_DIGEST, own->site_entries),
+                             archive->applications->launchers_hash);
     for (size_t i = 0; !own->whole && i < COUNT_OF(groups); i++) {
         struct js_error error;
         if (schema_files_read(groups[i], NULL, mix_entry, &hash, &error) < 0)

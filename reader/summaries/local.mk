@@ -8,3 +8,4 @@ reader_libreader_la_SOURCES += reader/summaries/folder.c reader/summaries/folder
 reader_libreader_la_SOURCES += reader/summaries/kept_accounting.c reader/summaries/kept_accounting.h
 reader_libreader_la_SOURCES += reader/summaries/maps.c reader/summaries/maps.h
 reader_libreader_la_SOURCES += reader/summaries/match.c reader/summaries/match.h
+reader_libreader_la_SOURCES += reader/summaries/work.c
