@@ -2,10 +2,10 @@ ACLOCAL_AMFLAGS = -I m4
 
 AM_CPPFLAGS = -include config.h -I$(top_srcdir) -iquote $(top_srcdir)/reader \
 	-DJS_CONFIG_DIR='"$(sysconfdir)/jobstats"' -DJS_BIN_DIR='"$(bindir)"' \
-	-DJS_SPOOL_DIR='"$(spooldir)"' \
+	-DJS_SPOOL_DIR='"$(spooldir)"' -DJS_SERVE_SOCKET='"$(serve_socket)"' \
 	$(MSGPACK_CFLAGS) $(DEFLATE_CFLAGS) $(INIH_CFLAGS) $(ZLIB_CFLAGS) $(ARCHIVE_CFLAGS) \
 	$(PCRE2_CFLAGS) $(CUNIT_CFLAGS)
-AM_CPPFLAGS += $(JANSSON_CFLAGS) $(SQLITE_CFLAGS)
+AM_CPPFLAGS += $(JANSSON_CFLAGS) $(SQLITE_CFLAGS) $(MICROHTTPD_CFLAGS)
 AM_CFLAGS = -std=c11 -pthread -Wall -Wextra -Wshadow -Wstrict-prototypes -Wmissing-prototypes \
 	-Wvla -fstack-protector-strong -fno-semantic-interposition $(WERROR)
 AM_LDFLAGS = -Wl,--as-needed -Wl,-z,relro
@@ -59,6 +59,7 @@ include reader/prune/local.mk
 include reader/api/local.mk
 include cli/local.mk
 include render/local.mk
+include serve/local.mk
 include probes/stacks/local.mk
 include probes/compare/local.mk
 include python/local.mk

@@ -22,6 +22,7 @@ PKG_CHECK_MODULES([SQLITE], [sqlite3])
 PKG_CHECK_MODULES([ZLIB], [zlib])
 PKG_CHECK_MODULES([ARCHIVE], [libarchive])
 PKG_CHECK_MODULES([PCRE2], [libpcre2-8])
+PKG_CHECK_MODULES([MICROHTTPD], [libmicrohttpd])
 # These three are loaded at run time, for URLs.
 PKG_CHECK_MODULES([NETWORK], [libcurl expat libcrypto])
 # The daemon loads libpfm at run time.
@@ -54,6 +55,9 @@ js_transform=$(printf '%s\n' "$program_transform_name" | sed 's/\$\$/$/g')
 AC_SUBST([command_name], [$(echo jobstats | sed "$js_transform")])
 AC_SUBST([daemon_name], [$(echo jobstatsd | sed "$js_transform")])
 AC_SUBST([shipper_name], [$(echo jobstats-ship | sed "$js_transform")])
+AC_SUBST([service_name], [$(echo jobstats-serve | sed "$js_transform")])
+# Autoconf before 2.70 has no such folder.
+AS_IF([test -z "$runstatedir"], [AC_SUBST([runstatedir], ['${localstatedir}/run'])])
 
 AC_ARG_ENABLE([werror], [AS_HELP_STRING([--enable-werror], [treat compiler warnings as errors])])
 AS_IF([test "$enable_werror" = yes], [AC_SUBST([WERROR], [-Werror])])

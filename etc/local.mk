@@ -12,6 +12,8 @@ $(configured_files): $(configured_files:=.in) Makefile
 		-e 's|@bindir[@]/jobstatsd|$(bindir)/$(daemon_name)|g' \
 		-e 's|@bindir[@]/jobstats-ship|$(bindir)/$(shipper_name)|g' \
 		-e 's|@bindir[@]/jobstats |$(bindir)/$(command_name) |g' \
+		-e 's|@bindir[@]/jobstats-serve|$(bindir)/$(service_name)|g' \
+		-e 's|@runstatedir[@]|$(runstatedir)|g' \
 		-e 's|@spooldir[@]|$(spooldir)|g' $(srcdir)/$@.in >$@.tmp && mv $@.tmp $@
 
 systemdunit_DATA = $(units)

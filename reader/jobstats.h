@@ -78,6 +78,16 @@ int js_archive_open_configured(const char *path, const char *const *options,
 int js_archive_narrow(struct js_archive *archive, const char *user, const char *const *accounts,
                       struct js_archive **narrowed, struct js_error *error);
 
+/*
+ * A handle on the same archive for one request to a service. `options` is as for js_archive_open:
+ *
+ *     "milliseconds"  from now, after which its work is given up with -ETIME
+ *     "runs"          a list of more gives -E2BIG
+ *     "cluster"       it sees only this cluster's runs
+ */
+int js_archive_limit(struct js_archive *archive, const char *const *options,
+                     struct js_archive **limited, struct js_error *error);
+
 /* NULL if it has none. A URL has no user, password or query. */
 const char *js_archive_path(const struct js_archive *archive);
 void js_archive_unref(struct js_archive *archive);

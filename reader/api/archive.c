@@ -273,7 +273,7 @@ static void destroy(struct js_archive *archive)
 
 static void destroy_narrowed(struct js_archive *archive)
 {
-    js_archive_unref(archive->parent);
+    js_archive_unref(archive->source);
     arena_free(&archive->memory);
     free(archive);
 }
@@ -288,7 +288,8 @@ static struct js_archive *new_view(struct js_archive *archive)
     memcpy((char *)made + first, (char *)archive + first, sizeof *made - first);
     made->references = 1;
     made->destroy = destroy_narrowed;
-    made->parent = archive_ref(archive->parent ? archive->parent : archive);
+    made->source = archive_ref(archive);
+    made->parent = archive->parent ? archive->parent : archive;
     made->memory = (struct arena){0};
     return made;
 }
@@ -337,6 +338,38 @@ int js_archive_narrow(struct js_archive *archive, const char *user, const char *
     made->view.accounts = copies;
     *narrowed = made;
     return 0;
+}
+
+static int set_limit(struct js_archive *archive, const char *name, const char *value,
+                     struct js_error *error)
+{
+    uint64_t count = 0;
+    bool is_count = value && text_to_u64(value, &count) && count <= INT32_MAX;
+    const char *cluster = archive->view.cluster;
+    if (is_count && text_equal(name, "milliseconds"))
+        archive->deadline = clock_steady() + (int64_t)count * NS_PER_MS;
+    else if (is_count && text_equal(name, "runs"))
+        archive->most_runs = count;
+    else if (!value || !text_equal(name, "cluster") ||
+             (cluster && *value && !text_equal(cluster, value)))
+        return error_set(error, EINVAL, "the limit '%s' cannot be '%s'", name, value ? value : "");
+    else if (*value && !(archive->view.cluster = arena_strdup(&archive->memory, value)))
+        return error_no_memory(error);
+    return 0;
+}
+
+int js_archive_limit(struct js_archive *archive, const char *const *options,
+                     struct js_archive **limited, struct js_error *error)
+{
+    struct js_archive *made = new_view(archive);
+    int result = made ? 0 : error_no_memory(error);
+    for (; !result && options && *options; options += 2)
+        result = set_limit(made, options[0], options[1], error);
+    if (result < 0)
+        js_archive_unref(made);
+    else
+        *limited = made;
+    return result;
 }
 
 const struct js_type *js_archive_type(const struct js_archive *archive, size_t index)

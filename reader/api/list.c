@@ -36,9 +36,17 @@ int js_archive_list(struct js_archive *archive, const char *const *filter, struc
         return error_no_memory(error);
     made->archive = archive_ref(archive);
     int result = filter_parse(archive, filter, &made->filter, error);
+    size_t most = archive->most_runs;
+    if (most && made->filter.limit > most)
+        made->filter.limit = most + 1;
     summary_queue_flush(archive);
     if (!result)
         result = index_use(archive, false, false, fill_list, made, &made->index, error);
+    if (!result && most && made->picks.list.count > most)
+        result = error_set(error, E2BIG,
+                           "over %zu jobs pass, which is the service's limit; ask for a shorter "
+                           "period, or for fewer",
+                           most);
     if (result < 0)
         js_list_free(made);
     else
@@ -62,6 +70,8 @@ static void reopen(struct index *index, void *context)
 /* A list may outlast the index's files, and a run that has gone since is left out. */
 int js_list_next(struct js_list *list, struct js_run **run, struct js_error *error)
 {
+    if (deadline_check(list->archive->deadline, error))
+        return -ETIME;
     for (; list->next < list->picks.list.count; list->next++) {
         const struct pick *pick = &list->picks.list.items[list->next];
         int result = job_open_run(list->index, list->archive, pick->job, pick->number, run);

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 
+#include "base/clock.h"
 #include "base/text.h"
 #include "store/store.h"
 
@@ -56,6 +57,11 @@ bool view_shows(const struct view *view, const char *cluster, const char *user, 
         if (is(account, pair[1]) && (!*pair[0] || is(cluster, pair[0])))
             return true;
     return !view->user || is(user, view->user);
+}
+
+int deadline_check(int64_t deadline, struct js_error *error)
+{
+    return deadline && clock_steady() > deadline ? error_set(error, ETIME, "its time ran out") : 0;
 }
 
 int archive_require_whole(const struct js_archive *archive, const char *work,

@@ -20,7 +20,10 @@ struct js_archive {
     atomic_size_t references;
     void (*destroy)(struct js_archive *archive);
     struct js_archive *parent; /* if it was narrowed from that, which owns all but the view */
+    struct js_archive *source; /* the handle that it was made from, whose view it may borrow */
     struct view view;
+    int64_t deadline; /* by clock_steady; or 0 */
+    size_t most_runs; /* in a list; or 0 */
 
     const char *path;               /* a URL has no secrets here */
     ARRAY(struct remote *) remotes; /* its own first, if it is a URL; then those of accounting */
@@ -67,6 +70,9 @@ const char *archive_path(const struct js_archive *archive, const char *key, stru
 /* Whether the view has the run with these facts, any of which may be NULL. */
 bool view_shows(const struct view *view, const char *cluster, const char *user,
                 const char *account);
+
+/* -ETIME once a deadline, which may be 0 for none, has passed. */
+int deadline_check(int64_t deadline, struct js_error *error);
 
 /* -EPERM for a handle that has a viewer: `work` is about the whole archive. */
 int archive_require_whole(const struct js_archive *archive, const char *work,

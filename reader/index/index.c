@@ -140,7 +140,7 @@ bool index_prepare(struct index *index, struct layer *layer, const char *sql,
 
 bool index_step(struct index *index, sqlite3_stmt *rows)
 {
-    int code = index_is_good(index) ? sqlite3_step(rows) : SQLITE_DONE;
+    int code = index_has_time(index) ? sqlite3_step(rows) : SQLITE_DONE;
     return index_note_sql(index, code) && code == SQLITE_ROW;
 }
 
@@ -211,6 +211,7 @@ static struct index *open_index(struct js_archive *archive, bool publishes, enum
         return NULL;
     index->archive = archive_ref(archive->parent ? archive->parent : archive);
     index->now = clock_wall();
+    index->deadline = archive->deadline;
     struct place *shared = &index->places[IN_SHARED];
     char path[PATH_MAX];
     if (index_note(index, place_open_shared(archive, shared, &index->cause)) &&

@@ -36,7 +36,7 @@ struct index {
     struct js_archive *archive; /* which sees all */
     struct js_error failure;    /* the first; its code is 0 until then */
     struct js_error cause;      /* for calls whose result goes to index_note */
-    int64_t now;
+    int64_t now, deadline;      /* the second is the asking handle's */
 
     struct place places[N_PLACES];
     uint64_t found_ids[N_PLACES]; /* of the manifests there, when they were last read or written */
@@ -85,6 +85,12 @@ static inline bool index_note_memory(struct index *index, bool good)
 static inline bool index_is_good(const struct index *index)
 {
     return !index->failure.code;
+}
+
+/* The same, and it fails the index if its deadline has passed. */
+static inline bool index_has_time(struct index *index)
+{
+    return index_note(index, deadline_check(index->deadline, &index->cause));
 }
 
 /* The layer's connection, or NULL. */

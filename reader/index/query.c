@@ -196,7 +196,7 @@ static bool test_row(void *context, int what, const char *text, const char *more
         return what == TEST_HOSTS ? row_has_host(index, text, more, NULL, stop_if_listed, hosts)
                                   : row_has_host(index, NULL, NULL, text, stop_if_listed, hosts);
     int result =
-        index_is_good(index) ? filter_matches_name(query->filter, text, more, &index->cause) : 0;
+        index_has_time(index) ? filter_matches_name(query->filter, text, more, &index->cause) : 0;
     return index_note(index, result) && result;
 }
 

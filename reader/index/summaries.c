@@ -184,8 +184,13 @@ void index_summarize(struct index *index, struct picks *picks, bool recent,
                      struct problems *problems)
 {
     bool has_running = false;
+    int64_t deadline =
+        index->deadline; /* it holds between batches, so that what is done is saved */
+    index->deadline = 0;
     picks_sort_for_reading(picks);
     for (size_t first = 0, end; first < picks->list.count && index_is_good(index); first = end) {
+        if (deadline_check(deadline, NULL))
+            break;
         struct summary_batch batch = {0};
         end = picks_batch_end(picks, first);
         for (const struct pick *pick = picks->list.items + first; pick < picks->list.items + end;
@@ -202,6 +207,8 @@ void index_summarize(struct index *index, struct picks *picks, bool recent,
     problems_free(&of_all_users);
     if (picks->list.count)
         index_save(index);
+    index->deadline = deadline;
+    index_has_time(index);
 }
 
 void problems_tell_of_pruned(struct problems *problems, size_t count)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "reader/core/archive.h"
 #include "reader/series/plain.h"
 
 /* What one job needs of one file section. */
@@ -162,6 +163,8 @@ static struct stream_section *choose_section(const struct stream *stream)
 
 int stream_read(struct stream *stream, struct js_error *error)
 {
+    if (deadline_check(stream->plan.archive->deadline, error))
+        return -ETIME;
     struct stream_section *section = stream->current = choose_section(stream);
     if (!section->reader && !open_section(stream, section))
         return error_no_memory(error);

@@ -18,6 +18,7 @@ MAY_USE = {
     "daemon": "base record",
     "ship": "base record store",
     "reader": "base record store jobstats.h",
+    "serve": "base render jobstats.h",
     "cli": "base record render probes jobstats.h",
 }
 
