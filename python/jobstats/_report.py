@@ -66,6 +66,23 @@ class Finding(dict[str, Any]):
         """The options that the advice names, with spaces between them."""
         return str(self.get("sbatch", ""))
 
+    @property
+    def step(self) -> str | None:
+        return self.get("step")
+
+    @property
+    def rank(self) -> str | None:
+        return self.get("rank")
+
+    @property
+    def host(self) -> str | None:
+        return self.get("host")
+
+    @property
+    def time(self) -> float | None:
+        """When it happened or began, in seconds since the epoch."""
+        return self.get("time")
+
 
 def printable(text: str) -> str:
     """Text from users or files, made unable to drive a terminal."""
@@ -115,7 +132,8 @@ def _finding(finding: Any) -> Json:
         "core_hours": _number(finding.core_hours),
         "gpu_hours": _number(finding.gpu_hours),
         "sbatch": decode(finding.sbatch),
-        **_if_set(follows=finding.follows),
+        **_if_set(follows=finding.follows, step=finding.step, rank=finding.rank, host=finding.host),
+        **_if_set(time=seconds(finding.time)),
         "evidence": {decode(item.name): _evidence(item) for item in evidence},
     }
 

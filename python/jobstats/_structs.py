@@ -166,5 +166,6 @@ class js_finding(Structure):
         ("n_evidence", c_size_t),
         ("follows", c_char_p),
         ("gpu_hours", c_double),
-        ("sbatch", c_char_p),
+        *_each(c_char_p, "sbatch step rank host"),
+        ("time", c_int64),
     ]

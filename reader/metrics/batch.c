@@ -280,6 +280,7 @@ static void plan_for_rules(const struct rules *rules, bool *metrics, bool *signa
         find_metrics_over_time(rule->when, metrics);
         find_metrics_over_time(rule->core_hours, metrics);
         find_metrics_over_time(rule->gpu_hours, metrics);
+        find_metrics_over_time(rule->time, metrics);
         for (const struct phrase *phrase = rule->message; phrase; phrase = phrase->next)
             find_metrics_over_time(phrase->formula, metrics);
         for (const struct phrase *phrase = rule->advice; phrase; phrase = phrase->next)

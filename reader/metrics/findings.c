@@ -53,15 +53,34 @@ static double stake(const struct job_case *job, const struct formula *formula)
     return hours < 0 ? 0 : hours;
 }
 
+static const char *find_host(const struct job_case *job, const struct formula *condition)
+{
+    for (size_t i = 0; i < job->run->info.n_hosts; i++)
+        if (job->facts->n_nodes == 1 ||
+            (condition && judge_condition(job, condition, &job->hosts[i]) == VERDICT_YES))
+            return js_run_host(job->run, i)->name;
+    return NULL;
+}
+
+static int64_t find_time(const struct job_case *job, const struct formula *formula)
+{
+    const struct js_run_info *run = &job->run->info;
+    double seconds = formula ? judge_figure(job, formula, NULL).value : NAN;
+    double length = job->facts->elapsed + job->facts->suspended;
+    return seconds >= 0 && run->n_hosts ? judge_start(job) + llround(fmin(seconds, length) * 1e9)
+                                        : 0;
+}
+
 static bool add_finding(struct findings *findings, const struct job_case *job,
                         const struct rule *rule)
 {
     struct arena *memory = &findings->memory;
-    struct finding finding = {{rule->public.name, phrases_word(rule->message, job, memory, NULL),
-                               .core_hours = stake(job, rule->core_hours),
-                               .gpu_hours = stake(job, rule->gpu_hours)},
-                              rule,
-                              arena_alloc(memory, MOST_EVIDENCE, sizeof *finding.evidence)};
+    struct finding finding = {
+        {rule->public.name, phrases_word(rule->message, job, memory, NULL),
+         .core_hours = stake(job, rule->core_hours), .gpu_hours = stake(job, rule->gpu_hours),
+         .host = find_host(job, rule->host), .time = find_time(job, rule->time)},
+        rule,
+        arena_alloc(memory, MOST_EVIDENCE, sizeof *finding.evidence)};
     finding.public.advice = phrases_word(rule->advice, job, memory, &finding.public.sbatch);
     if (!finding.public.message || !finding.public.advice || !finding.evidence)
         return false;

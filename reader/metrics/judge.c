@@ -5,9 +5,11 @@
 
 #include "base/text.h"
 #include "reader/core/archive.h"
+#include "reader/metrics/rise.h"
 
 /* An estimate is trusted to within this factor. */
 #define ESTIMATE_MARGIN 1.25
+#define FEWEST_INTERVALS_OF_A_RISE 11
 
 static const struct range unknown = {NAN, -INFINITY, INFINITY};
 
@@ -149,6 +151,15 @@ static double most_busy_tasks(const struct js_run *run)
     return sum;
 }
 
+int64_t judge_start(const struct job_case *job)
+{
+    const struct js_run *run = job->run;
+    double length = job->facts->elapsed + job->facts->suspended;
+    return run->spans->info.has_begin && !job->quality->n_partial_hosts
+               ? run->info.start
+               : run->info.end - llround(fmin(length * 1e9, (double)run->info.end));
+}
+
 double judge_fact(const struct job_case *job, enum fact fact, const struct host_figures *host)
 {
     const struct job_facts *facts = job->facts;
@@ -282,6 +293,19 @@ static struct range busiest(const struct job_case *job, int metric)
     return as_sure_as(mean, most);
 }
 
+/* The start of the interval with the highest value, in seconds. */
+static struct range busiest_at(const struct job_case *job, int metric)
+{
+    double most = 0, seconds = NAN;
+    for (size_t i = 0; i + 1 < job->history->n_times; i++) {
+        if (job->history->metrics[metric].values[i] > most) {
+            most = job->history->metrics[metric].values[i];
+            seconds = fmax(0, (double)(job->history->times[i] - judge_start(job)) / 1e9);
+        }
+    }
+    return exactly(seconds);
+}
+
 /* Its mean over the intervals that reach into the last so many seconds. */
 static struct range lately(const struct job_case *job, int metric, double length)
 {
@@ -307,6 +331,16 @@ static struct range stalled_for(const struct job_case *job, int metric, double s
     struct metric_course course = course_of(job, metric);
     return exactly(
         course_stalled_for((struct course){history_grid(job->history), value_in, &course}, share));
+}
+
+/* A level that is only a bound still shows its course. A few readings may rise by chance. */
+static struct range rise(const struct job_case *job, int metric)
+{
+    if (isnan(read_metric(job, metric, NULL).value) ||
+        job->facts->elapsed < FEWEST_INTERVALS_OF_A_RISE * (double)job->run->info.interval / 1e9)
+        return unknown;
+    struct metric_course course = course_of(job, metric);
+    return exactly(course_rise((struct course){history_grid(job->history), value_in, &course}));
 }
 
 static struct range call(const struct job_case *job, const struct formula *node,
@@ -342,6 +376,10 @@ static struct range call(const struct job_case *job, const struct formula *node,
         return count_hosts(job, node->left);
     case BUSIEST:
         return busiest(job, node->left->index);
+    case BUSIEST_AT:
+        return busiest_at(job, node->left->index);
+    case RISE:
+        return rise(job, node->left->index);
     case STALLED_FOR:
         return stalled_for(job, node->left->index, judge_figure(job, node->right, NULL).value);
     default:

@@ -40,6 +40,9 @@ struct range judge_figure(const struct job_case *job, const struct formula *node
 enum verdict judge_condition(const struct job_case *job, const struct formula *node,
                              const struct host_figures *host);
 
+/* The time that rules count from. The run must have a host. */
+int64_t judge_start(const struct job_case *job);
+
 /* NaN if it is not known. */
 double judge_fact(const struct job_case *job, enum fact fact, const struct host_figures *host);
 

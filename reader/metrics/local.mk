@@ -16,6 +16,7 @@ reader_libreader_la_SOURCES += reader/metrics/memory.c reader/metrics/memory.h
 reader_libreader_la_SOURCES += reader/metrics/pass.c reader/metrics/pass.h
 reader_libreader_la_SOURCES += reader/metrics/phrases.c reader/metrics/phrases.h
 reader_libreader_la_SOURCES += reader/metrics/recipes.c reader/metrics/recipes.h
+reader_libreader_la_SOURCES += reader/metrics/rise.c reader/metrics/rise.h
 reader_libreader_la_SOURCES += reader/metrics/rule_syntax.c reader/metrics/rule_syntax.h
 reader_libreader_la_SOURCES += reader/metrics/rules.c reader/metrics/rules.h
 reader_libreader_la_SOURCES += reader/metrics/running.h

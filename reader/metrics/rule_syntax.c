@@ -32,8 +32,9 @@ static const struct {
     {"program", ""},
 };
 
-static const char *const rule_functions[] = {"count",   "busiest",  "stalled_for", "lately",
-                                             "roughly", "round_up", "where"};
+static const char *const rule_functions[] = {"count",   "busiest",     "busiest_at",
+                                             "rise",    "stalled_for", "lately",
+                                             "roughly", "round_up",    "where"};
 
 int figure_index(const struct rules *rules, const char *name)
 {

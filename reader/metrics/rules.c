@@ -19,14 +19,16 @@ enum rule_key {
     KEY_GPU_HOURS,
     KEY_ABOUT,
     KEY_FOLLOWS,
+    KEY_HOST,
+    KEY_TIME,
     KEY_ENABLED,
     KEY_REPLACEABLE,
     N_RULE_KEYS
 };
 
-static const char *const rule_keys[N_RULE_KEYS] = {"when",       "message",   "advice",
-                                                   "core_hours", "gpu_hours", "about",
-                                                   "follows",    "enabled",   "replaceable"};
+static const char *const rule_keys[N_RULE_KEYS] = {
+    "when",    "message", "advice", "core_hours", "gpu_hours",  "about",
+    "follows", "host",    "time",   "enabled",    "replaceable"};
 
 static struct rule *find_rule(struct rules *rules, const char *name)
 {
@@ -78,6 +80,11 @@ static int read_rule_value(struct rules *rules, struct rule *rule, enum rule_key
         public
         ->about = value;
         return 0;
+    case KEY_HOST:
+        binding.on_host = true;
+        return rule_read_formula(rules, value, CONDITION, binding, &rule->host);
+    case KEY_TIME:
+        return rule_read_formula(rules, value, NUMBER, binding, &rule->time);
     case KEY_FOLLOWS:
         rule->follows = value;
         return 0;
@@ -99,9 +106,9 @@ static int read_rule_entry(struct rules *rules, const char *name, const char *ke
             return read_rule_value(rules, rule, i, value, error);
         }
     }
-    return error_set(
-        error, EINVAL,
-        "a rule has when, message, advice, core_hours, gpu_hours, about, follows and enabled");
+    return error_set(error, EINVAL,
+                     "a rule has when, message, advice, core_hours, gpu_hours, about, follows, "
+                     "host, time and enabled");
 }
 
 /* A whole rule stays where the site has it, with only its own lines. Any other copy goes back. */
@@ -125,6 +132,8 @@ static void settle_copy(struct rule *built_in, struct rule *copy)
     copy->advice = *public->advice ? copy->advice : NULL;
     copy->core_hours = *public->core_hours ? copy->core_hours : NULL;
     copy->gpu_hours = *public->gpu_hours ? copy->gpu_hours : NULL;
+    copy->host = given & 1U << KEY_HOST ? copy->host : NULL;
+    copy->time = given & 1U << KEY_TIME ? copy->time : NULL;
 }
 
 static struct named_figure *figure_named(struct rules *rules, const char *name)

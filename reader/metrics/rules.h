@@ -8,6 +8,8 @@
 enum rule_meaning {
     COUNT_HOSTS = N_METRIC_MEANINGS,
     BUSIEST,
+    BUSIEST_AT,
+    RISE,
     STALLED_FOR,
     LATELY,
     ROUGHLY,
@@ -76,6 +78,7 @@ struct named_figure {
 struct rule {
     struct js_rule public;
     const struct formula *when, *core_hours, *gpu_hours;
+    const struct formula *host, *time; /* where and when it happened, or NULL */
     const struct phrase *message, *advice;
     const char *follows; /* other rules' names */
     bool enabled;

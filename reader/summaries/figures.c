@@ -83,7 +83,7 @@ static void write_metric(struct map_writer *out, const struct js_summary *summar
 
 static void write_finding(struct map_writer *out, const struct finding *finding)
 {
-    put_map(out, NULL, 8);
+    put_map(out, NULL, 12);
     put_named_text(out, "rule", finding->public.rule);
     put_named_text(out, "message", finding->public.message);
     put_named_text(out, "advice", finding->public.advice);
@@ -91,6 +91,10 @@ static void write_finding(struct map_writer *out, const struct finding *finding)
     put_number(out, "gpu_hours", finding->public.gpu_hours);
     put_named_text(out, "sbatch", finding->public.sbatch);
     put_named_text(out, "follows", finding->public.follows);
+    put_named_text(out, "step", finding->public.step);
+    put_named_text(out, "rank", finding->public.rank);
+    put_named_text(out, "host", finding->public.host);
+    put_time(out, "time", finding->public.time);
     put_array(out, "evidence", finding->public.n_evidence);
     for (size_t i = 0; i < finding->public.n_evidence; i++) {
         const struct js_evidence *evidence = &finding->evidence[i];
@@ -273,7 +277,11 @@ static struct finding read_finding(struct unpack *in, struct fields map)
                                          .core_hours = get_number(in, map, "core_hours"),
                                          .follows = get_named_text(in, map, "follows"),
                                          .gpu_hours = get_number(in, map, "gpu_hours"),
-                                         .sbatch = get_words(in, map, "sbatch")},
+                                         .sbatch = get_words(in, map, "sbatch"),
+                                         .step = get_named_text(in, map, "step"),
+                                         .rank = get_named_text(in, map, "rank"),
+                                         .host = get_named_text(in, map, "host"),
+                                         .time = get_time(in, map, "time")},
                               .evidence = unpack_alloc(in, all.left, sizeof *finding.evidence)};
     while (finding.evidence && all.left) {
         struct fields one = unpack_map(in, &all);

@@ -91,6 +91,14 @@ static void write_finding(struct json *json, const struct js_finding *finding)
     json_text(json, "sbatch", finding->sbatch);
     if (finding->follows)
         json_text(json, "follows", finding->follows);
+    if (finding->step)
+        json_text(json, "step", finding->step);
+    if (finding->rank)
+        json_text(json, "rank", finding->rank);
+    if (finding->host)
+        json_text(json, "host", finding->host);
+    if (finding->time)
+        json_time(json, "time", finding->time);
     json_open(json, "evidence", '{');
     for (size_t i = 0; i < finding->n_evidence; i++)
         write_evidence(json, js_finding_evidence(finding, i));

@@ -141,10 +141,25 @@ static void print_other_runs(struct screen *screen, const struct js_run *run)
         screen_print(screen, ", and %zu more", info->n_runs - count - 1);
 }
 
-static void print_finding(struct screen *screen, const struct js_finding *finding, size_t column,
-                          bool verbose)
+/* The node of a job that had only one goes without saying. */
+static void print_place(struct screen *screen, const struct js_finding *finding, size_t n_nodes)
 {
-    size_t most_lines = verbose ? SIZE_MAX : 4;
+    const char *const labels[] = {"step", "rank", "node"};
+    const char *const parts[] = {finding->step, finding->rank, n_nodes > 1 ? finding->host : NULL};
+    size_t count = 0;
+    for (size_t i = 0; i < COUNT_OF(parts); i++)
+        if (parts[i])
+            screen_print(screen, "%s %s %s", count++ ? "," : " Where:", labels[i], parts[i]);
+    if (count)
+        screen_print(screen, ".");
+    if (finding->time)
+        screen_print(screen, " When: %s.", spell_time(finding->time).text);
+}
+
+static void print_finding(struct screen *screen, const struct js_summary *summary,
+                          const struct js_finding *finding, size_t column, bool verbose)
+{
+    size_t most_lines = verbose ? SIZE_MAX : 6;
     struct spelt stake = finding_stake(finding);
     screen_line(screen, column, column + 2, most_lines);
     screen_tone(screen, TONE_WARNING);
@@ -153,6 +168,7 @@ static void print_finding(struct screen *screen, const struct js_finding *findin
     screen_print(screen, " %s", finding->message);
     if (*stake.text)
         screen_print(screen, " At stake: %s.", stake.text);
+    print_place(screen, finding, js_summary_quality(summary)->n_nodes);
     if (!*finding->advice)
         return;
     screen_line(screen, column + 2, column + 2, most_lines);
@@ -173,7 +189,7 @@ static void print_followers(struct screen *screen, const struct js_summary *summ
             screen_print(screen, "This also explains:");
         }
         if (verbose)
-            print_finding(screen, finding, 6, true);
+            print_finding(screen, summary, finding, 6, true);
         else
             screen_print(screen, "%s %s", count > 1 ? "," : "", finding->rule);
     }
@@ -189,7 +205,7 @@ static void print_findings(struct screen *screen, const struct js_summary *summa
     for (; (finding = js_summary_finding(summary, n_told)) && !finding->follows; n_told++) {
         if (!verbose && n_told >= FINDINGS_ALWAYS_TOLD && screen->n_lines > LINES_WITH_ROOM)
             break;
-        print_finding(screen, finding, 2, verbose);
+        print_finding(screen, summary, finding, 2, verbose);
         print_followers(screen, summary, finding, verbose);
     }
     if (!n_told) {

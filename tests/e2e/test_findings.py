@@ -1,11 +1,14 @@
 """Every rule on a job with its fault, on a near miss, and on data that cannot prove it."""
 
+import math
 import re
 import textwrap
+import time
 from pathlib import Path
 
 import pytest
 from made_job import GIB, IB, IB_SW, LLITE, NET, NFS, Host, MadeJob, stamp, with_counters, with_gpus
+from tacc_writer import T0
 
 
 def even(usage, **options):
@@ -43,6 +46,15 @@ def computing(until, traffic_after=0, host=None):
 def in_cgroup(used, swap=0, host=None):
     host = host or even(0.3)
     return host.gauges("job used_max,U=B swap,U=B", "1", used, swap)
+
+
+def growing(level, **options):
+    """`level` gives GiB for the share of an hour that has passed."""
+    return Host(memory=lambda t: int(level(t / 3600) * GIB), **options)
+
+
+def with_shm(shared, own=GIB):
+    return Host().gauges("job anon,U=B shmem,U=B", "1", own, shared)
 
 
 def throttled(*gpus, load=90):
@@ -188,6 +200,29 @@ CASES = {
         [job(killed(0), State="FAILED")],
         [job(Host(), None, State="FAILED")],
     ),
+    "memory_leak": (
+        job(growing(lambda x: 4 + 4 * x), Host(memory=GIB), step=30),
+        [
+            job(growing(lambda x: 9 * min(x / 0.1, 1)), step=30),
+            job(growing(lambda x: 9 * min(x / 0.9, 1)), step=30),
+            job(growing(lambda x: 9 - 8 * math.exp(-4 * x)), step=30),
+            job(growing(lambda x: 2 + 3 * int(2.3 * x)), step=30),
+            job(growing(lambda x: 2 + 7 * (4 * x % 1)), step=30),
+            job(growing(lambda x: 2 + 7 * max(0, 3 * x - 2)), step=30),
+            job(growing(lambda x: 8 + x), step=30),
+            job(growing(lambda x: 0.01 + 0.1 * x), step=30),
+            job(growing(lambda x: 1 + 40 * x), seconds=600, step=30),
+        ],
+        [
+            job(growing(lambda x: 4 + 4 * x), step=1200),
+            job(growing(lambda x: 4 + 4 * x), None, step=30),
+        ],
+    ),
+    "full_shm": (
+        job(with_shm(17 * GIB // 2)),
+        [job(with_shm(7 * GIB)), job(with_shm(2 * GIB, own=15 * GIB // 2))],
+        [job(with_shm(9 * GIB), accounting=False), job(Host(memory=10 * GIB))],
+    ),
     "high_cpi": (
         job(with_counters(cpi=1.51)),
         [job(with_counters(cpi=1.49)), job(with_counters(cpi=3, host=even(0.001)))],
@@ -287,6 +322,70 @@ def test_evidence_stakes_and_advice(make):
     assert "--mem=12G" in finding("excess_memory")["advice"]
     assert "--time=1:15:00" in finding("excess_time")["advice"]
     assert "--gpus=1" in finding("idle_gpu")["advice"]
+
+
+@pytest.mark.parametrize(
+    "rule, case, host, seconds",
+    [
+        ("stalled", job(stopping(1200), stopping(1200)), None, 1200),
+        ("stalled", job(Host(), stopping(1500), stopping(1200), Host()), "n2", 1200),
+        ("spinning", job(computing(1200)), "n0", 1200),
+        ("idle_nodes", job(Host(), even(0), Host()), "n1", None),
+        ("imbalance", job(even(0.1), even(0.1), Host(), even(0.1)), "n2", None),
+        ("out_of_memory", job(killed(0), killed(1)), "n1", None),
+        ("excess_memory", job(Host(memory=GIB), Host(memory=2 * GIB)), "n1", None),
+        ("idle_gpu", job(with_gpus(90, 90), with_gpus(90, 0), **FOUR_GPUS), "n1", None),
+        ("gpu_throttled", job(throttled((0, 0, 0)), throttled((0, 1, 40))), "n1", None),
+        ("metadata_storm", job(opening(9), opening(lambda t: 2e5 * (t == 900))), "n1", 900),
+        ("low_cpu", job(even(0.5), even(0.5)), None, None),
+    ],
+)
+def test_a_finding_has_its_node_and_time(make, rule, case, host, seconds):
+    finding = make(*case).findings()[rule]
+    assert (finding.get("host"), finding.get("time")) == (host, seconds and T0 + seconds)
+
+
+@pytest.mark.parametrize(
+    "level",
+    [
+        lambda x: 6 * min(x / 0.2, 1) + 3.5 * x,
+        lambda x: 2 + 6 * x + (x * 40 % 1),
+        lambda x: 1 + int(12 * x) / 2,
+        lambda x: 1 + 8 * x * x,
+        lambda x: 1 + 9 * x if x < 0.8 else 0.1,
+    ],
+    ids=["after loading", "garbage collector", "in steps", "faster and faster", "script goes on"],
+)
+def test_shapes_of_a_leak(make, level):
+    found = make(*job(growing(level), step=30, State="OUT_OF_MEMORY")).findings()
+    assert list(found) == ["memory_leak", "out_of_memory"]
+    assert found["out_of_memory"]["follows"] == "memory_leak"
+
+
+def test_a_running_job_is_told_when_it_will_reach_its_limit(make, monkeypatch):
+    for module in "tacc_writer", "made_job":
+        monkeypatch.setattr(f"{module}.T0", int(time.time()) - 3600)
+
+    def leak(limit):
+        host = growing(lambda x: 7 + x, until=3600)
+        columns = {"State": "RUNNING", "End": "Unknown", "Timelimit": limit}
+        return make(*job(host, step=30, **columns)).findings().get("memory_leak")
+
+    doomed = leak("10:00:00")
+    assert doomed["evidence"]["time_to_memory_limit"]["value"] == pytest.approx(7200, rel=0.02)
+    assert "1 GiB an hour" in doomed["message"] and "will reach its limit" in doomed["message"]
+    assert leak("02:00:00") is None
+
+
+def test_files_that_pile_up_in_dev_shm_are_no_leak(make):
+    found = make(
+        *job(with_shm(lambda t: t * GIB // 400), step=30, State="OUT_OF_MEMORY")
+    ).findings()
+    assert [(rule, one.get("follows")) for rule, one in found.items()] == [
+        ("full_shm", None),
+        ("memory_leak", "full_shm"),
+        ("out_of_memory", "full_shm"),
+    ]
 
 
 def test_a_slow_gpu_is_told_with_its_cause_and_its_cost(make):
