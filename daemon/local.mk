@@ -79,6 +79,11 @@ daemon_libdaemon_la_SOURCES += \
 	daemon/cgroup/job_totals.c daemon/cgroup/job_totals.h \
 	daemon/cgroup/layout.c daemon/cgroup/layout.h \
 	daemon/cgroup/job_limits.c daemon/cgroup/job_limits.h \
+	daemon/cgroup/process.c daemon/cgroup/process.h \
+	daemon/cgroup/step_processes.c \
+	daemon/cgroup/step_rows.c daemon/cgroup/step_rows.h \
+	daemon/cgroup/step_threads.c \
+	daemon/cgroup/steps.c daemon/cgroup/steps.h \
 	daemon/cgroup/suspension.c daemon/cgroup/suspension.h \
 	daemon/cgroup/usage.c daemon/cgroup/usage.h \
 	daemon/cgroup/watch.c daemon/cgroup/watch.h

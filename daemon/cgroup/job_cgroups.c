@@ -96,6 +96,11 @@ static int find_job_id(struct source *source, struct job_cgroup_set *set, struct
         cgroup->serial = old->serial;
         cgroup->is_new = false;
         totals->past = old->totals.past;
+        /* The next walk finds the new steps again. */
+        job_steps_free(&totals->steps);
+        totals->steps = old->totals.steps;
+        old->totals.steps = (struct job_steps){0};
+        totals->watches.changed = true;
         totals->suspension.total = old->totals.suspension.total;
         totals->memory.used_max = MAX(totals->memory.used_max, old->totals.memory.used_max);
         totals->memory.needed = MAX(totals->memory.needed, old->totals.memory.needed);
@@ -214,18 +219,6 @@ static void note_throttling(struct source *source, struct job_cgroup *cgroup)
         job->id);
 }
 
-static void note_size(struct source *source, struct job_cgroup *cgroup,
-                      const struct source_job *job)
-{
-    if (cgroup->noted_size || !job)
-        return;
-    cgroup->noted_size = true;
-    source_mark(source, REC_MARK_NOTE, job->id,
-                "job %s has more cgroups or processes than the sampler follows, so some of its "
-                "programs and OOM kills may be missed; its CPU time and memory are whole",
-                job->id);
-}
-
 static int check(struct source *source, struct job_cgroup_set *set, struct job_cgroup *cgroup,
                  bool for_sample)
 {
@@ -245,7 +238,10 @@ static int check(struct source *source, struct job_cgroup_set *set, struct job_c
     bool deep = for_sample || totals->watches.changed || period < LONGEST_PERIOD;
     bool had_processes = may_have_processes(totals);
     bool was_counting = !cgroup->is_done && totals->latest.present[USAGE_USER];
+    cgroup->may_lack_steps |=
+        cgroup->is_throttled && totals->steps.n_parts > 2 && totals->watches.grew;
     totals->watches.changed = totals->watches.grew = false;
+    totals->steps.must_look = for_sample;
     bool is_charged = deep && !for_sample;
     int64_t cpu_before = is_charged ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
     if (deep)
@@ -254,8 +250,8 @@ static int check(struct source *source, struct job_cgroup_set *set, struct job_c
     if (is_charged)
         job_limits_charge(set, cgroup, now, clock_read(CLOCK_THREAD_CPUTIME_ID) - cpu_before);
 
-    if (totals->lacks_room)
-        note_size(source, cgroup, job);
+    cgroup->is_large = job_limits_is_large(cgroup);
+    job_limits_note(source, cgroup, job);
     if (was_counting && !totals->latest.present[USAGE_USER])
         note_loss(source, cgroup, now - cgroup->checked);
     if (had_processes || may_have_processes(totals))
@@ -314,6 +310,9 @@ static void assign_job(struct source *source, struct job_cgroup *cgroup,
     bool is_over = false;
     if (cgroup->serial) { /* a new run */
         totals->past = (struct usage){0};
+        job_steps_free(&totals->steps);
+        cgroup->noted_limits = 0;
+        cgroup->may_lack_steps = false;
         totals->suspension.total = 0;
         totals->is_whole_job = cgroup->is_incomplete = false;
         cgroup->last_busy = clock_steady();

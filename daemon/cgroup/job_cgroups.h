@@ -19,13 +19,16 @@ struct job_cgroup {
     uint64_t user;   /* see job_limits_user_of */
     struct job_totals totals;
 
-    bool is_new;        /* we saw its cgroup come, and the job has had no sample since */
-    bool was_there;     /* its cgroup is older than the daemon */
-    bool is_done;       /* at the last check it had no process, but had had one */
-    bool is_incomplete; /* a good part of its counts went unread */
-    bool is_throttled;  /* it gets no more checks than an old job */
-    bool is_reported;   /* its job has been told of its last check */
-    bool noted_throttling, noted_size;
+    bool is_new;         /* we saw its cgroup come, and the job has had no sample since */
+    bool was_there;      /* its cgroup is older than the daemon */
+    bool is_done;        /* at the last check it had no process, but had had one */
+    bool is_incomplete;  /* a good part of its counts went unread */
+    bool is_throttled;   /* it gets no more checks than an old job */
+    bool is_reported;    /* its job has been told of its last check */
+    bool is_large;       /* see job_limits_is_large */
+    bool may_lack_steps; /* they came while it was throttled */
+    bool noted_throttling;
+    unsigned noted_limits; /* a bit for each */
     /* Steady times. */
     int64_t grew;      /* its cgroup, or one in it, came */
     int64_t checked;   /* its files were last read */

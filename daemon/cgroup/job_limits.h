@@ -7,8 +7,15 @@
 /* Tells a job's user from others. A job whose user is not known counts as a user by itself. */
 uint64_t job_limits_user_of(const struct source_job *job);
 
-/* Sets how many folders and processes its next deep read may take. */
+/* Sets how much its next deep read may take. */
 void job_limits_set_room(const struct job_cgroup_set *set, struct job_cgroup *cgroup);
+
+/* Whether it takes more than any job may, and so some of its user's room. */
+bool job_limits_is_large(const struct job_cgroup *cgroup);
+
+/* Gives the job a note, once, for each limit that has cut something. `job` may be NULL. */
+void job_limits_note(struct source *source, struct job_cgroup *cgroup,
+                     const struct source_job *job);
 
 /* Sets `is_throttled`, and whether it may have watches, from what its user has cost of late. */
 void job_limits_set_pace(struct job_cgroup_set *set, struct job_cgroup *cgroup, int64_t now);

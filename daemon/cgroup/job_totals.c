@@ -22,12 +22,13 @@ struct cgroup_walk {
     struct cgroup_tree *tree;
     struct job_totals *totals;
     bool wants_pids, wants_ooms, has_ooms, has_memory, out_of_memory;
+    unsigned controllers;
     size_t n_folders;
     char path[PATH_MAX];
 };
 
 /* The first process of a cgroup is as a rule the one that starts the others, and ends last. */
-static void take_pids(struct cgroup_walk *walk, int folder)
+static void take_pids(struct cgroup_walk *walk, int folder, struct part_place place)
 {
     struct job_totals *totals = walk->totals;
     size_t first = totals->pids.count;
@@ -38,15 +39,17 @@ static void take_pids(struct cgroup_walk *walk, int folder)
             totals->lacks_room = true;
             break;
         }
-        if (pid && pid <= INT32_MAX)
-            walk->out_of_memory |= !ARRAY_PUSH(totals->pids, (pid_t)pid);
+        if (!pid || pid > INT32_MAX)
+            continue;
+        walk->out_of_memory |= !ARRAY_PUSH(totals->pids, (pid_t)pid);
+        job_steps_add_pid(&totals->steps, place, (pid_t)pid);
     }
     if (totals->pids.count > first && source_is_live(walk->source) && !totals->is_unwatched)
         watch_process(&walk->tree->watcher, &totals->watches, totals->pids.items[first]);
 }
 
 /* A step's kills go with its cgroup, so each cgroup's are remembered. */
-static void take_ooms(struct cgroup_walk *walk, int folder)
+static void take_ooms(struct cgroup_walk *walk, int folder, struct part_place place)
 {
     struct job_totals *totals = walk->totals;
     struct stat status = {0};
@@ -54,6 +57,7 @@ static void take_ooms(struct cgroup_walk *walk, int folder)
     if (!usage_read_own_oom_kills(walk->source, folder, &ooms.kills))
         return;
     walk->has_ooms = true;
+    job_steps_add_oom_kills(&totals->steps, place, ooms.kills);
     if (!ooms.kills || (source_is_live(walk->source) && fstat(folder, &status) < 0))
         return;
     ooms.cgroup = names_hash(walk->path) ^ status.st_ino;
@@ -66,14 +70,18 @@ static void take_ooms(struct cgroup_walk *walk, int folder)
     walk->out_of_memory |= !ARRAY_PUSH(totals->ooms, ooms);
 }
 
-static void walk_folder(struct cgroup_walk *walk, struct folder *folder, size_t length, int depth)
+static void walk_folder(struct cgroup_walk *walk, struct folder *folder, size_t length, int depth,
+                        struct part_place outer, struct part_place place)
 {
+    struct job_steps *steps = &walk->totals->steps;
     if (walk->wants_ooms)
-        take_ooms(walk, folder->fd);
+        take_ooms(walk, folder->fd, place);
     if (walk->wants_pids && !walk->totals->is_unwatched)
         watch_folder(&walk->tree->watcher, &walk->totals->watches, walk->path);
     if (walk->wants_pids)
-        take_pids(walk, folder->fd);
+        take_pids(walk, folder->fd, place);
+    if (place.step != outer.step || place.rank != outer.rank)
+        job_steps_read_folder(walk->source, steps, place, folder->fd, walk->controllers);
     for (const char *name; depth < DEEPEST && (name = folder_next(folder));) {
         if (walk->n_folders == walk->totals->room.folders) {
             walk->totals->lacks_room = true;
@@ -86,7 +94,7 @@ static void walk_folder(struct cgroup_walk *walk, struct folder *folder, size_t 
         walk->n_folders++;
         walk->totals->is_whole_job |=
             text_equal(name, "step_batch") || text_equal(name, "step_extern");
-        walk_folder(walk, &inner, longer, depth + 1);
+        walk_folder(walk, &inner, longer, depth + 1, place, job_steps_enter(steps, place, name));
         folder_close(&inner);
     }
 }
@@ -181,8 +189,10 @@ static void read_hierarchy(struct cgroup_walk *walk, size_t hierarchy, bool deep
     walk->wants_ooms = deep && kind->controllers & CONTROLLER_MEMORY;
     walk->has_ooms = false;
     walk->n_folders = 0;
+    walk->controllers = kind->controllers;
     if (walk->wants_ooms || walk->wants_pids)
-        walk_folder(walk, &folder, length, 0);
+        walk_folder(walk, &folder, length, 0, NO_PLACE,
+                    job_steps_top(&totals->steps, &totals->folder));
     totals->n_folders = MAX(totals->n_folders, walk->n_folders);
     fresh.present[USAGE_OOM_KILLS] |= walk->has_ooms;
     for (size_t i = 0; walk->has_ooms && i < totals->ooms.count; i++)
@@ -221,6 +231,24 @@ static void take_suspension(struct cgroup_walk *walk, bool deep)
     suspension_add(&totals->suspension, now);
 }
 
+static void take_steps(struct cgroup_walk *walk)
+{
+    struct job_totals *totals = walk->totals;
+    struct job_reading reading = {
+        .source = walk->source,
+        .tree = walk->tree,
+        .folder = &totals->folder,
+        .usage = &totals->latest,
+        .watches = totals->is_unwatched ? NULL : &totals->watches,
+        .oom_kills = lasting(totals, USAGE_OOM_KILLS),
+        .is_cut = totals->lacks_room,
+        .is_suspended = totals->suspension.last.is_suspended,
+    };
+    job_steps_end_walk(&totals->steps, &reading);
+    walk->out_of_memory |= totals->steps.out_of_memory;
+    totals->steps.out_of_memory = false;
+}
+
 static int in_order(const void *a, const void *b)
 {
     return ORDER(*(const pid_t *)a, *(const pid_t *)b);
@@ -234,6 +262,9 @@ int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_
     if (deep) {
         totals->pids.count = totals->n_folders = 0;
         totals->lacks_room = false;
+        totals->steps.room_for_parts = totals->room.parts;
+        totals->steps.room_for_threads = totals->room.threads;
+        job_steps_begin_walk(&totals->steps);
     }
     unsigned left = (1U << tree->n_hierarchies) - 1;
     for (unsigned controller = 1; controller <= CONTROLLER_HUGETLB; controller *= 2) {
@@ -253,14 +284,18 @@ int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_
         totals->pids.count = totals->n_folders = 0;
         totals->lacks_room = false;
     }
-    if (deep || !totals->exists) {
+    if (deep)
         ARRAY_SORT(totals->pids, in_order);
-        watch_sweep(&tree->watcher, &totals->watches);
-    }
     if (walk.has_memory && has_levels(totals))
         job_memory_add(&totals->memory, &totals->latest);
     totals->levels_unseen |= walk.has_memory;
     take_suspension(&walk, deep);
+    if (!deep && !totals->exists)
+        job_steps_begin_walk(&totals->steps);
+    if (deep || !totals->exists) {
+        take_steps(&walk);
+        watch_sweep(&tree->watcher, &totals->watches);
+    }
     totals->is_whole_job |= totals->exists && !strstr(totals->folder.path, "slurm");
     return walk.out_of_memory ? source_no_memory(source) : 0;
 }
@@ -342,6 +377,7 @@ bool job_totals_has_identity(const struct job_totals *totals, const char *identi
 void job_totals_free(struct cgroup_tree *tree, struct job_totals *totals)
 {
     watch_set_free(&tree->watcher, &totals->watches);
+    job_steps_free(&totals->steps);
     free(totals->ooms.items);
     free(totals->pids.items);
     free(totals->cpus);

@@ -5,6 +5,7 @@
 
 #include "daemon/cgroup/job_memory.h"
 #include "daemon/cgroup/layout.h"
+#include "daemon/cgroup/steps.h"
 #include "daemon/cgroup/suspension.h"
 
 struct oom_count {
@@ -12,7 +13,7 @@ struct oom_count {
 };
 
 struct job_size {
-    size_t folders, pids;
+    size_t folders, pids, parts, threads;
 };
 
 /* Start with a zeroed one that has its folder, and do not move it. */
@@ -25,6 +26,7 @@ struct job_totals {
     ARRAY(struct oom_count) ooms;
     struct job_memory memory;
     struct suspension suspension;
+    struct job_steps steps;
 
     /* For the next deep read. */
     struct job_size room;
@@ -43,8 +45,8 @@ struct job_totals {
     bool has_own_cpus;
 };
 
-/* Reads its files. A deep read also goes through the steps, for processes and version 1's OOM
- * kills, and renews the watches. */
+/* Reads its files. A deep read also goes through the steps, for their figures, processes and
+ * version 1's OOM kills, and renews the watches. */
 int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_totals *totals,
                     bool deep);
 

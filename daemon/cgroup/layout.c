@@ -4,12 +4,15 @@
 #include <fnmatch.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/utsname.h>
 #include <unistd.h>
 
 #include "base/names.h"
 #include "base/text.h"
 #include "daemon/common/folder.h"
 #include "daemon/common/scan.h"
+
+#define LAUNCHERS "mpirun* mpiexec* orterun orted prterun prted hydra_* pmi_proxy mpispawn"
 
 static const struct {
     const char *name;
@@ -44,6 +47,9 @@ int cgroup_tree_open(struct source *source, struct cgroup_tree *tree)
     tree->node = *node ? node : source_node_name(source);
     tree->node_is_certain = *node || (source_is_live(source) && source_node_is_named(source));
 
+    struct utsname system;
+    tree->exec_blocks_readers = uname(&system) < 0 || strverscmp(system.release, "5.7") < 0;
+    tree->launchers = source_setting(source, "launchers", LAUNCHERS);
     memcpy(tree->layouts, cgroup_known_layouts, sizeof cgroup_known_layouts);
     tree->n_layouts = COUNT_OF(cgroup_known_layouts);
     struct rec_facts settings = source_settings(source);

@@ -32,6 +32,8 @@ struct cgroup_tree {
     size_t n_layouts;
     const char *node; /* of several Slurm nodes on one host, ours */
     bool node_is_certain;
+    const char *launchers; /* patterns for the names of mpirun and its like */
+    bool exec_blocks_readers;
 
     struct hierarchy hierarchies[MOST_HIERARCHIES]; /* each keeps its place */
     size_t n_hierarchies;

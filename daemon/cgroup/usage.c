@@ -124,18 +124,18 @@ static void take_pressure(const struct cgroup_files *in, const char *file, size_
     }
 }
 
-static void read_unified(const struct cgroup_files *in)
+static void read_unified_cpu(const struct cgroup_files *in)
 {
     const char *text = text_of(in, "cpu.stat");
     take_named(in, text, "user_usec", USAGE_USER);
     take_named(in, text, "system_usec", USAGE_SYSTEM);
     take_named(in, text, "throttled_usec", USAGE_THROTTLED);
     take_named(in, text, "nr_throttled", USAGE_THROTTLED_PERIODS);
-    take_named(in, text_of(in, "memory.events"), "oom_kill", USAGE_OOM_KILLS);
+}
 
-    /* The peak comes first, so that a cache that grows meanwhile is not taken for a spike. */
-    take_amount(in, "memory.peak", USAGE_PEAK);
-    text = text_of(in, "memory.stat");
+static void read_unified_memory_stat(const struct cgroup_files *in)
+{
+    const char *text = text_of(in, "memory.stat");
     take_named(in, text, "anon", USAGE_ANON);
     take_named(in, text, "shmem", USAGE_SHMEM);
     take_named(in, text, "file", USAGE_CACHE);
@@ -144,6 +144,20 @@ static void read_unified(const struct cgroup_files *in)
     take_named(in, text, "hugetlb", USAGE_HUGETLB);
     take_named(in, text, "hugetlb", USAGE_HUGETLB_CHARGED);
     take_faults(in, text, "pgfault");
+}
+
+static void read_unified_ooms(const struct cgroup_files *in)
+{
+    take_named(in, text_of(in, "memory.events"), "oom_kill", USAGE_OOM_KILLS);
+}
+
+static void read_unified(const struct cgroup_files *in)
+{
+    read_unified_cpu(in);
+    read_unified_ooms(in);
+    /* The peak comes first, so that a cache that grows meanwhile is not taken for a spike. */
+    take_amount(in, "memory.peak", USAGE_PEAK);
+    read_unified_memory_stat(in);
     take_amount(in, "memory.current", USAGE_CHARGED);
     take_amount(in, "memory.swap.current", USAGE_SWAP);
     take_amount(in, "memory.max", USAGE_LIMIT);
@@ -185,11 +199,9 @@ static void infer_shmem(struct usage *usage, const char *text)
         usage_set(usage, USAGE_SHMEM, less(usage->values[USAGE_CACHE], active + inactive + locked));
 }
 
-/* The lines without "total_" leave out the steps, where the processes are. Version 1 does not say
- * how much of the kernel's memory can be reclaimed, but where there is much, nearly all can. */
-static void read_memory(const struct cgroup_files *in)
+/* The lines without "total_" leave out the steps, where the processes are. */
+static void read_memory_stat(const struct cgroup_files *in)
 {
-    take_amount(in, "memory.max_usage_in_bytes", USAGE_PEAK);
     const char *text = text_of(in, "memory.stat");
     take_named(in, text, "total_rss", USAGE_ANON);
     take_named(in, text, "total_shmem", USAGE_SHMEM);
@@ -199,6 +211,14 @@ static void read_memory(const struct cgroup_files *in)
         infer_shmem(in->usage, text);
     split_cache(in->usage);
     take_faults(in, text, "total_pgfault");
+}
+
+/* Version 1 does not say how much of the kernel's memory can be reclaimed, but where there is much,
+ * nearly all can. */
+static void read_memory(const struct cgroup_files *in)
+{
+    take_amount(in, "memory.max_usage_in_bytes", USAGE_PEAK);
+    read_memory_stat(in);
     take_amount(in, "memory.kmem.usage_in_bytes", USAGE_KERNEL_CACHE);
     take_amount(in, "memory.usage_in_bytes", USAGE_CHARGED);
     take_amount(in, "memory.limit_in_bytes", USAGE_LIMIT);
@@ -246,6 +266,43 @@ void usage_read(struct source *source, int folder, unsigned controllers, struct 
         read_memory(&in);
     if (controllers & CONTROLLER_BLKIO)
         read_blkio(&in);
+}
+
+void usage_read_cpu_time(struct source *source, int folder, unsigned controllers,
+                         struct usage *usage)
+{
+    const struct cgroup_files in = {source, folder, usage};
+    if (controllers & CONTROLLER_UNIFIED)
+        read_unified_cpu(&in);
+    if (controllers & CONTROLLER_CPUACCT)
+        read_cpuacct(&in);
+}
+
+void usage_read_in_use(struct source *source, const char *path, unsigned controllers,
+                       bool wants_ooms, struct usage *usage)
+{
+    struct folder folder;
+    if (!folder_open(&folder, path))
+        return;
+    const struct cgroup_files in = {source, folder.fd, usage};
+    if (controllers & CONTROLLER_UNIFIED)
+        read_unified_memory_stat(&in);
+    if (controllers & CONTROLLER_UNIFIED && wants_ooms)
+        read_unified_ooms(&in);
+    if (controllers & CONTROLLER_MEMORY)
+        read_memory_stat(&in);
+    folder_close(&folder);
+}
+
+size_t usage_count_cpus(struct source *source, const char *path, unsigned controllers)
+{
+    struct folder folder;
+    struct cpulist cpus = {0};
+    if (!folder_open(&folder, path))
+        return 0;
+    const char *list = usage_read_cpus(source, folder.fd, controllers);
+    folder_close(&folder);
+    return list && cpulist_parse(&cpus, list) ? cpulist_count(&cpus) : 0;
 }
 
 /* Each size has a file, such as hugetlb.2MB.current or hugetlb.1GB.usage_in_bytes. */

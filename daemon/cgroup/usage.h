@@ -70,6 +70,17 @@ enum controller {
 /* Sets what the files of these controllers hold, but for version 1's OOM kills. */
 void usage_read(struct source *source, int folder, unsigned controllers, struct usage *usage);
 
+/* Sets USAGE_USER and USAGE_SYSTEM alone. */
+void usage_read_cpu_time(struct source *source, int folder, unsigned controllers,
+                         struct usage *usage);
+
+/* Sets what memory.stat holds for the cgroup at this path, and if asked version 2's OOM kills. */
+void usage_read_in_use(struct source *source, const char *path, unsigned controllers,
+                       bool wants_ooms, struct usage *usage);
+
+/* Of the cgroup at this path; 0 if that is not known. */
+size_t usage_count_cpus(struct source *source, const char *path, unsigned controllers);
+
 /* Sets USAGE_HUGETLB if the cgroup at this path has the hugetlb controller. */
 void usage_read_hugetlb(struct source *source, const char *path, struct usage *usage);
 

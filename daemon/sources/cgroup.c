@@ -3,6 +3,8 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "daemon/cgroup/job_cgroups.h"
+#include "daemon/cgroup/job_limits.h"
+#include "daemon/cgroup/step_rows.h"
 #include "daemon/sources/sources.h"
 
 #define EPILOG_WAIT "60"
@@ -14,6 +16,7 @@
 struct cgroup_state {
     struct job_cgroup_set set;
     struct rec_rows *table;
+    struct step_tables steps;
     bool has_found_a_job, has_warned; /* of the jobs that hooks began */
     struct load load;
 };
@@ -58,7 +61,7 @@ static int cgroup_open(struct source *source, void *state)
     parse_max_load(source_setting(source, "max_load", MAX_LOAD), &cgroups->set.idle_per_cpu_time);
     source_poll_every(source, 1); /* for the jobs that are running already */
     cgroups->table = source_table(source, "job", usage_keys, USAGE_N_KEYS);
-    return cgroups->table ? 0 : -EINVAL;
+    return cgroups->table && step_tables_open(source, &cgroups->steps) ? 0 : -EINVAL;
 }
 
 static void plan_next_poll(struct source *source, struct cgroup_state *cgroups)
@@ -137,6 +140,8 @@ static void add_row(struct source *source, struct cgroup_state *cgroups, struct 
     if (!source_row(source, cgroups->table, cgroup->id, &row))
         return;
     job_totals_row(&cgroup->totals, row, job && job->ends);
+    step_rows_add(&cgroups->steps, &cgroup->totals.steps, cgroup->id, job && job->ends);
+    job_limits_note(source, cgroup, job);
     job_cgroup_save(source, cgroup);
     /* Version 1's hierarchies get the cgroup one after another. */
     for (size_t key = 0; key <= USAGE_OOM_KILLS && cgroup->is_new; key++)
@@ -185,6 +190,8 @@ static int cgroup_read(struct source *source, void *state)
     if (result < 0)
         return result;
     warn_of_missing_cgroups(source, cgroups);
+    cgroups->steps.now = clock_steady();
+    cgroups->steps.failure = 0;
     struct source_jobs jobs = source_jobs(source);
     for (size_t i = 0; i < jobs.count; i++) {
         if (!source_samples_job(source, &jobs.items[i]))
@@ -206,7 +213,7 @@ static int cgroup_read(struct source *source, void *state)
             (job && !source_samples_job(source, job)))
             add_row(source, cgroups, cgroup, job);
     }
-    return 0;
+    return cgroups->steps.failure == -ENOMEM ? source_no_memory(source) : 0;
 }
 
 static void cgroup_close(struct source *source, void *state)
@@ -217,11 +224,11 @@ static void cgroup_close(struct source *source, void *state)
 
 const struct source_class cgroup_source = {
     .name = "cgroup",
-    .about = "jobs' cgroups: their CPUs, CPU time, memory, I/O and pressure",
+    .about = "jobs' cgroups: their CPUs, CPU time, memory, I/O, pressure, steps and ranks",
     .state_size = sizeof(struct cgroup_state),
     .may_block = true,
     .finds_jobs = true,
-    .settings = "mount layout node epilog_wait max_load",
+    .settings = "mount layout node epilog_wait max_load launchers",
     .check_setting = check_setting,
     .open = cgroup_open,
     .read = cgroup_read,

@@ -1,20 +1,14 @@
-/* The programs that each job runs: a device JOB/PROGRAM for all processes of one name. It reads
- * only /proc/PID/stat, which takes no lock on the process's memory, and its CPUs:
- *
- *   4711 (a) b c) R 4700 4711 4700 0 -1 4194304 310 0 0 0 1205 17 0 0 20 0 4 0 8812345 ...
- */
+/* The programs that each job runs: a device JOB/PROGRAM for all processes of one name. */
 #include <inttypes.h>
-#include <sched.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/param.h>
-#include <unistd.h>
 
 #include "base/clock.h"
 #include "base/cpulist.h"
 #include "base/text.h"
+#include "daemon/cgroup/process.h"
 #include "daemon/common/folder.h"
-#include "daemon/common/scan.h"
 #include "daemon/sources/sources.h"
 
 /* A short job must show its program too, so a new one is looked at between samples. */
@@ -34,7 +28,7 @@ enum {
     THREADS_OF_A_PROCESS = 8,
     MOST_THREADS = 4096, /* of one job */
     THREADS_OF_THE_NODE = 32768,
-    NAME_SIZE = 64,
+    NAME_SIZE = PROCESS_PRINTED_SIZE,
 };
 
 enum {
@@ -47,19 +41,6 @@ enum {
 };
 
 static const char *const keys[] = {"cpu_time", "processes", "threads", "cpus", "resident"};
-
-/* Fields of the stat file, as proc(5) numbers them. */
-enum {
-    FIELD_STATE = 3,
-    FIELD_FLAGS = 9,
-    FIELD_USER = 14,
-    FIELD_SYSTEM = 15,
-    FIELD_THREADS = 20,
-    FIELD_START = 22,
-    FIELD_RESIDENT = 24,
-};
-
-#define FORKED_WITHOUT_EXEC 0x40 /* the kernel's PF_FORKNOEXEC */
 
 struct process {
     pid_t pid;
@@ -98,32 +79,18 @@ static int procs_open(struct source *source, void *state)
     return procs->table ? 0 : -EINVAL;
 }
 
-/* The name may hold brackets, spaces and newlines. */
 static bool read_process(struct source *source, struct process *process, char name[NAME_SIZE])
 {
-    const char *text = source_read(source, "/proc/%d/stat", (int)process->pid);
-    const char *first = text ? strchr(text, '(') : NULL, *at = first ? strrchr(first, ')') : NULL;
-    if (!at)
-        return false;
-    char raw[NAME_SIZE];
-    snprintf(raw, sizeof raw, "%.*s", (int)(at - first - 1), first + 1);
-    text_printable(name, NAME_SIZE, *raw ? raw : "?");
-
-    uint64_t fields[FIELD_RESIDENT + 1] = {0};
-    for (int i = FIELD_STATE; i <= FIELD_RESIDENT; i++) {
-        if (!(at = strchr(at + 1, ' ')))
-            return false;
-        const char *number = at;
-        scan_u64(&number, &fields[i]);
-    }
+    struct process_stat stat;
     /* Until its exec, the command of `jobstats run` bears that name and not its own. */
-    if (process->pid == source_command_pid(source) && fields[FIELD_FLAGS] & FORKED_WITHOUT_EXEC)
+    if (!process_read_stat(source, process->pid, 0, &stat) ||
+        (process->pid == source_command_pid(source) && stat.is_forked))
         return false;
-    uint64_t tick = 1000000 / (uint64_t)sysconf(_SC_CLK_TCK);
-    process->cpu_time = (fields[FIELD_USER] + fields[FIELD_SYSTEM]) * tick;
-    process->threads = fields[FIELD_THREADS];
-    process->start = fields[FIELD_START];
-    process->resident = fields[FIELD_RESIDENT] * (uint64_t)sysconf(_SC_PAGESIZE);
+    text_printable(name, NAME_SIZE, stat.name);
+    process->cpu_time = stat.user + stat.system;
+    process->threads = stat.threads;
+    process->start = (uint64_t)stat.start;
+    process->resident = stat.resident;
     return true;
 }
 
@@ -156,28 +123,16 @@ static size_t place_of(struct job_programs *job_programs, struct process_list *s
 static void add_cpus(struct source *source, const struct process *process, struct cpulist *cpus,
                      size_t *threads_left)
 {
-    static const char label[] = "\nCpus_allowed_list:";
     char path[PATH_MAX];
     struct folder threads;
-    if (!source_is_live(source)) {
-        char *at = source_read(source, "/proc/%d/status", (int)process->pid);
-        if (at && (at = strstr(at, label)) && (at = strpbrk(at, "0123456789"))) {
-            at[strcspn(at, "\n")] = '\0';
-            cpulist_parse(cpus, at);
-        }
-        return;
-    }
-    bool has_more = process->threads > 1 &&
+    bool has_more = process->threads > 1 && source_is_live(source) &&
                     folder_open(&threads, source_path(source, path, "/proc/%d/task", process->pid));
     const char *name;
     uint64_t thread = (uint64_t)process->pid;
-    do {
-        unsigned long mask[CPULIST_MAX / LONG_WIDTH];
-        if (sched_getaffinity((pid_t)thread, sizeof mask, (cpu_set_t *)mask) == 0)
-            for (size_t i = 0; i < COUNT_OF(mask); i++)
-                cpus->words[i * LONG_WIDTH / 64] |= (uint64_t)mask[i] << i * LONG_WIDTH % 64;
-    } while (has_more && *threads_left && --*threads_left && (name = folder_next(&threads)) &&
-             text_to_u64(name, &thread));
+    do
+        process_add_cpus(source, (pid_t)thread, cpus);
+    while (has_more && *threads_left && --*threads_left && (name = folder_next(&threads)) &&
+           text_to_u64(name, &thread));
     if (has_more)
         folder_close(&threads);
 }
