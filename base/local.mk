@@ -15,6 +15,7 @@ base_libbase_la_SOURCES = \
 	base/inifile.c base/inifile.h \
 	base/libarchive.c base/libarchive.h \
 	base/lookup.c base/lookup.h \
+	base/median.c base/median.h \
 	base/memory_stream.c base/memory_stream.h \
 	base/names.c base/names.h \
 	base/permissions.c base/permissions.h \

@@ -31,6 +31,7 @@ jobstats_SOURCES += cli/commands/gputrace.c
 jobstats_SOURCES += cli/commands/index.c
 jobstats_SOURCES += cli/commands/list.c
 jobstats_SOURCES += cli/commands/matrix.c
+jobstats_SOURCES += cli/commands/nodes.c
 jobstats_SOURCES += cli/commands/pack.c
 jobstats_SOURCES += cli/commands/plot.c
 jobstats_SOURCES += cli/commands/profile.c

@@ -338,22 +338,27 @@ struct js_node {
     int64_t slow_since; /* or 0 */
     const char *jobs;   /* that run on it, with commas between them */
     size_t n_jobs;
-    /* These are NaN if they are not known. The second is what its jobs hold. */
-    double cpus, allocated_cpus, load, cpu_usage, memory_usage;
+    /* These are NaN if they are not known. `load` is the CPUs that its jobs keep busy, cpu_usage is
+     * that over `cpus`, and memory_used is its jobs' bytes. */
+    double cpus, allocated_cpus, load, cpu_usage, memory_used;
+    const char *cpu_model; /* or NULL */
+    int64_t as_of;         /* now; but if all nodes' samples have stopped, the time of the newest */
 };
 
 /* How a node compares with its peers in the same jobs and arrays. */
 struct js_node_evidence {
-    const char *measure; /* "clock_rate", "throttling" or "task_speed" */
-    double ratio;        /* its speed over theirs */
-    size_t n_runs, n_worse, n_users;
+    /* "clock_rate", "throttling", "gpu_throttling", "task_speed" or "instruction_rate" */
+    const char *measure;
+    double ratio;                    /* its speed over theirs */
+    size_t n_runs, n_worse, n_users; /* an array is one run; the users are those of the worse */
     int64_t since;
     const char *jobs; /* a few that show it, with commas between them */
     const char *message;
 };
 
 /* `options` is NULL, or names and values in turn, ending with NULL. "since", "until" and "host" are
- * as for js_archive_list; the period is that of the jobs in which nodes are compared. */
+ * as for js_archive_list; the period is that of the jobs in which nodes are compared. With
+ * "compare" as "no" they are not, which is much faster. */
 int js_archive_nodes(struct js_archive *archive, const char *const *options,
                      struct js_nodes **nodes, struct js_error *error);
 const struct js_node *js_nodes_node(const struct js_nodes *nodes, size_t index); /* by name */

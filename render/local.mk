@@ -25,6 +25,7 @@ render_librender_la_SOURCES += render/tables/list.c
 render_librender_la_SOURCES += render/tables/overviews.c render/tables/overviews.h
 render_librender_la_SOURCES += render/tables/schema.c render/tables/schema.h
 render_librender_la_SOURCES += render/tables/series.c render/tables/series.h
+render_librender_la_SOURCES += render/tables/nodes.c render/tables/nodes.h
 render_librender_la_SOURCES += render/tables/top.c
 render_librender_la_SOURCES += render/tables/usage.c
 render_librender_la_SOURCES += render/plot/band.c render/plot/band.h

@@ -7,6 +7,7 @@
 #include "bench/cluster/hardware.h"
 #include "bench/cluster/noise.h"
 #include "bench/site/files.h"
+#include "bench/site/speed.h"
 
 enum {
     MOST_TYPES = 16,
@@ -101,7 +102,7 @@ struct simulated_host {
     const struct plan *plan;
     const struct schedule *schedule;
     const number_list *jobs;
-    size_t n_cpus, n_parts, state_size;
+    size_t number, n_cpus, n_parts, state_size;
     struct state *state;
     struct part parts[MOST_TYPES], *cpu, *core, *mem;
     struct rec_rows job_rows, procs_rows, *tables[MOST_TYPES];
@@ -203,6 +204,7 @@ struct simulated_host *simulated_host_new(const struct plan *plan, const struct 
     struct simulated_host *host = calloc(1, sizeof *host);
     need(host, "memory");
     host->plan = plan;
+    host->number = number;
     host->schedule = schedule;
     host->jobs = &schedule->host_jobs[number];
     host->n_cpus = number < plan->hosts ? plan->cpus : plan->shared_cpus;
@@ -216,8 +218,9 @@ struct simulated_host *simulated_host_new(const struct plan *plan, const struct 
     state->load = 0.98;
     snprintf(host->boot_id.text, sizeof host->boot_id.text, "%016" PRIx64,
              noise_draw(&state->random));
-    host->header = (struct rec_header){
-        host->name.text, host->boot_id.text, (int64_t)plan->interval * NS_PER_SECOND, {NULL, 0}};
+    host->header = (struct rec_header){host->name.text, host->boot_id.text,
+                                       (int64_t)plan->interval * NS_PER_SECOND,
+                                       speed_host_facts(plan, number, &host->memory)};
     start_values(host);
     return host;
 }
@@ -291,7 +294,7 @@ static uint64_t move_device(struct state *state, struct part *part, size_t devic
 }
 
 static void move_cpu(struct simulated_host *host, size_t cpu, double seconds, double load,
-                     struct open_job *open)
+                     double clock, struct open_job *open)
 {
     uint64_t *values = host->cpu->values + cpu * host->cpu->rows.type->n_keys;
     double busy = seconds * load * US_PER_TICK;
@@ -302,7 +305,8 @@ static void move_cpu(struct simulated_host *host, size_t cpu, double seconds, do
     values[CPU_IDLE] += (uint64_t)(seconds * 1e6) - user - system;
     open->user += user;
     open->system += system;
-    open->flops += host->core ? move_device(host->state, host->core, cpu, seconds, load) : 0;
+    open->flops +=
+        host->core ? move_device(host->state, host->core, cpu, seconds, load * clock) : 0;
 }
 
 static void set_memory(struct part *mem, uint64_t bytes)
@@ -324,10 +328,14 @@ static void move_all(struct simulated_host *host, double seconds)
     uint64_t memory = 0;
     for (struct open_job *open = state->open; open < state->open + state->n_open; open++) {
         const struct job *job = job_at(host, open->index);
+        /* With --first-works the other hosts wait for rank 0, and so have faster clocks. */
+        bool waits = host->plan->first_works &&
+                     host->schedule->job_hosts.items[job->first_host] != host->number;
+        double clock = speed_factor(host->plan, job, host->number, SLOW_CLOCK) * (waits ? 1.1 : 1);
         for (size_t i = 0; i < job->n_cpus; i++) {
             bool works = job->behaviour == HEALTHY || (job->behaviour == ONE_CORE && !i);
-            double load = works ? job->load * state->load : IDLE_LOAD;
-            move_cpu(host, job->first_cpu + i, seconds, load, open);
+            double load = works ? job->load * state->load * (waits ? 0.85 : 1) : IDLE_LOAD;
+            move_cpu(host, job->first_cpu + i, seconds, load, clock, open);
             is_taken[job->first_cpu + i] = true;
             loads += load;
         }
@@ -338,7 +346,7 @@ static void move_all(struct simulated_host *host, double seconds)
     }
     for (size_t cpu = 0; cpu < host->n_cpus; cpu++)
         if (!is_taken[cpu])
-            move_cpu(host, cpu, seconds, IDLE_LOAD, &(struct open_job){0});
+            move_cpu(host, cpu, seconds, IDLE_LOAD, 1, &(struct open_job){0});
     for (struct part *part = host->parts; part < host->parts + host->n_parts; part++)
         for (size_t i = 0; part != host->cpu && part != host->core && i < part->rows.devices.count;
              i++)

@@ -12,6 +12,7 @@
 #include "bench/site/files.h"
 #include "bench/site/host.h"
 #include "bench/site/shipping.h"
+#include "bench/site/speed.h"
 #include "record/frame.h"
 #include "record/writer.h"
 
@@ -20,7 +21,9 @@ static const char usage[] =
     "           [--hosts 4] [--cpus 128] [--job-seconds 14400] [--widest 4] [--alike]\n"
     "           [--shared-hosts 0] [--shared-cpus 256] [--shared-job-seconds 2200]\n"
     "           [--users 50] [--interval 30] [--round 120] [--rotate-size 67108864]\n"
-    "           [--live | --packed] [--running] [--tiny]\n"
+    "           [--live | --packed] [--running] [--tiny] [--describe]\n"
+    "           [--noise 0] [--slow-hosts 0] [--slow-percent 10] [--slow-in 3] [--slow-since 0]\n"
+    "           [--slow-until 0] [--older-every 0] [--first-works]\n"
     "       helper-site FOLDER --seconds N      (lets it go on for N more)\n";
 
 struct site {
@@ -123,6 +126,15 @@ static bool read_options(int argc, char **argv, struct plan *plan, uint64_t *sec
         OPTION("shared-cpus", shared_cpus, required_argument),
         OPTION("shared-job-seconds", shared_job_seconds, required_argument),
         OPTION("users", users, required_argument),
+        OPTION("noise", noise, required_argument),
+        OPTION("slow-hosts", slow_hosts, required_argument),
+        OPTION("slow-percent", slow_percent, required_argument),
+        OPTION("slow-in", slow_in, required_argument),
+        OPTION("slow-since", slow_since, required_argument),
+        OPTION("slow-until", slow_until, required_argument),
+        OPTION("older-every", older_every, required_argument),
+        OPTION("first-works", first_works, no_argument),
+        OPTION("describe", describe, no_argument),
         OPTION("tiny", tiny, no_argument),
         OPTION("running", running, no_argument),
         OPTION("live", live, no_argument),
@@ -142,7 +154,7 @@ static bool read_options(int argc, char **argv, struct plan *plan, uint64_t *sec
     return optind == argc && *seconds && plan->start && plan->interval && plan->round &&
            plan->widest && plan->users && plan->hosts + plan->shared_hosts &&
            plan->cpus - 1 < MOST_CPUS && plan->shared_cpus - 1 < MOST_CPUS &&
-           !(plan->live && plan->packed);
+           plan->slow_percent < 100 && !(plan->live && plan->packed);
 }
 
 int main(int argc, char **argv)
@@ -159,6 +171,8 @@ int main(int argc, char **argv)
                                  .shared_cpus = 256,
                                  .shared_job_seconds = 2200,
                                  .users = 50,
+                                 .slow_percent = 10,
+                                 .slow_in = SLOW_CLOCK | SLOW_TASKS,
                                  .cluster = "sim"}};
     bool has_folder = argc > 1 && argv[1][0] != '-';
     FILE *saved = has_folder ? files_open("re", "%s/state/site", argv[1]) : NULL;

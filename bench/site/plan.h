@@ -14,6 +14,8 @@ struct plan {
     uint64_t hosts, cpus, job_seconds, widest, alike;
     uint64_t shared_hosts, shared_cpus, shared_job_seconds;
     uint64_t users, tiny, running, live, packed;
+    uint64_t noise, slow_hosts, slow_percent, slow_in, slow_since, slow_until;
+    uint64_t older_every, first_works, describe;
     char cluster[32];
 };
 

@@ -5,7 +5,7 @@
 
 #include "bench/cluster/noise.h"
 #include "bench/site/files.h"
-#include "record/record.h"
+#include "bench/site/speed.h"
 
 enum {
     FIRST_JOB = 1000,
@@ -111,7 +111,8 @@ static struct job draw_shared(const struct plan *plan, struct partition *partiti
     }
     partition->tasks_left--;
     partition->task.task++;
-    *seconds = partition->task_seconds * noise_between(random, 0.7, 1.3);
+    double size = noise_between(random, 0.7, 1.3);
+    *seconds = partition->task_seconds * (plan->alike && plan->noise ? 1 : size);
     return partition->task;
 }
 
@@ -121,8 +122,8 @@ static int lowest_first(const void *left, const void *right)
 }
 
 /* The job takes the slots that are free first, a second after the last of them is. */
-static void place(struct schedule *schedule, struct partition *partition, struct job job,
-                  double seconds)
+static void place(const struct plan *plan, struct schedule *schedule, struct partition *partition,
+                  struct job job, double seconds)
 {
     job.first_host = (uint32_t)schedule->job_hosts.count;
     for (size_t i = 0; i < job.n_hosts; i++) {
@@ -133,6 +134,8 @@ static void place(struct schedule *schedule, struct partition *partition, struct
                  ARRAY_PUSH(schedule->host_jobs[slot.host], (uint32_t)schedule->jobs.count),
              "memory");
     }
+    if (job.is_shared)
+        seconds /= speed_factor(plan, &job, schedule->job_hosts.items[job.first_host], SLOW_TASKS);
     job.end = job.start + (int64_t)(fmax(seconds, 2) * 1000) * MILLISECOND;
     uint32_t *hosts = schedule->job_hosts.items + job.first_host;
     array_sort(hosts, job.n_hosts, sizeof *hosts, lowest_first);
@@ -165,7 +168,7 @@ struct schedule schedule_make(const struct plan *plan, int64_t end)
                                              : draw_shared(plan, &shared, id, &seconds);
         job.id = id;
         job.fails = !plan->alike && noise_draw(&partition->random) % 25 == 0;
-        place(&schedule, partition, job, seconds);
+        place(plan, &schedule, partition, job, seconds);
     }
     free(whole.slots.items);
     free(shared.slots.items);

@@ -7,5 +7,6 @@ reader_libreader_la_SOURCES += reader/api/subject.c
 reader_libreader_la_SOURCES += reader/api/host.c
 reader_libreader_la_SOURCES += reader/api/indexing.c
 reader_libreader_la_SOURCES += reader/api/list.c
+reader_libreader_la_SOURCES += reader/api/nodes.c
 reader_libreader_la_SOURCES += reader/api/usage.c reader/api/usage.h
 reader_libreader_la_SOURCES += reader/api/usage_hosts.c reader/api/usage_rows.c reader/api/usage_split.c

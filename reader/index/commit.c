@@ -7,6 +7,7 @@
 #include "reader/accounting/host_files.h"
 #include "reader/index/hosts.h"
 #include "reader/index/jobs.h"
+#include "reader/index/nodes.h"
 #include "reader/index/rows.h"
 #include "reader/index/sources.h"
 #include "reader/input/files.h"
@@ -283,6 +284,7 @@ void index_commit(struct index *index)
     struct matcher matcher = {.index = index, .matching.memory = &index->memory};
     struct names affected = {0};
     hosts_store(index);
+    nodes_store(index);
     for (size_t i = 0; index->only_jobs && i < index->items.count; i++) {
         struct job *job = job_at(index, i);
         if (job) {

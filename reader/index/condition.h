@@ -45,6 +45,11 @@ const char *field_sql(enum field field);
 int condition_parse(const struct js_archive *archive, const char *text, struct arena *memory,
                     struct formula **condition, bool *needs_summary, struct js_error *error);
 
+/* Whether a row's run has ended well, as far as anything says. */
+#define HAS_SUCCEEDED                                                                         \
+    "(running_until <= :now AND ifnull(state = 'COMPLETED', ifnull(exit_code, '0') IN ('0', " \
+    "'0:0')))"
+
 /* Whether a row has figures that hold now. */
 #define HAS_FIGURES "(rules IS :rules AND (summary_until IS NULL OR summary_until > :now))"
 

@@ -5,6 +5,7 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "reader/index/nodes.h"
 
 struct indexed_host {
     ARRAY(int64_t) days; /* on which its sections start, in order */
@@ -197,6 +198,20 @@ void hosts_add_section(struct index *index, const struct host_section *section, 
         note_change(index, host.text, changed);
 }
 
+static int64_t find_last_sample(struct index *index, const char *name)
+{
+    const struct decoded *decoded = decode(index, ITEM_HOST, name, 0);
+    const struct indexed_host *host = decoded ? &decoded->host : &(struct indexed_host){0};
+    struct period all = {0};
+    for (size_t i = host->days.count;
+         i-- > 0 && host->days.items[i] + host->longest >= day_of(all.until);) {
+        const struct decoded *day = day_named(index, name, host->days.items[i]);
+        for (size_t j = 0; day && j < day->day.sections.count; j++)
+            period_widen(&all, section_period(&day->day.sections.items[j]));
+    }
+    return all.until;
+}
+
 void hosts_remove_file(struct index *index, const char *host, int64_t day, uint64_t file)
 {
     struct decoded *decoded = day_named(index, host, day);
@@ -213,6 +228,7 @@ void hosts_remove_file(struct index *index, const char *host, int64_t day, uint6
     decoded->day.sections.count = n_kept;
     decoded->is_edited = true;
     note_day(index, host, day, day, n_kept);
+    nodes_set_last_sample(index, host, find_last_sample(index, host));
 }
 
 struct period hosts_sampled_period(struct index *index, const char *name)

@@ -18,6 +18,7 @@ enum item_kind {
     ITEM_RUNNING,       /* what a host's running jobs have added up to */
     ITEM_JOB_IDS,       /* some of those in a file of accounting or summaries */
     ITEM_PROBLEM_FILES, /* the files that have problems */
+    ITEM_NODES,         /* what each node is, and when it was sampled */
     N_ITEM_KINDS
 };
 

@@ -242,3 +242,21 @@ sqlite3_stmt *query_prepare(struct query *query, struct layer *layer)
     query->numbers.count = query->numbers.capacity = 0;
     return statement;
 }
+
+struct period query_recent_period(const struct index *index, int64_t until, int64_t days,
+                                  size_t most_runs)
+{
+    for (;; days /= 2) {
+        struct period period = {until > days * NS_PER_DAY ? until - days * NS_PER_DAY : 1, until};
+        double n_runs = 0;
+        for (size_t i = 0; i < index->manifest.layers.count; i++) {
+            const struct layer *layer = index->manifest.layers.items[i];
+            n_runs +=
+                layer->n_runs && periods_touch(layer->times, period)
+                    ? (double)layer->n_runs * (1 - (double)layer->n_dead / (double)layer->n_items)
+                    : 0;
+        }
+        if (n_runs <= (double)most_runs || days < 4)
+            return period;
+    }
+}

@@ -36,6 +36,11 @@ void query_add_from(struct query *query);
 /* NULL after a failure. Finalize it before the next query_start. */
 sqlite3_stmt *query_prepare(struct query *query, struct layer *layer);
 
+/* The days up to a time. They are halved, though not below 2, while they may hold more than so
+ * many runs. That bounds the cost of a question on a busy site. */
+struct period query_recent_period(const struct index *index, int64_t until, int64_t days,
+                                  size_t most_runs);
+
 /* ---- picks.c ---- */
 
 /* A run that has been chosen. */

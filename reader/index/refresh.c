@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "reader/core/stamp.h"
 #include "reader/index/hosts.h"
+#include "reader/index/nodes.h"
 #include "reader/index/sources.h"
 #include "reader/runs/files.h"
 
@@ -77,6 +78,7 @@ static void take_section(struct scanned *file, const struct source *source,
                                    .n_jobless = found->jobless.count};
     hosts_add_section(index, &section, source->resumed, may_grow);
     note_section(file, &section, host.text);
+    nodes_note_section(index, found);
     file->n_parts += found->job_sections.count;
     for (size_t i = 0; i < found->job_sections.count; i++) {
         const struct job_section *job = &found->job_sections.items[i];

@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "reader/index/shares.h"
 #include "reader/metrics/summary.h"
 #include "reader/summaries/entry.h"
 #include "reader/summaries/fingerprint.h"
@@ -187,17 +188,23 @@ static void bind_summaries(const struct row_binding *to, const struct run_record
     for (size_t kind = 0; kind < N_SUMMARY_KINDS; kind++)
         has_any |= to->run->summaries[kind].is_current;
     struct js_run *run = NULL;
-    if (!has_any || !index_note_memory(index, rules_fingerprint(index->archive)) ||
-        !index_note(index,
-                    run_new(index->archive, runs, which, &(struct arena){0}, &run, &index->cause)))
-        return;
-    const struct kept_summary *kept = run_usable_summary(run, false);
+    if (has_any && index_note_memory(index, rules_fingerprint(index->archive)))
+        index_note(index,
+                   run_new(index->archive, runs, which, &(struct arena){0}, &run, &index->cause));
+    const struct kept_summary *kept = run ? run_usable_summary(run, false) : NULL,
+                              *recent =
+                                  run && run->info.running ? run_usable_summary(run, true) : NULL;
     struct js_summary *summary = NULL;
     if (kept && index_note_memory(index, figures_open(run, kept, &summary, NULL) != -ENOMEM) &&
         summary)
         bind_figures(to, summary);
-    if (run->info.running && run_usable_summary(run, true))
+    if (recent) {
         bind_count(to, RUN_recent_rules, (int64_t)rules_fingerprint(run->archive));
+        js_summary_free(summary);
+        summary = NULL;
+        index_note_memory(index, figures_open(run, recent, &summary, NULL) != -ENOMEM);
+    }
+    shares_bind(index, to->insert, RUN_shares + 1, to->run, summary);
     js_summary_free(summary);
     js_run_unref(run);
 }

@@ -14,7 +14,7 @@
     X(length) X(running_until) X(watch_before) X(watch_until) X(submit) X(began) X(elapsed)     \
     X(time_limit) X(nodes) X(hosts) X(cores) X(gpu_count) X(memory_request) X(cpu_seconds)     \
     X(gpu_seconds) X(pruned) X(has_files) X(wants_host_list) X(recent_rules) X(rules)          \
-    X(summary_until) X(findings) X(waste) X(sampled_cores) X(seconds) X(ended)                 \
+    X(summary_until) X(findings) X(waste) X(sampled_cores) X(seconds) X(shares) X(ended)                 \
     X(gpu_waste) X(sampled_gpu_seconds) X(joules) X(host_cores)
 /* clang-format on */
 

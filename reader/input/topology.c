@@ -84,6 +84,13 @@ bool topology_read(struct topology *topology, struct rec_facts header, struct ar
     return true;
 }
 
+size_t topology_count_cpus(struct rec_facts header)
+{
+    const char *all = after(rec_fact(header, "topology"), "CPUs ");
+    struct cpulist cpus;
+    return take_list(&all, &cpus) ? cpulist_count(&cpus) : 0;
+}
+
 size_t topology_count_cores(const struct topology *topology, const struct cpulist *cpus)
 {
     struct cpulist cores = {0};

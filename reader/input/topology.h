@@ -16,6 +16,9 @@ struct topology {
 /* False if memory ran out. */
 bool topology_read(struct topology *topology, struct rec_facts header, struct arena *memory);
 
+/* 0 if the header does not say. */
+size_t topology_count_cpus(struct rec_facts header);
+
 static inline size_t topology_core(const struct topology *topology, size_t cpu)
 {
     return cpu < topology->n_numbers ? topology->cores[cpu] : cpu;

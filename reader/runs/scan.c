@@ -7,6 +7,7 @@
 
 #include "base/text.h"
 #include "reader/core/archive.h"
+#include "reader/input/topology.h"
 #include "reader/runs/files.h"
 #include "reader/runs/scan_state.h"
 
@@ -104,10 +105,13 @@ static bool start_section(struct scan *scan)
     const struct input *input = &scan->file.input;
     const struct rec_header *header = input->sample->header;
     struct arena *memory = &scan->source->memory;
-    const char *cluster = rec_fact(header->facts, "cluster");
+    const char *cluster = rec_fact(header->facts, "cluster"),
+               *model = rec_fact(header->facts, "cpu");
     struct file_section section = {.source = scan->source,
                                    .full_name = arena_strdup(memory, header->host),
                                    .cluster = cluster ? arena_strdup(memory, cluster) : NULL,
+                                   .cpu_model = model ? arena_strdup(memory, model) : NULL,
+                                   .n_cpus = topology_count_cpus(header->facts),
                                    .first = input->at,
                                    .interval = header->interval,
                                    .number = scan->section ? scan->section->number + 1 : 0,
@@ -118,8 +122,8 @@ static bool start_section(struct scan *scan)
     if (!scan->stray_host && is_stray(scan->source->folder, header->host))
         scan->stray_host = section.full_name;
     scan->section = arena_copy(memory, &section, 1, sizeof section);
-    return section.full_name && (section.cluster || !cluster) && scan->section &&
-           ARRAY_PUSH(scan->source->sections, scan->section);
+    return section.full_name && (section.cluster || !cluster) && (section.cpu_model || !model) &&
+           scan->section && ARRAY_PUSH(scan->source->sections, scan->section);
 }
 
 static bool enter_sample(struct scan *scan, bool continues)

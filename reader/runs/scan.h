@@ -32,8 +32,9 @@ struct job_section {
 struct file_section {
     const struct source *source;
     const char *full_name;
-    const char *host;    /* the name that it is known by, which the inventory settles */
-    const char *cluster; /* as its header says, or NULL */
+    const char *host;                /* the name that it is known by, which the inventory settles */
+    const char *cluster, *cpu_model; /* as its header says, or NULL */
+    size_t n_cpus;                   /* likewise, or 0 */
     struct instant first, last;
     bool starts_idle;
     struct instant idle_until; /* if so, the last sample before any job */

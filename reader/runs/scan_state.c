@@ -41,6 +41,8 @@ static void code_section(struct codec *codec, struct file_section *section)
 {
     section->full_name = codec_text(codec, section->full_name);
     section->cluster = codec_optional_text(codec, section->cluster);
+    section->cpu_model = codec_optional_text(codec, section->cpu_model);
+    section->n_cpus = codec_unsigned(codec, section->n_cpus);
     codec_nearby_instant(codec, &section->first, (struct instant){0});
     codec_nearby_instant(codec, &section->last, section->first);
     codec_nearby_instant(codec, &section->idle_until, section->first);

@@ -2,6 +2,7 @@
 #include <math.h>
 #include <stdlib.h>
 
+#include "base/median.h"
 #include "base/text.h"
 #include "render/format/spell.h"
 #include "render/job/report.h"
@@ -247,17 +248,6 @@ void job_text_metrics(struct screen *screen, const struct js_summary *summary, b
         screen_print(screen, "%s%s", count++ ? ", " : "", metric->definition->label);
     }
     print_unknown(screen, summary, verbose);
-}
-
-static int by_value(const void *left, const void *right)
-{
-    return ORDER(*(const double *)left, *(const double *)right);
-}
-
-static double median_of(double *values, size_t count)
-{
-    array_sort(values, count, sizeof *values, by_value);
-    return (values[(count - 1) / 2] + values[count / 2]) / 2;
 }
 
 struct outliers {
