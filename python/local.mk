@@ -10,6 +10,7 @@ python_files += python/jobstats/_job.py
 python_files += python/jobstats/_library.py
 python_files += python/jobstats/_live.py
 python_files += python/jobstats/_load.py
+python_files += python/jobstats/_nodes.py
 python_files += python/jobstats/_report.py
 python_files += python/jobstats/_schema.py
 python_files += python/jobstats/_source.py

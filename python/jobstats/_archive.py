@@ -10,6 +10,7 @@ from ._errors import invalid
 from ._job import Job
 from ._library import Handle, call, encode, lib
 from ._live import LiveRun, check_alignment, warn_of_losses
+from ._nodes import read_nodes
 from ._source import Json
 from ._usage import usage_rows
 
@@ -126,6 +127,17 @@ class Archive:
         call(lib.js_archive_usage, self._opened("none"), pairs, encode(_text(by)), usage)
         warn_of_losses(lib.js_usage_problem, usage)
         return usage_rows(usage)
+
+    def nodes(
+        self, *, since: Time | None = None, until: Time | None = None, host: Words | None = None
+    ) -> list[dict[str, Any]]:
+        """Every node, as in `jobstats nodes --format json`. The period is that of the jobs in
+        which slow nodes are looked for."""
+        options = _pairs([("since", since), ("until", until), ("host", host)])
+        nodes = Handle(lib.js_nodes_free)
+        call(lib.js_archive_nodes, self._opened("linear"), options, nodes)
+        warn_of_losses(lib.js_nodes_problem, nodes)
+        return read_nodes(nodes)
 
     def close(self) -> None:
         """Lets go of it. It is freed once its jobs and their arrays are gone too."""

@@ -140,6 +140,10 @@ class Job:
     def marks(self) -> list[Json]:
         return list(self._source.report("marks"))
 
+    def compare(self) -> Json:
+        """Whether it was slower than the user's earlier runs of that name and size, and how."""
+        return self._source.compare()
+
     def history(self, metric: str) -> History:
         """A metric of the whole job over time: (times, a value an interval, unit)."""
         return self._source.history(metric)

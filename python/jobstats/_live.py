@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy
 
-from . import _report
+from . import _nodes, _report
 from ._errors import DataWarning, NotFound, invalid
 from ._library import Handle, call, decode, each, encode, lib, view, view_times
 from ._schema import SchemaEntry
@@ -204,6 +204,9 @@ class LiveRun(RunSource):
             if not brief:
                 self._report.update(_report.read_details(summary, self._interval))
         return self._report[part]
+
+    def compare(self) -> Json:
+        return _nodes.compare(self._run)
 
     def history_names(self) -> list[str]:
         metrics = each(lib.js_archive_metric, self._archive)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from typing import Any, NamedTuple
 
+from ._errors import invalid
 from ._table import Floats, Nanoseconds, Table
 
 Json = dict[str, Any]
@@ -66,6 +67,9 @@ class RunSource(ABC):
     @abstractmethod
     def report(self, part: str) -> Any:
         """The metrics, findings, quality or marks, as in `jobstats show --format json`."""
+
+    def compare(self) -> Json:
+        raise invalid("a pickle holds no earlier runs; open the archive with jobstats.open")
 
     @abstractmethod
     def history_names(self) -> list[str]: ...

@@ -83,6 +83,47 @@ class js_usage_row(Structure):
     ]
 
 
+class js_node(Structure):
+    _fields_ = [
+        *_each(c_char_p, "host cluster"),
+        ("last_sample", c_int64),
+        *_each(c_bool, "silent slow"),
+        ("slow_since", c_int64),
+        ("jobs", c_char_p),
+        ("n_jobs", c_size_t),
+        *_each(c_double, "cpus allocated_cpus load cpu_usage memory_used"),
+        ("cpu_model", c_char_p),
+        ("as_of", c_int64),
+    ]
+
+
+class js_node_evidence(Structure):
+    _fields_ = [
+        ("measure", c_char_p),
+        ("ratio", c_double),
+        *_each(c_size_t, "n_runs n_worse n_users"),
+        ("since", c_int64),
+        *_each(c_char_p, "jobs message"),
+    ]
+
+
+class js_comparison_info(Structure):
+    _fields_ = [
+        ("n_earlier", c_size_t),
+        ("slower", c_bool),
+        *_each(c_double, "elapsed usual"),
+        ("message", c_char_p),
+    ]
+
+
+class js_difference(Structure):
+    _fields_ = [
+        *_each(c_char_p, "name unit"),
+        *_each(c_double, "value usual"),
+        ("message", c_char_p),
+    ]
+
+
 class js_key(Structure):
     _fields_ = [("name", c_char_p), ("kind", c_int), *_each(c_char_p, "unit about")]
 

@@ -294,7 +294,7 @@ static double least_difference(const struct js_metric_definition *metric, double
     static const struct {
         const char *unit;
         double amount, share;
-    } floors[] = {{"ratio", 0.1, 0},    {"Hz", 0, 0.05},  {"B/s", 5e6, 0.2},
+    } floors[] = {{"ratio", 0.1, 0},  {"Hz", 0, 0.05}, {"B/s", 5e6, 0.2},
                   {"ops/s", 50, 0.2}, {"B", 1e8, 0.2}, {"", 0.2, 0.2}};
     if (text_equal(metric->unit, "J") || text_equal(metric->unit, "W") ||
         (metric->minor && !text_equal(metric->unit, "Hz") && !strstr(metric->name, "throttl") &&
@@ -328,16 +328,17 @@ static bool compare_metric(const struct question *question, const struct js_metr
     size_t count = 0;
     for (size_t i = 0; i < question->n_opened; i++)
         if (question->summaries[i])
-            count += !isnan(values[count] = js_summary_metric(question->summaries[i], index)->value);
+            count +=
+                !isnan(values[count] = js_summary_metric(question->summaries[i], index)->value);
     double usual = median_of(values, count), least = least_difference(definition, usual);
     if (count < FEWEST_OPENED || !(least > 0) || !(fabs(value - usual) > least) ||
         (value >= values[0] && value <= values[count - 1]))
         return true;
-    struct js_difference found = {
-        arena_strdup(text, definition->name), arena_strdup(text, definition->unit), value, usual,
-        arena_printf(text, "%s: %s, and usually %s.", definition->label,
-                     spell_quantity(value, definition->unit).text,
-                     spell_quantity(usual, definition->unit).text)};
+    struct js_difference found = {arena_strdup(text, definition->name),
+                                  arena_strdup(text, definition->unit), value, usual,
+                                  arena_printf(text, "%s: %s, and usually %s.", definition->label,
+                                               spell_quantity(value, definition->unit).text,
+                                               spell_quantity(usual, definition->unit).text)};
     return found.name && found.unit && add_difference(question->made, found);
 }
 
@@ -370,12 +371,14 @@ static int compare_figures(struct question *question, struct js_error *error)
 
 int js_run_compare(struct js_run *run, struct js_comparison **comparison, struct js_error *error)
 {
-    struct question question = {run, calloc(1, sizeof *question.made)};
+    struct question question = {run, .made = calloc(1, sizeof *question.made)};
     if (!question.made)
         return error_no_memory(error);
     struct js_comparison_info *info = &question.made->info;
-    *info = (struct js_comparison_info){
-        .elapsed = run->info.start ? job_facts_read(run).elapsed : NAN, .usual = NAN, .message = ""};
+    *info =
+        (struct js_comparison_info){.elapsed = run->info.start ? job_facts_read(run).elapsed : NAN,
+                                    .usual = NAN,
+                                    .message = ""};
     int result = run->info.subject == JS_SUBJECT_JOB && run->info.start &&
                          js_run_fact(run, "user") && js_run_fact(run, "name")
                      ? index_use(run->archive, false, false, answer, &question, NULL, error)

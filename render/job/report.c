@@ -29,6 +29,11 @@ int job_write(FILE *out, struct js_run *run, const struct report_options *option
     int result = (pruned ? js_run_summarize_briefly : js_run_summarize)(run, &summary, error);
     if (result < 0)
         return result;
+    struct js_comparison *comparison = NULL;
+    if (options->format != FORMAT_CSV && (result = js_run_compare(run, &comparison, error)) < 0) {
+        js_summary_free(summary);
+        return result;
+    }
     for (size_t i = 0; js_summary_problem(summary, i); i++)
         messages_problem(messages, js_summary_problem(summary, i));
     if (js_run_get_info(run)->lost)
@@ -42,6 +47,7 @@ int job_write(FILE *out, struct js_run *run, const struct report_options *option
         json_open(&json, NULL, '{');
         job_json_identity(&json, run);
         job_json_summary(&json, run, summary);
+        job_json_comparison(&json, comparison);
         json_close(&json, '}');
     } else if (options->format == FORMAT_CSV) {
         if (pruned)
@@ -50,8 +56,9 @@ int job_write(FILE *out, struct js_run *run, const struct report_options *option
         report_csv(out, run, summary, !options->follows_another);
     } else {
         fputs(options->follows_another ? "\n" : "", out);
-        job_write_text(out, run, summary, options);
+        job_write_text(out, run, summary, comparison, options);
     }
+    js_comparison_free(comparison);
     js_summary_free(summary);
     return 0;
 }

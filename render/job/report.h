@@ -18,8 +18,9 @@ struct report_options {
 int job_write(FILE *out, struct js_run *run, const struct report_options *options,
               const struct messages *messages, struct js_error *error);
 
+/* A comparison may be NULL, here and below. */
 void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary,
-                    const struct report_options *options);
+                    const struct js_comparison *comparison, const struct report_options *options);
 
 /* Its parts that show metrics. */
 void job_text_bars(struct screen *screen, const struct js_run *run,
@@ -27,12 +28,14 @@ void job_text_bars(struct screen *screen, const struct js_run *run,
 void job_text_metrics(struct screen *screen, const struct js_summary *summary, bool verbose);
 void job_text_outliers(struct screen *screen, const struct js_run *run,
                        const struct js_summary *summary, bool verbose);
+void job_text_comparison(struct screen *screen, const struct js_comparison *comparison);
 
 /* These write members of an object that is open. */
 void job_json_identity(struct json *json, const struct js_run *run);
 void job_json_metric(struct json *json, const struct js_metric *metric);
 void job_json_summary(struct json *json, const struct js_run *run,
                       const struct js_summary *summary);
+void job_json_comparison(struct json *json, const struct js_comparison *comparison);
 /* The summary without its marks. */
 void job_json_figures(struct json *json, const struct js_run *run, const struct js_summary *summary,
                       size_t most_problems);

@@ -300,7 +300,7 @@ static void print_node(struct screen *screen, const struct js_run *run,
 }
 
 void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary,
-                    const struct report_options *options)
+                    const struct js_comparison *comparison, const struct report_options *options)
 {
     struct screen screen = screen_start(out);
     const struct js_quality *quality = js_summary_quality(summary);
@@ -327,6 +327,7 @@ void job_write_text(FILE *out, const struct js_run *run, const struct js_summary
     print_marks(&screen, run, summary, verbose);
     if (has_samples)
         print_quality(&screen, run, summary, verbose);
+    job_text_comparison(&screen, comparison);
     print_findings(&screen, summary, has_notices, verbose);
     print_sbatch_lines(&screen, summary);
     screen_end_line(&screen);

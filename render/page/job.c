@@ -155,7 +155,11 @@ int job_page_write_data(struct json *json, struct js_run *run, const struct js_s
     json_number(json, "measured_bandwidth",
                 measured_peak(run, summary, "memory_bandwidth", "bandwidth_of_peak"));
     json_bool(json, "in_site", options->in_site);
-    return page_write_timeline(json, run, summary, 0, INFINITY, error);
+    struct js_comparison *comparison = NULL;
+    int result = js_run_compare(run, &comparison, error);
+    job_json_comparison(json, comparison);
+    js_comparison_free(comparison);
+    return result < 0 ? result : page_write_timeline(json, run, summary, 0, INFINITY, error);
 }
 
 int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summary,
