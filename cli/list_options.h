@@ -18,6 +18,7 @@
     {"partition", 'p', "A,B", "in these partitions or queues"},                            \
     {"state", 0, "A,B", "in these states, such as failed,timeout"},                        \
     {"host", 0, "HOSTS", "on any of these hosts, such as 'c4[01-20]'"},                    \
+    {"array", 0, "ID", "that are tasks of this array"},                                    \
     {"name", 0, "PATTERN", "whose name holds this PCRE2 pattern"},                         \
     {"where", 'w', "CONDITION", "that meet it, such as 'cpu_usage < 0.2 and nodes > 4'"},  \
     {"running", 0, NULL, "that are running now"}

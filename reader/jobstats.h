@@ -234,7 +234,8 @@ const struct js_problem *js_run_problem(const struct js_run *run, size_t index);
 /* What the scheduler said, or NULL if it did not: "user", "account", "partition", "name", "state",
  * "exit_code", "submit" (epoch seconds), "elapsed" and "time_limit" (seconds), "nodes", "cores",
  * "gpu_count", "memory_request" (bytes, for the whole job), "node_list", "raw_id" (the other
- * id of an array task), "cluster", and others. Nodes, cores, GPUs and memory are what the job was
+ * id of an array task), "array" (the id of its array), "cluster", and others.
+ * Nodes, cores, GPUs and memory are what the job was
  * allocated, or else what it requested. */
 const char *js_run_fact(const struct js_run *run, const char *name);
 
@@ -264,6 +265,7 @@ struct js_list;
  *     "user", "account", "partition", "state", "cluster"   any of these, separated by commas
  *     "host"            it ran on any of these: c4[01-20],login1
  *     "array"           it is a task of the array with this id
+ *     "arrays"          "whole": an array comes once, as array:ID, in place of its tasks that pass
  *     "name"            a PCRE2 pattern that is found in the job's name
  *     "where"           a condition on metrics and facts: cpu_usage < 0.2 and nodes > 4
  *     "running"         "yes" or "no"
@@ -693,6 +695,14 @@ struct js_program {
     bool launcher; /* it only starts others, as srun or a shell does */
 };
 
+/* A task counts once, by its latest run. The first is the sum of the next five. */
+struct js_task_counts {
+    size_t n_tasks, n_completed, n_failed, n_running, n_pending;
+    size_t n_cancelled; /* before they started */
+    size_t n_requeued, n_unsampled, n_pruned;
+    bool may_have_more; /* accounting cut short a list of tasks that had not started */
+};
+
 /* A task of an array that failed, or that stands out. */
 struct js_task {
     const char *job;
@@ -747,7 +757,9 @@ const struct js_program *js_summary_program(const struct js_summary *summary, si
 /* As js_run_fact, but "program" is the one that did the work, and "application" is its name in
  * schemas/programs/, or else the program's own. */
 const char *js_summary_fact(const struct js_summary *summary, const char *name);
-/* These two are of an array. */
+/* These three are of an array. The tasks are the first 1000 that failed, and then in each of
+ * "elapsed", "cpu_usage" and "memory_peak" the 20 that stand out most. */
+const struct js_task_counts *js_summary_task_counts(const struct js_summary *summary);
 const struct js_spread *js_summary_spread(const struct js_summary *summary, size_t index);
 const struct js_task *js_summary_task(const struct js_summary *summary, size_t index);
 const struct js_quality *js_summary_quality(const struct js_summary *summary);

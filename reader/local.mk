@@ -16,4 +16,4 @@ reader_libreader_la_LIBADD += $(ZLIB_LIBS)
 reader_libreader_la_LIBADD += $(JANSSON_LIBS)
 reader_libreader_la_LIBADD += $(PCRE2_LIBS) $(SQLITE_LIBS) $(ZLIB_LIBS)
 reader_libreader_la_SOURCES =
-EXTRA_DIST += bench/read.py
+EXTRA_DIST += bench/read.py bench/large_array.py

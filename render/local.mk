@@ -14,6 +14,7 @@ render_librender_la_SOURCES += render/format/table.c render/format/table.h
 render_librender_la_SOURCES += render/format/trace_events.c render/format/trace_events.h
 render_librender_la_SOURCES += render/job/comparison.c
 render_librender_la_SOURCES += render/job/facts.c render/job/facts.h
+render_librender_la_SOURCES += render/job/array.c render/job/array.h
 render_librender_la_SOURCES += render/job/figures.c
 render_librender_la_SOURCES += render/job/host.c render/job/host.h
 render_librender_la_SOURCES += render/job/json.c

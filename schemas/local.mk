@@ -11,6 +11,7 @@ builtin_schemas += schemas/metrics/signals.ini
 builtin_schemas += schemas/metrics/calibration.ini
 builtin_schemas += schemas/metrics/metrics.ini
 builtin_schemas += schemas/rules/rules.ini
+builtin_schemas += schemas/rules/arrays.ini
 builtin_schemas += schemas/types/hardware.ini
 builtin_schemas += schemas/types/calibration.ini
 builtin_schemas += schemas/types/filesystems.ini

@@ -7,7 +7,9 @@
 static int write_audit(const struct invocation *invocation, struct js_archive *archive,
                        const char *const *rules, size_t limit)
 {
-    static const char *const overrides[] = {"limit", NULL, "summaries", "brief", NULL};
+    bool joins_arrays = invocation->format == FORMAT_TEXT && !cli_option(invocation, "array");
+    const char *const overrides[] = {
+        "limit", NULL, "summaries", "brief", "arrays", joins_arrays ? "whole" : NULL, NULL};
     struct overview overview = cli_overview(invocation);
     struct js_list *list = NULL;
     struct js_error error;

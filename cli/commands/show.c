@@ -4,6 +4,7 @@
 #include <stdlib.h>
 
 #include "base/clock.h"
+#include "base/text.h"
 #include "cli/cli.h"
 #include "render/job/report.h"
 
@@ -36,6 +37,13 @@ static bool wait_for(struct js_archive *archive, const char *job, int64_t deadli
     return true;
 }
 
+/* Whoever typed it may well have meant all the tasks. */
+static bool has_id_of_array(const struct js_run *run, const char *typed)
+{
+    const char *array = js_run_fact(run, "array");
+    return array && text_starts(typed, array) && strchr("@", typed[strlen(array)]);
+}
+
 static int show(const struct invocation *invocation)
 {
     double seconds = NAN;
@@ -54,6 +62,7 @@ static int show(const struct invocation *invocation)
         struct js_run *run = NULL;
         options.wait_ran_out = deadline && !wait_for(archive, job, deadline);
         int failure = cli_find_subject(invocation, archive, job, &run);
+        options.with_array_from = !failure && has_id_of_array(run, job) ? archive : NULL;
         if (failure || cli_status(job_write(stdout, run, &options, &cli_messages, &error), &error))
             status = failure ? failure : EXIT_FAILURE;
         else

@@ -90,6 +90,7 @@ class Archive:
         state: Words | None = None,
         cluster: Words | None = None,
         host: Words | None = None,
+        array: str | int | None = None,
         name: str | None = None,
         where: str | None = None,
         running: bool | None = None,
@@ -107,6 +108,7 @@ class Archive:
         }
         filters |= {"partition": partition, "state": state, "host": host, "name": name}
         filters |= {"where": where, "running": running, "sort": sort, "limit": limit}
+        filters["array"] = array
         archive, runs = self._opened(align), Handle(lib.js_list_free)
         call(lib.js_archive_list, archive, _pairs(filters.items()), runs)
         return self._each(archive, runs, align)

@@ -140,6 +140,32 @@ class Job:
     def marks(self) -> list[Json]:
         return list(self._source.report("marks"))
 
+    @property
+    def tasks(self) -> int | None:
+        """How many an array has. This and the next four are None for anything else."""
+        return self._of_array().get("tasks")
+
+    @property
+    def task_counts(self) -> dict[str, int] | None:
+        """How many completed, failed, are running, and so on."""
+        return self._of_array().get("task_counts")
+
+    @property
+    def spread(self) -> dict[str, Json] | None:
+        """How the tasks differ in "elapsed", and in each metric that is known."""
+        return self._of_array().get("spread")
+
+    @property
+    def failed_tasks(self) -> list[Json] | None:
+        return self._of_array().get("failed_tasks")
+
+    @property
+    def outlying_tasks(self) -> list[Json] | None:
+        return self._of_array().get("outlying_tasks")
+
+    def _of_array(self) -> Json:
+        return dict(self._source.report("array")) if self.id.startswith("array:") else {}
+
     def compare(self) -> Json:
         """Whether it was slower than the user's earlier runs of that name and size, and how."""
         return self._source.compare()

@@ -22,7 +22,7 @@ from ._table import Nanoseconds, Table, Totals
 ALIGNMENTS = {name: CONSTANTS["JS_ALIGN_" + name.upper()] for name in ("linear", "nearest", "none")}
 FACTS = (
     *("user", "account", "partition", "name", "state", "exit_code", "raw_id", "node_list"),
-    *("program", "cluster"),
+    *("array", "program", "cluster"),
     *("submit", "elapsed", "time_limit", "nodes", "cores", "gpu_count", "memory_request"),
     *("since", "until", "pruned_before"),
 )
@@ -196,7 +196,7 @@ class LiveRun(RunSource):
     def report(self, part: str) -> Any:
         if part not in self._report:
             summary = Handle(lib.js_summary_free)
-            brief = part in ("metrics", "findings")
+            brief = part in ("array", "metrics", "findings")
             summarize = lib.js_run_summarize_briefly if brief else lib.js_run_summarize
             call(summarize, self._run, summary)
             warn_of_losses(lib.js_summary_problem, summary)

@@ -34,6 +34,19 @@ class Metric(dict[str, Any]):
         """'lower', 'upper' or 'estimate'; None if it is exact."""
         return self.get("bound")
 
+    @property
+    def min(self) -> float | None:
+        """Over the tasks of an array, as are median and max."""
+        return self.get("min")
+
+    @property
+    def median(self) -> float | None:
+        return self.get("median")
+
+    @property
+    def max(self) -> float | None:
+        return self.get("max")
+
     def __float__(self) -> float:
         return math.nan if self.value is None else float(self.value)
 
@@ -178,10 +191,43 @@ def _quality(summary: Handle, interval: int) -> Json:
     }
 
 
-def read_brief(summary: Handle) -> Json:
-    metrics = each(lib.js_summary_metric, summary)
+def _figures(struct: Any, *names: str) -> Json:
+    return {name: _number(getattr(struct, name)) for name in names}
+
+
+def _array(summary: Handle) -> Json:
+    """Empty for anything but an array."""
+    counts = lib.js_summary_task_counts(summary)[0]
+    if not counts.n_tasks:
+        return {}
+    named = {name[2:]: getattr(counts, name) for name, _ in counts._fields_[1:-1]}
+    tasks = [
+        {"job": decode(task.job), "state": task.state and decode(task.state)}
+        | (_texts(task, "measure") | _figures(task, "value") if task.measure else {})
+        for task in each(lib.js_summary_task, summary)
+    ]
     return {
-        "metrics": {decode(metric.definition[0].name): _metric(metric) for metric in metrics},
+        "tasks": counts.n_tasks,
+        "task_counts": named | _if_set(may_have_more=counts.may_have_more),
+        "spread": {
+            decode(one.measure): {"unit": decode(one.unit), "tasks": one.n_tasks}
+            | _figures(one, "min", "low", "median", "high", "max")
+            for one in each(lib.js_summary_spread, summary)
+        },
+        "failed_tasks": [task for task in tasks if "measure" not in task],
+        "outlying_tasks": [task for task in tasks if "measure" in task],
+    }
+
+
+def read_brief(summary: Handle) -> Json:
+    array = _array(summary)
+    over_tasks = ("min", "median", "max") if array else ()
+    return {
+        "array": array,
+        "metrics": {
+            decode(metric.definition[0].name): _metric(metric) | _figures(metric, *over_tasks)
+            for metric in each(lib.js_summary_metric, summary)
+        },
         "findings": [_finding(finding) for finding in each(lib.js_summary_finding, summary)],
     }
 

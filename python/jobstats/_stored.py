@@ -94,6 +94,8 @@ class StoredRun(RunSource):
         return self.host_list[0].times_ns() if self.host_list else numpy.zeros(0, numpy.int64)
 
     def report(self, part: str) -> Any:
+        if part == "array":
+            return self.reports.get(part, {})
         if part not in self.reports:
             raise invalid(NO_REPORT.format(part))
         return self.reports[part]
@@ -156,7 +158,7 @@ def restore(version: int, buffers: list[bytearray], text: str) -> Job:
     identity = Identity(*(about[name] for name in Identity._fields))
     hosts = [reader.host(host) for host in about["tables_by_host"]]
     histories = {name: reader.history(unit) for name, unit in about["histories"].items()}
-    reports = {part: about[part] for part in REPORT if part in about}
+    reports = {part: about[part] for part in (*REPORT, "array") if part in about}
     return Job(StoredRun(identity, typed_facts(about["facts"]), hosts, reports, histories))
 
 
@@ -210,4 +212,6 @@ def save(job: Job) -> tuple[int, list[bytearray], str]:
     for part in reversed(REPORT):
         if not isinstance(run, StoredRun) or part in run.reports:
             about[part] = run.report(part)
+    if array := run.report("array"):
+        about["array"] = array
     return FORMAT, writer.buffers, json.dumps(about)

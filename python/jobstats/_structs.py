@@ -164,7 +164,27 @@ class js_metric(Structure):
         ("note", c_char_p),
         ("n_hosts", c_size_t),
         *_each(c_bool, "shared unrecorded"),
-        ("coverage", c_double),
+        *_each(c_double, "coverage min median max"),
+    ]
+
+
+class js_task_counts(Structure):
+    _fields_ = [
+        *_each(c_size_t, "n_tasks n_completed n_failed n_running n_pending n_cancelled"),
+        *_each(c_size_t, "n_requeued n_unsampled n_pruned"),
+        ("may_have_more", c_bool),
+    ]
+
+
+class js_task(Structure):
+    _fields_ = [*_each(c_char_p, "job state measure"), ("value", c_double)]
+
+
+class js_spread(Structure):
+    _fields_ = [
+        *_each(c_char_p, "measure unit"),
+        ("n_tasks", c_size_t),
+        *_each(c_double, "min low median high max"),
     ]
 
 

@@ -9,6 +9,7 @@
 #include "reader/index/hosts.h"
 #include "reader/index/refresh.h"
 #include "reader/index/sources.h"
+#include "reader/runs/task_id.h"
 #include "record/packed/file.h"
 
 enum {
@@ -256,6 +257,10 @@ static void say_not_found(struct index *index, struct run_search *search)
     if (problem)
         snprintf(damage, sizeof damage, " (not all could be read: %s: %s%s%s)", problem->file,
                  problem->place, *problem->place ? ": " : "", problem->cause);
+    for (size_t i = 0; i < suggestions.count && !*damage; i++)
+        if (array_id_parse(search->id) &&
+            task_id_parse(suggestions.best[i].name).array == array_id_parse(search->id))
+            snprintf(damage, sizeof damage, "; for all its tasks, ask for array:%s", search->id);
     index_note(index,
                error_set(&index->cause, ENOENT, "no job '%s' in %s%s%s", search->id,
                          archive->path ? archive->path : "the archive",

@@ -11,6 +11,10 @@ enum find_effort {
     FIND_OR_EXPLAIN /* only with this does -ENOENT always have a message */
 };
 
+/* An array by ID or ID@N. */
+int find_array(struct js_archive *archive, const char *name, struct js_run **run,
+               struct js_error *error);
+
 /* A job by ID or ID@N. */
 int find_job(struct js_archive *archive, const char *job, enum find_effort effort,
              struct js_run **run, struct js_error *error);

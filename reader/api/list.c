@@ -1,6 +1,7 @@
 /* Listing runs. The list holds their ids, and opens each from the index as it is asked for. */
 #include <stdlib.h>
 
+#include "reader/index/arrays.h"
 #include "reader/index/refresh.h"
 #include "reader/index/summaries.h"
 
@@ -25,6 +26,8 @@ static void fill_list(struct index *index, void *context)
     for (size_t i = 0; i < list->picks.list.count; i++)
         n_pruned += list->picks.list.items[i].is_pruned;
     problems_tell_of_pruned(&list->problems, n_pruned);
+    if (list->filter.joins_arrays)
+        picks_join_arrays(index, list->archive, &list->picks);
     index_note_memory(index, !list->problems.out_of_memory);
 }
 
@@ -74,6 +77,11 @@ int js_list_next(struct js_list *list, struct js_run **run, struct js_error *err
         return -ETIME;
     for (; list->next < list->picks.list.count; list->next++) {
         const struct pick *pick = &list->picks.list.items[list->next];
+        if (pick->array) {
+            *run = run_ref(pick->array);
+            list->next++;
+            return 1;
+        }
         int result = job_open_run(list->index, list->archive, pick->job, pick->number, run);
         if (result == -EUCLEAN) {
             struct index *old = list->index;

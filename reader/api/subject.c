@@ -59,7 +59,7 @@ int js_archive_find_between(struct js_archive *archive, const char *job, const c
         return prefer_job(archive, job, result, other, run, error);
     }
     if (array) {
-        int result = error_set(error, ENOENT, "no array '%s'", array);
+        int result = find_array(archive, array, &other, error);
         return prefer_job(archive, job, result, other, run, error);
     }
     if (!strchr(job, '.'))

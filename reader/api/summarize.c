@@ -44,6 +44,12 @@ static int summarize(struct js_run *run, bool recent, struct js_summary **summar
     return result;
 }
 
+int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error)
+{
+    return run->info.subject == JS_SUBJECT_ARRAY ? summarize(run, false, summary, error)
+                                                 : summarize_samples(run, summary, error);
+}
+
 int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
                              struct js_error *error)
 {

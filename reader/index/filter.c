@@ -12,6 +12,7 @@
 #include "base/hostlist.h"
 #include "base/text.h"
 #include "reader/accounting/cells.h"
+#include "reader/runs/task_id.h"
 
 struct name_pattern {
     pcre2_code *code;
@@ -202,6 +203,17 @@ static int take_pair(const struct js_archive *archive, struct filter *filter, co
         return add_pattern(filter, value, error);
     if (text_equal(name, "where"))
         return add_condition(archive, filter, value, error);
+    if (text_equal(name, "array"))
+        return filter->array ? error_set(error, EINVAL, "only one array can be given")
+               : (filter->array = array_id_parse(value))
+                   ? 0
+                   : error_set(error, EINVAL, "it must be an array's id, such as 1835740");
+    if (text_equal(name, "arrays")) {
+        filter->joins_arrays = text_equal(value, "whole");
+        return filter->joins_arrays || text_equal(value, "tasks")
+                   ? 0
+                   : error_set(error, EINVAL, "it must be whole or tasks");
+    }
     if (text_equal(name, "sort"))
         return add_sort_keys(archive, filter, value, error);
     if (text_equal(name, "running")) {

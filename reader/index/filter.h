@@ -26,6 +26,8 @@ struct filter {
     int64_t now;
     struct period period;
     struct names sets[FILTER_N_SETS]; /* an empty one lets all pass */
+    int64_t array;                    /* whose tasks alone pass; or 0 */
+    bool joins_arrays;                /* an array stands for its tasks */
     ARRAY(struct name_pattern) patterns;
     struct formula *where; /* or NULL */
     bool where_needs_summary, sort_needs_summary;

@@ -1,5 +1,6 @@
 reader_libreader_la_SOURCES += reader/index/changes.c
 reader_libreader_la_SOURCES += reader/index/coder.c reader/index/coder.h
+reader_libreader_la_SOURCES += reader/index/arrays.c reader/index/arrays.h
 reader_libreader_la_SOURCES += reader/index/commit.c
 reader_libreader_la_SOURCES += reader/index/condition.c reader/index/condition.h
 reader_libreader_la_SOURCES += reader/index/filter.c reader/index/filter.h

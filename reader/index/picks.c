@@ -42,6 +42,8 @@ struct choice {
 
 void picks_free(struct picks *picks)
 {
+    for (size_t i = 0; i < picks->list.count; i++)
+        js_run_unref(picks->list.items[i].array);
     free(picks->list.items);
     arena_free(&picks->memory);
     *picks = (struct picks){0};

@@ -30,6 +30,10 @@ bool query_start(struct query *query, const struct layer *layer)
     if (!layer->n_runs || !layer->ranges[ITEM_JOB].n_live || first > query->filter->period.until ||
         layer->watch.until < earliest_watch(query) || !index_is_good(query->index))
         return false;
+    int64_t array = query->filter->array;
+    if (array &&
+        (array < layer->ranges[ITEM_JOB].lowest || array > layer->ranges[ITEM_JOB].highest))
+        return false;
     query->layer = layer;
     query->numbers.count = 0;
     query->sql = sqlite3_str_new(NULL);
@@ -177,6 +181,8 @@ void query_add_from(struct query *query)
     if (query->filter->hides_running)
         query_add(query, " AND running_until <= :now");
     add_sets(query);
+    if (query->filter->array)
+        sqlite3_str_appendf(query->sql, " AND array_id = %lld", (long long)query->filter->array);
     if (query->filter->patterns.count)
         sqlite3_str_appendf(query->sql, " AND passes(%d, name, job)", TEST_NAME);
 }

@@ -52,6 +52,7 @@ struct pick {
     const char *host;
     bool is_running, is_pruned, passes, lacks_figures;
     const struct sort_value *keys;
+    struct js_run *array; /* that stands for it, after picks_join_arrays; or NULL */
 };
 
 /* A zeroed one is empty. */

@@ -336,9 +336,15 @@ static void ask_sacct_for(struct index *index, const struct filter *filter, cons
          index->archive->accounting.ask_sacct && i < users->list.count && index_is_good(index); i++)
         index_note_memory(index, (list = arena_printf(&index->lasting, "%s%s%s", i ? list : "",
                                                       i ? "," : "", users->list.items[i])));
-    for (size_t i = 0; i < clusters->list.count || !i; i++)
-        sacct_ask_period(index, period, list,
-                         clusters->list.count ? clusters->list.items[i] : view->cluster);
+    char array[32];
+    sqlite3_snprintf(sizeof array, array, "%lld", (long long)filter->array);
+    for (size_t i = 0; i < clusters->list.count || !i; i++) {
+        const char *cluster = clusters->list.count ? clusters->list.items[i] : view->cluster;
+        if (filter->array)
+            sacct_ask_job(index, array, cluster);
+        else
+            sacct_ask_period(index, period, list, cluster);
+    }
 }
 
 static void add_file_problems(struct index *index, struct period period, struct problems *problems)

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "reader/index/shares.h"
 #include "reader/metrics/summary.h"
+#include "reader/runs/task_id.h"
 #include "reader/summaries/entry.h"
 #include "reader/summaries/fingerprint.h"
 
@@ -236,6 +237,8 @@ void row_bind(struct index *index, sqlite3_stmt *insert, const struct run_record
     bind_count(to, RUN_number, (int64_t)run->info.number);
     bind_count(to, RUN_own_number, own_number);
     bind_text(to, RUN_job, run->info.job);
+    if (task_id_parse(run->info.job).array)
+        bind_count(to, RUN_array_id, task_id_parse(run->info.job).array);
     bind_count(to, RUN_time, time);
     bind_count(to, RUN_has_start, run->info.start != 0);
     bind_count(to, RUN_length, run->info.start ? run->info.end - run->info.start : 0);

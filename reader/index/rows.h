@@ -9,7 +9,8 @@
  * the CPUs that it held, those that were busy, and its name. */
 /* clang-format off */
 #define RUN_COLUMNS(X)                                                                         \
-    X(item) X(number) X(own_number) X(job) X(cluster) X(user) X(account) X(partition) X(name)  \
+    X(item) X(number) X(own_number) X(array_id) \
+    X(job) X(cluster) X(user) X(account) X(partition) X(name)  \
     X(state) X(exit_code) X(program) X(host) X(other_hosts) X(node_list) X(time) X(has_start)      \
     X(length) X(running_until) X(watch_before) X(watch_until) X(submit) X(began) X(elapsed)     \
     X(time_limit) X(nodes) X(hosts) X(cores) X(gpu_count) X(memory_request) X(cpu_seconds)     \

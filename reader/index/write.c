@@ -140,6 +140,7 @@ static void finish_layer(struct index *index, struct layer *layer)
     if (layer->n_runs > FEW_RUNS)
         execute(index, layer,
                 "CREATE INDEX by_time ON runs (time); CREATE INDEX by_user ON runs (user, time);"
+                "CREATE INDEX by_array ON runs (array_id) WHERE array_id NOTNULL;"
                 "CREATE INDEX by_watch ON runs (watch_until)");
     execute(index, layer, "CREATE UNIQUE INDEX by_key ON items (key); COMMIT");
     layer_close(layer);

@@ -235,7 +235,7 @@ static int run_batch(struct run_batch *batch, struct js_run *const *runs, size_t
     return result;
 }
 
-int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error)
+int summarize_samples(struct js_run *run, struct js_summary **summary, struct js_error *error)
 {
     struct run_batch batch = {
         {run->archive->definitions, .assesses = true, .most_intervals = MOST_INTERVALS},

@@ -14,4 +14,7 @@ typedef int summary_fn(void *context, size_t index, struct js_summary *summary,
 int summarize_runs(struct js_run *const *runs, size_t n_runs, summary_fn *take, void *context,
                    struct js_error *error);
 
+/* js_run_summarize, for a run that has samples of its own. */
+int summarize_samples(struct js_run *run, struct js_summary **summary, struct js_error *error);
+
 #endif

@@ -118,11 +118,20 @@ static void count_once(double *hours, bool stands, double held, double *left)
     *left -= stands && *hours > 0 ? *hours : 0;
 }
 
+static bool is_about_arrays(const struct formula *node)
+{
+    return node && ((node->kind == FORMULA_NAME && node->meaning == NAMES_FACT &&
+                     node->index >= FACT_ARRAY_TASKS && node->index <= FACT_TASK_TIME) ||
+                    is_about_arrays(node->left) || is_about_arrays(node->right));
+}
+
 bool findings_make(struct findings *findings, const struct job_case *job)
 {
     const struct rules *rules = job->run->archive->rules;
     for (size_t i = 0; i < rules->list.count; i++)
-        if (judge_condition(job, rules->list.items[i].when, NULL) == VERDICT_YES &&
+        if (is_about_arrays(rules->list.items[i].when) ==
+                (job->run->info.subject == JS_SUBJECT_ARRAY) &&
+            judge_condition(job, rules->list.items[i].when, NULL) == VERDICT_YES &&
             !add_finding(findings, job, &rules->list.items[i]))
             return false;
     find_causes(findings);

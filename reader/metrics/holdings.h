@@ -16,6 +16,10 @@ struct job_facts {
 
     /* NaN unless the scheduler gave them. Of a resized job they are the most that it had. */
     double cores, memory_request, gpu_count;
+
+    /* Only of an array. The time is the median of the tasks that completed. */
+    size_t n_tasks, n_large_tasks;
+    double task_time;
 };
 
 struct job_facts job_facts_read(const struct js_run *run);

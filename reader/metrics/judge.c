@@ -182,6 +182,12 @@ double judge_fact(const struct job_case *job, enum fact fact, const struct host_
         return suspended_in_stall(job);
     case FACT_TIME_LIMIT:
         return job_number(job->run, "time_limit");
+    case FACT_ARRAY_TASKS:
+        return (double)facts->n_tasks;
+    case FACT_LARGE_TASKS:
+        return (double)facts->n_large_tasks;
+    case FACT_TASK_TIME:
+        return facts->n_tasks ? facts->task_time : NAN;
     case FACT_NODES:
         return facts->n_nodes ? (double)facts->n_nodes : NAN;
     case FACT_GPU_COUNT:

@@ -1,5 +1,8 @@
 reader_libreader_la_SOURCES += reader/metrics/batch.c reader/metrics/batch.h
 reader_libreader_la_SOURCES += reader/metrics/calibration.c reader/metrics/calibration.h
+reader_libreader_la_SOURCES += reader/metrics/array_findings.c
+reader_libreader_la_SOURCES += reader/metrics/array_summary.c
+reader_libreader_la_SOURCES += reader/metrics/tasks.c reader/metrics/tasks.h
 reader_libreader_la_SOURCES += reader/metrics/coverage.c reader/metrics/coverage.h
 reader_libreader_la_SOURCES += reader/metrics/definitions.c reader/metrics/definitions.h
 reader_libreader_la_SOURCES += reader/metrics/digest.c reader/metrics/digest.h

@@ -48,7 +48,7 @@ static struct spelt spell_time_request(double seconds)
     return spell("%ld:%02ld:00", minutes / 60, minutes % 60);
 }
 
-static struct spelt spell_figure(double value, const char *unit)
+struct spelt spell_figure(double value, const char *unit)
 {
     if (!isfinite(value))
         return (struct spelt){"unknown"};

@@ -209,6 +209,19 @@ static void complete_quality(struct js_summary *summary)
     quality->suspended = llround(summary->facts.suspended * 1e9);
 }
 
+static double find_memory_needed(const struct js_summary *summary)
+{
+    size_t n_hosts = summary->run->info.n_hosts;
+    double most = 0;
+    for (const struct host_figures *host = summary->hosts; host < summary->hosts + n_hosts;
+         host++) {
+        if (!host->has_data || host->coverage.is_partial || isnan(host->memory_needed))
+            return NAN;
+        most = fmax(most, host->memory_needed);
+    }
+    return n_hosts && n_hosts >= summary->facts.n_nodes ? most : NAN;
+}
+
 static bool find_latest(struct js_summary *summary, const struct definitions *definitions)
 {
     summary->latest = arena_alloc(&summary->memory, definitions->metrics.count, sizeof(double));
@@ -245,6 +258,7 @@ int summary_conclude(struct js_summary *summary, const struct summary_plan *plan
         summary->metrics[i] =
             evaluate_metric(&definitions->metrics.items[i], summary->hosts, run->info.n_hosts);
     complete_quality(summary);
+    summary->memory_needed = find_memory_needed(summary);
     if (!work_conclude(summary))
         return error_no_memory(error);
     ARRAY_SORT(summary->types, by_type);
@@ -292,6 +306,8 @@ void js_summary_free(struct js_summary *summary)
     js_history_free(summary->history);
     findings_free(&summary->findings);
     work_free(&summary->work.totals);
+    free(summary->array.spreads.items);
+    free(summary->array.tasks.items);
     free(summary->types.items);
     free(summary->marks.items);
     problems_free(&summary->problems);

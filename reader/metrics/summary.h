@@ -6,6 +6,12 @@
 #include "reader/metrics/findings.h"
 #include "reader/metrics/work.h"
 
+struct array_figures {
+    struct js_task_counts counts;
+    ARRAY(struct js_spread) spreads;
+    ARRAY(struct js_task) tasks;
+};
+
 struct js_summary {
     struct js_run *run;
     struct js_metric *metrics;
@@ -18,6 +24,8 @@ struct js_summary {
     struct job_work work;
     struct findings findings;
     struct js_quality quality;
+    double memory_needed; /* a limit that would have been enough on every node; or NaN */
+    struct array_figures array;
     ARRAY(struct js_type_quality) types;
     ARRAY(struct js_mark) marks;
     struct problems problems;

@@ -11,4 +11,5 @@ reader_libreader_la_SOURCES += reader/runs/steps.c reader/runs/steps.h
 reader_libreader_la_SOURCES += reader/runs/span_files.c
 reader_libreader_la_SOURCES += reader/runs/spans.c reader/runs/spans.h
 reader_libreader_la_SOURCES += reader/runs/spill.c reader/runs/spill.h
+reader_libreader_la_SOURCES += reader/runs/task_id.c reader/runs/task_id.h
 reader_libreader_la_SOURCES += reader/runs/unlabelled.c

@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "reader/core/archive.h"
 #include "reader/input/owner.h"
+#include "reader/runs/task_id.h"
 
 static void destroy(struct js_run *run)
 {
@@ -122,6 +123,11 @@ int run_new(struct js_archive *archive, const struct run_records *all, size_t in
     }
     for (size_t i = 0; good && i < record->n_problems; i++)
         add_problem(made, &record->problems[i]);
+    long long array = record->info.subject == JS_SUBJECT_ARRAY ? array_id_parse(record->info.job)
+                      : record->info.subject == JS_SUBJECT_JOB
+                          ? task_id_parse(record->info.job).array
+                          : 0;
+    good = good && (!array || (made->array = arena_printf(&made->memory, "%lld", array)));
     if (!good || made->problems.out_of_memory) {
         destroy(made);
         return error_no_memory(error);
@@ -138,6 +144,11 @@ struct js_run *run_ref(struct js_run *run)
 
 int run_require_samples(const struct js_run *run, struct js_error *error)
 {
+    if (run->info.subject == JS_SUBJECT_ARRAY)
+        return error_set(error, ENODATA,
+                         "%s has no samples of its own; ask about one of its tasks, such as %s "
+                         "(jobstats list --array %s names them all)",
+                         run->info.job, run->example_task, run->array);
     return run->info.pruned
                ? error_set(error, ENODATA, "job %s's samples were pruned; only its summary is left",
                            run->info.job)
@@ -172,6 +183,8 @@ const struct js_problem *js_run_problem(const struct js_run *run, size_t index)
 
 const char *js_run_fact(const struct js_run *run, const char *name)
 {
+    if (text_equal(name, "array"))
+        return run->array;
     return text_equal(name, "cluster") ? run->info.cluster : run_fact(&run->record, name);
 }
 

@@ -19,6 +19,8 @@ struct js_run {
     bool has_end;                        /* some host has its end mark */
     ARRAY(struct js_host_job) host_jobs; /* of a host:NAME; this and the next lie in `memory` */
     ARRAY(struct js_mark) job_marks;     /* their begins and ends, by time */
+    const char *array;        /* the id of the array that it is, or is a task of; or NULL */
+    const char *example_task; /* of an array */
     struct problems problems;
     struct arena memory;
 
@@ -39,7 +41,7 @@ struct js_run *run_ref(struct js_run *run);
 
 bool run_is_shown(const struct js_archive *archive, const struct run_record *run);
 
-/* 0, or -ENODATA if the run was pruned. */
+/* 0, or -ENODATA if the run was pruned, or is an array. */
 int run_require_samples(const struct js_run *run, struct js_error *error);
 
 #endif

@@ -235,6 +235,8 @@ const struct kept_summary *run_usable_summary(const struct js_run *run, bool rec
     const struct kept_summary *all = run->record.summaries;
     if (run->info.pruned)
         return &all[SUMMARY_STORED];
+    if (run->info.subject == JS_SUBJECT_ARRAY)
+        return &all[SUMMARY_COMPUTED];
     enum summary_kind first = !run->info.running ? SUMMARY_STORED
                               : recent           ? SUMMARY_RECENT
                                                  : SUMMARY_RUNNING;

@@ -8,6 +8,7 @@
 #include "reader/core/archive.h"
 
 #include "reader/metrics/summary.h"
+#include "reader/summaries/array_figures.h"
 #include "reader/summaries/entry.h"
 #include "record/frame.h"
 
@@ -121,13 +122,14 @@ static void write_corrections(struct map_writer *out, const uint64_t *counts)
 static void write_quality(struct map_writer *out, const struct js_summary *summary)
 {
     struct js_quality quality = summary->quality;
-    put_map(out, "quality", COUNT_OF(quality_counts) + 7);
+    put_map(out, "quality", COUNT_OF(quality_counts) + 8);
     for (size_t i = 0; i < COUNT_OF(quality_counts); i++)
         put_count(out, quality_counts[i].name, *quality_count(&quality, i));
     put_time(out, "elapsed", quality.elapsed);
     put_time(out, "suspended", quality.suspended);
     put_number(out, "coverage", quality.coverage);
     put_count(out, "memory_held", quality.memory_held);
+    put_number(out, "memory_needed", summary->memory_needed);
     put_number(out, "gpu_seconds", summary->gpu_seconds);
     write_corrections(out, quality.corrections);
     put_array(out, "types", summary->types.count);
@@ -177,13 +179,16 @@ static void write_plain(struct map_writer *out, const struct js_summary *summary
 {
     size_t n_metrics = summary->run->archive->definitions->metrics.count;
     size_t n_own = summary->run->problems.list.count;
-    put_map(out, NULL, 7);
+    bool is_array = summary->run->info.subject == JS_SUBJECT_ARRAY;
+    put_map(out, NULL, 7 + is_array);
     put_map(out, "metrics", n_metrics);
     for (size_t i = 0; i < n_metrics; i++)
         write_metric(out, summary, i);
     put_array(out, "findings", summary->findings.list.count);
     for (size_t i = 0; i < summary->findings.list.count; i++)
         write_finding(out, &summary->findings.list.items[i]);
+    if (is_array)
+        array_figures_write(out, &summary->array);
     write_quality(out, summary);
     work_write(out, summary);
     write_marks(out, summary);
@@ -309,6 +314,7 @@ static void read_quality(struct unpack *in, struct fields map, struct js_summary
     quality->coverage = get_number(in, map, "coverage");
     quality->memory_held = get_count(in, map, "memory_held");
     summary->gpu_seconds = get_number(in, map, "gpu_seconds");
+    summary->memory_needed = get_number(in, map, "memory_needed");
     read_corrections(in, map, quality->corrections);
     struct fields types = get_array(in, map, "types");
     unpack_require(in, types.left <= (size_t)REC_MAX_TYPES * 16);
@@ -364,6 +370,8 @@ static int read_plain(const char *plain, size_t size, struct js_summary *summary
         if (!ARRAY_PUSH(summary->findings.list, finding))
             in->failure = -ENOMEM;
     }
+    if (run->info.subject == JS_SUBJECT_ARRAY)
+        array_figures_read(in, get_map(in, reader.root, "array"), summary);
     read_quality(in, get_map(in, reader.root, "quality"), summary);
     work_read(in, get_map(in, reader.root, "work"), summary);
     problems_append(&summary->problems, &run->problems);

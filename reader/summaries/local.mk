@@ -1,6 +1,7 @@
 EXTRA_DIST += tests/formats/summaries-1.0
 EXTRA_DIST += bench/summaries.py
 reader_libreader_la_SOURCES += reader/summaries/days.c reader/summaries/days.h
+reader_libreader_la_SOURCES += reader/summaries/array_figures.c reader/summaries/array_figures.h
 reader_libreader_la_SOURCES += reader/summaries/entry.c reader/summaries/entry.h
 reader_libreader_la_SOURCES += reader/summaries/figures.c
 reader_libreader_la_SOURCES += reader/summaries/fingerprint.c reader/summaries/fingerprint.h

@@ -1,4 +1,5 @@
 #include "render/format/spell.h"
+#include "render/job/array.h"
 #include "render/job/host.h"
 #include "render/job/report.h"
 
@@ -43,10 +44,12 @@ void job_json_identity(struct json *json, const struct js_run *run)
         host_json(json, run);
 }
 
-void job_json_metric(struct json *json, const struct js_metric *metric)
+static void write_metric(struct json *json, const struct js_metric *metric, bool of_array)
 {
     json_open(json, metric->definition->name, '{');
     json_number(json, "value", metric->value);
+    if (of_array)
+        array_json_metric(json, metric);
     if (metric->reason) {
         json_text(json, "reason", metric->reason);
     } else {
@@ -64,6 +67,11 @@ void job_json_metric(struct json *json, const struct js_metric *metric)
     if (!metric->reason && metric->coverage < 1)
         json_number(json, "coverage", metric->coverage);
     json_close(json, '}');
+}
+
+void job_json_metric(struct json *json, const struct js_metric *metric)
+{
+    write_metric(json, metric, false);
 }
 
 static void write_evidence(struct json *json, const struct js_evidence *evidence)
@@ -192,9 +200,12 @@ static void write_quality(struct json *json, const struct js_run *run,
 void job_json_figures(struct json *json, const struct js_run *run, const struct js_summary *summary,
                       size_t most_problems)
 {
+    bool is_array = js_run_get_info(run)->subject == JS_SUBJECT_ARRAY;
+    if (is_array)
+        array_json(json, summary);
     json_open(json, "metrics", '{');
     for (size_t i = 0; js_summary_metric(summary, i); i++)
-        job_json_metric(json, js_summary_metric(summary, i));
+        write_metric(json, js_summary_metric(summary, i), is_array);
     json_close(json, '}');
     json_open(json, "findings", '[');
     for (size_t i = 0; js_summary_finding(summary, i); i++)
@@ -205,6 +216,8 @@ void job_json_figures(struct json *json, const struct js_run *run, const struct 
 
 void job_json_summary(struct json *json, const struct js_run *run, const struct js_summary *summary)
 {
+    if (js_run_fact(run, "array"))
+        json_text(json, "array", js_run_fact(run, "array"));
     job_json_figures(json, run, summary, SIZE_MAX);
     const struct js_mark *mark;
     json_open(json, "marks", '[');

@@ -1,6 +1,7 @@
 #include "render/job/report.h"
 
 #include "render/format/spell.h"
+#include "render/job/array.h"
 
 static void report_csv(FILE *out, const struct js_run *run, const struct js_summary *summary,
                        bool first)
@@ -18,7 +19,24 @@ static void report_csv(FILE *out, const struct js_run *run, const struct js_summ
                               cell_text(metric->definition->unit),
                               cell_text(spell_bound(metric->bound)), cell_count(metric->n_hosts),
                               cell_text(metric->reason ? metric->reason : metric->note)});
+    if (info->subject == JS_SUBJECT_ARRAY)
+        array_csv(&table, run, summary);
     table_finish(&table);
+}
+
+static void write_array_of(FILE *out, struct js_archive *archive, const struct js_run *task,
+                           const struct messages *messages)
+{
+    struct js_run *array = NULL;
+    struct js_summary *summary = NULL;
+    struct js_error error;
+    if (task_find_array(archive, task, &array, &summary, &error) < 0)
+        messages_warn(messages, "the array of job %s cannot be read: %s",
+                      js_run_get_info(task)->job, error.message);
+    else
+        job_write_array_text(out, array, summary);
+    js_summary_free(summary);
+    js_run_unref(array);
 }
 
 int job_write(FILE *out, struct js_run *run, const struct report_options *options,
@@ -57,6 +75,8 @@ int job_write(FILE *out, struct js_run *run, const struct report_options *option
     } else {
         fputs(options->follows_another ? "\n" : "", out);
         job_write_text(out, run, summary, comparison, options);
+        if (options->with_array_from && job_is_task(run))
+            write_array_of(out, options->with_array_from, run, messages);
     }
     js_comparison_free(comparison);
     js_summary_free(summary);

@@ -12,6 +12,8 @@ struct report_options {
     bool follows_another; /* the stream holds a report already */
     bool verbose;         /* the text is for experts, and has no limit */
     bool wait_ran_out;    /* the caller gave up waiting for job_has_arrived */
+    /* If it is set, the text of a task ends with its whole array, which job_write finds there. */
+    struct js_archive *with_array_from;
 };
 
 /* Summarizes the run and writes its report. */
@@ -21,6 +23,9 @@ int job_write(FILE *out, struct js_run *run, const struct report_options *option
 /* A comparison may be NULL, here and below. */
 void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary,
                     const struct js_comparison *comparison, const struct report_options *options);
+
+/* What follows it for the task that has its array's own id. */
+void job_write_array_text(FILE *out, const struct js_run *array, const struct js_summary *summary);
 
 /* Its parts that show metrics. */
 void job_text_bars(struct screen *screen, const struct js_run *run,

@@ -4,6 +4,7 @@
 #include "base/clock.h"
 #include "base/text.h"
 #include "render/format/spell.h"
+#include "render/job/array.h"
 #include "render/job/host.h"
 #include "render/job/report.h"
 #include "render/job/words.h"
@@ -27,7 +28,10 @@ static void print_title(struct screen *screen, const struct js_run *run)
     const char *state = js_run_fact(run, "state"), *name = js_run_fact(run, "name");
     screen_line(screen, 0, 2, 2);
     screen_tone(screen, TONE_STRONG);
-    screen_print(screen, "Job %s", info->job);
+    if (info->subject == JS_SUBJECT_ARRAY)
+        screen_print(screen, "Array %s", js_run_fact(run, "array"));
+    else
+        screen_print(screen, "Job %s", info->job);
     if (info->n_runs > 1)
         screen_print(screen, ", run %zu of %zu", info->number, info->n_runs);
     if (state && !(info->running && text_equal(state, "RUNNING")))
@@ -156,8 +160,9 @@ static void print_place(struct screen *screen, const struct js_finding *finding,
         screen_print(screen, " When: %s.", spell_time(finding->time).text);
 }
 
-static void print_finding(struct screen *screen, const struct js_summary *summary,
-                          const struct js_finding *finding, size_t column, bool verbose)
+static void print_finding(struct screen *screen, const struct js_run *run,
+                          const struct js_summary *summary, const struct js_finding *finding,
+                          size_t column, bool verbose)
 {
     size_t most_lines = verbose ? SIZE_MAX : 6;
     struct spelt stake = finding_stake(finding);
@@ -172,12 +177,13 @@ static void print_finding(struct screen *screen, const struct js_summary *summar
     if (!*finding->advice)
         return;
     screen_line(screen, column + 2, column + 2, most_lines);
-    screen_print(screen, "%s", finding->advice);
+    screen_print(screen, "%s", finding_advice(run, finding));
 }
 
 /* A short report only names them, since it is their cause's advice that should be followed. */
-static void print_followers(struct screen *screen, const struct js_summary *summary,
-                            const struct js_finding *cause, bool verbose)
+static void print_followers(struct screen *screen, const struct js_run *run,
+                            const struct js_summary *summary, const struct js_finding *cause,
+                            bool verbose)
 {
     const struct js_finding *finding;
     size_t count = 0;
@@ -189,14 +195,14 @@ static void print_followers(struct screen *screen, const struct js_summary *summ
             screen_print(screen, "This also explains:");
         }
         if (verbose)
-            print_finding(screen, summary, finding, 6, true);
+            print_finding(screen, run, summary, finding, 6, true);
         else
             screen_print(screen, "%s %s", count > 1 ? "," : "", finding->rule);
     }
 }
 
-static void print_findings(struct screen *screen, const struct js_summary *summary,
-                           bool has_notices, bool verbose)
+static void print_findings(struct screen *screen, const struct js_run *run,
+                           const struct js_summary *summary, bool has_notices, bool verbose)
 {
     const struct js_quality *quality = js_summary_quality(summary);
     const struct js_finding *finding;
@@ -205,8 +211,8 @@ static void print_findings(struct screen *screen, const struct js_summary *summa
     for (; (finding = js_summary_finding(summary, n_told)) && !finding->follows; n_told++) {
         if (!verbose && n_told >= FINDINGS_ALWAYS_TOLD && screen->n_lines > LINES_WITH_ROOM)
             break;
-        print_finding(screen, summary, finding, 2, verbose);
-        print_followers(screen, summary, finding, verbose);
+        print_finding(screen, run, summary, finding, 2, verbose);
+        print_followers(screen, run, summary, finding, verbose);
     }
     if (!n_told) {
         bool whole = !has_notices && !quality->n_partial_hosts && !quality->n_shared_hosts;
@@ -299,6 +305,19 @@ static void print_node(struct screen *screen, const struct js_run *run,
     screen_end_line(screen);
 }
 
+static void print_array(struct screen *screen, const struct js_run *run,
+                        const struct js_summary *summary, bool verbose)
+{
+    const struct js_task_counts *counts = js_summary_task_counts(summary);
+    array_text_counts(screen, run, summary);
+    print_other_runs(screen, run);
+    array_text_figures(screen, summary, verbose);
+    print_findings(screen, run, summary, counts->n_unsampled || !js_summary_spread(summary, 0),
+                   verbose);
+    print_sbatch_lines(screen, summary);
+    screen_end_line(screen);
+}
+
 void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary,
                     const struct js_comparison *comparison, const struct report_options *options)
 {
@@ -312,7 +331,15 @@ void job_write_text(FILE *out, const struct js_run *run, const struct js_summary
     print_title(&screen, run);
     print_facts(&screen, run);
     print_times(&screen, run, quality);
+    if (js_run_get_info(run)->subject == JS_SUBJECT_ARRAY) {
+        print_array(&screen, run, summary, verbose);
+        return;
+    }
     print_hosts(&screen, run, quality);
+    if (job_is_task(run)) {
+        screen_line(&screen, 2, 2, 2);
+        screen_print(&screen, "one task of array:%s", js_run_fact(run, "array"));
+    }
     bool has_notices = print_notices(&screen, run, summary, options->wait_ran_out);
     print_other_runs(&screen, run);
     if (js_run_get_info(run)->pruned) {
@@ -328,7 +355,24 @@ void job_write_text(FILE *out, const struct js_run *run, const struct js_summary
     if (has_samples)
         print_quality(&screen, run, summary, verbose);
     job_text_comparison(&screen, comparison);
-    print_findings(&screen, summary, has_notices, verbose);
+    print_findings(&screen, run, summary, has_notices, verbose);
+    if (!job_is_task(run))
+        print_sbatch_lines(&screen, summary);
+    screen_end_line(&screen);
+}
+
+void job_write_array_text(FILE *out, const struct js_run *array, const struct js_summary *summary)
+{
+    char id[64], heading[128];
+    struct screen screen = screen_start(out);
+    snprintf(heading, sizeof heading, "The whole array (jobstats show %s)",
+             job_id(array, id, sizeof id));
+    screen_heading(&screen, heading);
+    array_text_briefly(&screen, summary);
+    const struct js_finding *finding;
+    for (size_t i = 0; (finding = js_summary_finding(summary, i)) && !finding->follows; i++)
+        if (!i || *finding->sbatch)
+            print_finding(&screen, array, summary, finding, 2, false);
     print_sbatch_lines(&screen, summary);
     screen_end_line(&screen);
 }

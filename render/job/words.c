@@ -116,6 +116,12 @@ struct phrases job_notices(const struct js_run *run, const struct js_summary *su
     struct phrases notices = {0};
     if (is_host(run))
         return host_notices(run, summary);
+    if (js_run_get_info(run)->subject == JS_SUBJECT_ARRAY) {
+        size_t n_unsampled = js_summary_task_counts(summary)->n_unsampled;
+        if (n_unsampled)
+            say(&notices, true, "There are no samples of %zu of its tasks.", n_unsampled);
+        return notices;
+    }
     if (!js_run_get_info(run)->n_hosts)
         say(&notices, true, "It is in the accounting, but has no samples.");
     else if (!quality->n_hosts_with_data)

@@ -4,6 +4,7 @@
 
 #include "base/error.h"
 #include "base/text.h"
+#include "render/job/array.h"
 
 struct series_writer {
     struct series_request asked;
@@ -189,6 +190,8 @@ int series_write(FILE *out, enum format format, struct js_run *run,
     static const char *const columns[] = {"time", "host", "device", "value", NULL};
     for (size_t i = 0; js_run_problem(run, i); i++)
         messages_problem(messages, js_run_problem(run, i));
+    if (array_refuse_samples(run, error) < 0)
+        return -ENODATA;
     if (!js_run_get_info(run)->n_hosts)
         return error_set(error, ENODATA, "job %s is in accounting, but has no samples",
                          js_run_get_info(run)->job);

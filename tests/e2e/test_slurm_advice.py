@@ -1,6 +1,7 @@
 """Findings about jobs on a real Slurm cluster, and what comes of following their advice."""
 
 import json
+import re
 import time
 
 import pytest
@@ -118,3 +119,37 @@ def test_an_allocation_with_no_step_has_nothing_of_its_neighbours(cluster):
     assert shown["metrics"]["cpu_usage"]["value"] == 0
     assert not shown["metrics"].get("memory_peak", {}).get("value")
     assert [rule for rule, found in findings(shown).items() if not found.get("follows")] == ["idle"]
+
+
+def show_array(cluster, array):
+    names = {"JobIDRaw": "JobId", "State": "JobState", "Start": "StartTime", "End": "EndTime"}
+    names |= {"Submit": "SubmitTime", "Elapsed": "RunTime", "Timelimit": "TimeLimit"}
+    names |= {"AllocCPUS": "NumCPUs", "AllocTRES": "TRES", "NodeList": "NodeList"}
+    rows = [["JobID", *names]] + [
+        [f"{array}_{task['ArrayTaskId']}", *(task[name] for name in names.values())]
+        for task in cluster.describe(array)
+    ]
+    (cluster.folder / "sacct.txt").write_text("".join("|".join(row) + "\n" for row in rows))
+    options = ["--config", f"{INSIDE}/etc/daemon.conf", "-a", f"{INSIDE}/spool", "--format=json"]
+    options += ["--accounting", f"{INSIDE}/sacct.txt"]
+    return json.loads(cluster.jobstats("show", f"array:{array}", *options))
+
+
+def test_one_large_task_of_an_array_is_named_and_can_be_run_apart(cluster):
+    script = "exec load 2 $((SLURM_ARRAY_TASK_ID == 2 ? 300 : 40))"
+    uneven = cluster.submit(script, "--array=1-4", "--mem=400", "--time=2")
+    twin = cluster.submit("exec load 2 300", "--array=1-4", "--mem=400", "--time=2")
+    cluster.wait()
+
+    # A busy machine may leave a task waiting for its core.
+    assert findings(show_array(cluster, twin)).keys() <= {"low_cpu"}
+    first = show_array(cluster, uneven)["findings"][0]
+    assert first["rule"] == "large_task" and f"{uneven}_2 used" in first["message"]
+
+    own, rest = re.search(r"sbatch (--array=2 \S+) .* only (\w+)", first["advice"]).groups()
+    parts = [own.split(), ["--array=1,3,4", f"--mem={rest}"]]
+    again = [cluster.submit(script, "--time=2", *options) for options in parts]
+    cluster.wait()
+    for array in again:
+        shown = show_array(cluster, array)
+        assert shown["state"] == "COMPLETED" and findings(shown).keys() <= {"low_cpu"}

@@ -143,3 +143,14 @@ def test_what_is_about_the_whole_archive_is_refused(whole, tmp_path):
     assert [ann.call(*call)[0] for call in calls] == [-errno.EPERM] * len(calls)
     packed = bytes(tmp_path / "packed")
     assert ann.library.js_archive_pack(ann.handle, packed, None, None, None, None) == -errno.EPERM
+
+
+def test_an_array_is_only_for_those_who_see_its_tasks(whole, tmp_path):
+    with (tmp_path / "sacct.txt").open("a") as file:
+        for day, user in (20, "ann"), (30, "bob"):
+            file.write("alpha|" + row("7_1", day * DAY, day * DAY + 600, user=user))
+    ann, cy = whole.narrow("ann"), whole.narrow("cy")
+    assert (whole.find("array:7"), ann.find("array:7")) == ("array:7@2/2", "array:7@1/1")
+    assert cy.find("array:7") == cy.find("array:8").replace("'8'", "'7'")
+    assert "array:" not in cy.find("7") and cy.list("array", "7")[0] == []
+    assert ann.list("array", "7", "arrays", "whole")[0] == ["array:7@1/1"]

@@ -6,6 +6,7 @@
 #include "base/cpulist.h"
 #include "base/hostlist.h"
 #include "daemon/control/request.h"
+#include "reader/runs/task_id.h"
 #include "tests/fuzz/ask.h"
 #include "tests/fuzz/fuzz.h"
 
@@ -26,6 +27,10 @@ static void read_lists(const char *text)
         abort();
     struct cpulist cpus = {0};
     cpulist_parse(&cpus, text);
+    struct index_range part;
+    for (const char *range = task_id_parse(text).range; range && task_range_next(&range, &part);)
+        if (part.first < 0 || part.last < part.first || part.step < 1)
+            abort();
 }
 
 static void read_times(const char *text)
@@ -40,8 +45,8 @@ static void read_times(const char *text)
 
 static void ask(const char *text, size_t choice)
 {
-    static const char *const filters[] = {"where", "since", "until", "user", "state",
-                                          "host",  "name",  "sort",  "limit"};
+    static const char *const filters[] = {"where", "since", "until", "user",  "state", "host",
+                                          "name",  "sort",  "limit", "array", "arrays"};
     static struct js_archive *archive;
     if (!archive) {
         ask_write_job();

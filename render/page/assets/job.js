@@ -136,7 +136,7 @@ function findingCard(job, finding, index) {
       stake && el("span.badge.warn", `${stake} at stake`),
     ),
     el("p", finding.message),
-    finding.advice && el("p.advice", finding.advice),
+    finding.advice && el("p.advice", data.words.advice[index]),
     followers.length > 0 &&
       el(
         "details",
