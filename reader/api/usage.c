@@ -5,6 +5,7 @@
 
 #include "base/text.h"
 #include "reader/api/usage.h"
+#include "reader/index/nodes.h"
 #include "reader/index/refresh.h"
 #include "reader/index/rows.h"
 #include "reader/index/summaries.h"
@@ -42,11 +43,7 @@ enum column {
     SUM_CPU_USAGE,
     SUM_FROM, /* this and the next only if times are needed */
     SUM_UNTIL,
-    SUM_HOST, /* this and the rest only if hosts are */
-    SUM_OTHER_HOSTS,
-    SUM_NODE_LIST,
-    SUM_HOST_CORES,
-    SUM_HAS_ALL_HOSTS
+    SUM_HOSTS /* several, and only if hosts are needed */
 };
 
 /* Accounting may have no times, or none yet. A job that never started has rightly none. */
@@ -89,7 +86,7 @@ static void write_terms(struct query *query, const struct question *question)
     if (needs_times(question))
         query_add(query, ", " CHARGED_FROM ", " CHARGED_UNTIL);
     if (usage_needs_hosts(&question->split))
-        query_add(query, ", host, other_hosts, node_list, host_cores, hosts >= ifnull(nodes, 1)");
+        query_add(query, ", " HOST_SHARES_SQL);
     query_add_from(query);
     query_add(query, " AND ");
     query_add_where(query);
@@ -130,13 +127,7 @@ static void add_run(struct index *index, struct question *question, sqlite3_stmt
         run.time.until = run.time.since > 0 ? sqlite3_column_double(row, SUM_UNTIL) : 0;
     }
     if (usage_needs_hosts(&question->split)) {
-        host_shares_find(
-            index,
-            &(struct run_hosts){
-                index_text(index, row, SUM_HOST), index_text(index, row, SUM_OTHER_HOSTS),
-                index_text(index, row, SUM_NODE_LIST), index_text(index, row, SUM_HOST_CORES),
-                sqlite3_column_double(row, SUM_CORES), sqlite3_column_int(row, SUM_HAS_ALL_HOSTS)},
-            &question->shares);
+        host_shares_find(index, row, SUM_HOSTS, &question->shares);
         run.shares = &question->shares;
     }
     if (index_is_good(index))
@@ -165,9 +156,33 @@ static void add_up(struct index *index, struct question *question, bool stops)
     }
 }
 
+static bool is_chosen(const struct names *set, const char *name)
+{
+    return !set->list.count || (name && names_find(set, name) >= 0);
+}
+
+/* A node that was down for a time still counts then, with the CPUs that it had last. */
 static void find_machine(struct index *index, struct question *question)
 {
-    (void)index, (void)question;
+    const struct known_nodes *known = nodes_known(index);
+    const char *wanted = question->archive->view.cluster;
+    struct usage_split *split = &question->split;
+    struct uptimes uptimes = {0};
+    nodes_find_uptimes(index, ALL_TIME, &uptimes);
+    for (size_t i = 0; i < uptimes.list.count && index_is_good(index); i++) {
+        const struct uptime *uptime = &uptimes.list.items[i];
+        const struct known_node *node = &known->list.items[uptime->node];
+        const char *cluster = node->cluster ? node->cluster : index->archive->cluster;
+        if (!uptime->cpus || !is_chosen(&question->filter.sets[FILTER_HOST], node->name) ||
+            !is_chosen(&question->filter.sets[FILTER_CLUSTER], cluster) ||
+            (wanted && !(cluster && text_equal(cluster, wanted))))
+            continue;
+        index_note_memory(index,
+                          usage_note_node(split, node->name, cluster, (double)uptime->cpus,
+                                          (struct seconds){(double)uptime->period.since / 1e9,
+                                                           (double)uptime->period.until / 1e9}));
+    }
+    free(uptimes.list.items);
 }
 
 /* A host or a month with no job is worth a row only if every job would have counted. */

@@ -2,10 +2,7 @@
 #ifndef READER_API_USAGE_H
 #define READER_API_USAGE_H
 
-#include "base/error.h"
-#include "base/names.h"
-#include "reader/core/period.h"
-#include "reader/core/problems.h"
+#include "reader/index/index.h"
 
 enum {
     MOST_USAGE_KEYS = 2
@@ -82,17 +79,12 @@ struct host_shares {
     ARRAY(struct host_share) list; /* in the same order */
 };
 
-/* The columns of a row of the index. */
-struct run_hosts {
-    const char *host, *other_hosts, *node_list, *host_cores;
-    double cores;
-    bool has_all; /* of its nodes sent samples */
-};
+#define HOST_SHARES_SQL \
+    "shares, node_list, ifnull(nodes, max(hosts, 1)), ifnull(cores, sampled_cores)"
 
-struct index;
-
-/* A run that names no host gets one whose name is "". */
-void host_shares_find(struct index *index, const struct run_hosts *run, struct host_shares *shares);
+/* From those columns, which start at `first`. A run that names no host gets one named "". */
+void host_shares_find(struct index *index, sqlite3_stmt *row, int first,
+                      struct host_shares *shares);
 void host_shares_free(struct host_shares *shares);
 
 /* ---- usage_split.c: a run's parts in each day, month and host ---- */
@@ -123,6 +115,7 @@ struct usage_split {
 
     struct names node_names; /* of the machine; none if its share is not wanted */
     ARRAY(struct usage_node) nodes;
+    struct names clusters;
     struct calendar_part part;
 };
 
@@ -135,7 +128,9 @@ struct usage_run {
 
 bool usage_needs_hosts(const struct usage_split *split);
 
-/* These two are false if memory ran out. */
+/* These three are false if memory ran out. Give each node's periods in order, before any run. */
+bool usage_note_node(struct usage_split *split, const char *host, const char *cluster, double cpus,
+                     struct seconds time);
 bool usage_add_run(struct usage_split *split, const struct usage_run *run);
 
 /* Gives each row what the nodes offered. With `adds_rows`, a host or a time that had no job gets a

@@ -1,11 +1,17 @@
 #include <math.h>
-#include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #include "reader/api/usage.h"
 #include "reader/index/rows.h"
+#include "reader/index/shares.h"
 #include "reader/runs/hosts.h"
+
+enum {
+    HOSTS_SHARES,
+    HOSTS_NODE_LIST,
+    HOSTS_N_NODES,
+    HOSTS_CORES
+};
 
 static int add_share(struct host_shares *shares, const char *host, struct host_share share)
 {
@@ -21,18 +27,11 @@ static int add_unmeasured(void *context, const char *host, struct js_error *erro
     return add_share(context, host, (struct host_share){0});
 }
 
-static int add_measured(struct host_shares *shares, const char *lines)
+static bool add_sampled(void *context, const char *host, const float *figures)
 {
-    int result = 0;
-    for (const char *end; !result && lines && (end = strchr(lines, '\n')); lines = end + 1) {
-        char *rest, host[REC_MAX_NAME + 1];
-        double held = (double)strtoull(lines, &rest, 10), busy = (double)strtoull(rest, &rest, 10);
-        if (rest >= end)
-            break;
-        snprintf(host, sizeof host, "%.*s", (int)(end - rest - 1), rest + 1);
-        result = add_share(shares, host, (struct host_share){held / 1000, 1, busy / 1000});
-    }
-    return result;
+    return !add_share(context, host,
+                      (struct host_share){fmax(figures[SHARE_HELD], 0), !isnan(figures[SHARE_BUSY]),
+                                          fmax(figures[SHARE_BUSY], 0)});
 }
 
 /* Hosts that do not say what the run held share the rest of its CPUs evenly. */
@@ -60,23 +59,18 @@ static void normalize(struct host_shares *shares, double cores)
     }
 }
 
-void host_shares_find(struct index *index, const struct run_hosts *run, struct host_shares *shares)
+void host_shares_find(struct index *index, sqlite3_stmt *row, int first, struct host_shares *shares)
 {
     names_free(&shares->hosts);
     shares->hosts = (struct names){0};
     shares->list.count = 0;
-    int result = run->host_cores ? add_measured(shares, run->host_cores)
-                 : run->host && !run->other_hosts
-                     ? add_share(shares, run->host, (struct host_share){0, 1, 1})
-                     : 0;
+    shares_read(index, row, first + HOSTS_SHARES, add_sampled, shares);
     /* The scheduler may know a node by another name than its samples do. */
-    if (!result)
-        row_has_host(index, run->host, run->other_hosts, run->has_all ? NULL : run->node_list,
+    if (shares->list.count < (size_t)sqlite3_column_int64(row, first + HOSTS_N_NODES))
+        row_has_host(index, NULL, NULL, index_text(index, row, first + HOSTS_NODE_LIST),
                      add_unmeasured, shares);
-    if (!result && !shares->list.count)
-        result = add_unmeasured(shares, "", NULL);
-    if (index_note_memory(index, !result))
-        normalize(shares, run->cores);
+    if (index_note_memory(index, shares->list.count || !add_unmeasured(shares, "", NULL)))
+        normalize(shares, sqlite3_column_double(row, first + HOSTS_CORES));
 }
 
 void host_shares_free(struct host_shares *shares)

@@ -128,6 +128,21 @@ bool usage_add_run(struct usage_split *split, const struct usage_run *run)
 
 /* ---- The machine ---- */
 
+bool usage_note_node(struct usage_split *split, const char *host, const char *cluster, double cpus,
+                     struct seconds time)
+{
+    ssize_t number = names_add(&split->node_names, host),
+            of_cluster = names_add(&split->clusters, cluster ? cluster : "");
+    if (number < 0 || of_cluster < 0 ||
+        ((size_t)number == split->nodes.count &&
+         !ARRAY_PUSH(split->nodes, (struct usage_node){.time = time})))
+        return false;
+    struct usage_node *node = &split->nodes.items[number];
+    *node = (struct usage_node){
+        {node->time.since, time.until}, cpus, split->clusters.list.items[of_cluster]};
+    return true;
+}
+
 static bool add_node(struct usage_split *split, struct js_usage *machine, size_t number)
 {
     const struct usage_node *node = &split->nodes.items[number];
@@ -181,6 +196,7 @@ bool usage_add_machine(struct usage_split *split, bool adds_rows)
 void usage_split_free(struct usage_split *split)
 {
     names_free(&split->node_names);
+    names_free(&split->clusters);
     free(split->nodes.items);
     *split =
         (struct usage_split){split->usage, split->keys, split->is_clipped, .period = split->period};

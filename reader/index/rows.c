@@ -134,26 +134,6 @@ static double own_energy(const struct js_summary *summary)
     return NAN;
 }
 
-static void bind_host_cores(const struct row_binding *to, const struct js_summary *summary)
-{
-    const struct js_run *run = summary->run;
-    size_t usage = (size_t)js_archive_find_metric(run->archive, "cpu_usage", NULL),
-           used = (size_t)js_archive_find_metric(run->archive, "cores_used", NULL);
-    sqlite3_str *lines = sqlite3_str_new(NULL);
-    for (size_t i = 0; i < run->info.n_hosts; i++) {
-        /* In thousandths. Nothing tells how many CPUs lay wholly idle, and that gives 0. */
-        double busy = 1000 * js_summary_host_value(summary, used, i),
-               held = busy / js_summary_host_value(summary, usage, i);
-        if (busy >= 0 && busy < 1e12)
-            sqlite3_str_appendf(lines, "%lld %lld %s\n",
-                                held > 0 && held < 1e12 ? llround(held) : 0, llround(busy),
-                                run->record.spans[i].info.name);
-    }
-    index_note_sql(to->index, sqlite3_str_errcode(lines));
-    bind_text(to, RUN_host_cores, sqlite3_str_value(lines));
-    sqlite3_free(sqlite3_str_finish(lines));
-}
-
 static void bind_figures(const struct row_binding *to, const struct js_summary *summary)
 {
     const struct js_run *run = summary->run;
@@ -162,8 +142,6 @@ static void bind_figures(const struct row_binding *to, const struct js_summary *
         waste = fmax(waste, summary->findings.list.items[i].public.core_hours);
         gpu_waste = fmax(gpu_waste, summary->findings.list.items[i].public.gpu_hours);
     }
-    if (run->info.n_hosts > 1)
-        bind_host_cores(to, summary);
     bind_number(to, RUN_gpu_waste, gpu_waste);
     bind_number(to, RUN_sampled_gpu_seconds, summary->gpu_seconds);
     bind_number(to, RUN_joules, own_energy(summary));

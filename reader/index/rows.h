@@ -5,8 +5,7 @@
 #include "reader/index/index.h"
 
 /* A column for each metric follows these: m0, m1 and so on. `began` and `ended` are the seconds
- * between which the run was charged. For a run on several hosts, `host_cores` has a line for each:
- * the CPUs that it held, those that were busy, and its name. */
+ * between which the run was charged. */
 /* clang-format off */
 #define RUN_COLUMNS(X)                                                                         \
     X(item) X(number) X(own_number) X(array_id) \
@@ -16,7 +15,7 @@
     X(time_limit) X(nodes) X(hosts) X(cores) X(gpu_count) X(memory_request) X(cpu_seconds)     \
     X(gpu_seconds) X(pruned) X(has_files) X(wants_host_list) X(recent_rules) X(rules)          \
     X(summary_until) X(findings) X(waste) X(sampled_cores) X(seconds) X(shares) X(ended)                 \
-    X(gpu_waste) X(sampled_gpu_seconds) X(joules) X(host_cores)
+    X(gpu_waste) X(sampled_gpu_seconds) X(joules)
 /* clang-format on */
 
 enum run_column {

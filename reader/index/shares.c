@@ -51,7 +51,7 @@ void shares_bind(struct index *index, sqlite3_stmt *insert, int parameter,
                  const struct run_record *run, const struct js_summary *summary)
 {
     size_t n_hosts = run->info.n_hosts;
-    int metrics[SHARE_HELD];
+    int metrics[SHARE_HELD], cpu_usage = metric_index(index->archive->definitions, "cpu_usage");
     double all_bound = 0;
     for (size_t i = 0; i < SHARE_HELD; i++)
         metrics[i] = summary ? metric_index(index->archive->definitions, metric_names[i]) : -1;
@@ -71,6 +71,10 @@ void shares_bind(struct index *index, sqlite3_stmt *insert, int parameter,
         figures[SHARE_HELD] = (float)(isnan(charged)     ? bound
                                       : isnan(all_bound) ? charged / (double)n_hosts
                                                          : charged * bound / all_bound);
+        /* The summary knows best, but of CPUs that were wholly idle it does not tell. */
+        double usage = summary ? js_summary_host_value(summary, (size_t)cpu_usage, host) : NAN;
+        if (n_hosts > 1 && usage > 0 && figures[SHARE_BUSY] > 0)
+            figures[SHARE_HELD] = figures[SHARE_BUSY] / (float)usage;
         figures[SHARE_BUSY_NOW] =
             run->running_until
                 ? figures[SHARE_BUSY] * (float)latest_over_mean(summary, metrics[SHARE_BUSY])
@@ -87,6 +91,25 @@ void shares_bind(struct index *index, sqlite3_stmt *insert, int parameter,
 }
 
 /* ---- Reading ---- */
+
+void shares_read(struct index *index, sqlite3_stmt *row, int column,
+                 bool (*take)(void *context, const char *host, const float *figures), void *context)
+{
+    if (sqlite3_column_type(row, column) == SQLITE_NULL)
+        return;
+    const void *blob = sqlite3_column_blob(row, column);
+    if (!index_note_memory(index, blob))
+        return;
+    struct coder coder;
+    coder_start(&coder, index->archive, blob, (size_t)sqlite3_column_bytes(row, column), NULL);
+    for (size_t left = codec_count(&coder.codec, 0); index_note_coder(index, &coder) && left--;) {
+        const char *host = codec_text(&coder.codec, NULL);
+        float figures[N_SHARE_FIGURES] = {0};
+        code_figures(&coder.codec, figures);
+        if (index_note_coder(index, &coder))
+            index_note_memory(index, take(context, host, figures));
+    }
+}
 
 enum column {
     AT_SHARES,

@@ -49,6 +49,12 @@ struct shares {
 void shares_bind(struct index *index, sqlite3_stmt *insert, int parameter,
                  const struct run_record *run, const struct js_summary *summary);
 
+/* Gives `take` each host in a row's column `shares`, with its figures. False from it means that
+ * memory ran out. */
+void shares_read(struct index *index, sqlite3_stmt *row, int column,
+                 bool (*take)(void *context, const char *host, const float *figures),
+                 void *context);
+
 /* Adds those of the period's runs, as far as they have been summarized. Hosts that have been
  * added to `hosts` before keep their numbers. */
 void shares_find(struct index *index, const struct view *view, struct period period,

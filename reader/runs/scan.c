@@ -100,6 +100,21 @@ static bool is_stray(const char *folder, const char *host)
            (short_name_length(folder) != length || strncasecmp(host, folder, length) != 0);
 }
 
+/* TACC Stats' headers have no topology, so there the first sample's CPUs are counted. */
+static bool count_cpus(struct input *input, size_t *count)
+{
+    const struct rec_sample *sample = input->sample;
+    *count = topology_count_cpus(sample->header->facts);
+    if (*count || input->format != &tacc_format)
+        return true;
+    if (input_values(input, "cpu", NULL) < 0)
+        return false;
+    for (size_t i = 0; i < sample->n_tables; i++)
+        if (sample->tables[i]->read && text_equal(sample->tables[i]->type->name, "cpu"))
+            *count = sample->tables[i]->devices.count;
+    return true;
+}
+
 static bool start_section(struct scan *scan)
 {
     const struct input *input = &scan->file.input;
@@ -111,7 +126,6 @@ static bool start_section(struct scan *scan)
                                    .full_name = arena_strdup(memory, header->host),
                                    .cluster = cluster ? arena_strdup(memory, cluster) : NULL,
                                    .cpu_model = model ? arena_strdup(memory, model) : NULL,
-                                   .n_cpus = topology_count_cpus(header->facts),
                                    .first = input->at,
                                    .interval = header->interval,
                                    .number = scan->section ? scan->section->number + 1 : 0,
@@ -121,6 +135,8 @@ static bool start_section(struct scan *scan)
     scan->last_jobless = -1;
     if (!scan->stray_host && is_stray(scan->source->folder, header->host))
         scan->stray_host = section.full_name;
+    if (!count_cpus(&scan->file.input, &section.n_cpus))
+        return false;
     scan->section = arena_copy(memory, &section, 1, sizeof section);
     return section.full_name && (section.cluster || !cluster) && (section.cpu_model || !model) &&
            scan->section && ARRAY_PUSH(scan->source->sections, scan->section);

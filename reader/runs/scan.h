@@ -34,7 +34,7 @@ struct file_section {
     const char *full_name;
     const char *host;                /* the name that it is known by, which the inventory settles */
     const char *cluster, *cpu_model; /* as its header says, or NULL */
-    size_t n_cpus;                   /* likewise, or 0 */
+    size_t n_cpus;                   /* 0 if it is not known */
     struct instant first, last;
     bool starts_idle;
     struct instant idle_until; /* if so, the last sample before any job */
