@@ -207,6 +207,8 @@ def test_jobs_share_the_energy_by_their_cpus_and_their_work(node, jobstats):
     share, whole = metrics["metrics"]["energy_share"], metrics["metrics"]["node_energy"]
     assert (share["value"], share.get("shared")) == (pytest.approx(350, abs=0.01), None)
     assert (whole["value"], whole["shared"]) == (1000, True)
+    usage = jobstats("usage", "-a", node.spool, "--format=json", "-w", "job == 'idle'").stdout
+    assert json.loads(usage)["energy_kwh"] == pytest.approx(350 / 3.6e6, rel=1e-4)
 
 
 def test_the_gpus_energy_goes_to_the_jobs_that_hold_them(node):

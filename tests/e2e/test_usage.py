@@ -8,6 +8,7 @@ from datetime import datetime
 from zoneinfo import ZoneInfo
 
 import pytest
+from made_job import MadeJob, with_gpus
 from tacc_writer import CPU, T0, job_records, record, write
 
 COLUMNS = "JobID|User|Account|State|Start|End|NNodes|NCPUS|NodeList|AllocTRES"
@@ -148,6 +149,12 @@ def test_accounting_says_when_a_job_ran_where_its_samples_stop(answers):
     period = "--since", T0 + 5 * 86400, "--until", T0 + 6 * 86400
     rows = answers.objects("usage", "--clip", *period, *accounting)
     assert table(rows, "core_hours") == near([(96,)])
+
+
+@pytest.mark.parametrize("accounting", [{"AllocTRES": "gres/gpu=2"}, {}])
+def test_wasted_gpu_hours_are_part_of_those_held(jobstats, tmp_path, accounting):
+    made = MadeJob(jobstats, tmp_path, [with_gpus(90, 0)], **accounting)
+    assert table(made.objects("usage"), "gpu_hours", "wasted_gpu_hours") == [(2, 1)]
 
 
 def test_rows_are_sorted_and_then_cut(answers, winter):
