@@ -14,6 +14,7 @@ python_files += python/jobstats/_nodes.py
 python_files += python/jobstats/_report.py
 python_files += python/jobstats/_schema.py
 python_files += python/jobstats/_source.py
+python_files += python/jobstats/_steps.py
 python_files += python/jobstats/_stored.py
 python_files += python/jobstats/_structs.py
 python_files += python/jobstats/_table.py

@@ -234,7 +234,7 @@ const struct js_problem *js_run_problem(const struct js_run *run, size_t index);
 /* What the scheduler said, or NULL if it did not: "user", "account", "partition", "name", "state",
  * "exit_code", "submit" (epoch seconds), "elapsed" and "time_limit" (seconds), "nodes", "cores",
  * "gpu_count", "memory_request" (bytes, for the whole job), "node_list", "raw_id" (the other
- * id of an array task), "array" (the id of its array), "cluster", and others.
+ * id of an array task), "array" (the id of its array), "step" (of JOB.STEP), "cluster", and others.
  * Nodes, cores, GPUs and memory are what the job was
  * allocated, or else what it requested. */
 const char *js_run_fact(const struct js_run *run, const char *name);

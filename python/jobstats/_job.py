@@ -141,6 +141,29 @@ class Job:
         return list(self._source.report("marks"))
 
     @property
+    def steps(self) -> list[Json]:
+        """By start. archive.job("JOB.STEP") gives one as a Job of its own."""
+        return list(self._source.report("steps"))
+
+    @property
+    def ranks(self) -> list[Json]:
+        return list(self._source.report("ranks"))
+
+    @property
+    def programs(self) -> list[Json]:
+        """The busiest come first."""
+        return list(self._source.report("programs"))
+
+    @property
+    def program(self) -> str | None:
+        """The one that did the work."""
+        return self._source.report("program") or None
+
+    @property
+    def application(self) -> str | None:
+        return self._source.report("application") or None
+
+    @property
     def tasks(self) -> int | None:
         """How many an array has. This and the next four are None for anything else."""
         return self._of_array().get("tasks")

@@ -11,7 +11,7 @@ from typing import Any
 
 import numpy
 
-from . import _nodes, _report
+from . import _nodes, _report, _steps
 from ._errors import DataWarning, NotFound, invalid
 from ._library import Handle, call, decode, each, encode, lib, view, view_times
 from ._schema import SchemaEntry
@@ -162,6 +162,7 @@ class LiveRun(RunSource):
         info = lib.js_run_get_info(run)[0]
         self._n_hosts: int = info.n_hosts
         self._interval: int = info.interval
+        self._pruned: bool = info.pruned
         span = seconds(info.start), seconds(info.end)
         self.identity = Identity(
             decode(info.job), info.number, info.n_runs, *span, info.running, align
@@ -196,11 +197,15 @@ class LiveRun(RunSource):
     def report(self, part: str) -> Any:
         if part not in self._report:
             summary = Handle(lib.js_summary_free)
-            brief = part in ("array", "metrics", "findings")
+            brief = part in ("array", "metrics", "findings", *_steps.FACTS)
+            brief = brief or (self._pruned and part in _steps.PARTS)
             summarize = lib.js_run_summarize_briefly if brief else lib.js_run_summarize
             call(summarize, self._run, summary)
             warn_of_losses(lib.js_summary_problem, summary)
             self._report.update(_report.read_brief(summary))
+            self._report.update(_steps.read_program(summary))
+            if not brief or self._pruned:  # a stored summary may list fewer
+                self._report.update(_steps.read_steps(summary))
             if not brief:
                 self._report.update(_report.read_details(summary, self._interval))
         return self._report[part]

@@ -10,6 +10,7 @@ from typing import Any
 import numpy
 from numpy.typing import NDArray
 
+from . import _steps
 from ._errors import invalid, not_found
 from ._job import Job
 from ._live import typed_facts
@@ -18,7 +19,7 @@ from ._source import History, HostSource, Identity, Json, RunSource, all_seconds
 from ._table import Nanoseconds, States, Table, Totals, Values
 
 FORMAT = 1
-REPORT = ("metrics", "findings", "quality", "marks")
+REPORT = ("metrics", "findings", "quality", "marks", *_steps.FACTS, *_steps.PARTS)
 NO_REPORT = "TACC Stats' pickles hold no {}; open the raw files with jobstats.open"
 
 
@@ -159,6 +160,8 @@ def restore(version: int, buffers: list[bytearray], text: str) -> Job:
     hosts = [reader.host(host) for host in about["tables_by_host"]]
     histories = {name: reader.history(unit) for name, unit in about["histories"].items()}
     reports = {part: about[part] for part in (*REPORT, "array") if part in about}
+    if "metrics" in reports:  # it may be from before there were steps
+        reports = {part: [] for part in _steps.PARTS} | dict.fromkeys(_steps.FACTS) | reports
     return Job(StoredRun(identity, typed_facts(about["facts"]), hosts, reports, histories))
 
 
@@ -208,7 +211,7 @@ def save(job: Job) -> tuple[int, list[bytearray], str]:
     about["tables_by_host"] = [writer.host(h._source.passing(None)) for h in job.hosts.values()]
     about["histories"] = {name: writer.history(run.history(name)) for name in run.history_names()}
     about["schemas"] = list(writer.schemas)
-    # In this order, one pass over the archive gives all four.
+    # In this order, one pass over the archive gives them all.
     for part in reversed(REPORT):
         if not isinstance(run, StoredRun) or part in run.reports:
             about[part] = run.report(part)

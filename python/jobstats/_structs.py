@@ -198,6 +198,42 @@ class js_quality(Structure):
         ("coverage", c_double),
         *_each(c_size_t, "n_cut_hosts n_physical_cores"),
         ("memory_held", c_uint64),
+        *_each(c_size_t, "n_steps n_ranks"),
+    ]
+
+
+class js_work(Structure):
+    _fields_ = [
+        *_each(c_double, "cpu_seconds cpu_wait_seconds io_wait_seconds processes threads cpus"),
+        *_each(c_double, "memory_peak read_bytes write_bytes read_calls write_calls"),
+    ]
+
+
+class js_step(Structure):
+    _fields_ = [
+        *_each(c_char_p, "id name state exit_code program application"),
+        *_each(c_int64, "start end"),
+        *_each(c_size_t, "n_hosts n_ranks"),
+        ("cpu_usage", c_double),
+        ("work", POINTER(js_work)),
+        *_each(c_double, "cpus oom_kills largest_task"),
+        *_each(c_bool, "running sampled"),
+    ]
+
+
+class js_rank(Structure):
+    _fields_ = [
+        *_each(c_char_p, "step rank host program"),
+        *_each(c_int64, "start end"),
+        ("work", POINTER(js_work)),
+    ]
+
+
+class js_program(Structure):
+    _fields_ = [
+        *_each(c_char_p, "name application"),
+        ("work", POINTER(js_work)),
+        ("launcher", c_bool),
     ]
 
 

@@ -23,4 +23,10 @@ int find_job(struct js_archive *archive, const char *job, enum find_effort effor
 int find_host(struct js_archive *archive, const char *name, const char *since, const char *until,
               struct js_run **run, struct js_error *error);
 
+/* A step of a job, by its own id: "0" or "batch". */
+int find_step(struct js_run *job, const char *name, struct js_run **run, struct js_error *error);
+
+/* As js_run_summarize, but a pruned step gets its part of its job's stored summary. */
+int summarize_step(struct js_run *run, struct js_summary **summary, struct js_error *error);
+
 #endif

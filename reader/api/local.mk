@@ -5,6 +5,7 @@ reader_libreader_la_SOURCES += reader/api/compare.c
 reader_libreader_la_SOURCES += reader/api/configured.c
 reader_libreader_la_SOURCES += reader/api/find_array.c
 reader_libreader_la_SOURCES += reader/api/find.c reader/api/find.h
+reader_libreader_la_SOURCES += reader/api/step.c
 reader_libreader_la_SOURCES += reader/api/subject.c
 reader_libreader_la_SOURCES += reader/api/host.c
 reader_libreader_la_SOURCES += reader/api/indexing.c

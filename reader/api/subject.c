@@ -26,7 +26,7 @@ static int find_dotted(struct js_archive *archive, const char *name, struct js_r
     if (result == -ENOENT) /* it may be a mistyped id of PBS */
         result = find_job(archive, name, FIND_OR_EXPLAIN, run, error);
     else if (!result)
-        result = error_set(error, ENOENT, "job %s has no step '%s'", id, step);
+        result = find_step(job, step, run, error);
     js_run_unref(job);
     arena_free(&memory);
     return result;

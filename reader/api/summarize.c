@@ -1,6 +1,7 @@
 /* One run's summary without its history: a kept one if that holds, and else a new one to keep. */
 #include <stdlib.h>
 
+#include "reader/api/find.h"
 #include "reader/index/summaries.h"
 #include "reader/summaries/entry.h"
 
@@ -21,6 +22,8 @@ static int summarize(struct js_run *run, bool recent, struct js_summary **summar
 {
     if (run->info.subject == JS_SUBJECT_HOST) /* no period is likely to be asked for again */
         return js_run_summarize(run, summary, error);
+    if (run->step)
+        return summarize_step(run, summary, error);
     const struct kept_summary *kept = run_usable_summary(run, recent);
     int result = kept ? figures_open(run, kept, summary, error) : -EBADMSG;
     if (result != -EBADMSG || run->info.pruned)

@@ -30,6 +30,7 @@ void chunk_unref(struct chunk *chunk)
     problems_free(&chunk->problems);
     arena_free(&chunk->memory);
     arena_free(&chunk->columns);
+    chunk_unref(chunk->lender);
     free(chunk);
 }
 

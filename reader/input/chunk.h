@@ -66,6 +66,7 @@ struct chunk {
     struct problems problems;
     ARRAY(uint32_t) problem_rows; /* for each problem, or EVERY_ROW */
     uint64_t offset;              /* in a live file, of the header before its samples; or 0 */
+    struct chunk *lender;         /* whose values it borrows, or NULL */
     struct arena memory, columns; /* the second holds the blocks' columns, and their values */
 };
 

@@ -249,6 +249,24 @@ static bool conclude_node(struct js_summary *summary)
     return true;
 }
 
+/* A script that waits for its steps wastes nothing. And lines for the job's script, if they were
+ * made for one step, would be wrong for the others. */
+static void fit_findings_to_step(struct js_summary *summary)
+{
+    static const char of_unused_cpus[] = "idle low_cpu serial imbalance stalled";
+    bool waits = summary->run->info.n_hosts && summary->run->spans->step->starts_others;
+    size_t n_kept = 0;
+    for (size_t i = 0; i < summary->findings.list.count; i++) {
+        struct finding finding = summary->findings.list.items[i];
+        const char *cause = finding.public.follows;
+        finding.public.sbatch = "";
+        if (!waits || !(catalog_matches(of_unused_cpus, finding.public.rule) ||
+                        (cause && catalog_matches(of_unused_cpus, cause))))
+            summary->findings.list.items[n_kept++] = finding;
+    }
+    summary->findings.list.count = n_kept;
+}
+
 int summary_conclude(struct js_summary *summary, const struct summary_plan *plan,
                      struct js_error *error)
 {
@@ -275,6 +293,8 @@ int summary_conclude(struct js_summary *summary, const struct summary_plan *plan
                                                : findings_make(&summary->findings, &job)) ||
         (plan->is_running && !find_latest(summary, definitions)))
         return error_no_memory(error);
+    if (run->step)
+        fit_findings_to_step(summary);
     if (plan->metrics_over_time) { /* it has only what the rules needed */
         js_history_free(summary->history);
         summary->history = NULL;

@@ -103,7 +103,7 @@ static void join_step(struct work_item *step, const struct accounting_step *said
     }
     step->has_ended |= said->end != 0;
     step->work.cpu_seconds = fmax(step->work.cpu_seconds, said->cpu_seconds);
-    if (isnan(step->cpus)) {
+    if (said->cpus > 0 && said->cpus != step->cpus) { /* it may not be confined to them */
         step->cpus = said->cpus;
         step->held_seconds = said->cpus * (double)(step->end - step->start) / 1e9;
     }
@@ -149,7 +149,8 @@ static void drop_doubtful_steps(struct work_totals *totals, size_t n_hosts)
 static struct js_step describe_step(const struct js_run *run, const struct work_item *step)
 {
     const struct applications *applications = run->archive->applications;
-    const char *program = *step->program ? step->program : NULL;
+    const char *program =
+        *step->program && !program_is_launcher(applications, step->program) ? step->program : NULL;
     /* Unless it is told otherwise, srun names a step after its program. */
     if (!program && step->name && text_is_digit(*step->step) &&
         !program_is_launcher(applications, step->name) &&
@@ -211,15 +212,16 @@ static bool describe_all(struct js_summary *summary)
     return true;
 }
 
-/* `jobstats run` names its command, and else the busiest program or step does. */
+/* The fact is the command of `jobstats run`, or else the busiest program of the first host. */
 static const char *find_program(const struct js_summary *summary)
 {
     const char *given = js_run_fact(summary->run, "program");
-    if (given && !program_is_launcher(summary->run->archive->applications, given))
-        return given;
     const struct js_program *program = summary->work.programs;
     while (program->name && program->launcher)
         program++;
+    if (given && !program_is_launcher(summary->run->archive->applications, given) &&
+        (!program->name || js_run_fact(summary->run, "process_tree")))
+        return given;
     const char *found = program->name;
     /* Programs are seen only now and then, so those of short steps may have been missed. */
     double most = found ? 2 * fmax(program->work->cpu_seconds, 0) : -1;
@@ -230,6 +232,27 @@ static const char *find_program(const struct js_summary *summary)
         }
     }
     return found ? found : given;
+}
+
+static void set_metric(struct js_summary *summary, const char *name, double value)
+{
+    struct js_metric *metric =
+        &summary->metrics[metric_index(summary->run->archive->definitions, name)];
+    if (!isnan(value))
+        *metric = (struct js_metric){metric->definition, value, .coverage = NAN,
+                                     .n_hosts = summary->work.steps->n_hosts};
+}
+
+/* A step that has no samples still has what accounting or its job's stored summary says. */
+static void take_step_figures(struct js_summary *summary)
+{
+    const struct js_step *step = summary->work.steps;
+    set_metric(summary, "cpu_usage", step->cpu_usage);
+    set_metric(summary, "memory_peak", step->work->memory_peak);
+    if (step->end > step->start)
+        set_metric(summary, "cores_used",
+                   step->work->cpu_seconds / ((double)(step->end - step->start) / 1e9));
+    summary->quality.n_cores = step->cpus > 0 && step->cpus < INT32_MAX ? (size_t)step->cpus : 0;
 }
 
 bool work_conclude(struct js_summary *summary)
@@ -253,6 +276,8 @@ bool work_conclude(struct js_summary *summary)
     if (!describe_all(summary))
         return false;
     summary->work.program = find_program(summary);
+    if (summary->run->step && !summary->run->info.n_hosts && summary->work.n_real_steps)
+        take_step_figures(summary);
     return true;
 }
 

@@ -18,6 +18,7 @@ static void destroy(struct js_run *run)
 
     arena_free(&run->memory);
 
+    js_run_unref(run->whole_job);
     js_archive_unref(run->archive);
     free(run);
 }
@@ -185,6 +186,8 @@ const char *js_run_fact(const struct js_run *run, const char *name)
 {
     if (text_equal(name, "array"))
         return run->array;
+    if (text_equal(name, "step"))
+        return run->step;
     return text_equal(name, "cluster") ? run->info.cluster : run_fact(&run->record, name);
 }
 

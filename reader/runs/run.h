@@ -15,6 +15,7 @@ struct js_run {
     struct run_record record; /* as the index has it */
     struct js_run_info *siblings;
     const char *step;                    /* NULL unless it is JOB.STEP */
+    struct js_run *whole_job;            /* then the job, whose memory it uses */
     size_t n_bound_hosts, n_bound_cpus;  /* the hosts that name its CPUs, and all those CPUs */
     bool has_end;                        /* some host has its end mark */
     ARRAY(struct js_host_job) host_jobs; /* of a host:NAME; this and the next lie in `memory` */

@@ -16,10 +16,19 @@ struct span_file {
     uint64_t file;              /* as in a section_id */
 };
 
+/* A step starts and ends between samples. */
+struct span_step {
+    const char *id;
+    struct instant start, end;
+    bool has_start, has_end; /* otherwise they are those of its first and last samples */
+    bool starts_others;      /* it is a script, and numbered steps ran on its CPUs meanwhile */
+    double cpus;             /* that it was given; NaN if unknown */
+};
+
 struct span {
     struct js_host_info info;
     const char *job;
-    const char *step; /* if not NULL, only this step's samples are wanted */
+    const struct span_step *step; /* if not NULL, the span is of this step of the job */
     struct instant first, last;
     int64_t interval; /* 0 if unknown */
     struct rec_facts facts;

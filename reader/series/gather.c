@@ -86,6 +86,7 @@ static void describe_table(struct survey *survey, const struct known_schema *kno
                                      : timeline->owner.has_cpus));
     table->info.shared = table->includes_others && (is_tree || timeline->counts.shared);
     table->info.shared |= known->scope == SCOPE_GPU && shares_a_gpu(timeline, block);
+    table->info.shared |= timeline->span->step && known->scope != SCOPE_JOB;
 }
 
 static bool find_repeats(struct survey *survey, struct piece *piece)

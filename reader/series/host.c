@@ -6,6 +6,7 @@
 #include "reader/core/archive.h"
 #include "reader/input/pool.h"
 #include "reader/series/page_file.h"
+#include "reader/series/step_samples.h"
 #include "reader/series/stream.h"
 
 enum {
@@ -46,11 +47,11 @@ int host_read_timeline(const struct host_request *request, size_t index, struct 
 {
     struct js_run *run = request->run;
     struct stream_job job = stream_job_of(&run->spans[index]);
-    struct stream stream = {
-        {run->archive, {&run->spill, &request->run, 1}, .wanted = request->wanted},
-        loader,
-        &job,
-        .n_jobs = 1};
+    struct wanted wanted = job.span->step ? step_wanted(request->wanted) : request->wanted;
+    struct stream stream = {{run->archive, {&run->spill, &request->run, 1}, .wanted = wanted},
+                            loader,
+                            &job,
+                            .n_jobs = 1};
     struct timeline *made = *timeline = job.timeline = timeline_new(job.span);
     int result = made ? read_stream(request, &stream, error) : error_no_memory(error);
     stream_free(&stream);

@@ -21,3 +21,4 @@ reader_libreader_la_SOURCES += reader/series/survey.h
 reader_libreader_la_SOURCES += reader/series/table.c reader/series/table.h
 reader_libreader_la_SOURCES += reader/series/timeline.c reader/series/timeline.h
 reader_libreader_la_SOURCES += reader/series/times.c reader/series/times.h
+reader_libreader_la_SOURCES += reader/series/step_samples.c reader/series/step_samples.h

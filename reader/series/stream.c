@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "reader/core/archive.h"
 #include "reader/series/plain.h"
+#include "reader/series/step_samples.h"
 
 /* What one job needs of one file section. */
 struct need {
@@ -192,7 +193,8 @@ static bool give_samples(const struct need *need, struct chunk *chunk)
     struct stream_job *job = need->job;
     if (!job->timeline && !(job->timeline = timeline_new(job->span)))
         return false;
-    return timeline_add(job->timeline, chunk, need->period.first, need->period.last);
+    return (job->span->step ? step_add_samples : timeline_add)(
+        job->timeline, chunk, need->period.first, need->period.last);
 }
 
 static void judge_need(struct need *need)

@@ -159,7 +159,7 @@ static int put_run(struct pickle *pickle, struct export *export, const struct js
 {
     struct json *json = &pickle->json;
     json_open(json, NULL, '{');
-    job_json_identity(json, export->run);
+    job_json_heading(json, export->run, summary);
     job_json_summary(json, export->run, summary);
     json_text(json, "align", export_alignments[export->align]);
     json_bool(json, "little_endian", BYTE_ORDER == LITTLE_ENDIAN);

@@ -27,6 +27,13 @@ const struct fact *fact_at(enum fact_list list, size_t index);
 /* Writes those that the run has, as text, into an object that is open. */
 void facts_write_json(struct json *json, const struct js_run *run, enum fact_list list);
 
+/* As js_summary_fact, or as js_run_fact if the summary is NULL. */
+static inline const char *job_fact(const struct js_run *run, const struct js_summary *summary,
+                                   const char *name)
+{
+    return summary ? js_summary_fact(summary, name) : js_run_fact(run, name);
+}
+
 /* A fact that is a whole number. False, leaving *count as it is, if it is missing or is not one. */
 bool fact_count(const struct js_run *run, const char *name, uint64_t *count);
 

@@ -90,8 +90,9 @@ static struct spelt spell_metric(const struct js_summary *summary, const struct 
 }
 
 static void print_doubts(struct screen *screen, const struct js_metric *metric,
-                         const struct js_quality *quality, bool verbose)
+                         const struct js_summary *summary, bool verbose)
 {
+    const struct js_quality *quality = js_summary_quality(summary);
     static const char *const bounds[] = {[JS_LOWER_BOUND] = "lower bound",
                                          [JS_UPPER_BOUND] = "upper bound",
                                          [JS_ESTIMATE] = "estimate"};
@@ -102,7 +103,8 @@ static void print_doubts(struct screen *screen, const struct js_metric *metric,
     if (metric->coverage < 0.99 * (verbose ? 1 : fmin(quality->coverage, 1)))
         screen_print(screen, "; recorded for %.0f%% of the time", 100 * metric->coverage);
     if (metric->shared)
-        screen_print(screen, "; shared with other jobs");
+        screen_print(screen, js_summary_fact(summary, "step") ? "; not this step's alone"
+                                                              : "; shared with other jobs");
     /* Such a figure may be far off, which "about" alone would not say. */
     if (metric->bound && metric->note &&
         (verbose || text_ends(metric->note, "failed calibration"))) {
@@ -154,7 +156,7 @@ static void print_metric(struct screen *screen, const struct js_summary *summary
         screen_print(screen, ", %s a node",
                      spell_metric(summary, metric, metric->value / (double)metric->n_hosts).text);
     print_share_of_peak(screen, summary, metric);
-    print_doubts(screen, metric, js_summary_quality(summary), verbose);
+    print_doubts(screen, metric, summary, verbose);
 }
 
 static bool is_quiet(const struct js_metric *metric)

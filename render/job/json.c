@@ -2,6 +2,7 @@
 #include "render/job/array.h"
 #include "render/job/host.h"
 #include "render/job/report.h"
+#include "render/job/steps.h"
 
 static void write_time(struct json *json, const char *key, int64_t time)
 {
@@ -11,19 +12,27 @@ static void write_time(struct json *json, const char *key, int64_t time)
         json_text(json, key, NULL);
 }
 
-static void write_facts(struct json *json, const struct js_run *run)
+static void write_facts(struct json *json, const struct js_run *run,
+                        const struct js_summary *summary)
 {
     const struct fact *fact;
     uint64_t count;
     for (size_t i = 0; (fact = fact_at(FACTS_ALL, i)); i++)
-        if (!fact->is_count && js_run_fact(run, fact->name))
-            json_text(json, fact->name, js_run_fact(run, fact->name));
+        if (!fact->is_count && job_fact(run, summary, fact->name))
+            json_text(json, fact->name, job_fact(run, summary, fact->name));
+    if (job_fact(run, summary, "application"))
+        json_text(json, "application", job_fact(run, summary, "application"));
     for (size_t i = 0; (fact = fact_at(FACTS_ALL, i)); i++)
         if (fact->is_count && fact_count(run, fact->name, &count))
             json_count(json, fact->name, count);
 }
 
 void job_json_identity(struct json *json, const struct js_run *run)
+{
+    job_json_heading(json, run, NULL);
+}
+
+void job_json_heading(struct json *json, const struct js_run *run, const struct js_summary *summary)
 {
     const struct js_run_info *info = js_run_get_info(run);
     json_text(json, "job", info->job);
@@ -39,7 +48,7 @@ void job_json_identity(struct json *json, const struct js_run *run)
     for (size_t i = 0; i < info->n_hosts; i++)
         json_text(json, NULL, js_run_host(run, i)->name);
     json_close(json, ']');
-    write_facts(json, run);
+    write_facts(json, run, summary);
     if (is_host(run))
         host_json(json, run);
 }
@@ -178,6 +187,8 @@ static void write_quality(struct json *json, const struct js_run *run,
     if (quality->memory_held)
         json_count(json, "memory_held", quality->memory_held);
     json_count(json, "samples", quality->n_samples);
+    json_count(json, "steps", quality->n_steps);
+    json_count(json, "ranks", quality->n_ranks);
     json_number(json, "coverage", quality->coverage);
     if (js_run_get_info(run)->interval)
         json_time(json, "interval", js_run_get_info(run)->interval);
@@ -211,6 +222,7 @@ void job_json_figures(struct json *json, const struct js_run *run, const struct 
     for (size_t i = 0; js_summary_finding(summary, i); i++)
         write_finding(json, js_summary_finding(summary, i));
     json_close(json, ']');
+    job_json_steps(json, summary);
     write_quality(json, run, summary, most_problems);
 }
 

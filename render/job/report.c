@@ -63,7 +63,7 @@ int job_write(FILE *out, struct js_run *run, const struct report_options *option
     if (options->format == FORMAT_JSON) {
         struct json json = {.out = out};
         json_open(&json, NULL, '{');
-        job_json_identity(&json, run);
+        job_json_heading(&json, run, summary);
         job_json_summary(&json, run, summary);
         job_json_comparison(&json, comparison);
         json_close(&json, '}');

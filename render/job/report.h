@@ -37,6 +37,9 @@ void job_text_comparison(struct screen *screen, const struct js_comparison *comp
 
 /* These write members of an object that is open. */
 void job_json_identity(struct json *json, const struct js_run *run);
+/* The same, with the program and the application that a summary knows of. That may be NULL. */
+void job_json_heading(struct json *json, const struct js_run *run,
+                      const struct js_summary *summary);
 void job_json_metric(struct json *json, const struct js_metric *metric);
 void job_json_summary(struct json *json, const struct js_run *run,
                       const struct js_summary *summary);

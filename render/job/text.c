@@ -1,5 +1,6 @@
 /* The report for people. Unless it is verbose, every part has a limit, to keep it to one screen. */
 #include <stdlib.h>
+#include <strings.h>
 
 #include "base/clock.h"
 #include "base/text.h"
@@ -7,6 +8,7 @@
 #include "render/job/array.h"
 #include "render/job/host.h"
 #include "render/job/report.h"
+#include "render/job/steps.h"
 #include "render/job/words.h"
 
 #define SHORT_JOB (600 * NS_PER_SECOND)
@@ -31,7 +33,7 @@ static void print_title(struct screen *screen, const struct js_run *run)
     if (info->subject == JS_SUBJECT_ARRAY)
         screen_print(screen, "Array %s", js_run_fact(run, "array"));
     else
-        screen_print(screen, "Job %s", info->job);
+        screen_print(screen, "%s %s", info->subject == JS_SUBJECT_STEP ? "Step" : "Job", info->job);
     if (info->n_runs > 1)
         screen_print(screen, ", run %zu of %zu", info->number, info->n_runs);
     if (state && !(info->running && text_equal(state, "RUNNING")))
@@ -43,17 +45,20 @@ static void print_title(struct screen *screen, const struct js_run *run)
     screen_tone(screen, TONE_PLAIN);
 }
 
-static void print_facts(struct screen *screen, const struct js_run *run)
+static void print_facts(struct screen *screen, const struct js_summary *summary)
 {
     const struct fact *fact;
     size_t count = 0;
     for (size_t i = 0; (fact = fact_at(FACTS_HEADING, i)); i++) {
-        const char *value = js_run_fact(run, fact->name);
+        const char *value = js_summary_fact(summary, fact->name);
         if (!value || !*value)
             continue;
         if (!count)
             screen_line(screen, 2, 2, 2);
         screen_print(screen, "%s%s %s", count++ ? ", " : "", fact->label, value);
+        const char *application = js_summary_fact(summary, "application");
+        if (text_equal(fact->name, "program") && application && strcasecmp(application, value) != 0)
+            screen_print(screen, " (%s)", application);
     }
 }
 
@@ -329,7 +334,7 @@ void job_write_text(FILE *out, const struct js_run *run, const struct js_summary
         return;
     }
     print_title(&screen, run);
-    print_facts(&screen, run);
+    print_facts(&screen, summary);
     print_times(&screen, run, quality);
     if (js_run_get_info(run)->subject == JS_SUBJECT_ARRAY) {
         print_array(&screen, run, summary, verbose);
@@ -351,11 +356,15 @@ void job_write_text(FILE *out, const struct js_run *run, const struct js_summary
     if (has_samples)
         job_text_metrics(&screen, summary, verbose);
     job_text_outliers(&screen, run, summary, verbose);
+    job_text_steps(&screen, run, summary, verbose);
     print_marks(&screen, run, summary, verbose);
     if (has_samples)
         print_quality(&screen, run, summary, verbose);
     job_text_comparison(&screen, comparison);
     print_findings(&screen, run, summary, has_notices, verbose);
+    if (js_run_get_info(run)->subject == JS_SUBJECT_STEP && js_summary_finding(summary, 0))
+        print_notice(&screen, "This is about one step. Read the job's report before you change "
+                              "what the job asks for.");
     if (!job_is_task(run))
         print_sbatch_lines(&screen, summary);
     screen_end_line(&screen);

@@ -122,6 +122,9 @@ struct phrases job_notices(const struct js_run *run, const struct js_summary *su
             say(&notices, true, "There are no samples of %zu of its tasks.", n_unsampled);
         return notices;
     }
+    if (!js_run_get_info(run)->n_hosts && js_run_get_info(run)->pruned &&
+        js_run_get_info(run)->subject == JS_SUBJECT_STEP)
+        return notices;
     if (!js_run_get_info(run)->n_hosts)
         say(&notices, true, "It is in the accounting, but has no samples.");
     else if (!quality->n_hosts_with_data)

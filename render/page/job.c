@@ -142,7 +142,7 @@ int job_page_write_data(struct json *json, struct js_run *run, const struct js_s
                         const struct job_page_options *options, struct js_error *error)
 {
     const struct fact *fact;
-    job_json_identity(json, run);
+    job_json_heading(json, run, summary);
     job_json_figures(json, run, summary, MOST_PROBLEMS);
     size_t n_problems = 0;
     while (js_summary_problem(summary, n_problems))

@@ -228,7 +228,10 @@ static bool add_notes(const struct plot_reader *reader, const char *why_bound, s
     if (reader->request->metric && reader->request->by_device && !plot->is_of_host)
         ok &= plot_note(plot, "A core's usage includes anything else that ran on it.");
     if (reader->shared)
-        ok &= plot_note(plot, "The values include other jobs' work on the same hosts.");
+        ok &= plot_note(
+            plot, js_run_get_info(reader->run)->subject == JS_SUBJECT_STEP
+                      ? "The values are not the step's alone: they include all that ran meanwhile."
+                      : "The values include other jobs' work on the same hosts.");
     if (reader->n_hosts_without)
         ok &= plot_note(plot, "Hosts left out: %zu (%s).", reader->n_hosts_without,
                         reader->lack.message);

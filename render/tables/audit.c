@@ -64,7 +64,7 @@ static void write_object(FILE *out, const struct flagged *flagged)
 {
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
-    job_json_identity(&json, flagged->run);
+    job_json_heading(&json, flagged->run, flagged->summary);
     json_number(&json, "wasted_core_hours", flagged->core_hours);
     json_number(&json, "wasted_gpu_hours", flagged->gpu_hours);
     job_json_figures(&json, flagged->run, flagged->summary, SIZE_MAX);

@@ -31,7 +31,8 @@ static bool any_has_word(const char *const *texts, const char *word)
 struct list_metrics list_metrics_named(const struct js_archive *archive,
                                        const char *const *conditions, const char *const *sort_keys)
 {
-    struct list_metrics metrics = {0};
+    struct list_metrics metrics = {.has_application = any_has_word(conditions, "application") ||
+                                                      any_has_word(sort_keys, "application")};
     const struct js_metric_definition *metric;
     for (size_t i = 0;
          metrics.count < LIST_MOST_METRICS && (metric = js_archive_metric(archive, i)); i++) {
@@ -54,6 +55,8 @@ static void name_columns(const char **column, const struct list_metrics *metrics
         *column++ = fact_at(FACTS_LIST, i)->name;
     for (size_t i = 0; i < COUNT_OF(after_facts); i++)
         *column++ = after_facts[i];
+    if (metrics->has_application)
+        *column++ = "application";
     for (size_t i = 0; i < metrics->count; i++)
         *column++ = metrics->names[i];
     *column = NULL;
@@ -107,6 +110,8 @@ static bool add_row(struct table *table, const struct list_metrics *metrics,
     *cell++ = has_nodes ? cell_count(nodes) : cell_text(NULL);
     *cell++ = cell_text(!info->n_hosts && for_people ? "(no samples)" : hosts);
     *cell++ = cell_text(js_run_fact(run, "name"));
+    if (metrics->has_application)
+        *cell++ = cell_text(job_fact(run, summary, "application"));
     struct spelt marked[LIST_MOST_METRICS];
     for (size_t i = 0; i < metrics->count; i++)
         *cell++ = metric_cell(summary, metrics->indexes[i], for_people ? &marked[i] : NULL);
@@ -120,7 +125,7 @@ static void write_object(FILE *out, const struct list_metrics *metrics, const st
 {
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
-    job_json_identity(&json, run);
+    job_json_heading(&json, run, summary);
     if (summary) {
         json_open(&json, "metrics", '{');
         for (size_t i = 0; i < metrics->count; i++)
@@ -140,7 +145,9 @@ int list_write(const struct overview *overview, struct js_list *list,
     int result = 0;
     while (result >= 0 && (result = js_list_next(list, &run, error)) > 0) {
         struct js_summary *summary = NULL;
-        result = metrics->count ? js_run_summarize_briefly(run, &summary, error) : 0;
+        result = metrics->count || metrics->has_application
+                     ? js_run_summarize_briefly(run, &summary, error)
+                     : 0;
         if (result < 0 && result != -EREMOTEIO) {
             messages_warn(overview->messages, "job %s could not be read: %s",
                           js_run_get_info(run)->job, error->message);

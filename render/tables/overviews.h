@@ -19,6 +19,7 @@ enum {
 struct list_metrics {
     size_t count, indexes[LIST_MOST_METRICS];
     const char *names[LIST_MOST_METRICS];
+    bool has_application; /* which also comes from the summary */
 };
 
 /* The metrics that a filter's conditions or sort keys name. Both lists end with NULL. */

@@ -14,7 +14,7 @@ struct series_writer {
     struct js_sum *sum;
     size_t n_series, n_bounded[JS_ESTIMATE + 1], n_hosts_without, n_partial_sums;
     uint32_t corrections;
-    bool shared;
+    bool shared, is_of_step;
     struct js_error lack; /* why the first host without the series has none */
 };
 
@@ -179,7 +179,10 @@ static void warn_of_quality(const struct series_writer *writer)
         messages_warn(writer->messages, "%zu sums lack some of their parts",
                       writer->n_partial_sums);
     if (writer->shared)
-        messages_warn(writer->messages, "%s is of the whole node, which was shared with other jobs",
+        messages_warn(writer->messages,
+                      writer->is_of_step
+                          ? "%s is not the step's alone: it includes all that ran meanwhile"
+                          : "%s is of the whole node, which was shared with other jobs",
                       writer->asked.type);
 }
 
@@ -195,7 +198,8 @@ int series_write(FILE *out, enum format format, struct js_run *run,
     if (!js_run_get_info(run)->n_hosts)
         return error_set(error, ENODATA, "job %s is in accounting, but has no samples",
                          js_run_get_info(run)->job);
-    struct series_writer writer = {*request, messages, .table = table_start(out, format, columns)};
+    struct series_writer writer = {*request, messages, .table = table_start(out, format, columns),
+                                   .is_of_step = js_run_fact(run, "step")};
     int result = take_hosts(&writer, run, error);
     if (!result && writer.sum)
         add_sum(&writer, "sum");

@@ -219,3 +219,22 @@ def test_a_job_is_in_the_archive_just_after_it_ends(cluster):
     finally:
         os.kill(child_of(watcher), signal.SIGTERM)
     assert on_the_nodes["hosts"] == list(NODES) and not on_the_nodes["running"]
+
+
+def test_steps_have_their_own_figures(cluster):
+    job = cluster.submit(
+        "srun -N2 -n2 load 0.5 20 2; srun -N1 -n1 load 1 100 3", "-N2", "--mem=300"
+    )
+    cluster.wait()
+    run = cluster.show(job)
+    steps = {step["step"]: step for step in run["steps"]}
+    assert run["program"] == steps["1"]["program"] == "load"
+    assert [(steps[n]["nodes"], steps[n]["ranks"]) for n in "01"] == [(2, 2), (1, 1)]
+    for number, held in (("0", 20), ("1", 100)):
+        assert 0.9 <= steps[number]["cpu_seconds"] <= 1 + 2 * OVERHEAD
+        step = cluster.show(f"{job}.{number}")
+        assert held * MIB <= step["metrics"]["memory_peak"]["value"] <= (held + 30) * MIB
+        assert step["metrics"]["cpu_usage"]["value"] == pytest.approx(
+            steps[number]["cpu_usage"], rel=0.1
+        )
+    print(cluster.jobstats("show", job, f"{job}.0"))
