@@ -161,10 +161,21 @@ static bool starts_anew(const struct task *task, const struct task *first, int64
                                    (task->is_repeat || differ_in(task, first, ACCOUNTING_NAME)));
 }
 
+/* With no time of submission, a task that waits has no time at all. It is of the latest array. */
+static void date_waiting(struct task *tasks, size_t count)
+{
+    int64_t latest = 0;
+    for (size_t i = 0; i < count; i++)
+        latest = tasks[i].submit > latest ? tasks[i].submit : latest;
+    for (size_t i = 0; i < count; i++)
+        tasks[i].submit = tasks[i].submit ? tasks[i].submit : latest;
+}
+
 size_t tasks_group(struct task *tasks, size_t count)
 {
     const size_t none = SIZE_MAX;
     size_t n_arrays = 0;
+    date_waiting(tasks, count);
     find_repeats(tasks, count);
     array_sort(tasks, count, sizeof *tasks, by_submit);
     for (size_t i = 0; i < count; i++)

@@ -168,7 +168,7 @@ def test_there_is_no_number_if_one_task_is_in_doubt(uneven, doubt):
     if DOUBTS[doubt]:
         uneven.add("9_6", **DOUBTS[doubt])
     else:
-        uneven.add_unstarted("9_[6]")
+        uneven.add_unstarted("9_[6]", Submit="")
     shown = uneven.show("array:9")
     assert shown["tasks"] == 6 and shown["findings"]
     assert not any(re.search("--(mem|time)=", one["advice"]) for one in shown["findings"])
