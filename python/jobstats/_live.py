@@ -22,7 +22,7 @@ from ._table import Nanoseconds, Table, Totals
 ALIGNMENTS = {name: CONSTANTS["JS_ALIGN_" + name.upper()] for name in ("linear", "nearest", "none")}
 FACTS = (
     *("user", "account", "partition", "name", "state", "exit_code", "raw_id", "node_list"),
-    *("array", "program", "cluster"),
+    *("program", "cluster"),
     *("submit", "elapsed", "time_limit", "nodes", "cores", "gpu_count", "memory_request"),
     *("since", "until", "pruned_before"),
 )
@@ -171,7 +171,7 @@ class LiveRun(RunSource):
         self._history: Handle | None = None
 
     def facts(self) -> Json:
-        found = {name: lib.js_run_fact(self._run, encode(name)) for name in FACTS}
+        found = {name: lib.js_run_fact(self._run, encode(name)) for name in (*FACTS, "array")}
         facts = typed_facts(
             {name: decode(text) for name, text in found.items() if text is not None}
         )

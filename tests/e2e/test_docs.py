@@ -134,7 +134,7 @@ def make_records(folder):
     """Jobs that ended within the last hour, each on two hosts of its own."""
     start = int(time.time()) // 600 * 600 - 7200
     rows = ["JobID|User|Account|Partition|JobName|State|Start|End|NNodes|NCPUS|NodeList"]
-    for job in JOBS:
+    for job in *JOBS, "1835800_1":
         names = ["c414-901", "c436-503"] if job == 1835740 else [f"n{job}a", f"n{job}b"]
         for name in names:
             host = with_counters(host=Host(usage=[0.1] * 4)).counters(NET, "eth0", 1000, 1000)

@@ -88,3 +88,18 @@ def test_a_user_whom_slurm_does_not_know_has_no_jobs(cluster):
     said = cluster.run("sh", "-c", f"sacct --user={USER},nosuch,other 2>&1 || true")
     assert "Invalid user id: nosuch\n" in said  # by which the reader knows whom to leave out
     assert ask(cluster, "list", "--user", "nosuch") == []
+
+
+def test_an_array_has_the_tasks_that_wait_or_were_cancelled(cluster):
+    def counts():
+        words = "show", f"array:{array}", "--accounting=sacct", "--format=json"
+        answer = cluster.run(cluster.prefix / "bin/jobstats", *words, check=False)
+        found = json.loads(answer)["task_counts"] if answer.startswith("{") else {}
+        return {name: count for name, count in found.items() if count and name != "unsampled"}
+
+    array = cluster.submit("sleep 300", "--array=1-9%1")
+    eventually(lambda: counts() == {"running": 1, "pending": 8}, timeout=60)
+    cluster.run("scancel", "--state=PENDING", array)
+    cluster.run("scancel", array)
+    cluster.wait()
+    eventually(lambda: counts() == {"failed": 1, "cancelled": 8}, timeout=60)
