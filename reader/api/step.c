@@ -201,6 +201,7 @@ int find_step(struct js_run *job, const char *name, struct js_run **run, struct 
     struct js_run *made = *run;
     made->whole_job = run_ref(job);
     made->step = id;
+    made->array = job->array;
     made->siblings = job->siblings;
     made->info.number = job->info.number;
     made->info.n_runs = job->info.n_runs;

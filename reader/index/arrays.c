@@ -152,7 +152,7 @@ struct js_run *array_open(struct index *index, struct js_archive *archive,
         free(other.started.items);
     }
     struct js_run *run = NULL;
-    if (index_is_good(index) &&
+    if (index_is_good(index) && wanted.runs &&
         index_note(index, run_new(archive, &all, instance, &memory, &run, &index->cause))) {
         run->example_task = arena_strdup(
             &run->memory, wanted.started.count ? wanted.started.items->job : wanted.runs->job);
