@@ -127,7 +127,7 @@ static double own_energy(const struct js_summary *summary)
     static const char *const names[] = {"energy_share", "node_energy", "energy"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         const struct js_metric *metric = js_summary_metric(
-            summary, (size_t)js_archive_find_metric(summary->run->archive, names[i], NULL));
+            summary, (size_t)metric_index(summary->run->archive->definitions, names[i]));
         if (metric && !isnan(metric->value) && !metric->shared)
             return metric->value;
     }
