@@ -86,21 +86,37 @@ def remove_cgroup(path: Path) -> None:
         os.rmdir(folder)
 
 
+def task_folder(hierarchy: str, job: int, step: str) -> str:
+    """Under version 1, Slurm gives a task a cgroup only where it counts something."""
+    if hierarchy == "unified":
+        return f"system.slice/slurmstepd.scope/job_{job}/step_{step}/user/task_0"
+    has_tasks = {"cpuacct", "memory"} & {*hierarchy.split(",")}
+    return f"slurm/uid_{5000 + job % 20}/job_{job}/step_{step}{'/task_0' if has_tasks else ''}"
+
+
 @contextmanager
-def job_in(tops: Mapping[str, Path], job: int, script: str) -> Iterator[int]:
-    """Gives the id of its process, which the caller must end and wait for."""
-    layout = (
-        "system.slice/slurmstepd.scope" if "unified" in tops else f"slurm/uid_{5000 + job % 20}"
-    )
-    folders = [top / layout / f"job_{job}" for top in tops.values()]
+def step_in(tops: Mapping[str, Path], job: int, step: str, script: str) -> Iterator[int]:
+    folders = [top / task_folder(name, job, step) for name, top in tops.items()]
     for folder in folders:
-        make_cgroup(folder / "step_batch/task_0")
-    join = "".join(f"echo 0 >{folder}/step_batch/task_0/cgroup.procs;" for folder in folders)
+        make_cgroup(folder)
+    join = "".join(f"echo 0 >{folder}/cgroup.procs;" for folder in folders)
     try:
         yield os.posix_spawnp("sh", ["sh", "-c", join + script], os.environ)
     finally:
         for folder in folders:
-            remove_cgroup(folder)
+            top = Path(str(folder).split("/step_")[0])
+            remove_cgroup(top if step == "extern" else top / f"step_{step}")
+
+
+@contextmanager
+def job_in(tops: Mapping[str, Path], job: int, script: str) -> Iterator[int]:
+    """Gives the id of its batch process, which the caller must end and wait for."""
+    with step_in(tops, job, "extern", "exec sleep 3600") as sleeper:
+        try:
+            with step_in(tops, job, "batch", script) as pid:
+                yield pid
+        finally:
+            finish(sleeper)
 
 
 def finish(pid: int) -> float:
@@ -229,7 +245,7 @@ class MadeUpTree:
         self.put(stage / "cpuset.cpus", f"{cpu}\n")
         self.put(stage / "memory.max", f"{2 << 30}\n")
         self.put(stage / "memory.events", "oom_kill 0\n")
-        self.put(stage / "step_batch/cgroup.procs", f"{job}\n")
+        self.put(stage / "step_batch/user/task_0/cgroup.procs", f"{job}\n")
         self.put(f"proc/{job}/status", f"Name:\tsolver\nCpus_allowed_list:\t{cpu}\n")
         self.work(job, cpu, seconds, stage)
         stage.rename(self.cgroup(job))
@@ -242,8 +258,12 @@ class MadeUpTree:
         for i, rise in enumerate((rises[0], rises[1], max(0, seconds * 1e6 - sum(rises[:2])))):
             self.ticks[cpu][i] += int(rise / 1e4)
         pages = 200_000 + self.random.randrange(2000)
-        self.put(folder / "cpu.stat", f"user_usec {user}\nsystem_usec {system}\n")
-        self.put(folder / "memory.stat", f"anon {pages * 4096}\nfile {1 << 26}\nshmem 0\n")
+        for cgroup in folder, folder / "step_batch":
+            self.put(cgroup / "cpu.stat", f"user_usec {user}\nsystem_usec {system}\n")
+            self.put(cgroup / "memory.stat", f"anon {pages * 4096}\nfile {1 << 26}\nshmem 0\n")
+        self.put(f"proc/{job}/schedstat", f"{(user + system) * 1000} {waited * 1000} 1\n")
+        calls = f"syscr: {stalled >> 6}\nsyscw: {written >> 12}\n"
+        self.put(f"proc/{job}/io", f"rchar: {stalled * 64}\nwchar: {written}\n{calls}")
         self.put(
             folder / "io.stat", f"8:0 rbytes=0 wbytes={written & -4096} wios={written >> 16}\n"
         )

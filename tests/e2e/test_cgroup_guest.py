@@ -1,17 +1,13 @@
 """Pure cgroup v2, in an x86-64 guest. tests/cluster/guest-init plays the scheduler."""
 
-import base64
-import io
 import json
 import platform
-import re
 import shutil
-import subprocess
-import tarfile
 
 import cross
 import live_file
 import pytest
+import guest
 from conftest import SOURCE
 
 pytestmark = [
@@ -22,59 +18,25 @@ pytestmark = [
 MIB = 2**20
 
 
-def make_initrd(jobstatsd, work):
+def make_root(jobstatsd, work):
     root = work / "root"
     for folder in ["bin", "proc", "sys", "dev"]:
         (root / folder).mkdir(parents=True)
     # busybox goes by its title, so a process with another one needs a program of its own.
     for program, name in [(jobstatsd.path, "jobstatsd"), (shutil.which("sleep"), "titled")]:
         shutil.copy(program, root / "bin" / name)
-        for library in re.findall(r"(/\S+) \(0x", cross.run("ldd", program)):
+        for library in guest.libraries_of(program):
             (root / library[1:]).parent.mkdir(parents=True, exist_ok=True)
             shutil.copy(library, root / library[1:])
     shutil.copy(cross.sysroot("amd64") / "bin/busybox", root / "bin")
     shutil.copy(SOURCE / "tests/cluster/guest-init", root / "init")
-    names = "".join(f"{path.relative_to(root)}\n" for path in sorted(root.rglob("*")))
-    cross.run("cpio", "-o", "-Hnewc", "-R0:0", "-O", work / "initrd", cwd=root, input=names)
-    return work / "initrd"
+    return root
 
 
 @pytest.fixture(scope="module")
 def results(jobstatsd, tmp_path_factory):
     work = tmp_path_factory.mktemp("guest")
-    (kernel,) = cross.sysroot("amd64").glob("boot/vmlinuz-*")
-    output = cross.run(
-        *[
-            "qemu-system-x86_64",
-            "-accel",
-            "tcg",
-            "-M",
-            "q35",
-            "-smp",
-            "2",
-            "-m",
-            "768",
-            "-nic",
-            "none",
-            "-no-reboot",
-        ],
-        *["-display", "none", "-monitor", "none", "-serial", "stdio"],
-        *[
-            "-blockdev",
-            "null-co,node-name=disk,read-zeroes=on",
-            "-device",
-            "nvme,drive=disk,serial=1",
-        ],
-        *("-kernel", kernel, "-initrd", make_initrd(jobstatsd, work)),
-        *("-append", "console=ttyS0 loglevel=0 panic=-1 psi=1 cgroup_no_v1=all"),
-        stdin=subprocess.DEVNULL,
-    )
-    assert "END-RESULTS" in output, output
-    before, packed = output.split("END-RESULTS")[0].split("BEGIN-RESULTS")
-    assert "jobstatsd:" not in before and "Sanitizer" not in before, before
-    with tarfile.open(fileobj=io.BytesIO(base64.b64decode(packed))) as archive:
-        archive.extractall(work / "results")
-    return work / "results"
+    return guest.boot(make_root(jobstatsd, work), work)[0]
 
 
 @pytest.fixture
