@@ -41,6 +41,7 @@ daemon_libdaemon_la_SOURCES += \
 daemon_libdaemon_la_SOURCES += \
 	daemon/sources/block.c \
 	daemon/sources/cgroup.c \
+	daemon/sources/clock.c \
 	daemon/sources/command.c \
 	daemon/sources/cpu.c \
 	daemon/sources/energy.c \

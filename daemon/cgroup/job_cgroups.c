@@ -109,7 +109,7 @@ static int find_job_id(struct source *source, struct job_cgroup_set *set, struct
     return result;
 }
 
-static int scan(struct source *source, struct job_cgroup_set *set)
+static int scan(struct source *source, struct job_cgroup_set *set, bool is_thorough)
 {
     struct cgroup_tree *tree = &set->tree;
     struct watch_set *parents = &tree->parent_folders;
@@ -120,7 +120,7 @@ static int scan(struct source *source, struct job_cgroup_set *set)
         if (jobs.items[i].serial > set->unwatched_serial)
             set->unwatched_serial = jobs.items[i].serial;
     parents->changed = parents->grew = parents->shrank = false;
-    int result = cgroup_tree_scan(source, tree);
+    int result = cgroup_tree_scan(source, tree, is_thorough);
     for (size_t i = 0; i < set->list.count && !result; i++) {
         struct job_totals *totals = &set->list.items[i]->totals;
         struct job_folder *found = cgroup_tree_find(tree, totals->folder.path);
@@ -240,8 +240,9 @@ static int check(struct source *source, struct job_cgroup_set *set, struct job_c
     bool was_counting = !cgroup->is_done && totals->latest.present[USAGE_USER];
     cgroup->may_lack_steps |=
         cgroup->is_throttled && totals->steps.n_parts > 2 && totals->watches.grew;
+    totals->steps.is_for_sample = for_sample;
+    totals->had_event |= totals->watches.changed;
     totals->watches.changed = totals->watches.grew = false;
-    totals->steps.must_look = for_sample;
     bool is_charged = deep && !for_sample;
     int64_t cpu_before = is_charged ? clock_read(CLOCK_THREAD_CPUTIME_ID) : 0;
     if (deep)
@@ -507,6 +508,7 @@ int job_cgroup_set_update(struct source *source, struct job_cgroup_set *set, boo
 {
     struct cgroup_tree *tree = &set->tree;
     int result = 0;
+    tree->has_oom_kills = false;
     if (for_sample && !is_crowded(set))
         watcher_take_events(&tree->watcher);
     else
@@ -514,7 +516,7 @@ int job_cgroup_set_update(struct source *source, struct job_cgroup_set *set, boo
     if (!result && !for_sample)
         result = check_all(source, set, false);
     if (!result && should_scan(source, set, for_sample))
-        result = scan(source, set);
+        result = scan(source, set, for_sample && !source_sample_is_partial(source));
     if (!result)
         result = check_all(source, set, for_sample);
     for (size_t i = 0; i < set->list.count && !result; i++)

@@ -22,6 +22,7 @@ struct cgroup_walk {
     struct cgroup_tree *tree;
     struct job_totals *totals;
     bool wants_pids, wants_ooms, has_ooms, has_memory, out_of_memory;
+    bool keeps_watches;
     unsigned controllers;
     size_t n_folders;
     char path[PATH_MAX];
@@ -76,12 +77,15 @@ static void walk_folder(struct cgroup_walk *walk, struct folder *folder, size_t 
     struct job_steps *steps = &walk->totals->steps;
     if (walk->wants_ooms)
         take_ooms(walk, folder->fd, place);
-    if (walk->wants_pids && !walk->totals->is_unwatched)
+    if (walk->wants_pids && !walk->totals->is_unwatched && !walk->keeps_watches)
         watch_folder(&walk->tree->watcher, &walk->totals->watches, walk->path);
     if (walk->wants_pids)
         take_pids(walk, folder->fd, place);
     if (place.step != outer.step || place.rank != outer.rank)
         job_steps_read_folder(walk->source, steps, place, folder->fd, walk->controllers);
+    /* After the watch, so that no new folder goes unseen. */
+    if (depth)
+        folder_check_leaf(folder);
     for (const char *name; depth < DEEPEST && (name = folder_next(folder));) {
         if (walk->n_folders == walk->totals->room.folders) {
             walk->totals->lacks_room = true;
@@ -89,7 +93,7 @@ static void walk_folder(struct cgroup_walk *walk, struct folder *folder, size_t 
         }
         struct folder inner;
         size_t longer = folder_join(walk->path, length, name);
-        if (!longer || !folder_open(&inner, walk->path))
+        if (!longer || !folder_open_at(&inner, folder->fd, name))
             continue;
         walk->n_folders++;
         walk->totals->is_whole_job |=
@@ -149,6 +153,20 @@ static void take_cpus(struct cgroup_walk *walk, int folder, unsigned controllers
     walk->out_of_memory |= !totals->cpus;
 }
 
+/* Without a kill on the node, there is none in the job. The node counts it a moment sooner. */
+static bool may_have_new_ooms(struct cgroup_walk *walk)
+{
+    struct job_totals *totals = walk->totals;
+    uint64_t count;
+    if (totals->had_event || !totals->latest.present[USAGE_OOM_KILLS] ||
+        !cgroup_tree_oom_kills(walk->source, walk->tree, &count))
+        return true;
+    if (count != totals->node_ooms)
+        totals->searches_done = 0;
+    totals->node_ooms = count;
+    return totals->searches_done < 2 && ++totals->searches_done;
+}
+
 /* Returns the length of the path. */
 static size_t go_to_hierarchy(struct cgroup_walk *walk, size_t hierarchy)
 {
@@ -177,6 +195,7 @@ static void read_hierarchy(struct cgroup_walk *walk, size_t hierarchy, bool deep
     if (totals->inodes[hierarchy] && totals->inodes[hierarchy] != status.st_ino) {
         move_to_past(totals, hierarchy);
         totals->was_replaced = true;
+        walk->keeps_watches = false;
     }
     totals->inodes[hierarchy] = status.st_ino;
 
@@ -186,7 +205,7 @@ static void read_hierarchy(struct cgroup_walk *walk, size_t hierarchy, bool deep
         !fresh.present[USAGE_HUGETLB] && (deep || totals->latest.present[USAGE_HUGETLB]))
         usage_read_hugetlb(walk->source, walk->path, &fresh);
     walk->has_memory |= fresh.present[USAGE_ANON] || fresh.present[USAGE_PEAK];
-    walk->wants_ooms = deep && kind->controllers & CONTROLLER_MEMORY;
+    walk->wants_ooms = deep && kind->controllers & CONTROLLER_MEMORY && may_have_new_ooms(walk);
     walk->has_ooms = false;
     walk->n_folders = 0;
     walk->controllers = kind->controllers;
@@ -219,7 +238,7 @@ static bool is_suspended(struct cgroup_walk *walk)
     return suspension_is_stopped(walk->source, totals->pids.items, totals->pids.count);
 }
 
-static void take_suspension(struct cgroup_walk *walk, bool deep)
+static void take_suspension(struct cgroup_walk *walk)
 {
     struct job_totals *totals = walk->totals;
     struct suspension_reading now = {
@@ -227,7 +246,7 @@ static void take_suspension(struct cgroup_walk *walk, bool deep)
         .cpu_time = lasting(totals, USAGE_USER) + lasting(totals, USAGE_SYSTEM),
     };
     now.is_suspended =
-        (deep || suspension_is_likely(&totals->suspension, now)) && is_suspended(walk);
+        (totals->steps.is_for_sample || suspension_is_likely(&totals->suspension, now)) && is_suspended(walk);
     suspension_add(&totals->suspension, now);
 }
 
@@ -260,6 +279,10 @@ int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_
     struct cgroup_walk walk = {.source = source, .tree = tree, .totals = totals};
     totals->was_replaced = totals->exists = false;
     if (deep) {
+        walk.keeps_watches = !totals->had_event && !totals->lacks_room && totals->pids.count &&
+                             !totals->is_unwatched && !tree->watcher.failure;
+        if (walk.keeps_watches)
+            watch_renew_folders(&totals->watches);
         totals->pids.count = totals->n_folders = 0;
         totals->lacks_room = false;
         totals->steps.room_for_parts = totals->room.parts;
@@ -289,10 +312,11 @@ int job_totals_read(struct source *source, struct cgroup_tree *tree, struct job_
     if (walk.has_memory && has_levels(totals))
         job_memory_add(&totals->memory, &totals->latest);
     totals->levels_unseen |= walk.has_memory;
-    take_suspension(&walk, deep);
+    take_suspension(&walk);
     if (!deep && !totals->exists)
         job_steps_begin_walk(&totals->steps);
     if (deep || !totals->exists) {
+        totals->had_event = false;
         take_steps(&walk);
         watch_sweep(&tree->watcher, &totals->watches);
     }

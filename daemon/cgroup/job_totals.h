@@ -24,6 +24,8 @@ struct job_totals {
     struct usage latest;
     struct usage past; /* of cgroups that have gone */
     ARRAY(struct oom_count) ooms;
+    uint64_t node_ooms;     /* when its steps were last searched for them */
+    unsigned searches_done; /* since that changed */
     struct job_memory memory;
     struct suspension suspension;
     struct job_steps steps;
@@ -31,6 +33,7 @@ struct job_totals {
     /* For the next deep read. */
     struct job_size room;
     bool is_unwatched;
+    bool had_event; /* since the last one */
 
     /* As of the last read. */
     bool exists;

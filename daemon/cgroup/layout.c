@@ -105,11 +105,11 @@ static void add_hierarchy(struct cgroup_tree *tree, const char *name)
 struct search {
     struct cgroup_tree *tree;
     size_t hierarchy, top_length;
-    bool out_of_memory;
+    bool is_thorough, out_of_memory;
     char path[PATH_MAX];
 };
 
-static void add_found(struct search *search, const char *layout, size_t id_at)
+static void add_found(struct search *search, const char *layout, size_t id_at, int parent)
 {
     struct cgroup_tree *tree = search->tree;
     const char *path = search->path + search->top_length;
@@ -118,14 +118,19 @@ static void add_found(struct search *search, const char *layout, size_t id_at)
     struct job_folder *known = cgroup_tree_find(tree, path);
     if (known) {
         known->hierarchies |= 1U << search->hierarchy;
+        known->parents[search->hierarchy] = parent;
         return;
     }
     struct job_folder folder = {
         .naming = cgroup_naming_of(layout), .id_at = id_at, .hierarchies = 1U << search->hierarchy};
-    if ((size_t)snprintf(folder.path, sizeof folder.path, "%s", path) < sizeof folder.path)
-        search->out_of_memory |=
-            !ARRAY_PUSH(tree->found, folder) ||
-            !hash_table_add(&tree->found_by_path, names_hash(path), tree->found.count);
+    folder.parents[search->hierarchy] = parent;
+    if ((size_t)snprintf(folder.path, sizeof folder.path, "%s", path) >= sizeof folder.path)
+        return;
+    if (ARRAY_RESERVE(tree->found, tree->found.count + 1) &&
+        hash_table_add(&tree->found_by_path, names_hash(path), tree->found.count + 1))
+        tree->found.items[tree->found.count++] = folder;
+    else
+        search->out_of_memory = true;
 }
 
 /* Under version 1, Slurm makes its folder only in the hierarchies that it uses. */
@@ -157,6 +162,15 @@ static const char *past_first_part(const char *pattern, const char *name)
     return fnmatch(part, name, 0) == 0 ? pattern + length + (pattern[length] == '/') : NULL;
 }
 
+static void keep_found(struct search *search, int parent)
+{
+    for (size_t i = 0; i < search->tree->found.count; i++) {
+        struct job_folder *folder = &search->tree->found.items[i];
+        if (folder->parents[search->hierarchy] == parent)
+            folder->hierarchies |= 1U << search->hierarchy;
+    }
+}
+
 /* `rests` holds what is left to match of each layout, or NULL for one that does not lead here. */
 static void search_folder(struct search *search, size_t length, const char *const *rests)
 {
@@ -164,7 +178,16 @@ static void search_folder(struct search *search, size_t length, const char *cons
     struct folder folder;
     if (!folder_open(&folder, search->path))
         return;
-    watch_folder(&tree->watcher, &tree->parent_folders, search->path);
+    /* A folder that holds only jobs is not listed again until it has an event. */
+    struct watch *watch = watch_folder(&tree->watcher, &tree->parent_folders, search->path);
+    int number = watch ? watch->number : 0;
+    if (watch && watch->is_quiet && !search->is_thorough) {
+        keep_found(search, number);
+        folder_close(&folder);
+        return;
+    }
+    if (watch)
+        watch->is_quiet = true;
     for (const char *name; (name = folder_next(&folder));) {
         size_t longer = folder_join(search->path, length, name);
         /* PBS gives that ending to what a job has left behind. */
@@ -181,27 +204,67 @@ static void search_folder(struct search *search, size_t length, const char *cons
                 leads_on = true;
             } else if (rest) {
                 size_t id_at = length - search->top_length + 1 + strcspn(rests[i], "*?[");
-                add_found(search, tree->layouts[i], id_at);
+                add_found(search, tree->layouts[i], id_at, number);
             }
         }
         if (leads_on && length == search->top_length && is_slurms_top_folder(name))
             tree->slurm_controllers |= tree->hierarchies[search->hierarchy].controllers;
-        if (leads_on)
-            search_folder(search, longer, next);
+        if (!leads_on)
+            continue;
+        if (watch)
+            watch->is_quiet = false;
+        watch = NULL;
+        search_folder(search, longer, next);
     }
     folder_close(&folder);
 }
 
-int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree)
+static void drop_unfound(struct search *search)
 {
-    struct search search = {.tree = tree};
-    tree->found.count = 0;
-    hash_table_clear(&tree->found_by_path);
+    struct cgroup_tree *tree = search->tree;
+    for (size_t i = tree->found.count; i--;) {
+        struct job_folder *folder = &tree->found.items[i];
+        for (size_t at = 0; at < MOST_HIERARCHIES; at++)
+            if (!(folder->hierarchies >> at & 1))
+                folder->parents[at] = 0;
+        if (folder->hierarchies)
+            continue;
+        hash_table_remove(&tree->found_by_path, names_hash(folder->path), i + 1);
+        if (i == --tree->found.count)
+            continue;
+        *folder = tree->found.items[tree->found.count];
+        hash_table_remove(&tree->found_by_path, names_hash(folder->path), tree->found.count + 1);
+        hash_table_add(&tree->found_by_path, names_hash(folder->path), i + 1);
+    }
+}
+
+bool cgroup_tree_oom_kills(struct source *source, struct cgroup_tree *tree, uint64_t *count)
+{
+    static const char label[] = "\noom_kill ";
+    if (!tree->vmstat && source_is_live(source))
+        tree->vmstat = source_file(source, SOURCE_FILE_LINES, "/proc/vmstat");
+    if (tree->vmstat && !tree->has_oom_kills) {
+        const char *at = source_file_read(tree->vmstat);
+        tree->has_oom_kills = at && (at = strstr(at, label)) && scan_literal(&at, label) &&
+                              scan_u64(&at, &tree->oom_kills);
+    }
+    *count = tree->oom_kills;
+    return tree->has_oom_kills;
+}
+
+int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree, bool is_thorough)
+{
+    struct search search = {.tree = tree, .is_thorough = is_thorough};
+    for (size_t i = 0; i < tree->found.count; i++) {
+        tree->found.items[i].hierarchies = 0;
+        tree->found.items[i].is_known = false;
+    }
     for (; search.hierarchy < tree->n_hierarchies; search.hierarchy++) {
         const char *folder = tree->hierarchies[search.hierarchy].folder;
         search.top_length = strlen(source_path(source, search.path, "%s%s", tree->mount, folder));
         search_folder(&search, search.top_length, tree->layouts);
     }
     watch_sweep(&tree->watcher, &tree->parent_folders);
+    drop_unfound(&search);
     return search.out_of_memory ? source_no_memory(source) : 0;
 }

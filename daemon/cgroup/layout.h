@@ -23,6 +23,7 @@ struct job_folder {
     enum cgroup_naming naming;
     size_t id_at;         /* where the job's id starts in it, if it is named by id */
     unsigned hierarchies; /* a bit for each that has it */
+    int parents[MOST_HIERARCHIES]; /* the watches on the folders that hold it */
     bool is_known;        /* for whoever goes through the result of a scan */
 };
 
@@ -40,6 +41,9 @@ struct cgroup_tree {
     ARRAY(struct job_folder) found;
     struct hash_table found_by_path;
     unsigned slurm_controllers; /* those that Slurm is known to give to its jobs */
+    struct source_file *vmstat;
+    uint64_t oom_kills;
+    bool has_oom_kills;
     struct watcher watcher;
     struct watch_set parent_folders; /* the folders on the way to jobs' cgroups */
 };
@@ -50,8 +54,11 @@ int cgroup_tree_check_setting(const char *name, const char *value, struct js_err
 int cgroup_tree_open(struct source *source, struct cgroup_tree *tree);
 void cgroup_tree_close(struct cgroup_tree *tree);
 
-/* Fills `found`, and watches for changes to it. */
-int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree);
+/* Fills `found`, and watches for changes to it. Unless it is thorough, it trusts those watches. */
+int cgroup_tree_scan(struct source *source, struct cgroup_tree *tree, bool is_thorough);
+
+/* The node's OOM kills, read anew if `has_oom_kills` was cleared. False if they are not known. */
+bool cgroup_tree_oom_kills(struct source *source, struct cgroup_tree *tree, uint64_t *count);
 
 /* Among those found, or NULL. */
 struct job_folder *cgroup_tree_find(const struct cgroup_tree *tree, const char *path);

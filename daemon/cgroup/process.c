@@ -27,8 +27,8 @@ enum {
 /* The name may hold brackets, spaces and newlines. */
 bool process_read_stat(struct source *source, pid_t pid, pid_t thread, struct process_stat *stat)
 {
-    const char *text = thread ? source_read(source, "/proc/%d/task/%d/stat", (int)pid, (int)thread)
-                              : source_read(source, "/proc/%d/stat", (int)pid);
+    const char *text = thread ? source_read_whole(source, "/proc/%d/task/%d/stat", (int)pid, (int)thread)
+                              : source_read_whole(source, "/proc/%d/stat", (int)pid);
     const char *first = text ? strchr(text, '(') : NULL, *last = first ? strrchr(first, ')') : NULL;
     uint64_t fields[FIELD_RESIDENT + 1] = {0};
     const char *at = last;
@@ -62,7 +62,7 @@ void process_add_cpus(struct source *source, pid_t thread, struct cpulist *cpus)
 {
     static const char label[] = "\nCpus_allowed_list:";
     if (!source_is_live(source)) {
-        char *at = source_read(source, "/proc/%d/status", (int)thread);
+        char *at = source_read_whole(source, "/proc/%d/status", (int)thread);
         if (at && (at = strstr(at, label)) && (at = strpbrk(at, "0123456789"))) {
             at[strcspn(at, "\n")] = '\0';
             cpulist_parse(cpus, at);

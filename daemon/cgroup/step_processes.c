@@ -43,7 +43,7 @@ static void read_io(const struct job_reading *reading, struct step_process *proc
     if (process->stat.state == 'D' && reading->tree->exec_blocks_readers)
         return;
     uint64_t counts[PART_USER];
-    const char *at = source_read(reading->source, "/proc/%d/io", (int)process->pid);
+    const char *at = source_read_whole(reading->source, "/proc/%d/io", (int)process->pid);
     for (size_t key = 0; key < COUNT_OF(counts); key++)
         if (!at || !(at = strchr(at, ' ')) || !scan_u64(&at, &counts[key]))
             return;

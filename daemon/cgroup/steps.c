@@ -322,7 +322,7 @@ static bool is_look_due(const struct job_steps *steps)
         if (part->kind == PART_STEP && !part->end)
             rest = MIN(rest, (steps->walked - part->start) / LOOKS_PER_AGE);
     }
-    return steps->must_look || steps->noticed.before || steps->walked - steps->looked >= rest;
+    return steps->is_for_sample || steps->noticed.before || steps->walked - steps->looked >= rest;
 }
 
 void job_steps_settle_kill(struct job_steps *steps, bool is_named)
@@ -374,7 +374,7 @@ static void look(struct job_steps *steps, const struct job_reading *reading)
     else
         steps->noticed.step[0] = '\0';
     steps->looked = steps->walked;
-    steps->must_look = false;
+    steps->is_for_sample = false;
 }
 
 void job_steps_end_walk(struct job_steps *steps, const struct job_reading *reading)

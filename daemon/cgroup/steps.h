@@ -137,7 +137,7 @@ struct job_steps {
 
     /* For the next walk. */
     size_t room_for_parts, room_for_threads;
-    bool must_look;
+    bool is_for_sample;
 
     bool lacks_parts, lacks_threads, has_folded, out_of_memory;
 };

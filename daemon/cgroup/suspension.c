@@ -59,8 +59,10 @@ static bool finds_frozen(struct freezer_search *search, size_t length, int depth
     struct folder folder;
     if (!length || ++search->n_folders > MOST_FOLDERS || !folder_open(&folder, search->path))
         return false;
-    const char *state = source_read_at(search->source, folder.fd, search->file);
+    const char *state = source_read_whole_at(search->source, folder.fd, search->file);
     bool found = state && (*state == 'F' || *state == '1');
+    if (depth)
+        folder_check_leaf(&folder);
     for (const char *name; !found && depth < DEEPEST && (name = folder_next(&folder));)
         found = finds_frozen(search, folder_join(search->path, length, name), depth + 1);
     folder_close(&folder);
@@ -82,7 +84,7 @@ bool suspension_is_stopped(struct source *source, const pid_t *pids, size_t coun
 {
     bool any = false;
     for (size_t i = 0; i < count; i++) {
-        const char *text = source_read(source, "/proc/%d/stat", (int)pids[i]);
+        const char *text = source_read_whole(source, "/proc/%d/stat", (int)pids[i]);
         const char *state = text ? strrchr(text, ')') : NULL;
         if (!state || text_starts(state, ") Z") || strstr(text, " (slurmstepd) "))
             continue;

@@ -46,7 +46,7 @@ struct cgroup_files {
 
 static const char *text_of(const struct cgroup_files *in, const char *file)
 {
-    return source_read_at(in->source, in->folder, file);
+    return source_read_whole_at(in->source, in->folder, file);
 }
 
 /* In a file of "NAME VALUE" lines, which may be NULL. */
@@ -316,7 +316,7 @@ void usage_read_hugetlb(struct source *source, const char *path, struct usage *u
         if (fnmatch("hugetlb.*B.current", name, 0) != 0 &&
             fnmatch("hugetlb.*B.usage_in_bytes", name, 0) != 0)
             continue;
-        const char *at = source_read_at(source, folder.fd, name);
+        const char *at = source_read_whole_at(source, folder.fd, name);
         if (at && scan_u64(&at, &bytes))
             usage_set(usage, USAGE_HUGETLB, sum += bytes);
     }
@@ -325,7 +325,7 @@ void usage_read_hugetlb(struct source *source, const char *path, struct usage *u
 
 bool usage_read_own_oom_kills(struct source *source, int folder, uint64_t *count)
 {
-    return named(source_read_at(source, folder, "memory.oom_control"), "oom_kill", count);
+    return named(source_read_whole_at(source, folder, "memory.oom_control"), "oom_kill", count);
 }
 
 const char *usage_read_cpus(struct source *source, int folder, unsigned controllers)
@@ -337,7 +337,7 @@ const char *usage_read_cpus(struct source *source, int folder, unsigned controll
                                  "cpuset.cpus"};
     for (size_t i = 0; i < COUNT_OF(files); i++) {
         struct cpulist cpus = {0};
-        char *text = source_read_at(source, folder, files[i]);
+        char *text = source_read_whole_at(source, folder, files[i]);
         if (text)
             text[strcspn(text, "\r\n")] = '\0';
         if (text && *text && cpulist_parse(&cpus, text))
@@ -348,7 +348,7 @@ const char *usage_read_cpus(struct source *source, int folder, unsigned controll
 
 bool usage_has_own_cpus(struct source *source, int folder)
 {
-    const char *at = source_read_at(source, folder, "cpuset.cpus");
+    const char *at = source_read_whole_at(source, folder, "cpuset.cpus");
     uint64_t first;
     return at && scan_u64(&at, &first);
 }

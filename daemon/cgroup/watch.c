@@ -49,7 +49,12 @@ static void take_folder_event(struct watcher *watcher, const struct inotify_even
     if (!lost && !(event->mask & IN_ISDIR))
         return;
     for (struct watch_set *set = watcher->sets; set; set = set->next) {
-        if (lost || find(set, false, event->wd)) {
+        struct watch *watch = find(set, false, event->wd);
+        if (watch)
+            watch->is_quiet = false;
+        for (size_t i = 0; lost && i < set->watches.count; i++)
+            set->watches.items[i].is_quiet = false;
+        if (lost || watch) {
             set->changed = true;
             set->grew |= lost || event->mask & (IN_CREATE | IN_MOVED_TO);
             set->shrank |= lost || event->mask & (IN_DELETE | IN_MOVED_FROM);
@@ -125,16 +130,23 @@ static void add(struct watcher *watcher, struct watch_set *set, struct watch wat
 }
 
 /* Not IN_MODIFY: a job that fills its limit with page cache would wake us 100 times a second. */
-void watch_folder(struct watcher *watcher, struct watch_set *set, const char *path)
+struct watch *watch_folder(struct watcher *watcher, struct watch_set *set, const char *path)
 {
     if (watcher->ready < 0)
-        return;
+        return NULL;
     int number =
         inotify_add_watch(watcher->inotify, path, IN_CREATE | IN_DELETE | IN_MOVE | IN_ONLYDIR);
     if (number < 0 && errno == ENOSPC)
         watcher->failure = errno;
     if (number >= 0 && !renew(set, false, number))
         add(watcher, set, (struct watch){number, .pidfd = -1, .renewed = true});
+    return find(set, false, number);
+}
+
+void watch_renew_folders(struct watch_set *set)
+{
+    for (size_t i = 0; i < set->watches.count; i++)
+        set->watches.items[i].renewed |= !set->watches.items[i].is_process;
 }
 
 /* Before Linux 5.3 there is only the removal of a step's cgroup to go by. */

@@ -12,6 +12,7 @@ struct watch {
     int number; /* inotify's number for a folder, or a process's id */
     int pidfd;  /* -1 for a folder, and once the process has ended */
     bool is_process, renewed;
+    bool is_quiet; /* the owner sets it, and the folder's next event clears it */
 };
 
 /* What one owner watches. Start with a zeroed one, and do not move it. */
@@ -40,9 +41,11 @@ void watcher_close(struct watcher *watcher);
 /* Sets `changed`, `grew` and `shrank` in the sets that have had events. */
 void watcher_take_events(struct watcher *watcher);
 
-/* These add a watch, or renew it. */
-void watch_folder(struct watcher *watcher, struct watch_set *set, const char *path);
+/* These add a watch, or renew it. The first returns it, until the set next changes, or NULL. */
+struct watch *watch_folder(struct watcher *watcher, struct watch_set *set, const char *path);
 void watch_process(struct watcher *watcher, struct watch_set *set, pid_t pid);
+
+void watch_renew_folders(struct watch_set *set);
 
 /* Drops the watches that were not renewed since the last sweep. */
 void watch_sweep(struct watcher *watcher, struct watch_set *set);

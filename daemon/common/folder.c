@@ -3,14 +3,27 @@
 #include <dirent.h>
 #include <fcntl.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-bool folder_open(struct folder *folder, const char *path)
+bool folder_open_at(struct folder *folder, int parent, const char *name)
 {
     folder->next = folder->size = 0;
-    folder->fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    folder->is_leaf = false;
+    folder->fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     return folder->fd >= 0;
+}
+
+bool folder_open(struct folder *folder, const char *path)
+{
+    return folder_open_at(folder, AT_FDCWD, path);
+}
+
+void folder_check_leaf(struct folder *folder)
+{
+    struct stat status;
+    folder->is_leaf = fstat(folder->fd, &status) == 0 && status.st_nlink == 2;
 }
 
 void folder_close(struct folder *folder)
@@ -42,7 +55,7 @@ static const char *next_of_type(struct folder *folder, char wanted)
 
 const char *folder_next(struct folder *folder)
 {
-    return next_of_type(folder, DT_DIR);
+    return folder->is_leaf ? NULL : next_of_type(folder, DT_DIR);
 }
 
 const char *folder_next_file(struct folder *folder)

@@ -13,8 +13,16 @@ static void changed(struct jobs *jobs)
     jobs->unsaved = true;
 }
 
+static void release_facts(struct shared_facts **facts)
+{
+    if (*facts && !--(*facts)->holders)
+        free(*facts);
+    *facts = NULL;
+}
+
 static void forget_facts(struct job *job)
 {
+    release_facts(&job->shared);
     for (size_t i = 0; i < job->facts.count; i++) {
         free((char *)job->facts.items[i].name);
         free((char *)job->facts.items[i].value);
@@ -147,6 +155,7 @@ bool jobs_set_fact(struct jobs *jobs, struct job *job, const char *name, const c
     }
     free((char *)fact->value);
     fact->value = copy;
+    release_facts(&job->shared);
     changed(jobs);
     return true;
 }
@@ -227,13 +236,40 @@ void job_snapshot_release(struct job_snapshot *snapshot)
 {
     if (!snapshot || --snapshot->holders)
         return;
+    for (size_t i = 0; snapshot->facts && i < snapshot->view.count; i++)
+        release_facts(&snapshot->facts[i]);
     hash_table_free(&snapshot->by_id);
     arena_free(&snapshot->memory);
     free(snapshot);
 }
 
-static bool copy_job(struct arena *arena, const struct job *job, struct source_job *copy)
+static struct shared_facts *share_facts(const struct job *job)
 {
+    const struct rec_fact *facts = job->facts.items;
+    size_t count = job->facts.count, size = sizeof(struct shared_facts) + count * sizeof *facts;
+    for (size_t i = 0; i < count; i++)
+        size += strlen(facts[i].name) + strlen(facts[i].value) + 2;
+    struct shared_facts *shared = malloc(size);
+    if (!shared)
+        return NULL;
+    shared->holders = 1;
+    shared->count = count;
+    char *name = (char *)&shared->items[count];
+    for (size_t i = 0; i < count; i++) {
+        char *value = stpcpy(name, facts[i].name) + 1;
+        shared->items[i] = (struct rec_fact){name, value};
+        name = stpcpy(value, facts[i].value) + 1;
+    }
+    return shared;
+}
+
+static bool copy_job(struct arena *arena, struct job *job, struct source_job *copy,
+                     struct shared_facts **held)
+{
+    if (!job->shared && !(job->shared = share_facts(job)))
+        return false;
+    *held = job->shared;
+    job->shared->holders++;
     *copy = (struct source_job){.id = arena_strdup(arena, job->id),
                                 .serial = job->serial,
                                 .origin = job->origin,
@@ -245,11 +281,11 @@ static bool copy_job(struct arena *arena, const struct job *job, struct source_j
     if (copy->n_pids &&
         !(copy->pids = arena_copy(arena, job->pids.items, job->pids.count, sizeof(pid_t))))
         return false;
-    struct rec_facts facts = {job->facts.items, job->facts.count};
-    return copy->id && rec_facts_copy(arena, facts, &copy->facts);
+    copy->facts = (struct rec_facts){job->shared->items, job->shared->count};
+    return copy->id;
 }
 
-static struct job_snapshot *new_snapshot(const struct jobs *jobs)
+static struct job_snapshot *new_snapshot(struct jobs *jobs)
 {
     struct job_snapshot *snapshot = calloc(1, sizeof *snapshot);
     if (!snapshot)
@@ -260,11 +296,12 @@ static struct job_snapshot *new_snapshot(const struct jobs *jobs)
         arena_alloc(&snapshot->memory, jobs->leftovers.count, sizeof *leftovers);
     snapshot->view = (struct source_jobs){items, jobs->open.count, leftovers, jobs->leftovers.count,
                                           jobs->revision};
-    bool whole = items && leftovers;
+    snapshot->facts = arena_alloc(&snapshot->memory, jobs->open.count, sizeof(struct shared_facts *));
+    bool whole = items && leftovers && snapshot->facts;
     for (size_t i = 0; whole && i < jobs->leftovers.count; i++)
         whole = (leftovers[i] = arena_strdup(&snapshot->memory, jobs->leftovers.items[i])) != NULL;
     for (size_t i = 0; whole && i < jobs->open.count; i++)
-        whole = copy_job(&snapshot->memory, &jobs->open.items[i], &items[i]) &&
+        whole = copy_job(&snapshot->memory, &jobs->open.items[i], &items[i], &snapshot->facts[i]) &&
                 hash_table_add(&snapshot->by_id, names_hash(items[i].id), i + 1);
     partial_find_others_cpus(jobs, &snapshot->others_cpus);
     if (whole)

@@ -15,6 +15,13 @@ enum {
     JOB_MAX_FACT_VALUE = 32767, /* room for any list of CPUs */
 };
 
+/* A job's facts as snapshots share them, so that a change to one job copies no other's. */
+struct shared_facts {
+    unsigned holders;
+    size_t count;
+    struct rec_fact items[]; /* and then their text */
+};
+
 struct job {
     char *id;
     uint64_t serial;
@@ -24,6 +31,7 @@ struct job {
     bool is_marked;    /* the next sample is taken for a mark or a loan of its own */
     bool reopens;      /* a source began it again before its last sample was taken */
     ARRAY(struct rec_fact) facts;
+    struct shared_facts *shared; /* NULL if they have changed since the last snapshot */
     size_t n_recorded; /* the facts that come first, whose names have no dot in front */
     ARRAY(pid_t) pids;
     struct load marks, loans; /* asked for by its user */
@@ -31,6 +39,7 @@ struct job {
 
 struct job_snapshot {
     struct source_jobs view;
+    struct shared_facts **facts; /* of each job */
     struct hash_table by_id;
     struct cpulist others_cpus; /* that a partial sample leaves out */
     struct arena memory;

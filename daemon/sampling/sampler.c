@@ -131,7 +131,19 @@ static bool gather_mark(struct sampler *sampler, const char *kind, const char *s
     return ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){kind, subject, ""});
 }
 
-/* What a partial sample leaves waits for a whole one. A note for all jobs goes in both. */
+/* A job that ends in a partial sample will not be in the whole one that has the note for all. */
+static bool gather_note_for_ending_jobs(struct sampler *sampler, const char *text)
+{
+    bool fits = true;
+    for (size_t i = 0; fits && i < sampler->jobs.open.count; i++) {
+        const struct job *job = &sampler->jobs.open.items[i];
+        fits = !job->ends ||
+               ARRAY_PUSH(sampler->sample_marks, (struct rec_mark){REC_MARK_NOTE, job->id, text});
+    }
+    return fits;
+}
+
+/* What a partial sample leaves waits for a whole one. */
 static bool gather_waiting_marks(struct sampler *sampler)
 {
     bool is_partial = sampler->sources.is_partial, fits = true;
@@ -141,8 +153,10 @@ static bool gather_waiting_marks(struct sampler *sampler)
         const struct job *job = is_partial ? jobs_find(&sampler->jobs, mark->subject) : NULL;
         waiting->is_taken =
             mark_is_ready(waiting) && (!is_partial || (job && job_needs_sample(job)));
-        if (waiting->is_taken || (!*mark->subject && text_equal(mark->kind, REC_MARK_NOTE)))
+        if (waiting->is_taken)
             fits = fits && ARRAY_PUSH(sampler->sample_marks, *mark);
+        else if (!*mark->subject && text_equal(mark->kind, REC_MARK_NOTE))
+            fits = fits && gather_note_for_ending_jobs(sampler, mark->text);
     }
     return fits;
 }

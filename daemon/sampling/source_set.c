@@ -75,15 +75,17 @@ int source_set_init(struct source_set *sources, struct js_error *error)
     return result < 0 || (shared->root && shared->config_dir) ? result : error_no_memory(error);
 }
 
-/* A descriptor is watched only while its source is idle, and so cannot be closed meanwhile. */
+/* A descriptor is watched only while its source is idle, and so cannot be closed meanwhile. In
+ * between it is only silenced, since the kernel goes through all of an epoll descriptor to add it. */
 static void watch(struct source_set *sources, struct runner *runner, int fd)
 {
     if (runner->watched == fd)
         return;
     if (runner->watched >= 0)
-        epoll_ctl(sources->watch_fd, EPOLL_CTL_DEL, runner->watched, NULL);
+        epoll_ctl(sources->watch_fd, EPOLL_CTL_MOD, runner->watched,
+                  &(struct epoll_event){EPOLLONESHOT, {.ptr = runner}});
     struct epoll_event event = {EPOLLIN, {.ptr = runner}};
-    if (fd >= 0 && epoll_ctl(sources->watch_fd, EPOLL_CTL_ADD, fd, &event) < 0)
+    if (fd >= 0 && epoll_ctl(sources->watch_fd, EPOLL_CTL_MOD, fd, &event) < 0 && epoll_ctl(sources->watch_fd, EPOLL_CTL_ADD, fd, &event) < 0)
         fd = -1;
     runner->watched = fd;
 }
@@ -175,8 +177,11 @@ void source_set_serve_watches(struct source_set *sources)
     struct epoll_event events[N_SOURCES];
     int count = epoll_wait(sources->watch_fd, events, N_SOURCES, 0);
     sources->shared.stat.fresh = false;
-    for (int i = 0; i < count; i++)
-        start(sources, events[i].data.ptr, TASK_POLL, clock_steady());
+    for (int i = 0; i < count; i++) {
+        struct runner *runner = events[i].data.ptr;
+        if (runner->watched >= 0)
+            start(sources, runner, TASK_POLL, clock_steady());
+    }
 }
 
 int64_t source_set_poll(struct source_set *sources)
@@ -285,6 +290,33 @@ static bool any_job_begins(const struct jobs *jobs)
     return false;
 }
 
+static bool has_cpu_table(const struct source *source)
+{
+    for (size_t i = 0; i < source->tables.count; i++)
+        if (source->tables.items[i]->is_per_cpu)
+            return true;
+    return false;
+}
+
+/* A slow source of jobs may bring a job, or a job's CPUs, into a partial sample after the others
+ * have left those CPUs out. */
+static void read_missed_cpus(struct source_set *sources, struct read_round *round)
+{
+    struct job_snapshot *now = jobs_snapshot(sources->jobs);
+    for (size_t i = 0; now && i < sources->n_active; i++) {
+        struct runner *runner = sources->active[i];
+        const struct job_snapshot *then = runner->busy ? NULL : runner->source.jobs;
+        if (then && runner->has_values && has_cpu_table(&runner->source) &&
+            memcmp(&then->others_cpus, &now->others_cpus, sizeof now->others_cpus) != 0) {
+            runner->wanted = true;
+            runner->has_values = false;
+            round->began = clock_steady();
+        }
+    }
+    job_snapshot_release(now);
+    read_and_wait(sources, round, false);
+}
+
 struct sample_time source_set_read(struct source_set *sources, int64_t timeout, int urgent_fd)
 {
     struct read_round round = {clock_steady(), timeout, urgent_fd, any_job_begins(sources->jobs)};
@@ -303,6 +335,8 @@ struct sample_time source_set_read(struct source_set *sources, int64_t timeout, 
     struct sample_time moment = {clock_wall(), clock_steady()};
     round.job_begins = any_job_begins(sources->jobs);
     read_and_wait(sources, &round, false);
+    if (sources->is_partial)
+        read_missed_cpus(sources, &round);
 
     for (size_t i = 0; i < sources->n_active; i++) {
         struct runner *runner = sources->active[i];

@@ -118,17 +118,34 @@ static struct bytes *buffer_of(struct source *source)
     return source->on_main_thread ? &source->shared->text : &source->text;
 }
 
-char *source_read_at(struct source *source, int folder, const char *name)
+static char *read_once(struct source *source, int folder, const char *name, size_t enough)
 {
     enter_file(source, name);
     int fd = openat(folder, name, O_RDONLY | O_CLOEXEC | O_NOCTTY);
-    int code = fd < 0 ? errno : read_text(fd, false, 0, buffer_of(source));
+    int code = fd < 0 ? errno : read_text(fd, false, enough, buffer_of(source));
     if (fd >= 0) {
         if (!source->on_main_thread && !source->class->may_block && source_is_live(source))
             kernel_file_system(source, fd);
         close(fd);
     }
     return leave_file(source, name, buffer_of(source)->data, code);
+}
+
+char *source_read_at(struct source *source, int folder, const char *name)
+{
+    return read_once(source, folder, name, 0);
+}
+
+char *source_read_whole_at(struct source *source, int folder, const char *name)
+{
+    return read_once(source, folder, name, KERNEL_PAGE);
+}
+
+char *source_read_whole(struct source *source, const char *format, ...)
+{
+    char path[PATH_MAX];
+    FORMAT_PATH(source, path, format);
+    return source_read_whole_at(source, AT_FDCWD, path);
 }
 
 char *source_read(struct source *source, const char *format, ...)

@@ -151,6 +151,10 @@ bool source_exists(struct source *source, const char *format, ...) PRINTF_LIKE(2
 /* Likewise, relative to an open folder, such as a process's. */
 char *source_read_at(struct source *source, int folder, const char *name);
 
+/* Likewise, for a file that one read gives whole, such as a cgroup's figures. */
+char *source_read_whole_at(struct source *source, int folder, const char *name);
+char *source_read_whole(struct source *source, const char *format, ...) PRINTF_LIKE(2);
+
 /* A file that is read again and again. It need not exist yet. The kernel's files are kept open,
  * and opened anew after an error; ordinary files are opened each time, as they may be replaced. */
 struct source_file;
