@@ -246,7 +246,8 @@ static void take_suspension(struct cgroup_walk *walk)
         .cpu_time = lasting(totals, USAGE_USER) + lasting(totals, USAGE_SYSTEM),
     };
     now.is_suspended =
-        (totals->steps.is_for_sample || suspension_is_likely(&totals->suspension, now)) && is_suspended(walk);
+        (totals->steps.is_for_sample || suspension_is_likely(&totals->suspension, now)) &&
+        is_suspended(walk);
     suspension_add(&totals->suspension, now);
 }
 

@@ -21,10 +21,10 @@ struct hierarchy {
 struct job_folder {
     char path[CGROUP_PATH_SIZE]; /* the same in each hierarchy: "/slurm/uid_5001/job_7" */
     enum cgroup_naming naming;
-    size_t id_at;         /* where the job's id starts in it, if it is named by id */
-    unsigned hierarchies; /* a bit for each that has it */
+    size_t id_at;                  /* where the job's id starts in it, if it is named by id */
+    unsigned hierarchies;          /* a bit for each that has it */
     int parents[MOST_HIERARCHIES]; /* the watches on the folders that hold it */
-    bool is_known;        /* for whoever goes through the result of a scan */
+    bool is_known;                 /* for whoever goes through the result of a scan */
 };
 
 struct cgroup_tree {

@@ -27,8 +27,9 @@ enum {
 /* The name may hold brackets, spaces and newlines. */
 bool process_read_stat(struct source *source, pid_t pid, pid_t thread, struct process_stat *stat)
 {
-    const char *text = thread ? source_read_whole(source, "/proc/%d/task/%d/stat", (int)pid, (int)thread)
-                              : source_read_whole(source, "/proc/%d/stat", (int)pid);
+    const char *text =
+        thread ? source_read_whole(source, "/proc/%d/task/%d/stat", (int)pid, (int)thread)
+               : source_read_whole(source, "/proc/%d/stat", (int)pid);
     const char *first = text ? strchr(text, '(') : NULL, *last = first ? strrchr(first, ')') : NULL;
     uint64_t fields[FIELD_RESIDENT + 1] = {0};
     const char *at = last;

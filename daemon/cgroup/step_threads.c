@@ -48,7 +48,8 @@ static bool sleeps_for_files(const struct job_reading *reading, pid_t pid, pid_t
     /* Version 1's freezer leaves threads in the state of a wait for a disk. */
     if (reading->is_suspended || state != 'S')
         return !reading->is_suspended && (state == 'D' || state == 'I');
-    const char *place = source_read_whole(reading->source, "/proc/%d/task/%d/wchan", (int)pid, (int)id);
+    const char *place =
+        source_read_whole(reading->source, "/proc/%d/task/%d/wchan", (int)pid, (int)id);
     for (size_t i = 0; place && i < COUNT_OF(file_waits); i++)
         if (text_starts(place, file_waits[i]))
             return true;
@@ -59,9 +60,9 @@ static bool read_times(struct source *source, const struct step_process *process
                        uint64_t *ran, uint64_t *waited)
 {
     uint64_t turns;
-    const char *at = id == process->pid
-                         ? source_read_whole(source, "/proc/%d/schedstat", (int)id)
-                         : source_read_whole(source, "/proc/%d/task/%d/schedstat", process->pid, (int)id);
+    const char *at = id == process->pid ? source_read_whole(source, "/proc/%d/schedstat", (int)id)
+                                        : source_read_whole(source, "/proc/%d/task/%d/schedstat",
+                                                            process->pid, (int)id);
     /* A kernel that does not keep these gives zeros. */
     return at && scan_u64(&at, ran) && scan_u64(&at, waited) && scan_u64(&at, &turns) && turns &&
            (*ran | *waited) < UINT64_C(1) << 61;

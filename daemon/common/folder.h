@@ -19,7 +19,8 @@ bool folder_open(struct folder *folder, const char *path);
 bool folder_open_at(struct folder *folder, int parent, const char *name);
 void folder_close(struct folder *folder);
 
-/* Spares folder_next the many files of a cgroup whose count of links shows that it has no folder. */
+/* Spares folder_next the many files of a cgroup whose count of links shows that it has no folder.
+ */
 void folder_check_leaf(struct folder *folder);
 
 /* The name of the next folder in it, or of the next file, or NULL. It lasts until the next call. */

@@ -296,7 +296,8 @@ static struct job_snapshot *new_snapshot(struct jobs *jobs)
         arena_alloc(&snapshot->memory, jobs->leftovers.count, sizeof *leftovers);
     snapshot->view = (struct source_jobs){items, jobs->open.count, leftovers, jobs->leftovers.count,
                                           jobs->revision};
-    snapshot->facts = arena_alloc(&snapshot->memory, jobs->open.count, sizeof(struct shared_facts *));
+    snapshot->facts =
+        arena_alloc(&snapshot->memory, jobs->open.count, sizeof(struct shared_facts *));
     bool whole = items && leftovers && snapshot->facts;
     for (size_t i = 0; whole && i < jobs->leftovers.count; i++)
         whole = (leftovers[i] = arena_strdup(&snapshot->memory, jobs->leftovers.items[i])) != NULL;

@@ -32,7 +32,7 @@ struct job {
     bool reopens;      /* a source began it again before its last sample was taken */
     ARRAY(struct rec_fact) facts;
     struct shared_facts *shared; /* NULL if they have changed since the last snapshot */
-    size_t n_recorded; /* the facts that come first, whose names have no dot in front */
+    size_t n_recorded;           /* the facts that come first, whose names have no dot in front */
     ARRAY(pid_t) pids;
     struct load marks, loans; /* asked for by its user */
 };

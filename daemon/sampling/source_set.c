@@ -76,7 +76,8 @@ int source_set_init(struct source_set *sources, struct js_error *error)
 }
 
 /* A descriptor is watched only while its source is idle, and so cannot be closed meanwhile. In
- * between it is only silenced, since the kernel goes through all of an epoll descriptor to add it. */
+ * between it is only silenced, since the kernel goes through all of an epoll descriptor to add it.
+ */
 static void watch(struct source_set *sources, struct runner *runner, int fd)
 {
     if (runner->watched == fd)
@@ -85,7 +86,8 @@ static void watch(struct source_set *sources, struct runner *runner, int fd)
         epoll_ctl(sources->watch_fd, EPOLL_CTL_MOD, runner->watched,
                   &(struct epoll_event){EPOLLONESHOT, {.ptr = runner}});
     struct epoll_event event = {EPOLLIN, {.ptr = runner}};
-    if (fd >= 0 && epoll_ctl(sources->watch_fd, EPOLL_CTL_MOD, fd, &event) < 0 && epoll_ctl(sources->watch_fd, EPOLL_CTL_ADD, fd, &event) < 0)
+    if (fd >= 0 && epoll_ctl(sources->watch_fd, EPOLL_CTL_MOD, fd, &event) < 0 &&
+        epoll_ctl(sources->watch_fd, EPOLL_CTL_ADD, fd, &event) < 0)
         fd = -1;
     runner->watched = fd;
 }

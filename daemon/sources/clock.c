@@ -148,7 +148,8 @@ static void read_cpus(struct source *source, struct clocks *clocks)
         package->n_busy = package->khz_sum = package->core_throttles = 0;
     }
     for (size_t i = 0; i < clocks->cpus.count; i++) {
-        struct clock_cpu *cpu = &clocks->cpus.items[(clocks->first_in_turn + i) % clocks->cpus.count];
+        struct clock_cpu *cpu =
+            &clocks->cpus.items[(clocks->first_in_turn + i) % clocks->cpus.count];
         struct clock_package *package = &clocks->packages.items[cpu->package];
         uint64_t khz;
         /* A CPU that has gone offline keeps its count. */

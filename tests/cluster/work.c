@@ -37,7 +37,8 @@ static void rest(double seconds)
 
 static void *spin(void *seconds)
 {
-    while (seconds_of(CLOCK_THREAD_CPUTIME_ID) < *(double *)seconds)
+    double until = seconds_of(CLOCK_THREAD_CPUTIME_ID) + *(double *)seconds;
+    while (seconds_of(CLOCK_THREAD_CPUTIME_ID) < until)
         for (volatile int i = 0; i < 10000; i++)
             continue;
     return NULL;

@@ -5,9 +5,9 @@ import platform
 import shutil
 
 import cross
+import guest
 import live_file
 import pytest
-import guest
 from conftest import SOURCE
 
 pytestmark = [
@@ -36,7 +36,9 @@ def make_root(jobstatsd, work):
 @pytest.fixture(scope="module")
 def results(jobstatsd, tmp_path_factory):
     work = tmp_path_factory.mktemp("guest")
-    return guest.boot(make_root(jobstatsd, work), work)[0]
+    folder, output = guest.boot(make_root(jobstatsd, work), work)
+    assert "jobstatsd:" not in output, output
+    return folder
 
 
 @pytest.fixture

@@ -2,17 +2,19 @@
 
 import itertools
 import json
+import os
 import shutil
 import time
 import zlib
+from concurrent.futures import ThreadPoolExecutor
 
 import live_file
 import msgpack
 import pytest
 from conftest import SOURCE
 from packed_file import PackedFile
-from sampled_node import Clocks, SampledNode, proc_stat, request
-from test_cgroups import SCOPE, put, put_process, remove, v2
+from sampled_node import Clocks, SampledNode, eventually, proc_stat, request
+from test_cgroups import MOUNT, SCOPE, put, put_process, remove, v2
 from test_dashboards import parse
 
 FORMATS = SOURCE / "tests/formats"
@@ -208,6 +210,44 @@ def test_counters_that_start_anew_are_told_to_all_jobs(crowd, node):
     [first] = [sample for sample in node.samples() if ("7", "") in sample.marked("begin")]
     assert first.is_partial and "energy" not in first.values
     assert not marked.is_partial and "energy" in marked.values
+
+
+def test_a_note_for_all_reaches_each_job_once(crowd, node, show):
+    crowd.work(1)
+    crowd.begin(7, 10)
+    crowd.work(1)
+    node.put("proc/stat", "nothing\n")
+    node("mark", "--job=103", "phase", env=crowd.clocks.environment)
+    crowd.work(1)
+    crowd.end(7)
+    crowd.interval()
+    for job in "7", "103", "104":
+        notes = [mark["text"] for mark in show(job, node.spool)["marks"] if mark["kind"] == "note"]
+        assert notes == ["source cpu was not read: /proc/stat lists no CPU"]
+
+
+def test_a_partial_sample_has_the_cpus_that_a_slow_cgroup_brings(node):
+    node.options["sources"] = "cgroup,cpu"
+    node.put("proc/stat", proc_stat(dict.fromkeys(range(N_CPUS), 0)))
+    for cpu in range(9):
+        put(node, f"{SCOPE}/job_{100 + cpu}", v2(cpus=cpu, pids=[100 + cpu]))
+    node.start()
+    eventually(lambda: len(node.collect().jobs) == 9)
+    # The other sources do not wait long for this one.
+    slow = node.root / MOUNT / SCOPE / "job_103/cpuset.cpus.effective"
+    os.mkfifo(slow.with_name("new"))
+    slow.with_name("new").rename(slow)
+    with ThreadPoolExecutor() as pool:
+        pool.submit(node, "mark", "--job=103", "phase")
+        with slow.open("w") as pipe:
+            node.put(slow.relative_to(node.root), "3,10\n")
+            time.sleep(0.2)
+            pipe.write("3,10\n")
+    (marked,) = [sample for sample in node.samples() if sample.marked("text")]
+    assert marked.is_partial
+    assert (
+        "cpu" not in marked.values or ",".join(marked.values["cpu"]) == marked.jobs["103"]["cpus"]
+    )
 
 
 def with_steady_wall(data, boot):

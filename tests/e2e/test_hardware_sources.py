@@ -8,7 +8,7 @@ import tarfile
 import time
 
 import pytest
-from sampled_node import eventually
+from sampled_node import Clocks, eventually
 
 
 def unpack(node, data, name, sources):
@@ -260,3 +260,42 @@ def test_memory_controllers_as_the_kernel_describes_them(node, tmp_path, jobstat
     assert shown["metrics"]["memory_bandwidth"]["value"] == pytest.approx(32e9, rel=0.25)
     given_up = change_over("2", "--set", "counters=off")
     assert given_up["running"] == given_up["read_bytes"] == 0 and given_up["enabled"] > 3e8
+
+
+def test_the_clock_rate_of_busy_cpus_and_throttling(node, tmp_path):
+    """CPUs 0 and 1 are the threads of one core, and 2 and 3 are cores of another package."""
+    for cpu, khz in enumerate([2_000_000, 3_000_000, 800_000, 800_000]):
+        files = {
+            "topology/physical_package_id": cpu // 2,
+            "topology/thread_siblings_list": "0-1" if cpu < 2 else cpu,
+            "cpufreq/scaling_cur_freq": khz,
+            "cpufreq/cpuinfo_max_freq": 3_500_000,
+            "thermal_throttle/core_throttle_count": 5,
+            "thermal_throttle/package_throttle_count": 7,
+        }
+        for name, value in files.items():
+            node.put(f"sys/devices/system/cpu/cpu{cpu}/{name}", f"{value}\n")
+    node.put("sys/devices/system/cpu/cpu0/thermal_throttle/package_throttle_total_time_ms", "90\n")
+
+    def spend(seconds):
+        ticks = [(100 * seconds, 0)] * 2 + [(50 * seconds, 50 * seconds)] * 2
+        lines = [f"cpu{n} {busy} 0 0 {idle} 0 0 0 0\n" for n, (busy, idle) in enumerate(ticks)]
+        node.put("proc/stat", f"cpu  1 2 3 4\n{''.join(lines)}")
+
+    node.options["sources"] = "clock"
+    clocks = Clocks(node, tmp_path, frozen=True)
+    spend(1)
+    node.start(env=clocks.environment)
+    clocks.request("collect")
+    assert not node.samples()[-1].values["clock"]
+    clocks.request("begin", "7")
+    assert "busy_khz" not in node.samples()[-1].values["clock"]["0"]
+    spend(31)
+    clocks.move(30)
+    for _ in range(2):
+        clocks.request("collect")
+        both = {"highest_khz": 3_500_000, "package_throttles": 7}
+        assert node.samples()[-1].values["clock"] == {
+            "0": {**both, "busy_khz": 2_500_000, "core_throttles": 5, "throttled": 90},
+            "1": {**both, "core_throttles": 10},
+        }

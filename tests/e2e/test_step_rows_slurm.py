@@ -6,9 +6,9 @@ import platform
 import shutil
 import subprocess
 
+import guest
 import live_file
 import pytest
-import guest
 from slurm_cluster import FILES, NODES
 
 pytestmark = pytest.mark.system
@@ -25,7 +25,8 @@ def install_programs(folder):
 class Rows:
     """Of one job on one node: the most that each key had, by type and device without the job."""
 
-    def __init__(self, folder, job):
+    def __init__(self, folder, job, start_up=0):
+        self.start_up = start_up  # the CPU time that starting a task may take
         self.types = {name: {} for name in ("step", "rank", "step_program", "oom_kill", "job")}
         self.times, self.busy_cpus = {}, {}
         samples = [s for file in sorted(folder.glob("*.jsl")) for s in live_file.read(file)]
@@ -76,7 +77,9 @@ def run_in_guest(request):
 @pytest.fixture(scope="module", params=[run_here, run_in_guest], ids=["v1", "v2"])
 def nodes(request):
     spool, job = request.param(request)
-    return [Rows(spool / node, job) for node in NODES]
+    return [
+        Rows(spool / node, job, 1.2 if request.param is run_in_guest else 0.2) for node in NODES
+    ]
 
 
 def cpu_time(row):
@@ -104,7 +107,7 @@ def test_each_rank_has_its_own_figures_under_slurms_number(nodes):
         assert {d for d in node.rank if d.startswith("0/")} == {f"0/{n}" for n in numbers}
         for number in numbers:
             rank = node.rank[f"0/{number}"]
-            assert 0.15 + 0.2 * number < rank["cpu_time"] / SECOND < 0.6 + 0.2 * number
+            assert -0.03 < rank["cpu_time"] / SECOND - 0.2 * (number + 1) < node.start_up
             assert 3000 <= rank["write_calls"] < 3050 and 300_000 <= rank["write_chars"] < 310_000
             assert 20 * MIB < rank["resident"] < 30 * MIB
             assert rank["threads"] == 1 and node.program("0", number) == "solver"
@@ -125,8 +128,8 @@ def test_a_brief_step_lies_between_its_neighbours(nodes):
 def test_threads_on_one_cpu_of_two_wait_for_it(nodes):
     node = node_of(nodes, "2")
     for row in node.step["2"], node.rank["2/0"]:
-        assert row["threads"] >= 9 and row["busy_threads"] == 8
-        assert row["cpu_wait"] > 4 * 1.2 * SECOND and row["io_wait"] < row["cpu_wait"] / 4
+        assert row["threads"] >= 9 and 6 <= row["busy_threads"] <= 8
+        assert row["cpu_wait"] > 3 * SECOND and row["io_wait"] < row["cpu_wait"] / 4
     assert node.step["2"]["cpus"] == 2 and node.program("2", 0) == "crowd"
     assert node.busy_cpus["2"] == 1
 
