@@ -103,3 +103,18 @@ def test_an_array_has_the_tasks_that_wait_or_were_cancelled(cluster):
     cluster.run("scancel", array)
     cluster.wait()
     eventually(lambda: counts() == {"failed": 1, "cancelled": 8}, timeout=60)
+
+
+def test_slurm_names_the_steps(cluster):
+    job = cluster.submit("srun -J 'a|b' load 0.5 30 2; srun sh -c 'exit 4'", "--mem=200M")
+    cluster.wait()
+    eventually(lambda: ask(cluster, "show", job)[0].get("state") == "FAILED", timeout=60)
+    steps = {step["step"]: step for step in ask(cluster, "show", job)[0]["steps"]}
+    assert [steps["0"][name] for name in ("name", "state", "program")] == [
+        "a|b",
+        "COMPLETED",
+        "load",
+    ]
+    assert 0.45 <= steps["0"]["cpu_seconds"] < 1
+    [failed] = ask(cluster, "show", f"{job}.1")
+    assert (failed["state"], failed["exit_code"]) == ("FAILED", "4:0")

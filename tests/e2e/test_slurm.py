@@ -237,4 +237,3 @@ def test_steps_have_their_own_figures(cluster):
         assert step["metrics"]["cpu_usage"]["value"] == pytest.approx(
             steps[number]["cpu_usage"], rel=0.1
         )
-    print(cluster.jobstats("show", job, f"{job}.0"))

@@ -133,8 +133,9 @@ def test_packing_threads_and_pruning_change_nothing(site, job, tmp_path):
     assert answers(Answers(site.jobstats, tmp_path / "packed")) == before
     site.prune()
     assert answers(site) == before
-    site.run("series", "3.1", "job", "user", status=1)
-    assert "pruned" in site.stderr
+    for words in (("series", "3.1", "job", "user"), ("plot", "3.1", "cpu_usage")):
+        site.run(*words, status=1)
+        assert "pruned" in site.stderr
 
 
 def test_a_running_job_goes_on_from_its_saved_state(binding, site):
