@@ -24,6 +24,8 @@ static int take_entry(void *context, const struct ini_entry *entry, struct js_er
         return error_set(error, EINVAL, "the only key here is 'programs'");
     if (strchr(entry->value, '/'))
         return error_set(error, EINVAL, "give a program's name without its folder");
+    if (strstr(entry->value, "\u00a0"))
+        return error_set(error, EINVAL, "it has a no-break space; separate names with plain ones");
     if (!application)
         all->launchers_hash = hash_mix(all->launchers_hash + 1, names_hash(entry->value));
     char *rest = arena_strdup(&all->memory, entry->value);

@@ -6,6 +6,7 @@
 #include "base/names.h"
 #include "base/text.h"
 #include "render/job/array.h"
+#include "render/job/steps.h"
 
 struct visit {
     struct export *export;
@@ -120,7 +121,7 @@ int export_check(const struct export *export, struct js_error *error)
     const struct js_run_info *run = js_run_get_info(export->run);
     for (size_t i = 0; js_run_problem(export->run, i); i++)
         messages_problem(export->messages, js_run_problem(export->run, i));
-    if (array_refuse_samples(export->run, error) < 0)
+    if (array_refuse_samples(export->run, error) < 0 || step_refuse_samples(export->run, error) < 0)
         return -ENODATA;
     return run->n_hosts ? 0
                         : error_set(error, ENODATA, "job %s has no samples to export", run->job);

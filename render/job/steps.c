@@ -3,6 +3,7 @@
 #include <math.h>
 
 #include "base/array.h"
+#include "base/error.h"
 #include "base/text.h"
 #include "render/format/spell.h"
 
@@ -269,4 +270,13 @@ void job_text_steps(struct screen *screen, const struct js_run *run,
     if (verbose || js_run_get_info(run)->subject == JS_SUBJECT_STEP)
         print_ranks(screen, summary, verbose);
     print_programs(screen, summary, verbose);
+}
+
+int step_refuse_samples(const struct js_run *run, struct js_error *error)
+{
+    const struct js_run_info *info = js_run_get_info(run);
+    return info->subject == JS_SUBJECT_STEP && info->pruned
+               ? error_set(error, ENODATA,
+                           "step %s's samples were pruned; only its summary is left", info->job)
+               : 0;
 }

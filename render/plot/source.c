@@ -6,6 +6,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "render/job/array.h"
+#include "render/job/steps.h"
 
 struct plot_reader {
     struct js_run *run;
@@ -193,7 +194,7 @@ static int take_host_at(struct plot_reader *reader, size_t index, const char *ty
 static int take_hosts(struct plot_reader *reader, struct js_error *error)
 {
     const struct plot_request *request = reader->request;
-    if (array_refuse_samples(reader->run, error) < 0)
+    if (array_refuse_samples(reader->run, error) < 0 || step_refuse_samples(reader->run, error) < 0)
         return -ENODATA;
     if (!js_run_get_info(reader->run)->n_hosts)
         return error_set(error, ENODATA, "job %s has no samples, so there is nothing to draw",

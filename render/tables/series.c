@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "render/job/array.h"
+#include "render/job/steps.h"
 
 struct series_writer {
     struct series_request asked;
@@ -193,13 +194,10 @@ int series_write(FILE *out, enum format format, struct js_run *run,
     static const char *const columns[] = {"time", "host", "device", "value", NULL};
     for (size_t i = 0; js_run_problem(run, i); i++)
         messages_problem(messages, js_run_problem(run, i));
-    if (array_refuse_samples(run, error) < 0)
+    if (array_refuse_samples(run, error) < 0 || step_refuse_samples(run, error) < 0)
         return -ENODATA;
     if (!js_run_get_info(run)->n_hosts)
-        return error_set(error, ENODATA,
-                         js_run_get_info(run)->pruned
-                             ? "job %s's samples were pruned; only its summary is left"
-                             : "job %s is in accounting, but has no samples",
+        return error_set(error, ENODATA, "job %s is in accounting, but has no samples",
                          js_run_get_info(run)->job);
     struct series_writer writer = {*request, messages, .table = table_start(out, format, columns),
                                    .is_of_step = js_run_fact(run, "step")};
