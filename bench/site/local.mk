@@ -6,5 +6,6 @@ tests_helper_site_SOURCES = bench/cluster/hardware.c bench/site/accounting.c \
 	bench/site/speed.c bench/site/speed.h
 tests_helper_site_LDADD = ship/libship.la record/librecord.la
 
+EXTRA_DIST += bench/nodes.py
 EXTRA_DIST += bench/site/README.md bench/site_cost.py bench/site_archives.py bench/site_launch.py \
 	bench/site_live.py bench/site_measure.py bench/site_runs.py bench/site_samples.py

@@ -9,6 +9,7 @@ reader_libreader_la_SOURCES += reader/index/hosts.c reader/index/hosts.h
 reader_libreader_la_SOURCES += reader/index/index.c reader/index/index.h
 reader_libreader_la_SOURCES += reader/index/items.c
 reader_libreader_la_SOURCES += reader/index/jobs.c reader/index/jobs.h
+reader_libreader_la_SOURCES += reader/index/kept_nodes.c
 reader_libreader_la_SOURCES += reader/index/layer.c reader/index/layer.h
 reader_libreader_la_SOURCES += reader/index/manifest.c reader/index/manifest.h
 reader_libreader_la_SOURCES += reader/index/nodes.c reader/index/nodes.h

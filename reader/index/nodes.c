@@ -109,22 +109,19 @@ static void set_text(struct index *index, const char **text, const char *fresh)
         index_note_memory(index, (*text = arena_strdup(&index->memory, fresh)));
 }
 
-void nodes_note_section(struct index *index, const struct file_section *section)
+void nodes_note(struct index *index, const struct known_node *seen)
 {
-    struct known_node *node = edit_node(index, short_name(section->full_name).text);
+    struct known_node *node = edit_node(index, seen->name);
     if (!node)
         return;
-    struct uptime fresh = {node->latest.node,
-                           {section->first.wall, section_time(section->first, section->last)},
-                           section->n_cpus},
-                  old = node->latest;
+    struct uptime old = node->latest, fresh = {old.node, seen->latest.period, seen->latest.cpus};
     bool is_latest = fresh.period.until >= old.period.until;
-    if (fresh.period.until > node->last_sample)
-        node->last_sample = fresh.period.until;
+    if (seen->last_sample > node->last_sample)
+        node->last_sample = seen->last_sample;
     if (is_latest) {
-        set_text(index, &node->cluster, section->cluster);
-        set_text(index, &node->cpu_model, section->cpu_model);
-        node->interval = section->interval ? section->interval : node->interval;
+        set_text(index, &node->cluster, seen->cluster);
+        set_text(index, &node->cpu_model, seen->cpu_model);
+        node->interval = seen->interval ? seen->interval : node->interval;
     }
     if (join(&node->latest, fresh, node->interval))
         return;

@@ -42,10 +42,20 @@ static inline int64_t node_patience(int64_t interval)
 
 /* ---- For those who keep it up to date ---- */
 
-void nodes_note_section(struct index *index, const struct file_section *section);
+/* Adds what is `seen` of a node in its `latest` uptime. */
+void nodes_note(struct index *index, const struct known_node *seen);
 void nodes_set_last_sample(struct index *index, const char *name, int64_t time);
 
 /* Encodes what has changed. */
 void nodes_store(struct index *index);
+
+/* ---- kept_nodes.c ---- */
+
+/* Notes what pruning recorded among these files of the summaries' folder. `sound`, if not NULL,
+ * gets the files that were read whole. */
+void nodes_read_kept(struct index *index, const struct listing *listing, struct listing *sound);
+
+/* Records all that is known in the archive, in place of the earlier record. */
+void nodes_keep(struct index *index);
 
 #endif

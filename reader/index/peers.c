@@ -144,7 +144,8 @@ static bool find_groups(const struct comparer *comparer)
         group = hash_mix(group, node->cpu_model ? names_hash(node->cpu_model) : 0);
         group = hash_mix(hash_mix(group, node->latest.cpus),
                          (uint64_t)lround(fmin(fmax(crowding, 0), 1) * CROWDING_LEVELS));
-        comparer->groups[i] = group | 1;
+        /* The counters and the kernel do not measure a clock alike. */
+        comparer->groups[i] = hash_mix(group, isnan(shares[i].figures[SHARE_CLOCK_RATE]) != 0) | 1;
     }
     for (size_t first = 0, end; first < count; first = end) {
         for (end = first + 1; end < count && shares[end].run == shares[first].run;)
@@ -167,7 +168,7 @@ static double speed_of(const struct share *share, const struct shared_run *run,
         return NAN;
     switch (measure) {
     case MEASURE_CLOCK_RATE:
-        return figures[SHARE_CLOCK_RATE];
+        return figures[isnan(figures[SHARE_CLOCK_RATE]) ? SHARE_BUSY_CLOCK_RATE : SHARE_CLOCK_RATE];
     case MEASURE_THROTTLING:
         return 1.001 - figures[SHARE_CPU_THROTTLING];
     case MEASURE_GPU_THROTTLING:

@@ -78,7 +78,13 @@ static void take_section(struct scanned *file, const struct source *source,
                                    .n_jobless = found->jobless.count};
     hosts_add_section(index, &section, source->resumed, may_grow);
     note_section(file, &section, host.text);
-    nodes_note_section(index, found);
+    struct period period = section_period(&section);
+    nodes_note(index, &(struct known_node){host.text,
+                                           found->cluster,
+                                           found->cpu_model,
+                                           period.until,
+                                           found->interval,
+                                           {0, period, found->n_cpus}});
     file->n_parts += found->job_sections.count;
     for (size_t i = 0; i < found->job_sections.count; i++) {
         const struct job_section *job = &found->job_sections.items[i];

@@ -9,8 +9,8 @@
 #include "reader/metrics/definitions.h"
 
 static const char *const metric_names[SHARE_HELD] = {
-    "cores_used", "core_usage",     "memory_peak", "clock_rate",    "cpi",
-    "flops",      "cpu_throttling", "gpu_usage",   "gpu_throttling"};
+    "cores_used", "core_usage", "memory_peak",    "clock_rate", "busy_clock_rate",
+    "cpi",        "flops",      "cpu_throttling", "gpu_usage",  "gpu_throttling"};
 
 /* An unknown one takes one byte. */
 static void code_figures(struct codec *codec, float *figures)

@@ -4,6 +4,7 @@
 
 #include "base/text.h"
 #include "reader/core/stamp.h"
+#include "reader/index/nodes.h"
 #include "reader/index/sources.h"
 #include "reader/summaries/days.h"
 
@@ -92,6 +93,7 @@ static void take_summaries(struct refresh *refresh, struct listing *listing, boo
     }
     /* A server's older names are not listed otherwise. */
     if (pruned_before != index->manifest.pruned_before) {
+        nodes_read_kept(index, listing, NULL);
         index->manifest.pruned_before = pruned_before;
         index->manifest.examined = archive_is_remote(archive) ? 0 : index->manifest.examined;
         index->is_changed = index->has_other_changes = true;

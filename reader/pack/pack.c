@@ -151,7 +151,7 @@ static int add_summaries(struct pack_work *work, struct js_error *error)
     for (size_t i = 0; !result && i < listing.files.count; i++) {
         const char *key = listing.files.items[i].path;
         if (!is_day_file(key, SUMMARIES_SUFFIX) && !is_day_file(key, KEPT_ACCOUNTING_SUFFIX) &&
-            !pruning_cut_of(key))
+            !is_day_file(key, KEPT_NODES_SUFFIX) && !pruning_cut_of(key))
             continue;
         const char *path = arena_printf(&work->memory, "%s/%s", work->packing.source, key);
         result = path && ARRAY_PUSH(work->companions, path) ? 0 : error_no_memory(error);

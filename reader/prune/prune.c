@@ -7,6 +7,7 @@
 
 #include "base/calendar.h"
 #include "base/text.h"
+#include "reader/index/nodes.h"
 #include "reader/index/query.h"
 #include "reader/index/refresh.h"
 #include "reader/index/sources.h"
@@ -228,7 +229,10 @@ static void prepare(struct index *index, const struct retention *retention,
     samples_refresh(index, &(struct refresh_scope){0});
     index_settle(index);
     survey(index, is_by_size ? INT64_MAX : retention->before, pruning->info.cut, pruning);
-    if (index_is_good(index) && sets->list.count && sets->list.items->needed < pruning->info.cut)
+    if (!sets->list.count || sets->list.items->needed >= pruning->info.cut)
+        return;
+    nodes_keep(index);
+    if (index_is_good(index))
         index_note(index, pruning_record(index->archive, pruning->info.cut, &index->cause));
 }
 

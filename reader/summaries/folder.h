@@ -10,6 +10,7 @@
 
 #define SUMMARIES_SUFFIX ".jss"
 #define KEPT_ACCOUNTING_SUFFIX ".jsa"
+#define KEPT_NODES_SUFFIX ".jsn"
 
 enum {
     DAY_LENGTH = sizeof "2024-03-01" - 1,

@@ -1,5 +1,5 @@
-/* Stored summaries. The input is a day's file, of accounting too; if it does not start as a
- * frame does, it is the inflated figures of a run. */
+/* Stored summaries. The input is a day's file, of accounting and nodes too; if it does not start as
+ * a frame does, it is the inflated figures of a run. */
 #include <endian.h>
 #include <libdeflate.h>
 #include <stdlib.h>
@@ -65,6 +65,8 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     ask_write_job();
     fuzz_write("_summaries/2023-11-14.0.jss", file.bytes.data, file.bytes.size);
     fuzz_write("_summaries/2023-11-14.0.jsa", file.bytes.data, file.bytes.size);
+    fuzz_write("_summaries/2023-11-14.0.jsn", file.bytes.data, file.bytes.size);
+    fuzz_write("_summaries/pruned-before-1600000000", "", 0);
     free(file.bytes.data);
 
     struct js_archive *archive = ask_open(fuzz_folder(), NULL, NULL);
@@ -77,6 +79,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     js_list_free(list);
     if (js_archive_find(archive, "1", &run, NULL) == 0)
         look_at(run);
+    struct js_nodes *nodes;
+    if (js_archive_nodes(archive, NULL, &nodes, NULL) == 0)
+        js_nodes_free(nodes);
     js_archive_unref(archive);
     return 0;
 }
