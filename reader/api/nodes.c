@@ -214,7 +214,7 @@ static void answer(struct index *index, void *context)
     picks_summarize_all(index, &recent, view, &nodes->problems);
     summarize_ended(index, present, "running_until", &nodes->problems);
     if (question->compares) {
-        summarize_ended(index, period, "hosts > 1 OR job GLOB '*[_[]*'", &nodes->problems);
+        summarize_ended(index, period, "1", &nodes->problems);
         survey_make(index, view, period, true, &nodes->survey);
     }
     /* The running jobs are among those, unless the period leaves them out. */

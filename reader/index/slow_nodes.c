@@ -14,7 +14,7 @@ enum {
     FEWEST_USERS = 3,
     JOBS_NAMED = 3,
     LONGEST_DAYS = 32,
-    MOST_RUNS = 300000
+    MOST_RUNS = 500000
 };
 
 static const struct {

@@ -66,7 +66,7 @@ def test_tasks_of_unlike_sizes_still_show_a_slow_clock(site):
 
 
 def test_a_first_node_that_does_more_work_is_not_slow(site):
-    assert set(slow(site(f"{JOBS} --first-works --slow-hosts 1"))) <= {"n0101"}
+    assert list(slow(site(f"{JOBS} --first-works --slow-hosts 1"))) == ["n0101"]
 
 
 def test_it_says_since_when(site):
