@@ -9,6 +9,7 @@
 #include "reader/index/jobs.h"
 #include "reader/index/slow_nodes.h"
 #include "reader/metrics/holdings.h"
+#include "reader/runs/task_id.h"
 
 #define MOST_SPREAD 0.2 /* of the logarithms of the earlier times */
 #define LEAST_RATIO 1.2
@@ -66,7 +67,6 @@ static void add_same(struct query *query, const char *column, double value)
 /* An array's tasks often differ by design, so a task is held to those of its own number. */
 static void write_query(struct query *query, const struct js_run *run)
 {
-    const char *task = run->info.job + strcspn(run->info.job, "_[");
     sqlite3_str_appendf(query->sql, "job, number, time, %s AS took, " HAS_FIGURES,
                         field_sql(FIELD_ELAPSED));
     query_add_from(query);
@@ -76,10 +76,11 @@ static void write_query(struct query *query, const struct js_run *run)
                         js_run_fact(run, "user"), js_run_fact(run, "name"),
                         field_sql(FIELD_CLUSTER), run->info.cluster, (long long)run->info.end,
                         (long long)run->info.start);
-    if (*task)
-        sqlite3_str_appendf(query->sql, " AND substr(job, -%d) = %Q", (int)strlen(task), task);
+    if (task_id_parse(run->info.job).array)
+        sqlite3_str_appendf(query->sql, " AND substr(job, length(array_id) + 1) = %Q",
+                            run->info.job + strspn(run->info.job, "0123456789"));
     else
-        query_add(query, " AND job NOT GLOB '*[_[]*'");
+        query_add(query, " AND array_id ISNULL");
     double nodes = job_number(run, "nodes");
     add_same(query, field_sql(FIELD_NODES),
              isnan(nodes) && run->info.n_hosts ? (double)run->info.n_hosts : nodes);

@@ -68,19 +68,15 @@ static int64_t find_present(struct index *index, struct problems *problems)
 }
 
 /* Where a timer summarizes the runs, the latest few are left to it. */
-static void summarize_ended(struct index *index, struct period period, const char *condition,
-                            struct problems *problems)
+static void summarize_ended(struct index *index, struct period period, struct problems *problems)
 {
     struct picks lacking = {0}, others = {0};
-    char *sql =
-        sqlite3_mprintf("hosts AND running_until <= :now AND (%s) AND " LACKS_FIGURES, condition);
-    if (index_note_memory(index, sql))
-        picks_find_sampled(index, period, sql, &lacking);
+    picks_find_sampled(index, period, "hosts AND running_until <= :now AND " LACKS_FIGURES,
+                       &lacking);
     if (lacking.list.count > FEW_RUNS && index_is_fresh(index))
         picks_find_sampled(index, period, "hosts AND " HAS_FIGURES, &others);
     if (lacking.list.count >= others.list.count)
         index_summarize(index, &lacking, false, problems);
-    sqlite3_free(sql);
     picks_free(&lacking);
     picks_free(&others);
 }
@@ -212,9 +208,10 @@ static void answer(struct index *index, void *context)
                              .wants_summaries = true,
                              .wants_recent = true};
     picks_summarize_all(index, &recent, view, &nodes->problems);
-    summarize_ended(index, present, "running_until", &nodes->problems);
+    if (question->as_of < index->now)
+        summarize_ended(index, present, &nodes->problems);
     if (question->compares) {
-        summarize_ended(index, period, "1", &nodes->problems);
+        summarize_ended(index, period, &nodes->problems);
         survey_make(index, view, period, true, &nodes->survey);
     }
     /* The running jobs are among those, unless the period leaves them out. */

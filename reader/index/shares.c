@@ -119,6 +119,7 @@ enum column {
     AT_LENGTH,
     AT_RUNNING_UNTIL,
     AT_HAS_SUCCEEDED,
+    AT_ARRAY,
     AT_SIZE,
     AT_CLUSTER,
     AT_ELAPSED
@@ -140,7 +141,7 @@ static void take_row(struct index *index, sqlite3_stmt *row, struct shares *shar
         return;
     struct coder coder;
     coder_start(&coder, index->archive, blob, (size_t)sqlite3_column_bytes(row, AT_SHARES), NULL);
-    size_t n_hosts = codec_count(&coder.codec, 0), stem = strcspn(job, "_[");
+    size_t n_hosts = codec_count(&coder.codec, 0);
     int64_t start = sqlite3_column_int64(row, AT_TIME);
     uint32_t cluster = number_of(index, &shares->clusters, index_text(index, row, AT_CLUSTER));
     struct shared_run run = {.job = arena_strdup(&shares->memory, job),
@@ -151,10 +152,11 @@ static void take_row(struct index *index, sqlite3_stmt *row, struct shares *shar
                              .user =
                                  number_of(index, &shares->users, index_text(index, row, AT_USER)),
                              .has_succeeded = sqlite3_column_int(row, AT_HAS_SUCCEEDED)};
-    if (job[stem] && n_hosts == 1) {
-        char key[REC_MAX_NAME + 64];
-        snprintf(key, sizeof key, "%u %u %d %.*s", cluster, run.user,
-                 sqlite3_column_int(row, AT_SIZE), (int)stem, job);
+    long long array = sqlite3_column_int64(row, AT_ARRAY);
+    if (array && n_hosts == 1) {
+        char key[64];
+        snprintf(key, sizeof key, "%u %u %d %lld", cluster, run.user,
+                 sqlite3_column_int(row, AT_SIZE), array);
         run.array = number_of(index, &shares->arrays, key);
     }
     for (size_t i = 0; i < n_hosts && index_note_coder(index, &coder); i++) {
@@ -180,7 +182,7 @@ void shares_find(struct index *index, const struct view *view, struct period per
             continue;
         sqlite3_str_appendf(query.sql,
                             "shares, job, user, time, length, running_until, " HAS_SUCCEEDED
-                            ", cores, %s, %s",
+                            ", array_id, cores, %s, %s",
                             field_sql(FIELD_CLUSTER), field_sql(FIELD_ELAPSED));
         query_add_from(&query);
         query_add(&query, " AND shares NOTNULL");

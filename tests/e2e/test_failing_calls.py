@@ -49,6 +49,7 @@ def made(jobstats, tmp_path):
         "audit --format=json --index={cache}/index",
         "list --where=cpu_usage>0.1 --host=n[0-1] --name=^m --index=none",
         "usage --by=user --index=none",
+        "nodes --format=json --index=none",
         "series 1 cpu user --rate --format=csv --index=none",
         "check",
         "{packed} show 1 --format=json --index=none",

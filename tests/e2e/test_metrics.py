@@ -26,6 +26,9 @@ def full_host(usage):
     host.counters(gpfs, "work", 100, 200, 1, 2, 4, 8)
     host.counters("power energy,E", "node", 700).counters("power energy,E", "cpu", 90)
     host.counters("job_energy energy,E", "1", 600_000)
+    # One call makes only gauges or only counters, so the counter is given as its level.
+    for package in 0, 1:
+        host.gauges("clock busy_khz throttled,E", package, 2_500_000, lambda t: 100 * t)
     for gpu in 1, 3:
         host.counters("gpu_activity sm,E tensor,E memory,E", gpu, gpu * 2e5, gpu * 1e5, gpu * 5e4)
     return host.counters(BLOCK, "sda", 10, 30)
@@ -61,6 +64,8 @@ def test_every_metric(make):
             "gpu_tensor_usage": 0.2,
             "gpu_bandwidth_usage": 0.1,
             "gpu_throttling": 0.5,
+            "busy_clock_rate": 2.5e9,
+            "cpu_throttling": 0.1,
             "node_power": 1400,
             "node_energy": 1400 * 3600,
             "energy_share": 1200 * 3600,

@@ -1,10 +1,12 @@
 """`show` says when a run was far slower than its user's earlier ones."""
 
+import ctypes
 import subprocess
 
 import pytest
 from booked_jobs import book, row
 from tacc_writer import CPU, Answers, job_records, write
+from test_viewer import Viewer
 
 USUAL = [3600, 3650, 3540, 3700, 3580, 3620]
 
@@ -71,7 +73,7 @@ def test_a_task_is_held_to_its_own_number_in_earlier_arrays(answers, ids, is_slo
     assert bool(comparison(answers, options, jobs[-1])) == is_slower
 
 
-def test_a_slow_node_is_named(build, jobstats, tmp_path):
+def test_a_slow_node_is_named(build, jobstats, binding, tmp_path):
     options = "--hosts 16 --cpus 1 --widest 8 --alike --job-seconds 1200 --interval 1200 --live"
     options += " --round 1200 --seconds 60000 --users 4 --slow-hosts 1 --slow-since 20000"
     subprocess.run([build / "tests/helper-site", tmp_path, *options.split()], check=True)
@@ -89,3 +91,10 @@ def test_a_slow_node_is_named(build, jobstats, tmp_path):
     answers.run("summarize")
     first = comparison(answers, (), run["job"])["differences"][0]
     assert first["name"] == "slow_node" and first["message"].startswith("n0009 was a slow node")
+
+    # That rests on other users' jobs, so its owner has the rest without it.
+    archive = binding.open(tmp_path)
+    library = ctypes.CDLL(binding._library.lib._name)
+    viewer = Viewer(library, archive._handle).narrow("u0001")
+    own = binding._nodes.compare(viewer.call("js_archive_find", run["job"].encode())[1])
+    assert own["slower"] and "slow_node" not in [one["name"] for one in own["differences"]]
