@@ -33,6 +33,7 @@ int64_t host_job_end(const struct js_run *run, const struct js_host_job *job)
 #define SAY(phrases, ...) \
     snprintf((phrases).text[(phrases).count++], sizeof *(phrases).text, __VA_ARGS__)
 
+/* They give lengths and no clock times, since a page may be read in another time zone. */
 struct phrases host_notices(const struct js_run *run, const struct js_summary *summary)
 {
     const struct js_run_info *info = js_run_get_info(run);
@@ -40,20 +41,25 @@ struct phrases host_notices(const struct js_run *run, const struct js_summary *s
     int64_t slack = 2 * info->interval, now = clock_wall(), until = host_time(run, "until");
     int64_t pruned = host_time(run, "pruned_before"), since = host_time(run, "since");
     struct phrases notices = {0};
+    int64_t kept = !pruned ? since : pruned < info->start ? pruned : info->start;
+    until = until < now ? until : now;
     if (pruned && info->start - since > slack)
-        SAY(notices, "Samples from before %s were pruned.",
-            spell_time(pruned < info->start ? pruned : info->start).text);
-    if (info->start - (pruned > since ? pruned : since) > slack)
-        SAY(notices, "It was not sampled before %s.", spell_time(info->start).text);
-    if ((until < now - SHIPPING_TIME ? until : now - SHIPPING_TIME) - info->end > slack)
-        SAY(notices, "It %s sampled after %s.", until < now ? "was not" : "has not been",
-            spell_time(info->end).text);
+        SAY(notices, "The samples of the period's first %s were pruned.",
+            spell_duration(kept - since).text);
+    if (info->start - kept > slack)
+        SAY(notices, "It was not sampled in the %s %s.", pruned ? "next" : "period's first",
+            spell_duration(info->start - kept).text);
+    if (until - info->end > slack + (now - until < SHIPPING_TIME ? SHIPPING_TIME : 0))
+        SAY(notices, "It was not sampled in the period's last %s.",
+            spell_duration(until - info->end).text);
     int64_t missed = llround((1 - quality->coverage) * (double)(info->end - info->start));
     if (quality->n_gaps && missed > 0)
         SAY(notices, "It was not sampled for %s, in %zu gap%s.", spell_duration(missed).text,
             quality->n_gaps, plural(quality->n_gaps));
-    if (quality->n_reboots)
-        SAY(notices, "It was rebooted %zu time%s.", quality->n_reboots, plural(quality->n_reboots));
+    if (quality->n_reboots == 1)
+        SAY(notices, "It was rebooted once.");
+    else if (quality->n_reboots)
+        SAY(notices, "It was rebooted %zu times.", quality->n_reboots);
     if (!quality->n_hosts_with_data)
         SAY(notices, "Too few samples were recorded to say what it did.");
     return notices;

@@ -33,6 +33,8 @@ static void write_marks(struct json *json, const struct js_summary *summary)
     size_t count = 0, n_left_out = 0;
     const struct js_mark *mark;
     for (size_t i = 0; (mark = js_summary_mark(summary, i)); i++) {
+        if (text_equal(mark->kind, "begin") || text_equal(mark->kind, "end"))
+            continue; /* a node's page has the jobs themselves */
         size_t same = 0;
         while (same < count && !repeats(&kept[same], mark))
             same++;
@@ -83,6 +85,25 @@ static void write_numeric_fact(struct json *json, const struct js_run *run, cons
         json_number(json, name, value);
 }
 
+struct title {
+    char text[320];
+};
+
+static struct title title_of(const struct js_run *run)
+{
+    static const char *const nouns[] = {[JS_SUBJECT_JOB] = "Job",
+                                        [JS_SUBJECT_STEP] = "Step",
+                                        [JS_SUBJECT_ARRAY] = "Array",
+                                        [JS_SUBJECT_HOST] = "Node"};
+    const struct js_run_info *info = js_run_get_info(run);
+    bool has_prefix = info->subject == JS_SUBJECT_ARRAY || info->subject == JS_SUBJECT_HOST;
+    const char *colon = has_prefix ? strchr(info->job, ':') : NULL;
+    struct title title;
+    snprintf(title.text, sizeof title.text, "%s %s", nouns[info->subject],
+             colon ? colon + 1 : info->job);
+    return title;
+}
+
 static void write_phrases(struct json *json, const char *key, struct phrases phrases)
 {
     json_open(json, key, '[');
@@ -98,6 +119,7 @@ static void write_words(struct json *json, const struct js_run *run,
     struct phrases options = job_is_task(run) ? (struct phrases){0} : job_sbatch_options(summary),
                    caution = job_sbatch_caution(&options);
     json_open(json, "words", '{');
+    json_text(json, "title", title_of(run).text);
     write_phrases(json, "notices", job_notices(run, summary));
     write_phrases(json, "data", job_data_remarks(run, summary));
     write_phrases(json, "counters", job_counter_remarks(summary));
@@ -121,6 +143,7 @@ static void write_words(struct json *json, const struct js_run *run,
         json_text(json, "held", use.held.text);
         json_text(json, "text", use.text);
         json_text(json, "aside", use.aside.text);
+        json_bool(json, "ran_out", use.ran_out);
         json_close(json, '}');
     }
     json_close(json, '}');
@@ -171,9 +194,7 @@ int job_page_write_data(struct json *json, struct js_run *run, const struct js_s
 int job_page_write(FILE *out, struct js_run *run, const struct js_summary *summary,
                    const struct job_page_options *options, struct js_error *error)
 {
-    char title[256];
-    snprintf(title, sizeof title, "Job %s", js_run_get_info(run)->job);
-    struct json json = page_begin(out, title);
+    struct json json = page_begin(out, title_of(run).text);
     int result = job_page_write_data(&json, run, summary, options, error);
     if (!result)
         page_end(&json, PAGE_JOB);

@@ -4,6 +4,7 @@
 #include <string.h>
 
 #include "render/format/markup.h"
+#include "render/format/spell.h"
 #include "render/page/assets.h"
 
 enum {
@@ -20,10 +21,10 @@ struct json page_begin(FILE *out, const char *title)
           out);
     print_markup(out, title);
     fprintf(out,
-            "</title>\n<style>\n%s</style>\n<body>\n"
+            "</title>\n<style>\n%s%s</style>\n<body>\n"
             "<noscript>This page needs JavaScript. Save it, and open it in a browser.</noscript>\n"
             "<script id=\"data\" type=\"application/json\">",
-            page_style_css);
+            page_style_css, page_job_css);
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
     json_text(&json, "version", js_version());
@@ -33,13 +34,10 @@ struct json page_begin(FILE *out, const char *title)
 void page_write_script(FILE *out, enum page_kind kind)
 {
     /* A module comes after those that it imports. */
-    static const unsigned char *const job_view[] = {page_canvas_js,
-                                                    page_timeline_js,
-                                                    page_charts_js,
-                                                    page_heat_js,
-                                                    page_roofline_js,
-                                                    page_job_js,
-                                                    NULL};
+    static const unsigned char *const job_view[] = {
+        page_canvas_js, page_timeline_js, page_picture_js, page_charts_js,
+        page_heat_js,   page_roofline_js, page_steps_js,   page_tasks_js,
+        page_lanes_js,  page_findings_js, page_job_js,     NULL};
     static const unsigned char *const own[][16] = {[PAGE_JOB] = {page_report_js},
                                                    [PAGE_SITE] = {page_site_js},
                                                    [PAGE_FLAME] = {page_canvas_js, page_flame_js}};
@@ -76,8 +74,12 @@ static uint64_t hash_text(const char *text)
 struct page_name page_name(const struct js_run_info *run)
 {
     struct page_name name = {"job-"};
-    char *end = name.text + strlen(name.text);
     const char *id = run->job;
+    if (run->subject == JS_SUBJECT_HOST || run->subject == JS_SUBJECT_ARRAY) {
+        snprintf(name.text, sizeof name.text, "%s-", spell_subject(run->subject));
+        id = strchr(id, ':') ? strchr(id, ':') + 1 : id;
+    }
+    char *end = name.text + strlen(name.text);
     for (; *id && end < name.text + LONGEST_ID; id++)
         end += is_plain(*id) ? sprintf(end, "%c", *id) : sprintf(end, "~%02x", (unsigned char)*id);
     if (*id)

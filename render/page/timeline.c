@@ -10,6 +10,8 @@
 #include "base/array.h"
 #include "base/error.h"
 #include "base/text.h"
+#include "render/job/facts.h"
+#include "render/page/outliers.h"
 #include "render/page/page.h"
 #include "render/plot/band.h"
 #include "render/plot/columns.h"
@@ -21,6 +23,7 @@ enum {
     CORE_CELLS = 300000,
     MOST_CORES = 2048,
     FEWEST_CORE_HOSTS = 3,
+    MOST_CHOSEN_HOSTS = 32, /* whose cores are kept, if not all can be */
     MOST_GAPS = 2000,
     UNKNOWN_CODE = 4095
 };
@@ -29,6 +32,9 @@ struct chart {
     size_t metric;
     const char *name;
     struct band band;
+    size_t *lowest, *highest; /* for each fine column, the host that has that value */
+    float *cells;             /* [host][column], if hosts are compared in this metric; else NULL */
+    struct outlying_hosts outliers;
 };
 
 struct ranked_host {
@@ -42,7 +48,7 @@ struct timeline_writer {
     size_t n_intervals;       /* between the samples of that period */
     struct columns fine, of_hosts, of_cores;
     ARRAY(struct chart) charts;
-    bool *shows_cores; /* for each host */
+    size_t n_hosts, n_core_hosts;
     size_t next_host, n_gaps;
     ARRAY(double) values;
     double *cells;
@@ -109,7 +115,15 @@ static int write_metrics(struct timeline_writer *writer, struct js_host *host,
         if (result < 0)
             return result;
         write_line(writer, &writer->of_hosts, line);
+        for (size_t j = 0; chart->cells && j < writer->of_hosts.count; j++)
+            chart->cells[writer->next_host * writer->of_hosts.count + j] = (float)writer->cells[j];
         columns_fill(&writer->fine, line, writer->cells);
+        for (size_t j = 0; j < writer->fine.count; j++) {
+            if (!isnan(writer->cells[j]) && !(writer->cells[j] >= chart->band.low[j]))
+                chart->lowest[j] = writer->next_host;
+            if (!isnan(writer->cells[j]) && !(writer->cells[j] <= chart->band.high[j]))
+                chart->highest[j] = writer->next_host;
+        }
         band_add(&chart->band, writer->cells);
     }
     json_close(writer->json, ']');
@@ -143,8 +157,9 @@ static int write_host(void *context, struct js_host *host, struct js_error *erro
     json_open(writer->json, NULL, '{');
     write_gaps(writer, &line);
     int result = write_metrics(writer, host, &line, error);
-    if (writer->shows_cores[writer->next_host++] && !result)
+    if (writer->n_core_hosts == writer->n_hosts && !result)
         result = write_cores(writer, host, &line, error);
+    writer->next_host++;
     json_close(writer->json, '}');
     return result;
 }
@@ -155,28 +170,77 @@ static int by_usage(const void *left, const void *right)
     return a->usage != b->usage ? ORDER(a->usage, b->usage) : ORDER(a->index, b->index);
 }
 
-/* The idlest host, the busiest, and others at even steps in between. */
-static bool choose_core_hosts(struct timeline_writer *writer, const struct js_summary *summary,
-                              size_t n_hosts, size_t wanted)
+static size_t count_worst(const struct chart *chart)
 {
-    struct ranked_host *ranks = arena_alloc(&writer->memory, n_hosts, sizeof *ranks);
-    writer->shows_cores = arena_alloc(&writer->memory, n_hosts, sizeof *writer->shows_cores);
-    if (!ranks || !writer->shows_cores)
-        return false;
-    size_t count = 0;
-    for (size_t i = 0; i < writer->charts.count; i++) {
-        const struct chart *chart = &writer->charts.items[i];
-        for (size_t host = 0; text_equal(chart->name, "cpu_usage") && host < n_hosts; host++) {
-            ranks[count] =
-                (struct ranked_host){host, js_summary_host_value(summary, chart->metric, host)};
-            count += !isnan(ranks[count].usage);
-        }
+    return chart->outliers.count < MOST_OUTLIERS ? chart->outliers.count : MOST_OUTLIERS;
+}
+
+struct chosen_hosts {
+    size_t count, most;
+    size_t indexes[MOST_CHOSEN_HOSTS];
+};
+
+static void choose_host(struct chosen_hosts *chosen, size_t host)
+{
+    size_t place = 0;
+    while (place < chosen->count && chosen->indexes[place] != host)
+        place++;
+    if (place == chosen->count && chosen->count < chosen->most)
+        chosen->indexes[chosen->count++] = host;
+}
+
+/* The idlest host, the busiest, and others at even steps in between. */
+static bool choose_usual_hosts(struct timeline_writer *writer, const struct js_summary *summary,
+                               struct chosen_hosts *chosen)
+{
+    struct ranked_host *ranks = arena_alloc(&writer->memory, writer->n_hosts, sizeof *ranks);
+    size_t count = 0, metric = job_metric_index(summary, "cpu_usage");
+    size_t wanted = chosen->most - chosen->count;
+    for (size_t host = 0; ranks && host < writer->n_hosts; host++) {
+        ranks[count] = (struct ranked_host){host, js_summary_host_value(summary, metric, host)};
+        count += !isnan(ranks[count].usage);
     }
     array_sort(ranks, count, sizeof *ranks, by_usage);
-    wanted = wanted < count ? wanted : count;
-    for (size_t i = 0; i < wanted; i++)
-        writer->shows_cores[ranks[i ? i * (count - 1) / (wanted - 1) : 0].index] = true;
-    return true;
+    for (size_t i = 0; count && i < wanted; i++)
+        choose_host(chosen, ranks[wanted > 1 ? i * (count - 1) / (wanted - 1) : count / 2].index);
+    return ranks;
+}
+
+/* Which hosts are the worst is known only once all have been read, so these are read again. */
+static int write_chosen_cores(struct timeline_writer *writer, struct js_run *run,
+                              const struct js_summary *summary, struct js_error *error)
+{
+    struct chosen_hosts chosen = {.most = writer->n_core_hosts - 1}; /* one is for comparison */
+    const struct js_finding *finding;
+    for (size_t i = 0; (finding = js_summary_finding(summary, i)); i++) {
+        int host = finding->host ? js_run_find_host(run, finding->host, NULL) : -1;
+        if (host >= 0)
+            choose_host(&chosen, (size_t)host);
+    }
+    for (size_t place = 0; place < MOST_OUTLIERS; place++)
+        for (size_t i = 0; i < writer->charts.count; i++)
+            if (place < count_worst(&writer->charts.items[i]))
+                choose_host(&chosen, writer->charts.items[i].outliers.worst[place]);
+    chosen.most++;
+    int result = choose_usual_hosts(writer, summary, &chosen) ? 0 : error_no_memory(error);
+    json_open(writer->json, "chosen_hosts", '[');
+    for (size_t i = 0; !result && i < chosen.count; i++) {
+        struct js_host *host = NULL;
+        if ((result = js_host_read_paged(run, chosen.indexes[i], JS_ALIGN_NONE, NULL, NULL, &host,
+                                         error)) < 0)
+            break;
+        struct line line = line_of_host(host);
+        json_open(writer->json, NULL, '{');
+        json_count(writer->json, "index", chosen.indexes[i]);
+        result = ARRAY_RESERVE(writer->values, line.n_times) ? 0 : error_no_memory(error);
+        line.values = writer->values.items;
+        if (!result)
+            result = write_cores(writer, host, &line, error);
+        json_close(writer->json, '}');
+        js_host_free(host);
+    }
+    json_close(writer->json, ']');
+    return result;
 }
 
 /* Traffic that is 0 throughout needs no chart, but a GPU at 0% does. */
@@ -189,11 +253,25 @@ static bool choose_charts(struct timeline_writer *writer, const struct js_summar
             (metric->value == 0 && !text_equal(definition->unit, "ratio")))
             continue;
         struct chart chart = {.metric = i, .name = definition->name};
-        if (!band_start(&chart.band, writer->fine.count, &writer->memory) ||
+        chart.lowest = arena_alloc(&writer->memory, writer->fine.count, sizeof *chart.lowest);
+        chart.highest = arena_alloc(&writer->memory, writer->fine.count, sizeof *chart.highest);
+        if (!chart.lowest || !chart.highest ||
+            !band_start(&chart.band, writer->fine.count, &writer->memory) ||
             !ARRAY_PUSH(writer->charts, chart))
             return false;
     }
     return true;
+}
+
+/* In the others, such as traffic to files, the hosts of a healthy job may well differ. */
+static bool compares_hosts(const struct js_metric *metric)
+{
+    static const char *const names[] = {"cpu_usage",        "core_usage",  "gpu_usage", "flops",
+                                        "memory_bandwidth", "memory_peak", "clock_rate"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(metric->definition->name, names[i]))
+            return !metric->shared;
+    return false;
 }
 
 static int fit_columns(const struct timeline_writer *writer, struct js_run *run, size_t n_cells,
@@ -211,15 +289,25 @@ static int plan(struct timeline_writer *writer, struct js_run *run,
     size_t cores_per_host = n_cores > n_hosts ? n_cores / n_hosts : 1;
     size_t n_core_hosts = MOST_CORES / cores_per_host;
     n_core_hosts = n_core_hosts < FEWEST_CORE_HOSTS ? FEWEST_CORE_HOSTS : n_core_hosts;
-    n_core_hosts = n_core_hosts > n_hosts ? n_hosts : n_core_hosts;
-    if (!choose_charts(writer, summary) ||
-        !choose_core_hosts(writer, summary, n_hosts, n_core_hosts))
+    n_core_hosts = n_core_hosts >= n_hosts            ? n_hosts
+                   : n_core_hosts > MOST_CHOSEN_HOSTS ? MOST_CHOSEN_HOSTS
+                                                      : n_core_hosts;
+    writer->n_hosts = n_hosts;
+    writer->n_core_hosts = n_core_hosts;
+    if (!choose_charts(writer, summary))
         return error_no_memory(error);
     int result = fit_columns(writer, run, HOST_CELLS, n_hosts * writer->charts.count,
                              &writer->of_hosts, error);
     if (!result)
         result = fit_columns(writer, run, CORE_CELLS, n_core_hosts * cores_per_host,
                              &writer->of_cores, error);
+    for (size_t i = 0; !result && i < writer->charts.count; i++) {
+        struct chart *chart = &writer->charts.items[i];
+        if (compares_hosts(js_summary_metric(summary, chart->metric)) &&
+            !(chart->cells = arena_alloc(&writer->memory, n_hosts * writer->of_hosts.count,
+                                         sizeof *chart->cells)))
+            result = error_no_memory(error);
+    }
     size_t room = writer->fine.count + writer->of_hosts.count + writer->of_cores.count;
     writer->cells = arena_alloc(&writer->memory, room, sizeof *writer->cells);
     writer->packed = arena_alloc(&writer->memory, room + 32, 2);
@@ -236,24 +324,39 @@ static void write_edges(const struct timeline_writer *writer, const char *key,
     json_close(json, ']');
 }
 
+static void write_indexes(struct json *json, const char *key, const size_t *indexes, size_t count)
+{
+    json_open(json, key, '[');
+    for (size_t i = 0; i < count; i++)
+        json_count(json, NULL, indexes[i]);
+    json_close(json, ']');
+}
+
 static void write_charts(const struct timeline_writer *writer)
 {
     json_open(writer->json, "charts", '[');
     for (size_t i = 0; i < writer->charts.count; i++) {
-        const struct band *band = &writer->charts.items[i].band;
+        const struct chart *chart = &writer->charts.items[i];
+        const struct band *band = &chart->band;
         json_open(writer->json, NULL, '{');
-        json_text(writer->json, "metric", writer->charts.items[i].name);
+        json_text(writer->json, "metric", chart->name);
         write_cells(writer, "low", band->low, band->n_columns);
         write_cells(writer, "mean", band->mean, band->n_columns);
         write_cells(writer, "high", band->high, band->n_columns);
         write_cells(writer, "count", band->count, band->n_columns);
+        if (writer->n_hosts > 1) {
+            write_indexes(writer->json, "lowest", chart->lowest, band->n_columns);
+            write_indexes(writer->json, "highest", chart->highest, band->n_columns);
+        }
+        write_indexes(writer->json, "outliers", chart->outliers.worst, count_worst(chart));
+        json_count(writer->json, "n_outliers", chart->outliers.count);
         json_close(writer->json, '}');
     }
     json_close(writer->json, ']');
 }
 
 static int write_timeline(struct timeline_writer *writer, struct js_run *run,
-                          struct js_error *error)
+                          const struct js_summary *summary, struct js_error *error)
 {
     struct json *json = writer->json;
     json_open(json, "timeline", '{');
@@ -267,6 +370,16 @@ static int write_timeline(struct timeline_writer *writer, struct js_run *run,
     json_open(json, "hosts", '[');
     int result = js_run_each_host_paged(run, JS_ALIGN_NONE, NULL, NULL, write_host, writer, error);
     json_close(json, ']');
+    for (struct chart *chart = writer->charts.items;
+         !result && chart && chart < writer->charts.items + writer->charts.count; chart++) {
+        const char *unit = js_summary_metric(summary, chart->metric)->definition->unit;
+        if (chart->cells &&
+            !find_outlying_hosts(chart->cells, writer->n_hosts, &writer->of_hosts,
+                                 text_equal(unit, "ratio"), &writer->memory, &chart->outliers))
+            result = error_no_memory(error);
+    }
+    if (!result && writer->n_core_hosts < writer->n_hosts)
+        result = write_chosen_cores(writer, run, summary, error);
     write_charts(writer);
     json_close(json, '}');
     return result;
@@ -302,7 +415,7 @@ int page_write_timeline(struct json *json, struct js_run *run, const struct js_s
     if (!result)
         result = plan(&writer, run, summary, error);
     if (!result)
-        result = write_timeline(&writer, run, error);
+        result = write_timeline(&writer, run, summary, error);
     free(writer.fine.edges);
     free(writer.of_hosts.edges);
     free(writer.of_cores.edges);

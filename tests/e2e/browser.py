@@ -109,10 +109,32 @@ class Browser:
         )
 
     def hover(self, figure, across, down=0.5):
-        """Gives the tooltip's text."""
+        """Gives the tooltip's text, without the clock times at its foot."""
         self.move(ActionChains(self.driver, 0), *self.place(figure, across, down)).perform()
         self.settle()
-        return self.text("#tooltip")
+        return self.tooltip()
+
+    def tooltip(self):
+        parts = self.driver.find_elements(By.CSS_SELECTOR, "#tooltip > :not(footer)")
+        return " ".join(" ".join(part.text for part in parts).split())
+
+    def click_at(self, figure, across, down):
+        self.move(ActionChains(self.driver, 0), *self.place(figure, across, down)).click().perform()
+        self.settle()
+
+    def tap(self, element, x, y):
+        """With a finger, so far from the element's corner."""
+        box = self.script("return arguments[0].getBoundingClientRect()", element)
+        for kind, points in ("Start", [{"x": box["x"] + x, "y": box["y"] + y}]), ("End", []):
+            event = {"type": "touch" + kind, "touchPoints": points}
+            self.driver.execute_cdp_cmd("Input.dispatchTouchEvent", event)
+        self.settle()
+
+    def press(self, *keys):
+        """Gives the tooltip's text."""
+        ActionChains(self.driver, 0).send_keys(*keys).perform()
+        self.settle()
+        return self.tooltip()
 
     def drag(self, figure, start, end):
         actions = self.move(ActionChains(self.driver, 0), *self.place(figure, start, 0.5))

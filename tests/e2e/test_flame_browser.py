@@ -114,3 +114,20 @@ def test_a_large_profile_keeps_its_widest_frames(flame):
         "}"
     )
     assert flame.press(ENTER + UP) == "d3998"
+
+
+def test_a_phone_shows_the_times_of_a_tapped_frame(flame):
+    flame.open(BEFORE, AFTER, plain=True, width=360)
+    flame.page.tap(*flame.at(0.5, 2))
+    flame.page.wait(lambda: flame.page.text("#detail").startswith("solve · Total 90 samples"))
+    assert flame.page.tooltip() == ""
+
+
+def test_the_view_is_in_the_url(flame):
+    flame.open(BEFORE, AFTER)
+    flame.page.choose("#widths", "Widths: before")
+    flame.click(0.5, 2)
+    flame.press("/old")
+    flame.page.driver.refresh()
+    assert flame.page.text("#matched") == "16.7% matched"
+    assert flame.hover(0.05, 2).startswith("solve ") and flame.hover(0.95, 3).startswith("old ")

@@ -1,6 +1,7 @@
 """host:NAME: a whole node over a period, with its jobs marked."""
 
 import json
+import re
 import time
 import xml.etree.ElementTree as ET
 
@@ -102,7 +103,7 @@ def test_python_has_it(days, binding):
 def test_gaps_and_unsampled_ends_are_told(answers):
     day_of_work(answers.path, "n1", 0, missing=range(14 * HOUR + 600, 16 * HOUR))
     text = answers.run("show", "host:n1", *between(-DAY, 2 * DAY))
-    for words in "not sampled before", "not sampled after", "not sampled for 2h", "in 1 gap":
+    for words in "period's first 1d", "period's last 1d", "not sampled for 2h", "in 1 gap":
         assert words in text
     answers.run("show", "host:n1", *between(14 * HOUR + 1, 15 * HOUR), status=1)
     assert "n1 has no samples from" in answers.stderr
@@ -114,7 +115,8 @@ def test_what_was_pruned_is_told(days):
     days.jobstats("pack", days.path, "-o", days.path, "--remove")
     days.run("prune", "--before", T0 + DAY)
     text = days.run("show", "host:n1", *between(0, 2 * DAY))
-    assert "Samples from before 2023-11-15 22:20:00 were pruned." in text
+    assert re.search("The samples of the period's first 1d.* were pruned.", text)
+    assert "not sampled" not in text
     [node] = days.objects("show", "host:n1", *between(0, 2 * DAY))
     assert node["pruned_before"] == node["start"] == T0 + DAY and "pruned" in days.stderr
     assert [job["job"] for job in node["jobs"]] == ["10", "11"]
@@ -140,7 +142,7 @@ def test_a_shared_node_is_whole_across_packed_and_live_files_and_a_reboot(answer
     for _ in range(10):
         node.sample(boot="second", jobs={"9": JOBS["7"]})
     text = answers.run("show", "host:n1")
-    assert "It was rebooted 1 time." in text and "30 samples" in text and "ada, running" in text
+    assert "It was rebooted once." in text and "30 samples" in text and "ada, running" in text
     assert "of the job" not in answers.run("show", "-v", "host:n1").split("Unknown")[0]
 
 

@@ -116,5 +116,5 @@ def test_a_thousand_hosts_take_under_5_mb(answers):
     timeline = page["timeline"]
     assert 2 * 400 * 1000 * len(timeline["charts"]) > 5_000_000
     assert len(timeline["edges"]) == 401 and len(timeline["hosts"]) == 1000
-    with_cores = [n for n, h in zip(page["hosts"], timeline["hosts"], strict=True) if "cores" in h]
-    assert "n0617" in with_cores and len(with_cores) < 1000
+    with_cores = [page["hosts"][host["index"]] for host in timeline["chosen_hosts"]]
+    assert with_cores[0] == "n0617" and 1 < len(with_cores) < 1000

@@ -8,7 +8,7 @@ from tacc_writer import T0, Answers
 pytestmark = pytest.mark.system
 
 CPU_CHART = "#chart-cpu_usage"
-LIGHTEST, DARKEST = (250, 240, 180, 255), (28, 63, 148, 255)
+IDLE, BUSY = (201, 55, 11, 255), (185, 205, 234, 255)
 
 
 @pytest.fixture(scope="module")
@@ -90,16 +90,16 @@ def test_hovering_shows_values_and_moves_every_cursor(three):
 
 
 def test_zooming_one_picture_zooms_all(three):
-    assert three.colours("#host-map", 0.1, 0.8) != {LIGHTEST}
+    assert three.colours("#host-map", 0.1, 0.8) != {IDLE}
     three.drag(CPU_CHART, 0.77, 0.98)
     assert three.text("#range").startswith("1h 32m")
     assert three.hover("#chart-flops", 0.1).startswith("1h 30m to 1h 40m a 2 GFLOP/s")
-    assert three.colours("#host-map", 0.1, 0.8) == {LIGHTEST}
+    assert three.colours("#host-map", 0.1, 0.8) == {IDLE}
     three.click("#zoom-reset")
     assert three.text("#range") == "Whole job, 2h"
     three.click("#zoom-in")
     assert three.text("#range") == "30m to 1h 30m"
-    three.find(CPU_CHART + " .picture").send_keys("\ue014")  # the right arrow
+    three.find(CPU_CHART + " .picture").send_keys("\ue00f")  # Page Down
     assert three.text("#range") == "45m to 1h 45m"
 
 
@@ -113,7 +113,7 @@ def test_the_zoom_and_the_choices_are_in_the_url(three):
 
 
 def test_heat_maps_paint_values_and_hatch_gaps(three):
-    assert three.colours("#host-map", 0.38, 0.15) == {DARKEST}
+    assert three.colours("#host-map", 0.38, 0.15) == {BUSY}
     assert len(three.colours("#host-map", 0.1, 0.5)) == 1
     assert (255, 255, 255, 255) in three.colours("#host-map", 0.38, 0.5)
     assert len(three.colours("#host-map", 0.38, 0.5)) > 1
@@ -157,17 +157,17 @@ def test_both_themes_fit_the_window(answers, browser, width):
     write_three_hosts(answers.path)
     browser.open(report(answers), width, "dark")
     assert background() == "rgb(15, 19, 26)"
-    assert browser.colours("#host-map", 0.38, 0.15) != {DARKEST}
+    assert browser.colours("#host-map", 0.38, 0.15) != {BUSY}
     browser.click("#theme")
     assert background() == "rgb(244, 245, 247)"
-    assert browser.colours("#host-map", 0.38, 0.15) == {DARKEST}
+    assert browser.colours("#host-map", 0.38, 0.15) == {BUSY}
     assert browser.script("return document.documentElement.scrollWidth") <= width
 
 
 def test_the_idle_one_of_a_thousand_hosts_can_be_found(answers, browser):
     write_many_hosts(answers.path, 1000)
     browser.open(report(answers))
-    assert "highest 90% mean 89.9% lowest 0%" in browser.hover(CPU_CHART, 0.3)
+    assert "90% lowest: n0617 0% mean 89.9%" in browser.hover(CPU_CHART, 0.3)
     browser.choose("#heat-order", "lowest first")
     assert "n0617 0%" in browser.hover("#host-map", 0.3, -0.01)
 

@@ -18,6 +18,12 @@ export function freshContext(canvas) {
   return context;
 }
 
+// Paper has its own width and colours, and observers of sizes are not told in time.
+matchMedia("print").addEventListener("change", () => {
+  for (const canvas of document.querySelectorAll("canvas"))
+    canvas.dispatchEvent(new Event("themechange"));
+});
+
 /** Calls draw now, and whenever the canvas's size or the theme changes. */
 export function keepDrawn(canvas, draw) {
   new ResizeObserver(draw).observe(canvas);
@@ -88,9 +94,9 @@ export function tickLabel(value, unit) {
   return quantity(value, fitsTicks(unit) ? unit : "");
 }
 
-/** Maps 0 to 1 onto the theme's ramp, in which more stands out more from the background. */
-export function heatPalette() {
-  const stops = colour("ramp").match(/#\w{6}/g);
+/** Maps 0 to 1 onto one of the theme's ramps. */
+export function heatPalette(ramp) {
+  const stops = colour(ramp).match(/#\w{6}/g);
   const channel = (stop, i) => parseInt(stops[stop].slice(1 + 2 * i, 3 + 2 * i), 16);
   const shades = Array.from({ length: 101 }, (_, percent) => {
     const place = (percent / 100) * (stops.length - 1);
@@ -109,21 +115,40 @@ export function swatch(ink) {
 }
 
 export const tooltip = {
-  element: el("div", { id: "tooltip", hidden: true }),
+  element: el("div", { id: "tooltip", hidden: true, role: "status" }),
 
-  /** Each line is a label and a value. */
-  show(event, title, lines) {
+  /** `place` has clientX and clientY. Each line is a label and a value. */
+  show(place, { title, lines, footer }, onDismiss) {
     const rows = lines.map(([label, value]) => el("div", el("span", label), el("b", value)));
-    const { style } = fill(this.element, el("header", title), rows);
-    document.body.append(this.element);
+    const { style } = fill(this.element, el("header", title), rows, footer && el("footer", footer));
+    if (!this.element.isConnected) document.body.append(this.element);
     this.element.hidden = false;
     const { offsetWidth: width, offsetHeight: height } = this.element;
-    const fits = event.clientX + width + 24 < innerWidth;
-    style.left = `${Math.max(4, fits ? event.clientX + 14 : event.clientX - width - 14)}px`;
-    style.top = `${Math.max(4, Math.min(event.clientY + 14, innerHeight - height - 4))}px`;
+    const { clientX: x, clientY: y } = place;
+    const isUnderFinger = place.pointerType === "touch";
+    const top = isUnderFinger && y > height + 32 ? y - height - 28 : y + 14;
+    style.left = `${Math.max(4, x + width + 24 < innerWidth ? x + 14 : x - width - 14)}px`;
+    style.top = `${Math.max(4, Math.min(top, innerHeight - height - 4))}px`;
+    this.dismissLater(onDismiss ?? (() => this.hide()));
+  },
+
+  /** A finger does not leave as a mouse does, so the next touch or scroll takes its place. */
+  dismissLater(dismiss) {
+    this.listening?.abort();
+    this.listening = new AbortController();
+    const options = { capture: true, passive: true, signal: this.listening.signal };
+    const shownAt = scrollY;
+    addEventListener("pointerdown", dismiss, options);
+    addEventListener("scroll", () => Math.abs(scrollY - shownAt) > 2 && dismiss(), options);
+    addEventListener("keydown", ({ key }) => key === "Escape" && dismiss(), options);
   },
 
   hide() {
+    this.listening?.abort();
     this.element.hidden = true;
   },
 };
+
+export function hasModifier(event) {
+  return event.ctrlKey || event.metaKey || event.altKey;
+}

@@ -11,12 +11,15 @@ import {
   valueAxis,
 } from "./canvas.js";
 import { BOUNDS, el, fill, plural, quantity } from "./common.js";
-import { columnAt, columnTitle, hostRows, TimePicture, unpack } from "./timeline.js";
+import { TimePicture } from "./picture.js";
+import { columnAt, columnHeading, hostRows, outliers, unpack } from "./timeline.js";
 
 export const MOST_HOST_LINES = 8;
 // These mostly repeat another chart, or are for experts.
 const MINOR_CHARTS =
   /^((cpu|core|memory)_usage|cores_used|vector_share|clock_rate|cache_fills|arithmetic_intensity)$|imbalance/;
+
+const MOST_OUTLIER_LINES = 3;
 
 export function showsEachHost({ data }) {
   return data.hosts.length > 1 && data.hosts.length <= MOST_HOST_LINES;
@@ -25,12 +28,13 @@ export function showsEachHost({ data }) {
 class MetricChart extends TimePicture {
   constructor(job, metric) {
     const { label, unit } = job.data.definitions[metric];
-    super(job, `${label} over time`, 168);
+    super(job, `${label} over time`, job.data.subject === "host" ? 124 : 168);
     this.metric = metric;
     this.unit = unit;
     this.readout = el("output");
     this.view.onPoint.push((time) => this.readOut(time));
     this.view.onTimeline.push(() => this.load());
+    this.view.onHost.push(() => this.load());
     this.load();
   }
 
@@ -41,8 +45,20 @@ class MetricChart extends TimePicture {
     for (const row of ["low", "mean", "high"]) this[row] = unpack(chart?.[row], edges);
     this.count = unpack(chart?.count, edges).map(Math.round);
     this.mostHosts = extent([this.count])[1];
-    this.hosts = showsEachHost(this.job) ? hostRows(this.job, this.metric) : [];
+    [this.lowest, this.highest] = [chart?.lowest, chart?.highest];
+    this.hosts = this.linesOfHosts();
     this.draw();
+  }
+
+  /** Of many hosts, only the selected one and those that stand out have lines. */
+  linesOfHosts() {
+    const { job, view } = this;
+    if (showsEachHost(job))
+      return hostRows(job, this.metric).map((row, i) => ({ ...row, ink: `series-${i}` }));
+    const worst = outliers(job, this.metric).slice(0, MOST_OUTLIER_LINES);
+    const names = new Set([...worst, view.host].filter(Boolean));
+    const rows = names.size ? hostRows(job, this.metric).filter((row) => names.has(row.name)) : [];
+    return rows.map((row) => ({ ...row, ink: worst.includes(row.name) ? "bad" : "text" }));
   }
 
   readOut(time) {
@@ -74,9 +90,13 @@ class MetricChart extends TimePicture {
         this.fillBand(context, this.job.data.hosts.length > 1 ? this.low : this.low.map(() => 0));
         this.strokeSteps(context, this.mean, this.edges, "series-0");
       }
-      this.hosts.forEach((host, i) =>
-        this.strokeSteps(context, host.cells, this.view.timeline.host_edges, `series-${i}`),
-      );
+      const isSelected = (host) => host.name === this.view.host;
+      for (const host of [...this.hosts].sort((a, b) => isSelected(a) - isSelected(b))) {
+        context.globalAlpha = !this.view.host || isSelected(host) ? 1 : 0.3;
+        const thickness = isSelected(host) ? 2.5 : 1.5;
+        this.strokeSteps(context, host.cells, this.view.timeline.host_edges, host.ink, thickness);
+      }
+      context.globalAlpha = 1;
       this.drawMissing(context);
     });
   }
@@ -93,7 +113,7 @@ class MetricChart extends TimePicture {
   }
 
   /** Steps, since a value is a mean over its interval. The pen lifts where nothing is known. */
-  strokeSteps(context, cells, edges, ink) {
+  strokeSteps(context, cells, edges, ink, lineWidth = 1.5) {
     context.beginPath();
     cells.forEach((value, i) => {
       if (Number.isNaN(value)) return;
@@ -103,7 +123,7 @@ class MetricChart extends TimePicture {
       );
       context.lineTo(this.x(edges[i + 1]), this.y(value));
     });
-    Object.assign(context, { strokeStyle: colour(ink), lineWidth: 1.5, lineJoin: "round" });
+    Object.assign(context, { strokeStyle: colour(ink), lineWidth, lineJoin: "round" });
     context.stroke();
   }
 
@@ -124,25 +144,61 @@ class MetricChart extends TimePicture {
         this.hatch(context, from, to, top, height);
   }
 
-  describe(time) {
+  /** The hosts that can be told apart at a time, each with its value. */
+  hostsAt(time) {
+    const own = columnAt(this.view.timeline.host_edges, time);
     const column = columnAt(this.edges, time);
-    const title = columnTitle(this.edges, column);
-    const at = (cells) => this.spell(cells[column]);
-    if (this.job.data.hosts.length === 1)
-      return { title, lines: [[this.job.data.hosts[0], at(this.mean)]] };
-    if (showsEachHost(this.job)) {
-      const own = columnAt(this.view.timeline.host_edges, time);
-      const line = (host, i) => [[swatch(`series-${i}`), host.name], this.spell(host.cells[own])];
-      return { title, lines: this.hosts.map(line) };
-    }
-    const lines = [
-      ["highest", at(this.high)],
-      ["mean", at(this.mean)],
-      ["lowest", at(this.low)],
-      ["nodes with data", `${this.count[column]} of ${this.job.data.hosts.length}`],
+    const drawn = this.hosts.map(({ name, ink, cells }) => ({
+      name,
+      label: [swatch(ink), name],
+      value: cells[own],
+    }));
+    if (showsEachHost(this.job) || !this.highest || !this.count[column]) return drawn;
+    const extreme = (word, indexes, cells) => {
+      const name = this.job.data.hosts[indexes[column]];
+      return { name, label: `${word}: ${name}`, value: cells[column] };
+    };
+    const extremes = [
+      extreme("highest", this.highest, this.high),
+      extreme("lowest", this.lowest, this.low),
     ];
-    return { title, lines };
+    return [...extremes, ...drawn.filter(({ name }) => extremes.every((one) => one.name !== name))];
   }
+
+  rowMiddles(time) {
+    const known = this.hostsAt(time).filter(({ value }) => !Number.isNaN(value));
+    const middles = known.map(({ value }) => this.y(value)).sort((a, b) => a - b);
+    return middles.length ? middles : [this.box.top];
+  }
+
+  describe(time, y) {
+    const { hosts } = this.job.data;
+    const column = columnAt(this.edges, time);
+    const heading = columnHeading(this.job, this.edges, column);
+    const mean = this.spell(this.mean[column]);
+    if (hosts.length === 1)
+      return { ...heading, lines: [[hosts[0], mean], ...jobsAt(this.job, time)] };
+    const named = this.hostsAt(time);
+    const distance = ({ value }) => (Number.isNaN(value) ? Infinity : Math.abs(this.y(value) - y));
+    const [nearest] = [...named].sort((a, b) => distance(a) - distance(b));
+    const lines = named.map((one) => [
+      el(one === nearest ? "span.nearest" : "span", one.label),
+      this.spell(one.value),
+    ]);
+    if (!showsEachHost(this.job))
+      lines.push(
+        ["mean", mean],
+        ["nodes with data", `${this.count[column] || 0} of ${hosts.length}`],
+      );
+    return { ...heading, lines, host: nearest?.name };
+  }
+}
+
+/** Lines for a tooltip, on the jobs that a node had. */
+export function jobsAt({ hostJobs }, time) {
+  const names = hostJobs.filter(({ from, to }) => from <= time && time < to).map(({ job }) => job);
+  const rest = names.length > 4 ? ` and ${names.length - 4} more` : "";
+  return hostJobs.length ? [["jobs", names.slice(0, 4).join(", ") + rest || "none"]] : [];
 }
 
 /** What a reader must know before trusting a metric. */
@@ -167,6 +223,16 @@ export function reservationBadges(job, figure) {
   );
 }
 
+/** Each is a button that selects its host. */
+function outlierBadges(job, chart) {
+  const names = outliers(job, chart.metric).slice(0, MOST_OUTLIER_LINES);
+  const title = "This node differs from the others. Click to pick it out.";
+  const badge = (name) =>
+    el("button.badge.bad", { title, onclick: () => job.view.select(name) }, name);
+  const rest = chart.n_outliers - names.length;
+  return [names.map(badge), rest > 0 && el("span.hint", `and ${rest} more`)];
+}
+
 function chartCard(job, chart) {
   const { data } = job;
   const { label, unit, about } = data.definitions[chart.metric];
@@ -179,6 +245,7 @@ function chartCard(job, chart) {
       "figcaption",
       el("h3", { title: about }, label),
       needsUnit && el("span.hint", unit),
+      outlierBadges(job, chart),
       reservationBadges(job, data.metrics[chart.metric]),
       picture.readout,
     ),
@@ -198,6 +265,8 @@ export function chartLegend(job) {
     data.hosts.length > MOST_HOST_LINES && [
       key(swatch("series-0"), `mean of ${plural(data.hosts.length, "node")}`),
       key(swatch("band"), "lowest to highest node"),
+      data.timeline.charts.some((chart) => chart.n_outliers) &&
+        key(swatch("bad"), "a node that stands out"),
     ],
     data.timeline.charts.some(hasHole) && key(el("i.swatch.hatched"), "no data"),
     gaps + late + early > 0 &&
@@ -205,7 +274,8 @@ export function chartLegend(job) {
       key(swatch("partial"), "some nodes have no data"),
     data.hosts.length > 1 && el("span.hint", "Values are for one node, not the whole job."),
     data.timeline.edges.length === 2 &&
-      el("span.hint", "The job was too short to show changes: each line is its mean."),
+      el("span.hint", "It was too short to show changes: each line is its mean."),
+    el("span.hint.help", "Drag to zoom. The arrow keys read values."),
   );
 }
 
@@ -214,7 +284,8 @@ export function chartGrid(job, most) {
   const { data } = job;
   const leads = (chart) => chart.metric === data.words.cpu_metric;
   const isMinor = (chart) => MINOR_CHARTS.test(chart.metric) && !leads(chart);
-  const charts = [...data.timeline.charts].sort((a, b) => leads(b) - leads(a));
+  const weight = (chart) => 2 * leads(chart) + ["gpu_usage", "memory_peak"].includes(chart.metric);
+  const charts = [...data.timeline.charts].sort((a, b) => weight(b) - weight(a));
   const cardsOf = (minor) =>
     charts.flatMap((chart) =>
       chart.mean && isMinor(chart) === minor ? [chartCard(job, chart)] : [],

@@ -138,7 +138,7 @@ export function boundSign(figure) {
   return BOUNDS[figure.bound]?.sign ?? "";
 }
 
-/** Its two largest parts, or all of them if it is to be exact. */
+/** To the minute if it is an hour or more, unless it is to be exact. */
 export function duration(seconds, exact = false) {
   if (seconds < 59.95) return `${threeDigits(seconds)}s`;
   const whole = Math.round(seconds);
@@ -149,7 +149,7 @@ export function duration(seconds, exact = false) {
     [whole % 60, "s"],
   ];
   const first = parts.findIndex(([count]) => count);
-  const shown = parts.slice(first, exact ? 4 : first + 2).filter(([count]) => count);
+  const shown = parts.slice(first, exact ? 4 : Math.max(3, first + 2)).filter(([count]) => count);
   return shown.map((part) => part.join("")).join(" ");
 }
 

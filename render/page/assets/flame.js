@@ -1,7 +1,7 @@
 // A flame graph, with callers above what they call. Frames are numbered so that each comes
 // before its descendants, which follow it without a gap.
 
-import { colour, freshContext, swatch, tooltip } from "./canvas.js";
+import { colour, freshContext, hasModifier, swatch, tooltip } from "./canvas.js";
 import {
   el,
   fill,
@@ -11,6 +11,7 @@ import {
   quantity,
   showPage,
   threeDigits,
+  urlState,
 } from "./common.js";
 
 const data = pageData;
@@ -31,10 +32,11 @@ for (let frame = nFrames - 1; frame >= 0; frame--) {
   endOf[parentOf[frame]] ||= endOf[frame];
 }
 
+const flameState = urlState();
 const view = { side: data.after, zoom: 0, chosen: null, matches: null, boxes: [] };
 const canvas = el("canvas", { tabIndex: 0, ariaLabel: "Flame graph", role: "application" });
 const picture = el("div.picture.flame", { id: "flame" }, canvas);
-const detail = el("p.hint.detail", { id: "detail", ariaLive: "polite" });
+const detail = el("p.detail", { id: "detail", ariaLive: "polite" });
 const matched = el("output", { id: "matched" });
 const search = el("input", { type: "search", id: "search", placeholder: "Search (a pattern)" });
 const reset = el("button", { id: "reset", onclick: resetView }, "Reset");
@@ -135,7 +137,7 @@ function draw() {
   const rows = view.boxes.reduce((most, box) => Math.max(most, box.row + 1), 8);
   picture.style.height = `${rows * ROW}px`;
   const context = freshContext(canvas);
-  const dark = document.documentElement.dataset.theme === "dark";
+  const dark = getComputedStyle(document.documentElement).colorScheme === "dark";
   const ink = colour("text");
   context.strokeStyle = ink;
   context.lineWidth = 2;
@@ -161,6 +163,7 @@ function choose(frame) {
 
 function zoomTo(frame) {
   view.zoom = frame;
+  flameState.set({ frame: frame || null });
   tooltip.hide();
   choose(frame);
 }
@@ -184,6 +187,7 @@ function matcher(text) {
 
 function findMatches() {
   view.matches = search.value ? data.names.map(matcher(search.value)) : null;
+  flameState.set({ search: search.value });
   let total = 0;
   for (let frame = 1; view.matches && frame < nFrames; ) {
     const matches = view.matches[data.name[frame]];
@@ -220,6 +224,7 @@ function moveTo(frame) {
 
 function showWidths(side) {
   view.side = side;
+  flameState.set({ widths: side === data.before && "before" });
   while (view.zoom && !side.total[view.zoom]) view.zoom = parentOf[view.zoom];
   findMatches();
   choose(view.zoom);
@@ -232,7 +237,8 @@ function controls() {
     { id: "widths", ariaLabel: "Widths", onchange: () => showWidths(data[widths.value]) },
     sides.map((value) => el("option", { value }, `Widths: ${value}`)),
   );
-  view.side = data[sides[0]];
+  widths.value = sides.includes(flameState.get("widths")) ? flameState.get("widths") : sides[0];
+  view.side = data[widths.value];
   const legend = el(
     "span.legend",
     el("span", swatch("bad"), "more than before"),
@@ -246,12 +252,12 @@ function listen() {
   canvas.onpointerleave = () => tooltip.hide();
   canvas.onpointermove = (event) => {
     const frame = frameAt(event);
-    if (frame === undefined) tooltip.hide();
-    else tooltip.show(event, shorten(nameOf(frame), 400), figures(frame));
+    if (frame === undefined || event.pointerType === "touch") tooltip.hide();
+    else tooltip.show(event, { title: shorten(nameOf(frame), 400), lines: figures(frame) });
   };
   canvas.onclick = (event) => zoomTo(frameAt(event) ?? view.zoom);
   addEventListener("keydown", (event) => {
-    if (event.ctrlKey || event.metaKey || event.altKey) return;
+    if (hasModifier(event)) return;
     if (event.key === "Escape") resetView();
     else if (event.target === search) return event.key === "Enter" && canvas.focus();
     else if (event.key === "/") search.focus();
@@ -282,7 +288,10 @@ if (data.after.total[0] || data.before?.total[0]) {
   const graph = el("section", controls(), el("div.card", picture), el("p.hint", help));
   showPage(null, flameHeading(), graph);
   listen();
-  choose(0);
+  const wanted = Number(flameState.get("frame"));
+  search.value = flameState.get("search") ?? "";
+  findMatches();
+  zoomTo(view.side.total[wanted] ? wanted : 0);
   draw(); // a scroll bar may have taken some of the width
 } else {
   showPage(null, flameHeading(), el("p.notice", "There are no samples."));

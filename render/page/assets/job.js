@@ -21,9 +21,13 @@ import {
   urlState,
   zoneName,
 } from "./common.js";
+import { findingList } from "./findings.js";
 import { coreHeatMap, hostHeatMap } from "./heat.js";
+import { hostJobTable, jobLanes, placeHostJobs } from "./lanes.js";
 import { rooflineCard } from "./roofline.js";
-import { TimeView, zoomBar } from "./timeline.js";
+import { stepsAndPrograms } from "./steps.js";
+import { arrayTasks } from "./tasks.js";
+import { clockSpan, clockTime, hasCharts, TimeView, zoomBar } from "./timeline.js";
 
 const HEADLINE_METRICS = ["gpu_usage", "memory_peak", "flops", "memory_bandwidth"];
 // These fill the row where there are no hardware counters.
@@ -35,6 +39,7 @@ const SPARE_METRICS = [
   "disk_traffic",
   "ethernet_traffic",
 ];
+const GOOD_SHARE = 0.65; // as in the text
 const FEWEST_TILES = 4;
 const FIRST_CHARTS = 8;
 const MOST_ROWS = 200;
@@ -43,16 +48,46 @@ function elapsed({ data }) {
   return data.scheduler.elapsed ?? data.end - data.start;
 }
 
-function heading(job) {
+function nodeFacts({ data }) {
+  return [
+    ["Cluster", data.cluster],
+    ["From", `${dateTime(data.start)} ${zoneName(data.start)}`],
+    ["To", `${dateTime(data.end)} ${zoneName(data.end)}`],
+    ["CPUs", data.quality.cores],
+    ["Jobs", data.jobs.length.toLocaleString("en")],
+  ];
+}
+
+function ownerFacts(job) {
+  const { data } = job;
+  return [
+    ["User", job.link("user", data.user)],
+    ["Account", job.link("account", data.account)],
+    ["Partition", data.partition],
+    ["Program", data.application ?? data.program],
+    ["Started", data.start > 0 && `${dateTime(data.start)} ${zoneName(data.start)}`],
+  ];
+}
+
+function arrayFacts(job) {
+  const { data } = job;
+  const least = data.task_counts.may_have_more ? "at least " : "";
+  return [
+    ...ownerFacts(job),
+    ["Tasks", least + data.tasks.toLocaleString("en")],
+    ["CPUs a task", data.scheduler.cores],
+    ["GPUs a task", data.scheduler.gpu_count],
+  ];
+}
+
+function runFacts(job) {
   const { data } = job;
   const nNodes = Math.max(data.scheduler.nodes ?? 0, data.quality.nodes ?? 0, data.hosts.length);
   const cores =
     data.scheduler.cores ?? (nNodes === data.quality.hosts_with_data && data.quality.cores);
-  const facts = [
-    ["User", job.link("user", data.user)],
-    ["Account", job.link("account", data.account)],
-    ["Partition", data.partition],
-    ["Started", data.start > 0 && `${dateTime(data.start)} ${zoneName(data.start)}`],
+  return [
+    ["Job", data.subject === "step" && job.link("job", data.job.replace(/\.[^.]*$/, ""))],
+    ...ownerFacts(job),
     [data.running ? "So far" : "Ran for", duration(elapsed(job))],
     data.hosts.length === 1 && nNodes === 1
       ? ["Node", job.link("node", data.hosts[0])]
@@ -63,15 +98,15 @@ function heading(job) {
     ["Exit code", data.exit_code],
     ["Run", data.runs > 1 && `${data.run} of ${data.runs}`],
   ];
+}
+
+function heading(job) {
+  const { data } = job;
+  const facts = { host: nodeFacts, array: arrayFacts }[data.subject] ?? runFacts;
   return el(
     "header",
-    el(
-      "h1",
-      el("bdi", `Job ${data.job}`),
-      data.name && el("bdi.name", data.name),
-      stateBadge(data),
-    ),
-    factList(facts),
+    el("h1", el("bdi", data.words.title), data.name && el("bdi.name", data.name), stateBadge(data)),
+    factList(facts(job)),
   );
 }
 
@@ -95,8 +130,18 @@ function tileContext(job, name, figure) {
   return el("p.hint", figure.hosts > 1 ? `${each} a node` : "on average");
 }
 
+/** A low share of a request is coloured only if something is wrong. */
+function toned(job, use, element) {
+  if (use?.ran_out) element.classList.add("spent");
+  else if (use?.share < GOOD_SHARE && job.data.findings.length) element.classList.add("low");
+  return element;
+}
+
 function tiles(job) {
   const { data } = job;
+  if (data.subject === "array") return null;
+  const { CPU, GPU, Memory } = data.words;
+  const uses = { [data.words.cpu_metric]: CPU, gpu_usage: GPU, memory_peak: Memory };
   const known = [data.words.cpu_metric, ...HEADLINE_METRICS].filter((name) =>
     Number.isFinite(data.metrics[name]?.value),
   );
@@ -107,88 +152,34 @@ function tiles(job) {
     const figure = data.metrics[name];
     const [number, unit] = quantityParts(figure.value, figure.unit);
     const { label } = data.definitions[name];
-    return tile(
-      label,
-      boundSign(figure) + number,
-      unit,
-      tileContext(job, name, figure),
-      reservationBadges(job, figure),
-    );
+    const rest = [tileContext(job, name, figure), reservationBadges(job, figure)];
+    return toned(job, uses[name], tile(label, boundSign(figure) + number, unit, rest));
   };
   return el(
     "section.tiles",
     known.map(metricTile),
-    time && tile("Time", duration(elapsed(job)), "", meter(time.share), el("p.hint", time.text)),
-  );
-}
-
-/** A cause has a card, and the findings that it explains are folded into it. */
-function findingCard(job, finding, index) {
-  const { data } = job;
-  if (finding.follows) return null;
-  const stake = data.words.stakes[index];
-  const followers = data.findings.filter((other) => other.follows === finding.rule);
-  return el(
-    "article.card.finding",
-    el(
-      "header",
-      el("h3", ruleTitle(finding.rule)),
-      stake && el("span.badge.warn", `${stake} at stake`),
-    ),
-    el("p", finding.message),
-    finding.advice && el("p.advice", data.words.advice[index]),
-    followers.length > 0 &&
-      el(
-        "details",
-        el("summary", "This also explains: ", followers.map((f) => ruleTitle(f.rule)).join(", ")),
-        followers.map((follower) => el("p.hint", follower.message)),
+    time &&
+      toned(
+        job,
+        time,
+        tile("Time", duration(elapsed(job)), "", meter(time.share), el("p.hint", time.text)),
       ),
   );
 }
 
-function sbatchCard(job) {
-  const { data } = job;
-  const { sbatch, sbatch_caution: caution } = data.words;
-  if (!sbatch.length) return null;
-  return el(
-    "article.card.sbatch",
-    el("h3", "Lines to change in the job script"),
-    sbatch.map((option) => el("code", `#SBATCH ${option}`)),
-    caution && el("p.hint", caution),
-  );
-}
-
-function findings(job) {
-  const { data } = job;
-  if (!data.quality.hosts_with_data && !data.findings.length) return null;
-  return el(
-    "section",
-    { id: job.id("findings") },
-    data.findings.length
-      ? [
-          el("h2", "Findings"),
-          data.findings.map((one, i) => findingCard(job, one, i)),
-          sbatchCard(job),
-        ]
-      : el(
-          "p.card.clear",
-          el("b", "No findings. "),
-          "Most rules pass over short jobs, and none rests on a figure that is unknown.",
-        ),
-  );
-}
-
 function overTime(job) {
-  const { data } = job;
-  if (!data.timeline?.charts.some((chart) => chart.mean)) return null;
+  if (!hasCharts(job)) return null;
+  const isNode = job.data.subject === "host";
   return el(
-    "section",
+    isNode ? "section.over-time.of-node" : "section.over-time",
+    { id: job.id("over-time") },
     zoomBar(job),
     chartLegend(job),
-    chartGrid(job, FIRST_CHARTS),
+    jobLanes(job),
+    chartGrid(job, isNode ? FIRST_CHARTS - 2 : FIRST_CHARTS),
     hostHeatMap(job),
     coreHeatMap(job),
-    rooflineCard(job),
+    !isNode && rooflineCard(job),
   );
 }
 
@@ -204,8 +195,13 @@ function markList(job) {
     el(
       "div.card",
       table(
-        ["After", "Mark", "On"],
-        shown.map((mark) => [duration(mark.at, true), mark.text, where(mark)]),
+        ["After", "Mark", "On", "At"],
+        shown.map((mark) => [
+          duration(mark.at, true),
+          mark.text,
+          where(mark),
+          clockTime(job, mark.at),
+        ]),
       ),
     ),
     data.marks_left_out > 0 &&
@@ -256,15 +252,21 @@ function folded(summary, headings, rows, count = rows.length) {
 function dataQuality(job) {
   const { data, marks } = job;
   const gaps = (data.timeline?.hosts ?? []).flatMap((host, i) =>
-    host.gaps.map(([from, to]) => [data.hosts[i], duration(from, true), duration(to - from)]),
+    host.gaps.map(([from, to]) => [
+      data.hosts[i],
+      duration(from, true),
+      duration(to - from),
+      clockSpan(job, from, to),
+    ]),
   );
   const problems = data.quality.problems.map(({ file, place, cause }) => [file, place, cause]);
   const notes = marks
-    .filter((mark) => mark.kind !== "text")
+    .filter((mark) => !["text", "finding"].includes(mark.kind))
     .map((mark) => [
       mark.hosts > 1 ? plural(mark.hosts, "node") : mark.host,
       duration(mark.at, true),
       mark.text,
+      clockTime(job, mark.at),
     ]);
   return el(
     "section",
@@ -282,14 +284,14 @@ function dataQuality(job) {
           el("summary", "Corrections of counters"),
           data.words.counters.map((remark) => el("p.hint", `${remark}.`)),
         ),
-      folded("Gaps", ["Node", "After", "Length"], gaps, data.quality.gaps),
+      folded("Gaps", ["Node", "After", "Length", "At"], gaps, data.quality.gaps),
       folded(
         `${plural(data.problems, "problem")} in files`,
         ["File", "Place", "Cause"],
         problems,
         data.problems,
       ),
-      folded("Notes from the monitor", ["Node", "After", "Note"], notes),
+      folded("Notes from the monitor", ["Node", "After", "Note", "At"], notes),
       data.hosts.length > 1 &&
         el(
           "details",
@@ -301,6 +303,11 @@ function dataQuality(job) {
         ),
     ),
   );
+}
+
+function findingMarks({ findings }) {
+  const timed = findings.filter(({ time, follows }) => time && !follows);
+  return timed.map(({ time, rule }) => ({ time, kind: "finding", text: ruleTitle(rule) }));
 }
 
 /**
@@ -320,23 +327,28 @@ export function jobView(firstData, { prefix = "", linkTo, fetchDetail } = {}) {
   };
   const update = (data) => {
     close();
-    view = new TimeView(data.timeline, state, fetchDetail);
+    view = new TimeView(data, state, fetchDetail);
     const job = {
       data,
       view,
       state,
-      marks: data.marks
+      hostJobs: placeHostJobs(data),
+      marks: [...data.marks, ...findingMarks(data)]
         .map((mark) => ({ ...mark, at: Math.max(0, mark.time - data.start) }))
         .sort((a, b) => a.at - b.at),
       id: (name) => prefix + name,
+      href: (kind, name) => linkTo?.(kind, name),
       link: (kind, name) => name && link(linkTo?.(kind, name), el("bdi", name)),
     };
     const parts = [
       heading,
       coverageNotice,
+      findingList,
       tiles,
-      findings,
+      arrayTasks,
+      stepsAndPrograms,
       overTime,
+      hostJobTable,
       markList,
       metricList,
       dataQuality,

@@ -1,10 +1,18 @@
 // FLOP/s against arithmetic intensity. A ceiling is drawn if it was given to `jobstats report`, or
 // else if `jobstats calibrate` measured it.
 
-import { clipped, colour, drawText, freshContext, keepDrawn, tooltip } from "./canvas.js";
+import {
+  clipped,
+  colour,
+  drawText,
+  freshContext,
+  hasModifier,
+  keepDrawn,
+  tooltip,
+} from "./canvas.js";
 import { MOST_HOST_LINES, reservations, showsEachHost } from "./charts.js";
 import { el, quantity } from "./common.js";
-import { columnTitle, hostRows } from "./timeline.js";
+import { columnHeading, hostRows } from "./timeline.js";
 
 const MOST_ROOFLINE_POINTS = 4000;
 
@@ -59,10 +67,15 @@ class Roofline {
       flops && bandwidth && flops / bandwidth,
     ]);
     this.up = logAxis([...points.map((point) => point.speed), flops]);
-    this.canvas = el("canvas", { role: "img", ariaLabel: "Roofline" });
-    this.element = el("div.picture.roofline", this.canvas);
+    this.canvas = el("canvas");
+    const ariaLabel = "Roofline. The arrow keys read its points.";
+    const properties = { tabIndex: 0, role: "application", ariaLabel };
+    this.element = el("div.picture.roofline", properties, this.canvas);
+    this.element.onkeydown = (event) => this.press(event);
+    this.element.onblur = () => this.job.view.point(null);
     this.element.onpointermove = this.element.onpointerdown = (event) => this.hover(event);
-    this.element.onpointerleave = () => this.job.view.point(null);
+    this.element.onpointerleave = (event) =>
+      event.pointerType === "touch" || this.job.view.point(null);
     keepDrawn(this.canvas, () => this.draw());
     this.job.view.onZoom.push(() => this.draw());
   }
@@ -151,12 +164,33 @@ class Roofline {
       .filter((one) => distance(one) < 20)
       .sort((a, b) => distance(a) - distance(b));
     if (!point) return this.job.view.point(null);
-    const edges = this.job.data.timeline.host_edges;
-    tooltip.show(event, `${this.job.data.hosts[point.host]}, ${columnTitle(edges, point.column)}`, [
+    this.show(event, point);
+  }
+
+  press(event) {
+    const step = { ArrowLeft: -1, ArrowRight: 1 }[event.key];
+    const points = this.visible();
+    if (!step || hasModifier(event) || !points.length) return;
+    event.preventDefault();
+    const place = points.indexOf(this.shown);
+    const point = points.at(place < 0 ? 0 : (place + step) % points.length);
+    const { left, top } = this.canvas.getBoundingClientRect();
+    this.show(
+      { clientX: left + this.x(point.intensity), clientY: top + this.y(point.speed) },
+      point,
+    );
+  }
+
+  show(place, point) {
+    const { hosts, timeline } = this.job.data;
+    const { title, footer } = columnHeading(this.job, timeline.host_edges, point.column);
+    const lines = [
       ["speed", quantity(point.speed, "FLOP/s")],
       ["memory traffic", quantity(point.traffic, "B/s")],
       ["intensity", quantity(point.intensity, "FLOP/B")],
-    ]);
+    ];
+    this.shown = point;
+    tooltip.show(place, { title: `${hosts[point.host]}, ${title}`, lines, footer });
   }
 }
 

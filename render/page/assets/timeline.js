@@ -1,15 +1,11 @@
 // The time axis that all charts and heat maps share. Times are seconds from the job's start.
 
-import { colour, drawText, freshContext, hatching, keepDrawn, tooltip } from "./canvas.js";
-import { duration, el, fill, printable } from "./common.js";
+import { tooltip } from "./canvas.js";
+import { dateTime, duration, el, fill, link, zoneName } from "./common.js";
 
 const DIGITS = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 const UNKNOWN_CODE = 4095;
 const DETAIL_DELAY = 250; // milliseconds
-const TIME_STEPS = [
-  0.001, 0.01, 0.05, 0.1, 0.2, 0.5, 1, 2, 5, 10, 15, 30, 60, 120, 300, 600, 900, 1800, 3600, 7200,
-  10800, 21600, 43200, 86400, 172800, 604800, 2592000,
-];
 
 /** Reads a row as render/page/timeline.c packs it. NaN is unknown. */
 export function unpack(packed, edges) {
@@ -29,8 +25,24 @@ export function columnAt(edges, time) {
   return after < 0 ? edges.length - 2 : Math.max(0, after - 1);
 }
 
-export function columnTitle(edges, column) {
-  return `${duration(edges[column], true)} to ${duration(edges[column + 1], true)}`;
+/** 2024-03-01 14:00:30, in the reader's time zone, for a time in the job. */
+export function clockTime({ data }, time) {
+  const seconds = Math.floor(data.start + time);
+  return `${dateTime(seconds)}:${String(seconds % 60).padStart(2, "0")}`;
+}
+
+/** The two ends on the clock, with the second one's date only if it differs. */
+export function clockSpan(job, from, to) {
+  const [first, last] = [from, to].map((time) => clockTime(job, time));
+  return `${first} to ${first.slice(0, 10) === last.slice(0, 10) ? last.slice(11) : last}`;
+}
+
+/** The title and the footer of a tooltip. A node has no start that times could count from. */
+export function columnHeading(job, edges, column) {
+  const [from, to] = [edges[column], edges[column + 1]];
+  const clock = `${clockSpan(job, from, to)} ${zoneName(job.data.start + from)}`;
+  if (job.data.subject === "host") return { title: clock };
+  return { title: `${duration(from, true)} to ${duration(to, true)}`, footer: clock };
 }
 
 export function meanOverTime(cells, edges) {
@@ -48,18 +60,41 @@ export function hostRows(job, metric, timeline = job.view.timeline) {
   const index = timeline.charts.findIndex((chart) => chart.metric === metric);
   return timeline.hosts.map((host, i) => ({
     name: job.data.hosts[i],
+    host: job.data.hosts[i],
     gaps: host.gaps,
     cells: unpack(host.metrics[index], timeline.host_edges),
   }));
 }
 
-/** The span of time that a job's pictures show, and the values that they draw it from. */
+/** The names of the hosts that stand out in a metric over the whole job, the worst first. */
+export function outliers({ data }, metric) {
+  const chart = data.timeline.charts.find((one) => one.metric === metric);
+  return (chart?.outliers ?? []).map((index) => data.hosts[index]);
+}
+
+export function hasCharts({ data }) {
+  return Boolean(data.timeline?.charts.some((chart) => chart.mean));
+}
+
+/** Zooms the charts, and takes the reader to them. */
+export function showSpan(job, from, to) {
+  const section = document.getElementById(job.id("over-time"));
+  job.view.zoom(from, to);
+  section.querySelector(".picture").focus({ preventScroll: true });
+  section.scrollIntoView();
+}
+
+/** The span of time and the host that a job's pictures show, and the values that they draw it from. */
 export class TimeView {
   onZoom = [];
   onPoint = [];
   onTimeline = [];
+  onHost = [];
 
-  constructor(timeline, state, fetchDetail) {
+  constructor({ timeline, hosts, subject }, state, fetchDetail) {
+    this.hosts = hosts;
+    this.host = hosts.length > 1 && hosts.includes(state.get("host")) ? state.get("host") : null;
+    this.showsClock = subject === "host" || state.get("axis") === "clock";
     this.wholeTimeline = this.timeline = timeline;
     this.state = state;
     this.fetchDetail = fetchDetail;
@@ -116,6 +151,23 @@ export class TimeView {
     this.zoom(middle - (span * factor) / 2, middle + (span * factor) / 2);
   }
 
+  spanAround(time) {
+    return [Math.max(0, time - this.whole / 10), Math.min(this.whole, time + this.whole / 10)];
+  }
+
+  /** Makes one host stand out in every picture, or none for null. */
+  select(host) {
+    this.host = this.hosts.length > 1 && this.hosts.includes(host) ? host : null;
+    this.state.set({ host: this.host });
+    for (const listener of this.onHost) listener();
+  }
+
+  showClock(shows) {
+    this.showsClock = shows;
+    this.state.set({ axis: shows && "clock" });
+    for (const listener of this.onZoom) listener();
+  }
+
   reset() {
     this.zoom(0, this.whole);
   }
@@ -127,179 +179,69 @@ export class TimeView {
   }
 }
 
-const ZOOM_KEYS = {
+export const ZOOM_KEYS = {
   "+": (view) => view.adjust(0.5),
   "=": (view) => view.adjust(0.5),
   "-": (view) => view.adjust(2),
   0: (view) => view.reset(),
-  ArrowLeft: (view) => view.adjust(1, -0.25),
-  ArrowRight: (view) => view.adjust(1, 0.25),
+  PageUp: (view) => view.adjust(1, -0.25),
+  PageDown: (view) => view.adjust(1, 0.25),
 };
 
-/** A canvas with time across. Subclasses give paint(context) and describe(time, y). */
-export class TimePicture {
-  constructor(job, label, height) {
-    this.job = job;
-    this.view = job.view;
-    this.canvas = el("canvas", { role: "img", ariaLabel: label });
-    this.cursor = el("div.cursor", { hidden: true });
-    this.element = el("div.picture", { tabIndex: 0 }, this.canvas, this.cursor);
-    this.element.style.height = `${height}px`;
-    this.margin = 72;
-    this.dragFrom = null;
-    keepDrawn(this.canvas, () => this.draw());
-    this.view.onZoom.push(() => this.draw());
-    this.view.onPoint.push((time, until) => this.placeCursor(time, until));
-    this.listen();
-  }
-
-  x(time) {
-    return (
-      this.box.left + (this.box.width * (time - this.view.from)) / (this.view.to - this.view.from)
-    );
-  }
-
-  timeOf(event) {
-    const x = event.clientX - this.canvas.getBoundingClientRect().left;
-    const share = Math.min(1, Math.max(0, (x - this.box.left) / this.box.width));
-    return this.view.from + share * (this.view.to - this.view.from);
-  }
-
-  listen() {
-    const element = this.element;
-    element.onpointerdown = (event) => {
-      if (event.button) return;
-      this.dragFrom = this.timeOf(event);
-      element.setPointerCapture(event.pointerId);
-      this.hover(event);
-    };
-    element.onpointermove = (event) => this.hover(event);
-    element.onpointerup = (event) => {
-      const ends = [this.dragFrom ?? this.timeOf(event), this.timeOf(event)].sort((a, b) => a - b);
-      this.dragFrom = null;
-      if (this.x(ends[1]) - this.x(ends[0]) > 6) this.view.zoom(...ends);
-    };
-    element.onpointercancel = () => {
-      this.dragFrom = null;
-      this.view.point(null);
-    };
-    // A finger leaves as it lifts, and what it tapped should stay.
-    element.onpointerleave = (event) => event.pointerType === "touch" || this.view.point(null);
-    element.ondblclick = () => this.view.reset();
-    element.onkeydown = (event) => {
-      if (!ZOOM_KEYS[event.key] || event.ctrlKey || event.metaKey || event.altKey) return;
-      event.preventDefault();
-      ZOOM_KEYS[event.key](this.view);
-    };
-  }
-
-  hover(event) {
-    if (!this.box) return;
-    const time = this.timeOf(event);
-    this.view.point(time, this.dragFrom ?? time);
-    const y = event.clientY - this.canvas.getBoundingClientRect().top;
-    const { title, lines } = this.describe(time, y);
-    const near = this.job.marks
-      .filter((mark) => Math.abs(this.x(mark.at) - this.x(time)) < 5)
-      .slice(0, 4);
-    tooltip.show(event, title, [...lines, ...near.map((mark) => ["▼ mark", mark.text])]);
-  }
-
-  placeCursor(time, until) {
-    this.cursor.hidden = time === null || !this.box;
-    if (this.cursor.hidden) return;
-    Object.assign(this.cursor.style, {
-      left: `${this.x(Math.min(time, until))}px`,
-      width: `${Math.abs(this.x(until) - this.x(time))}px`,
-      top: `${this.box.top}px`,
-      height: `${this.box.height}px`,
-    });
-  }
-
-  draw() {
-    const { clientWidth: width, clientHeight: height } = this.canvas;
-    if (!width) return;
-    const context = freshContext(this.canvas);
-    const left = Math.min(this.margin, 0.4 * width);
-    this.box = { left, top: 14, width: width - left - 8, height: height - 36 };
-    this.paint(context);
-    this.drawTimeAxis(context);
-    this.drawMarks(context);
-  }
-
-  /** Hatches the times for which nothing is known. */
-  hatch(context, from, to, top, height) {
-    context.fillStyle = colour("card");
-    context.fillRect(this.x(from), top, Math.max(1, this.x(to) - this.x(from)), height);
-    context.fillStyle = hatching(context);
-    context.fillRect(this.x(from), top, Math.max(1, this.x(to) - this.x(from)), height);
-  }
-
-  drawTimeAxis(context) {
-    const { left, top, width, height } = this.box;
-    const least = ((this.view.to - this.view.from) * 62) / width;
-    const step = TIME_STEPS.find((seconds) => seconds >= least) ?? least;
-    for (let i = Math.ceil(this.view.from / step); i * step <= this.view.to; i++) {
-      const [x, label] = [this.x(i * step), i ? duration(i * step, true) : "0"];
-      context.fillStyle = colour("hatch");
-      context.fillRect(Math.round(x), top + height, 1, 4);
-      if (x + context.measureText(label).width / 2 < left + width + 8)
-        drawText(context, label, x, top + height + 14, "center");
-    }
-  }
-
-  /** A mark's text is written where it fits before the next one. */
-  drawMarks(context) {
-    const { left, top, width, height } = this.box;
-    const shown = this.job.marks.filter(
-      ({ kind, at }) => kind === "text" && at >= this.view.from && at <= this.view.to,
-    );
-    context.lineWidth = 1;
-    context.setLineDash([2, 3]);
-    shown.forEach((mark, i) => {
-      const x = Math.round(this.x(mark.at)) + 0.5;
-      context.fillStyle = context.strokeStyle = colour("mark");
-      context.fill(new Path2D(`M${x - 4} ${top - 8}h8l-4 6z`));
-      if (shown.length <= 30) context.stroke(new Path2D(`M${x} ${top}v${height}`));
-      const room = (i + 1 < shown.length ? this.x(shown[i + 1].at) : left + width) - x - 12;
-      if (context.measureText(printable(mark.text)).width < room)
-        drawText(context, mark.text, x + 7, top - 7, "left", "mark");
-    });
-  }
+function hostChooser(job) {
+  const { data, view } = job;
+  if (data.hosts.length < 2) return null;
+  const onchange = () => view.select(chooser.value);
+  const chooser = el(
+    "select",
+    { id: job.id("host"), ariaLabel: "Node to pick out", onchange },
+    el("option", { value: "" }, "All nodes"),
+    data.hosts.map((host) => el("option", { value: host }, host)),
+  );
+  const page = el("span");
+  const update = () => {
+    chooser.value = view.host ?? "";
+    chooser.classList.toggle("chosen", view.host !== null);
+    const href = view.host && job.href("node", view.host);
+    fill(page, href && link(href, "Its page"));
+  };
+  view.onHost.push(update);
+  update();
+  return [page, chooser];
 }
 
 export function zoomBar(job) {
-  const { view } = job;
-  const button = (id, text, title, key) =>
-    el(
-      "button",
-      { id: job.id(id), title, ariaLabel: title, onclick: () => ZOOM_KEYS[key](view) },
-      text,
-    );
+  const { data, view } = job;
+  const isNode = data.subject === "host";
+  const whole = isNode ? "period" : data.subject;
+  const button = (id, text, title, onclick) =>
+    el("button", { id: job.id(id), title, ariaLabel: title, onclick: () => onclick(view) }, text);
   const range = el("output", { id: job.id("range") });
-  const reset = button("zoom-reset", "Reset", "Show the whole job", "0");
+  const reset = button("zoom-reset", "Reset", `Show the whole ${whole}`, ZOOM_KEYS[0]);
+  const clock = button("clock", "Clock", "Clock times on the axes", () =>
+    view.showClock(!view.showsClock),
+  );
   const update = () => {
     reset.disabled = view.to - view.from >= view.whole;
-    fill(
-      range,
-      reset.disabled
-        ? `Whole job, ${duration(view.whole)}`
-        : `${duration(view.from, true)} to ${duration(view.to, true)}`,
-    );
+    clock.ariaPressed = view.showsClock;
+    const offsets = reset.disabled
+      ? `Whole ${whole}, ${duration(view.whole)}`
+      : `${duration(view.from, true)} to ${duration(view.to, true)}`;
+    fill(range, view.showsClock ? clockSpan(job, view.from, view.to) : offsets);
   };
   view.onZoom.push(update);
   update();
   return el(
     "div.zoom-bar",
     el("h2", "Over time"),
-    el("span.hint", "Drag across any picture to zoom them all"),
     range,
+    el("span.buttons", hostChooser(job), !isNode && clock),
     el(
       "span.buttons",
-      button("pan-left", "‹", "Earlier", "ArrowLeft"),
-      button("pan-right", "›", "Later", "ArrowRight"),
-      button("zoom-out", "−", "Zoom out", "-"),
-      button("zoom-in", "+", "Zoom in", "+"),
+      button("pan-left", "‹", "Earlier", ZOOM_KEYS.PageUp),
+      button("pan-right", "›", "Later", ZOOM_KEYS.PageDown),
+      button("zoom-out", "−", "Zoom out", ZOOM_KEYS["-"]),
+      button("zoom-in", "+", "Zoom in", ZOOM_KEYS["+"]),
       reset,
     ),
   );
