@@ -485,6 +485,11 @@ int js_run_each_host_paged(struct js_run *run, enum js_align align, const char *
                            struct js_error *error);
 void js_table_release_pages(const struct js_table *table);
 
+/* As js_host_read_paged with JS_ALIGN_NONE, but only the samples from `since` to `until`, for going
+ * through a long host:NAME a part at a time. -ENODATA if there are none. */
+int js_host_read_between(struct js_run *run, size_t index, const char *type, int64_t since,
+                         int64_t until, struct js_host **host, struct js_error *error);
+
 const struct js_host_info *js_host_get_info(const struct js_host *host);
 const int64_t *js_host_times(const struct js_host *host, size_t *n_times);
 const char *js_host_type(const struct js_host *host, size_t index); /* by name */

@@ -34,6 +34,7 @@ render_librender_la_SOURCES += render/tables/usage.c
 render_librender_la_SOURCES += render/plot/band.c render/plot/band.h
 render_librender_la_SOURCES += render/plot/columns.c render/plot/columns.h
 render_librender_la_SOURCES += render/plot/jobs.c
+render_librender_la_SOURCES += render/plot/parts.c render/plot/parts.h
 render_librender_la_SOURCES += render/plot/plot.c render/plot/plot.h
 render_librender_la_SOURCES += render/plot/source.c render/plot/source.h
 render_librender_la_SOURCES += render/plot/svg.c

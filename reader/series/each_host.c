@@ -47,7 +47,7 @@ int js_run_each_host(struct js_run *run, enum js_align align, const char *type, 
 int js_run_each_host_key(struct js_run *run, enum js_align align, const char *type, const char *key,
                          js_host_fn *take, void *context, struct js_error *error)
 {
-    struct host_visit visit = {{run, align, {type, key}, false}, take, context};
+    struct host_visit visit = {{run, align, {type, key}, .may_page = false}, take, context};
     struct pool_job job = {run->info.n_hosts, &visit, prepare, deliver, discard, false};
     return pool_run(&job, run->archive->n_threads, error);
 }
@@ -55,7 +55,7 @@ int js_run_each_host_key(struct js_run *run, enum js_align align, const char *ty
 int js_run_each_host_paged(struct js_run *run, enum js_align align, const char *type,
                            const char *key, js_host_fn *take, void *context, struct js_error *error)
 {
-    struct host_visit visit = {{run, align, {type, key}, true}, take, context};
+    struct host_visit visit = {{run, align, {type, key}, .may_page = true}, take, context};
     struct pool_job job = {run->info.n_hosts, &visit, prepare, deliver, discard, true};
     return pool_run(&job, run->archive->n_threads, error);
 }

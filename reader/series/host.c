@@ -39,21 +39,50 @@ static int read_stream(const struct host_request *request, struct stream *stream
             result = stream_distribute(stream, error);
         page_file_release_pages(timeline->page_file);
     }
+    if (!result && request->period && !stream->jobs->failure && !timeline->samples.count)
+        return error_set(error, ENODATA, "%s has no samples in that time",
+                         timeline->span->info.name);
     return result < 0 ? result : stream_job_result(stream->jobs, error);
+}
+
+/* The part of the span that lies in the period. NULL if memory ran out. */
+static const struct span *cut_span(const struct span *whole, struct period period,
+                                   struct arena *memory)
+{
+    struct span *span = arena_copy(memory, whole, 1, sizeof *whole);
+    if (!span)
+        return NULL;
+    if (period.since > span->info.start) {
+        span->first = (struct instant){.wall = span->info.start = period.since};
+        span->info.has_begin = false;
+    }
+    if (period.until < span->info.end) {
+        span->last = (struct instant){.wall = span->info.end = period.until};
+        span->info.has_end = false;
+    }
+    double share =
+        (double)(span->info.end - span->info.start) / (double)(whole->info.end - whole->info.start);
+    if (share >= 0 && share < 1)
+        span->n_samples = (size_t)(share * (double)span->n_samples) + 2;
+    return span;
 }
 
 int host_read_timeline(const struct host_request *request, size_t index, struct loader *loader,
                        struct timeline **timeline, struct js_error *error)
 {
     struct js_run *run = request->run;
-    struct stream_job job = stream_job_of(&run->spans[index]);
+    struct timeline *made = *timeline = timeline_new(&run->spans[index]);
+    if (!made ||
+        (request->period && !(made->span = cut_span(made->span, *request->period, &made->memory))))
+        return error_no_memory(error);
+    struct stream_job job = stream_job_of(made->span);
+    job.timeline = made;
     struct wanted wanted = job.span->step ? step_wanted(request->wanted) : request->wanted;
     struct stream stream = {{run->archive, {&run->spill, &request->run, 1}, .wanted = wanted},
                             loader,
                             &job,
                             .n_jobs = 1};
-    struct timeline *made = *timeline = job.timeline = timeline_new(job.span);
-    int result = made ? read_stream(request, &stream, error) : error_no_memory(error);
+    int result = read_stream(request, &stream, error);
     stream_free(&stream);
     if (!result && (!timeline_set_rows(made, made->samples.count) ||
                     !timeline_count(made, 0, made->n_rows, SIZE_MAX)))
@@ -117,14 +146,18 @@ static bool keep_wanted(struct js_host *host, struct wanted wanted)
 /* Both lists are in order of time. */
 static bool merge_job_marks(struct timeline *timeline, const struct js_run *run)
 {
+    const struct js_mark *of_jobs = run->job_marks.items;
     size_t n_own = timeline->marks.count, n_jobs = run->job_marks.count;
+    for (; n_jobs && of_jobs->time < timeline->span->info.start; n_jobs--)
+        of_jobs++;
+    while (n_jobs && of_jobs[n_jobs - 1].time > timeline->span->info.end + 1)
+        n_jobs--;
     if (n_jobs && !ARRAY_RESERVE(timeline->marks, n_own + n_jobs))
         return false;
     struct js_mark *marks = timeline->marks.items;
     for (size_t at = timeline->marks.count = n_own + n_jobs; n_jobs;)
-        marks[--at] = n_own && marks[n_own - 1].time > run->job_marks.items[n_jobs - 1].time
-                          ? marks[--n_own]
-                          : run->job_marks.items[--n_jobs];
+        marks[--at] = n_own && marks[n_own - 1].time > of_jobs[n_jobs - 1].time ? marks[--n_own]
+                                                                                : of_jobs[--n_jobs];
     return true;
 }
 
@@ -174,13 +207,25 @@ static int read_one(struct host_request request, size_t index, struct js_host **
 int js_host_read_key(struct js_run *run, size_t index, enum js_align align, const char *type,
                      const char *key, struct js_host **host, struct js_error *error)
 {
-    return read_one((struct host_request){run, align, {type, key}, false}, index, host, error);
+    return read_one((struct host_request){run, align, {type, key}, .may_page = false}, index, host,
+                    error);
 }
 
 int js_host_read_paged(struct js_run *run, size_t index, enum js_align align, const char *type,
                        const char *key, struct js_host **host, struct js_error *error)
 {
-    return read_one((struct host_request){run, align, {type, key}, true}, index, host, error);
+    return read_one((struct host_request){run, align, {type, key}, .may_page = true}, index, host,
+                    error);
+}
+
+int js_host_read_between(struct js_run *run, size_t index, const char *type, int64_t since,
+                         int64_t until, struct js_host **host, struct js_error *error)
+{
+    if (since > until || until < 0)
+        return error_set(error, EINVAL, "the period ends before it starts");
+    struct period period = {since, until};
+    return read_one((struct host_request){run, JS_ALIGN_NONE, {type, NULL}, true, &period}, index,
+                    host, error);
 }
 
 void js_host_free(struct js_host *host)

@@ -18,7 +18,8 @@ struct host_request {
     struct js_run *run;
     enum js_align align;
     struct wanted wanted;
-    bool may_page; /* a large host goes in a temporary file */
+    bool may_page;               /* a large host goes in a temporary file */
+    const struct period *period; /* or NULL for all its samples */
 };
 
 /* js_host_read_key, with a loader to reuse. */

@@ -14,7 +14,7 @@
 #include "render/page/outliers.h"
 #include "render/page/page.h"
 #include "render/plot/band.h"
-#include "render/plot/columns.h"
+#include "render/plot/parts.h"
 
 enum {
     MOST_COLUMNS = 1500,
@@ -50,6 +50,8 @@ struct timeline_writer {
     ARRAY(struct chart) charts;
     size_t n_hosts, n_core_hosts;
     size_t next_host, n_gaps;
+    int64_t last_time;  /* of the host in hand */
+    struct parts parts; /* of a long period: the lines of the charts, and then those of the cores */
     ARRAY(double) values;
     double *cells;
     char *packed;
@@ -89,20 +91,37 @@ static void write_line(const struct timeline_writer *writer, const struct column
     write_cells(writer, NULL, writer->cells, columns->count);
 }
 
+/* It goes on from the last sample that it was given. */
 static void write_gaps(struct timeline_writer *writer, const struct line *line)
 {
-    json_open(writer->json, "gaps", '[');
-    for (size_t i = 0; i + 1 < line->n_times && writer->n_gaps < MOST_GAPS; i++) {
-        if (!line_has_gap(line, i) || line->times[i + 1] < writer->from ||
-            line->times[i] > writer->to)
+    for (size_t i = 0; i < line->n_times && writer->n_gaps < MOST_GAPS; i++) {
+        int64_t ends[] = {writer->last_time, line->times[i]};
+        writer->last_time = ends[1] > ends[0] ? ends[1] : ends[0];
+        if (!ends[0] || !line_has_gap(&(struct line){ends, 2, .interval = line->interval}, 0) ||
+            ends[1] < writer->from || ends[0] > writer->to)
             continue;
         writer->n_gaps++;
         json_open(writer->json, NULL, '[');
-        json_time(writer->json, NULL, line->times[i] - writer->origin);
-        json_time(writer->json, NULL, line->times[i + 1] - writer->origin);
+        json_time(writer->json, NULL, ends[0] - writer->origin);
+        json_time(writer->json, NULL, ends[1] - writer->origin);
         json_close(writer->json, ']');
     }
-    json_close(writer->json, ']');
+}
+
+static void write_metric(struct timeline_writer *writer, struct chart *chart,
+                         const struct line *line)
+{
+    write_line(writer, &writer->of_hosts, line);
+    for (size_t i = 0; chart->cells && i < writer->of_hosts.count; i++)
+        chart->cells[writer->next_host * writer->of_hosts.count + i] = (float)writer->cells[i];
+    columns_fill(&writer->fine, line, writer->cells);
+    for (size_t i = 0; i < writer->fine.count; i++) {
+        if (!isnan(writer->cells[i]) && !(writer->cells[i] >= chart->band.low[i]))
+            chart->lowest[i] = writer->next_host;
+        if (!isnan(writer->cells[i]) && !(writer->cells[i] <= chart->band.high[i]))
+            chart->highest[i] = writer->next_host;
+    }
+    band_add(&chart->band, writer->cells);
 }
 
 static int write_metrics(struct timeline_writer *writer, struct js_host *host,
@@ -114,20 +133,19 @@ static int write_metrics(struct timeline_writer *writer, struct js_host *host,
         int result = js_host_metric(host, chart->metric, writer->values.items, error);
         if (result < 0)
             return result;
-        write_line(writer, &writer->of_hosts, line);
-        for (size_t j = 0; chart->cells && j < writer->of_hosts.count; j++)
-            chart->cells[writer->next_host * writer->of_hosts.count + j] = (float)writer->cells[j];
-        columns_fill(&writer->fine, line, writer->cells);
-        for (size_t j = 0; j < writer->fine.count; j++) {
-            if (!isnan(writer->cells[j]) && !(writer->cells[j] >= chart->band.low[j]))
-                chart->lowest[j] = writer->next_host;
-            if (!isnan(writer->cells[j]) && !(writer->cells[j] <= chart->band.high[j]))
-                chart->highest[j] = writer->next_host;
-        }
-        band_add(&chart->band, writer->cells);
+        write_metric(writer, chart, line);
     }
     json_close(writer->json, ']');
     return 0;
+}
+
+static void write_core(const struct timeline_writer *writer, const char *name,
+                       const struct line *line)
+{
+    json_open(writer->json, NULL, '[');
+    json_text(writer->json, NULL, name);
+    write_line(writer, &writer->of_cores, line);
+    json_close(writer->json, ']');
 }
 
 static int write_cores(struct timeline_writer *writer, struct js_host *host,
@@ -137,12 +155,8 @@ static int write_cores(struct timeline_writer *writer, struct js_host *host,
     int result;
     json_open(writer->json, "cores", '[');
     for (size_t i = 0;
-         (result = js_host_core_usage(host, i, &name, writer->values.items, error)) > 0; i++) {
-        json_open(writer->json, NULL, '[');
-        json_text(writer->json, NULL, name);
-        write_line(writer, &writer->of_cores, line);
-        json_close(writer->json, ']');
-    }
+         (result = js_host_core_usage(host, i, &name, writer->values.items, error)) > 0; i++)
+        write_core(writer, name, line);
     json_close(writer->json, ']');
     return result;
 }
@@ -155,12 +169,65 @@ static int write_host(void *context, struct js_host *host, struct js_error *erro
         return error_no_memory(error);
     line.values = writer->values.items;
     json_open(writer->json, NULL, '{');
+    json_open(writer->json, "gaps", '[');
+    writer->last_time = 0;
     write_gaps(writer, &line);
+    json_close(writer->json, ']');
     int result = write_metrics(writer, host, &line, error);
     if (writer->n_core_hosts == writer->n_hosts && !result)
         result = write_cores(writer, host, &line, error);
     writer->next_host++;
     json_close(writer->json, '}');
+    return result;
+}
+
+static int take_part(void *context, struct js_host *host, struct js_error *error)
+{
+    struct timeline_writer *writer = context;
+    struct line line = line_of_host(host);
+    const char *name;
+    int result = ARRAY_RESERVE(writer->values, line.n_times) ? 0 : error_no_memory(error);
+    line.values = writer->values.items;
+    write_gaps(writer, &line);
+    for (size_t i = 0; result >= 0 && i < writer->charts.count; i++) {
+        const struct chart *chart = &writer->charts.items[i];
+        if ((result = js_host_metric(host, chart->metric, writer->values.items, error)) >= 0 &&
+            !parts_add(&writer->parts, chart->name, &line))
+            result = error_no_memory(error);
+    }
+    for (size_t i = 0;
+         result >= 0 &&
+         (result = js_host_core_usage(host, i, &name, writer->values.items, error)) > 0;
+         i++)
+        if (!parts_add(&writer->parts, name, &line))
+            result = error_no_memory(error);
+    return result;
+}
+
+static int write_host_in_parts(struct timeline_writer *writer, struct js_run *run,
+                               struct js_error *error)
+{
+    const struct parts *parts = &writer->parts;
+    struct json *json = writer->json;
+    json_open(json, NULL, '{');
+    json_open(json, "gaps", '[');
+    int result =
+        parts_read(&writer->parts, run, writer->from, writer->to, NULL, take_part, writer, error);
+    json_close(json, ']');
+    json_open(json, "metrics", '[');
+    size_t next = 0;
+    for (; !result && next < parts->cells.count && next < writer->charts.count; next++) {
+        struct line line = parts_line(parts, next);
+        write_metric(writer, &writer->charts.items[next], &line);
+    }
+    json_close(json, ']');
+    json_open(json, "cores", '[');
+    for (; !result && next < parts->cells.count; next++) {
+        struct line line = parts_line(parts, next);
+        write_core(writer, parts->names.list.items[next], &line);
+    }
+    json_close(json, ']');
+    json_close(json, '}');
     return result;
 }
 
@@ -368,7 +435,9 @@ static int write_timeline(struct timeline_writer *writer, struct js_run *run,
     write_edges(writer, "host_edges", &writer->of_hosts);
     write_edges(writer, "core_edges", &writer->of_cores);
     json_open(json, "hosts", '[');
-    int result = js_run_each_host_paged(run, JS_ALIGN_NONE, NULL, NULL, write_host, writer, error);
+    int result = is_read_in_parts(run) ? write_host_in_parts(writer, run, error)
+                                       : js_run_each_host_paged(run, JS_ALIGN_NONE, NULL, NULL,
+                                                                write_host, writer, error);
     json_close(json, ']');
     for (struct chart *chart = writer->charts.items;
          !result && chart && chart < writer->charts.items + writer->charts.count; chart++) {
@@ -389,11 +458,11 @@ static int write_timeline(struct timeline_writer *writer, struct js_run *run,
 static int choose_period(struct timeline_writer *writer, struct js_run *run, double from, double to,
                          struct js_error *error)
 {
-    const int64_t *times = NULL;
-    size_t n_times = 0;
-    int result = js_run_get_info(run)->n_hosts
-                     ? js_run_times(run, JS_ALIGN_LINEAR, &times, &n_times, error)
-                     : 0;
+    const struct js_run_info *info = js_run_get_info(run);
+    const int64_t ends[] = {info->start, info->end}, *times = ends;
+    size_t n_times = is_read_in_parts(run) ? COUNT_OF(ends) : 0;
+    int result =
+        info->n_hosts && !n_times ? js_run_times(run, JS_ALIGN_LINEAR, &times, &n_times, error) : 0;
     if (result < 0 || n_times < 2)
         return result < 0 ? result : -ENODATA;
     double length = (double)(times[n_times - 1] - times[0]);
@@ -402,6 +471,8 @@ static int choose_period(struct timeline_writer *writer, struct js_run *run, dou
     writer->to = times[0] + (int64_t)fmin(fmax(to * 1e9, 0), length);
     for (size_t i = 1; i < n_times; i++)
         writer->n_intervals += times[i] > writer->from && times[i - 1] < writer->to;
+    if (is_read_in_parts(run))
+        writer->n_intervals = (size_t)((writer->to - writer->from) / info->interval);
     return columns_make_between(run, MOST_COLUMNS, writer->from, writer->to, &writer->fine, error);
 }
 
@@ -421,6 +492,7 @@ int page_write_timeline(struct json *json, struct js_run *run, const struct js_s
     free(writer.of_cores.edges);
     free(writer.charts.items);
     free(writer.values.items);
+    parts_free(&writer.parts);
     arena_free(&writer.memory);
     return result;
 }

@@ -9,6 +9,35 @@ struct period {
     int64_t from, to;
 };
 
+enum {
+    MOST_INTERVALS_AT_ONCE = 6000,
+    MOST_EVEN_COLUMNS = 3000
+};
+
+bool is_read_in_parts(const struct js_run *run)
+{
+    const struct js_run_info *info = js_run_get_info(run);
+    return info->subject == JS_SUBJECT_HOST && info->interval &&
+           (info->end - info->start) / info->interval > MOST_INTERVALS_AT_ONCE;
+}
+
+int columns_make_even(const struct js_run *run, int64_t from, int64_t to, struct columns *columns,
+                      struct js_error *error)
+{
+    const struct js_run_info *info = js_run_get_info(run);
+    from = from < info->start ? info->start : from < info->end ? from : info->end - 1;
+    to = to > info->end ? info->end : to > from ? to : from + 1;
+    int64_t step = info->interval * ((to - from) / info->interval / MOST_EVEN_COLUMNS + 1);
+    int64_t *edges = calloc(MOST_EVEN_COLUMNS + 3, sizeof *edges);
+    if (!edges)
+        return error_no_memory(error);
+    size_t count = 0;
+    for (edges[0] = from - (from - info->start) % step; edges[count] < to; count++)
+        edges[count + 1] = info->end - edges[count] > step ? edges[count] + step : info->end;
+    *columns = (struct columns){count, edges};
+    return 0;
+}
+
 /* The edges before any are dropped: a level holds from halfway to halfway. */
 static int64_t fine_edge(const int64_t *times, size_t n_times, bool for_levels, size_t index)
 {
@@ -18,22 +47,9 @@ static int64_t fine_edge(const int64_t *times, size_t n_times, bool for_levels, 
                             : times[index - 1] + (times[index] - times[index - 1]) / 2;
 }
 
-static int make(struct js_run *run, size_t most, bool for_levels, struct period period,
-                struct columns *columns, struct js_error *error)
+static int thin(const struct js_run_info *info, const int64_t *times, size_t n_times, size_t most,
+                bool for_levels, struct columns *columns, struct js_error *error)
 {
-    const struct js_run_info *info = js_run_get_info(run);
-    const int64_t *times = NULL;
-    size_t n_times = 0;
-    int result = info->n_hosts ? js_run_times(run, JS_ALIGN_LINEAR, &times, &n_times, error) : 0;
-    if (result < 0)
-        return result;
-    if (n_times < 2)
-        return error_set(error, ENODATA, "job %s has %s, so there is nothing to draw", info->job,
-                         n_times ? "only one sample" : "no samples");
-    while (n_times > 2 && times[n_times - 2] >= period.to)
-        n_times--;
-    for (; n_times > 2 && times[1] <= period.from; n_times--)
-        times++;
     size_t last = n_times - !for_levels;
     int64_t *edges = calloc(last + 1, sizeof *edges);
     if (!edges)
@@ -56,6 +72,33 @@ static int make(struct js_run *run, size_t most, bool for_levels, struct period 
     edges[++count] = times[n_times - 1];
     *columns = (struct columns){count, edges};
     return 0;
+}
+
+static int make(struct js_run *run, size_t most, bool for_levels, struct period period,
+                struct columns *columns, struct js_error *error)
+{
+    const struct js_run_info *info = js_run_get_info(run);
+    if (is_read_in_parts(run)) {
+        struct columns even = {0};
+        int result = columns_make_even(run, period.from, period.to, &even, error);
+        if (!result)
+            result = thin(info, even.edges, even.count + 1, most, false, columns, error);
+        free(even.edges);
+        return result;
+    }
+    const int64_t *times = NULL;
+    size_t n_times = 0;
+    int result = info->n_hosts ? js_run_times(run, JS_ALIGN_LINEAR, &times, &n_times, error) : 0;
+    if (result < 0)
+        return result;
+    if (n_times < 2)
+        return error_set(error, ENODATA, "job %s has %s, so there is nothing to draw", info->job,
+                         n_times ? "only one sample" : "no samples");
+    while (n_times > 2 && times[n_times - 2] >= period.to)
+        n_times--;
+    for (; n_times > 2 && times[1] <= period.from; n_times--)
+        times++;
+    return thin(info, times, n_times, most, for_levels, columns, error);
 }
 
 int columns_make(struct js_run *run, size_t most, bool for_levels, struct columns *columns,

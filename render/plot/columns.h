@@ -28,6 +28,14 @@ int columns_make(struct js_run *run, size_t most, bool for_levels, struct column
 int columns_make_between(struct js_run *run, size_t most, int64_t from, int64_t to,
                          struct columns *columns, struct js_error *error);
 
+/* Whether it is a node over so long a period that it is read in parts, as parts.h tells. Then the
+ * columns above are made of those below, and not of its samples. */
+bool is_read_in_parts(const struct js_run *run);
+
+/* A few thousand at most, each of whole intervals. They cover at least the time that is asked. */
+int columns_make_even(const struct js_run *run, int64_t from, int64_t to, struct columns *columns,
+                      struct js_error *error);
+
 /* Writes the line's mean in each column, or NaN where too little of the column was sampled. */
 void columns_fill(const struct columns *columns, const struct line *line, double *cells);
 

@@ -7,6 +7,7 @@
 #include "base/text.h"
 #include "render/job/array.h"
 #include "render/job/steps.h"
+#include "render/plot/parts.h"
 
 struct plot_reader {
     struct js_run *run;
@@ -16,6 +17,8 @@ struct plot_reader {
     const char *host; /* the one in hand */
     struct line line;
     ARRAY(double) values, sums, cells;
+    struct parts *parts; /* while a long period is being read, its lines go here */
+    bool out_of_memory;
 
     size_t n_hosts_without;
     struct js_error lack; /* why the first of them has nothing */
@@ -52,6 +55,10 @@ static void add_line(struct plot_reader *reader, const char *device, const doubl
     struct plot *plot = reader->plot;
     double *cells = reader->cells.items;
     reader->line.values = values;
+    if (reader->parts) {
+        reader->out_of_memory |= !parts_add(reader->parts, device ? device : "", &reader->line);
+        return;
+    }
     columns_fill(&plot->columns, &reader->line, cells);
     if (isnan(columns_mean(&plot->columns, cells)))
         return;
@@ -159,7 +166,7 @@ static int take_host(void *context, struct js_host *host, struct js_error *error
 {
     struct plot_reader *reader = context;
     const struct plot_request *request = reader->request;
-    reader->host = js_host_get_info(host)->name;
+    reader->host = reader->parts ? js_run_host(reader->run, 0)->name : js_host_get_info(host)->name;
     reader->line = line_of_host(host);
     if (!ARRAY_RESERVE(reader->values, reader->line.n_times) ||
         !ARRAY_RESERVE(reader->sums, reader->line.n_times))
@@ -191,6 +198,26 @@ static int take_host_at(struct plot_reader *reader, size_t index, const char *ty
     return result;
 }
 
+static int take_parts(struct plot_reader *reader, struct js_error *error)
+{
+    const struct plot_request *request = reader->request;
+    struct parts parts = {0};
+    reader->parts = &parts;
+    int result = parts_read(&parts, reader->run, INT64_MIN, INT64_MAX, request->type, take_host,
+                            reader, error);
+    reader->parts = NULL;
+    if (!result && reader->out_of_memory)
+        result = error_no_memory(error);
+    for (size_t i = 0; !result && i < parts.cells.count; i++) {
+        const char *device = parts.names.list.items[i];
+        reader->line = parts_line(&parts, i);
+        add_line(reader, *device ? device : NULL, reader->line.values);
+    }
+    reader->n_hosts_without = 0;
+    parts_free(&parts);
+    return result;
+}
+
 static int take_hosts(struct plot_reader *reader, struct js_error *error)
 {
     const struct plot_request *request = reader->request;
@@ -202,6 +229,8 @@ static int take_hosts(struct plot_reader *reader, struct js_error *error)
     int index = request->host ? js_run_find_host(reader->run, request->host, error) : 0;
     if (index < 0)
         return index;
+    if (is_read_in_parts(reader->run))
+        return take_parts(reader, error);
     int result = request->host ? take_host_at(reader, (size_t)index, request->type, error)
                                : js_run_each_host_paged(reader->run, JS_ALIGN_NONE, request->type,
                                                         NULL, take_host, reader, error);

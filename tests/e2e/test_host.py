@@ -9,6 +9,7 @@ import pytest
 from booked_jobs import book, row
 from steady_node import JOBS, SteadyNode
 from tacc_writer import CPU, T0, record, write
+from test_report import data_of
 
 HOUR, DAY = 3600, 86400
 
@@ -78,6 +79,25 @@ def test_plots_mark_the_jobs(days):
     svg = days.run("plot", "host:n1", "cpu", "user", "--heat", "--format=svg", *between(0, 2 * DAY))
     titles = [title.text for title in ET.fromstring(svg).findall(".//{*}g/{*}title")]
     assert titles == ["10", "11"]
+
+
+def test_a_long_period_is_drawn_in_parts_that_join(answers, tmp_path):
+    """Of 60 days, four in the middle have no samples."""
+    for day in *range(19), *range(23, 60):
+        day_of_work(answers.path, "n1", day)
+    period = between(0, 60 * DAY)
+    for what in ("cpu_usage",), ("cpu_usage", "--by", "core"):
+        cells = answers.objects("plot", "host:n1", *what, "--width", 10000, *period)
+        known = {(cell["time"] - T0): cell["value"] for cell in cells if cell["value"] is not None}
+        assert len(known) >= 56 * 48 - 1 and not any(19 * DAY < t < 23 * DAY for t in known)
+        assert all(value == (6 * HOUR <= t % DAY < 12 * HOUR) for t, value in known.items())
+    assert "days from 2023-11-14" in answers.run("plot", "host:n1", "cpu", "user", *period)
+    answers.run("plot", "host:n1", "cpu", "usr", *period, status=1)
+    assert "nearest: user" in answers.stderr
+    answers.run("report", "host:n1", "-o", tmp_path, *period)
+    [host] = data_of(tmp_path / "host-n1.html")["timeline"]["hosts"]
+    assert host["gaps"] == [[19 * DAY - 600, 23 * DAY]]
+    assert [name for name, _ in host["cores"]] == ["0", "1"] and host["metrics"][0][:4] == "0 1 "
 
 
 @pytest.mark.parametrize("ending", ["npz", "csv", "json", "msgpack", "pickle", "sqlite", "trace"])

@@ -206,7 +206,10 @@ export function reservations(job, figure) {
   const { data } = job;
   return [
     figure.bound && `${BOUNDS[figure.bound].name}${figure.note ? `: ${figure.note}` : ""}`,
-    figure.shared && "includes other jobs on the same nodes",
+    figure.shared &&
+      (data.subject === "step"
+        ? "includes more than this step"
+        : "includes other jobs on the same nodes"),
     figure.hosts < data.hosts.length && `from ${figure.hosts} of ${data.hosts.length} nodes`,
     figure.coverage < 0.99 * (data.quality.coverage ?? 1) &&
       `recorded for ${Math.round(100 * figure.coverage)}% of the time`,
