@@ -239,7 +239,10 @@ int summarize_step(struct js_run *run, struct js_summary **summary, struct js_er
     if (!result)
         result = copy_own_work(made, job) ? summary_conclude(made, &plan, error)
                                           : error_no_memory(error);
-    js_summary_free(job);
+    if (result < 0)
+        js_summary_free(job);
+    else if (!summary_take_findings(made, job))
+        result = error_no_memory(error);
     if (result < 0)
         js_summary_free(made);
     else

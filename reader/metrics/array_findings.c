@@ -466,6 +466,7 @@ bool array_findings_make(struct js_summary *summary, const struct task_set *set)
     facts.elapsed = NAN;
     struct judging judging = {summary, set,
                               .array = {.run = summary->run,
+                                        .work = &summary->work,
                                         .facts = &facts,
                                         .quality = &(struct js_quality){0},
                                         .metrics = unknown,

@@ -235,12 +235,28 @@ static int run_batch(struct run_batch *batch, struct js_run *const *runs, size_t
     return result;
 }
 
+static int summarize_one(struct js_run *run, const char *only_step, struct js_summary **summary,
+                         struct js_error *error)
+{
+    struct run_batch batch = {{run->archive->definitions, .assesses = true,
+                               .most_intervals = MOST_INTERVALS, .only_step = only_step},
+                              .kept = summary};
+    return run_batch(&batch, &run, 1, error);
+}
+
 int summarize_samples(struct js_run *run, struct js_summary **summary, struct js_error *error)
 {
-    struct run_batch batch = {
-        {run->archive->definitions, .assesses = true, .most_intervals = MOST_INTERVALS},
-        .kept = summary};
-    return run_batch(&batch, &run, 1, error);
+    struct js_summary *own = NULL, *job = NULL;
+    int result = summarize_one(run, NULL, &own, error);
+    if (!result && run->step)
+        result = summarize_one(run->whole_job, run->step, &job, error);
+    if (job && !summary_take_findings(own, job))
+        result = error_no_memory(error);
+    if (result < 0)
+        js_summary_free(own);
+    else
+        *summary = own;
+    return result;
 }
 
 int js_run_history(struct js_run *run, struct js_history **history, struct js_error *error)
@@ -280,6 +296,7 @@ static void plan_for_rules(const struct rules *rules, bool *metrics, bool *signa
         find_metrics_over_time(rule->when, metrics);
         find_metrics_over_time(rule->core_hours, metrics);
         find_metrics_over_time(rule->gpu_hours, metrics);
+        find_metrics_over_time(rule->step, metrics);
         find_metrics_over_time(rule->time, metrics);
         for (const struct phrase *phrase = rule->message; phrase; phrase = phrase->next)
             find_metrics_over_time(phrase->formula, metrics);
@@ -310,11 +327,11 @@ int summarize_running(struct js_run *const *runs, size_t n_runs, const struct st
     bool *signals = metrics + definitions->metrics.count;
     plan_for_rules(archive->rules, metrics, signals);
     pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    struct run_batch batch = {
-        {definitions, NULL, signals, metrics, !store, store != NULL, MOST_INTERVALS},
-        take,
-        context,
-        .passes = {.store = store, .store_lock = &lock}};
+    struct run_batch batch = {{definitions, NULL, signals, metrics, !store, store != NULL,
+                               .most_intervals = MOST_INTERVALS},
+                              take,
+                              context,
+                              .passes = {.store = store, .store_lock = &lock}};
     if (store)
         batch.passes.state_version = host_state_version(archive, &batch.plan);
     int result = run_batch(&batch, runs, n_runs, error);

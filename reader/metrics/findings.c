@@ -6,6 +6,8 @@
 #include "base/text.h"
 #include "reader/core/archive.h"
 #include "reader/metrics/phrases.h"
+#include "reader/metrics/places.h"
+#include "reader/metrics/step_facts.h"
 #include "record/catalog.h"
 
 enum {
@@ -24,7 +26,7 @@ static void add_evidence(struct finding *finding, const struct job_case *job,
             return;
     struct js_evidence evidence = {name->name, NAN, .unit = rules_unit(rules, name)};
     if (is_text(name)) {
-        evidence.text = js_run_fact(job->run, name->name);
+        evidence.text = *judge_text(job, name) ? judge_text(job, name) : NULL;
     } else {
         struct range range = judge_figure(job, name, NULL);
         evidence.value = range.value;
@@ -39,7 +41,8 @@ static void gather_evidence(struct finding *finding, const struct job_case *job,
                             const struct formula *node)
 {
     if (!node || (node->kind == FORMULA_CALL && !picks_of_two(node) &&
-                  (node->meaning <= OVER_HOSTS_SPREAD || node->meaning == COUNT_HOSTS)))
+                  (node->meaning <= OVER_HOSTS_SPREAD || node->meaning == COUNT_HOSTS ||
+                   node->meaning >= SUM_STEPS)))
         return;
     if (node->kind == FORMULA_NAME)
         add_evidence(finding, job, node);
@@ -47,45 +50,33 @@ static void gather_evidence(struct finding *finding, const struct job_case *job,
     gather_evidence(finding, job, node->right);
 }
 
-static double stake(const struct job_case *job, const struct formula *formula)
+static bool add_finding(struct findings *findings, const struct rule *rule,
+                        const struct place *place)
 {
-    double hours = formula ? judge_figure(job, formula, NULL).value : NAN;
-    return hours < 0 ? 0 : hours;
-}
-
-static const char *find_host(const struct job_case *job, const struct formula *condition)
-{
-    for (size_t i = 0; i < job->run->info.n_hosts; i++)
-        if (job->facts->n_nodes == 1 ||
-            (condition && judge_condition(job, condition, &job->hosts[i]) == VERDICT_YES))
-            return js_run_host(job->run, i)->name;
-    return NULL;
-}
-
-static int64_t find_time(const struct job_case *job, const struct formula *formula)
-{
-    const struct js_run_info *run = &job->run->info;
-    double seconds = formula ? judge_figure(job, formula, NULL).value : NAN;
-    double length = job->facts->elapsed + job->facts->suspended;
-    return seconds >= 0 && run->n_hosts ? judge_start(job) + llround(fmin(seconds, length) * 1e9)
-                                        : 0;
-}
-
-static bool add_finding(struct findings *findings, const struct job_case *job,
-                        const struct rule *rule)
-{
+    const struct job_case *job = &place->job;
     struct arena *memory = &findings->memory;
-    struct finding finding = {
-        {rule->public.name, phrases_word(rule->message, job, memory, NULL),
-         .core_hours = stake(job, rule->core_hours), .gpu_hours = stake(job, rule->gpu_hours),
-         .host = find_host(job, rule->host), .time = find_time(job, rule->time)},
-        rule,
-        arena_alloc(memory, MOST_EVIDENCE, sizeof *finding.evidence)};
+    struct finding finding = {{rule->public.name, phrases_word(rule->message, job, memory, NULL),
+                               .core_hours = place->core_hours, .gpu_hours = place->gpu_hours,
+                               .step = place->step, .rank = place->rank, .host = place->host,
+                               .time = place->time},
+                              rule,
+                              arena_alloc(memory, MOST_EVIDENCE, sizeof *finding.evidence),
+                              .is_of_step = job->step || job->rank};
     finding.public.advice = phrases_word(rule->advice, job, memory, &finding.public.sbatch);
     if (!finding.public.message || !finding.public.advice || !finding.evidence)
         return false;
     gather_evidence(&finding, job, rule->when);
     return ARRAY_PUSH(findings->list, finding);
+}
+
+/* A step's fault explains none of another step, and the job's only if it is much of that loss. */
+static bool explains(const struct finding *cause, const struct finding *effect)
+{
+    if (!catalog_matches(effect->rule->follows, cause->public.rule))
+        return false;
+    if (effect->is_of_step && cause->public.step && effect->public.step)
+        return text_equal(cause->public.step, effect->public.step);
+    return !cause->is_of_step || !(cause->public.core_hours < effect->public.core_hours / 3);
 }
 
 /* A rule follows only those before it, so some finding always stands by itself. */
@@ -95,7 +86,7 @@ static void find_causes(struct findings *findings)
         struct finding *finding = &findings->list.items[i];
         for (size_t j = 0; j < i && !finding->public.follows; j++) {
             const struct js_finding *cause = &findings->list.items[j].public;
-            if (catalog_matches(finding->rule->follows, cause->rule))
+            if (explains(&findings->list.items[j], finding))
                 finding->public.follows = cause->follows ? cause->follows : cause->rule;
         }
     }
@@ -128,11 +119,17 @@ static bool is_about_arrays(const struct formula *node)
 bool findings_make(struct findings *findings, const struct job_case *job)
 {
     const struct rules *rules = job->run->archive->rules;
+    struct step_cache steps = {0};
+    struct job_case whole = *job;
+    struct place place;
+    whole.steps = &steps;
+    if (!step_cache_make(&steps, job, &findings->memory))
+        return false;
     for (size_t i = 0; i < rules->list.count; i++)
         if (is_about_arrays(rules->list.items[i].when) ==
                 (job->run->info.subject == JS_SUBJECT_ARRAY) &&
-            judge_condition(job, rules->list.items[i].when, NULL) == VERDICT_YES &&
-            !add_finding(findings, job, &rules->list.items[i]))
+            place_find(&whole, &rules->list.items[i], &place) &&
+            !add_finding(findings, &rules->list.items[i], &place))
             return false;
     find_causes(findings);
     ARRAY_SORT(findings->list, causes_first);
@@ -144,6 +141,24 @@ bool findings_make(struct findings *findings, const struct job_case *job)
         count_once(&finding->core_hours, !finding->follows, cores, &cores_left);
         count_once(&finding->gpu_hours, !finding->follows, gpus, &gpus_left);
     }
+    return true;
+}
+
+bool findings_of_step(struct findings *findings, const struct findings *all, const char *step)
+{
+    for (size_t i = 0; i < all->list.count; i++) {
+        struct finding finding = all->list.items[i];
+        const char *cause = finding.public.follows;
+        finding.public.follows = NULL;
+        finding.public.sbatch = ""; /* lines for the job's script would change its other steps */
+        for (size_t j = 0; cause && j < findings->list.count; j++)
+            if (text_equal(findings->list.items[j].public.rule, cause))
+                finding.public.follows = cause;
+        if (finding.public.step && text_equal(finding.public.step, step) &&
+            !ARRAY_PUSH(findings->list, finding))
+            return false;
+    }
+    ARRAY_SORT(findings->list, causes_first);
     return true;
 }
 

@@ -8,6 +8,7 @@ struct finding {
     struct js_finding public;
     const struct rule *rule;
     struct js_evidence *evidence;
+    bool is_of_step; /* or of a rank */
 };
 
 struct findings {
@@ -17,6 +18,8 @@ struct findings {
 
 /* Fills zeroed findings, which borrow from the run. False if memory ran out. */
 bool findings_make(struct findings *findings, const struct job_case *job);
+/* The same, with those of `all` that name the step. They borrow from `all`. */
+bool findings_of_step(struct findings *findings, const struct findings *all, const char *step);
 void findings_free(struct findings *findings);
 
 #endif

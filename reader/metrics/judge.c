@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "reader/core/archive.h"
 #include "reader/metrics/rise.h"
+#include "reader/metrics/step_facts.h"
 
 /* An estimate is trusted to within this factor. */
 #define ESTIMATE_MARGIN 1.25
@@ -165,6 +166,8 @@ double judge_fact(const struct job_case *job, enum fact fact, const struct host_
     const struct job_facts *facts = job->facts;
     if (host && fact <= LAST_HOST_FACT)
         return host_fact(host, fact);
+    if (fact >= FACT_STEP_ELAPSED)
+        return step_fact(job, fact);
     switch (fact) {
     case FACT_CORES: /* a job that was resized had all its cores for only part of the time */
         return first_known(job_number(job->run, "cpu_seconds") / facts->elapsed,
@@ -380,6 +383,10 @@ static struct range call(const struct job_case *job, const struct formula *node,
         return lately(job, node->left->index, judge_figure(job, node->right, NULL).value);
     case COUNT_HOSTS:
         return count_hosts(job, node->left);
+    case SUM_STEPS:
+        return sum_of_steps(job, node->left);
+    case OTHER_RANKS:
+        return exactly(median_of_other_ranks(job, node->left));
     case BUSIEST:
         return busiest(job, node->left->index);
     case BUSIEST_AT:
@@ -447,6 +454,8 @@ struct range judge_figure(const struct job_case *job, const struct formula *node
 
 const char *judge_text(const struct job_case *job, const struct formula *node)
 {
+    if (node->kind == FORMULA_NAME && node->index < FIRST_SCHEDULER_FACT)
+        return step_text(job, (enum fact)node->index);
     const char *text = node->kind == FORMULA_TEXT ? node->name : js_run_fact(job->run, node->name);
     return text ? text : "";
 }

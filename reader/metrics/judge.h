@@ -5,6 +5,7 @@
 
 #include "reader/metrics/history.h"
 #include "reader/metrics/rules.h"
+#include "reader/metrics/work.h"
 
 /* All that is known of a run. */
 struct job_case {
@@ -14,6 +15,13 @@ struct job_case {
     const struct host_figures *hosts;
     const struct js_metric *metrics;
     const struct js_history *history;
+    const struct job_work *work;
+    const char *only_step; /* whose findings are wanted; NULL for the whole job's */
+
+    /* While findings are made. */
+    struct step_cache *steps;
+    const struct work_item *step, *rank; /* that are being judged, or NULL */
+    size_t n_steps_alike;                /* the others that meet the same rule */
 };
 
 struct range {

@@ -26,18 +26,51 @@ static const struct {
     [FACT_SAMPLES] = {"samples", ""},
     [FACT_BUSY_TASKS] = {"busy_tasks", ""},
     [FACT_RUNNING] = {"running", ""},
-    [FIRST_TEXT_FACT] = {"state", ""},
+    [FACT_STEP_ELAPSED] = {"step_elapsed", "s"},
+    [FACT_STEP_ALONE] = {"step_alone", "s"},
+    [FACT_STEP_TIME_AFTER] = {"step_time_after", "s"},
+    [FACT_STEP_BY_SRUN] = {"step_by_srun", ""},
+    [FACT_STEP_NODES] = {"step_nodes", ""},
+    [FACT_STEP_RANKS] = {"step_ranks", ""},
+    [FACT_STEP_PROCESSES] = {"step_processes", ""},
+    [FACT_STEP_BUSY_THREADS] = {"step_busy_threads", ""},
+    [FACT_STEP_CPUS] = {"step_cpus", ""},
+    [FACT_STEP_THREAD_CPUS] = {"step_thread_cpus", ""},
+    [FACT_STEP_CPU_TIME] = {"step_cpu_time", "s"},
+    [FACT_STEP_SYSTEM_TIME] = {"step_system_time", "s"},
+    [FACT_STEP_CPU_WAIT] = {"step_cpu_wait", "s"},
+    [FACT_STEP_IO_WAIT] = {"step_io_wait", "s"},
+    [FACT_STEP_CALLS] = {"step_calls", ""},
+    [FACT_STEP_BYTES] = {"step_bytes", "B"},
+    [FACT_STEP_OOM_KILLS] = {"step_oom_kills", ""},
+    [FACT_RANK_ELAPSED] = {"rank_elapsed", "s"},
+    [FACT_RANK_BUSY_THREADS] = {"rank_busy_threads", ""},
+    [FACT_RANK_THREAD_CPUS] = {"rank_thread_cpus", ""},
+    [FACT_RANKS_ON_ITS_CPUS] = {"ranks_on_its_cpus", ""},
+    [FACT_RANK_CPU_TIME] = {"rank_cpu_time", "s"},
+    [FACT_RANK_CPU_WAIT] = {"rank_cpu_wait", "s"},
+    [FACT_RANK_IO_WAIT] = {"rank_io_wait", "s"},
+    [FACT_RANK_BYTES] = {"rank_bytes", "B"},
+    [FACT_KILLED_AFTER] = {"killed_after", "s"},
+    [FACT_KILLED_MEMORY] = {"killed_memory", "B"},
+    [FACT_STEPS_ALIKE] = {"steps_alike", ""},
+    [FACT_ONE_STEP] = {"one_step", ""},
+    [FACT_PROGRAM] = {"program", ""},
+    [FACT_STEP] = {"step", ""},
+    [FACT_STEP_PROGRAM] = {"step_program", ""},
+    [FACT_RANK] = {"rank", ""},
+    [FACT_KILLED_PROGRAM] = {"killed_program", ""},
+    [FIRST_SCHEDULER_FACT] = {"state", ""},
     {"cluster", ""},
     {"user", ""},
     {"account", ""},
     {"partition", ""},
     {"name", ""},
-    {"program", ""},
 };
 
-static const char *const rule_functions[] = {"count",   "busiest",     "busiest_at",
-                                             "rise",    "stalled_for", "lately",
-                                             "roughly", "round_up",    "where"};
+static const char *const rule_functions[] = {"count",       "busiest",   "busiest_at", "rise",
+                                             "stalled_for", "lately",    "roughly",    "round_up",
+                                             "where",       "sum_steps", "other_ranks"};
 
 int figure_index(const struct rules *rules, const char *name)
 {
@@ -127,6 +160,10 @@ static int bind_call(struct binding binding, struct formula *node)
         (node->right != NULL))
         return error_set(binding.error, EINVAL, "%s() needs %s", node->name,
                          node->right ? "one argument" : "two arguments");
+    if (node->meaning == SUM_STEPS || node->meaning == OTHER_RANKS) {
+        binding.on_host = false;
+        return bind_node(binding, node->left, NUMBER);
+    }
     if (of_two || node->meaning == ROUGHLY || node->meaning == ROUND_UP) {
         int result = bind_node(binding, node->left, node->meaning == WHERE ? CONDITION : NUMBER);
         return result < 0 || !node->right ? result : bind_node(binding, node->right, NUMBER);
@@ -176,6 +213,12 @@ int rule_read_formula(struct rules *rules, const char *text, enum value_type typ
     return result < 0 ? result : bind_node(binding, parsed, type);
 }
 
+static bool names_text(const struct rules *rules, const char *name)
+{
+    return fact_index(name) >= FIRST_TEXT_FACT && figure_index(rules, name) < 0 &&
+           !(rules->is_site && metric_index(rules->definitions, name) >= 0);
+}
+
 /*     {1.2 * memory_peak:B}     {cpu_usage < 0.02:hosts}     {state}     {if nodes > 1} */
 static int read_blank(struct rules *rules, char *text, struct binding binding,
                       struct phrase *phrase)
@@ -194,9 +237,7 @@ static int read_blank(struct rules *rules, char *text, struct binding binding,
         return 0;
     const char *formula = strsep(&text, ":");
     binding.on_host = text && text_equal(text, "hosts");
-    enum value_type type = binding.on_host                          ? CONDITION
-                           : fact_index(formula) >= FIRST_TEXT_FACT ? TEXT
-                                                                    : NUMBER;
+    enum value_type type = binding.on_host ? CONDITION : names_text(rules, formula) ? TEXT : NUMBER;
     int result = rule_read_formula(rules, formula, type, binding, &phrase->formula);
     if (!result)
         phrase->unit = text ? text : rules_unit(rules, phrase->formula);

@@ -19,6 +19,8 @@ enum rule_key {
     KEY_GPU_HOURS,
     KEY_ABOUT,
     KEY_FOLLOWS,
+    KEY_FOR,
+    KEY_STEP,
     KEY_HOST,
     KEY_TIME,
     KEY_ENABLED,
@@ -27,8 +29,8 @@ enum rule_key {
 };
 
 static const char *const rule_keys[N_RULE_KEYS] = {
-    "when",    "message", "advice", "core_hours", "gpu_hours",  "about",
-    "follows", "host",    "time",   "enabled",    "replaceable"};
+    "when", "message", "advice", "core_hours", "gpu_hours", "about",      "follows",
+    "for",  "step",    "host",   "time",       "enabled",   "replaceable"};
 
 static struct rule *find_rule(struct rules *rules, const char *name)
 {
@@ -58,6 +60,15 @@ static struct rule *rule_named(struct rules *rules, const char *name)
                : NULL;
 }
 
+static int read_scope(const char *value, enum rule_scope *scope, struct js_error *error)
+{
+    static const char *const names[] = {"job", "step", "rank", "kill"};
+    for (*scope = FOR_JOB; *scope < COUNT_OF(names); ++*scope)
+        if (text_equal(value, names[*scope]))
+            return 0;
+    return error_set(error, EINVAL, "it must be job, step, rank or kill");
+}
+
 static int read_rule_value(struct rules *rules, struct rule *rule, enum rule_key key,
                            const char *value, struct js_error *error)
 {
@@ -80,6 +91,10 @@ static int read_rule_value(struct rules *rules, struct rule *rule, enum rule_key
         public
         ->about = value;
         return 0;
+    case KEY_FOR:
+        return read_scope(value, &rule->scope, error);
+    case KEY_STEP:
+        return rule_read_formula(rules, value, CONDITION, binding, &rule->step);
     case KEY_HOST:
         binding.on_host = true;
         return rule_read_formula(rules, value, CONDITION, binding, &rule->host);
@@ -108,7 +123,7 @@ static int read_rule_entry(struct rules *rules, const char *name, const char *ke
     }
     return error_set(error, EINVAL,
                      "a rule has when, message, advice, core_hours, gpu_hours, about, follows, "
-                     "host, time and enabled");
+                     "for, step, host, time and enabled");
 }
 
 /* A whole rule stays where the site has it, with only its own lines. Any other copy goes back. */
@@ -132,6 +147,8 @@ static void settle_copy(struct rule *built_in, struct rule *copy)
     copy->advice = *public->advice ? copy->advice : NULL;
     copy->core_hours = *public->core_hours ? copy->core_hours : NULL;
     copy->gpu_hours = *public->gpu_hours ? copy->gpu_hours : NULL;
+    copy->scope = given & 1U << KEY_FOR ? copy->scope : FOR_JOB;
+    copy->step = given & 1U << KEY_STEP ? copy->step : NULL;
     copy->host = given & 1U << KEY_HOST ? copy->host : NULL;
     copy->time = given & 1U << KEY_TIME ? copy->time : NULL;
 }

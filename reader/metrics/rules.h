@@ -15,6 +15,8 @@ enum rule_meaning {
     ROUGHLY,
     ROUND_UP,
     WHERE,
+    SUM_STEPS,
+    OTHER_RANKS,
     NAMES_METRIC, /* these have an index */
     NAMES_FIGURE,
     NAMES_FACT,
@@ -43,7 +45,42 @@ enum fact {
     FACT_SAMPLES,
     FACT_BUSY_TASKS,
     FACT_RUNNING,
-    FIRST_TEXT_FACT
+    FACT_STEP_ELAPSED, /* from here on, step_facts.c has them */
+    FACT_STEP_ALONE,
+    FACT_STEP_TIME_AFTER,
+    FACT_STEP_BY_SRUN,
+    FACT_STEP_NODES,
+    FACT_STEP_RANKS,
+    FACT_STEP_PROCESSES,
+    FACT_STEP_BUSY_THREADS,
+    FACT_STEP_CPUS,
+    FACT_STEP_THREAD_CPUS,
+    FACT_STEP_CPU_TIME,
+    FACT_STEP_SYSTEM_TIME,
+    FACT_STEP_CPU_WAIT,
+    FACT_STEP_IO_WAIT,
+    FACT_STEP_CALLS,
+    FACT_STEP_BYTES,
+    FACT_STEP_OOM_KILLS,
+    FACT_RANK_ELAPSED,
+    FACT_RANK_BUSY_THREADS,
+    FACT_RANK_THREAD_CPUS,
+    FACT_RANKS_ON_ITS_CPUS,
+    FACT_RANK_CPU_TIME,
+    FACT_RANK_CPU_WAIT,
+    FACT_RANK_IO_WAIT,
+    FACT_RANK_BYTES,
+    FACT_KILLED_AFTER,
+    FACT_KILLED_MEMORY,
+    FACT_STEPS_ALIKE,
+    FACT_ONE_STEP,
+    FACT_PROGRAM,
+    FIRST_TEXT_FACT = FACT_PROGRAM,
+    FACT_STEP,
+    FACT_STEP_PROGRAM,
+    FACT_RANK,
+    FACT_KILLED_PROGRAM,
+    FIRST_SCHEDULER_FACT
 };
 
 enum phrase_kind {
@@ -78,12 +115,21 @@ struct named_figure {
     bool is_of_site;  /* a site has given it a case */
 };
 
+/* What a rule is tried on first, or takes its place from. */
+enum rule_scope {
+    FOR_JOB,
+    FOR_STEP,
+    FOR_RANK,
+    FOR_KILL
+};
+
 struct rule {
     struct js_rule public;
     const struct formula *when, *core_hours, *gpu_hours;
-    const struct formula *host, *time; /* where and when it happened, or NULL */
+    const struct formula *step, *host, *time; /* where and when it happened, or NULL */
     const struct phrase *message, *advice;
     const char *follows; /* other rules' names */
+    enum rule_scope scope;
     bool enabled;
     bool is_replaceable; /* a site's whole rule of this name takes nothing from it */
     unsigned given;      /* a bit for each key that has been read */

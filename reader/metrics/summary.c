@@ -249,22 +249,10 @@ static bool conclude_node(struct js_summary *summary)
     return true;
 }
 
-/* A script that waits for its steps wastes nothing. And lines for the job's script, if they were
- * made for one step, would be wrong for the others. */
-static void fit_findings_to_step(struct js_summary *summary)
+bool summary_take_findings(struct js_summary *step, struct js_summary *job)
 {
-    static const char of_unused_cpus[] = "idle low_cpu serial imbalance stalled";
-    bool waits = summary->run->info.n_hosts && summary->run->spans->step->starts_others;
-    size_t n_kept = 0;
-    for (size_t i = 0; i < summary->findings.list.count; i++) {
-        struct finding finding = summary->findings.list.items[i];
-        const char *cause = finding.public.follows;
-        finding.public.sbatch = "";
-        if (!waits || !(catalog_matches(of_unused_cpus, finding.public.rule) ||
-                        (cause && catalog_matches(of_unused_cpus, cause))))
-            summary->findings.list.items[n_kept++] = finding;
-    }
-    summary->findings.list.count = n_kept;
+    step->whole_job = job;
+    return findings_of_step(&step->findings, &job->findings, step->run->step);
 }
 
 int summary_conclude(struct js_summary *summary, const struct summary_plan *plan,
@@ -286,15 +274,16 @@ int summary_conclude(struct js_summary *summary, const struct summary_plan *plan
                            &summary->quality,
                            summary->hosts,
                            summary->metrics,
-                           summary->history};
+                           summary->history,
+                           &summary->work,
+                           .only_step = plan->only_step};
     summary->gpu_seconds = judge_fact(&job, FACT_GPU_SECONDS, NULL);
     if (!history_finish(summary->history) ||
-        !(run->info.subject == JS_SUBJECT_HOST ? conclude_node(summary)
-                                               : findings_make(&summary->findings, &job)) ||
+        !(run->info.subject == JS_SUBJECT_HOST
+              ? conclude_node(summary)
+              : run->step || findings_make(&summary->findings, &job)) ||
         (plan->is_running && !find_latest(summary, definitions)))
         return error_no_memory(error);
-    if (run->step)
-        fit_findings_to_step(summary);
     if (plan->metrics_over_time) { /* it has only what the rules needed */
         js_history_free(summary->history);
         summary->history = NULL;
@@ -325,6 +314,7 @@ void js_summary_free(struct js_summary *summary)
         return;
     js_history_free(summary->history);
     findings_free(&summary->findings);
+    js_summary_free(summary->whole_job);
     work_free(&summary->work.totals);
     free(summary->array.spreads.items);
     free(summary->array.tasks.items);

@@ -23,6 +23,7 @@ struct js_summary {
     struct js_history *history;
     struct job_work work;
     struct findings findings;
+    struct js_summary *whole_job; /* of a step, whose findings are borrowed from it */
     struct js_quality quality;
     double memory_needed; /* a limit that would have been enough on every node; or NaN */
     struct array_figures array;
@@ -41,5 +42,9 @@ int summary_new(struct js_run *run, const struct summary_plan *plan, struct js_s
 bool summary_add_host(struct js_summary *summary, size_t host, const struct digest *digest);
 int summary_conclude(struct js_summary *summary, const struct summary_plan *plan,
                      struct js_error *error);
+
+/* A step is judged as a part of its job. It takes over the job's summary, even if memory ran out.
+ */
+bool summary_take_findings(struct js_summary *step, struct js_summary *job);
 
 #endif

@@ -16,6 +16,7 @@ struct summary_plan {
     bool assesses;   /* the quality of each type; otherwise only what signals use is read */
     bool is_running; /* more samples will follow */
     size_t most_intervals;
+    const char *only_step; /* whose findings are wanted; NULL for the whole job's */
 };
 
 struct grid {

@@ -21,7 +21,6 @@ struct span_step {
     const char *id;
     struct instant start, end;
     bool has_start, has_end; /* otherwise they are those of its first and last samples */
-    bool starts_others;      /* it is a script, and numbered steps ran on its CPUs meanwhile */
     double cpus;             /* that it was given; NaN if unknown */
 };
 

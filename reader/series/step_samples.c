@@ -8,14 +8,12 @@
 #define KEYS_OF_A_JOB "user system used_max shmem oom_kills"
 #define KEYS_FROM_NOW "age ended ago" /* they count back from their sample */
 
-/* Whether a device is JOB/STEP, or lies under that. A NULL step is any that has a number. */
+/* Whether a device is JOB/STEP, or lies under that. */
 static bool is_of_step(const char *device, const char *job, const char *step)
 {
     if (!text_starts(device, job) || device[strlen(job)] != '/')
         return false;
     device += strlen(job) + 1;
-    if (!step)
-        return text_is_digit(*device);
     return text_starts(device, step) && (!device[strlen(step)] || device[strlen(step)] == '/');
 }
 
@@ -64,8 +62,6 @@ bool step_narrow_span(const struct timeline *job, struct span_step *step, struct
         before_last = last;
         last = sample;
         count++;
-        step->starts_others |=
-            !text_is_digit(*step->id) && !isnan(step_value(sample, span->job, NULL, NULL));
         step->cpus = fmax(step->cpus, step_value(sample, span->job, step->id, "cpus"));
     }
     if (!first)

@@ -56,6 +56,9 @@ class Host:
 
         return job_records(job, times, lines, self.marks, self.marks and self.until is None)
 
+    def write(self, archive, name, times):
+        write(archive, name, self.schemas.values(), self.records(times))
+
 
 def stamp(seconds):
     return time.strftime("%Y-%m-%dT%H:%M:%S", time.gmtime(T0 + seconds))
@@ -77,7 +80,7 @@ class MadeJob(Answers):
         for number, host in enumerate(hosts):
             if host:
                 times = [*range(0, host.until or seconds, step), host.until or seconds]
-                write(self.path, f"n{number}", host.schemas.values(), host.records(times))
+                host.write(self.path, f"n{number}", times)
         if accounting:
             row = {
                 **ACCOUNTING,

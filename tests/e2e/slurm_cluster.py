@@ -30,6 +30,7 @@ StateSaveLocation={inside}/state
 SlurmctldPidFile={inside}/slurmctld.pid
 SlurmdPidFile={inside}/slurmd-%n.pid
 SlurmdSpoolDir={inside}/slurmd-%n
+TmpFS={inside}/slurmd-%n
 SlurmdLogFile={inside}/log/slurmd-%n
 SlurmdParameters=config_overrides
 MailProg=/bin/true

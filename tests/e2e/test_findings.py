@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from made_job import GIB, IB, IB_SW, LLITE, NET, NFS, Host, MadeJob, stamp, with_counters, with_gpus
+from made_steps import Rank, Step, with_kill, with_steps
 from tacc_writer import T0
 
 
@@ -79,6 +80,33 @@ def job(*hosts, **columns):
     return hosts, columns
 
 
+def step(*ranks, **options):
+    return with_steps(Step(ranks, **options))
+
+
+def threads(count, cpus=(0, 1, 2, 3), got=1):
+    """A rank whose threads all want to run, and which gets that share of its CPUs."""
+    cpu = min(count, len(cpus)) * got
+    return Rank(cpu, count - cpu, threads=count, cpus=cpus)
+
+
+def in_thirds(*rank_lists):
+    steps = [Step(ranks, 1200 * n, 1200 * (n + 1)) for n, ranks in enumerate(rank_lists)]
+    return with_steps(*steps)
+
+
+def at_clock(hertz, host=None):
+    host = host or Host()
+    for cpu in range(4):
+        host.counters("hw_core CYCLES,E", cpu, hertz)
+    return host
+
+
+BUSY = [Rank()] * 4
+STARVED = [Rank(0.4, 0.6)] * 4
+WRITER = Rank(0.3, io=0.7, calls=10, size=10**6)
+SHARER = Rank(0.5, 0.5, cpus=(2,))
+READER = Rank(0.4, io=0.6, calls=500)
 TWO_GPUS = {"AllocTRES": "cpu=4,gres/gpu=2"}
 FOUR_GPUS = {"AllocTRES": "cpu=8,gres/gpu=4"}
 
@@ -223,6 +251,78 @@ CASES = {
         [job(with_shm(7 * GIB)), job(with_shm(2 * GIB, own=15 * GIB // 2))],
         [job(with_shm(9 * GIB), accounting=False), job(Host(memory=10 * GIB))],
     ),
+    "straggler": (
+        job(step(*BUSY), with_steps(Step([Rank(), WRITER, Rank(), Rank()]), first_rank=4)),
+        [
+            job(step(*[WRITER] * 4)),
+            job(step(Rank(0.8, io=0.2), *BUSY[1:])),
+            job(step(Rank(0.01), *BUSY[1:])),
+            job(step(Rank(1, io=0.9, threads=2), *BUSY[1:])),
+            job(step(WRITER, *[Rank(0.5)] * 3)),
+            job(step(Rank(0.35, 0.65), *STARVED[1:])),
+            job(step(Rank(0.9, 0.1), *BUSY[1:])),
+            job(with_steps(Step(BUSY, 0, 3300), Step([WRITER, *BUSY[1:]], 3300))),
+            job(Host(), at_clock(3e9)),
+            job(at_clock(2.5e9), at_clock(3e9)),
+            job(at_clock(2e9), at_clock(2e9), at_clock(3e9), at_clock(3e9)),
+        ],
+        [job(step(WRITER)), job(at_clock(2e9), at_clock(3e9), None)],
+    ),
+    "oversubscribed": (
+        job(step(threads(32))),
+        [
+            job(step(threads(5))),
+            job(step(Rank(4, threads=32, cpus=(0, 1, 2, 3)))),
+            job(with_steps(Step(STARVED), outsiders=0.6)),
+            job(step(threads(4, (0,)), cpus=1)),
+            job(with_steps(Step(BUSY, 0, 3300), Step([threads(8)], 3300))),
+        ],
+        [job(Host())],
+    ),
+    "bad_pinning": (
+        job(step(threads(4, (0, 1)))),
+        [
+            job(step(threads(2, (0, 1)))),
+            job(step(threads(2, (0, 1), got=0.3))),
+            job(step(threads(32))),
+            job(with_steps(*[Step([threads(2, (n,))], cpus=1) for n in range(4)])),
+        ],
+        [job(Host([1, 0, 0, 0]))],
+    ),
+    "small_files": (
+        job(step(*[READER] * 4)),
+        [
+            job(step(*[Rank(0.4, io=0.6, calls=50, size=10**6)] * 4)),
+            job(step(*[Rank(0.8, io=0.2, calls=500)] * 4)),
+            job(step(*[Rank(0.4, io=0.6, calls=2)] * 4)),
+            job(step(Rank(0.4, calls=500))),
+            job(step(Rank(system=0.5, calls=20))),
+            job(step(*[Rank(system=0.7, calls=50_000)] * 4)),
+            job(with_gpus(90, host=step(*[READER] * 4))),
+        ],
+        [job(even(0.4))],
+    ),
+    "underused_step": (
+        job(in_thirds(BUSY, [Rank()], BUSY)),
+        [
+            job(in_thirds(BUSY, BUSY[1:], BUSY)),
+            job(in_thirds(BUSY, STARVED, BUSY)),
+            job(in_thirds(*[[Rank()]] * 3)),
+            job(with_steps(Step(BUSY, 0, 3300), Step([Rank()], 3300))),
+            job(with_steps(Step(BUSY, 0, 1200), Step(BUSY[:2], 1200), Step(BUSY[:2], 1200))),
+            job(with_gpus(90, host=in_thirds(BUSY, [Rank()], BUSY))),
+        ],
+        [job(in_thirds(BUSY, [Rank()], BUSY), None)],
+    ),
+    "cpu_contention": (
+        job(with_steps(Step(STARVED), outsiders=0.6)),
+        [
+            job(with_steps(Step([Rank(0.8, 0.2)] * 4), outsiders=0.2)),
+            job(with_steps(Step([Rank(0.4)] * 4), outsiders=0.6)),
+            job(step(threads(32))),
+        ],
+        [job(even(0.4))],
+    ),
     "high_cpi": (
         job(with_counters(cpi=1.51)),
         [job(with_counters(cpi=1.49)), job(with_counters(cpi=3, host=even(0.001)))],
@@ -260,7 +360,8 @@ def make(jobstats, tmp_path_factory):
 
 
 def test_every_rule_has_its_cases(make):
-    assert {rule["rule"] for rule in make(*job()).objects("schema", "--rules")} == set(CASES)
+    rules = {rule["rule"] for rule in make(*job()).objects("schema", "--rules")}
+    assert rules - {"short_tasks", "large_task"} == set(CASES)  # test_arrays.py has those two
 
 
 def test_a_sound_job_has_none(make):
@@ -386,6 +487,172 @@ def test_files_that_pile_up_in_dev_shm_are_no_leak(make):
         ("memory_leak", "full_shm"),
         ("out_of_memory", "full_shm"),
     ]
+
+
+def in_script(*ranks):
+    return step(*ranks, id="batch")
+
+
+# The job, the one cause that it is told, that cause's step, rank and node, and words of its text.
+CAUSES = {
+    "a writer": (CASES["straggler"][0], "straggler", ("0", "5", "n1"), "70.0% of its time"),
+    "a writer under mpirun": (
+        job(in_script(Rank(cpus=(0, 1, 2, 3))), with_steps(Step([WRITER], id="0"), first_rank=7)),
+        "straggler",
+        ("0", "pid7", "n1"),
+        "MPI-IO",
+    ),
+    "a rank that waits for a pipe": (
+        job(step(*BUSY[1:], Rank(0.2, calls=100, size=10**4))),
+        "straggler",
+        ("0", "3", "n0"),
+        "waited for I/O",
+    ),
+    "two ranks on one core": (
+        job(step(Rank(), Rank(), SHARER, SHARER)),
+        "straggler",
+        ("0", "2", "n0"),
+        "srun --cpu-bind=cores",
+    ),
+    "a stray process on a rank's core": (
+        job(step(Rank(), Rank(0.5, 0.5), Rank(), Rank())),
+        "straggler",
+        ("0", "1", "n0"),
+        "other processes",
+    ),
+    "a slow clock": (
+        job(at_clock(3e9), at_clock(2e9), at_clock(3e9)),
+        "straggler",
+        (None, None, "n1"),
+        "n1 ran at 2 GHz",
+    ),
+    "threads for the whole node in each rank": (
+        job(step(*[Rank(2, 2, threads=4, cpus=(0, 1, 2, 3))] * 2)),
+        "oversubscribed",
+        ("0", None, "n0"),
+        "OMP_NUM_THREADS=2,",
+    ),
+    "too many tasks": (
+        job(step(*[Rank(0.5, 0.5)] * 8)),
+        "oversubscribed",
+        ("0", None, "n0"),
+        "srun --ntasks=4,",
+    ),
+    "too many processes": (
+        job(in_script(*[Rank(0.5, 0.5)] * 8)),
+        "oversubscribed",
+        ("batch", None, "n0"),
+        "at most 4",
+    ),
+    "too many steps at once": (
+        job(with_steps(*[Step([threads(4, got=0.5)])] * 2)),
+        "oversubscribed",
+        (None, None, "n0"),
+        "srun --exact",
+    ),
+    "many short steps": (
+        job(with_steps(*[Step([threads(8)], t, t + 300) for t in range(0, 3600, 300)])),
+        "oversubscribed",
+        ("0", None, "n0"),
+        "11 other steps",
+    ),
+    "srun gave it one CPU": (
+        job(step(threads(4, (0,)), cpus=1)),
+        "bad_pinning",
+        ("0", None, "n0"),
+        "Start it with srun --cpus-per-task=4,",
+    ),
+    "mpirun bound it": (
+        job(in_script(threads(4, (0,)))),
+        "bad_pinning",
+        ("batch", None, "n0"),
+        "--bind-to none",
+    ),
+    "one step is pinned": (
+        job(in_thirds(BUSY, BUSY, [threads(4, (0,))])),
+        "bad_pinning",
+        ("2", None, "n0"),
+        "OMP_PROC_BIND=false",
+    ),
+    "small files in the kernel's cache": (
+        job(step(Rank(system=0.6, calls=20_000)), NCPUS=4),
+        "small_files",
+        ("0", None, "n0"),
+        "many small files",
+    ),
+    "two serial steps of three": (
+        job(in_thirds([Rank()], BUSY, [Rank(0.9)])),
+        "underused_step",
+        ("2", None, "n0"),
+        "One other step",
+    ),
+    "a serial part of the script": (
+        job(with_steps(Step(BUSY, 1800), Step([Rank(0.5)], id="batch"))),
+        "underused_step",
+        ("batch", None, "n0"),
+        "Outside its steps",
+    ),
+    "all its time in one serial step": (
+        job(step(Rank())),
+        "serial",
+        ("0", None, "n0"),
+        "used about one",
+    ),
+    "a busy node": (CASES["cpu_contention"][0], "cpu_contention", ("0", None, "n0"), "60.0%"),
+    "a kill": (
+        job(step(*BUSY), with_kill(step(*BUSY), "0/3/lmp", 3500), State="OUT_OF_MEMORY"),
+        "out_of_memory",
+        ("0", "3", "n1"),
+        "lmp was killed 58m 20s after the start",
+    ),
+}
+
+
+@pytest.mark.parametrize("name", CAUSES)
+def test_the_cause_is_told_with_its_place(make, name):
+    case, rule, place, words = CAUSES[name]
+    made = make(*case)
+    causes = [finding for finding in made.show("1")["findings"] if "follows" not in finding]
+    assert [finding["rule"] for finding in causes] == [rule]
+    assert tuple(map(causes[0].get, ("step", "rank", "host"))) == place
+    assert words in f"{causes[0]['message']} {causes[0]['advice']}"
+
+
+def test_the_place_is_in_the_text_and_outlasts_the_samples(make):
+    made = make(*CASES["straggler"][0])
+    assert "Where: step 0, rank 5, node n1. When: " in " ".join(made.run("show", "1").split())
+    found = made.findings()
+    made.run("prune", "--older-than", "1d")
+    assert made.show("1")["pruned"] and made.findings() == found
+
+
+def test_faults_of_two_steps_do_not_explain_each_other(make):
+    found = make(*job(in_thirds(BUSY, [threads(4, (0,))], [Rank(0.5)]))).findings()
+    causes = {rule: one["step"] for rule, one in found.items() if "follows" not in one}
+    assert causes == {"bad_pinning": "1", "underused_step": "2"}
+
+
+def test_a_step_gets_its_own_findings_as_a_part_of_its_job(make):
+    steps = Step(BUSY, 0, 3000), Step([threads(4, (0,))], 3000, 3300, 1), Step([threads(8)], 3300)
+    made = make(*job(with_steps(*steps), Timelimit="10:00:00"))
+    assert list(made.findings()) == ["excess_time"]
+    causes = [[f["rule"] for f in made.show(f"1.{n}")["findings"]][:1] for n in range(3)]
+    assert causes == [[], ["bad_pinning"], ["oversubscribed"]]
+
+
+def test_a_site_writes_a_rule_about_steps_and_keeps_one_of_a_newer_name(make):
+    made = make(*job(in_thirds(BUSY, [threads(8)], [WRITER] * 4)))
+    made.add_schema_file(
+        "rules",
+        "[figure rank]\nformula = 7\n"
+        "[rule oversubscribed]\nwhen = cpu_usage > 0\nmessage = Ours, {rank}.\n"
+        "[rule writes]\nfor = step\nwhen = step_bytes > 1GiB\nmessage = Step {step} wrote.\n",
+    )
+    found = made.findings()
+    assert (
+        found["oversubscribed"]["message"] == "Ours, 7." and "step" not in found["oversubscribed"]
+    )
+    assert (found["writes"]["message"], found["writes"]["step"]) == ("Step 2 wrote.", "2")
 
 
 def test_a_slow_gpu_is_told_with_its_cause_and_its_cost(make):
@@ -630,6 +897,7 @@ def test_a_site_changes_adds_and_removes_rules(make):
         ("[rule a]\nmessage = {cpi", "has no '}'"),
         ("[rule a]\nmessage = {if cpi > 1}High.", "has no {end}"),
         ("[rule a]\nmessage = High.{else}Low.", "has no {if}"),
+        ("[rule a]\nfor = node", "job, step, rank or kill"),
         ("[rule a]\nthreshold = 1", "a rule has when"),
         ("[figure a]\nformula = a + 1", "earlier figure"),
     ],
