@@ -14,6 +14,9 @@
 #define LONGEST_PERIOD (512 * SHORTEST_PERIOD)
 #define CHECKS_PER_AGE 4
 
+/* The shortest on a crowded node, once a step's processes are known and their ends are watched. */
+#define CROWDED_PERIOD (64 * SHORTEST_PERIOD)
+
 /* With more cgroups than this, old ones are read less often, so that they cost no more in all. */
 #define MOST_IN_LONGEST_PERIOD 32
 #define NOTEWORTHY_LOSS (250 * NS_PER_MS)
@@ -170,9 +173,15 @@ static bool may_have_processes(const struct job_totals *totals)
 }
 
 /* Periods are powers of two, and checks fall on their multiples, so that jobs share wake-ups. */
-static int64_t period_at(const struct job_cgroup_set *set, int64_t age)
+static int64_t period_of(const struct job_cgroup_set *set, const struct job_cgroup *cgroup,
+                         int64_t now)
 {
-    int64_t period = SHORTEST_PERIOD, checks = is_crowded(set) ? 1 : CHECKS_PER_AGE;
+    if (cgroup->is_throttled)
+        return LONGEST_PERIOD;
+    bool may_rest = is_crowded(set) && watch_set_has_process(&cgroup->totals.watches) &&
+                    job_steps_have_started(&cgroup->totals.steps);
+    int64_t period = may_rest ? CROWDED_PERIOD : SHORTEST_PERIOD;
+    int64_t age = now - cgroup->grew, checks = is_crowded(set) ? 1 : CHECKS_PER_AGE;
     while (period < LONGEST_PERIOD && 2 * period * checks <= age)
         period *= 2;
     return period;
@@ -232,10 +241,10 @@ static int check(struct source *source, struct job_cgroup_set *set, struct job_c
     totals->watches.changed |= was_unwatched != totals->is_unwatched;
     if (totals->watches.grew)
         cgroup->grew = now;
-    int64_t period = cgroup->is_throttled ? LONGEST_PERIOD : period_at(set, now - cgroup->grew);
     if (cgroup->is_throttled && totals->pids.count)
         note_throttling(source, cgroup);
-    bool deep = for_sample || totals->watches.changed || period < LONGEST_PERIOD;
+    bool deep =
+        for_sample || totals->watches.changed || period_of(set, cgroup, now) < LONGEST_PERIOD;
     bool had_processes = may_have_processes(totals);
     bool was_counting = !cgroup->is_done && totals->latest.present[USAGE_USER];
     cgroup->may_lack_steps |=
@@ -261,7 +270,7 @@ static int check(struct source *source, struct job_cgroup_set *set, struct job_c
         totals->exists && !may_have_processes(totals) && (had_processes || cgroup->is_done);
     cgroup->is_reported = false;
     cgroup->checked = now;
-    cgroup->next_check = next_check_of(set, cgroup, period);
+    cgroup->next_check = next_check_of(set, cgroup, period_of(set, cgroup, now));
     return result;
 }
 

@@ -227,9 +227,24 @@ static bool has_levels(const struct job_totals *totals)
     return totals->latest.present[USAGE_ANON] && totals->latest.present[USAGE_SHMEM];
 }
 
+/* Under version 1, a process that is frozen or stopped is never in the state of a plain sleep. */
+static bool surely_sleeps(struct cgroup_walk *walk)
+{
+    const struct job_totals *totals = walk->totals;
+    struct process_stat stat;
+    for (size_t i = 0; i < walk->tree->n_hierarchies; i++)
+        if (totals->inodes[i] && walk->tree->hierarchies[i].controllers & CONTROLLER_UNIFIED)
+            return false;
+    return source_is_live(walk->source) && totals->steps.processes.count &&
+           process_read_stat(walk->source, totals->steps.processes.items->pid, 0, &stat) &&
+           stat.state == 'S';
+}
+
 static bool is_suspended(struct cgroup_walk *walk)
 {
     const struct job_totals *totals = walk->totals;
+    if (surely_sleeps(walk))
+        return false;
     for (size_t i = 0; i < walk->tree->n_hierarchies; i++)
         if (totals->inodes[i] &&
             suspension_is_frozen(walk->source, walk->tree->hierarchies[i].controllers, walk->path,

@@ -36,7 +36,18 @@ static uint64_t cpu_time_of(const struct part *part)
 
 bool part_is_idle_extern(const struct part *step)
 {
-    return text_equal(step->name, "extern") && cpu_time_of(step) < LEAST_OF_EXTERN;
+    return text_equal(step->name, "extern") && cpu_time_of(step) < LEAST_OF_EXTERN &&
+           !step->values[PART_OOM_KILLS];
+}
+
+bool job_steps_have_started(const struct job_steps *steps)
+{
+    for (size_t i = 0; i < steps->parts.count; i++) {
+        const struct part *part = &steps->parts.items[i];
+        if (part->kind && !part->end && !*part->programs[0].name && !part_is_idle_extern(part))
+            return false;
+    }
+    return steps->n_parts;
 }
 
 /* ---- Making room ---- */
@@ -256,21 +267,40 @@ static bool step_exists(const struct job_reading *reading, const struct part *st
     return false;
 }
 
+/* The job's memory, which has been read already, is then the step's. */
+static bool is_only_step(const struct job_steps *steps, const struct part *step)
+{
+    for (size_t i = 0; i < steps->parts.count; i++) {
+        const struct part *part = &steps->parts.items[i];
+        if (part->kind == PART_STEP && part != step && !part_is_idle_extern(part))
+            return false;
+    }
+    return steps->n_recorded_steps <= step->is_recorded && !steps->has_folded;
+}
+
+static void take_memory(struct part *step, const struct usage *usage)
+{
+    if (!usage->present[USAGE_ANON] || !usage->present[USAGE_SHMEM])
+        return;
+    part_raise(step, PART_USED_MAX, usage->values[USAGE_ANON] + usage->values[USAGE_SHMEM]);
+    part_raise(step, PART_SHMEM, usage->values[USAGE_SHMEM]);
+}
+
 static void read_step(struct job_steps *steps, const struct job_reading *reading, struct part *step)
 {
     char path[PATH_MAX];
+    bool is_alone = !reading->oom_kills && is_only_step(steps, step);
+    if (is_alone)
+        take_memory(step, reading->usage);
     for (size_t i = 0; i < reading->tree->n_hierarchies; i++) {
         unsigned controllers = reading->tree->hierarchies[i].controllers;
         if (!(reading->folder->hierarchies >> i & 1))
             continue;
         struct usage usage = {0};
-        if (controllers & (CONTROLLER_UNIFIED | CONTROLLER_MEMORY))
+        if (controllers & (CONTROLLER_UNIFIED | CONTROLLER_MEMORY) && !is_alone)
             usage_read_in_use(reading->source, step_path(reading, step, i, "", path), controllers,
                               reading->oom_kills, &usage);
-        if (usage.present[USAGE_ANON] && usage.present[USAGE_SHMEM]) {
-            part_raise(step, PART_USED_MAX, usage.values[USAGE_ANON] + usage.values[USAGE_SHMEM]);
-            part_raise(step, PART_SHMEM, usage.values[USAGE_SHMEM]);
-        }
+        take_memory(step, &usage);
         if (usage.present[USAGE_OOM_KILLS])
             count_oom_kills(steps, step, usage.values[USAGE_OOM_KILLS]);
         /* Slurm has set them by the time that a program runs, and leaves them. */

@@ -161,6 +161,9 @@ static inline struct part *job_steps_part(const struct job_steps *steps, int pla
 
 void job_steps_free(struct job_steps *steps);
 
+/* Whether there are steps, and each step and task has ended or is known to run a program. */
+bool job_steps_have_started(const struct job_steps *steps);
+
 /* ---- A walk through the job's folders, in one hierarchy or several ---- */
 
 void job_steps_begin_walk(struct job_steps *steps);

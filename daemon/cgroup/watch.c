@@ -171,6 +171,14 @@ void watch_process(struct watcher *watcher, struct watch_set *set, pid_t pid)
     add(watcher, set, (struct watch){pid, pidfd, .is_process = true, .renewed = true});
 }
 
+bool watch_set_has_process(const struct watch_set *set)
+{
+    for (size_t i = 0; i < set->watches.count; i++)
+        if (set->watches.items[i].pidfd >= 0)
+            return true;
+    return false;
+}
+
 void watch_sweep(struct watcher *watcher, struct watch_set *set)
 {
     size_t kept = 0;

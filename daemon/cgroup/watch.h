@@ -47,6 +47,9 @@ void watch_process(struct watcher *watcher, struct watch_set *set, pid_t pid);
 
 void watch_renew_folders(struct watch_set *set);
 
+/* Whether the end of some process will be noticed, which needs Linux 5.3. */
+bool watch_set_has_process(const struct watch_set *set);
+
 /* Drops the watches that were not renewed since the last sweep. */
 void watch_sweep(struct watcher *watcher, struct watch_set *set);
 void watch_set_free(struct watcher *watcher, struct watch_set *set);
