@@ -245,9 +245,8 @@ def test_a_partial_sample_has_the_cpus_that_a_slow_cgroup_brings(node):
             pipe.write("3,10\n")
     (marked,) = [sample for sample in node.samples() if sample.marked("text")]
     assert marked.is_partial
-    assert (
-        "cpu" not in marked.values or ",".join(marked.values["cpu"]) == marked.jobs["103"]["cpus"]
-    )
+    if "cpu" in marked.values:  # else it was late too
+        assert ",".join(marked.values["cpu"]) == marked.jobs["103"]["cpus"]
 
 
 def with_steady_wall(data, boot):

@@ -1,9 +1,10 @@
 """The daemon's rows for steps and ranks, in made-up trees."""
 
+import time
 from pathlib import Path
 
 import pytest
-from sampled_node import Clocks, eventually
+from sampled_node import SANITIZED, Clocks, eventually
 from test_cgroups import MOUNT, SCOPE, put, remove, stopped, watches
 
 SECOND = 10**6
@@ -206,3 +207,23 @@ def test_too_many_threads_cost_only_their_user(machine):
     assert rows["2/0"]["cpu_wait"] == 600 * SECOND
     assert ["more threads" in note for note in machine.notes("1")] == [True]
     assert not machine.notes("2")
+
+
+@pytest.mark.skipif(SANITIZED, reason="the sanitizer has its own allocator")
+def test_a_steady_sample_of_steps_allocates_nothing(machine, node, tmp_path):
+    node.stop()
+    counter = tmp_path / "allocations"
+    counter.write_bytes(bytes(8))
+    machine.clocks.move(0, step=3600 - int(time.time()) % 86400)
+    machine.daemon = node.start(env=machine.clocks.environment | {"SHIM_ALLOCATIONS": str(counter)})
+    machine.job("1")
+    for pid in range(10, 18):
+        machine.process(pid, "solver")
+    machine.step("1", "0", tasks={pid: [pid] for pid in range(10, 18)})
+    for verb in "collect", "collect", "rotate", "collect":
+        machine.clocks.request(verb)
+    before = counter.read_bytes()
+    for _ in range(20):
+        machine.clocks.request("collect")
+    assert len(node.samples()[-1].values["rank"]) == 8
+    assert counter.read_bytes() == before != bytes(8)
