@@ -103,7 +103,7 @@ static int say_no_step(const struct js_summary *summary, const char *id, struct 
             end = stpcpy(end, ", ...");
             i = count - 1;
         }
-        end = stpcpy(stpcpy(end, i ? ", " : ""), summary->work.steps[i].id);
+        end = stpcpy(stpcpy(end, i ? ", " : ""), js_summary_step(summary, i)->id);
     }
     return error_set(error, ENOENT, "job %s has no step '%.60s'%s; its steps are %s", job->info.job,
                      id, summary->quality.n_steps > count ? " on record" : "", list);
