@@ -125,12 +125,15 @@ int accounting_read_file(const struct accounting_reader *reader, const char *pat
         resume->appended = result > 0;
     }
     bool reads_whole = !result;
+    size_t n_problems = reader->problems ? reader->problems->list.count : 0;
     if (result > 0 && !(result = reading_run(&reading, error)))
         resume_note(&last, &reading, resume);
     if (resume && result == -ESTALE) {
         *resume = (struct accounting_resume){.modified = resume->modified};
         reading = (struct accounting_reading){.reader = reader, .name = path};
         reads_whole = true;
+        if (reader->problems) /* they will be found again */
+            reader->problems->list.count = n_problems;
     }
     if (reads_whole)
         result = read_whole(&reading, &loader, resume, error);

@@ -422,10 +422,11 @@ static double cpu_time_in(const char *cell)
 }
 
 /* A step that cannot be understood costs only itself. */
-static int parse_step(struct parsing *parsing)
+static int parse_step(struct parsing of_row)
 {
-    struct parsed_row *parsed = parsing->parsed, own = {0};
-    struct accounting_step *step = &parsed->step;
+    struct parsing *parsing = &of_row;
+    struct parsed_row own = {0};
+    struct accounting_step *step = &parsing->parsed->step;
     const struct accounting_record *record = parsing->record = &own.record;
     double n_hosts = 0, size = NAN;
     parsing->parsed = &own;
@@ -465,7 +466,7 @@ int row_parse(const struct row *row, enum date_order order, const struct zone *z
                               parsed,     &parsed->record, .error = error};
     parse_ids(&parsing, row);
     if (parsing.result || parsed->is_step)
-        return parsing.result ? parsing.result : parse_step(&parsing);
+        return parsing.result ? parsing.result : parse_step(parsing);
     const char **facts = parsed->record.facts;
     facts[ACCOUNTING_USER] =
         filled(row->cells[filled(row->cells[COLUMN_USER]) ? COLUMN_USER : COLUMN_UID]);

@@ -12,6 +12,7 @@ from pathlib import Path
 
 import pytest
 from made_job import NET, Host, with_counters
+from stepped_job import Step, SteppedJob
 from tacc_writer import T0, write
 
 SOURCE = Path(__file__).resolve().parents[2]
@@ -145,6 +146,8 @@ def make_records(folder):
         facts = f"physics|gpu|melt|COMPLETED|{start}|{start + 7200}|2|8|{','.join(names)}"
         rows.append(f"{job}|{user}|{facts}")
     (folder / "accounting").write_text("\n".join(rows) + "\n")
+    steps = [Step("batch", "bash", 1, 290, (0,)), Step("1", "lmp", 5, 280)]
+    SteppedJob(folder / "archive", steps, 300, ago=20).write()
 
 
 @pytest.fixture(scope="module")

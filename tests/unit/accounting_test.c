@@ -563,11 +563,11 @@ static const char *ask(const char *script, struct sacct_query query)
     const char *path = getenv("PATH");
     char text[1024], *saved = strdup(path ? path : "");
     REQUIRE(saved);
-    snprintf(
-        text, sizeof text,
-        "#!/bin/sh\nfor word; do case $word in --delimiter=*) d=${word#*=};; esac; done\n"
-        "row() { printf %%s $1; for i in $(seq 20); do printf %%s $d; done; echo \"$2\"; }\n%s\n",
-        script);
+    snprintf(text, sizeof text,
+             "#!/bin/sh\nfor word; do case $word in --delimiter=*) d=${word#*=};; esac; done\n"
+             "row() { printf %%s $1; for i in $(seq 20); do printf %%s $d; done; "
+             "echo \"$2$d$d$d\"; }\n%s\n",
+             script);
     REQUIRE(chmod(put("sacct", text), 0700) == 0);
     snprintf(text, sizeof text, "%s:/usr/bin:/bin", folder());
     setenv("PATH", text, 1);
@@ -585,7 +585,7 @@ static const char *ask(const char *script, struct sacct_query query)
 
 TEST(sacct_is_asked_only_what_is_wanted)
 {
-    static const char tell[] = "shift 7; row 1 \"$*\"";
+    static const char tell[] = "shift 6; row 1 \"$*\"";
     CHECK_TEXT(ask(tell, (struct sacct_query){.job = "4_1"}), "1 cluster=--allusers --jobs=4_1\n");
     CHECK_TEXT(ask(tell, (struct sacct_query){.users = "ada,$(b) *",
                                               .cluster = "east",
@@ -598,8 +598,8 @@ TEST(sacct_is_asked_only_what_is_wanted)
 TEST(users_whom_sacct_does_not_know_have_no_jobs)
 {
     static const char picky[] =
-        "for u in bo x; do case ,${8#*=}, in *,$u,*) "
-        "echo \"sacct: error: Invalid user id: $u\" >&2; exit 1;; esac; done; row 1 $8";
+        "for u in bo x; do case ,${7#*=}, in *,$u,*) "
+        "echo \"sacct: error: Invalid user id: $u\" >&2; exit 1;; esac; done; row 1 $7";
     CHECK_TEXT(ask(picky, (struct sacct_query){.users = "x"}), "");
     CHECK_TEXT(ask(picky, (struct sacct_query){.users = "bob,bo,ada,x"}),
                "1 cluster=--user=bob,ada\n");
