@@ -60,6 +60,7 @@ include reader/api/local.mk
 include cli/local.mk
 include render/local.mk
 include serve/local.mk
+include mail/local.mk
 include probes/stacks/local.mk
 include probes/compare/local.mk
 include python/local.mk

@@ -77,10 +77,10 @@ rm %{buildroot}%{_libdir}/libjobstats.la
 %make_build check
 
 %post
-%systemd_post jobstats-index.timer jobstats-upkeep.timer
+%systemd_post jobstats-index.timer jobstats-upkeep.timer jobstats-notify.timer
 
 %preun
-%systemd_preun jobstats-index.timer jobstats-upkeep.timer
+%systemd_preun jobstats-index.timer jobstats-upkeep.timer jobstats-notify.timer
 
 %post node
 %systemd_post jobstatsd.service jobstats-ship.timer
@@ -97,6 +97,7 @@ fi
 %files
 %{_bindir}/jobstats
 %{_unitdir}/jobstats-index.*
+%{_unitdir}/jobstats-notify.*
 %{_unitdir}/jobstats-upkeep.*
 %{_mandir}/man1/jobstats.1*
 %{_datadir}/bash-completion/completions/jobstats

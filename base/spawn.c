@@ -1,5 +1,6 @@
 #include "base/spawn.h"
 
+#include <fcntl.h>
 #include <limits.h>
 #include <poll.h>
 #include <signal.h>
@@ -158,6 +159,9 @@ int spawn_run(const char *const *words, struct spawn_options options, struct spa
     /* Made in this order, none lies on a number that an earlier one is to take in the child. */
     int pair[2] = {-1, -1};
     if (options.is_supervised && socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, pair) < 0)
+        return error_from_errno(error, *words);
+    if (!options.is_supervised && options.input &&
+        (pair[0] = fcntl(options.input, F_DUPFD_CLOEXEC, 0)) < 0)
         return error_from_errno(error, *words);
     int streams[N_STREAMS] = {pair[0], memfd_create("output", MFD_CLOEXEC), -1};
     bool is_ready = streams[STDOUT_FILENO] >= 0 &&

@@ -6,6 +6,7 @@
 
 struct spawn_options {
     char *const *environment; /* NULL for the caller's */
+    int input;                /* a descriptor for it to read, unless it is supervised; or 0 */
     bool shares_stderr;       /* else the start of it is kept in `messages` */
     /* For the library: the program gets no input, the result does not depend on what the caller
      * does about SIGCHLD, and all that it started is killed if the caller dies or time runs out. */

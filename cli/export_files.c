@@ -102,7 +102,7 @@ int export_to_path(struct export *export, export_fn *write, const char *path)
 {
     struct js_error error;
     struct output_file file;
-    if (export_check(export, &error) < 0)
+    if (write != export_js1 /* which needs no samples */ && export_check(export, &error) < 0)
         return cli_fail("%s", error.message);
     if (write == export_tacc && names_a_folder(path))
         return cli_status(write_folder(&(struct tacc_folder){export, .path = path}, &error),

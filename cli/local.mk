@@ -1,7 +1,7 @@
 bin_PROGRAMS += jobstats
 jobstats_LDADD = probes/compare/libcompare.la probes/profile/libprofile.la probes/libsched.la \
 	probes/libgputrace.la probes/stacks/libstacks.la probes/libtarget.la \
-	render/librender.la reader/libjobstats.la record/librecord.la base/liblog.la base/libbase.la
+	mail/libmail.la render/librender.la reader/libjobstats.la record/librecord.la base/liblog.la base/libbase.la
 jobstats_SOURCES = cli/commands/commands.def
 jobstats_SOURCES += cli/archive.c
 jobstats_SOURCES += cli/batch.c cli/batch.h
@@ -21,6 +21,7 @@ jobstats_SOURCES += cli/results.c cli/results.h
 jobstats_SOURCES += cli/run_spool.c cli/run_spool.h
 jobstats_SOURCES += cli/sibling.c cli/sibling.h
 jobstats_SOURCES += cli/target_options.c cli/target_options.h
+jobstats_SOURCES += cli/wait.c cli/wait.h
 jobstats_SOURCES += cli/watched.c cli/watched.h
 jobstats_SOURCES += cli/commands/audit.c
 jobstats_SOURCES += cli/commands/check.c
@@ -30,8 +31,10 @@ jobstats_SOURCES += cli/commands/export.c
 jobstats_SOURCES += cli/commands/gputrace.c
 jobstats_SOURCES += cli/commands/index.c
 jobstats_SOURCES += cli/commands/list.c
+jobstats_SOURCES += cli/commands/mail.c
 jobstats_SOURCES += cli/commands/matrix.c
 jobstats_SOURCES += cli/commands/nodes.c
+jobstats_SOURCES += cli/commands/notify.c
 jobstats_SOURCES += cli/commands/pack.c
 jobstats_SOURCES += cli/commands/plot.c
 jobstats_SOURCES += cli/commands/profile.c

@@ -4,6 +4,7 @@ systemdunitdir = $(prefix)/lib/systemd/system
 # Files NAME.in, with the install's folders filled in.
 units = etc/jobstatsd.service etc/jobstats-ship.service etc/jobstats-ship.timer \
 	etc/jobstats-ship.path etc/jobstats-index.service etc/jobstats-index.timer \
+	etc/jobstats-notify.service etc/jobstats-notify.timer \
 	etc/jobstats-upkeep.service etc/jobstats-upkeep.timer
 configured_files = etc/jobstats.conf etc/jobstats.cron $(units)
 

@@ -1,6 +1,6 @@
 # A program that links it also needs reader/libjobstats.la and base/libbase.la.
 noinst_LTLIBRARIES += render/librender.la
-render_librender_la_LIBADD = $(SQLITE_LIBS) -lm
+render_librender_la_LIBADD = $(SQLITE_LIBS) $(ZLIB_LIBS) -lm
 render_librender_la_SOURCES =
 render_librender_la_SOURCES += render/format/bundle.c render/format/bundle.h
 render_librender_la_SOURCES += render/format/json.c render/format/json.h
@@ -18,6 +18,7 @@ render_librender_la_SOURCES += render/job/array.c render/job/array.h
 render_librender_la_SOURCES += render/job/figures.c
 render_librender_la_SOURCES += render/job/host.c render/job/host.h
 render_librender_la_SOURCES += render/job/json.c
+render_librender_la_SOURCES += render/job/seff.c
 render_librender_la_SOURCES += render/job/report.c render/job/report.h
 render_librender_la_SOURCES += render/job/requests.c
 render_librender_la_SOURCES += render/job/steps.c render/job/steps.h render/job/steps_json.c
@@ -50,6 +51,7 @@ render_librender_la_SOURCES += render/export/csv.c
 render_librender_la_SOURCES += render/export/document.c render/export/document.h
 render_librender_la_SOURCES += render/export/export.c render/export/export.h
 render_librender_la_SOURCES += render/export/formats.c
+render_librender_la_SOURCES += render/export/js1.c
 render_librender_la_SOURCES += render/export/json.c
 render_librender_la_SOURCES += render/export/msgpack.c
 render_librender_la_SOURCES += render/export/npz.c

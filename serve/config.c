@@ -23,7 +23,7 @@ void coordinators_free(struct coordinators *coordinators)
     *coordinators = (struct coordinators){0};
 }
 
-static int read_text(void *field, char *value, struct js_error *error)
+int setting_read_text(void *field, char *value, struct js_error *error)
 {
     (void)error;
     if (*value)
@@ -31,7 +31,7 @@ static int read_text(void *field, char *value, struct js_error *error)
     return 0;
 }
 
-static int read_names(void *field, char *value, struct js_error *error)
+int setting_read_names(void *field, char *value, struct js_error *error)
 {
     for (char *word; (word = strtok_r(NULL, SEPARATORS, &value));)
         if (names_add(field, word) < 0)
@@ -53,7 +53,7 @@ static int read_coordinator(void *field, char *value, struct js_error *error)
     return good ? 0 : error_set(error, EINVAL, "give a user and accounts: ann bio geo@cluster2");
 }
 
-static int read_switch(void *field, char *value, struct js_error *error)
+int setting_read_switch(void *field, char *value, struct js_error *error)
 {
     *(bool *)field = text_equal(value, "yes");
     return *(bool *)field || text_equal(value, "no")
@@ -85,20 +85,16 @@ static int read_size(void *field, char *value, struct js_error *error)
                : error_set(error, EINVAL, "'%s' is not a size of 64K or more", value);
 }
 
-static const struct {
-    const char *name;
-    size_t offset;
-    int (*read)(void *field, char *value, struct js_error *error);
-} keys[] = {
-    {"socket", offsetof(struct serve_config, socket), read_text},
-    {"proxy_socket", offsetof(struct serve_config, proxy_socket), read_text},
-    {"proxy_group", offsetof(struct serve_config, proxy_group), read_text},
-    {"user_header", offsetof(struct serve_config, user_header), read_text},
-    {"staff_group", offsetof(struct serve_config, staff_groups), read_names},
-    {"staff_users", offsetof(struct serve_config, staff_users), read_names},
+static const struct setting keys[] = {
+    {"socket", offsetof(struct serve_config, socket), setting_read_text},
+    {"proxy_socket", offsetof(struct serve_config, proxy_socket), setting_read_text},
+    {"proxy_group", offsetof(struct serve_config, proxy_group), setting_read_text},
+    {"user_header", offsetof(struct serve_config, user_header), setting_read_text},
+    {"staff_group", offsetof(struct serve_config, staff_groups), setting_read_names},
+    {"staff_users", offsetof(struct serve_config, staff_users), setting_read_names},
     {"coordinator", offsetof(struct serve_config, coordinators), read_coordinator},
-    {"slurm_coordinators", offsetof(struct serve_config, slurm_coordinators), read_switch},
-    {"trust_accounting", offsetof(struct serve_config, trust_accounting), read_switch},
+    {"slurm_coordinators", offsetof(struct serve_config, slurm_coordinators), setting_read_switch},
+    {"trust_accounting", offsetof(struct serve_config, trust_accounting), setting_read_switch},
     {"workers", offsetof(struct serve_config, workers), read_count},
     {"timeout", offsetof(struct serve_config, timeout), read_seconds},
     {"max_rows", offsetof(struct serve_config, max_rows), read_count},
@@ -106,25 +102,31 @@ static const struct {
     {"user_workers", offsetof(struct serve_config, user_workers), read_count},
     {"user_requests", offsetof(struct serve_config, user_requests), read_count},
     {"user_rate", offsetof(struct serve_config, user_rate), read_count},
+    {0},
 };
+
+int setting_take(const struct setting *settings, void *config, struct arena *memory,
+                 const struct ini_entry *entry, struct js_error *error)
+{
+    struct suggestions near = {.wanted = entry->name};
+    char hint[256], *value = arena_strdup(memory, entry->value);
+    if (!value)
+        return error_no_memory(error);
+    for (const struct setting *one = settings; one->name; one++) {
+        if (text_equal(entry->name, one->name))
+            return one->read((char *)config + one->offset, value, error);
+        suggestions_offer(&near, one->name);
+    }
+    return error_set(error, EINVAL, "[%s] has no such key%s", entry->section,
+                     suggestions_format(&near, hint, sizeof hint));
+}
 
 static int take_setting(void *context, const struct ini_entry *entry, struct js_error *error)
 {
     struct serve_config *config = context;
-    struct suggestions near = {.wanted = entry->name};
-    char hint[256];
-    if (!text_equal(entry->section, "serve"))
-        return 0;
-    char *value = arena_strdup(&config->memory, entry->value);
-    if (!value)
-        return error_no_memory(error);
-    for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        if (text_equal(entry->name, keys[i].name))
-            return keys[i].read((char *)config + keys[i].offset, value, error);
-        suggestions_offer(&near, keys[i].name);
-    }
-    return error_set(error, EINVAL, "[serve] has no such key%s",
-                     suggestions_format(&near, hint, sizeof hint));
+    return text_equal(entry->section, "serve")
+               ? setting_take(keys, config, &config->memory, entry, error)
+               : 0;
 }
 
 int serve_config_read(struct serve_config *config, const char *file, struct js_error *error)

@@ -6,7 +6,7 @@
 
 #include "base/arena.h"
 #include "base/array.h"
-#include "base/error.h"
+#include "base/inifile.h"
 #include "base/names.h"
 
 struct coordinator {
@@ -40,5 +40,19 @@ void serve_config_free(struct serve_config *config);
 /* It copies the text. False if memory ran out. */
 bool coordinators_add(struct coordinators *coordinators, struct coordinator one);
 void coordinators_free(struct coordinators *coordinators);
+
+/* A section's keys are a table of these, ended by {0}. The value lasts as long as `memory`. */
+typedef int setting_read_fn(void *field, char *value, struct js_error *error);
+
+struct setting {
+    const char *name;
+    size_t offset;
+    setting_read_fn *read;
+};
+
+setting_read_fn setting_read_text, setting_read_names, setting_read_switch;
+
+int setting_take(const struct setting *settings, void *config, struct arena *memory,
+                 const struct ini_entry *entry, struct js_error *error);
 
 #endif

@@ -148,9 +148,8 @@ static bool add_accounts(const struct coordinators *all, const char *user, struc
     return true;
 }
 
-static const char *const *find_accounts(const struct serve_config *config,
-                                        struct slurm_roles *roles, const char *user,
-                                        struct arena *memory)
+const char *const *viewer_accounts(const struct serve_config *config, struct slurm_roles *roles,
+                                   const char *user, struct arena *memory)
 {
     account_list accounts = {0};
     pthread_mutex_lock(&roles->lock);
@@ -186,7 +185,7 @@ int viewer_find(const struct serve_config *config, struct slurm_roles *roles,
         return error_set(error, ENOKEY, "user id %u has no name on this host",
                          (unsigned)caller->uid);
     viewer->user = arena_strdup(memory, caller->is_proxy ? caller->name : entry->pw_name);
-    if (!viewer->user || !(viewer->accounts = find_accounts(config, roles, viewer->user, memory)))
+    if (!viewer->user || !(viewer->accounts = viewer_accounts(config, roles, viewer->user, memory)))
         return error_no_memory(error);
     viewer->role = (!caller->is_proxy && !caller->uid) || is_staff(config, viewer->user, entry)
                        ? ROLE_STAFF

@@ -37,6 +37,10 @@ struct slurm_roles {
 /* Asks Slurm, unless its last answer is recent. After a failure it has no coordinators. */
 int slurm_roles_refresh(struct slurm_roles *roles, struct js_error *error);
 
+/* Those that the user coordinates, as a viewer has them. NULL if memory ran out. */
+const char *const *viewer_accounts(const struct serve_config *config, struct slurm_roles *roles,
+                                   const char *user, struct arena *memory);
+
 /* -ENOKEY for a caller who has no name. */
 int viewer_find(const struct serve_config *config, struct slurm_roles *roles,
                 const struct caller *caller, struct arena *memory, struct viewer *viewer,

@@ -90,7 +90,7 @@ static int export_job(const struct invocation *invocation)
 
 static const struct option_spec options[] = {
     {"output", 'o', "FILE", "where to write (default: standard output)"},
-    {"format", 0, "npz|csv|json|msgpack|pickle|sqlite|trace|tacc",
+    {"format", 0, "npz|csv|json|msgpack|pickle|sqlite|trace|tacc|js1",
      "what to write (default: by FILE's ending)"},
     {"align", 0, "linear|nearest|none",
      "how hosts get their times (default: linear, but none for tacc)"},

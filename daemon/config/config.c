@@ -11,7 +11,8 @@
 #include "daemon/source_api/filter.h"
 
 /* Sections of the same file that are the other programs'. */
-static const char *const foreign_sections[] = {"archive", "prometheus", "serve", "ship", "store"};
+static const char *const foreign_sections[] = {"archive", "mail", "prometheus",
+                                               "serve",   "ship", "store"};
 
 static int parse_size(const char *text, uint64_t *size, struct js_error *error)
 {

@@ -19,8 +19,8 @@ struct export
 /* Returns 0, or -errno with *error set. The caller notices a failure of the stream itself. */
 typedef int export_fn(struct export *export, struct js_error *error);
 
-export_fn export_csv, export_json, export_msgpack, export_npz, export_pickle, export_sqlite,
-    export_tacc, export_trace;
+export_fn export_csv, export_js1, export_json, export_msgpack, export_npz, export_pickle,
+    export_sqlite, export_tacc, export_trace;
 
 struct export_format {
     const char *name;
@@ -31,7 +31,7 @@ struct export_format {
 };
 
 enum {
-    N_EXPORT_FORMATS = 8
+    N_EXPORT_FORMATS = 9
 };
 
 extern const struct export_format export_formats[N_EXPORT_FORMATS];

@@ -7,6 +7,7 @@ const struct export_format export_formats[N_EXPORT_FORMATS] = {
     {"csv", export_csv, {".csv"}, .is_text = true},
     {"trace", export_trace, {".trace", ".trace.json", ".perfetto.json"}, .is_text = true},
     {"json", export_json, {".json"}, .is_text = true},
+    {"js1", export_js1, {".js1"}, .is_text = true},
     {"msgpack", export_msgpack, .endings = {".msgpack", ".mpk"}},
     {"pickle", export_pickle, .endings = {".pickle", ".pkl"}},
     {"sqlite", export_sqlite, .endings = {".sqlite", ".sqlite3", ".db"}},

@@ -123,6 +123,16 @@ struct waste job_waste(const struct js_summary *summary)
     return most;
 }
 
+double job_seconds(const struct js_run *run, const struct js_summary *summary)
+{
+    int64_t seen = js_summary_quality(summary)->elapsed;
+    uint64_t booked;
+    bool is_booked = fact_count(run, "elapsed", &booked);
+    if (is_booked && !(js_run_get_info(run)->running && (uint64_t)seen / 1000000000 > booked))
+        return (double)booked;
+    return seen > 0 ? (double)seen / 1e9 : NAN;
+}
+
 static bool is_said_to_go_on(const struct js_run *run)
 {
     static const char *const states[] = {"PENDING", "RUNNING", "SUSPENDED", "COMPLETING"};

@@ -62,6 +62,9 @@ struct waste {
 
 struct waste job_waste(const struct js_summary *summary);
 
+/* How long it has run, or NaN. */
+double job_seconds(const struct js_run *run, const struct js_summary *summary);
+
 /* Whether the run is over, accounting agrees, and every node's last sample is in the archive. */
 bool job_has_arrived(const struct js_run *run);
 

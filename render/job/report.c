@@ -1,5 +1,7 @@
 #include "render/job/report.h"
 
+#include "base/array.h"
+#include "base/error.h"
 #include "render/format/spell.h"
 #include "render/job/array.h"
 
@@ -37,6 +39,26 @@ static void write_array_of(FILE *out, struct js_archive *archive, const struct j
         job_write_array_text(out, array, summary);
     js_summary_free(summary);
     js_run_unref(array);
+}
+
+int job_summarize_alone(struct js_run *run, const char *format, struct js_summary **summary,
+                        const struct messages *messages, struct js_error *error)
+{
+    static const char *const used[] = {"cpu_usage", "memory_peak"};
+    const struct js_run_info *info = js_run_get_info(run);
+    if (info->subject != JS_SUBJECT_JOB)
+        return error_set(error, EINVAL, "the format %s is for one job or one task, and not for %s",
+                         format, info->job);
+    int result = js_run_summarize_briefly(run, summary, error);
+    for (size_t i = 0; result >= 0 && js_summary_problem(*summary, i); i++)
+        messages_problem(messages, js_summary_problem(*summary, i));
+    for (size_t i = 0; result >= 0 && i < COUNT_OF(used); i++) {
+        const struct js_metric *metric = job_metric(*summary, used[i]);
+        if (!metric->reason && metric->bound != JS_EXACT && metric->note)
+            messages_warn(messages, "job %s's %s is not exact: %s", info->job, used[i],
+                          metric->note);
+    }
+    return result;
 }
 
 int job_write(FILE *out, struct js_run *run, const struct report_options *options,

@@ -20,6 +20,15 @@ struct report_options {
 int job_write(FILE *out, struct js_run *run, const struct report_options *options,
               const struct messages *messages, struct js_error *error);
 
+/* The same, in the lines of Slurm's seff. */
+int job_write_seff(FILE *out, struct js_run *run, const struct report_options *options,
+                   const struct messages *messages, struct js_error *error);
+
+/* For another tool's format, which is of one job and cannot mark a figure as in doubt. It refuses
+ * other subjects, and warns of such figures. */
+int job_summarize_alone(struct js_run *run, const char *format, struct js_summary **summary,
+                        const struct messages *messages, struct js_error *error);
+
 /* A comparison may be NULL, here and below. */
 void job_write_text(FILE *out, const struct js_run *run, const struct js_summary *summary,
                     const struct js_comparison *comparison, const struct report_options *options);

@@ -19,7 +19,8 @@ MAY_USE = {
     "ship": "base record store",
     "reader": "base record store jobstats.h",
     "serve": "base render jobstats.h",
-    "cli": "base record render probes jobstats.h",
+    "mail": "base render serve jobstats.h",
+    "cli": "base record render probes mail jobstats.h",
 }
 
 
