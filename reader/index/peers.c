@@ -28,7 +28,7 @@ struct peer {
 
 struct comparer {
     const struct shares *shares;
-    const struct known_nodes *nodes;
+    uint64_t *kinds;  /* for each host, of its CPUs; 0 if unknown */
     uint64_t *groups; /* for each share; 0 if it has no peers */
     struct peer *peers;
     double *values; /* room for one for each share */
@@ -125,24 +125,28 @@ static void drop_unlike_hosts(const struct comparer *comparer, size_t first, siz
 }
 
 /* Peers are in one job or array, on one kind of node, with neighbours that were as busy. */
-static bool find_groups(const struct comparer *comparer)
+static bool find_groups(const struct comparer *comparer, const struct known_nodes *nodes)
 {
+    for (size_t i = 0; i < nodes->list.count; i++) {
+        const struct known_node *node = &nodes->list.items[i];
+        if (node->cpu_model || node->latest.cpus)
+            comparer->kinds[i] =
+                hash_mix(names_hash(node->cpu_model ? node->cpu_model : ""), node->latest.cpus);
+    }
     const struct share *shares = comparer->shares->list.items;
     size_t count = comparer->shares->list.count;
     double most_busy = add_up_neighbours(comparer);
     for (size_t i = 0; i < count && !isnan(most_busy); i++) {
         const struct shared_run *run = run_of(comparer, &shares[i]);
-        const struct known_node *node = shares[i].host < comparer->nodes->list.count
-                                            ? &comparer->nodes->list.items[shares[i].host]
-                                            : &(struct known_node){0};
+        size_t n_cpus =
+            shares[i].host < nodes->list.count ? nodes->list.items[shares[i].host].latest.cpus : 0;
         double seconds = (double)(run->period.until - run->period.since) / 1e9,
-               cpus = node->latest.cpus ? (double)node->latest.cpus : most_busy;
+               cpus = n_cpus ? (double)n_cpus : most_busy;
         if (!run->user || seconds < LEAST_SECONDS)
             continue;
         double crowding = (comparer->values[i] / seconds - busy_cpus(&shares[i])) / cpus;
         uint64_t group = hash_mix(hash_mix(1, run->array), run->array ? 0 : shares[i].run);
-        group = hash_mix(group, node->cpu_model ? names_hash(node->cpu_model) : 0);
-        group = hash_mix(hash_mix(group, node->latest.cpus),
+        group = hash_mix(hash_mix(group, comparer->kinds[shares[i].host]),
                          (uint64_t)lround(fmin(fmax(crowding, 0), 1) * CROWDING_LEVELS));
         /* The counters and the kernel do not measure a clock alike. */
         comparer->groups[i] = hash_mix(group, isnan(shares[i].figures[SHARE_CLOCK_RATE]) != 0) | 1;
@@ -214,32 +218,53 @@ static double median_without(const struct peer *group, size_t count, size_t own)
     return (group[low + (low >= own)].speed + group[high + (high >= own)].speed) / 2;
 }
 
-/* Each node gets a weight that rises with its slowness, by a rule that treats all alike. If they
- * are alike, a node's weight over the mean weight is therefore 1 on average, whatever the noise is
- * like. The odds are that, but under 1 for a node that lacks half of the sought loss. */
-static bool judge_group(struct peer *group, size_t count, enum node_measure measure,
-                        double *weights, struct node_trials *trials)
+/* A trial's odds start as a weight: how much likelier its loss is for a slow node than for a sound
+ * one, if the noise is normal. */
+static bool weigh_group(struct peer *group, size_t count, enum node_measure measure,
+                        double *distances, struct node_trials *trials)
 {
     if (count < (measure == MEASURE_TASK_SPEED ? 3U : 2U))
         return true;
     array_sort(group, count, sizeof *group, by_speed);
-    double middle = (group[(count - 1) / 2].speed + group[count / 2].speed) / 2, total = 0;
+    double middle = (group[(count - 1) / 2].speed + group[count / 2].speed) / 2;
     for (size_t i = 0; i < count; i++)
-        weights[i] = fabs(group[i].speed - middle);
-    double noise = fmax(LEAST_NOISE, count < 3 ? 0 : SIGMAS_PER_MAD * median_of(weights, count));
+        distances[i] = fabs(group[i].speed - middle);
+    double noise = fmax(LEAST_NOISE, count < 3 ? 0 : SIGMAS_PER_MAD * median_of(distances, count));
     double slope = SOUGHT_LOSS / (noise * noise), reach = fmax(SOUGHT_LOSS, 2 * noise);
-    for (size_t i = 0; i < count; i++)
-        total += weights[i] = exp(slope * fmin(middle - group[i].speed, reach));
     for (size_t i = 0; i < count; i++) {
-        double loss = median_without(group, count, i) - group[i].speed;
-        double odds = fmin(weights[i] * (double)count / total,
-                           exp(slope * fmin(loss - SOUGHT_LOSS / 2, reach)));
-        if (!ARRAY_PUSH(trials->list,
-                        (struct node_trial){group[i].host, group[i].run, measure, (float)exp(-loss),
-                                            (float)(LEAST_ODDS + (1 - LEAST_ODDS) * odds)}))
+        double loss = median_without(group, count, i) - group[i].speed,
+               weight = exp(slope * (fmin(loss, reach) - SOUGHT_LOSS / 2));
+        if (!ARRAY_PUSH(trials->list, (struct node_trial){group[i].host, group[i].run, measure,
+                                                          (float)exp(-loss), (float)weight}))
             return false;
     }
     return true;
+}
+
+static uint64_t pool_of(const struct comparer *comparer, const struct node_trial *trial)
+{
+    return hash_mix(comparer->kinds[trial->host], comparer->shares->runs.items[trial->run].user);
+}
+
+static int by_pool(const void *left, const void *right, void *context)
+{
+    return ORDER(pool_of(context, left), pool_of(context, right));
+}
+
+/* The noise need not be normal. So weights are scaled down until they are at most 1 on average, in
+ * each user's trials on each kind of node. */
+static void turn_into_odds(const struct comparer *comparer, struct node_trial *trials, size_t count)
+{
+    qsort_r(trials, count, sizeof *trials, by_pool, (void *)comparer);
+    for (size_t first = 0, end = 0; first < count; first = end) {
+        uint64_t pool = pool_of(comparer, &trials[first]);
+        double total = 0;
+        for (; end < count && pool_of(comparer, &trials[end]) == pool; end++)
+            total += trials[end].odds;
+        double mean = fmax(1, total / (double)(end - first));
+        for (size_t i = first; i < end; i++)
+            trials[i].odds = (float)(LEAST_ODDS + (1 - LEAST_ODDS) * trials[i].odds / mean);
+    }
 }
 
 static bool compare_by(const struct comparer *comparer, enum node_measure measure,
@@ -257,12 +282,15 @@ static bool compare_by(const struct comparer *comparer, enum node_measure measur
     }
     array_sort(all, count, sizeof *all, by_group_and_host);
     bool good = true;
+    size_t n_before = trials->list.count;
     for (size_t first = 0, end; good && first < count; first = end) {
         for (end = first + 1; end < count && all[end].group == all[first].group;)
             end++;
-        good = judge_group(all + first, join_tasks(all + first, end - first, comparer->values),
+        good = weigh_group(all + first, join_tasks(all + first, end - first, comparer->values),
                            measure, comparer->values, trials);
     }
+    if (trials->list.count > n_before)
+        turn_into_odds(comparer, trials->list.items + n_before, trials->list.count - n_before);
     return good;
 }
 
@@ -270,11 +298,14 @@ bool peers_compare(const struct shares *shares, const struct known_nodes *nodes,
                    struct node_trials *trials)
 {
     size_t room = shares->list.count + 1;
-    struct comparer comparer = {shares, nodes, calloc(room, sizeof(uint64_t)),
-                                calloc(room, sizeof(struct peer)), calloc(room, sizeof(double))};
-    bool good = comparer.groups && comparer.peers && comparer.values && find_groups(&comparer);
+    struct comparer comparer = {shares, calloc(shares->hosts.list.count + 1, sizeof(uint64_t)),
+                                calloc(room, sizeof(uint64_t)), calloc(room, sizeof(struct peer)),
+                                calloc(room, sizeof(double))};
+    bool good = comparer.kinds && comparer.groups && comparer.peers && comparer.values &&
+                find_groups(&comparer, nodes);
     for (enum node_measure measure = 0; good && measure < N_NODE_MEASURES; measure++)
         good = compare_by(&comparer, measure, trials);
+    free(comparer.kinds);
     free(comparer.groups);
     free(comparer.peers);
     free(comparer.values);

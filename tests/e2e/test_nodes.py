@@ -15,7 +15,7 @@ from test_viewer import Viewer
 
 START = 1700006400
 LARGE = "--users 50 --noise 3 --alike --interval 1200 --round 1200 --live --job-seconds 1200"
-JOBS = f"{LARGE} --hosts 200 --cpus 1 --widest 8 --seconds 30000"
+JOBS = f"{LARGE} --hosts 200 --cpus 1 --widest 8 --seconds 18000"
 ARRAYS = f"{LARGE} --hosts 0 --shared-hosts 200 --shared-cpus 1 --shared-job-seconds 900"
 SMALL = f"{LARGE} --hosts 16 --cpus 1 --widest 8 --seconds 60000 --slow-hosts 1"
 
@@ -55,13 +55,13 @@ def test_three_slow_clocks_among_200_nodes_are_named(site, seed):
 
 @pytest.mark.parametrize("seed", [1, 2])
 def test_the_time_of_like_tasks_is_enough_beside_another_model_of_cpu(site, seed):
-    answers = site(f"{ARRAYS} --seconds 18000 --seed {seed} --slow-hosts 3 --tiny --older-every 7")
+    answers = site(f"{ARRAYS} --seconds 12000 --seed {seed} --slow-hosts 3 --tiny --older-every 7")
     assert slow(answers) == dict.fromkeys(["s0034", "s0101", "s0167"], {"task_speed"})
 
 
 def test_tasks_of_unlike_sizes_still_show_a_slow_clock(site):
     options = ARRAYS.replace(" --alike", "").replace("200 --shared-cpus", "40 --shared-cpus")
-    found = slow(site(f"{options} --seconds 90000 --slow-hosts 1 --slow-in 1"))
+    found = slow(site(f"{options} --seconds 45000 --slow-hosts 1 --slow-in 1"))
     assert found == {"s0021": {"clock_rate", "instruction_rate"}}
 
 
