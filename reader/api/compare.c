@@ -187,7 +187,7 @@ static void compare_nodes(struct index *index, const struct question *question)
     }
     const char *message = NULL;
     bool differs = false;
-    for (size_t i = 0; hosts.list.count && i < run->info.n_hosts; i++) {
+    for (size_t i = 0; models.list.count && i < run->info.n_hosts; i++) {
         const char *name = run->spans[i].info.name, *model = model_of(nodes, &run->spans[i]);
         bool has_new_model = model && names_find(&models, model) < 0 && names_find(&models, "") < 0;
         if (has_new_model) {
@@ -246,7 +246,7 @@ static void close_earlier(struct question *question)
 static void open_earlier(struct index *index, struct question *question)
 {
     for (size_t i = 0, count = question->earlier.count; i < 2 * count; i++) {
-        const struct earlier_run *one = &question->earlier.items[i % count];
+        const struct earlier_run *one = &question->earlier.items[i < count ? i : i - count];
         struct js_run **run = &question->opened[question->n_opened];
         if (one->has_figures == (i < count) &&
             question->n_opened < (i < count ? MOST_OPENED : FEWEST_OPENED) &&

@@ -294,7 +294,7 @@ int js_archive_nodes(struct js_archive *archive, const char *const *options,
                      ? index_use(archive, false, false, answer, &question, NULL, error)
                      : error_no_memory(error);
     }
-    if (result < 0) {
+    if (result) {
         js_nodes_free(question.nodes);
     } else {
         keep_chosen(&question);
