@@ -69,7 +69,7 @@ static size_t count_slow_trials(const struct judge *judge, const struct node_tri
     bool is_sure = false;
     for (size_t i = 0; i < count && all > log(RECOVERED_AT); i++) {
         /* One user's jobs may all have the same quirk. */
-        double step = log(trials[i].odds),
+        double step = log((double)trials[i].odds),
                *own = &judge->by_user[run_of(judge->survey, &trials[i])->user];
         capped += fmin(*own + step, cap) - fmin(*own, cap);
         *own += step;
