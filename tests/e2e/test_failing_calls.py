@@ -52,6 +52,7 @@ def made(jobstats, tmp_path):
         "nodes --format=json --index=none",
         "series 1 cpu user --rate --format=csv --index=none",
         "check",
+        "show host:n1 --since=1700000700 --until=1700003000 --format=json --index=none",
         "{packed} show 1 --format=json --index=none",
         "{packed} series 1 hw_core CYCLES --index=none",
         "plot 1 flops -o {out}/plot.svg --index=none",
