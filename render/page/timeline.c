@@ -439,8 +439,8 @@ static int write_timeline(struct timeline_writer *writer, struct js_run *run,
                                        : js_run_each_host_paged(run, JS_ALIGN_NONE, NULL, NULL,
                                                                 write_host, writer, error);
     json_close(json, ']');
-    for (struct chart *chart = writer->charts.items;
-         !result && chart && chart < writer->charts.items + writer->charts.count; chart++) {
+    for (size_t i = 0; !result && i < writer->charts.count; i++) {
+        struct chart *chart = &writer->charts.items[i];
         const char *unit = js_summary_metric(summary, chart->metric)->definition->unit;
         if (chart->cells &&
             !find_outlying_hosts(chart->cells, writer->n_hosts, &writer->of_hosts,

@@ -11,6 +11,7 @@ from pictured_jobs import SCHEMAS, host_records, write_three_hosts
 from stepped_job import Step, SteppedJob
 from tacc_writer import T0, header
 from test_arrays import Site
+from test_findings import CASES
 from test_host import DAY, between, day_of_work
 from test_report_browser import CPU_CHART, answers, browser, chromium, report  # noqa: F401
 
@@ -206,6 +207,15 @@ def test_steps_ranks_and_programs_are_listed(answers, browser):
     assert browser.text("#range") == "10m to 50m"
     browser.open(report(answers, job="3.1"))
     assert browser.text("h1").startswith("Step 3.1") and browser.text("#steps summary") == "8 ranks"
+
+
+def test_a_finding_names_its_step_and_rank(jobstats, browser, tmp_path):
+    hosts, _ = CASES["straggler"][0]
+    browser.open(report(MadeJob(jobstats, tmp_path, hosts), job=1))
+    assert browser.texts(".finding h3")[0] == "Straggler"
+    assert browser.text(".where").startswith("Step 0 Rank 5 Node n1")
+    step, rank = browser.texts("#steps tr.flagged")
+    assert step.startswith("0Straggler") and rank.startswith("05n1")
 
 
 def make_array(site):

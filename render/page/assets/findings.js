@@ -1,7 +1,7 @@
 // What is wrong with a job, where and when it happened, and what to change.
 
 import { hasModifier } from "./canvas.js";
-import { duration, el, ruleTitle } from "./common.js";
+import { duration, el, ruleTitle, stateBadge } from "./common.js";
 import { stepLink } from "./steps.js";
 import { clockTime, hasCharts, outliers, showSpan } from "./timeline.js";
 
@@ -132,8 +132,9 @@ function noFindings({ data }) {
       el("b", "No findings that the data can support. "),
       "Part of it is missing.",
     );
+  const hasFailed = (run) => run.oom_kills > 0 || stateBadge(run)?.matches?.(".bad");
   return el(
-    "p.clear.whole",
+    [data, ...(data.steps ?? [])].some(hasFailed) ? "p.clear" : "p.clear.whole",
     el("b", "No findings. "),
     shared > 0 && "Figures that include other jobs are not judged. ",
     "Most rules pass over short jobs, and none rests on a figure that is unknown.",

@@ -96,13 +96,13 @@ function stepTable(job) {
   const columns = [
     ["Step", ({ step }) => stepLink(job, step)],
     ["Program", (step) => programName({ ...step, program: step.program ?? step.name })],
+    ["", remarks],
     ["When", ({ step, start, end }) => spanBar(job, `step ${step}`, start, end), "when"],
     ["Time", ({ start, end }) => (start && end ? duration(end - start) : null), "numeric"],
     ["Ranks", ({ ranks }) => ranks || null, "numeric.minor"],
     ["CPUs", ({ cpus }) => workFigure(cpus, ""), "numeric.minor"],
     ["CPU usage", ({ cpu_usage: usage }) => shareCell(usage, quantity(usage, "ratio")), "numeric"],
     ...WORK_COLUMNS,
-    ["", remarks],
   ];
   return workTable(columns, data.steps, (step) => !step.running && remarks(step) !== "");
 }
@@ -135,7 +135,7 @@ function programTable({ data }) {
   const share = ({ cpu_seconds: seconds }) => (seconds ?? NaN) / total;
   const columns = [
     ["Program", (one) => programName({ ...one, program: one.name })],
-    ["Share of CPU time", (one) => shareCell(share(one), quantity(share(one), "ratio")), "numeric"],
+    ["Share of CPU time", (one) => shareCell(share(one), quantity(share(one), "ratio")), "when"],
     ["Processes", ({ processes }) => workFigure(processes, ""), "numeric.minor"],
     ["Threads", ({ threads }) => workFigure(threads, ""), "numeric.minor"],
     ...WORK_COLUMNS,
