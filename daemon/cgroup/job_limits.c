@@ -78,8 +78,8 @@ void job_limits_note(struct source *source, struct job_cgroup *cgroup, const str
          "has more cgroups or processes than the sampler follows, so some of its programs and OOM "
          "kills may be missed; its CPU time and memory are whole"},
         {steps->lacks_parts || cgroup->may_lack_steps,
-         "has more steps or ranks than the sampler follows, so some may be missing; its CPU time "
-         "and memory are whole"},
+         "has steps or ranks that the sampler could not follow in full; its own CPU time and "
+         "memory are whole"},
         {steps->has_folded, "has many short steps, so some are added up as the step 'other'"},
         {steps->lacks_threads,
          "has more threads than the sampler follows, so their waits are estimated from some"},

@@ -275,6 +275,7 @@ static void take_steps(struct cgroup_walk *walk)
         .folder = &totals->folder,
         .usage = &totals->latest,
         .watches = totals->is_unwatched ? NULL : &totals->watches,
+        .cpu_time = lasting(totals, USAGE_USER) + lasting(totals, USAGE_SYSTEM),
         .oom_kills = lasting(totals, USAGE_OOM_KILLS),
         .is_cut = totals->lacks_room,
         .is_suspended = totals->suspension.last.is_suspended,

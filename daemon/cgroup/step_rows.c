@@ -106,15 +106,39 @@ static uint64_t time_between(int64_t from, int64_t to)
     return (uint64_t)MAX(0, to / NS_PER_MS - from / NS_PER_MS) * 1000;
 }
 
+/* A large value loses digits that are noise, and under 0.1% of it. They would only take room. */
+static uint64_t rounded(uint64_t value, uint64_t unit)
+{
+    return value / unit < 1000 ? value : value - value % unit;
+}
+
+static uint64_t value_for_row(const struct part *part, enum part_key key)
+{
+    uint64_t value = part->values[key];
+    switch (key) {
+    case PART_USER:
+    case PART_SYSTEM:
+    case PART_CPU_TIME:
+    case PART_CPU_WAIT:
+    case PART_IO_WAIT:
+        return rounded(value - value % 1000, 100000);
+    case PART_READ_CHARS:
+    case PART_WRITE_CHARS:
+        return rounded(value, 4096);
+    case PART_RESIDENT:
+    case PART_USED_MAX:
+        return rounded(value, 1 << 18);
+    default:
+        return value;
+    }
+}
+
 static void fill_row(struct rec_row row, const struct part *part, const struct part_column *columns,
                      size_t count)
 {
-    for (size_t i = 0; i < count; i++) {
-        size_t key = columns[i].key;
-        bool is_time = (key >= PART_USER && key <= PART_IO_WAIT) || key == PART_CPU_TIME;
-        if (part->present[key])
-            rec_row_set(row, i, part->values[key] - (is_time ? part->values[key] % 1000 : 0));
-    }
+    for (size_t i = 0; i < count; i++)
+        if (part->present[columns[i].key])
+            rec_row_set(row, i, value_for_row(part, columns[i].key));
 }
 
 static void add_part(struct step_tables *tables, struct part *part, const char *job,
@@ -136,7 +160,7 @@ static void add_part(struct step_tables *tables, struct part *part, const char *
     for (size_t i = 0; i < (is_step ? PROGRAMS_OF_A_STEP : 1); i++) {
         names[3] = part->programs[i].name;
         if (*names[3] && add_row(tables, tables->program, names, &row))
-            rec_row_set(row, 0, part->programs[i].cpu_time);
+            rec_row_set(row, 0, rounded(part->programs[i].cpu_time, 1000000));
     }
     part->is_recorded = true;
     part->is_closed = part->end != 0;

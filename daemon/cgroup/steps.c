@@ -9,7 +9,7 @@
 #include "base/text.h"
 
 #define WHOLE_JOB "all"
-#define LEAST_OF_EXTERN 1000000 /* microseconds of CPU time */
+#define NOTEWORTHY_CPU_TIME 1000000 /* microseconds */
 #define LONGEST_REST NS_PER_SECOND
 #define VICTIM_GOES_WITHIN (5 * NS_PER_SECOND)
 
@@ -36,7 +36,7 @@ static uint64_t cpu_time_of(const struct part *part)
 
 bool part_is_idle_extern(const struct part *step)
 {
-    return text_equal(step->name, "extern") && cpu_time_of(step) < LEAST_OF_EXTERN &&
+    return text_equal(step->name, "extern") && cpu_time_of(step) < NOTEWORTHY_CPU_TIME &&
            !step->values[PART_OOM_KILLS];
 }
 
@@ -58,6 +58,7 @@ void job_steps_drop(struct job_steps *steps, int place)
     for (int i = 0; i < (int)steps->parts.count; i++) {
         struct part *part = &steps->parts.items[i];
         if (part->kind && (i == place || part->step == place)) {
+            steps->past_cpu_time += part->kind == PART_STEP ? cpu_time_of(part) : 0;
             part->kind = PART_UNUSED;
             steps->n_parts--;
         }
@@ -407,6 +408,25 @@ static void look(struct job_steps *steps, const struct job_reading *reading)
     steps->is_for_sample = false;
 }
 
+/* A step that came and went unseen has left its CPU time in the job's. */
+static void look_for_missed_steps(struct job_steps *steps, const struct job_reading *reading)
+{
+    uint64_t known = steps->past_cpu_time;
+    bool is_comparable = steps->walked_before && (steps->n_parts || steps->n_recorded_steps);
+    for (size_t i = 0; i < steps->parts.count; i++) {
+        const struct part *part = &steps->parts.items[i];
+        if (part->kind == PART_STEP) {
+            known += cpu_time_of(part);
+            is_comparable &= part->has_own_cpu_time;
+        }
+    }
+    uint64_t missed = reading->cpu_time > known ? reading->cpu_time - known : 0;
+    if (is_comparable)
+        steps->lacks_parts |= missed > MAX(NOTEWORTHY_CPU_TIME, reading->cpu_time / 20);
+    else
+        steps->past_cpu_time += missed;
+}
+
 void job_steps_end_walk(struct job_steps *steps, const struct job_reading *reading)
 {
     if (reading->oom_kills > steps->oom_kills && steps->walked_before && !steps->noticed.before) {
@@ -417,6 +437,7 @@ void job_steps_end_walk(struct job_steps *steps, const struct job_reading *readi
     for (size_t i = 0; i < steps->parts.count; i++)
         if (steps->parts.items[i].kind == PART_STEP || steps->parts.items[i].kind == PART_TASK)
             follow_part(steps, reading, &steps->parts.items[i]);
+    look_for_missed_steps(steps, reading);
     if (is_look_due(steps))
         look(steps, reading);
     for (int i = 0; i < (int)steps->parts.count; i++) {

@@ -123,6 +123,7 @@ struct job_steps {
     ARRAY(struct part) parts; /* each keeps its place */
     size_t n_parts, n_recorded_steps;
     struct part other;
+    uint64_t past_cpu_time;            /* of the job, that is in no step now and is not missed */
     ARRAY(struct step_member) members; /* as of the last walk */
     ARRAY(struct step_process) processes;
     ARRAY(struct step_thread) threads;
@@ -186,7 +187,7 @@ struct job_reading {
     const struct job_folder *folder;
     const struct usage *usage;
     struct watch_set *watches; /* NULL if it may have none */
-    uint64_t oom_kills;
+    uint64_t cpu_time, oom_kills;
     bool is_cut; /* some folders or processes were not seen */
     bool is_suspended;
 };

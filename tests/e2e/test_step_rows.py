@@ -227,3 +227,15 @@ def test_a_steady_sample_of_steps_allocates_nothing(machine, node, tmp_path):
         machine.clocks.request("collect")
     assert len(node.samples()[-1].values["rank"]) == 8
     assert counter.read_bytes() == before != bytes(8)
+
+
+@pytest.mark.parametrize("seconds, n_notes", [(100, 0), (120, 1)])
+def test_a_step_that_was_never_seen_leaves_a_note(machine, node, seconds, n_notes):
+    machine.job("1")
+    machine.step("1", "batch", seconds=0)
+    machine.sample()
+    with stopped(machine.daemon):
+        machine.step("1", "batch", seconds=100)
+        put(node, f"{SCOPE}/job_1", {"cpu.stat": f"user_usec {seconds * SECOND}\nsystem_usec 0"})
+    machine.sample(30)
+    assert ["could not follow" in note for note in machine.notes("1")] == [True] * n_notes

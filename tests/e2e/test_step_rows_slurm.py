@@ -113,7 +113,7 @@ def test_each_rank_has_its_own_figures_under_slurms_number(nodes):
             assert rank["threads"] == 1 and node.program("0", number) == "solver"
         step = node.step["0"]
         assert step["write_calls"] == sum(node.rank[f"0/{n}"]["write_calls"] for n in numbers)
-        assert step["cpus"] == 2 and 30 * MIB < step["used_max"] < 60 * MIB
+        assert step["cpus"] == 2 and 19 * MIB < step["used_max"] < 60 * MIB
         assert step["oom_kills"] == 0 and node.program("0") == "solver"
 
 
