@@ -1,7 +1,9 @@
 #include "cli/list_options.h"
 
 #include <errno.h>
+#include <pwd.h>
 #include <stdlib.h>
+#include <unistd.h>
 
 #include "base/array.h"
 #include "base/error.h"
@@ -24,6 +26,18 @@ static bool is_overridden(const char *const *overrides, const char *name)
     return false;
 }
 
+/* A user who has no name goes by number, as in sacct. */
+static const char *own_name(void)
+{
+    static char name[256];
+    const struct passwd *entry = getpwuid(geteuid());
+    if (entry)
+        snprintf(name, sizeof name, "%s", entry->pw_name);
+    else
+        snprintf(name, sizeof name, "%u", (unsigned)geteuid());
+    return name;
+}
+
 static bool make_filter(const struct invocation *invocation, const char *const *overrides,
                         struct pairs *pairs)
 {
@@ -32,7 +46,9 @@ static bool make_filter(const struct invocation *invocation, const char *const *
         const char *name = options[i].name, *value;
         for (size_t n = 0; (value = cli_option_at(invocation, name, n)); n++)
             if (!is_overridden(overrides, name) &&
-                !add_pair(pairs, name, options[i].argument ? value : "yes"))
+                !(text_equal(name, "me")
+                      ? add_pair(pairs, "user", own_name())
+                      : add_pair(pairs, name, options[i].argument ? value : "yes")))
                 return false;
     }
     for (; overrides && *overrides; overrides += 2)

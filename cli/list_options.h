@@ -14,6 +14,7 @@
 #define LIST_FILTER_OPTIONS                                                                \
     LIST_PERIOD_OPTIONS,                                                                   \
     {"user", 'u', "A,B", "of these users"},                                                \
+    {"me", 0, NULL, "of your own"},                                                        \
     {"account", 'A', "A,B", "of these accounts"},                                          \
     {"partition", 'p', "A,B", "in these partitions or queues"},                            \
     {"state", 0, "A,B", "in these states, such as failed,timeout"},                        \

@@ -61,19 +61,24 @@ struct js_archive;
  *     "index"               the index's file, "none" to go without, or "auto" (the default)
  *     "cluster"             the handle sees only this cluster's runs
  *     "default_cluster"     the cluster of runs that name none
+ *     "owners"              for js_archive_narrow: "proven" believes only the hooks, and accounting
+ *                           in which no job's name can pass for a row; "any" (the default), all
  */
 int js_archive_open(const char *path, const char *const *options, struct js_archive **archive,
                     struct js_error *error);
 
 /* The same, but as the jobstats command does it. A NULL path is $JOBSTATS_ARCHIVE, or else that in
- * the config file, whose [archive] options apply to that archive. EDESTADDRREQ if there is none. */
+ * the config file, whose [archive] options apply to that archive. EDESTADDRREQ if there is none.
+ * If the caller cannot read the configured archive, it asks the service, unless the option
+ * "service" is "none". */
 int js_archive_open_configured(const char *path, const char *const *options,
                                struct js_archive **archive, struct js_error *error);
 
 /*
  * A handle on the same archive for a viewer, who sees only the runs of `user` and those of some
  * accounts. `accounts` is NULL, or a cluster ("" for any) and an account in turn, ending with NULL.
- * To the new handle other runs do not exist, and what is about the whole archive gives -EPERM.
+ * To the new handle other runs do not exist, and what is about the whole archive gives -EPERM. Its
+ * hosts have only the types and devices that schemas/viewers/ allows.
  */
 int js_archive_narrow(struct js_archive *archive, const char *user, const char *const *accounts,
                       struct js_archive **narrowed, struct js_error *error);
@@ -87,6 +92,14 @@ int js_archive_narrow(struct js_archive *archive, const char *user, const char *
  */
 int js_archive_limit(struct js_archive *archive, const char *const *options,
                      struct js_archive **limited, struct js_error *error);
+
+/* Returns 0, or -errno to stop. */
+typedef int js_write_fn(void *context, const void *data, size_t size);
+
+/* For jobstats-serve: writes the answer to a call that a handle on unix:PATH has made. `query` is
+ * the request's names and values in turn, ending with NULL. */
+int js_archive_answer(struct js_archive *archive, const char *const *query, js_write_fn *write,
+                      void *context, struct js_error *error);
 
 /* NULL if it has none. A URL has no user, password or query. */
 const char *js_archive_path(const struct js_archive *archive);

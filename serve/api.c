@@ -242,3 +242,16 @@ int api_page(struct request *request, struct js_error *error)
     js_run_unref(run);
     return result;
 }
+
+/* ---- The library's own calls ---- */
+
+static int write_bytes(void *out, const void *data, size_t size)
+{
+    return fwrite(data, 1, size, out) == size ? 0 : -EIO;
+}
+
+int api_library(struct request *request, struct js_error *error)
+{
+    return js_archive_answer(request->archive, request->query.list.items, write_bytes, request->out,
+                             error);
+}

@@ -12,5 +12,6 @@ int api_usage(struct request *request, struct js_error *error);
 int api_top(struct request *request, struct js_error *error);
 int api_job(struct request *request, struct js_error *error);
 int api_page(struct request *request, struct js_error *error);
+int api_library(struct request *request, struct js_error *error);
 
 #endif

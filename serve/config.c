@@ -72,8 +72,8 @@ static int read_count(void *field, char *value, struct js_error *error)
 static int read_seconds(void *field, char *value, struct js_error *error)
 {
     int64_t seconds;
-    if (!calendar_parse_duration(value, &seconds) || seconds < 1 || seconds > 3600)
-        return error_set(error, EINVAL, "'%s' is not a time from 1s to 1h", value);
+    if (!calendar_parse_duration(value, &seconds) || seconds < 1 || seconds > 600)
+        return error_set(error, EINVAL, "'%s' is not a time from 1s to 10m", value);
     *(uint64_t *)field = (uint64_t)seconds;
     return 0;
 }

@@ -2,13 +2,13 @@
 #include <malloc.h>
 #include <signal.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/resource.h>
 #include <sys/signalfd.h>
 #include <unistd.h>
 
 #include "base/config_file.h"
 #include "base/log.h"
+#include "base/text.h"
 #include "serve/http.h"
 
 static const char help[] =
@@ -79,10 +79,16 @@ static int open_service(struct command_line *line, struct service *service, stru
     config->socket = line->socket ? line->socket : config->socket;
     config->proxy_socket = line->proxy_socket ? line->proxy_socket : config->proxy_socket;
     if (!pairs_add(&line->options, "config", config_file_path(line->config)) ||
-        !pairs_add(&line->options, "threads", "2"))
+        !pairs_add(&line->options, "owners", config->trust_accounting ? "any" : "proven") ||
+        !pairs_add(&line->options, "service", "none") || !pairs_add(&line->options, "threads", "2"))
         return error_no_memory(error);
     result = js_archive_open_configured(line->archive, line->options.list.items, &service->archive,
                                         error);
+    const char *path = result ? NULL : js_archive_path(service->archive);
+    if (path && text_starts(path, "unix:"))
+        return error_set(error, EINVAL, "%s: the service needs the archive itself; give -a", path);
+    if (path && !strstr(path, "://") && access(path, R_OK) < 0)
+        return error_from_errno(error, path);
     struct js_error cause;
     if (!result && config->slurm_coordinators && slurm_roles_refresh(&service->roles, &cause) < 0)
         log_line("Slurm's coordinators are unknown: %s", cause.message);

@@ -110,10 +110,13 @@ static const struct {
     unsigned status;
     const char *name;
 } refusals[] = {
-    {EINVAL, 400, "bad_request"}, {EPERM, 403, "forbidden"},   {ENOKEY, 403, "unknown_user"},
-    {ENOENT, 404, "not_found"},   {EROFS, 405, "read_only"},   {ESTALE, 409, "changed"},
-    {ENODATA, 410, "no_samples"}, {E2BIG, 413, "too_large"},   {EAGAIN, 429, "too_many"},
-    {EBUSY, 503, "busy"},         {ETIME, 504, "out_of_time"}, {0, 500, "failed"},
+    {EINVAL, 400, "bad_request"},   {ENOTUNIQ, 400, "bad_request"},
+    {EPROTO, 400, "other_version"}, {EPERM, 403, "forbidden"},
+    {ENOKEY, 403, "unknown_user"},  {ENOENT, 404, "not_found"},
+    {EROFS, 405, "read_only"},      {ESTALE, 409, "changed"},
+    {ENODATA, 410, "no_samples"},   {E2BIG, 413, "too_large"},
+    {EAGAIN, 429, "too_many"},      {EBUSY, 503, "busy"},
+    {ETIME, 504, "out_of_time"},    {0, 500, "failed"},
 };
 
 void request_refuse(struct request *request, const struct js_error *error)

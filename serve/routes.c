@@ -25,6 +25,7 @@ static const struct route {
     {"/v1/top", ROLE_USER, JSON_LINES, api_top},
     {"/v1/job", ROLE_USER, JSON, api_job},
     {"/v1/page", ROLE_USER, JSON, api_page},
+    {"/v1/library", ROLE_USER, "application/octet-stream", api_library},
 };
 
 static int open_view(const struct service *service, struct request *request, struct js_error *error)

@@ -23,6 +23,8 @@ enum accounting_fact {
     ACCOUNTING_CPU_SECONDS, /* this and the next only for a run that was resized */
     ACCOUNTING_GPU_SECONDS,
     ACCOUNTING_STEPS, /* as steps.h reads them */
+    ACCOUNTING_OWNER, /* the user and the account again, if no job's name could have forged them */
+    ACCOUNTING_OWNER_ACCOUNT,
     ACCOUNTING_N_FACTS
 };
 
@@ -63,7 +65,8 @@ int accounting_check_zone(const char *zone, struct js_error *error);
 /* What earlier rows have shown, and later ones depend on. */
 struct accounting_state {
     uint64_t is_pbs_log, ids_are_reformatted, n_complaints;
-    uint64_t orders_seen; /* a bit for each enum date_order that a date proves */
+    uint64_t has_free_text; /* which a user could have made to look like further rows */
+    uint64_t orders_seen;   /* a bit for each enum date_order that a date proves */
     uint64_t needs_order;
     char latest_job[64];
 };

@@ -155,6 +155,10 @@ static int pass_on(struct accounting_reading *reading, const struct accounting_l
         if (record->facts[fact] &&
             !(record->facts[fact] = encoding_repair(record->facts[fact], &reading->memory)))
             return error_no_memory(error);
+    if (reading->proves_owners) {
+        record->facts[ACCOUNTING_OWNER] = record->facts[ACCOUNTING_USER];
+        record->facts[ACCOUNTING_OWNER_ACCOUNT] = record->facts[ACCOUNTING_ACCOUNT];
+    }
     reading->has_met_job = true;
     if ((result = pass_on_pending(reading, error)) < 0)
         return result;
@@ -240,8 +244,10 @@ static int read_any_form(struct accounting_reading *reading, struct js_error *er
                                                       read_lsf_log_below_banner,
                                                       read_sacct_json_below_banner};
     int result = 0;
-    for (size_t i = 0; !result && i < COUNT_OF(forms); i++)
+    for (size_t i = 0; !result && i < COUNT_OF(forms); i++) {
+        reading->proves_owners = forms[i] == read_sacct_json;
         result = forms[i](reading, error);
+    }
     return result ? result : unknown_form(reading, error);
 }
 

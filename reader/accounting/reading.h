@@ -30,6 +30,7 @@ struct accounting_reading {
     struct host_files host_files;
     struct pending_job pending;
     bool has_met_job;
+    bool proves_owners; /* no job's name can pass for a row of this form */
 };
 
 /* Moves on to the next line, or from a zeroed one to the first. False at the end. */

@@ -48,7 +48,7 @@ bool record_equal(const struct accounting_record *a, const struct accounting_rec
                 same_text(a->hosts, b->hosts);
     for (size_t i = 0; same && i < ACCOUNTING_N_FACTS; i++)
         same =
-            i == ACCOUNTING_CLUSTER || i == ACCOUNTING_STEPS || same_text(a->facts[i], b->facts[i]);
+            i == ACCOUNTING_CLUSTER || i >= ACCOUNTING_STEPS || same_text(a->facts[i], b->facts[i]);
     return same;
 }
 
@@ -57,6 +57,7 @@ bool record_is_same(const struct accounting_record *a, const struct accounting_r
     return record_equal(a, b) && same_text(a->raw_id, b->raw_id) &&
            a->never_started == b->never_started &&
            same_text(a->facts[ACCOUNTING_STEPS], b->facts[ACCOUNTING_STEPS]) &&
+           same_text(a->facts[ACCOUNTING_OWNER], b->facts[ACCOUNTING_OWNER]) &&
            same_text(a->facts[ACCOUNTING_CLUSTER], b->facts[ACCOUNTING_CLUSTER]);
 }
 

@@ -31,6 +31,8 @@ const char *const accounting_fact_names[ACCOUNTING_N_FACTS] = {
     [ACCOUNTING_CPU_SECONDS] = "cpu_seconds",
     [ACCOUNTING_GPU_SECONDS] = "gpu_seconds",
     [ACCOUNTING_STEPS] = "steps",
+    [ACCOUNTING_OWNER] = "owner",
+    [ACCOUNTING_OWNER_ACCOUNT] = "owner_account",
 };
 
 static const char *const column_names[N_COLUMNS][10] = {

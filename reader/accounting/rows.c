@@ -371,6 +371,17 @@ static int find_layout(struct accounting_reading *reading, struct accounting_lin
     return only_comments;
 }
 
+/* A column that we do not know may be one that users fill. Text that has once been free stays so,
+ * since it could hold a header too. Our own call of sacct has a delimiter that nobody can guess. */
+static void note_free_text(struct accounting_reading *reading, const struct row_layout *layout)
+{
+    reading->state.has_free_text |= layout->grid_engine;
+    for (size_t i = 0; i < layout->n_named && !reading->state.has_free_text; i++)
+        reading->state.has_free_text =
+            holds_free_text(layout->columns[i]) || layout->columns[i] == COLUMN_OTHER;
+    reading->proves_owners = reading->delimiter || !reading->state.has_free_text;
+}
+
 static int read_row(struct accounting_reading *reading, struct row_layout *layout,
                     struct accounting_line *line, struct js_error *error)
 {
@@ -378,6 +389,7 @@ static int read_row(struct accounting_reading *reading, struct row_layout *layou
     struct accounting_line row = *line;
     if (line->start < reading->resume)
         return 0;
+    note_free_text(reading, layout);
     bool wanted = !reading_says_nothing(line);
     int result = wanted ? parse_row(reading, layout, &row, &parsed, error) : -EINVAL;
     /* Files that were joined end to end have a header each. */

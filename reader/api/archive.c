@@ -6,6 +6,8 @@
 #include "base/calendar.h"
 #include "base/text.h"
 #include "reader/accounting/files.h"
+#include "reader/api/service.h"
+#include "reader/core/allowed.h"
 #include "reader/core/applications.h"
 #include "reader/index/summaries.h"
 #include "reader/input/chunk_cache.h"
@@ -16,12 +18,6 @@
 #include "reader/series/schema_cache.h"
 #include "reader/summaries/fingerprint.h"
 #include "store/store.h"
-
-/* A type of the catalog, as the public header shows it. */
-struct described_type {
-    struct js_type type;
-    struct js_key *keys;
-};
 
 const char *js_version(void)
 {
@@ -63,6 +59,12 @@ static int set_option(struct js_archive *archive, const char *name, const char *
         archive->view.cluster = *value ? value : NULL;
     } else if (text_equal(name, "default_cluster")) {
         archive->cluster = *value ? value : NULL;
+    } else if (text_equal(name, "owners")) {
+        archive->view.needs_proof = text_equal(value, "proven");
+        if (!archive->view.needs_proof && !text_equal(value, "any"))
+            return error_set(error, EINVAL, "owners is proven or any, not '%s'", value);
+    } else if (text_equal(name, "service")) {
+        return 0; /* it is for js_archive_open_configured */
     } else if (!text_equal(name, "accounting")) {
         return error_set(error, EINVAL, "there is no option '%s'", name);
     } else if (text_equal(value, "sacct")) {
@@ -213,6 +215,8 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
         return error_no_memory(error);
     int result = read_options(archive, options, error);
     const char *config_dir = archive->config_dir;
+    if (!result && path && text_starts(path, SERVICE_PREFIX))
+        return service_open(archive, path, error);
     if (!result)
         result = open_places(archive, path, error);
     if (!result && !(archive->queue = summary_queue_new()))
@@ -236,6 +240,8 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
         result = applications_load(archive->applications, config_dir, error);
     if (!result)
         result = rules_fingerprint_new(config_dir, &archive->fingerprint, error);
+    if (!result)
+        result = allowed_load(config_dir, &archive->memory, &archive->allowed, error);
     if (!result && !describe_types(archive))
         result = error_no_memory(error);
     return result;

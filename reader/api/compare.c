@@ -6,8 +6,9 @@
 #include "base/median.h"
 #include "base/quantity.h"
 #include "base/text.h"
+#include "reader/api/nodes.h"
+#include "reader/api/service.h"
 #include "reader/index/jobs.h"
-#include "reader/index/slow_nodes.h"
 #include "reader/metrics/holdings.h"
 #include "reader/runs/task_id.h"
 
@@ -24,12 +25,6 @@ enum {
     MOST_METRICS_NAMED = 4,
     LONGEST_DAYS = 384,
     MOST_RUNS = 1000000
-};
-
-struct js_comparison {
-    struct js_comparison_info info;
-    ARRAY(struct js_difference) differences;
-    struct arena text;
 };
 
 struct earlier_run {
@@ -372,6 +367,8 @@ static int compare_figures(struct question *question, struct js_error *error)
 
 int js_run_compare(struct js_run *run, struct js_comparison **comparison, struct js_error *error)
 {
+    if (run->archive->service)
+        return service_compare(run, comparison, error);
     struct question question = {run, .made = calloc(1, sizeof *question.made)};
     if (!question.made)
         return error_no_memory(error);

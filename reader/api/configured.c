@@ -1,16 +1,21 @@
 /* The archive that the environment and the config file name. */
+#include <dirent.h>
 #include <limits.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/config_file.h"
 #include "base/text.h"
+#include "reader/api/service.h"
 #include "reader/core/archive.h"
 #include "store/store.h"
 
 /* What [archive] says, and then the options for js_archive_open. */
 struct settings {
     const char *path;
+    const char *socket; /* of the service, which may stand in for that path; or NULL */
     ARRAY(const char *) options;
     struct arena memory;
 };
@@ -26,6 +31,8 @@ static int take_setting(void *context, const struct ini_entry *entry, struct js_
     static const char *const keys[] = {"accounting",      "accounting_columns", "accounting_dates",
                                        "accounting_zone", "sacct_timeout",      "index"};
     struct settings *settings = context;
+    if (text_equal(entry->section, "serve") && text_equal(entry->name, "socket") && *entry->value)
+        return config_set_text(&settings->memory, &settings->socket, entry->value, error);
     if (!text_equal(entry->section, "archive"))
         return 0;
     const char *value = arena_strdup(&settings->memory, entry->value);
@@ -59,6 +66,8 @@ static bool is_same_place(const char *a, const char *b)
 {
     char one_url[PATH_MAX], other_url[PATH_MAX];
     struct stat one, other;
+    if (text_equal(a, b))
+        return true;
     if (store_is_url(a))
         return text_equal(store_printable(one_url, sizeof one_url, a),
                           store_printable(other_url, sizeof other_url, b));
@@ -75,6 +84,8 @@ static int read_config(struct settings *settings, const char *config, const char
     /* The configured accounting and index are of the configured archive, and of no other. */
     if (result < 0 || (path && settings->path && !is_same_place(path, settings->path)))
         settings->options.count = 0;
+    if (path && !(settings->path && is_same_place(path, settings->path)))
+        settings->socket = NULL;
     settings->path = path ? path : settings->path;
     return can_do_without || result > 0 ? 0 : result;
 }
@@ -90,10 +101,44 @@ static bool add_given_options(struct settings *settings, const char *config,
     return good && ARRAY_PUSH(settings->options, NULL);
 }
 
+/* Whether the caller is kept from it, or from the first thing in it, and so on down to a file. */
+static bool is_closed(const char *path, int depth)
+{
+    char inner[PATH_MAX] = "";
+    if (access(path, R_OK) < 0)
+        return errno == EACCES;
+    DIR *folder = depth ? opendir(path) : NULL;
+    for (const struct dirent *entry; folder && !*inner && (entry = readdir(folder));)
+        if (*entry->d_name != '.' && !text_equal(entry->d_name, "lost+found"))
+            snprintf(inner, sizeof inner, "%s/%s", path, entry->d_name);
+    if (folder)
+        closedir(folder);
+    return *inner && is_closed(inner, depth - 1);
+}
+
+static bool has_service(const struct settings *settings, const char *const *options)
+{
+    const char *wanted = find_option(options, "service");
+    struct stat status;
+    return settings->socket && !find_option(options, "accounting") &&
+           !(wanted && text_equal(wanted, "none")) && stat(settings->socket, &status) == 0 &&
+           S_ISSOCK(status.st_mode);
+}
+
+static int open_with(struct settings *settings, const char *config, const char *const *options,
+                     struct js_archive **archive, struct js_error *error)
+{
+    if (settings->path && text_starts(settings->path, SERVICE_PREFIX))
+        settings->options.count = 0; /* the service has its own accounting */
+    return add_given_options(settings, config, options)
+               ? js_archive_open(settings->path, settings->options.items, archive, error)
+               : error_no_memory(error);
+}
+
 int js_archive_open_configured(const char *path, const char *const *options,
                                struct js_archive **archive, struct js_error *error)
 {
-    struct settings settings = {0};
+    struct settings settings = {.socket = JS_SERVE_SOCKET};
     const char *config = config_file_path(find_option(options, "config"));
     int result =
         read_config(&settings, config, path ? path : config_variable("JOBSTATS_ARCHIVE"), error);
@@ -102,10 +147,19 @@ int js_archive_open_configured(const char *path, const char *const *options,
                            "no archive: give a path, set JOBSTATS_ARCHIVE, or set path under "
                            "[archive] in %s",
                            config);
-    if (!result)
-        result = add_given_options(&settings, config, options)
-                     ? js_archive_open(settings.path, settings.options.items, archive, error)
-                     : error_no_memory(error);
+    bool may_ask = has_service(&settings, options),
+         is_url = settings.path && store_is_url(settings.path);
+    bool asks = may_ask && (result == -EACCES || result == -EDESTADDRREQ ||
+                            (!result && settings.path && !is_url && is_closed(settings.path, 3)));
+    if (!result && !asks) {
+        result = open_with(&settings, config, options, archive, error);
+        asks = may_ask && is_url && result < 0; /* as for want of the server's secrets */
+    }
+    if (asks)
+        result =
+            (settings.path = arena_printf(&settings.memory, SERVICE_PREFIX "%s", settings.socket))
+                ? open_with(&settings, config, options, archive, error)
+                : error_no_memory(error);
     free(settings.options.items);
     arena_free(&settings.memory);
     return result;

@@ -1,6 +1,7 @@
 /* Listing runs. The list holds their ids, and opens each from the index as it is asked for. */
 #include <stdlib.h>
 
+#include "reader/api/service.h"
 #include "reader/index/arrays.h"
 #include "reader/index/refresh.h"
 #include "reader/index/summaries.h"
@@ -12,6 +13,7 @@ struct js_list {
     struct picks picks;
     size_t next;
     struct problems problems;
+    struct wire_reader served; /* in place of the index, for a handle on the service */
 };
 
 static void fill_list(struct index *index, void *context)
@@ -31,6 +33,24 @@ static void fill_list(struct index *index, void *context)
     index_note_memory(index, !list->problems.out_of_memory);
 }
 
+static int choose_runs(struct js_list *list, const char *const *filter, struct js_error *error)
+{
+    struct js_archive *archive = list->archive;
+    int result = filter_parse(archive, filter, &list->filter, error);
+    size_t most = archive->most_runs;
+    if (most && list->filter.limit > most)
+        list->filter.limit = most + 1;
+    summary_queue_flush(archive);
+    if (!result)
+        result = index_use(archive, false, false, fill_list, list, &list->index, error);
+    if (!result && most && list->picks.list.count > most)
+        result = error_set(error, E2BIG,
+                           "over %zu jobs pass, which is the service's limit; ask for a shorter "
+                           "period, or for fewer",
+                           most);
+    return result;
+}
+
 int js_archive_list(struct js_archive *archive, const char *const *filter, struct js_list **list,
                     struct js_error *error)
 {
@@ -38,18 +58,9 @@ int js_archive_list(struct js_archive *archive, const char *const *filter, struc
     if (!made)
         return error_no_memory(error);
     made->archive = archive_ref(archive);
-    int result = filter_parse(archive, filter, &made->filter, error);
-    size_t most = archive->most_runs;
-    if (most && made->filter.limit > most)
-        made->filter.limit = most + 1;
-    summary_queue_flush(archive);
-    if (!result)
-        result = index_use(archive, false, false, fill_list, made, &made->index, error);
-    if (!result && most && made->picks.list.count > most)
-        result = error_set(error, E2BIG,
-                           "over %zu jobs pass, which is the service's limit; ask for a shorter "
-                           "period, or for fewer",
-                           most);
+    int result = archive->service
+                     ? service_list(archive, filter, &made->problems, &made->served, error)
+                     : choose_runs(made, filter, error);
     if (result < 0)
         js_list_free(made);
     else
@@ -73,6 +84,8 @@ static void reopen(struct index *index, void *context)
 /* A list may outlast the index's files, and a run that has gone since is left out. */
 int js_list_next(struct js_list *list, struct js_run **run, struct js_error *error)
 {
+    if (list->served.reply)
+        return service_list_next(list->archive, &list->served, run, error);
     if (deadline_check(list->archive->deadline, error))
         return -ETIME;
     for (; list->next < list->picks.list.count; list->next++) {
@@ -110,6 +123,7 @@ void js_list_free(struct js_list *list)
 {
     if (!list)
         return;
+    reply_unref(list->served.reply);
     picks_free(&list->picks);
     index_close(list->index);
     problems_free(&list->problems);

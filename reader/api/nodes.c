@@ -4,25 +4,13 @@
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "reader/api/nodes.h"
+#include "reader/api/service.h"
 #include "reader/index/refresh.h"
-#include "reader/index/slow_nodes.h"
 #include "reader/index/summaries.h"
 
 enum {
     FEW_RUNS = 1000 /* that are summarized without a second thought */
-};
-
-struct node {
-    struct js_node public; /* first: js_node_evidence goes back from it */
-    const struct slow_node *slow;
-    size_t n_slow;
-    bool is_listed;
-};
-
-struct js_nodes {
-    ARRAY(struct node) list;
-    struct node_survey survey; /* which holds most of the text */
-    struct problems problems;
 };
 
 struct question {
@@ -284,6 +272,8 @@ static int read_options(struct question *question, const char *const *options,
 int js_archive_nodes(struct js_archive *archive, const char *const *options,
                      struct js_nodes **nodes, struct js_error *error)
 {
+    if (archive->service)
+        return service_nodes(archive, options, nodes, error);
     struct question question = {archive, .compares = true};
     int result = archive_require_whole(archive, "the list of nodes", error);
     if (!result)

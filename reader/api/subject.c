@@ -5,6 +5,7 @@
 #include "base/error.h"
 #include "base/text.h"
 #include "reader/api/find.h"
+#include "reader/api/service.h"
 
 /* What follows the prefix, or NULL. */
 static const char *after(const char *name, const char *prefix)
@@ -52,6 +53,8 @@ static int prefer_job(struct js_archive *archive, const char *name, int result,
 int js_archive_find_between(struct js_archive *archive, const char *job, const char *since,
                             const char *until, struct js_run **run, struct js_error *error)
 {
+    if (archive->service)
+        return service_find(archive, job, since, until, run, error);
     const char *host = after(job, "host:"), *array = after(job, "array:");
     struct js_run *other = NULL;
     if (host) {

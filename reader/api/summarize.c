@@ -3,6 +3,7 @@
 
 #include "reader/api/find.h"
 #include "reader/index/summaries.h"
+#include "reader/metrics/summary.h"
 #include "reader/summaries/entry.h"
 
 static int get_no_state(void *context, const char *host, struct bytes *state)
@@ -47,19 +48,33 @@ static int summarize(struct js_run *run, bool recent, struct js_summary **summar
     return result;
 }
 
+static int censor(int result, struct js_summary **summary)
+{
+    if (!result)
+        run_censor_problems((*summary)->run, &(*summary)->problems);
+    return result;
+}
+
 int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error)
 {
-    return run->info.subject == JS_SUBJECT_ARRAY ? summarize(run, false, summary, error)
-                                                 : summarize_samples(run, summary, error);
+    if (run->archive->service)
+        return run->archive->service->summarize(run, "whole", summary, error);
+    return censor(run->info.subject == JS_SUBJECT_ARRAY ? summarize(run, false, summary, error)
+                                                        : summarize_samples(run, summary, error),
+                  summary);
 }
 
 int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
                              struct js_error *error)
 {
-    return summarize(run, false, summary, error);
+    if (run->archive->service)
+        return run->archive->service->summarize(run, "brief", summary, error);
+    return censor(summarize(run, false, summary, error), summary);
 }
 
 int js_run_summarize_recent(struct js_run *run, struct js_summary **summary, struct js_error *error)
 {
-    return summarize(run, run->info.running && run->info.n_hosts, summary, error);
+    if (run->archive->service)
+        return run->archive->service->summarize(run, "recent", summary, error);
+    return censor(summarize(run, run->info.running && run->info.n_hosts, summary, error), summary);
 }

@@ -4,6 +4,7 @@
 #include <strings.h>
 
 #include "base/text.h"
+#include "reader/api/service.h"
 #include "reader/api/usage.h"
 #include "reader/index/nodes.h"
 #include "reader/index/refresh.h"
@@ -278,6 +279,8 @@ static int parse_filter(struct question *question, const char *const *pairs, str
 int js_archive_usage(struct js_archive *archive, const char *const *filter, const char *by,
                      struct js_usage **usage, struct js_error *error)
 {
+    if (archive->service)
+        return service_usage(archive, filter, by, usage, error);
     struct question question = {archive, .order.column = -1};
     struct js_usage *made = NULL;
     int result = parse_keys(&question, by, error);

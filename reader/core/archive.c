@@ -67,6 +67,9 @@ int deadline_check(int64_t deadline, struct js_error *error)
 int archive_require_whole(const struct js_archive *archive, const char *work,
                           struct js_error *error)
 {
+    if (archive->service)
+        return error_set(error, EPERM, "%s needs the archive itself, and not the service at %s",
+                         work, archive->path);
     return archive->view.user
                ? error_set(error, EPERM, "%s is not for a viewer of only some jobs", work)
                : 0;

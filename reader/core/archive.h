@@ -6,13 +6,21 @@
 #include <stdatomic.h>
 
 #include "jobstats.h"
+#include "reader/core/service.h"
 #include "record/catalog.h"
+
+/* A type of the catalog, as the public header shows it. */
+struct described_type {
+    struct js_type type;
+    struct js_key *keys;
+};
 
 /* Which runs a handle sees. A zeroed one sees all. */
 struct view {
     const char *cluster;         /* or NULL for all */
     const char *user;            /* or NULL for a handle that has no viewer */
     const char *const *accounts; /* a cluster ("" for any) and an account in turn, then NULL */
+    bool needs_proof;            /* only run_owner says whose a run is */
 };
 
 /* It does not change once it is open. */
@@ -29,6 +37,7 @@ struct js_archive {
     ARRAY(struct remote *) remotes; /* its own first, if it is a URL; then those of accounting */
     struct store *store;            /* NULL unless the path is a folder or the URL of one */
     bool holds_archive;             /* the path is the folder above archive/ */
+    const struct service_calls *service; /* NULL unless the path is unix:PATH */
     size_t n_threads;
     bool threads_chosen; /* by the caller */
     const char *config, *config_dir, *index;
@@ -45,6 +54,7 @@ struct js_archive {
     struct rules *rules;
     struct applications *applications;
     ARRAY(struct described_type) described;
+    const struct allowed *allowed;
 
     /* These do change, and have their own locks. */
     struct schema_cache *schema_cache;
@@ -74,7 +84,8 @@ bool view_shows(const struct view *view, const char *cluster, const char *user,
 /* -ETIME once a deadline, which may be 0 for none, has passed. */
 int deadline_check(int64_t deadline, struct js_error *error);
 
-/* -EPERM for a handle that has a viewer: `work` is about the whole archive. */
+/* -EPERM for a handle that has a viewer, or is on the service: `work` is about the whole archive.
+ */
 int archive_require_whole(const struct js_archive *archive, const char *work,
                           struct js_error *error);
 

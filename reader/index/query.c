@@ -159,9 +159,11 @@ static void add_view(struct query *query)
         sqlite3_str_appendf(query->sql, " AND %s = %Q", field_sql(FIELD_CLUSTER), view->cluster);
     if (!view->user)
         return;
-    sqlite3_str_appendf(query->sql, " AND (user = %Q", view->user);
+    const char *user = view->needs_proof ? "ifnull(owner, user)" : "user",
+               *account = view->needs_proof ? "ifnull(owner_account, account)" : "account";
+    sqlite3_str_appendf(query->sql, " AND (%s = %Q", user, view->user);
     for (const char *const *pair = view->accounts; pair && *pair; pair += 2) {
-        sqlite3_str_appendf(query->sql, " OR user NOTNULL AND account = %Q", pair[1]);
+        sqlite3_str_appendf(query->sql, " OR %s = %Q AND %s != ''", account, pair[1], user);
         if (*pair[0])
             sqlite3_str_appendf(query->sql, " AND %s = %Q", field_sql(FIELD_CLUSTER), pair[0]);
     }

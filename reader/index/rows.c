@@ -80,6 +80,13 @@ static void bind_facts(const struct row_binding *to)
     }
 }
 
+static void bind_proven(const struct row_binding *to, enum run_column column, const char *proven,
+                        const char *stated)
+{
+    if (!proven ? stated != NULL : !stated || !text_equal(proven, stated))
+        bind_text(to, column, proven ? proven : "");
+}
+
 /* Each name but the first goes on a line of `other_hosts`. */
 static void bind_hosts(const struct row_binding *to)
 {
@@ -231,6 +238,9 @@ void row_bind(struct index *index, sqlite3_stmt *insert, const struct run_record
     bind_count(to, RUN_pruned, run->info.pruned);
     bind_count(to, RUN_wants_host_list, run->wants_host_list);
     bind_facts(to);
+    struct run_owner owner = run_owner(run);
+    bind_proven(to, RUN_owner, owner.user, run_fact(run, "user"));
+    bind_proven(to, RUN_owner_account, owner.account, run_fact(run, "account"));
     bind_hosts(to);
     bind_summaries(to, runs, which);
 }

@@ -5,7 +5,8 @@
 #include "reader/index/index.h"
 
 /* A column for each metric follows these: m0, m1 and so on. `began` and `ended` are the seconds
- * between which the run was charged. */
+ * between which the run was charged. `owner` and `owner_account` are as run_owner has them, with ""
+ * for unknown, where that is not as `user` and `account`. */
 /* clang-format off */
 #define RUN_COLUMNS(X)                                                                         \
     X(item) X(number) X(own_number) X(array_id) \
@@ -15,7 +16,7 @@
     X(time_limit) X(nodes) X(hosts) X(cores) X(gpu_count) X(memory_request) X(cpu_seconds)     \
     X(gpu_seconds) X(pruned) X(has_files) X(wants_host_list) X(recent_rules) X(rules)          \
     X(summary_until) X(findings) X(waste) X(sampled_cores) X(seconds) X(shares) X(ended)                 \
-    X(gpu_waste) X(sampled_gpu_seconds) X(joules)
+    X(gpu_waste) X(sampled_gpu_seconds) X(joules) X(owner) X(owner_account)
 /* clang-format on */
 
 enum run_column {

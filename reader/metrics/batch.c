@@ -261,6 +261,8 @@ int summarize_samples(struct js_run *run, struct js_summary **summary, struct js
 
 int js_run_history(struct js_run *run, struct js_history **history, struct js_error *error)
 {
+    if (run->archive->service)
+        return run->archive->service->history(run, history, error);
     struct js_summary *summary = NULL;
     struct run_batch batch = {{run->archive->definitions, .most_intervals = SIZE_MAX},
                               .kept = &summary};

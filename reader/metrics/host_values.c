@@ -28,13 +28,12 @@ static bool write_host_values(const struct metric *metric, const struct host_fig
 static int add_tables(struct js_host *host, struct host_totals *totals, struct grid grid,
                       struct js_error *error)
 {
-    const char *name;
     totals_start_window(totals, grid.times, grid.n_intervals + 1, (struct margins){0},
                         &host->timeline->samples.items[0]->chunk->topology);
-    for (size_t i = 0; (name = js_host_type(host, i)); i++) {
-        struct type_totals *type = totals_type(totals, name);
+    for (size_t i = 0; i < host->types.list.count; i++) {
+        struct type_totals *type = totals_type(totals, host->types.list.items[i]);
         const struct js_table *table = NULL;
-        int result = type && totals_use_type(type) ? js_host_table(host, name, &table, error) : 0;
+        int result = type && totals_use_type(type) ? host_table(host, i, &table, error) : 0;
         if (result < 0)
             return result;
         if (!type || (table && totals_add_table(totals, type, table, grid) < 0))
@@ -52,6 +51,8 @@ int js_host_metric(struct js_host *host, size_t metric, double *values, struct j
     if (!wanted->public.over_time)
         return error_set(error, EINVAL, "%s has a value only for the whole run",
                          wanted->public.name);
+    if (host->served)
+        return host->run->archive->service->host_metric(host, metric, values, error);
     bool *signals = calloc(definitions->signals.count, sizeof *signals);
     if (!signals)
         return error_no_memory(error);
@@ -77,11 +78,10 @@ int js_host_metric(struct js_host *host, size_t metric, double *values, struct j
 static int core_usage_by(const struct recipe *recipe, struct js_host *host, size_t index,
                          const char **name, double *values, struct js_error *error)
 {
-    const char *type;
-    for (size_t i = 0; (type = js_host_type(host, i)); i++) {
+    for (size_t i = 0; i < host->types.list.count; i++) {
+        const char *type = host->types.list.items[i];
         const struct js_table *table = NULL;
-        int result =
-            catalog_matches(recipe->types, type) ? js_host_table(host, type, &table, error) : 0;
+        int result = catalog_matches(recipe->types, type) ? host_table(host, i, &table, error) : 0;
         if (result < 0)
             return result;
         if (!table || !(*name = js_table_device(table, index)))
@@ -95,6 +95,8 @@ static int core_usage_by(const struct recipe *recipe, struct js_host *host, size
 int js_host_core_usage(struct js_host *host, size_t index, const char **name, double *values,
                        struct js_error *error)
 {
+    if (host->served)
+        return host->run->archive->service->core_usage(host, index, name, values, error);
     const struct definitions *definitions = host->run->archive->definitions;
     const struct signal *signal =
         &definitions->signals.items[signal_index(definitions, "core_time")];

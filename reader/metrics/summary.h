@@ -22,6 +22,7 @@ struct js_summary {
     double gpu_seconds; /* that it held, by the scheduler or the samples; or NaN */
     struct js_history *history;
     struct job_work work;
+    const char *served_application; /* as the service names its program */
     struct findings findings;
     struct js_summary *whole_job; /* of a step, whose findings are borrowed from it */
     struct js_quality quality;

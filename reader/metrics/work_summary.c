@@ -301,6 +301,8 @@ const struct js_program *js_summary_program(const struct js_summary *summary, si
 
 const char *js_summary_fact(const struct js_summary *summary, const char *name)
 {
+    if (text_equal(name, "application") && summary->served_application)
+        return summary->served_application;
     if (text_equal(name, "application"))
         return program_application(summary->run->archive->applications, summary->work.program);
     return text_equal(name, "program") ? summary->work.program : js_run_fact(summary->run, name);

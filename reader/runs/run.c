@@ -13,6 +13,8 @@ static void destroy(struct js_run *run)
     for (size_t i = 0; i < COUNT_OF(run->times); i++)
         free(run->times[i].items);
     pthread_mutex_destroy(&run->times_lock);
+    if (run->served)
+        run->archive->service->release(run->served);
     spill_free(&run->spill);
     problems_free(&run->problems);
 
@@ -30,9 +32,13 @@ static const char *cluster_of(const struct js_archive *archive, const struct run
 
 bool run_is_shown(const struct js_archive *archive, const struct run_record *run)
 {
-    return (!archive->view.user && !archive->view.cluster) ||
-           view_shows(&archive->view, cluster_of(archive, run), run_fact(run, "user"),
-                      run_fact(run, "account"));
+    if (!archive->view.user && !archive->view.cluster)
+        return true;
+    struct run_owner owner =
+        archive->view.needs_proof
+            ? run_owner(run)
+            : (struct run_owner){run_fact(run, "user"), run_fact(run, "account")};
+    return view_shows(&archive->view, cluster_of(archive, run), owner.user, owner.account);
 }
 
 /* Runs that the handle does not see are not counted. */
@@ -83,19 +89,46 @@ static void count_host(struct js_run *run, const struct span *span)
     run->has_end |= span->info.has_end;
 }
 
-/* A viewer is not told the names of other hosts' files. */
-static void add_problem(struct js_run *run, const struct js_problem *problem)
+static bool has_file(const struct js_run *run, const char *file)
 {
-    bool is_told =
-        !run->archive->view.user || archive_key(run->archive, problem->file) == problem->file;
-    for (size_t i = 0; i < run->record.info.n_hosts; i++)
-        for (size_t j = 0; !is_told && j < run->spans[i].n_files; j++)
-            is_told = text_starts(problem->file, run->spans[i].files[j].path);
-    if (is_told)
-        problems_add_all(&run->problems, problem, 1);
-    else if (problem->loses_data)
-        problems_add(&run->problems, problem->kind, run->archive->path, "",
-                     "a file that may hold part of this job cannot be read whole");
+    for (size_t i = 0; i < run->info.n_hosts; i++)
+        for (size_t j = 0; j < run->spans[i].n_files; j++)
+            if (text_starts(file, run->spans[i].files[j].path))
+                return true;
+    return false;
+}
+
+void run_censor_problems(const struct js_run *run, struct problems *problems)
+{
+    size_t n_kept = 0;
+    if (!run->archive->view.user)
+        return;
+    for (size_t i = 0; i < problems->list.count; i++) {
+        struct js_problem one = problems->list.items[i];
+        /* The matcher's own warnings are about this run, and name no file. */
+        bool is_warning = one.kind == JS_PROBLEM_ODD && !*one.place && !strchr(one.file, '/');
+        bool is_own = has_file(run, one.file);
+        if (!is_warning && !(is_own && one.kind == JS_PROBLEM_GAP)) {
+            if (!one.loses_data)
+                continue;
+            one.file = is_own || !run->archive->path ? one.file : run->archive->path;
+            one.place = is_own ? one.place : "";
+            one.cause = "a file that may hold part of this job cannot be read whole";
+        }
+        problems->list.items[n_kept++] = one;
+    }
+    problems->list.count = n_kept;
+}
+
+struct js_run *run_new_empty(struct js_archive *archive)
+{
+    struct js_run *made = malloc(sizeof *made);
+    if (made)
+        *made = (struct js_run){.references = 1,
+                                .archive = archive_ref(archive),
+                                .times_lock = PTHREAD_MUTEX_INITIALIZER,
+                                .spill = SPILL_INITIALIZER};
+    return made;
 }
 
 int run_new(struct js_archive *archive, const struct run_records *all, size_t index,
@@ -103,17 +136,13 @@ int run_new(struct js_archive *archive, const struct run_records *all, size_t in
 {
     const struct run_record *record = &all->list.items[index];
     bool is_shown = run_is_shown(archive, record);
-    struct js_run *made = is_shown ? malloc(sizeof *made) : NULL;
+    struct js_run *made = is_shown ? run_new_empty(archive) : NULL;
     if (!made) {
         arena_free(memory);
         return is_shown ? error_no_memory(error) : -ENOENT;
     }
-    *made = (struct js_run){.references = 1,
-                            .archive = archive_ref(archive),
-                            .record = *record,
-                            .memory = *memory,
-                            .times_lock = PTHREAD_MUTEX_INITIALIZER,
-                            .spill = SPILL_INITIALIZER};
+    made->record = *record;
+    made->memory = *memory;
     *memory = (struct arena){0};
     made->spans = arena_alloc(&made->memory, record->info.n_hosts + 1, sizeof *made->spans);
     bool good = made->spans && number_siblings(made, all, index);
@@ -122,8 +151,10 @@ int run_new(struct js_archive *archive, const struct run_records *all, size_t in
         good = locate_files(made, &made->spans[i]);
         count_host(made, &made->spans[i]);
     }
-    for (size_t i = 0; good && i < record->n_problems; i++)
-        add_problem(made, &record->problems[i]);
+    if (good) {
+        problems_add_all(&made->problems, record->problems, record->n_problems);
+        run_censor_problems(made, &made->problems);
+    }
     long long array = record->info.subject == JS_SUBJECT_ARRAY ? array_id_parse(record->info.job)
                       : record->info.subject == JS_SUBJECT_JOB
                           ? task_id_parse(record->info.job).array
@@ -184,6 +215,8 @@ const struct js_problem *js_run_problem(const struct js_run *run, size_t index)
 
 const char *js_run_fact(const struct js_run *run, const char *name)
 {
+    if (run->archive->service)
+        return rec_fact(run->served_facts, name);
     if (text_equal(name, "array"))
         return run->array;
     if (text_equal(name, "step"))

@@ -20,8 +20,10 @@ struct js_run {
     bool has_end;                        /* some host has its end mark */
     ARRAY(struct js_host_job) host_jobs; /* of a host:NAME; this and the next lie in `memory` */
     ARRAY(struct js_mark) job_marks;     /* their begins and ends, by time */
-    const char *array;        /* the id of the array that it is, or is a task of; or NULL */
-    const char *example_task; /* of an array */
+    const char *array;             /* the id of the array that it is, or is a task of; or NULL */
+    const char *example_task;      /* of an array */
+    struct rec_facts served_facts; /* this and the next are for a handle on the service */
+    struct served_run *served;
     struct problems problems;
     struct arena memory;
 
@@ -38,9 +40,16 @@ struct js_run {
 int run_new(struct js_archive *archive, const struct run_records *all, size_t index,
             struct arena *memory, struct js_run **run, struct js_error *error);
 
+/* NULL without memory. */
+struct js_run *run_new_empty(struct js_archive *archive);
+
 struct js_run *run_ref(struct js_run *run);
 
 bool run_is_shown(const struct js_archive *archive, const struct run_record *run);
+
+/* For a viewer, takes out what may tell of other jobs: other hosts' files, and quotes from files.
+ */
+void run_censor_problems(const struct js_run *run, struct problems *problems);
 
 /* 0, or -ENODATA if the run was pruned, or is an array. */
 int run_require_samples(const struct js_run *run, struct js_error *error);

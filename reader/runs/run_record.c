@@ -19,6 +19,24 @@ const char *run_fact(const struct run_record *run, const char *name)
     return value;
 }
 
+struct run_owner run_owner(const struct run_record *run)
+{
+    const char *const *facts = run->accounting.facts;
+    struct run_owner owner = {0};
+    if (run->accounting.id && facts[ACCOUNTING_OWNER])
+        owner = (struct run_owner){facts[ACCOUNTING_OWNER], facts[ACCOUNTING_OWNER_ACCOUNT]};
+    for (size_t i = 0; i < run->info.n_hosts; i++) {
+        const char *user = rec_fact(run->spans[i].facts, "user");
+        if (!user || !*user)
+            continue;
+        if (owner.user && !text_equal(owner.user, user))
+            return (struct run_owner){0};
+        owner.user = user;
+        owner.account = owner.account ? owner.account : rec_fact(run->spans[i].facts, "account");
+    }
+    return owner;
+}
+
 int64_t run_time(const struct run_record *run)
 {
     int64_t submit =

@@ -47,6 +47,13 @@ struct run_records {
 /* As js_run_fact, but for the archive's own cluster. */
 const char *run_fact(const struct run_record *run, const char *name);
 
+struct run_owner {
+    const char *user, *account; /* NULL if they are not proven */
+};
+
+/* By the hooks, or by accounting that a job's name cannot forge. If those differ, it is unknown. */
+struct run_owner run_owner(const struct run_record *run);
+
 /* Where the run lies in time: its start, or for one that has none, when it was submitted. */
 int64_t run_time(const struct run_record *run);
 

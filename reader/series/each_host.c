@@ -18,7 +18,7 @@ static int prepare(void *context, size_t index, struct loader *loader, void **pr
     int result = host_read(&visit->request, index, loader, &host, error);
     *product = host;
     const struct js_table *table;
-    for (size_t i = 0; !result && js_host_type(host, i); i++) {
+    for (size_t i = 0; !result && !host->served && js_host_type(host, i); i++) {
         result = js_host_table(host, js_host_type(host, i), &table, error);
         if (result == -E2BIG) /* only an error for a caller that wants this type */
             result = 0;

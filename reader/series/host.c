@@ -5,6 +5,7 @@
 #include "base/text.h"
 #include "reader/core/archive.h"
 #include "reader/input/pool.h"
+#include "reader/series/censor.h"
 #include "reader/series/page_file.h"
 #include "reader/series/step_samples.h"
 #include "reader/series/stream.h"
@@ -161,6 +162,21 @@ static bool merge_job_marks(struct timeline *timeline, const struct js_run *run)
     return true;
 }
 
+static int read_files(struct js_host *host, struct host_request request, size_t index,
+                      struct loader *loader, struct js_error *error)
+{
+    const struct js_run *run = host->run;
+    if (!request.wanted.type || !stored_type(run->archive->schema_cache, request.wanted.type))
+        request.wanted = WANT_ALL;
+    int result = host_read_timeline(&request, index, loader, &host->timeline, error);
+    if (result < 0)
+        return result;
+    run_censor_problems(run, &host->timeline->problems);
+    return list_types(host) && merge_job_marks(host->timeline, run)
+               ? plan_alignment(host, request.align, error)
+               : error_no_memory(error);
+}
+
 int host_read(const struct host_request *request, size_t index, struct loader *loader,
               struct js_host **host, struct js_error *error)
 {
@@ -173,15 +189,10 @@ int host_read(const struct host_request *request, size_t index, struct loader *l
     if (!made)
         return error_no_memory(error);
     made->run = run_ref(run);
-    struct host_request stored = *request;
-    if (!stored.wanted.type || !stored_type(run->archive->schema_cache, stored.wanted.type))
-        stored.wanted = WANT_ALL;
-    int result = host_read_timeline(&stored, index, loader, &made->timeline, error);
-    if (!result && (!keep_wanted(made, request->wanted) || !list_types(made) ||
-                    !merge_job_marks(made->timeline, run)))
-        result = error_no_memory(error);
-    if (!result)
-        result = plan_alignment(made, request->align, error);
+    const struct service_calls *service = run->archive->service;
+    int result = !keep_wanted(made, request->wanted) ? error_no_memory(error)
+                 : service ? service->read_host(made, index, request->align, error)
+                           : read_files(made, *request, index, loader, error);
     if (result < 0)
         js_host_free(made);
     else
@@ -254,9 +265,18 @@ const int64_t *js_host_times(const struct js_host *host, size_t *n_times)
     return host->alignment.times;
 }
 
+bool host_shows_type(const struct js_host *host, const char *type)
+{
+    const struct js_archive *archive = host->run->archive;
+    return !archive->view.user || allowed_has(archive->allowed, type, NULL);
+}
+
 const char *js_host_type(const struct js_host *host, size_t index)
 {
-    return index < host->types.list.count ? host->types.list.items[index] : NULL;
+    for (size_t i = 0; i < host->types.list.count; i++)
+        if (host_shows_type(host, host->types.list.items[i]) && !index--)
+            return host->types.list.items[i];
+    return NULL;
 }
 
 const struct js_mark *js_host_mark(const struct js_host *host, size_t index)
@@ -271,7 +291,7 @@ const struct js_problem *js_host_problem(const struct js_host *host, size_t inde
 
 const char *js_host_why_missing(const struct js_host *host, const char *type, const char *key)
 {
-    return timeline_why_missing(host->timeline, type, key);
+    return host_shows_type(host, type) ? timeline_why_missing(host->timeline, type, key) : NULL;
 }
 
 static int say_no_type(const struct js_host *host, const char *type, struct js_error *error)
@@ -281,27 +301,42 @@ static int say_no_type(const struct js_host *host, const char *type, struct js_e
         return error_set(error, ENOENT, "%s has no values of %s: %s", name, type, why);
     struct suggestions suggestions = {.wanted = type};
     char nearest[700];
-    for (size_t i = 0; error && i < host->types.list.count; i++)
-        suggestions_offer(&suggestions, host->types.list.items[i]);
+    for (size_t i = 0; error && js_host_type(host, i); i++)
+        suggestions_offer(&suggestions, js_host_type(host, i));
     return error_set(error, ENOENT, "%s has no type '%s' in job %s%s", name, type,
                      host->run->info.job,
                      suggestions_format(&suggestions, nearest, sizeof nearest));
 }
 
+int host_table(struct js_host *host, size_t type, const struct js_table **table,
+               struct js_error *error)
+{
+    const struct js_archive *archive = host->run->archive;
+    struct table_request request = {archive,
+                                    host->timeline,
+                                    {host->types.list.items[type], host->wanted.key},
+                                    .alignment = &host->alignment};
+    int result = host->tables[type] ? 0
+                 : host->served     ? archive->service->read_table(host, type, error)
+                                    : gather_table(&request, &host->tables[type], error);
+    if (!result)
+        *table = host->tables[type];
+    return result;
+}
+
 int js_host_table(struct js_host *host, const char *type, const struct js_table **table,
                   struct js_error *error)
 {
+    const struct js_archive *archive = host->run->archive;
     struct js_table **entry = table_named(host, type);
-    if (!entry)
+    const struct js_table *whole;
+    if (!entry || !host_shows_type(host, type))
         return say_no_type(host, type, error);
-    struct table_request request = {
-        host->run->archive,
-        host->timeline,
-        {host->types.list.items[entry - host->tables], host->wanted.key},
-        .alignment = &host->alignment};
-    int result = *entry ? 0 : gather_table(&request, entry, error);
+    int result = host_table(host, (size_t)(entry - host->tables), &whole, error);
+    if (!result && archive->view.user)
+        result = censor_table(*entry, archive->allowed, error);
     if (!result)
-        *table = *entry;
+        *table = whole->censored ? whole->censored : whole;
     return result;
 }
 

@@ -1,5 +1,6 @@
 reader_libreader_la_SOURCES += reader/series/align.c reader/series/align.h
 reader_libreader_la_SOURCES += reader/series/carry.c reader/series/carry.h
+reader_libreader_la_SOURCES += reader/series/censor.c reader/series/censor.h
 reader_libreader_la_SOURCES += reader/series/columns.c reader/series/columns.h
 reader_libreader_la_SOURCES += reader/series/correct.c reader/series/correct.h
 reader_libreader_la_SOURCES += reader/series/derive.c reader/series/derive.h

@@ -12,6 +12,7 @@ void table_free(struct js_table *table)
 {
     if (!table)
         return;
+    table_free(table->censored);
     free(table->columns.items);
     free(table->plain_columns.items);
     if (!table->page_file) {

@@ -53,6 +53,7 @@ struct js_table {
     struct carry *carry;      /* from window to window; or NULL */
     int64_t *carried_from;    /* [device][key]: as carry.h explains, or 0; NULL for none */
     const struct page_file *page_file; /* that the values and states lie in, or NULL */
+    struct js_table *censored;         /* what a viewer gets in its place, or NULL */
     struct arena memory;
 };
 

@@ -96,6 +96,8 @@ static int make_times(struct js_run *run, enum js_align align, int64_t **times, 
                       struct js_error *error)
 {
     size_t host = 0;
+    if (run->archive->service)
+        return run->archive->service->times(run, align, times, count, error);
     if (run->info.n_hosts > 1 && align == JS_ALIGN_LINEAR)
         return linear_times(&run->info, times, count, error);
     int result = run->info.n_hosts > 1 ? find_median_host(run, &host, error) : 0;

@@ -59,6 +59,9 @@ static int read_frame(void *context, const uint8_t *frame, size_t size, struct j
     get_format(&map, FORMAT, error);
     for (struct fields all = get_array(in, map.root, "records"); all.left && !in->failure;) {
         struct accounting_record record = get_accounting(in, unpack_map(in, &all), NULL);
+        /* Only our own calls of sacct are kept, so even an older file proves the owner. */
+        record.facts[ACCOUNTING_OWNER] = record.facts[ACCOUNTING_USER];
+        record.facts[ACCOUNTING_OWNER_ACCOUNT] = record.facts[ACCOUNTING_ACCOUNT];
         if (!in->failure && kept->reader->take)
             in->failure = kept->reader->take(kept->reader->context, &record, error);
     }
