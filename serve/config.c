@@ -80,9 +80,9 @@ static int read_seconds(void *field, char *value, struct js_error *error)
 
 static int read_size(void *field, char *value, struct js_error *error)
 {
-    return text_to_size(value, field) && *(uint64_t *)field >= 64 << 10
+    return text_to_size(value, field) && *(uint64_t *)field >= 1 << 10
                ? 0
-               : error_set(error, EINVAL, "'%s' is not a size of 64K or more", value);
+               : error_set(error, EINVAL, "'%s' is not a size of 1K or more", value);
 }
 
 static const struct setting keys[] = {

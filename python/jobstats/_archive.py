@@ -165,7 +165,7 @@ def open(
     threads: int | None = None,
     **options: Path | Iterable[str] | None,
 ) -> Archive:
-    """Opens a folder, a file or a URL; by default $JOBSTATS_ARCHIVE, or the config file's.
+    """Opens a folder, a file, a URL or unix:SOCKET; by default $JOBSTATS_ARCHIVE, or the config's.
 
     `accounting` adds files of the scheduler's, or "sacct". Other options are those of
     js_archive_open, such as config, index and accounting_columns.
@@ -174,8 +174,9 @@ def open(
     if location == "":
         raise invalid("no archive: the path is empty")
     if location and "://" not in location:
+        scheme = "unix:" if location.startswith("unix:") else ""
         # Hosts are read later, perhaps after a change of the working folder.
-        location = os.path.join(os.getcwd(), os.path.expanduser(location))
+        location = scheme + os.path.join(os.getcwd(), os.path.expanduser(location[len(scheme) :]))
     sources = [accounting] if isinstance(accounting, (str, os.PathLike)) else accounting
     pairs: list[tuple[str, object]] = [("accounting", source) for source in sources]
     pairs += [("threads", threads), *options.items()]

@@ -32,7 +32,9 @@ static const char *cluster_of(const struct js_archive *archive, const struct run
 
 bool run_is_shown(const struct js_archive *archive, const struct run_record *run)
 {
-    if (!archive->view.user && !archive->view.cluster)
+    /* A step or an array is made from runs that the view has. */
+    if ((!archive->view.user && !archive->view.cluster) || run->info.subject == JS_SUBJECT_STEP ||
+        run->info.subject == JS_SUBJECT_ARRAY)
         return true;
     struct run_owner owner =
         archive->view.needs_proof

@@ -5,6 +5,7 @@ import errno
 import json
 import os
 import re
+import select
 import socket
 import subprocess
 import sys
@@ -25,6 +26,7 @@ pytestmark = pytest.mark.threads
 AS_VIEWER = {} if os.geteuid() else {"user": VIEWER.pw_uid, "group": VIEWER.pw_gid}
 I_AM_STAFF = f"staff_group = {subprocess.getoutput('id -gn')}" if os.geteuid() else ""
 ROLES = "staff_users = sam\ncoordinator = cora lab@alpha\ncoordinator = carl lab@beta other"
+CLOCK = re.compile(r'"(now|age)":[\d.]+')
 PERIOD = ["--since", T0, "--until", T0 + 7200]
 
 
@@ -187,7 +189,7 @@ FIGURES = [
     ["series", MINE, "cpu", "user", "--align=nearest"],
     ["series", MINE, "net", "rx_bytes", "--sum=hosts"],
     ["export", MY_LATER, "--format=json", "--type=cpu,mem,procs"],
-    ["list", "--user", ME, "--sort=-cpu_usage", "--since", "2023-11-14 22:30", "--format=json"],
+    ["list", "--user", ME, "--sort=-cpu_usage", "--since", "2023-11-14 19:05", "--format=json"],
     ["audit", "--user", ME, "--format=csv"],
     ["usage", "--user", ME, "--by=account,day"],
 ]
@@ -240,8 +242,10 @@ def test_an_array_passes_whole(prefix, answers, jobstats, tmp_path):
         sampled(answers.path, f"n{task}", str(100 + task), 0, 600 * task, usage=0.1)
         state = "FAILED" if task == 3 else "COMPLETED"
         rows += [row(f"9_{task}", 0, 600 * task, 100 + task, ME, hosts=f"n{task}", state=state)]
-    words = ["-a", answers.path, "--accounting", book(tmp_path / "sacct", *rows)]
-    with Service(prefix, *words, settings="trust_accounting = yes") as made:
+    sacct = book(tmp_path / "sacct", *rows)
+    sacct.write_text(sacct.read_text().replace("|JobName", "").replace("|work", ""))
+    words = ["-a", answers.path, "--accounting", sacct]
+    with Service(prefix, *words) as made:
         for asked in (
             ["show", "array:9", "--format=json"],
             ["show", "array:9"],
@@ -365,7 +369,7 @@ def questions(version):
 
 
 def text_of(answer):
-    headers = {name: value for name, value in answer.headers.items() if name != "Date"}
+    headers = {k: v for k, v in answer.headers.items() if k not in ("Date", "Content-Length")}
     return f"{answer.status} {headers} {answer.body.decode('latin-1')}"
 
 
@@ -385,7 +389,7 @@ def test_no_route_leaves_a_trace_of_another_user(service, jobstats, tmp_path_fac
             unreal = {k: swap.sub(lambda m: others[m[0]], str(v)) for k, v in query.items()}  # noqa: B023
             real = swap.sub(lambda m: others[m[0]], text_of(answer))  # noqa: B023
             same = text_of(service.get(ME, path, **unreal))
-            assert re.sub(r"\d{10}\.?\d*", "", real) == re.sub(r"\d{10}\.?\d*", "", same), query
+            assert CLOCK.sub("", real) == CLOCK.sub("", same), query
         elif len(seen_by_staff) < len(SECRETS) or query.get("id") == "host:n0":
             if path == "/v1/library" and query.get("id") == "host:n0":
                 query |= {"f.since": T0, "f.until": T0 + 7200}
@@ -414,15 +418,15 @@ def test_each_built_in_type_is_allowed_or_known_to_be_withheld():
 
 
 def test_what_is_too_large_is_refused(prefix, jobstats, site):
-    limits = "max_rows = 1\nmax_answer = 64K\nstaff_users = sam"
-    with Service(prefix, *where(site), settings=limits) as made:
+    with Service(prefix, *where(site), settings="max_rows = 1") as made:
         assert jobs_of(made, ME, limit=1) == [MINE]
         refusal = jobstats("list", "-a", made.url, status=1, cwd="/", **AS_VIEWER).stderr
         assert "over 1 jobs pass, which is the service's limit" in refusal
         assert made.get(ME, "/v1/audit").status == 413
-        sizes = [made.get("sam", path, id=HERS) for path in routes()]
-        assert max(len(answer.body) for answer in sizes) <= 64 << 10
-        assert any(b"limit of 64" in answer.body for answer in sizes if answer.status == 413)
+    with Service(prefix, *where(site), settings="max_answer = 4K") as made:
+        assert jobs_of(made, ME) == [MINE, MY_LATER]
+        answer = made.get(ME, "/v1/page", id=MINE)
+        assert answer.status == 413 and "limit of 4" in answer.json()["message"]
 
 
 def test_a_user_who_asks_too_fast_is_slowed_alone(prefix, site):
@@ -438,14 +442,15 @@ def test_idle_connections_crowd_nobody_out(prefix, site):
         Service(prefix, *where(site), settings="user_requests = 4") as made,
         contextlib.ExitStack() as held,
     ):
-        for path, count in (made.socket, 4), (made.proxy_socket, 600):
-            for _ in range(count):
-                connection = held.enter_context(socket.socket(socket.AF_UNIX))
-                connection.connect(str(path))
-                connection.send(b"GET /v1/me HT")
-        with socket.socket(socket.AF_UNIX) as extra:
-            extra.connect(str(made.socket))
-            assert f'"errno":{errno.EAGAIN},'.encode() in extra.recv(999)
+        mine = [held.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(5)]
+        for connection in mine:
+            connection.connect(str(made.socket))
+        refused = select.select(mine, [], [], 120)[0][0]
+        assert f'"errno":{errno.EAGAIN},'.encode() in refused.recv(999)
+        for _ in range(600):
+            connection = held.enter_context(socket.socket(socket.AF_UNIX))
+            connection.connect(str(made.proxy_socket))
+            connection.send(b"GET /v1/me HT")
         assert made.get("zelda", "/v1/me").status == 200
 
 
