@@ -16,7 +16,7 @@ Source0:        jobstats-%{version}.tar.gz
 
 BuildRequires:  gcc make %{python_package}-devel systemd-rpm-macros
 BuildRequires:  CUnit-devel elfutils-devel expat-devel inih-devel jansson-devel libarchive-devel
-BuildRequires:  libcurl-devel libdeflate-devel libpfm-devel msgpack-devel
+BuildRequires:  libcurl-devel libdeflate-devel libmicrohttpd-devel libpfm-devel msgpack-devel
 BuildRequires:  openssl-devel pcre2-devel sqlite-devel zlib-devel
 
 # Libraries that are named here are loaded at run time, so rpm cannot see them.
@@ -37,6 +37,14 @@ Requires:       libpfm%{?_isa} %{network_libraries}
 jobstatsd samples a node's hardware counters and OS statistics into files,
 and jobstats-ship packs them and moves them to the cluster's archive. This
 package also has the schedulers' hooks. Installing it starts nothing.
+
+%package serve
+Summary:        Service of jobstats that shows users their own jobs
+Requires:       libjobstats%{?_isa} = %{version}-%{release}
+
+%description serve
+jobstats-serve shows each user their own jobs, in the shell and on the web,
+from an archive that they cannot read. Installing it starts nothing.
 
 %package -n libjobstats
 Summary:        Library that reads jobs from an archive of jobstats
@@ -66,7 +74,7 @@ Jobs' arrays in numpy. Notebooks that were written for TACC Stats run with it.
 %autosetup
 
 %build
-%configure --docdir=%{_docdir}/jobstats pythondir=%{python3_sitearch}
+%configure --runstatedir=/run --docdir=%{_docdir}/jobstats pythondir=%{python3_sitearch}
 %make_build
 
 %install
@@ -94,6 +102,15 @@ fi
 %postun node
 %systemd_postun_with_restart jobstatsd.service
 
+%post serve
+%systemd_post jobstats-serve.socket jobstats-serve-proxy.socket
+
+%preun serve
+%systemd_preun jobstats-serve.socket jobstats-serve-proxy.socket jobstats-serve.service
+
+%postun serve
+%systemd_postun_with_restart jobstats-serve.service
+
 %files
 %{_bindir}/jobstats
 %{_unitdir}/jobstats-index.*
@@ -113,7 +130,8 @@ fi
 %{_bindir}/jobstatsd
 %{_bindir}/jobstats-ship
 %{_mandir}/man5/jobstats.conf.5*
-%{_mandir}/man8/jobstats*.8*
+%{_mandir}/man8/jobstatsd.8*
+%{_mandir}/man8/jobstats-ship.8*
 %{_datadir}/bash-completion/completions/jobstatsd
 %{_datadir}/zsh/site-functions/_jobstatsd
 %{_datadir}/bash-completion/completions/jobstats-ship
@@ -125,6 +143,14 @@ fi
 %{_datadir}/jobstats/jobstats.conf
 %{_datadir}/jobstats/jobstats.cron
 %dir %attr(0751,root,root) %{_localstatedir}/spool/jobstats
+
+%files serve
+%{_bindir}/jobstats-serve
+%{_unitdir}/jobstats-serve*
+%{_mandir}/man8/jobstats-serve.8*
+%dir %{_datadir}/jobstats
+%{_datadir}/jobstats/jobstats-nginx.conf
+%{_datadir}/jobstats/ondemand
 
 %files -n libjobstats
 %license LICENSE

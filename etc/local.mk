@@ -7,6 +7,9 @@ units = etc/jobstatsd.service etc/jobstats-ship.service etc/jobstats-ship.timer 
 	etc/jobstats-notify.service etc/jobstats-notify.timer \
 	etc/jobstats-upkeep.service etc/jobstats-upkeep.timer
 configured_files = etc/jobstats.conf etc/jobstats.cron $(units)
+	etc/jobstats-upkeep.service etc/jobstats-upkeep.timer etc/jobstats-serve.service \
+	etc/jobstats-serve.socket etc/jobstats-serve-proxy.socket
+configured_files = etc/jobstats.conf etc/jobstats.cron etc/jobstats-nginx.conf $(units)
 
 $(configured_files): $(configured_files:=.in) Makefile
 	$(AM_V_GEN)$(MKDIR_P) etc && sed -e 's|@docdir[@]|$(docdir)|g' \
@@ -19,7 +22,9 @@ $(configured_files): $(configured_files:=.in) Makefile
 
 systemdunit_DATA = $(units)
 examplesdir = $(pkgdatadir)
-examples_DATA = etc/jobstats.conf etc/jobstats.cron
+examples_DATA = etc/jobstats.conf etc/jobstats.cron etc/jobstats-nginx.conf
+ondemanddir = $(pkgdatadir)/ondemand
+dist_ondemand_DATA = etc/ondemand/manifest.yml etc/ondemand/passenger_wsgi.py
 CLEANFILES += $(configured_files)
 EXTRA_DIST += $(configured_files:=.in)
 

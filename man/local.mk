@@ -1,6 +1,6 @@
 # scripts/generate-manual writes the files NAME.in here. This fills in the install's names.
 man1_MANS = man/jobstats.1
-man8_MANS = man/jobstatsd.8 man/jobstats-ship.8
+man8_MANS = man/jobstatsd.8 man/jobstats-ship.8 man/jobstats-serve.8
 notrans_man3_MANS = man/libjobstats.3
 notrans_man5_MANS = man/jobstats.conf.5
 man_pages = $(man1_MANS) $(man8_MANS) $(notrans_man3_MANS) $(notrans_man5_MANS)
@@ -15,6 +15,7 @@ completion_sources = man/jobstats.bash.in man/jobstatsd.bash.in man/jobstats-shi
 
 fill_manual = $(MKDIR_P) $(@D) && sed -e 's|@command_name[@]|$(command_name)|g' \
 	-e 's|@daemon_name[@]|$(daemon_name)|g' -e 's|@shipper_name[@]|$(shipper_name)|g' \
+	-e 's|@service_name[@]|$(service_name)|g' \
 	-e 's|@sysconfdir[@]|$(sysconfdir)|g' -e 's|@spooldir[@]|$(spooldir)|g' \
 	-e 's|@libexecdir[@]|$(libexecdir)|g' -e 's|@pkgdatadir[@]|$(pkgdatadir)|g' \
 	-e 's|@docdir[@]|$(docdir)|g' -e 's|@version[@]|$(VERSION)|g' >$@.tmp

@@ -21,3 +21,5 @@ serve_libserve_la_SOURCES += serve/request.c serve/request.h
 serve_libserve_la_SOURCES += serve/routes.c serve/routes.h
 serve_libserve_la_SOURCES += serve/shares.c serve/shares.h
 serve_libserve_la_SOURCES += serve/sockets.c serve/sockets.h
+serve_libserve_la_SOURCES += serve/viewer.c serve/viewer.h
+EXTRA_DIST += bench/service_cost.py

@@ -13,6 +13,7 @@ PAGES = {
     "jobstats.conf": 5,
     "@daemon_name@": 8,
     "@shipper_name@": 8,
+    "@service_name@": 8,
 }
 FOLDERS = {"SYSCONFDIR": "@sysconfdir@", "SPOOL": "@spooldir@", "LIBEXECDIR": "@libexecdir@"}
 SHARED_LISTS = "Which jobs", "Where to read", "Values"
@@ -22,6 +23,7 @@ def installed_names(text: str) -> str:
     """Where a program is to be typed. Units, sections and the project keep their names."""
     text = re.sub(r"(?<!reload )(?<![/\w])jobstatsd\b(?!\.\w)", "@daemon_name@", text)
     text = re.sub(r"(?<!edit )(?<![/\w])jobstats-ship\b(?!\.\w)", "@shipper_name@", text)
+    text = re.sub(r"(?<!edit )(?<![/\w])jobstats-serve\b(?![.-]\w)", "@service_name@", text)
     return re.sub(
         r"(?:^|(?<=`)|(?<=sudo ))jobstats(?=[ `]|$)|jobstats(?= (COMMAND|doctor|run|command))",
         "@command_name@",
@@ -128,6 +130,7 @@ def node_page(programs: Programs, name: str) -> str:
     purposes = {
         "jobstatsd": "sample a node for the job monitor",
         "jobstats-ship": "pack a node's records, and send them to the archive",
+        "jobstats-serve": "show each user of a cluster their own jobs",
     }
     program = programs.helps[name]
     body = [*synopsis(program.usage), ".SH DESCRIPTION", prose(program.about)]

@@ -18,7 +18,7 @@ def generate(programs: Programs) -> dict[str, str]:
         "docs/reference.md": reference_pages.reference(programs),
         "docs/config.md": reference_pages.config(),
     }
-    for name in "jobstatsd", "jobstats-ship":
+    for name in "jobstatsd", "jobstats-ship", "jobstats-serve":
         files[f"man/{name}.8.in"] = man_pages.node_page(programs, name)
     for name in "jobstats", "jobstatsd", "jobstats-ship":
         files[f"man/{name}.bash.in"] = completions.bash(programs, name)

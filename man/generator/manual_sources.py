@@ -66,7 +66,7 @@ class Programs:
         self.folder = folder
         self.helps = {
             name: Help(self.run(name, "--help"))
-            for name in ("jobstats", "jobstatsd", "jobstats-ship")
+            for name in ("jobstats", "jobstatsd", "jobstats-ship", "jobstats-serve")
         }
         self.commands = {
             entry.term: Help(self.run("jobstats", entry.term, "--help"))

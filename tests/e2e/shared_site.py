@@ -9,6 +9,7 @@ from model_node import ModelNode
 
 # Root is always staff, so it runs the command as someone else.
 VIEWER = pwd.getpwuid(os.geteuid() or 65534)
+AS_VIEWER = {} if os.geteuid() else {"user": VIEWER.pw_uid, "group": VIEWER.pw_gid}
 ME = VIEWER.pw_name
 MINE, MY_LATER, HERS, UNOWNED, BOOKED = "41001", "41002", "98765431", "87654329", "76543297"
 SECRETS = ["zelda", "zaccount", "zname", "zprogram", "zmark", "zlink", HERS, UNOWNED, BOOKED]

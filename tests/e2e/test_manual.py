@@ -12,6 +12,7 @@ import pytest
 
 SOURCE = Path(__file__).resolve().parents[2]
 MAN_PAGES = ["jobstats.1", "libjobstats.3", "jobstats.conf.5", "jobstatsd.8", "jobstats-ship.8"]
+MAN_PAGES += ["jobstats-serve.8"]
 
 
 def test_generated_files_are_current(prefix):
@@ -50,6 +51,7 @@ def test_the_sample_config_has_every_key_of_the_code():
         "daemon/**/*.c": r'source_setting\(source, "(\w+)"',
         "daemon/config/config.c": r'\{"(\w+)", set_\w+\}',
         "ship/config.c": r'\{"(\w+)", set_\w+\}',
+        "serve/config.c": r'\{"(\w+)", offsetof',
         "store/settings.c": r'\{"(\w+)", \.',
     }
     sample = (SOURCE / "etc/jobstats.conf.in").read_text()

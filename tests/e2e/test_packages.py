@@ -9,6 +9,7 @@ from conftest import SOURCE, Program
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
 PACKAGES = {"jobstats", "jobstats-node", "libjobstats1", "libjobstats-dev", "python3-jobstats"}
+PACKAGES |= {"jobstats-serve"}
 
 
 def run(*command, **options):
@@ -87,7 +88,7 @@ def test_the_packages_on_a_clean_debian(packages, tmp_path):
     inside(f"{install} /packages/jobstats-node_*.deb; jobstatsd collect; jobstats-ship")
     for_the_node = installed() - bare - {"jobstats-node"}
     assert all(name.startswith("lib") for name in for_the_node), for_the_node
-    assert not re.search("sqlite|archive|libdw|python|jobstats", " ".join(for_the_node))
+    assert not re.search("sqlite|microhttpd|archive|libdw|python|jobstats", " ".join(for_the_node))
     assert inside("stat -c %a /var/spool/jobstats") == "751\n"
     assert not list(root.glob("etc/systemd/system/*/jobstats*"))
 
@@ -99,6 +100,10 @@ def test_the_packages_on_a_clean_debian(packages, tmp_path):
     python = "import jobstats; print(jobstats.open().job('9').rate('cpu', 'idle').ndim)"
     assert inside(f'python3 -c "{python}"') == "3\n"
     assert "Job 9" in inside("jobstats 9")
+    assert "Job 9" in inside(
+        "jobstats-serve & until [ -S /run/jobstats-serve.socket ]; do kill -0 $!; sleep 0.1; done;"
+        "jobstats 9 -a unix:/run/jobstats-serve.socket; kill $!"
+    )
 
     [library] = root.glob("usr/lib/*/libjobstats.so")
     linking = [library, f"-Wl,-rpath-link,{library.parent}", "-idirafter", root / "usr/include"]

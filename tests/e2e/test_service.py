@@ -1,15 +1,12 @@
 """jobstats-serve: each user sees their own jobs, and nothing of anyone else's."""
 
 import contextlib
-import errno
 import json
 import os
 import re
-import select
 import socket
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
 from urllib.parse import parse_qsl, urlsplit
 
 import pytest
@@ -17,13 +14,10 @@ import shared_site
 from booked_jobs import book, row, sampled
 from model_jobs import T0
 from model_node import Programs
-from sampled_node import SampledNode, eventually
+from sampled_node import SampledNode
 from service import SOURCE, Connection, Service, fetch, routes
-from shared_site import BOOKED, HERS, ME, MINE, MY_LATER, SECRETS, UNOWNED, VIEWER
+from shared_site import AS_VIEWER, BOOKED, HERS, ME, MINE, MY_LATER, SECRETS, UNOWNED
 
-pytestmark = pytest.mark.threads
-
-AS_VIEWER = {} if os.geteuid() else {"user": VIEWER.pw_uid, "group": VIEWER.pw_gid}
 I_AM_STAFF = f"staff_group = {subprocess.getoutput('id -gn')}" if os.geteuid() else ""
 ROLES = "staff_users = sam\ncoordinator = cora lab@alpha\ncoordinator = carl lab@beta other"
 CLOCK = re.compile(r'"(now|age)":[\d.]+')
@@ -412,101 +406,3 @@ def test_each_built_in_type_is_allowed_or_known_to_be_withheld():
     text = "".join(path.read_text() for path in (SOURCE / "schemas/types").glob("*.ini"))
     types = set(re.findall(r"^\[type (\w+)\]", text, re.M))
     assert types - set(" ".join(allowed).split()) == {"jobstatsd"}
-
-
-# ---- Limits ----
-
-
-def test_what_is_too_large_is_refused(prefix, jobstats, site):
-    with Service(prefix, *where(site), settings="max_rows = 1") as made:
-        assert jobs_of(made, ME, limit=1) == [MINE]
-        refusal = jobstats("list", "-a", made.url, status=1, cwd="/", **AS_VIEWER).stderr
-        assert "over 1 jobs pass, which is the service's limit" in refusal
-        assert made.get(ME, "/v1/audit").status == 413
-    with Service(prefix, *where(site), settings="max_answer = 4K") as made:
-        assert jobs_of(made, ME) == [MINE, MY_LATER]
-        answer = made.get(ME, "/v1/page", id=MINE)
-        assert answer.status == 413 and "limit of 4" in answer.json()["message"]
-
-
-def test_a_user_who_asks_too_fast_is_slowed_alone(prefix, site):
-    with Service(prefix, *where(site), settings="user_rate = 1") as made:
-        refusal = eventually(lambda: (a := made.get(ME, "/v1/me")).status != 200 and a)
-        assert (refusal.status, refusal.headers["Retry-After"]) == (429, "1")
-        assert "at most 1 of your requests a second" in refusal.json()["message"]
-        assert made.get("zelda", "/v1/me").status == 200
-
-
-def test_idle_connections_crowd_nobody_out(prefix, site):
-    with (
-        Service(prefix, *where(site), settings="user_requests = 4") as made,
-        contextlib.ExitStack() as held,
-    ):
-        mine = [held.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(5)]
-        for connection in mine:
-            connection.connect(str(made.socket))
-        refused = select.select(mine, [], [], 120)[0][0]
-        assert f'"errno":{errno.EAGAIN},'.encode() in refused.recv(999)
-        for _ in range(600):
-            connection = held.enter_context(socket.socket(socket.AF_UNIX))
-            connection.connect(str(made.proxy_socket))
-            connection.send(b"GET /v1/me HT")
-        assert made.get("zelda", "/v1/me").status == 200
-
-
-def test_one_user_s_slow_requests_leave_workers_for_the_rest(prefix, site, tmp_path, monkeypatch):
-    (tmp_path / "sacct").write_text(
-        f'#!/bin/sh\ncase "$*" in *--user=slow*) mktemp {tmp_path}/asked.XXXXXX >/dev/null\n'
-        f"until [ -e {tmp_path}/go ]; do sleep 0.05; done ;; esac\n"
-    )
-    (tmp_path / "sacct").chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    words = ["-a", site / "archive", "--accounting", "sacct"]
-    limits = "workers = 3\nuser_requests = 5\ntimeout = 3"
-    with Service(prefix, *words, settings=limits) as made, ThreadPoolExecutor(6) as pool:
-        try:
-            slow = [pool.submit(made.get, "slow", "/v1/jobs", me="yes") for _ in range(6)]
-            eventually(lambda: any(one.done() for one in slow))
-            late = made.get(ME, "/v1/status").json()["now"] + 3.1
-            eventually(lambda: len(list(tmp_path.glob("asked.*"))) == 2)
-            eventually(lambda: made.get(ME, "/v1/status").json()["now"] > late)
-            assert made.get(ME, "/v1/me").status == 200
-        finally:
-            (tmp_path / "go").touch()
-        assert sorted(one.result().status for one in slow) == [429, 503, 503, 503, 504, 504]
-
-
-def test_many_at_once_get_the_answers_that_each_gets_alone(service):
-    asked = [
-        (user, route, query)
-        for user in (ME, "zelda", "cora", "sam")
-        for route, query in [
-            ("/v1/jobs", {"metrics": "cpu_usage"}),
-            ("/v1/audit", {}),
-            ("/v1/usage", {}),
-            ("/v1/page", {"id": MINE}),
-            ("/v1/job", {"id": HERS}),
-        ]
-    ]
-
-    def ask(question):
-        return service.get(question[0], question[1], **question[2]).body
-
-    with ThreadPoolExecutor(16) as pool:
-        assert list(pool.map(ask, asked * 5)) == list(map(ask, asked)) * 5
-
-
-def test_bad_settings_and_sockets_are_named(prefix, site, tmp_path):
-    def refusal(settings, *words):
-        (tmp_path / "conf").write_text(f"[serve]\nslurm_coordinators = no\n{settings}\n")
-        command = [prefix / "bin/jobstats-serve", "--config=conf", "--socket=s", *where(site)]
-        done = subprocess.run([*command, *words], capture_output=True, text=True, cwd=tmp_path)
-        assert done.returncode
-        return done.stderr
-
-    assert "conf:3: staf_group" in refusal("staf_group = x").replace(": line ", ":")
-    assert "give a user and accounts" in refusal("coordinator = ann")
-    assert "more than user_workers" in refusal("workers = 2")
-    assert "is not an option" in refusal("", "--port=80")
-    (tmp_path / "s").write_text("someone's file")
-    assert "in use" in refusal("") and (tmp_path / "s").read_text() == "someone's file"

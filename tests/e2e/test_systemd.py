@@ -11,6 +11,7 @@ import pytest
 from conftest import SOURCE
 from sampled_node import eventually
 from servers import Nginx, find_program
+from service import Connection, fetch
 from shipped_spool import has_ended
 from test_upkeep import hosts_in, write_archive
 
@@ -261,3 +262,50 @@ def test_both_lines_of_the_cron_file(node, prefix):
     finally:
         os.kill(int(first.split()[-1]), signal.SIGTERM)
     eventually(lambda: "not running" in node("status").stdout)
+
+
+@pytest.mark.system
+@as_root
+def test_the_service_s_sockets_start_it_without_privilege(machine, prefix, tmp_path):
+    seen = prefix / "var/spool/jobstats"
+    for job, user in ("1", "nobody"), ("2", "zelda"):
+        machine(machine.daemon, "begin", job, f"--set=user={user}")
+    machine(machine.daemon, "collect")
+    [host] = machine.records.iterdir()
+    archive = machine.records / "archive"
+    archive.mkdir(mode=0o750)
+    host.rename(archive / host.name)
+    subprocess.run(["chgrp", "-R", "adm", archive], check=True)
+    (machine.records / "conf").write_text(
+        f"[archive]\npath = {seen}/archive\n[serve]\nsocket = /run/users\nslurm_coordinators = no\n"
+    )
+    (tmp_path / "units/sockets.target").write_text("[Unit]\nDefaultDependencies=no\n")
+    for unit, lines in {
+        "jobstats-serve.socket": "[Socket]\nListenStream=\nListenStream=/run/users",
+        "jobstats-serve-proxy.socket": "[Socket]\nListenStream=\nListenStream=/run/proxy",
+        "jobstats-serve.service": "[Service]\nSupplementaryGroups=adm\nStandardOutput=null\n"
+        f"StandardError=append:{seen}/log\nEnvironment=JOBSTATS_CONFIG={seen}/conf\n"
+        f"BindReadOnlyPaths={prefix}",
+    }.items():
+        (tmp_path / f"units/{unit}.d").mkdir()
+        (tmp_path / f"units/{unit}.d/test.conf").write_text(lines + "\n")
+    machine("mount", "-t", "tmpfs", "tmpfs", "/var/tmp")
+    machine("mount", "--rbind", "/tmp", "/tmp")
+    machine("mount", "-o", "remount,bind,rw", "/tmp")
+    machine("systemctl", "daemon-reload")
+    machine("systemctl", "start", "jobstats-serve.socket", "jobstats-serve-proxy.socket")
+    assert machine.show("MainPID", "jobstats-serve") == "0"
+
+    nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
+    listed = machine(*nobody, prefix / "bin/jobstats", "list", f"--config={seen}/conf")
+    assert [line.split()[0] for line in listed.splitlines()] == ["job", "1"]
+    proxy = Connection(f"/proc/{machine.pid}/root/run/proxy")
+    assert [one["job"] for one in fetch(proxy, "/v1/top", [("X-Remote-User", "zelda")]).rows()] == [
+        "2"
+    ]
+    proxy.close()
+    process = machine("cat", f"/proc/{machine.show('MainPID', 'jobstats-serve')}/status")
+    assert "Seccomp:\t2" in process and f"CapEff:\t{0:016x}" in process
+    assert "Uid:\t0" not in process and (machine.records / "log").read_text() == ""
+    machine("systemctl", "stop", "jobstats-serve")
+    assert machine.show("Result", "jobstats-serve") == "success"

@@ -42,3 +42,9 @@ check_PROGRAMS += tests/fuzz-ship
 TESTS += tests/fuzz-ship
 tests_fuzz_ship_SOURCES = tests/fuzz/ship.c
 tests_fuzz_ship_LDADD = tests/libfuzz.la ship/libship.la
+
+check_PROGRAMS += tests/fuzz-serve
+TESTS += tests/fuzz-serve
+tests_fuzz_serve_SOURCES = tests/fuzz/serve.c
+tests_fuzz_serve_LDADD = tests/libfuzz.la serve/libserve.la render/librender.la \
+	reader/libreader.la base/liblog.la

@@ -134,7 +134,7 @@ static int say_record(void *context, const struct accounting_record *record, str
     if (record->hosts)
         say(" on ", record->hosts);
     for (size_t i = 0; i < ACCOUNTING_N_FACTS; i++)
-        if (record->facts[i] && i != ACCOUNTING_STEPS) {
+        if (record->facts[i] && i < ACCOUNTING_STEPS) {
             say(" ", accounting_fact_names[i]);
             say("=", record->facts[i]);
         }
