@@ -28,7 +28,7 @@ enum {
 struct connection {
     struct task task; /* first, so that a task leads here */
     struct caller caller;
-    struct share *owner; /* NULL for the proxy, whose requests are of many users */
+    struct quota *owner; /* NULL for the proxy, whose requests are of many users */
     struct MHD_Connection *handle;
     int fd;
     bool is_queued, is_dropped;
@@ -40,7 +40,7 @@ struct server {
     struct service *service;
     struct queue *queue;
     struct MHD_Daemon *daemon;
-    struct shares shares;
+    struct quotas quotas;
     ARRAY(struct connection *) connections;
     struct connection *accepted; /* until the daemon says that it has it */
     bool is_stopping;
@@ -94,8 +94,8 @@ static mhd_result send_answer(struct server *server, struct connection *connecti
     if (!response)
         return MHD_NO;
     body->fd = -1;
-    if (connection->task.share)
-        connection->task.share->unsent += connection->unsent = body->size;
+    if (connection->task.quota)
+        connection->task.quota->unsent += connection->unsent = body->size;
     add_headers(response, request);
     mhd_result result = MHD_queue_response(connection->handle, request->status, response);
     MHD_destroy_response(response);
@@ -151,12 +151,12 @@ static int enqueue(struct server *server, struct connection *connection, struct 
 {
     if (server->is_stopping)
         return error_set(error, EBUSY, "the service is stopping");
-    struct share *share = shares_get(&server->shares, &connection->task.request->caller);
-    int result = share ? share_admit(share, &server->service->config, error)
+    struct quota *quota = quotas_get(&server->quotas, &connection->task.request->caller);
+    int result = quota ? quota_admit(quota, &server->service->config, error)
                        : error_set(error, EBUSY, "the service is out of memory");
     if (result < 0)
         return result;
-    connection->task.share = share;
+    connection->task.quota = quota;
     connection->is_queued = true;
     MHD_suspend_connection(connection->handle);
     queue_add(server->queue, &connection->task);
@@ -182,7 +182,7 @@ static mhd_result on_request(void *context, struct MHD_Connection *handle, const
         *state = connection;
         if (read_request(server, connection, path, method, &error) == 0)
             return MHD_YES;
-    } else if (connection->task.share) {
+    } else if (connection->task.quota) {
         return send_answer(server, connection);
     } else if (enqueue(server, connection, &error) == 0) {
         return MHD_YES;
@@ -193,10 +193,10 @@ static mhd_result on_request(void *context, struct MHD_Connection *handle, const
 
 static void end_request(struct connection *connection)
 {
-    struct share *share = connection->task.share;
-    if (share) {
-        share->n_requests--;
-        share->unsent -= connection->unsent;
+    struct quota *quota = connection->task.quota;
+    if (quota) {
+        quota->n_requests--;
+        quota->unsent -= connection->unsent;
     }
     request_free(connection->task.request);
     connection->task = (struct task){0};
@@ -292,7 +292,7 @@ static void take_connection(struct server *server, int fd, bool is_proxy)
         return;
     }
     made.caller = (struct caller){.uid = peer.uid, .is_proxy = is_proxy};
-    made.owner = is_proxy ? NULL : shares_get(&server->shares, &made.caller);
+    made.owner = is_proxy ? NULL : quotas_get(&server->quotas, &made.caller);
     if (made.owner && made.owner->n_connections >= server->service->config.user_requests) {
         turn_away(fd, "you have as many connections as the service allows");
     } else if ((!is_proxy && !made.owner) || !make_room(server, is_proxy) ||
@@ -365,7 +365,7 @@ int http_serve(struct service *service, const struct sockets *sockets, int stop,
         result = error_set(error, EIO, "libmicrohttpd could not start");
     }
     queue_free(server.queue);
-    shares_free(&server.shares);
+    quotas_free(&server.quotas);
     free(server.connections.items);
     return result;
 }

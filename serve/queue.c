@@ -21,7 +21,7 @@ static struct task *take_next(struct queue *queue)
 {
     struct task **best = NULL;
     for (struct task **link = &queue->waiting; *link; link = &(*link)->next) {
-        const struct share *own = (*link)->share, *other = best ? (*best)->share : NULL;
+        const struct quota *own = (*link)->quota, *other = best ? (*best)->quota : NULL;
         if (own->n_running < queue->service->config.user_workers &&
             (!other || own->n_running < other->n_running ||
              (own->n_running == other->n_running && own->last_turn <= other->last_turn)))
@@ -30,8 +30,8 @@ static struct task *take_next(struct queue *queue)
     struct task *task = best ? *best : NULL;
     if (task) {
         *best = task->next;
-        task->share->n_running++;
-        task->share->last_turn = ++queue->turn;
+        task->quota->n_running++;
+        task->quota->last_turn = ++queue->turn;
     }
     return task;
 }
@@ -51,7 +51,7 @@ static void *work(void *context)
         pthread_mutex_unlock(&queue->lock);
         routes_answer(queue->service, task->request);
         pthread_mutex_lock(&queue->lock);
-        task->share->n_running--;
+        task->quota->n_running--;
         task->next = queue->done;
         queue->done = task;
         eventfd_write(queue->event, 1);

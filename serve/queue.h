@@ -2,13 +2,13 @@
 #ifndef SERVE_QUEUE_H
 #define SERVE_QUEUE_H
 
+#include "serve/quotas.h"
 #include "serve/routes.h"
-#include "serve/shares.h"
 
 /* The caller owns it, and leaves its request alone from queue_add until queue_take_done. */
 struct task {
     struct request *request;
-    struct share *share;
+    struct quota *quota;
     struct task *next;
 };
 

@@ -114,7 +114,7 @@ class Site:
 
 @pytest.fixture(scope="module")
 def site(cluster):  # noqa: F811
-    """Ada's job runs beside Zelda's on one node. A job of Ada's has a name that looks like a row."""
+    """Ada's job runs beside Zelda's on one node. Its name looks like a row of accounting."""
     made = Site(cluster)
     made.add_users()
     made.start_service()

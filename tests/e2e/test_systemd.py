@@ -289,9 +289,6 @@ def test_the_service_s_sockets_start_it_without_privilege(machine, prefix, tmp_p
     }.items():
         (tmp_path / f"units/{unit}.d").mkdir()
         (tmp_path / f"units/{unit}.d/test.conf").write_text(lines + "\n")
-    machine("mount", "-t", "tmpfs", "tmpfs", "/var/tmp")
-    machine("mount", "--rbind", "/tmp", "/tmp")
-    machine("mount", "-o", "remount,bind,rw", "/tmp")
     machine("systemctl", "daemon-reload")
     machine("systemctl", "start", "jobstats-serve.socket", "jobstats-serve-proxy.socket")
     assert machine.show("MainPID", "jobstats-serve") == "0"

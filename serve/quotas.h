@@ -1,10 +1,10 @@
 /* What each user has of the service at the moment, so that none can take it all. */
-#ifndef SERVE_SHARES_H
-#define SERVE_SHARES_H
+#ifndef SERVE_QUOTAS_H
+#define SERVE_QUOTAS_H
 
 #include "serve/viewer.h"
 
-struct share {
+struct quota {
     char key[272];
     size_t n_connections, n_requests;
     uint64_t unsent;    /* bytes of answers */
@@ -16,15 +16,15 @@ struct share {
 };
 
 /* A zeroed one is empty. It is for one thread. */
-struct shares {
-    ARRAY(struct share *) list;
+struct quotas {
+    ARRAY(struct quota *) list;
 };
 
 /* It lasts while it counts a connection or a request. NULL without memory. */
-struct share *shares_get(struct shares *shares, const struct caller *caller);
-void shares_free(struct shares *shares);
+struct quota *quotas_get(struct quotas *quotas, const struct caller *caller);
+void quotas_free(struct quotas *quotas);
 
 /* Counts a request, or gives -EAGAIN if the user has had enough for now. */
-int share_admit(struct share *share, const struct serve_config *config, struct js_error *error);
+int quota_admit(struct quota *quota, const struct serve_config *config, struct js_error *error);
 
 #endif
