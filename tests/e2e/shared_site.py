@@ -11,7 +11,7 @@ from model_node import ModelNode
 VIEWER = pwd.getpwuid(os.geteuid() or 65534)
 AS_VIEWER = {} if os.geteuid() else {"user": VIEWER.pw_uid, "group": VIEWER.pw_gid}
 ME = VIEWER.pw_name
-MINE, MY_LATER, HERS, UNOWNED, BOOKED = "41001", "41002", "98765431", "87654329", "76543297"
+MINE, MY_LATER, HERS, UNOWNED, BOOKED = "41001", "41002", "98765433", "87654329", "76543297"
 SECRETS = ["zelda", "zaccount", "zname", "zprogram", "zmark", "zlink", HERS, UNOWNED, BOOKED]
 CLUSTER = Cluster(nodes=2, cores=4, interval=300)
 
@@ -72,7 +72,7 @@ def record(programs, folder):
     mine, hers, unowned, later = (next(one.sacct(CLUSTER)) for one in jobs)
     hers = hers.replace("ann|lab|work", "zelda|zaccount|zname")
     booked = hers.replace(HERS, BOOKED).replace("n0,n1", "n[8-9]")
-    forged = [row.replace("zelda|zaccount", f"{ME}|lab") for row in (hers, booked)]
+    forged = [hers.replace("zelda", ME), booked.replace("zelda|zaccount", f"{ME}|lab")]
     rows = [COLUMNS, mine, later, hers, booked, *forged, unowned]
     (folder / "sacct.txt").write_text("\n".join(rows).replace("|ann|", f"|{ME}|") + "\n")
     with (folder / "sacct.txt").open("a") as file:

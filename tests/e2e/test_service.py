@@ -384,11 +384,9 @@ def test_no_route_leaves_a_trace_of_another_user(service, jobstats, tmp_path_fac
             real = swap.sub(lambda m: others[m[0]], text_of(answer))  # noqa: B023
             same = text_of(service.get(ME, path, **unreal))
             assert CLOCK.sub("", real) == CLOCK.sub("", same), query
-        elif len(seen_by_staff) < len(SECRETS) or query.get("id") == "host:n0":
-            if path == "/v1/library" and query.get("id") == "host:n0":
-                query |= {"f.since": T0, "f.until": T0 + 7200}
+        if len(seen_by_staff) < len(SECRETS):
             text = text_of(service.get("sam", path, **query))
-            seen_by_staff |= {secret for secret in SECRETS if secret in text}
+            seen_by_staff |= {secret for secret in SECRETS if secret in text} - set(asked)
     assert seen_by_staff == set(SECRETS), "the search could not have found the others"
     assert [path for path, count in n_answered.items() if not count] == ["/v1/nodes"]
 
