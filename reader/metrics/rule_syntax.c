@@ -33,6 +33,7 @@ static const struct {
     [FACT_STEP_NODES] = {"step_nodes", ""},
     [FACT_STEP_RANKS] = {"step_ranks", ""},
     [FACT_STEP_PROCESSES] = {"step_processes", ""},
+    [FACT_STEP_THREADS] = {"step_threads", ""},
     [FACT_STEP_BUSY_THREADS] = {"step_busy_threads", ""},
     [FACT_STEP_CPUS] = {"step_cpus", ""},
     [FACT_STEP_THREAD_CPUS] = {"step_thread_cpus", ""},

@@ -80,6 +80,8 @@ static double of_step(const struct job_case *job, const struct work_item *step, 
         return (double)step->n_ranks;
     case FACT_STEP_PROCESSES:
         return step->work.processes;
+    case FACT_STEP_THREADS:
+        return step->work.threads;
     case FACT_STEP_BUSY_THREADS:
         return step->busy_threads;
     case FACT_STEP_CPUS:

@@ -9,7 +9,7 @@ US = 10**6
 INTERVAL = 300
 WORK = "cpu_wait,E,U=us io_wait,E,U=us read_calls,E read_chars,E write_calls,E write_chars,E"
 LAYOUT = "busy_threads thread_cpus age,U=us"
-STEP = f"step user,E,U=us system,E,U=us {WORK} {LAYOUT} cpus processes"
+STEP = f"step user,E,U=us system,E,U=us {WORK} {LAYOUT} cpus processes threads"
 RANK = f"rank cpu_time,E,U=us {WORK} {LAYOUT} first_cpu"
 
 
@@ -67,6 +67,7 @@ class Step:
     end: int = 3600
     cpus: int = 4
     id: str = ""
+    has_ranks: bool = True  # or else they are mere processes
 
     def runs(self, time):
         return self.start <= time < self.end
@@ -93,11 +94,14 @@ def with_steps(*steps, first_rank=0, outsiders=0):
             own = rank.cpus or (place % 4,)
             cpus |= set(own)
             row = step.row(rank.rates(), [rank.threads, len(own)], [own[0]])
-            host.gauges(RANK, f"{name}/{'pid' * bool(step.id)}{first_rank + place}", *row)
+            if step.has_ranks:
+                host.gauges(RANK, f"{name}/{'pid' * bool(step.id)}{first_rank + place}", *row)
         cpu, *rates = map(sum, zip(*(rank.rates() for rank in step.ranks), strict=True))
         system = US * sum(rank.system for rank in step.ranks)
         layout = [sum(rank.threads for rank in step.ranks), len(cpus)]
-        row = step.row([cpu - system, system, *rates], layout, [step.cpus, len(step.ranks)])
+        row = step.row(
+            [cpu - system, system, *rates], layout, [step.cpus, len(step.ranks), layout[0]]
+        )
         host.gauges(STEP, name, *row)
     return host
 

@@ -544,6 +544,18 @@ CAUSES = {
         ("batch", None, "n0"),
         "at most 4",
     ),
+    "a pool of too many processes": (
+        job(step(*[Rank(0.5, 0.5)] * 8, id="batch", has_ranks=False)),
+        "oversubscribed",
+        ("batch", None, "n0"),
+        "at most 4",
+    ),
+    "a pool of processes with too many threads": (
+        job(step(*[threads(8, got=0.5)] * 2, id="batch", has_ranks=False)),
+        "oversubscribed",
+        ("batch", None, "n0"),
+        "OMP_NUM_THREADS=2,",
+    ),
     "too many steps at once": (
         job(with_steps(*[Step([threads(4, got=0.5)])] * 2)),
         "oversubscribed",
@@ -624,6 +636,12 @@ def test_the_place_is_in_the_text_and_outlasts_the_samples(make):
     found = made.findings()
     made.run("prune", "--older-than", "1d")
     assert made.show("1")["pruned"] and made.findings() == found
+
+
+def test_python_has_the_place_too(make, binding):
+    made = make(*CASES["straggler"][0])
+    [found] = binding.open(made.path).job("1").findings[:1]
+    assert (found.step, found.rank, found.host, found.time) == ("0", "5", "n1", T0)
 
 
 def test_faults_of_two_steps_do_not_explain_each_other(make):
