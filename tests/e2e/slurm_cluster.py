@@ -205,6 +205,17 @@ class Cluster:
         os.kill(child_of(daemon), 15)
         assert daemon.wait(timeout=20) == 0
 
+    def judge_short_jobs(self, seconds):
+        """Samples each second, and with etc/daemon.conf gives findings to jobs of that length."""
+        rules = self.folder / "etc/schemas/rules/site.ini"
+        rules.parent.mkdir(parents=True)
+        rules.write_text(f"[figure shortest_job]\nformula = {seconds}\n")
+        config = self.folder / "etc/daemon.conf"
+        config.write_text("[daemon]\ninterval = 1\n" + config.read_text())
+        for node in list(self.daemons):
+            self.stop_daemon(node)
+            self.start_daemon(node)
+
     # ---- Slurm ----
 
     def node_states(self):

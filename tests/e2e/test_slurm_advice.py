@@ -26,14 +26,7 @@ SCRIPTS = {
 
 @pytest.fixture(scope="module", autouse=True)
 def short_jobs_are_judged(cluster):
-    rules = cluster.folder / "etc/schemas/rules/site.ini"
-    rules.parent.mkdir(parents=True)
-    rules.write_text("[figure shortest_job]\nformula = 1\n")
-    config = cluster.folder / "etc/daemon.conf"
-    config.write_text("[daemon]\ninterval = 1\n" + config.read_text())
-    for node in list(cluster.daemons):
-        cluster.stop_daemon(node)
-        cluster.start_daemon(node)
+    cluster.judge_short_jobs(1)
 
 
 def show(cluster, job, accounting=True):

@@ -55,14 +55,7 @@ class Jobs:
         self.cluster = cluster
         compiler = "mpicc", "-fopenmp", "-D_GNU_SOURCE"
         subprocess.run([*compiler, "-o", cluster.folder / "bin/slow", FILES / "slow.c"], check=True)
-        rules = cluster.folder / "etc/schemas/rules/site.ini"
-        rules.parent.mkdir(parents=True)
-        rules.write_text("[figure shortest_job]\nformula = 2\n")
-        config = cluster.folder / "etc/daemon.conf"
-        config.write_text("[daemon]\ninterval = 1\n" + config.read_text())
-        for node in list(cluster.daemons):
-            cluster.stop_daemon(node)
-            cluster.start_daemon(node)
+        cluster.judge_short_jobs(2)
         self.ids = {}
         for rule, (*scripts, options) in JOBS.items():
             self.ids[rule] = [cluster.submit(script, *options) for script in scripts]
