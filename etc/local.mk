@@ -5,8 +5,6 @@ systemdunitdir = $(prefix)/lib/systemd/system
 units = etc/jobstatsd.service etc/jobstats-ship.service etc/jobstats-ship.timer \
 	etc/jobstats-ship.path etc/jobstats-index.service etc/jobstats-index.timer \
 	etc/jobstats-notify.service etc/jobstats-notify.timer \
-	etc/jobstats-upkeep.service etc/jobstats-upkeep.timer
-configured_files = etc/jobstats.conf etc/jobstats.cron $(units)
 	etc/jobstats-upkeep.service etc/jobstats-upkeep.timer etc/jobstats-serve.service \
 	etc/jobstats-serve.socket etc/jobstats-serve-proxy.socket
 configured_files = etc/jobstats.conf etc/jobstats.cron etc/jobstats-nginx.conf $(units)
