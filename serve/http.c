@@ -269,18 +269,28 @@ static bool make_room(const struct server *server, bool is_proxy)
     return count < MOST_CONNECTIONS || oldest;
 }
 
-static void turn_away(int fd, const char *message)
+/* With no regard to what it asks. */
+static void turn_away(int fd, bool may_retry, const char *message)
 {
     char body[200], text[400];
-    int size =
-        snprintf(body, sizeof body, "{\"error\":\"too_many\",\"errno\":%d,\"message\":\"%s\"}\n",
-                 EAGAIN, message);
-    size = snprintf(text, sizeof text,
-                    "HTTP/1.1 429 Too Many Requests\r\nConnection: close\r\nRetry-After: 1\r\n"
-                    "Content-Type: application/json\r\nContent-Length: %d\r\n\r\n%s",
-                    size, body);
+    int size = snprintf(body, sizeof body, "{\"error\":\"%s\",\"errno\":%d,\"message\":\"%s\"}\n",
+                        may_retry ? "too_many" : "busy", may_retry ? EAGAIN : EBUSY, message);
+    size =
+        snprintf(text, sizeof text,
+                 "HTTP/1.1 %s\r\nConnection: close\r\nContent-Type: application/json\r\n"
+                 "Content-Length: %d\r\n\r\n%s",
+                 may_retry ? "429 Too Many Requests\r\nRetry-After: 1" : "503 Service Unavailable",
+                 size, body);
     send(fd, text, (size_t)size, MSG_NOSIGNAL);
     close(fd);
+}
+
+void http_refuse_waiting(const struct sockets *sockets)
+{
+    for (size_t i = 0; i < N_SOCKETS; i++)
+        for (int fd, left = SOMAXCONN;
+             left-- && (fd = accept4(sockets->fds[i], NULL, NULL, SOCK_CLOEXEC)) >= 0;)
+            turn_away(fd, false, "the service cannot start; its log says why");
 }
 
 static void take_connection(struct server *server, int fd, bool is_proxy)
@@ -294,11 +304,11 @@ static void take_connection(struct server *server, int fd, bool is_proxy)
     made.caller = (struct caller){.uid = peer.uid, .is_proxy = is_proxy};
     made.owner = is_proxy ? NULL : quotas_get(&server->quotas, &made.caller);
     if (made.owner && made.owner->n_connections >= server->service->config.user_requests) {
-        turn_away(fd, "you have as many connections as the service allows");
+        turn_away(fd, true, "you have as many connections as the service allows");
     } else if ((!is_proxy && !made.owner) || !make_room(server, is_proxy) ||
                !ARRAY_RESERVE(server->connections, server->connections.count + 1) ||
                !(server->accepted = malloc(sizeof made))) {
-        turn_away(fd, "the service has as many connections as it can hold");
+        turn_away(fd, true, "the service has as many connections as it can hold");
     } else {
         struct sockaddr address = {.sa_family = AF_UNIX};
         *server->accepted = made;

@@ -9,4 +9,7 @@
 int http_serve(struct service *service, const struct sockets *sockets, int stop,
                struct js_error *error);
 
+/* For a service that cannot start. systemd keeps its sockets open, and their callers would wait. */
+void http_refuse_waiting(const struct sockets *sockets);
+
 #endif

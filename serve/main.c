@@ -118,14 +118,16 @@ static int prepare_process(struct js_error *error)
 static int run(struct command_line *line, struct js_error *error)
 {
     struct service service = {.roles = {.lock = PTHREAD_MUTEX_INITIALIZER}};
-    struct sockets sockets = {.fds = {-1, -1}};
-    int stop = prepare_process(error), result = stop < 0 ? stop : 0;
-    if (!result)
-        result = open_service(line, &service, error);
-    if (!result)
-        result = sockets_open(&service.config, &sockets, error);
+    struct sockets sockets;
+    int n_passed = sockets_take(&sockets, error);
+    int stop = n_passed < 0 ? n_passed : prepare_process(error);
+    int result = stop < 0 ? stop : open_service(line, &service, error);
+    if (!result && !n_passed)
+        result = sockets_make(&service.config, &sockets, error);
     if (!result)
         result = http_serve(&service, &sockets, stop, error);
+    if (result < 0)
+        http_refuse_waiting(&sockets);
     sockets_close(&sockets);
     js_archive_unref(service.archive);
     coordinators_free(&service.roles.coordinators);

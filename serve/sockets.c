@@ -35,12 +35,13 @@ static int take_one(int fd, bool is_proxy, struct sockets *sockets, struct js_er
                : 0;
 }
 
-/* As sd_listen_fds(3) has it. Gives how many there were. */
-static int take_passed(struct sockets *sockets, struct js_error *error)
+/* As sd_listen_fds(3) has it. */
+int sockets_take(struct sockets *sockets, struct js_error *error)
 {
     const char *process = config_variable("LISTEN_PID"), *number = config_variable("LISTEN_FDS");
     const char *names = config_variable("LISTEN_FDNAMES");
     uint64_t pid, count;
+    *sockets = (struct sockets){.fds = {-1, -1}};
     if (!process || !number || !text_to_u64(process, &pid) || pid != (uint64_t)getpid() ||
         !text_to_u64(number, &count))
         return 0;
@@ -93,12 +94,9 @@ static int make_one(const char *path, mode_t mode, const char *group_name, int w
                : error_from_errno(error, path);
 }
 
-int sockets_open(const struct serve_config *config, struct sockets *sockets, struct js_error *error)
+int sockets_make(const struct serve_config *config, struct sockets *sockets, struct js_error *error)
 {
-    *sockets = (struct sockets){.fds = {-1, -1}};
-    int result = take_passed(sockets, error);
-    if (result)
-        return result < 0 ? result : 0;
+    int result = 0;
     if (config->proxy_socket)
         result = make_one(config->proxy_socket, config->proxy_group ? 0660 : 0600,
                           config->proxy_group, SOCKET_PROXY, sockets, error);

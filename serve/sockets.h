@@ -15,9 +15,11 @@ struct sockets {
     const char *made[N_SOCKETS]; /* the paths that are ours to remove */
 };
 
-/* Takes those that systemd passes on, or else makes those of the config. Close them even after a
- * failure. Call it before there are threads. */
-int sockets_open(const struct serve_config *config, struct sockets *sockets,
+/* Takes those that systemd passes on, and gives their number. Close them even after a failure. */
+int sockets_take(struct sockets *sockets, struct js_error *error);
+
+/* Makes those of the config instead. Call it before there are threads. */
+int sockets_make(const struct serve_config *config, struct sockets *sockets,
                  struct js_error *error);
 void sockets_close(struct sockets *sockets);
 

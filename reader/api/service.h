@@ -58,7 +58,7 @@ int service_compare(struct js_run *run, struct js_comparison **comparison, struc
 
 int service_times(struct js_run *run, enum js_align align, int64_t **times, size_t *count,
                   struct js_error *error);
-int service_read_host(struct js_host *host, size_t index, enum js_align align,
+int service_read_host(struct js_host *host, size_t index, const struct host_request *request,
                       struct js_error *error);
 int service_read_table(struct js_host *host, size_t type, struct js_error *error);
 int service_host_metric(struct js_host *host, size_t metric, double *values,

@@ -445,9 +445,12 @@ static int open_host(struct answer *answer, struct js_error *error)
         return index;
     if (align != JS_ALIGN_NEAREST) /* whose times may be this host's, and must stay as they are */
         cut_span(&answer->run->spans[index], number_of(answer, "host_end"));
-    int result = js_host_read_paged(answer->run, (size_t)index, (enum js_align)align,
-                                    value_of(answer->query, "type"), value_of(answer->query, "key"),
-                                    &answer->host, error);
+    const char *type = value_of(answer->query, "type");
+    int64_t to = number_of(answer, "to");
+    int result = to ? js_host_read_between(answer->run, (size_t)index, type,
+                                           number_of(answer, "from"), to, &answer->host, error)
+                    : js_host_read_paged(answer->run, (size_t)index, (enum js_align)align, type,
+                                         value_of(answer->query, "key"), &answer->host, error);
     size_t count = 0;
     const int64_t *times = result ? NULL : js_host_times(answer->host, &count);
     wire_put_times(&answer->out, times, count);

@@ -14,6 +14,7 @@ struct named_values {
 
 struct served_host {
     enum js_align align;
+    struct period period; /* it ends at 0 unless only a part is wanted */
     bool has_tables;
     const char **refusals; /* for each type: why its table could not be made */
     struct served_rows {
@@ -37,6 +38,8 @@ static int ask_for(struct js_host *host, const char *call, struct wire_reader *i
     service_add(&query, "host", info->name);
     service_add_number(&query, "host_end", info->end);
     service_add_number(&query, "align", host->served->align);
+    service_add_number(&query, "from", host->served->period.since);
+    service_add_number(&query, "to", host->served->period.until);
     service_add(&query, "type", host->wanted.type);
     service_add(&query, "key", host->wanted.key);
     int result = service_ask(host->run->archive, call, &query, &host->memory, in, error);
@@ -144,14 +147,22 @@ static void get_host(struct wire_reader *in, struct js_host *host)
         get_tables(in, host);
 }
 
-static int fetch_host(struct js_host *host, size_t index, enum js_align align,
+static int64_t within_limits(int64_t time)
+{
+    return time < 1 ? 1 : time > REC_MAX_TIME ? REC_MAX_TIME : time;
+}
+
+static int fetch_host(struct js_host *host, size_t index, const struct host_request *request,
                       struct js_error *error)
 {
     struct wire_reader in;
     if (!(host->timeline = timeline_new(&host->run->spans[index])) ||
         !(host->served = arena_alloc(&host->memory, 1, sizeof *host->served)))
         return error_no_memory(error);
-    host->served->align = host->run->info.n_hosts == 1 ? JS_ALIGN_NONE : align;
+    host->served->align = host->run->info.n_hosts == 1 ? JS_ALIGN_NONE : request->align;
+    if (request->period)
+        host->served->period = (struct period){within_limits(request->period->since),
+                                               within_limits(request->period->until)};
     int result = ask_for(host, "host", &in, error);
     if (result < 0)
         return result;
@@ -160,15 +171,15 @@ static int fetch_host(struct js_host *host, size_t index, enum js_align align,
 }
 
 /* Callers count on aligned hosts having the run's times. */
-int service_read_host(struct js_host *host, size_t index, enum js_align align,
+int service_read_host(struct js_host *host, size_t index, const struct host_request *request,
                       struct js_error *error)
 {
     const int64_t *times;
     size_t count = 0;
-    int result = fetch_host(host, index, align, error);
-    if (result < 0 || align == JS_ALIGN_NONE)
+    int result = fetch_host(host, index, request, error);
+    if (result < 0 || request->align == JS_ALIGN_NONE)
         return result;
-    result = js_run_times(host->run, align, &times, &count, error);
+    result = js_run_times(host->run, request->align, &times, &count, error);
     return result < 0 || count == host->alignment.n_times ? result : say_changed(host->run, error);
 }
 

@@ -5,6 +5,7 @@
 
 #include "jobstats.h"
 
+struct host_request;
 struct served_run;
 
 struct service_calls {
@@ -13,7 +14,7 @@ struct service_calls {
     int (*history)(struct js_run *run, struct js_history **history, struct js_error *error);
     int (*times)(struct js_run *run, enum js_align align, int64_t **times, size_t *count,
                  struct js_error *error);
-    int (*read_host)(struct js_host *host, size_t index, enum js_align align,
+    int (*read_host)(struct js_host *host, size_t index, const struct host_request *request,
                      struct js_error *error);
     int (*read_table)(struct js_host *host, size_t type, struct js_error *error);
     int (*host_metric)(struct js_host *host, size_t metric, double *values, struct js_error *error);

@@ -191,7 +191,7 @@ int host_read(const struct host_request *request, size_t index, struct loader *l
     made->run = run_ref(run);
     const struct service_calls *service = run->archive->service;
     int result = !keep_wanted(made, request->wanted) ? error_no_memory(error)
-                 : service ? service->read_host(made, index, request->align, error)
+                 : service ? service->read_host(made, index, request, error)
                            : read_files(made, *request, index, loader, error);
     if (result < 0)
         js_host_free(made);

@@ -195,6 +195,7 @@ ONLY_STAFF = [
     ["nodes", *PERIOD, "--format=json"],
     ["show", "host:n0", *PERIOD, "--format=json"],
     ["report", "host:n1", *PERIOD, "-o-"],
+    ["plot", "host:n1", "cpu_usage", "--since", T0 - 9 * 86400, "--until", T0 + 7200],
     ["report", MINE, "-o-"],
     ["export", MINE, "--format=msgpack"],
     ["export", HERS, "--format=tacc"],
@@ -388,7 +389,8 @@ def test_no_route_leaves_a_trace_of_another_user(service, jobstats, tmp_path_fac
             text = text_of(service.get("sam", path, **query))
             seen_by_staff |= {secret for secret in SECRETS if secret in text} - set(asked)
     assert seen_by_staff == set(SECRETS), "the search could not have found the others"
-    assert [path for path, count in n_answered.items() if not count] == ["/v1/nodes"]
+    for_staff = re.findall(r'"(/[^"]*)", ROLE_STAFF', (SOURCE / "serve/routes.c").read_text())
+    assert [path for path, count in n_answered.items() if not count] == for_staff
 
 
 def test_samples_say_only_that_the_node_was_shared(service, jobstats):

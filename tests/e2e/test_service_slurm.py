@@ -62,7 +62,7 @@ class Site:
     def start_service(self):
         """It is not root, and the records are closed to all but its group."""
         folder, run = self.cluster.folder, f"{INSIDE}/serve"
-        self.cluster.run("sh", "-ec", 'chgrp -R hpcadmin "$0"; chmod -R o= "$0"', self.spool)
+        self.cluster.run("sh", "-ec", 'chgrp -R hpcadmin "$0"; chmod -R o-r "$0"', self.spool)
         self.cluster.run("chmod", "g+s", *(self.spool / node for node in ("", "n01", "n02")))
         self.cluster.run("install", "-d", "-o", "serve", "-m", "755", run)
         (folder / "etc/jobstats.conf").write_text(

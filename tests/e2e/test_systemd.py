@@ -306,3 +306,7 @@ def test_the_service_s_sockets_start_it_without_privilege(machine, prefix, tmp_p
     assert "Uid:\t0" not in process and (machine.records / "log").read_text() == ""
     machine("systemctl", "stop", "jobstats-serve")
     assert machine.show("Result", "jobstats-serve") == "success"
+
+    (machine.records / "conf").write_text("[serve]\nworkers = none\n")
+    asked = [*machine.enter, prefix / "bin/jobstats", "list", "-a", "unix:/run/users"]
+    assert "cannot start" in subprocess.run(asked, capture_output=True, text=True).stderr

@@ -16,7 +16,7 @@
 #include "tests/fuzz/fuzz.h"
 
 static struct service service = {.roles = {.lock = PTHREAD_MUTEX_INITIALIZER}};
-static struct sockets sockets;
+static struct sockets sockets = {.fds = {-1, -1}};
 static struct sockaddr_un address = {.sun_family = AF_UNIX};
 static pthread_t server;
 static int stop_event;
@@ -55,7 +55,7 @@ static void start(void)
     snprintf(address.sun_path, sizeof address.sun_path, "%s", fuzz_path("proxy"));
     service.config.proxy_socket = address.sun_path;
     service.config.socket = fuzz_path("users");
-    if (sockets_open(&service.config, &sockets, &error) < 0 || (stop_event = eventfd(0, 0)) < 0 ||
+    if (sockets_make(&service.config, &sockets, &error) < 0 || (stop_event = eventfd(0, 0)) < 0 ||
         pthread_create(&server, NULL, serve, NULL))
         abort();
     atexit(stop);
