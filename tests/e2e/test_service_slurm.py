@@ -1,13 +1,14 @@
 """Real users of a real Slurm cluster, through the service: from the shell, nginx and OnDemand."""
 
 import json
+import os
 import shutil
 
 import pytest
 from sampled_node import eventually
 from service import SOURCE
-from slurm_cluster import INSIDE, UID
-from test_sacct import cluster  # noqa: F401 (a fixture)
+from slurm_cluster import INSIDE, UID, Cluster, own_cgroups
+from test_sacct import SLURM_CONF, start_database
 
 pytestmark = pytest.mark.system
 
@@ -52,6 +53,7 @@ class Site:
         script = 'printf %s "$0" >>/etc/passwd; printf %s "$1" >>/etc/group'
         self.cluster.run("sh", "-c", script, passwd, groups)
         for words in (
+            "add cluster test",
             "add account lab,zaccount",
             "add user ada,cora account=lab",
             "add user zelda account=zaccount",
@@ -113,10 +115,21 @@ class Site:
 
 
 @pytest.fixture(scope="module")
-def site(cluster):  # noqa: F811
+def cluster(prefix, tmp_path_factory):
+    if os.geteuid() != 0 or not own_cgroups():
+        (pytest.fail if os.environ.get("CI") else pytest.skip)("it needs root and cgroup v1")
+    with Cluster(prefix, tmp_path_factory.mktemp("cluster"), SLURM_CONF) as made:
+        made.boot()
+        start_database(made)
+        yield made
+
+
+@pytest.fixture(scope="module")
+def site(cluster):
     """Ada's job runs beside Zelda's on one node. Its name looks like a row of accounting."""
     made = Site(cluster)
     made.add_users()
+    cluster.start_slurm()
     made.start_service()
     made.start_nginx()
     program = cluster.folder / "bin/zprogram"
@@ -149,7 +162,8 @@ def test_each_role_does_its_work_from_the_shell(site):
     assert site.jobs("cora", "list") == [mine] and site.jobs("cora", "list", "--me") == []
     assert site.jobs("sam", "list") == sorted([mine, hers])
     assert "n01" in site.jobstats("sam", "nodes")
-    assert "zmark" in site.jobstats("sam", "report", "host:n01", "-o-")
+    assert "zelda" in site.jobstats("sam", "report", "host:n01", "-o-")
+    assert "zmark" in site.jobstats("sam", "report", hers, "-o-")
     assert "only some jobs" in site.jobstats("cora", "nodes")
     assert f"no job '{hers}'" in site.jobstats("ada", hers)
 

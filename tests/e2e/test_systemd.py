@@ -267,7 +267,9 @@ def test_both_lines_of_the_cron_file(node, prefix):
 @pytest.mark.system
 @as_root
 def test_the_service_s_sockets_start_it_without_privilege(machine, prefix, tmp_path):
-    seen = prefix / "var/spool/jobstats"
+    machine("mkdir", "/run/prefix")  # the unit hides /tmp, where the build may lie
+    machine("mount", "--rbind", prefix, "/run/prefix")
+    seen = "/run/prefix/var/spool/jobstats"
     for job, user in ("1", "nobody"), ("2", "zelda"):
         machine(machine.daemon, "begin", job, f"--set=user={user}")
     machine(machine.daemon, "collect")
@@ -285,7 +287,8 @@ def test_the_service_s_sockets_start_it_without_privilege(machine, prefix, tmp_p
         "jobstats-serve-proxy.socket": "[Socket]\nListenStream=\nListenStream=/run/proxy",
         "jobstats-serve.service": "[Service]\nSupplementaryGroups=adm\nStandardOutput=null\n"
         f"StandardError=append:{seen}/log\nEnvironment=JOBSTATS_CONFIG={seen}/conf\n"
-        f"BindReadOnlyPaths={prefix}",
+        "Environment=LD_LIBRARY_PATH=/run/prefix/lib\n"
+        "ExecStart=\nExecStart=/run/prefix/bin/jobstats-serve",
     }.items():
         (tmp_path / f"units/{unit}.d").mkdir()
         (tmp_path / f"units/{unit}.d/test.conf").write_text(lines + "\n")
@@ -295,7 +298,7 @@ def test_the_service_s_sockets_start_it_without_privilege(machine, prefix, tmp_p
 
     nobody = ["setpriv", "--reuid=65534", "--regid=65534", "--clear-groups"]
     listed = machine(*nobody, prefix / "bin/jobstats", "list", f"--config={seen}/conf")
-    assert [line.split()[0] for line in listed.splitlines()] == ["job", "1"]
+    assert [line.split()[0] for line in listed.splitlines()] == ["JOB", "1"]
     proxy = Connection(f"/proc/{machine.pid}/root/run/proxy")
     assert [one["job"] for one in fetch(proxy, "/v1/top", [("X-Remote-User", "zelda")]).rows()] == [
         "2"
