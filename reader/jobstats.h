@@ -582,6 +582,7 @@ struct js_rule {
     const char *when, *core_hours; /* formulas; the second may be "" */
     const char *message, *advice;  /* with {formulas} to fill in */
     const char *gpu_hours;         /* a formula, or "" */
+    const char *resources; /* that it is about: any of cpu, gpu, memory and time, with spaces */
 };
 
 const struct js_type *js_archive_type(const struct js_archive *archive, size_t index);
@@ -780,6 +781,8 @@ const char *js_summary_fact(const struct js_summary *summary, const char *name);
 const struct js_task_counts *js_summary_task_counts(const struct js_summary *summary);
 const struct js_spread *js_summary_spread(const struct js_summary *summary, size_t index);
 const struct js_task *js_summary_task(const struct js_summary *summary, size_t index);
+/* The GPU time that the run held, by the scheduler or else by the samples; or NaN. */
+double js_summary_gpu_seconds(const struct js_summary *summary);
 const struct js_quality *js_summary_quality(const struct js_summary *summary);
 const struct js_type_quality *js_summary_type(const struct js_summary *summary, size_t index);
 const struct js_mark *js_summary_mark(const struct js_summary *summary, size_t index);

@@ -1,9 +1,11 @@
 #include "reader/metrics/rules.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 #include "base/text.h"
 #include "reader/metrics/rule_syntax.h"
+#include "record/catalog.h"
 #include "record/schema_files.h"
 
 /* Figures may use each other, so a short file could otherwise take for ever to evaluate. */
@@ -23,14 +25,15 @@ enum rule_key {
     KEY_STEP,
     KEY_HOST,
     KEY_TIME,
+    KEY_RESOURCES,
     KEY_ENABLED,
     KEY_REPLACEABLE,
     N_RULE_KEYS
 };
 
 static const char *const rule_keys[N_RULE_KEYS] = {
-    "when", "message", "advice", "core_hours", "gpu_hours", "about",      "follows",
-    "for",  "step",    "host",   "time",       "enabled",   "replaceable"};
+    "when", "message", "advice", "core_hours", "gpu_hours", "about",   "follows",
+    "for",  "step",    "host",   "time",       "resources", "enabled", "replaceable"};
 
 static struct rule *find_rule(struct rules *rules, const char *name)
 {
@@ -47,7 +50,7 @@ static struct rule *rule_named(struct rules *rules, const char *name)
     struct rule *known = find_rule(rules, name);
     if (known && !(rules->is_site && known->is_replaceable))
         return known;
-    struct rule fresh = {{arena_strdup(&rules->memory, name), "", "", "", "", "", ""},
+    struct rule fresh = {{arena_strdup(&rules->memory, name), "", "", "", "", "", "", ""},
                          .follows = "",
                          .enabled = true};
     if (known) {
@@ -67,6 +70,19 @@ static int read_scope(const char *value, enum rule_scope *scope, struct js_error
         if (text_equal(value, names[*scope]))
             return 0;
     return error_set(error, EINVAL, "it must be job, step, rank or kill");
+}
+
+static int read_resources(const char *value, const char **resources, struct js_error *error)
+{
+    *resources = value;
+    for (size_t length; *(value += strspn(value, " ")); value += length) {
+        char word[16];
+        length = strcspn(value, " ");
+        snprintf(word, sizeof word, "%.*s", (int)length, value);
+        if (!catalog_matches("cpu gpu memory time", word))
+            return error_set(error, EINVAL, "'%s' is not cpu, gpu, memory or time", word);
+    }
+    return 0;
 }
 
 static int read_rule_value(struct rules *rules, struct rule *rule, enum rule_key key,
@@ -100,6 +116,8 @@ static int read_rule_value(struct rules *rules, struct rule *rule, enum rule_key
         return rule_read_formula(rules, value, CONDITION, binding, &rule->host);
     case KEY_TIME:
         return rule_read_formula(rules, value, NUMBER, binding, &rule->time);
+    case KEY_RESOURCES:
+        return read_resources(value, &public->resources, error);
     case KEY_FOLLOWS:
         rule->follows = value;
         return 0;
@@ -123,7 +141,7 @@ static int read_rule_entry(struct rules *rules, const char *name, const char *ke
     }
     return error_set(error, EINVAL,
                      "a rule has when, message, advice, core_hours, gpu_hours, about, follows, "
-                     "for, step, host, time and enabled");
+                     "for, step, host, time, resources and enabled");
 }
 
 /* A whole rule stays where the site has it, with only its own lines. Any other copy goes back. */
@@ -144,6 +162,7 @@ static void settle_copy(struct rule *built_in, struct rule *copy)
                             &copy->follows};
     for (enum rule_key key = KEY_ADVICE; key <= KEY_FOLLOWS; key++)
         *texts[key] = given & 1U << key ? *texts[key] : "";
+    public->resources = given & 1U << KEY_RESOURCES ? public->resources : "";
     copy->advice = *public->advice ? copy->advice : NULL;
     copy->core_hours = *public->core_hours ? copy->core_hours : NULL;
     copy->gpu_hours = *public->gpu_hours ? copy->gpu_hours : NULL;

@@ -356,6 +356,11 @@ const struct js_finding *js_summary_finding(const struct js_summary *summary, si
                                                 : NULL;
 }
 
+double js_summary_gpu_seconds(const struct js_summary *summary)
+{
+    return summary->gpu_seconds;
+}
+
 const struct js_quality *js_summary_quality(const struct js_summary *summary)
 {
     return &summary->quality;

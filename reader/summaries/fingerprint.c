@@ -23,7 +23,7 @@ static int mix_entry(void *context, const struct ini_entry *entry, struct js_err
 {
     (void)error;
     uint64_t *hash = context;
-    if (!catalog_matches("about label caveat device minor", entry->name))
+    if (!catalog_matches("about label caveat device minor resources", entry->name))
         *hash = mix_text(mix_text(mix_text(*hash + 1, entry->section), entry->name), entry->value);
     return 0;
 }
