@@ -31,26 +31,31 @@ static void print_row(FILE *file, const struct plan *plan, const struct schedule
     long start = job->start / NS_PER_SECOND, end = job->end / NS_PER_SECOND;
     fprintf(file, "%s|%s|%s|%s|%s|%s|%s|%s|%d:0|%ld|%ld|", labels.id.text, labels.raw_id.text,
             plan->cluster, labels.user.text, labels.account.text, labels.name.text,
-            runs     ? "RUNNING"
-            : failed ? "FAILED"
-                     : "COMPLETED",
+            runs         ? "RUNNING"
+            : job->state ? job->state
+            : failed     ? "FAILED"
+                         : "COMPLETED",
             labels.partition, failed, start - job->id % 600, start);
     if (runs)
         fputs("Unknown|", file);
     else
         fprintf(file, "%ld|", end);
     print_duration(file, (runs ? now / NS_PER_SECOND : end) - start);
-    print_duration(file, ((end - start) * 5 / 4 / 300 + 1) * 300);
+    print_duration(file,
+                   job->time_limit ? job->time_limit : ((end - start) * 5 / 4 / 300 + 1) * 300);
     unsigned cpus = job->n_hosts * job->n_cpus, megabytes = cpus * (MEMORY_PER_CPU >> 20);
-    fprintf(file, "%u|%u|%uM|cpu=%u,mem=%uM,node=%u|", job->n_hosts, cpus, megabytes, cpus,
+    fprintf(file, "%u|%u|%uM|cpu=%u,mem=%uM,node=%u", job->n_hosts, cpus, megabytes, cpus,
             megabytes, job->n_hosts);
+    if (job->n_gpus)
+        fprintf(file, ",gres/gpu=%u", job->n_hosts * job->n_gpus);
+    fputc('|', file);
     for (size_t i = 0; i < job->n_hosts; i++) {
         struct label name =
             schedule_host_name(plan, schedule->job_hosts.items[job->first_host + i]);
         if (job->n_hosts == 1)
             fputs(name.text, file);
         else
-            fprintf(file, "%s%s", i ? "," : "n[", name.text + 1);
+            fprintf(file, "%s%s", i ? "," : job->n_gpus ? "g[" : "n[", name.text + 1);
     }
     fputs(job->n_hosts > 1 ? "]\n" : "\n", file);
 }

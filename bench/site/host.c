@@ -8,6 +8,7 @@
 #include "bench/cluster/noise.h"
 #include "bench/site/files.h"
 #include "bench/site/speed.h"
+#include "bench/site/workloads.h"
 
 enum {
     MOST_TYPES = 16,
@@ -44,6 +45,13 @@ enum {
     MEM_TOTAL,
     MEM_FREE,
     MEM_USED
+};
+enum {
+    GPU_UTILIZATION,
+    GPU_MEMORY_USED = 2,
+    GPU_MEMORY_TOTAL,
+    GPU_POWER,
+    GPU_ENERGY
 };
 
 #define TIMES                  \
@@ -104,7 +112,7 @@ struct simulated_host {
     const number_list *jobs;
     size_t number, n_cpus, n_parts, state_size;
     struct state *state;
-    struct part parts[MOST_TYPES], *cpu, *core, *mem;
+    struct part parts[MOST_TYPES], *cpu, *core, *mem, *gpu;
     struct rec_rows job_rows, procs_rows, *tables[MOST_TYPES];
     struct label name, boot_id;
     struct rec_header header;
@@ -174,6 +182,9 @@ static void fit_all(struct simulated_host *host, const struct catalog *types)
         fit(host, schema(host, types, "block"), 1, (const char *[]){"sda"});
         fit(host, schema(host, types, "llite"), 2, (const char *[]){"home-0", "scratch-0"});
     }
+    if (host->name.text[0] == 'g')
+        host->gpu = fit(host, schema(host, types, "gpu"), GPUS_PER_HOST,
+                        (const char *[]){"GPU-0", "GPU-1", "GPU-2", "GPU-3"});
     host->job_rows.type = schema(host, types, "job");
     host->procs_rows.type = schema(host, types, "procs");
     host->tables[host->n_parts] = &host->job_rows;
@@ -319,6 +330,33 @@ static void set_memory(struct part *mem, uint64_t bytes)
     }
 }
 
+static void move_gpus(struct simulated_host *host, double seconds)
+{
+    struct state *state = host->state;
+    for (size_t i = 0; i < GPUS_PER_HOST; i++) {
+        uint64_t *values = host->gpu->values + i * host->gpu->rows.type->n_keys;
+        double load =
+            state->n_open
+                ? workload_gpu(job_at(host, state->open->index), i, state->time) * state->load
+                : 0;
+        values[GPU_UTILIZATION] = (uint64_t)(100 * load);
+        values[GPU_MEMORY_TOTAL] = UINT64_C(80) << 30;
+        values[GPU_MEMORY_USED] = load > 0 ? UINT64_C(52) << 30 : 0;
+        values[GPU_POWER] = (uint64_t)(60000 + 340000 * load);
+        values[GPU_ENERGY] += (uint64_t)(seconds * (double)values[GPU_POWER]);
+    }
+}
+
+static double cpu_load(const struct simulated_host *host, const struct job *job, size_t cpu)
+{
+    if (!job->workload)
+        return job->behaviour == HEALTHY || (job->behaviour == ONE_CORE && !cpu) ? job->load : 0;
+    size_t place = 0;
+    while (host->schedule->job_hosts.items[job->first_host + place] != host->number)
+        place++;
+    return workload_cpu(job, place, cpu, host->state->time);
+}
+
 static void move_all(struct simulated_host *host, double seconds)
 {
     struct state *state = host->state;
@@ -333,13 +371,15 @@ static void move_all(struct simulated_host *host, double seconds)
                      host->schedule->job_hosts.items[job->first_host] != host->number;
         double clock = speed_factor(host->plan, job, host->number, SLOW_CLOCK) * (waits ? 1.1 : 1);
         for (size_t i = 0; i < job->n_cpus; i++) {
-            bool works = job->behaviour == HEALTHY || (job->behaviour == ONE_CORE && !i);
-            double load = works ? job->load * state->load * (waits ? 0.85 : 1) : IDLE_LOAD;
+            double load = cpu_load(host, job, i);
+            load = load > 0 ? load * state->load * (waits ? 0.85 : 1) : IDLE_LOAD;
             move_cpu(host, job->first_cpu + i, seconds, load, clock, open);
             is_taken[job->first_cpu + i] = true;
             loads += load;
         }
-        double size = (double)job->memory_share * job->n_cpus * MEMORY_PER_CPU;
+        double share = job->workload ? workload_memory(job, state->time + (int64_t)(seconds * 1e9))
+                                     : job->memory_share;
+        double size = share * job->n_cpus * MEMORY_PER_CPU;
         open->memory = (uint64_t)(size * (1 + 1e-3 * noise_wobble(&state->random))) / 4096 * 4096;
         open->peak = open->memory > open->peak ? open->memory : open->peak;
         memory += open->memory;
@@ -353,6 +393,8 @@ static void move_all(struct simulated_host *host, double seconds)
             move_device(state, part, i, seconds, IDLE_LOAD + loads / (double)host->n_cpus);
     if (host->mem)
         set_memory(host->mem, memory);
+    if (host->gpu)
+        move_gpus(host, seconds);
 }
 
 static void read_part(struct part *part, bool is_cpu)
@@ -412,14 +454,17 @@ static void read_job(struct simulated_host *host, const struct open_job *open)
         return;
     values = add_row(&host->procs_rows, description->procs_device).values;
     values[PROCS_TIME] = (open->user + open->system) / US_PER_TICK * US_PER_TICK;
-    values[PROCS_PROCESSES] = values[PROCS_THREADS] = job->behaviour == HEALTHY ? job->n_cpus : 1;
+    values[PROCS_PROCESSES] = values[PROCS_THREADS] =
+        job->behaviour == IDLE || job->behaviour == ONE_CORE ? 1 : job->n_cpus;
     values[PROCS_CPUS] = job->n_cpus;
     values[PROCS_RESIDENT] = open->memory;
 }
 
 static void print_truth(struct simulated_host *host, const struct open_job *open, FILE *truth)
 {
-    static const char *const behaviours[] = {"healthy", "idle", "one_core"};
+    static const char *const behaviours[] = {
+        "healthy",          "idle",  "one_core",  "few_cores", "first_host", "stalls",
+        "last_host_stalls", "leaks", "times_out", "one_gpu",   "slow_input"};
     const struct job *job = job_at(host, open->index);
     const struct job_labels *labels = &describe(host, job)->labels;
     fprintf(truth, "%s,%s,%s,%s,%s,%s,%.4f,%.4f,%u,%.6f,%" PRIu64 ",%" PRIu64 "\n", labels->id.text,

@@ -13,6 +13,7 @@
 #include "bench/site/host.h"
 #include "bench/site/shipping.h"
 #include "bench/site/speed.h"
+#include "bench/site/workloads.h"
 #include "record/frame.h"
 #include "record/writer.h"
 
@@ -24,6 +25,7 @@ static const char usage[] =
     "           [--live | --packed] [--running] [--tiny] [--describe]\n"
     "           [--noise 0] [--slow-hosts 0] [--slow-percent 10] [--slow-in 3] [--slow-since 0]\n"
     "           [--slow-until 0] [--older-every 0] [--first-works]\n"
+    "           [--varied [--gpu-hosts 0] [--silent-since 0]]\n"
     "       helper-site FOLDER --seconds N      (lets it go on for N more)\n";
 
 struct site {
@@ -93,7 +95,9 @@ static void write_site(const struct plan *plan, struct period period)
     struct schedule schedule = schedule_make(plan, period.until);
     for (size_t i = 0; i < schedule.n_hosts; i++) {
         struct simulated_host *host = simulated_host_new(plan, &schedule, &types, i);
-        write_host(plan, host, schedule_host_name(plan, i).text, period);
+        int64_t end = workload_host_end(plan, i);
+        write_host(plan, host, schedule_host_name(plan, i).text,
+                   (struct period){period.since, end < period.until ? end : period.until});
         simulated_host_free(host);
     }
     accounting_write(plan, &schedule, period.since, period.until);
@@ -135,6 +139,9 @@ static bool read_options(int argc, char **argv, struct plan *plan, uint64_t *sec
         OPTION("older-every", older_every, required_argument),
         OPTION("first-works", first_works, no_argument),
         OPTION("describe", describe, no_argument),
+        OPTION("varied", varied, no_argument),
+        OPTION("gpu-hosts", gpu_hosts, required_argument),
+        OPTION("silent-since", silent_since, required_argument),
         OPTION("tiny", tiny, no_argument),
         OPTION("running", running, no_argument),
         OPTION("live", live, no_argument),
@@ -154,7 +161,9 @@ static bool read_options(int argc, char **argv, struct plan *plan, uint64_t *sec
     return optind == argc && *seconds && plan->start && plan->interval && plan->round &&
            plan->widest && plan->users && plan->hosts + plan->shared_hosts &&
            plan->cpus - 1 < MOST_CPUS && plan->shared_cpus - 1 < MOST_CPUS &&
-           plan->slow_percent < 100 && !(plan->live && plan->packed);
+           plan->slow_percent < 100 && plan->gpu_hosts <= (plan->varied ? plan->hosts : 0) &&
+           (!plan->silent_since || (plan->varied && plan->hosts - plan->gpu_hosts > 3)) &&
+           !(plan->live && plan->packed);
 }
 
 int main(int argc, char **argv)

@@ -16,6 +16,7 @@ struct plan {
     uint64_t users, tiny, running, live, packed;
     uint64_t noise, slow_hosts, slow_percent, slow_in, slow_since, slow_until;
     uint64_t older_every, first_works, describe;
+    uint64_t varied, gpu_hosts, silent_since;
     char cluster[32];
 };
 

@@ -6,6 +6,7 @@
 #include "bench/cluster/noise.h"
 #include "bench/site/files.h"
 #include "bench/site/speed.h"
+#include "bench/site/workloads.h"
 
 enum {
     FIRST_JOB = 1000,
@@ -116,6 +117,23 @@ static struct job draw_shared(const struct plan *plan, struct partition *partiti
     return partition->task;
 }
 
+static struct job draw_varied(const struct plan *plan, enum queue queue,
+                              struct partition *partition, uint32_t id, double *seconds)
+{
+    struct job job = partition->tasks_left ? partition->task : (struct job){0};
+    workload_draw(plan, queue, &partition->random, &job, seconds);
+    if (queue != QUEUE_SHARED)
+        return job;
+    if (!partition->tasks_left) {
+        job.array = id;
+        partition->tasks_left = job.workload->widest;
+    }
+    partition->tasks_left--;
+    job.task++;
+    job.wait = 0; /* a host's jobs must start in order */
+    return partition->task = job;
+}
+
 static int lowest_first(const void *left, const void *right)
 {
     return ORDER(*(const uint32_t *)left, *(const uint32_t *)right);
@@ -128,7 +146,9 @@ static void place(const struct plan *plan, struct schedule *schedule, struct par
     job.first_host = (uint32_t)schedule->job_hosts.count;
     for (size_t i = 0; i < job.n_hosts; i++) {
         struct slot slot = take_slot(partition);
-        job.start = slot.free + NS_PER_SECOND;
+        while (slot.free >= workload_host_end(plan, slot.host))
+            slot = take_slot(partition);
+        job.start = slot.free + (1 + job.wait) * NS_PER_SECOND;
         job.first_cpu = (uint16_t)slot.cpu;
         need(ARRAY_PUSH(schedule->job_hosts, slot.host) &&
                  ARRAY_PUSH(schedule->host_jobs[slot.host], (uint32_t)schedule->jobs.count),
@@ -139,39 +159,59 @@ static void place(const struct plan *plan, struct schedule *schedule, struct par
     job.end = job.start + (int64_t)(fmax(seconds, 2) * 1000) * MILLISECOND;
     uint32_t *hosts = schedule->job_hosts.items + job.first_host;
     array_sort(hosts, job.n_hosts, sizeof *hosts, lowest_first);
+    for (size_t i = 0; i < job.n_hosts; i++) {
+        int64_t died = workload_host_end(plan, hosts[i]);
+        if (job.end > died) {
+            job.end = (died > job.start ? died : job.start) + 300 * NS_PER_SECOND;
+            job.state = "NODE_FAIL";
+        }
+    }
     for (size_t i = 0; i < job.n_hosts; i++)
         put_slot(partition, (struct slot){job.end, hosts[i], job.first_cpu});
     need(ARRAY_PUSH(schedule->jobs, job), "memory");
+}
+
+static enum queue queue_of(const struct plan *plan, size_t host)
+{
+    return host >= plan->hosts                     ? QUEUE_SHARED
+           : host >= plan->hosts - plan->gpu_hosts ? QUEUE_GPU
+                                                   : QUEUE_WHOLE;
 }
 
 struct schedule schedule_make(const struct plan *plan, int64_t end)
 {
     struct schedule schedule = {.n_hosts = plan->hosts + plan->shared_hosts};
     need((schedule.host_jobs = calloc(schedule.n_hosts, sizeof(number_list))), "memory");
-    struct partition whole = {.random = plan->seed << 32 ^ UINT32_MAX},
-                     shared = {.random = plan->seed << 32 ^ (UINT32_MAX - 1)};
+    struct partition partitions[N_QUEUES] = {
+        [QUEUE_WHOLE].random = plan->seed << 32 ^ UINT32_MAX,
+        [QUEUE_SHARED].random = plan->seed << 32 ^ (UINT32_MAX - 1),
+        [QUEUE_GPU].random = plan->seed << 32 ^ (UINT32_MAX - 2)};
     /* Half a millisecond keeps begins and ends apart from the periodic samples. */
     int64_t start = (int64_t)plan->start * NS_PER_SECOND + MILLISECOND / 2;
     for (uint32_t host = 0; host < schedule.n_hosts; host++) {
-        struct partition *partition = host < plan->hosts ? &whole : &shared;
+        struct partition *partition = &partitions[queue_of(plan, host)];
         for (uint32_t cpu = 0; cpu < (host < plan->hosts ? 1 : plan->shared_cpus); cpu++) {
             int64_t delay = (int64_t)(noise_draw(&partition->random) % 20000) * MILLISECOND;
             put_slot(partition, (struct slot){start + delay, host, cpu});
         }
     }
     for (uint32_t id = FIRST_JOB;; id++) {
-        struct partition *partition = first_free(&whole) <= first_free(&shared) ? &whole : &shared;
+        enum queue queue = QUEUE_WHOLE;
+        for (enum queue other = QUEUE_GPU; other < N_QUEUES; other++)
+            queue = first_free(&partitions[other]) < first_free(&partitions[queue]) ? other : queue;
+        struct partition *partition = &partitions[queue];
         if (first_free(partition) >= end)
             break;
         double seconds;
-        struct job job = partition == &whole ? draw_exclusive(plan, &whole.random, &seconds)
-                                             : draw_shared(plan, &shared, id, &seconds);
+        struct job job = plan->varied           ? draw_varied(plan, queue, partition, id, &seconds)
+                         : queue == QUEUE_WHOLE ? draw_exclusive(plan, &partition->random, &seconds)
+                                                : draw_shared(plan, partition, id, &seconds);
         job.id = id;
         job.fails = !plan->alike && noise_draw(&partition->random) % 25 == 0;
         place(plan, &schedule, partition, job, seconds);
     }
-    free(whole.slots.items);
-    free(shared.slots.items);
+    for (size_t i = 0; i < N_QUEUES; i++)
+        free(partitions[i].slots.items);
     return schedule;
 }
 
@@ -189,8 +229,9 @@ void schedule_free(struct schedule *schedule)
 struct label schedule_host_name(const struct plan *plan, size_t host)
 {
     struct label name;
-    bool is_shared = host >= plan->hosts;
-    PRINT(name, "%c%04zu", is_shared ? 's' : 'n', 1 + host - (is_shared ? plan->hosts : 0));
+    const size_t firsts[N_QUEUES] = {0, plan->hosts - plan->gpu_hosts, plan->hosts};
+    enum queue queue = queue_of(plan, host);
+    PRINT(name, "%c%04zu", "ngs"[queue], 1 + host - firsts[queue]);
     return name;
 }
 
@@ -211,5 +252,13 @@ struct job_labels schedule_labels(const struct job *job)
     PRINT(labels.cpus, "%u", job->first_cpu);
     if (job->n_cpus > 1)
         PRINT(labels.cpus, "%u-%u", job->first_cpu, job->first_cpu + job->n_cpus - 1);
+    if (job->workload) {
+        PRINT(labels.user, "%s", job->workload->user);
+        PRINT(labels.uid, "%d", 20000 + *job->workload->user);
+        PRINT(labels.account, "%s", job->workload->account);
+        PRINT(labels.name, "%s", job->workload->name);
+        labels.program = job->workload->program;
+        labels.partition = job->n_gpus ? "gpu" : labels.partition;
+    }
     return labels;
 }

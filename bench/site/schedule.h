@@ -12,7 +12,16 @@ enum {
 enum behaviour {
     HEALTHY,
     IDLE,
-    ONE_CORE /* only the first CPU of each host works */
+    ONE_CORE, /* only the first CPU of each host works */
+    /* The rest come only with --varied. */
+    FEW_CORES,
+    FIRST_HOST,
+    STALLS,
+    LAST_HOST_STALLS,
+    LEAKS,
+    TIMES_OUT,
+    ONE_GPU,
+    SLOW_INPUT
 };
 
 struct job {
@@ -24,6 +33,13 @@ struct job {
     float load, memory_share;
     enum behaviour behaviour;
     bool is_shared, fails;
+
+    /* With --varied; else 0. */
+    const struct workload *workload;
+    const char *state;         /* that it ends in, unless it completes or just fails */
+    float turn;                /* the share of its time after which its fault sets in */
+    uint32_t wait, time_limit; /* seconds; the first is how long its hosts stand idle before it */
+    uint16_t n_gpus;           /* on each host */
 };
 
 typedef ARRAY(uint32_t) number_list;
