@@ -122,7 +122,8 @@ static int add_runs(struct site *site, const struct invocation *invocation,
     return result < 0 ? cli_fail("%s", error.message) : 0;
 }
 
-static int write_index(const struct invocation *invocation, const char *folder, const char *rows)
+static int write_index(const struct invocation *invocation, const struct js_archive *archive,
+                       const char *folder, const char *rows)
 {
     static const struct option_spec filters[] = {LIST_FILTER_OPTIONS, LIST_ORDER_OPTIONS};
     const char *given[2 * COUNT_OF(filters) + 1] = {0}, **next = given;
@@ -136,7 +137,7 @@ static int write_index(const struct invocation *invocation, const char *folder, 
     char *path = path_in(folder, "index.html");
     int status = path ? output_file_open(&file, path) : EXIT_FAILURE;
     if (!status) {
-        site_write_index(file.output.stream, given, rows);
+        site_write_index(file.output.stream, archive, given, rows);
         status = output_file_close(&file, 0);
     }
     if (!status)
@@ -161,7 +162,7 @@ static int write_site(const struct invocation *invocation, struct js_archive *ar
     if (fclose(site->rows.out) != 0)
         status = cli_fail("out of memory");
     if (!status)
-        status = write_index(invocation, site->folder, rows);
+        status = write_index(invocation, archive, site->folder, rows);
     free(rows);
     if (!status && site->n_failures)
         return cli_fail("jobs that have no page: %zu", site->n_failures);

@@ -79,6 +79,16 @@ page_assets += render/page/assets/steps.js
 page_assets += render/page/assets/tasks.js
 page_assets += render/page/assets/timeline.js
 
+page_assets += render/page/assets/columns.js
+page_assets += render/page/assets/nodes.js
+page_assets += render/page/assets/overviews.js
+page_assets += render/page/assets/portal.css
+page_assets += render/page/assets/portal.js
+page_assets += render/page/assets/service.js
+page_assets += render/page/assets/subjects.js
+page_assets += render/page/assets/table.js
+page_assets += render/page/assets/usage.js
+
 nodist_render_librender_la_SOURCES = render/page/assets.c
 render/page/assets.c: $(page_assets) $(srcdir)/build-aux/embed-page Makefile
 	$(AM_V_GEN)$(MKDIR_P) render/page && \

@@ -6,7 +6,7 @@
 #include "base/text.h"
 #include "render/job/report.h"
 #include "render/page/page.h"
-#include "render/tables/overviews.h"
+#include "render/tables/nodes.h"
 
 #define WORDS(...) ((const char *const[]){__VA_ARGS__, NULL})
 
@@ -197,6 +197,22 @@ int api_top(struct request *request, struct js_error *error)
     return result;
 }
 
+int api_nodes(struct request *request, struct js_error *error)
+{
+    const char *const *options;
+    struct overview overview;
+    struct js_nodes *nodes;
+    if (start_table(request, &overview, error) ||
+        request_filter(request, WORDS("format", "cluster"), NULL, &options, error) ||
+        js_archive_nodes(request->archive, options, &nodes, error))
+        return -error->code;
+    for (size_t i = 0; js_nodes_problem(nodes, i); i++)
+        messages_problem(&request->messages, js_nodes_problem(nodes, i));
+    nodes_write(&overview, nodes);
+    js_nodes_free(nodes);
+    return 0;
+}
+
 /* ---- One subject ---- */
 
 int api_job(struct request *request, struct js_error *error)
@@ -229,14 +245,15 @@ int api_page(struct request *request, struct js_error *error)
     if (read_seconds(request, "from", &from, error) || read_seconds(request, "to", &to, error) ||
         request_find(request, &run, error))
         return -error->code;
-    int result = (js_run_get_info(run)->pruned ? js_run_summarize_briefly
-                                               : js_run_summarize)(run, &summary, error);
+    bool is_detail = from > 0 || to < INFINITY;
+    int result =
+        (js_run_get_info(run)->pruned || is_detail ? js_run_summarize_recent
+                                                   : js_run_summarize)(run, &summary, error);
     struct json json = {.out = request->out};
     json_open(&json, NULL, '{');
     if (!result)
-        result = from > 0 || to < INFINITY
-                     ? page_write_timeline(&json, run, summary, from, to, error)
-                     : job_page_write_data(&json, run, summary, &options, error);
+        result = is_detail ? page_write_timeline(&json, run, summary, from, to, error)
+                           : job_page_write_data(&json, run, summary, &options, error);
     json_close(&json, '}');
     js_summary_free(summary);
     js_run_unref(run);

@@ -10,6 +10,7 @@ int api_jobs(struct request *request, struct js_error *error);
 int api_audit(struct request *request, struct js_error *error);
 int api_usage(struct request *request, struct js_error *error);
 int api_top(struct request *request, struct js_error *error);
+int api_nodes(struct request *request, struct js_error *error);
 int api_job(struct request *request, struct js_error *error);
 int api_page(struct request *request, struct js_error *error);
 int api_library(struct request *request, struct js_error *error);

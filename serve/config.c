@@ -90,6 +90,7 @@ static const struct setting keys[] = {
     {"proxy_socket", offsetof(struct serve_config, proxy_socket), setting_read_text},
     {"proxy_group", offsetof(struct serve_config, proxy_group), setting_read_text},
     {"user_header", offsetof(struct serve_config, user_header), setting_read_text},
+    {"notice", offsetof(struct serve_config, notice), setting_read_text},
     {"staff_group", offsetof(struct serve_config, staff_groups), setting_read_names},
     {"staff_users", offsetof(struct serve_config, staff_users), setting_read_names},
     {"coordinator", offsetof(struct serve_config, coordinators), read_coordinator},

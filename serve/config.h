@@ -24,6 +24,7 @@ struct serve_config {
     const char *socket;
     const char *proxy_socket, *proxy_group; /* or NULL */
     const char *user_header;
+    const char *notice; /* for the top of the portal; or NULL */
     struct names staff_users, staff_groups;
     struct coordinators coordinators;
     bool slurm_coordinators, trust_accounting;

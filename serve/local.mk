@@ -16,6 +16,7 @@ serve_libserve_la_SOURCES =
 serve_libserve_la_SOURCES += serve/api.c serve/api.h
 serve_libserve_la_SOURCES += serve/body.c serve/body.h
 serve_libserve_la_SOURCES += serve/http.c serve/http.h
+serve_libserve_la_SOURCES += serve/portal.c serve/portal.h
 serve_libserve_la_SOURCES += serve/queue.c serve/queue.h
 serve_libserve_la_SOURCES += serve/request.c serve/request.h
 serve_libserve_la_SOURCES += serve/routes.c serve/routes.h

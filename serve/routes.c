@@ -6,6 +6,7 @@
 #include "base/quantity.h"
 #include "base/text.h"
 #include "serve/api.h"
+#include "serve/portal.h"
 
 #define JSON "application/json"
 #define JSON_LINES "application/x-ndjson"
@@ -17,12 +18,18 @@ static const struct route {
     const char *type;
     int (*answer)(struct request *request, struct js_error *error);
 } routes[] = {
+    {"/", ROLE_USER, "text/html; charset=utf-8", portal_index},
+    {"/portal.js", ROLE_USER, "text/javascript; charset=utf-8", portal_script},
+    {"/portal.css", ROLE_USER, "text/css; charset=utf-8", portal_style},
+    {"/portal/jobs", ROLE_USER, JSON, portal_jobs},
+    {"/portal/plots", ROLE_USER, JSON, portal_plots},
     {"/v1/me", ROLE_USER, JSON, api_me},
     {"/v1/status", ROLE_USER, JSON, api_status},
     {"/v1/jobs", ROLE_USER, JSON_LINES, api_jobs},
     {"/v1/audit", ROLE_USER, JSON_LINES, api_audit},
     {"/v1/usage", ROLE_USER, JSON_LINES, api_usage},
     {"/v1/top", ROLE_USER, JSON_LINES, api_top},
+    {"/v1/nodes", ROLE_STAFF, JSON_LINES, api_nodes},
     {"/v1/job", ROLE_USER, JSON, api_job},
     {"/v1/page", ROLE_USER, JSON, api_page},
     {"/v1/library", ROLE_USER, "application/octet-stream", api_library},

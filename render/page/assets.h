@@ -7,4 +7,8 @@ extern const unsigned char page_style_css[], page_findings_js[], page_picture_js
     page_timeline_js[], page_charts_js[], page_heat_js[], page_roofline_js[], page_job_js[],
     page_site_js[], page_flame_js[], page_report_js[];
 
+/* The job table, and the portal. */
+extern const unsigned char page_columns_js[], page_table_js[], page_portal_css[], page_service_js[],
+    page_usage_js[], page_nodes_js[], page_overviews_js[], page_subjects_js[], page_portal_js[];
+
 #endif

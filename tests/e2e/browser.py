@@ -8,6 +8,7 @@ from selenium import webdriver
 from selenium.webdriver.chrome.service import Service
 from selenium.webdriver.common.action_chains import ActionChains
 from selenium.webdriver.common.by import By
+from selenium.webdriver.common.keys import Keys
 from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
@@ -47,7 +48,7 @@ class Browser:
         )
         features = [{"name": "prefers-color-scheme", "value": theme}]
         self.driver.execute_cdp_cmd("Emulation.setEmulatedMedia", {"features": features})
-        self.driver.get(path.as_uri())
+        self.driver.get(path if isinstance(path, str) else path.as_uri())
         self.settle()
 
     def settle(self):
@@ -56,7 +57,7 @@ class Browser:
         )
 
     def wait(self, condition):
-        WebDriverWait(self.driver, 20).until(lambda _: condition())
+        WebDriverWait(self.driver, 60, 0.05).until(lambda _: condition())
 
     def complaints(self):
         """What the console has shown since the last call."""
@@ -65,8 +66,9 @@ class Browser:
     def requests(self):
         """The addresses that have been asked for since the last call."""
         events = [json.loads(e["message"])["message"] for e in self.driver.get_log("performance")]
+        ours = ("file:", "http:")
         sent = [e["params"] for e in events if e["method"] == "Network.requestWillBeSent"]
-        return [one["request"]["url"] for one in sent if one["documentURL"].startswith("file:")]
+        return [one["request"]["url"] for one in sent if one["documentURL"].startswith(ours)]
 
     def script(self, source, *arguments):
         return self.driver.execute_script(source, *arguments)
@@ -85,6 +87,29 @@ class Browser:
     def click(self, selector):
         self.reveal(selector).click()
         self.settle()
+
+    def type(self, selector, text):
+        """Replaces what a box holds, and presses Enter."""
+        self.script("document.querySelector(arguments[0]).value = ''", selector)
+        self.find(selector).send_keys(text, Keys.ENTER)
+        self.settle()
+
+    def download(self, selector, file):
+        """Clicks, and gives the text of the file that is saved."""
+        self.driver.execute_cdp_cmd(
+            "Browser.setDownloadBehavior", {"behavior": "allow", "downloadPath": str(file.parent)}
+        )
+        self.click(selector)
+        self.wait(lambda: file.exists() and file.stat().st_size)
+        return file.read_text()
+
+    def too_wide(self):
+        """What must be scrolled sideways, and the figures in a job table that are cut off."""
+        return self.script(
+            "const boxes = document.querySelectorAll('html, .scroll:has(.jobs), .jobs td.numeric');"
+            "return [...boxes].filter((box) => box.scrollWidth > box.clientWidth)"
+            ".map((box) => `${box.className}: ${box.innerText.slice(0, 40)}`)"
+        )
 
     def choose(self, selector, label):
         Select(self.reveal(selector)).select_by_visible_text(label)

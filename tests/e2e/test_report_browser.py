@@ -209,35 +209,6 @@ def write_site(answers, jobs):
     return site / "index.html"
 
 
-def test_a_site_sorts_searches_and_links(answers, browser):
-    jobs = [("9", "md", "u1", 0.95), ("10", "cfd", "u2", 0), ("100", "md big", "u2", 0.8)]
-    browser.open(write_site(answers, jobs))
-    browser.click("#sort-cpu_usage")
-    assert browser.texts("td.cpu_usage") == ["95%", "80%", "0%"]
-    browser.click("#sort-cpu_usage")
-    assert browser.texts("td.job") == ["10", "100", "9"]
-    browser.click("#sort-job")
-    assert browser.texts("td.job") == ["9", "10", "100"]
-    browser.click("#only-findings")
-    assert "10" in browser.texts("td.job") and "9" not in browser.texts("td.job")
-    browser.click("#only-findings")
-    browser.find("#search").send_keys("U2 md")
-    assert browser.texts("td.job") == ["100"] and browser.text("#count") == "1 of 3 jobs"
-    browser.find("td.job a").click()
-    browser.wait(lambda: browser.texts("h1 .name") == ["md big"])
-    browser.find("nav a").click()
-    browser.wait(lambda: browser.texts("h1") == ["Jobs"])
-
-
-def test_a_long_table_comes_in_parts_but_is_searched_whole(answers, browser):
-    browser.open(write_site(answers, [(str(1000 + i), f"name{i}.", "u", 1) for i in range(210)]))
-    assert len(browser.texts("td.job")) == 200
-    browser.click("#more")
-    assert len(browser.texts("td.job")) == 210
-    browser.find("#search").send_keys("name209.")
-    assert browser.texts("td.job") == ["1209"]
-
-
 def test_odd_ids_names_marks_and_hosts_stay_text(answers, browser):
     def shown(text):
         return text.replace("\x1b", r"\x1b").replace("\x07", r"\x07")

@@ -5,12 +5,12 @@
 export const pageData = JSON.parse(document.getElementById("data").textContent);
 
 /** The part of the URL after "#" holds the view, as names and values. */
-function urlParameters() {
+export function urlParameters() {
   return new URLSearchParams(location.hash.slice(1));
 }
 
 /** The link to a view. What is null, false or "" is left out. */
-function urlOf(parameters) {
+export function urlOf(parameters) {
   const given = Object.entries(parameters).filter(([, value]) => value || value === 0);
   return `#${new URLSearchParams(given)}`;
 }
@@ -128,6 +128,17 @@ export function quantity(value, unit) {
     .trim();
 }
 
+export function hoursText(hours) {
+  if (!Number.isFinite(hours)) return "unknown";
+  if (hours >= 99999.5) return quantity(hours, "");
+  if (hours > 0 && hours < 0.05) return "<0.1";
+  return hours.toLocaleString("en", { maximumFractionDigits: hours < 10 ? 1 : 0 });
+}
+
+export function percentText(share) {
+  return Number.isFinite(share) ? `${Math.round(100 * share)}%` : "unknown";
+}
+
 export const BOUNDS = {
   lower: { sign: "≥ ", name: "lower bound" },
   upper: { sign: "≤ ", name: "upper bound" },
@@ -160,6 +171,12 @@ export function dateTime(epochSeconds) {
   return local.toISOString().slice(0, 16).replace("T", " ");
 }
 
+/** The same, without this year's number or another year's time. */
+export function shortDateTime(epochSeconds) {
+  const text = dateTime(epochSeconds);
+  return text.startsWith(new Date().getFullYear()) ? text.slice(5) : text.slice(0, 10);
+}
+
 export function zoneName(epochSeconds) {
   const parts = new Intl.DateTimeFormat("en", { timeZoneName: "short" }).formatToParts(
     epochSeconds * 1000,
@@ -175,11 +192,17 @@ export function ruleTitle(rule) {
   return words.charAt(0).toUpperCase() + words.slice(1);
 }
 
+export function stateTone(state) {
+  return /^comp/i.test(state) ? "good" : /^(run|pend)/i.test(state) ? "info" : "bad";
+}
+
+export function stateText(state) {
+  return state.toLowerCase().replaceAll("_", " ");
+}
+
 export function stateBadge(run) {
   const state = run.running ? "running" : run.state;
-  if (!state) return null;
-  const tone = /^comp/i.test(state) ? "good" : /^(run|pend)/i.test(state) ? "info" : "bad";
-  return el(`span.badge.${tone}`, state.toLowerCase().replaceAll("_", " "));
+  return state && el(`span.badge.${stateTone(state)}`, stateText(state));
 }
 
 export function meter(share) {
