@@ -191,14 +191,14 @@ static bool is_number(const char *name)
 struct part_place job_steps_enter(struct job_steps *steps, struct part_place outer,
                                   const char *name)
 {
-    const struct part *step = job_steps_part(steps, outer.step);
-    if (!step && text_starts(name, "step_")) {
+    if (outer.step == NO_PART && text_starts(name, "step_")) {
         name += strlen("step_");
         if (is_number(name) || text_equal(name, "batch") || text_equal(name, "extern") ||
             text_equal(name, "interactive"))
             outer.step = find_or_add(steps, PART_STEP, NO_PART, name);
-    } else if (step && outer.rank == NO_PART && is_number(step->name) &&
-               text_starts(name, "task_") && is_number(name + strlen("task_"))) {
+    } else if (outer.step != NO_PART && outer.rank == NO_PART &&
+               is_number(steps->parts.items[outer.step].name) && text_starts(name, "task_") &&
+               is_number(name + strlen("task_"))) {
         outer.rank = find_or_add(steps, PART_TASK, outer.step, name + strlen("task_"));
     }
     return outer;
@@ -318,7 +318,7 @@ static void read_step(struct job_steps *steps, const struct job_reading *reading
 static void follow_part(struct job_steps *steps, const struct job_reading *reading,
                         struct part *part)
 {
-    const struct part *step = job_steps_part(steps, part->step);
+    const struct part *step = &steps->parts.items[part->step];
     if (reading->is_cut && !part->has_processes && !part->is_gone && step_exists(reading, step))
         return;
     part->is_gone = !part->is_found;

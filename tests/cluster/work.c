@@ -6,7 +6,6 @@
  *   mib=N       takes N MiB, 2 at a time   sleep=S    sleeps
  *   linger=     sleeps for half as long as it has run, so that the sampler looks once more
  */
-#define _GNU_SOURCE
 #include <err.h>
 #include <fcntl.h>
 #include <pthread.h>

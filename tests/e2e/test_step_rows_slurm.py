@@ -18,7 +18,9 @@ SECOND = 10**6
 
 
 def install_programs(folder):
-    subprocess.run(["gcc", "-O1", "-pthread", FILES / "work.c", "-o", folder / "work"], check=True)
+    subprocess.run(
+        ["gcc", "-D_GNU_SOURCE", "-pthread", FILES / "work.c", "-o", folder / "work"], check=True
+    )
     shutil.copy(FILES / "steps-job", folder)
 
 
@@ -77,9 +79,8 @@ def run_in_guest(request):
 @pytest.fixture(scope="module", params=[run_here, run_in_guest], ids=["v1", "v2"])
 def nodes(request):
     spool, job = request.param(request)
-    return [
-        Rows(spool / node, job, 1.2 if request.param is run_in_guest else 0.2) for node in NODES
-    ]
+    start_up = 5 if request.param is run_in_guest else 0.2
+    return [Rows(spool / node, job, start_up) for node in NODES]
 
 
 def cpu_time(row):
@@ -88,11 +89,12 @@ def cpu_time(row):
 
 def test_every_step_has_rows_and_they_add_up_to_the_job(nodes):
     first, second = nodes
-    assert first.step.keys() | second.step.keys() == {"batch", "0", "1", "2", "3", "4"}
+    # Under emulation, starting the step extern may take enough CPU time to give it rows.
+    assert {*first.step, *second.step} - {"extern"} == {"batch", "0", "1", "2", "3", "4"}
     for node in nodes:
         assert all("ended" in row for row in [*node.step.values(), *node.rank.values()])
         total = sum(map(cpu_time, node.step.values()))
-        assert total == pytest.approx(cpu_time(node.job[""]), rel=0.1, abs=0.3)
+        assert total == pytest.approx(cpu_time(node.job[""]), abs=0.3 + node.start_up / 5)
         assert not any(device.startswith("batch/") for device in node.rank)
 
 
@@ -112,6 +114,8 @@ def test_each_rank_has_its_own_figures_under_slurms_number(nodes):
             assert 20 * MIB < rank["resident"] < 30 * MIB
             assert rank["threads"] == 1 and node.program("0", number) == "solver"
         step = node.step["0"]
+        of_ranks = sum(node.rank[f"0/{n}"]["cpu_time"] for n in numbers)
+        assert of_ranks / SECOND < cpu_time(step) + 0.05
         assert step["write_calls"] == sum(node.rank[f"0/{n}"]["write_calls"] for n in numbers)
         assert step["cpus"] == 2 and 19 * MIB < step["used_max"] < 60 * MIB
         assert step["oom_kills"] == 0 and node.program("0") == "solver"
