@@ -4,15 +4,16 @@
 
 #include "jobstats.h"
 
-/* Until the steady time `deadline`; false if that came first. A run that ended before
- * `ended_after` is an earlier one with the same id, and does not count. */
-bool wait_for_job(struct js_archive *archive, const char *job, int64_t ended_after,
-                  int64_t deadline);
+/* What the scheduler knows of it, if anything. */
+struct expected {
+    int64_t ended_after; /* a run that ended before this is an earlier one with the same id */
+    unsigned n_tasks;    /* of an array; accounting learns of them one by one */
+};
 
-static inline bool run_is_earlier(const struct js_run *run, int64_t ended_after)
-{
-    const struct js_run_info *info = js_run_get_info(run);
-    return !info->running && info->end && info->end < ended_after;
-}
+bool run_is_expected(const struct js_run *run, struct expected expected);
+
+/* Until the steady time `deadline`; false if that came first. */
+bool wait_for_job(struct js_archive *archive, const char *job, struct expected expected,
+                  int64_t deadline);
 
 #endif

@@ -157,8 +157,14 @@ static int write_digest(struct notify *notify, struct notice *notice, const void
     struct js_run *run;
     wasteful_list largest = {0};
     int result = js_archive_list(notice->view, filter, &list, notify->error);
-    while (result >= 0 && (result = js_list_next(list, &run, notify->error)) > 0)
+    size_t n_seen = 0;
+    for (; result >= 0 && (result = js_list_next(list, &run, notify->error)) > 0; n_seen++)
         result = take_job(notify, notice, run, &largest);
+    if (!result && !n_seen && notice->until - notice->since == notify->config.period)
+        messages_warn(
+            notify->options.messages,
+            "no job of the period is proven to be %.300s's; see trust_accounting in [serve]",
+            notice->user);
     for (size_t i = 0; i < largest.count; i++) {
         write_job(notice, &largest.items[i]);
         release(&largest.items[i]);

@@ -163,7 +163,6 @@ int notify_user(struct notify *notify, enum mail_kind kind, const char *user,
                             .until = kind == MAIL_WARNING ? notify->now : notify->until};
     notice.since = told > notice.until - config->period ? told : notice.until - config->period;
     if (is_listed(&config->exempt_users, user) ||
-        notice.since >= notice.until + (kind == MAIL_WARNING) ||
         !has_cooled(told, notice.until,
                     kind == MAIL_WARNING ? config->warning_cool_down : config->cool_down))
         return 0;

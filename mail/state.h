@@ -1,4 +1,4 @@
-/* Who has been told what: a journal, which docs/formats.md describes. A mail is entered before it
+/* Who has been told what: a journal, which docs/mail.md describes. A mail is entered before it
  * goes to sendmail, so that it is never sent twice, whenever the program dies. */
 #ifndef MAIL_STATE_H
 #define MAIL_STATE_H

@@ -1,4 +1,5 @@
 /* Slurm's end-of-job mail, with the report in it. scripts/slurm-mail runs this. */
+#include <limits.h>
 #include <math.h>
 #include <signal.h>
 #include <stddef.h>
@@ -45,7 +46,7 @@ static int take_place(double n_places)
 
 /* Anyone may be named with --mail-user, so the report holds only what the job's owner may see. */
 static int write_report(FILE *out, const struct invocation *invocation, const char *job,
-                        int64_t ended_after, int64_t deadline)
+                        struct expected expected, int64_t deadline)
 {
     struct js_archive *archive = NULL, *view = NULL;
     struct js_run *run = NULL;
@@ -57,11 +58,11 @@ static int write_report(FILE *out, const struct invocation *invocation, const ch
             js_archive_narrow(archive, cli_option(invocation, "owner"), NULL, &view, &error),
             &error);
     if (!status) {
-        options.wait_ran_out = !wait_for_job(view, job, ended_after, deadline);
+        options.wait_ran_out = !wait_for_job(view, job, expected, deadline);
         status = cli_status(js_archive_find(view, job, &run, &error), &error);
     }
-    if (!status && run_is_earlier(run, ended_after))
-        status = cli_fail("only an earlier run of job %s has arrived", job);
+    if (!status && !run_is_expected(run, expected))
+        status = cli_fail("only an earlier run, or only some tasks, of job %s have arrived", job);
     if (!status)
         status = cli_status(job_write(out, run, &options, &cli_messages, &error), &error);
     js_run_unref(run);
@@ -71,21 +72,18 @@ static int write_report(FILE *out, const struct invocation *invocation, const ch
 }
 
 static char *make_body(const struct invocation *invocation, const struct mail_config *config,
-                       const char *job, double run_time)
+                       const char *job, struct expected expected)
 {
     char *body = NULL;
     size_t size;
     FILE *out = memory_stream_open(&body, &size);
     if (!out)
         return NULL;
-    int64_t ended_after = isnan(run_time) || text_starts(job, "array:")
-                              ? 0
-                              : clock_wall() - llround(run_time + CLOCK_SLACK) * NS_PER_SECOND;
     int place = take_place(config->max_waiting);
     if (place < 0)
         cli_warn("job %s's mail has no report, as max_waiting others are being made", job);
-    if (place < 0 || write_report(out, invocation, job, ended_after,
-                                  clock_steady() + config->wait * NS_PER_SECOND))
+    if (place < 0 ||
+        write_report(out, invocation, job, expected, clock_steady() + config->wait * NS_PER_SECOND))
         fprintf(out, "There was no report for this mail. If the job ran, try `jobstats %s`.\n",
                 job);
     else
@@ -103,9 +101,13 @@ static int mail(const struct invocation *invocation)
     struct message message = {invocation->arguments[1], invocation->arguments[0], NULL};
     const char *owner = cli_option(invocation, "owner");
     double run_time = NAN;
+    struct expected expected = {0};
     char job[32];
-    if (cli_duration(invocation, "run-time", 0, 1e9, &run_time))
+    if (cli_duration(invocation, "run-time", 0, 1e9, &run_time) ||
+        cli_number(invocation, "tasks", 0, UINT_MAX, &expected.n_tasks))
         return EXIT_USAGE;
+    if (!isnan(run_time))
+        expected.ended_after = clock_wall() - llround(run_time + CLOCK_SLACK) * NS_PER_SECOND;
     if (!owner || !*owner)
         return cli_fail_usage(invocation, "mail needs --owner");
     if (!read_job(message.subject, job, sizeof job))
@@ -115,7 +117,7 @@ static int mail(const struct invocation *invocation)
     struct js_error error;
     char *body = NULL;
     int result = mail_config_read(&config, cli_option(invocation, "config"), &error);
-    if (!result && !(message.body = body = make_body(invocation, &config, job, run_time)))
+    if (!result && !(message.body = body = make_body(invocation, &config, job, expected)))
         result = error_no_memory(&error);
     if (!result && cli_option(invocation, "send"))
         result = message_send(&config, &message, &error);
@@ -136,6 +138,7 @@ const struct command mail_command = {
         (const struct option_spec[]){
             {"owner", 0, "USER", "whose job it is; the mail holds only what they may see"},
             {"run-time", 0, "DURATION", "it ran for this long until now; pass over earlier runs"},
+            {"tasks", 0, "N", "its array has this many tasks; give no report on fewer"},
             {"send", 0, NULL, "send the mail, and do not just print it"},
             {0},
         },

@@ -36,7 +36,8 @@ static int show(const struct invocation *invocation)
     for (size_t i = 0; i < invocation->n_arguments && status != EXIT_USAGE; i++) {
         const char *job = invocation->arguments[i];
         struct js_run *run = NULL;
-        options.wait_ran_out = deadline && !wait_for_job(archive, job, 0, deadline);
+        options.wait_ran_out =
+            deadline && !wait_for_job(archive, job, (struct expected){0}, deadline);
         int failure = cli_find_subject(invocation, archive, job, &run);
         options.with_array_from = !failure && has_id_of_array(run, job) ? archive : NULL;
         if (failure || cli_status((is_seff ? job_write_seff : job_write)(stdout, run, &options,

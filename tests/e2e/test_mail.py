@@ -6,6 +6,7 @@ import re
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from made_job import GIB, Host, clock, with_gpus
@@ -13,6 +14,7 @@ from mail_sink import Sink, start_server, write_script
 from sampled_node import eventually
 from tacc_writer import T0, Answers, write
 from test_formats import FORMATS
+from test_kept_sacct import Sacct
 
 HOUR, DAY = 3600, 86400
 IDLE, BUSY = [0.1] * 4, [1] * 4
@@ -30,6 +32,7 @@ class Site(Answers):
         self.config, self.state = folder / "jobstats.conf", folder / "state/sent"
         self.config.write_text(
             f"[archive]\npath = {self.path}\n[serve]\nslurm_coordinators = no\n"
+            "trust_accounting = yes\n"
             f"[mail]\nsendmail = {sink.sendmail}\nstate = {self.state.parent}\n"
             "from = hpc@example.org\ndomain = example.org\nmin_core_hours = 5\n"
         )
@@ -77,12 +80,10 @@ class Site(Answers):
         (self.folder / "mail").mkdir(exist_ok=True)
         (self.folder / f"mail/{name}.txt").write_bytes(data)
 
-    def use_sacct(self, monkeypatch, script):
-        monkeypatch.setenv("PATH", f"{self.folder}:{os.environ['PATH']}")
+    def use_sacct(self, monkeypatch):
+        monkeypatch.setenv("PATH", f"{self.folder}/bin:{os.environ['PATH']}")
         (self.path / "accounting").unlink()
-        lines = [self.rows[0].keys(), *(one.values() for one in self.rows)]
-        (self.folder / "rows").write_text("".join("|".join(map(str, x)) + "\n" for x in lines))
-        write_script(self.folder / "sacct", f"cd {self.folder}\n{script}")
+        Sacct(self.folder / "bin").knows(*self.rows)
         self.set("[archive]", "accounting = sacct", "[mail]")
 
 
@@ -173,8 +174,11 @@ def test_an_arrays_advice_suits_its_tasks_from_before_the_period(
     for task in 2, 3:
         cells = {"JobIDRaw": 100 + task, "ReqMem": "40G", "Submit": site.rows[0]["Submit"]}
         site.add(f"9_{task}", host=Host(IDLE, GIB), **cells)
-    of_job = "exit 1" if sacct_fails else "cat rows"
-    site.use_sacct(monkeypatch, f'case "$*" in *--jobs*) {of_job};; *) grep -v ^9_1 rows;; esac')
+    site.use_sacct(monkeypatch)
+    if sacct_fails:
+        sacct = site.folder / "bin/sacct"
+        sacct.write_text(sacct.read_text() + 'sys.exit("--jobs" in given)
+')
     site.send(status=int(sacct_fails))
     if sacct_fails:
         assert not sink.take() and "no mail could be made for ada: sacct" in site.stderr
@@ -393,7 +397,7 @@ def test_it_returns_at_once_and_the_mail_waits_for_this_runs_samples(site, sink,
     site.set("wait = 50s", "max_waiting = 1")
     subject = f"Slurm Job_id=7 Name={ODD_NAME[:200]} Ended"
     mailprog(subject, "ada,friend@example.net", JOB_RUN_TIME="02:00:00")
-    eventually(lambda: "jobstats-mail-0" in open("/proc/net/unix").read())  # noqa: SIM115
+    eventually(lambda: "jobstats-mail-0" in Path("/proc/net/unix").read_text())
     mailprog("Slurm Job_id=8 Name=crowded Ended")
     assert "There was no report" in next_mail(sink).text
 
@@ -419,6 +423,13 @@ def test_an_arrays_mail_waits_for_every_task(site, sink, mailprog):
     assert site.run("show", "array:9") in next_mail(sink).text
 
 
+def test_there_is_no_advice_on_a_part_of_an_array(site, sink, mailprog):
+    site.add("9_1", JobIDRaw=101, ago=1)
+    site.set("wait = 0")
+    mailprog("Slurm Array Summary Job_id=9_* (9) Name=melt Ended", ARRAY_TASK_COUNT="2")
+    assert next_mail(sink).text.startswith("There was no report")
+
+
 def test_the_mail_holds_only_what_the_owner_may_see(site, sink, mailprog):
     site.add(7, "bob", ago=1, JobName="secret")
     site.set("wait = 0")
@@ -442,12 +453,8 @@ def test_what_is_no_address_is_replaced_by_the_owner(site, mailprog, address):
 def test_the_plain_mail_goes_if_jobstats_fails(site, mailprog, fault):
     site.add(7, ago=1)
     killer = write_script(site.folder / "killer", "kill -KILL $(ps -o ppid= -p $PPID)")
-    faults = {
-        "config": "what",
-        "sendmail": "sendmail = /bin/false",
-        "killed": f"sendmail = {killer}",
-    }
-    site.set(faults.get(fault, ""))
+    faults = {"config": "what", "sendmail": "sendmail = /bin/false"}
+    site.set({**faults, "killed": f"sendmail = {killer}"}.get(fault, ""))
     subject = "Another Slurm's words" if fault == "subject" else "Slurm Job_id=7 Name=x Ended"
     mailprog(subject)
     assert plain_mail(site) == ["-s", subject, "ada"]

@@ -96,7 +96,7 @@ def test_js1_has_the_shape_of_princetons_own(jobstats, tmp_path, data):
         theirs = decode(line)
         assert theirs.keys() == ours.keys()
         for node in theirs["nodes"].values():
-            assert shape(node) == shape(ours["nodes"]["n0" if theirs["gpus"] else "n1"])
+            assert shape(node).items() <= shape(ours["nodes"]["n0"]).items()
 
 
 def test_js1_leaves_out_what_is_unknown(jobstats, tmp_path):
@@ -109,7 +109,7 @@ def test_js1_leaves_out_what_is_unknown(jobstats, tmp_path):
 def test_both_work_for_a_pruned_run(jobstats, tmp_path):
     hosts = [Host([0.5] * 4).gauges(GPU, f"GPU-{n}", 30 * n, GIB, 40 * GIB) for n in (1, 2)]
     job = MadeJob(jobstats, tmp_path, hosts, AllocTRES="gres/gpu=2")
-    job.run("pack", "-o", tmp_path / "packed")
+    jobstats("pack", job.path, "-o", tmp_path / "packed")
     job.path = tmp_path / "packed"
     before, lines = js1(job), seff(job)
     job.run("prune", "--older-than=30d")

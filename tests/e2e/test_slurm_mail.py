@@ -46,7 +46,7 @@ def test_slurms_mail_has_the_report(mailing):
     script = f"{cluster.prefix}/bin/jobstatsd mark 'é mark'; sleep 1; exit 3"
     job = cluster.submit(script, "-N2", "--mail-type=BEGIN,FAIL", to, "--job-name=-x 雪")
     array = cluster.submit("sleep 1", "--array=1-2", "--mail-type=END", to)
-    eventually(lambda: sink.count() == 3, timeout=120)
+    eventually(lambda: sink.count() == 3, timeout=60)
     mails = sink.take()
     assert {mail["Envelope"] for mail in mails} == {"ada@example.net"}
 

@@ -24,6 +24,11 @@ TESTS += tests/fuzz-settings
 tests_fuzz_settings_SOURCES = tests/fuzz/settings.c
 tests_fuzz_settings_LDADD = tests/libfuzz.la reader/libreader.la daemon/libdaemon.la
 
+check_PROGRAMS += tests/fuzz-mail
+TESTS += tests/fuzz-mail
+tests_fuzz_mail_SOURCES = tests/fuzz/mail.c
+tests_fuzz_mail_LDADD = tests/libfuzz.la mail/libmail.la render/librender.la reader/libreader.la
+
 check_PROGRAMS += tests/fuzz-words
 TESTS += tests/fuzz-words
 tests_fuzz_words_SOURCES = tests/fuzz/words.c
