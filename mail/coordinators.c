@@ -32,9 +32,8 @@ static int write_account(struct notify *notify, struct notice *notice, const cha
     const struct js_usage_row *row;
     int result = js_archive_usage(notice->view, filter, "user", &usage, notify->error);
     if (result >= 0 && js_usage_row(usage, 0)) {
-        if (notice->count++)
-            screen_line(screen, 0, 0, 1);
-        screen_line(screen, 0, 0, 1);
+        notice->count++;
+        notice_paragraph(notice, 1);
         screen_print(screen, "Account %s", account);
         screen_line(screen, 2, 2, 1);
         screen_print(screen, "%-*s%8s %12s %10s %11s %10s", NAME_WIDTH, "user", "jobs",

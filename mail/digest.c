@@ -171,8 +171,7 @@ static int write_digest(struct notify *notify, struct notice *notice, const void
     }
     if (notice->count > largest.count) {
         size_t more = notice->count - largest.count;
-        screen_line(&notice->details, 0, 0, 1);
-        screen_line(&notice->details, 0, 0, 2);
+        notice_paragraph(notice, 2);
         screen_print(&notice->details, "`jobstats audit --me` also lists the other %zu job%s.",
                      more, plural(more));
     }

@@ -77,15 +77,21 @@ void notice_add_waste(struct notice *notice, struct waste waste)
     notice->waste.gpu_hours += fmax(waste.gpu_hours, 0);
 }
 
+void notice_paragraph(struct notice *notice, size_t most_lines)
+{
+    screen_end_line(&notice->details);
+    fputs(notice->has_details ? "\n" : "", notice->details.out);
+    notice->has_details = true;
+    screen_line(&notice->details, 0, 4, most_lines);
+}
+
 void notice_job(struct notice *notice, const struct js_run *run, struct waste waste)
 {
     struct screen *screen = &notice->details;
     const struct js_run_info *info = js_run_get_info(run);
     const char *name = js_run_fact(run, "name");
     char id[300];
-    if (screen->n_lines)
-        screen_line(screen, 0, 0, 1);
-    screen_line(screen, 0, 4, 3);
+    notice_paragraph(notice, 3);
     screen_print(screen, "Job %s", job_id(run, id, sizeof id));
     if (info->cluster)
         screen_print(screen, " on %s", info->cluster);

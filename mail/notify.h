@@ -43,6 +43,7 @@ struct notice {
     struct js_archive *view;
     int64_t since, until; /* epoch seconds */
     struct screen details;
+    bool has_details;
     size_t count; /* of jobs or accounts; with none there is no mail */
     struct waste waste;
     struct names keys; /* for the state */
@@ -60,6 +61,9 @@ int notify_pass_over(struct notify *notify, const char *what, const char *name, 
 
 bool notify_is_exempt(const struct notify *notify, const struct js_run *run);
 void notice_add_waste(struct notice *notice, struct waste waste);
+
+/* Starts a paragraph of the details, which is cut off after so many lines. */
+void notice_paragraph(struct notice *notice, size_t most_lines);
 
 /* A job's first line, and a finding below it. `advice` may be "". */
 void notice_job(struct notice *notice, const struct js_run *run, struct waste waste);

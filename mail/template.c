@@ -25,9 +25,9 @@ static const struct {
     {"digest",
      {"Your jobs left {waste} unused",
       "Hello {user},\n\n"
-      "Your jobs that ended from {since} to {until} left about\n"
-      "{waste} unused. Jobs that ask only for what\n"
-      "they need often start sooner. These have the most to gain:\n\n"
+      "From {since} to {until}, your jobs left about {waste} unused.\n\n"
+      "Jobs that ask only for what they need often start sooner. These have the most\n"
+      "to gain:\n\n"
       "{details}\n"
       "For a job's whole report, run `jobstats JOB` on a login node.\n"}},
     {"warning",

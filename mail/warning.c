@@ -104,8 +104,7 @@ static int write_warning(struct notify *notify, struct notice *notice, const voi
     int result = each_troubled_run(notify, notice->view, add_job, notice);
     if (notice->count > MOST_JOBS) {
         size_t more = notice->count - MOST_JOBS;
-        screen_line(&notice->details, 0, 0, 1);
-        screen_line(&notice->details, 0, 0, 2);
+        notice_paragraph(notice, 2);
         screen_print(&notice->details, "`jobstats top --me` also lists the other %zu job%s.", more,
                      plural(more));
     }

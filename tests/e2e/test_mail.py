@@ -127,6 +127,7 @@ def test_a_digest_has_the_users_largest_waste_once(site, sink):
     assert ada["Subject"] == "Your jobs left 26 core-hours unused"
     assert (jobs_in(ada.text), jobs_in(bob.text)) == (["2", "3"], ["6"])
     assert "#SBATCH --mem=" in ada.text and "the other 1 job." in ada.text
+    assert "\n\nJob 3 " in ada.text and "\n\n\n" not in ada.text
     assert "secret" not in ada.text and "secret" in bob.text
     site.send()
     assert not sink.take() and site.run("notify") == ""
@@ -177,8 +178,7 @@ def test_an_arrays_advice_suits_its_tasks_from_before_the_period(
     site.use_sacct(monkeypatch)
     if sacct_fails:
         sacct = site.folder / "bin/sacct"
-        sacct.write_text(sacct.read_text() + 'sys.exit("--jobs" in given)
-')
+        sacct.write_text(sacct.read_text() + 'sys.exit("--jobs" in given)\n')
     site.send(status=int(sacct_fails))
     if sacct_fails:
         assert not sink.take() and "no mail could be made for ada: sacct" in site.stderr

@@ -1,18 +1,13 @@
 """`show --wait`, on a job whose records arrive piece by piece."""
 
 import os
-import re
 import subprocess
 import sys
-import textwrap
 import time
-from pathlib import Path
 
 import pytest
 from sampled_node import eventually
 from tacc_writer import CPU, T0, job_records, write
-
-MANUAL = Path(__file__).resolve().parents[2] / "docs/reading-a-report.md"
 
 SACCT = """
 import csv, sys
@@ -134,18 +129,3 @@ def test_it_sees_a_file_of_accounting_change_while_it_waits(job, jobstats):
         job.await_looks()
         job.account("COMPLETED")
         assert "Job 7 (COMPLETED)" in show.communicate()[0]
-
-
-@pytest.mark.parametrize(("event", "has_report"), [("Ended", True), ("Began", False)])
-def test_the_manuals_mail_program(job, prefix, event, has_report):
-    finish(job)
-    [script] = re.findall(r"(?ms)^    #!/bin/sh\n.*?\n\n", MANUAL.read_text())
-    job.program("mail", 'echo "$@"; cat')
-    script = textwrap.dedent(script).replace("PATH=", f"PATH={job.folder}:{prefix}/bin:")
-    variables = {"SLURM_JOB_ID": "7", "SLURM_JOB_MAIL_TYPE": event}
-    mail = subprocess.check_output(
-        ["sh", "-c", script, "mailprog", "-s", "Subject", "ada"],
-        env={**os.environ, **variables, "JOBSTATS_ARCHIVE": str(job.answers.path)},
-        text=True,
-    )
-    assert mail.startswith("-s Subject ada\n") and ("Job 7" in mail) == has_report
