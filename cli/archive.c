@@ -8,6 +8,7 @@
 #include "base/text.h"
 #include "cli/cli.h"
 #include "render/job/facts.h"
+#include "serve/config.h"
 
 static const char *option_or_variable(const struct invocation *invocation, const char *option,
                                       const char *variable)
@@ -50,6 +51,7 @@ static bool add_options(const struct invocation *invocation, struct arena *memor
            add_option(options, "cluster", cli_option(invocation, "cluster")) &&
            add_option(options, "index",
                       option_or_variable(invocation, "index", "JOBSTATS_INDEX")) &&
+           add_option(options, "owners", invocation->owners) &&
            add_option(options, "threads", cli_option(invocation, "threads")) &&
            ARRAY_PUSH(*options, NULL);
 }
@@ -104,6 +106,17 @@ int cli_open_archive(const struct invocation *invocation, struct js_archive **ar
 {
     return open_with(invocation, js_archive_open_configured,
                      option_or_variable(invocation, "archive", "JOBSTATS_ARCHIVE"), archive);
+}
+
+int cli_open_for_viewers(const struct invocation *invocation, struct js_archive **archive)
+{
+    struct invocation strict = *invocation;
+    struct serve_config config = {0};
+    struct js_error error;
+    int result = serve_config_read(&config, cli_option(invocation, "config"), &error);
+    strict.owners = config.trust_accounting ? "any" : "proven";
+    serve_config_free(&config);
+    return result < 0 ? cli_status(result, &error) : cli_open_archive(&strict, archive);
 }
 
 int cli_find_run(struct js_archive *archive, const char *job, struct js_run **run)

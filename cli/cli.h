@@ -29,6 +29,7 @@ struct invocation {
     size_t n_arguments;
     struct given_option *given;
     size_t n_given;
+    const char *owners; /* the archive's option of that name, or NULL */
 };
 
 /* Which of the shared options do something. The rest are accepted, but left out of the help. */
@@ -83,6 +84,9 @@ int cli_check_schemas(const struct invocation *invocation, struct js_error *erro
 /* The archive from --archive, $JOBSTATS_ARCHIVE or the config file. 0, or an exit status after
  * a message. */
 int cli_open_archive(const struct invocation *invocation, struct js_archive **archive);
+
+/* The same, to be narrowed: it believes in a job's owner only where the service would. */
+int cli_open_for_viewers(const struct invocation *invocation, struct js_archive **archive);
 
 /* The same for a given path, or for none. */
 int cli_open_path(const struct invocation *invocation, const char *path,

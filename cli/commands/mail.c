@@ -52,7 +52,7 @@ static int write_report(FILE *out, const struct invocation *invocation, const ch
     struct js_run *run = NULL;
     struct js_error error;
     struct report_options options = {.format = FORMAT_TEXT};
-    int status = cli_open_archive(invocation, &archive);
+    int status = cli_open_for_viewers(invocation, &archive);
     if (!status)
         status = cli_status(
             js_archive_narrow(archive, cli_option(invocation, "owner"), NULL, &view, &error),

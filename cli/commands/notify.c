@@ -13,7 +13,7 @@ static int notify(const struct invocation *invocation)
                                      .messages = &cli_messages};
     struct js_archive *archive;
     struct js_error error;
-    int status = cli_open_archive(invocation, &archive);
+    int status = cli_open_for_viewers(invocation, &archive);
     if (status)
         return status;
     signal(SIGCHLD, SIG_DFL); /* if it is ignored, children cannot be waited for */

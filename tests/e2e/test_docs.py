@@ -180,6 +180,7 @@ class Desk:
         (folder / "jobstats.conf").write_text(
             f"[daemon]\nspool = {folder}/spool\nroot = {folder}/node\nsources = cpu\n"
             f"[archive]\npath = {folder}/records\n"
+            f"[serve]\nslurm_coordinators = no\n[mail]\nstate = {folder}/notified\n"
         )
         self.environment = {
             **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},

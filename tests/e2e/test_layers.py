@@ -20,7 +20,7 @@ MAY_USE = {
     "reader": "base record store jobstats.h",
     "serve": "base render jobstats.h",
     "mail": "base render serve jobstats.h",
-    "cli": "base record render probes mail jobstats.h",
+    "cli": "base record render probes mail serve jobstats.h",
 }
 
 

@@ -157,6 +157,13 @@ def test_exemptions_hold_for_digests_and_warnings(site, sink):
     assert sink.readers() == ["ada", "ada"]
 
 
+def test_owners_need_the_same_proof_as_for_the_service(site, sink):
+    site.add(1)
+    site.set("[serve]", "trust_accounting = no")
+    site.send()
+    assert not sink.take() and "proven to be ada's; see trust_accounting" in site.stderr
+
+
 def test_a_rehearsal_mails_only_staff_and_records_nothing(site, sink):
     site.add(1)
     site.send("--rehearse", "staff@example.net")
@@ -369,11 +376,13 @@ def test_a_mistake_stops_all_mail(site, sink, template, setting, message):
 def mailprog(site, prefix):
     """Calls it as slurmctld does. What goes to `mail` is added to the file `plain`."""
     plain = write_script(site.folder / "plain-mail", f'printf "%s\\0" "$@" >>{site.folder}/plain')
+    logger = write_script(site.folder / "logger", f'echo "$@" >>{site.folder}/log')
 
     def call(subject, address="ada", kind="Ended", **variables):
         variables = {"JOB_USER": "ada", "CLUSTER_NAME": "east", "JOB_MAIL_TYPE": kind, **variables}
         environment = {f"SLURM_{name}": value for name, value in variables.items()}
         environment |= {"JOBSTATS_CONFIG": site.config, "JOBSTATS_MAIL": plain}
+        environment["JOBSTATS_LOGGER"] = logger
         command = [prefix / "libexec/jobstats/slurm-mail", "-s", subject, address]
         subprocess.run(command, env=environment, capture_output=True, check=True, timeout=30)
 
@@ -449,12 +458,20 @@ def test_what_is_no_address_is_replaced_by_the_owner(site, mailprog, address):
     assert plain_mail(site)[2] == "ada"
 
 
-@pytest.mark.parametrize("fault", ["config", "sendmail", "killed", "subject"])
+@pytest.mark.parametrize("fault", ["config", "sendmail", "killed", "stopped", "subject"])
 def test_the_plain_mail_goes_if_jobstats_fails(site, mailprog, fault):
     site.add(7, ago=1)
-    killer = write_script(site.folder / "killer", "kill -KILL $(ps -o ppid= -p $PPID)")
-    faults = {"config": "what", "sendmail": "sendmail = /bin/false"}
-    site.set({**faults, "killed": f"sendmail = {killer}"}.get(fault, ""))
+    # The second is as systemd stops a service. The waiting mail has a session of its own.
+    kills = {
+        "killed": "kill -KILL $(ps -o ppid= -p $PPID)",
+        "stopped": "kill -TERM $(ps -o pid= -s $(ps -o sid= -p $$))",
+    }
+    if fault in kills:
+        site.set(f"sendmail = {write_script(site.folder / 'killer', kills[fault])}")
+    site.set({"config": "what", "sendmail": "sendmail = /bin/false"}.get(fault, ""))
     subject = "Another Slurm's words" if fault == "subject" else "Slurm Job_id=7 Name=x Ended"
     mailprog(subject)
     assert plain_mail(site) == ["-s", subject, "ada"]
+    if fault == "sendmail":
+        log = site.folder / "log"
+        eventually(lambda: log.exists() and "/bin/false failed with status 1" in log.read_text())

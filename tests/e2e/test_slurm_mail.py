@@ -30,6 +30,7 @@ def mailing(prefix, tmp_path):
         mail_sink.write_script(
             tmp_path / "bin/mailprog",
             f"export JOBSTATS_CONFIG={INSIDE}/etc/jobstats.conf JOBSTATS_MAIL={INSIDE}/bin/mail\n"
+            "export JOBSTATS_LOGGER=true\n"
             f'exec {prefix}/libexec/jobstats/slurm-mail "$@"',
         )
         cluster.boot()
