@@ -79,11 +79,12 @@ static char *make_body(const struct invocation *invocation, const struct mail_co
     FILE *out = memory_stream_open(&body, &size);
     if (!out)
         return NULL;
+    int64_t wait = cli_option(invocation, "send") ? config->wait : 0;
     int place = take_place(config->max_waiting);
     if (place < 0)
         cli_warn("job %s's mail has no report, as max_waiting others are being made", job);
     if (place < 0 ||
-        write_report(out, invocation, job, expected, clock_steady() + config->wait * NS_PER_SECOND))
+        write_report(out, invocation, job, expected, clock_steady() + wait * NS_PER_SECOND))
         fprintf(out, "There was no report for this mail. If the job ran, try `jobstats %s`.\n",
                 job);
     else
@@ -139,7 +140,8 @@ const struct command mail_command = {
             {"owner", 0, "USER", "whose job it is; the mail holds only what they may see"},
             {"run-time", 0, "DURATION", "it ran for this long until now; pass over earlier runs"},
             {"tasks", 0, "N", "its array has this many tasks; give no report on fewer"},
-            {"send", 0, NULL, "send the mail, and do not just print it"},
+            {"send", 0, NULL,
+             "wait for the last samples and send the mail, and do not just print it"},
             {0},
         },
     .fewest_arguments = 2,

@@ -180,7 +180,8 @@ class Desk:
         (folder / "jobstats.conf").write_text(
             f"[daemon]\nspool = {folder}/spool\nroot = {folder}/node\nsources = cpu\n"
             f"[archive]\npath = {folder}/records\n"
-            f"[serve]\nslurm_coordinators = no\n[mail]\nstate = {folder}/notified\n"
+            f"[serve]\nslurm_coordinators = no\ntrust_accounting = yes\n"
+            f"[mail]\nstate = {folder}/notified\n"
         )
         self.environment = {
             **{name: value for name, value in os.environ.items() if name.endswith("SAN_OPTIONS")},
