@@ -65,7 +65,7 @@ class Service:
         self.socket = folder / "proxy"
         (folder / "conf").write_text(
             f"[serve]\nsocket = {folder}/users\nproxy_socket = {self.socket}\nstaff_users = staff\n"
-            "slurm_coordinators = no\nuser_rate = 100000\n"
+            "coordinator = boss a010\nslurm_coordinators = no\nuser_rate = 100000\n"
         )
         command = [build / "install/bin/jobstats-serve", "--config", folder / "conf"]
         environment = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
@@ -100,13 +100,13 @@ class Service:
 
     def table_cost(self, user: str) -> float:
         before = self.cpu_seconds()
-        if not self.jobs(user):
-            sys.exit(f"{user} has no jobs")
+        if bool(self.jobs(user)) == (user == "newcomer"):
+            sys.exit(f"{user} has the wrong jobs")
         return self.cpu_seconds() - before
 
 
 def judge(what: str, text: str, holds: bool) -> bool:
-    print(f"{what:28} {text}{'' if holds else '  OVER'}", flush=True)
+    print(f"{what:30} {text}{'' if holds else '  OVER'}", flush=True)
     return holds
 
 
@@ -118,7 +118,8 @@ def busy_users(service: Service, count: int) -> list[str]:
 def tables(small: Service, large: Service) -> bool:
     holds = True
     users = busy_users(small, 50)
-    for who, user in ("a busy user", users[0]), ("a lighter one", users[-1]), ("staff", "staff"):
+    viewers = {"a busy user": users[0], "a lighter one": users[-1], "one with no jobs": "newcomer"}
+    for who, user in {**viewers, "a coordinator": "boss", "staff": "staff"}.items():
         pairs = [(small.table_cost(user), large.table_cost(user)) for _ in range(11)]
         few, many = (statistics.median(column) for column in zip(*pairs, strict=True))
         text = f"{few * 1e3:.1f} ms and {many * 1e3:.1f} ms of CPU: {many / few:.2f} x (at most 2)"

@@ -151,6 +151,22 @@ static void add_sets(struct query *query)
                             TEST_HOSTS, TEST_NODE_LIST);
 }
 
+/* Each term starts with a column that has an index. */
+static void add_owner(struct query *query, const char *stated, const char *proven, const char *name,
+                      const char *cluster)
+{
+    for (int is_proven = 0; is_proven <= query->view->needs_proof; is_proven++) {
+        if (is_proven)
+            sqlite3_str_appendf(query->sql, " OR %s = %Q AND %s != ''", proven, name, proven);
+        else
+            sqlite3_str_appendf(query->sql, "%s = %Q AND user NOTNULL", stated, name);
+        if (!is_proven && query->view->needs_proof)
+            sqlite3_str_appendf(query->sql, " AND %s ISNULL", proven);
+        if (*cluster)
+            sqlite3_str_appendf(query->sql, " AND %s = %Q", field_sql(FIELD_CLUSTER), cluster);
+    }
+}
+
 /* As view_shows. */
 static void add_view(struct query *query)
 {
@@ -159,13 +175,11 @@ static void add_view(struct query *query)
         sqlite3_str_appendf(query->sql, " AND %s = %Q", field_sql(FIELD_CLUSTER), view->cluster);
     if (!view->user)
         return;
-    const char *user = view->needs_proof ? "ifnull(owner, user)" : "user",
-               *account = view->needs_proof ? "ifnull(owner_account, account)" : "account";
-    sqlite3_str_appendf(query->sql, " AND (%s = %Q", user, view->user);
+    query_add(query, " AND (");
+    add_owner(query, "user", "owner", view->user, "");
     for (const char *const *pair = view->accounts; pair && *pair; pair += 2) {
-        sqlite3_str_appendf(query->sql, " OR %s = %Q AND %s != ''", account, pair[1], user);
-        if (*pair[0])
-            sqlite3_str_appendf(query->sql, " AND %s = %Q", field_sql(FIELD_CLUSTER), pair[0]);
+        query_add(query, " OR ");
+        add_owner(query, "account", "owner_account", pair[1], pair[0]);
     }
     query_add(query, ")");
 }
