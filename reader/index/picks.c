@@ -9,7 +9,10 @@
 
 enum {
     SMALLEST_BATCH = 512, /* unless the day or the runs end */
-    LARGEST_BATCH = 1 << 14
+    LARGEST_BATCH = 1 << 14,
+    SLICED_FROM = 2000, /* runs in a layer */
+    FIRST_SLICE = 64,   /* the part of its time */
+    SLICE_GROWTH = 8
 };
 
 struct sort_value {
@@ -88,7 +91,7 @@ static void add_lack(struct choice *choice)
     }
 }
 
-static void write_choice(struct choice *choice)
+static void write_choice(struct choice *choice, struct period slice)
 {
     struct query *query = &choice->query;
     const struct filter *filter = query->filter;
@@ -109,6 +112,10 @@ static void write_choice(struct choice *choice)
     query_add(query, choice->only_lacking ? " AND lacks" : "");
     if (choice->condition)
         sqlite3_str_appendf(query->sql, " AND (%s)", choice->condition);
+    if (slice.since > query->layer->times.since)
+        sqlite3_str_appendf(query->sql, " AND time >= %lld", (long long)slice.since);
+    if (slice.until < query->layer->times.until)
+        sqlite3_str_appendf(query->sql, " AND time <= %lld", (long long)slice.until);
     if (choice->limit >= query->layer->n_runs)
         return;
     query_add(query, " ORDER BY ");
@@ -168,8 +175,8 @@ static bool has_latest_first(const struct filter *filter)
            filter->sort.items->descending;
 }
 
-/* In order of time, a layer that lies beyond the last of enough runs need not be opened. */
-static bool is_beyond(const struct choice *choice, const struct layer *layer)
+/* In order of time, times that lie beyond the last of enough runs need not be read. */
+static bool is_beyond(const struct choice *choice, struct period times)
 {
     const struct filter *filter = choice->query.filter;
     if (choice->picks->list.count < choice->limit || !choice->limit)
@@ -178,8 +185,8 @@ static bool is_beyond(const struct choice *choice, const struct layer *layer)
     if (filter->sort.count &&
         (filter->sort.items->field != FIELD_START || isnan(last->keys->number)))
         return false;
-    return has_latest_first(filter) ? layer->times.until < last->time - NS_PER_SECOND
-                                    : layer->times.since > last->time + NS_PER_SECOND;
+    return has_latest_first(filter) ? times.until < last->time - NS_PER_SECOND
+                                    : times.since > last->time + NS_PER_SECOND;
 }
 
 static int by_time(const void *left, const void *right, void *context)
@@ -187,6 +194,28 @@ static int by_time(const void *left, const void *right, void *context)
     const struct layer *a = *(struct layer *const *)left, *b = *(struct layer *const *)right;
     return has_latest_first(context) ? ORDER(b->times.until, a->times.until)
                                      : ORDER(a->times.since, b->times.since);
+}
+
+/* For the latest few, a large layer is read from its end in growing slices. Otherwise all that a
+ * busy user has in it would be sorted. */
+static void choose_in(struct choice *choice, struct layer *layer, bool slices)
+{
+    struct period times = layer->times, slice = times;
+    for (int part = slices ? FIRST_SLICE : 1; part && !is_beyond(choice, slice);
+         part /= SLICE_GROWTH) {
+        slice.since = part > 1 ? times.until - (times.until - times.since) / part : times.since;
+        if (!query_start(&choice->query, layer))
+            return;
+        write_choice(choice, slice);
+        sqlite3_stmt *row = query_prepare(&choice->query, layer);
+        while (index_step(choice->query.index, row))
+            take_row(choice, row);
+        sqlite3_finalize(row);
+        index_release_layer(layer);
+        if (choice->picks->list.count >= choice->limit)
+            keep_first(choice);
+        slice.until = slice.since - 1;
+    }
 }
 
 static void choose(struct choice *choice)
@@ -200,19 +229,15 @@ static void choose(struct choice *choice)
     if (!count || !index_note_memory(index, layers))
         return;
     qsort_r(layers, count, sizeof(struct layer *), by_time, (void *)choice->query.filter);
+    bool may_slice = choice->is_ordered && has_latest_first(choice->query.filter);
     for (size_t i = 0; i < count; i++) {
         bool is_pruned = choice->condition && text_equal(choice->condition, HAS_FILES) &&
                          layers[i]->first_with_files > choice->query.filter->period.until;
-        if (is_pruned || is_beyond(choice, layers[i]) || !query_start(&choice->query, layers[i]))
-            continue;
-        write_choice(choice);
-        sqlite3_stmt *row = query_prepare(&choice->query, layers[i]);
-        while (index_step(index, row))
-            take_row(choice, row);
-        sqlite3_finalize(row);
-        index_release_layer(layers[i]);
-        if (choice->picks->list.count >= choice->limit)
-            keep_first(choice);
+        bool slices = may_slice && layers[i]->n_runs >= SLICED_FROM &&
+                      choice->limit < layers[i]->n_runs / FIRST_SLICE;
+        if (!is_pruned)
+            choose_in(choice, layers[i], slices);
+        may_slice &= !slices || choice->picks->list.count; /* it does not pay for sparse runs */
     }
     keep_first(choice);
 }

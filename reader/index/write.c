@@ -141,7 +141,7 @@ static void finish_layer(struct index *index, struct layer *layer)
         execute(index, layer,
                 "CREATE INDEX by_time ON runs (time); CREATE INDEX by_user ON runs (user, time);"
                 "CREATE INDEX by_array ON runs (array_id) WHERE array_id NOTNULL;"
-                "CREATE INDEX by_account ON runs (account);"
+                "CREATE INDEX by_account ON runs (account, time);"
                 "CREATE INDEX by_owner ON runs (owner) WHERE owner != '';"
                 "CREATE INDEX by_owner_account ON runs (owner_account) WHERE owner_account != '';"
                 "CREATE INDEX by_watch ON runs (watch_until)");

@@ -132,3 +132,15 @@ def test_the_metrics_asked_about_are_shown_and_names_stay_text(site):
 def test_a_bound_is_marked(jobstats, data):
     text = Answers(jobstats, data / "stampede").run("list", "--user", 809035, "--sort", "flops,cpi")
     assert text.splitlines()[1].endswith("  <= 500 GFLOP/s  0.733 cycles/instruction")
+
+
+def test_the_latest_few_of_many_are_the_first_of_them_all(jobstats, tmp_path):
+    """So many that the index reads them in slices of time."""
+    users = ["ann"] * 50 + ["bob"] * 6 + ["cy"]
+    rows = [row(job, job * 7 % 3001, 4000, user=users[job % 57]) for job in range(1, 6001)]
+    rows += [row(7000, 0, 9, user="dee"), row(7001, None, None, user="dee", state="PENDING")]
+    (tmp_path / "archive").mkdir()
+    words = ["list", "-a", tmp_path / "archive", "--accounting", book(tmp_path / "sacct", *rows)]
+    for user in "ann", "bob", "cy", "dee":
+        asked = [*words, "--user", user, "--sort=-start", "--format=csv"]
+        assert jobstats(*asked, "-n20").stdout.split() == jobstats(*asked).stdout.split()[:21]
