@@ -384,7 +384,11 @@ def mailprog(site, prefix):
         environment |= {"JOBSTATS_CONFIG": site.config, "JOBSTATS_MAIL": plain}
         environment["JOBSTATS_LOGGER"] = logger
         command = [prefix / "libexec/jobstats/slurm-mail", "-s", subject, address]
-        subprocess.run(command, env=environment, capture_output=True, check=True, timeout=30)
+        command = ["sh", "-c", '"$@" && kill -s KILL 0', "sh", *command]  # its own group, at once
+        done = subprocess.run(
+            command, env=environment, capture_output=True, timeout=30, start_new_session=True
+        )
+        assert done.returncode == -9, done.stderr
 
     return call
 
