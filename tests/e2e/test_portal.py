@@ -44,9 +44,9 @@ def portal_of(prefix, archive, folder):
 
 @pytest.fixture(scope="module")
 def site(prefix, build, jobstats, tmp_path_factory):
-    """Fourteen nodes, until ten minutes ago. n0003 died five hours ago, and n0008 is slow."""
+    """Fourteen nodes, until now. n0003 died five hours ago, and n0008 is slow."""
     folder = tmp_path_factory.mktemp("portal")
-    seconds, end = DAYS * 86400, int(time.time()) // 600 * 600 - 600
+    seconds, end = DAYS * 86400, int(time.time()) // 600 * 600
     simulate(
         build,
         folder / "site",
@@ -113,7 +113,8 @@ def test_a_user_learns_what_to_change_and_sees_the_moment(site, page):
         <= set(page.texts("td.job"))
         <= {run["job"] for run in site.ask("list", "--user", "ada")}
     )
-    assert len(page.texts(".charts > :first-child .bars a")) in (DAYS, DAYS + 1)
+    days = site.ask("usage", "--user", "ada", "--by", "day", "--clip")
+    assert len(page.texts(".charts > :first-child .held")) == len(days) > 1
     assert "Latest sample" in page.text("#age")
 
     stalled = jobs_of(site, user="ada", behaviour="stalls")

@@ -5,9 +5,11 @@ import os
 import shutil
 
 import pytest
+from portal import Visitor, nginx_with
 from sampled_node import eventually
 from service import SOURCE
 from slurm_cluster import INSIDE, UID, Cluster, own_cgroups
+from test_report_browser import chromium  # noqa: F401 (a fixture)
 from test_sacct import SLURM_CONF, start_database
 
 pytestmark = pytest.mark.system
@@ -89,7 +91,8 @@ class Site:
         (folder / "nginx.conf").write_text(
             "daemon off; user web; pid nginx.pid; error_log stderr; events {}\n"
             f"http {{ access_log off; {' '.join(f'{kind}_temp_path {kind};' for kind in kinds)}\n"
-            "underscores_in_headers on; server { listen 127.0.0.1:8080; include lines; } }\n"
+            "underscores_in_headers on; server { listen 127.0.0.1:8080; include lines;\n"
+            f"listen unix:{INSIDE}/web/outside; }} }}\n"
         )
         self.cluster.spawn("nginx", "nginx", "-p", f"{INSIDE}/web", "-c", "nginx.conf")
         eventually((folder / "nginx.pid").exists)
@@ -193,6 +196,30 @@ def test_nginx_names_who_logged_in_and_nobody_else(site):
     assert site.fetch("ada", f"/jobstats/v1/page?id={site.hers}").startswith("404")
     assert "zprogram" in site.fetch("sam", f"/jobstats/v1/job?id={site.hers}")
     assert "Permission denied" in site.jobstats("ada", "list", "-a", f"unix:{INSIDE}/serve/proxy")
+
+
+def test_each_role_does_its_work_in_a_browser(site, chromium, tmp_path):  # noqa: F811
+    """The cluster has a network of its own, so a second nginx passes requests in as they are."""
+    relay = f"location / {{ proxy_pass http://unix:{site.cluster.folder}/web/outside; }}"
+    with nginx_with(relay, tmp_path / "relay") as url:
+        page = Visitor(chromium, url)
+        for user, title in ("ada", "My jobs"), ("cora", "Account lab"):
+            page.log_in(user)
+            assert page.texts("h1 bdi") == [title] and page.texts("td.job") == [site.mine]
+            assert page.texts(".notice:not([hidden])") == []
+            page.follow(site.mine)
+            assert "mine" in page.text("#marks")
+            page.type("#go", site.hers)
+            assert f"No job '{site.hers}'" in page.text("#page")
+
+        page.log_in("sam")
+        assert sorted(page.texts("td.job")) == sorted([site.mine, site.hers])
+        page.click("a.node[href$='n01']")
+        assert "2 jobs" in page.text("#node-state") and "zmark" in page.text("#marks")
+        page.follow("Its jobs")
+        page.type("#filter-user", "zelda")
+        assert page.texts("tbody td.name") == ["zname"]
+        page.check()
 
 
 def test_the_ondemand_app_asks_as_its_user(site):
