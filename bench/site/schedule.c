@@ -154,7 +154,7 @@ static void place(const struct plan *plan, struct schedule *schedule, struct par
                  ARRAY_PUSH(schedule->host_jobs[slot.host], (uint32_t)schedule->jobs.count),
              "memory");
     }
-    if (job.is_shared)
+    if (job.is_shared && job.n_hosts)
         seconds /= speed_factor(plan, &job, schedule->job_hosts.items[job.first_host], SLOW_TASKS);
     job.end = job.start + (int64_t)(fmax(seconds, 2) * 1000) * MILLISECOND;
     uint32_t *hosts = schedule->job_hosts.items + job.first_host;

@@ -260,18 +260,17 @@ def test_each_first_page_fits_a_phone(page, user):
 
 
 def test_a_running_job_is_refreshed_and_keeps_its_zoom(build, own_portal, tmp_path):
-    start = int(time.time()) // 120 * 120 - 2640
-    options = "--alike --live --running --hosts 1 --cpus 2"
-    simulate(build, tmp_path / "site", f"{options} --start {start} --seconds 2400")
+    start = int(time.time()) // 600 * 600 - 4200
+    options = "--alike --live --running --hosts 1 --cpus 2 --interval 600"
+    simulate(build, tmp_path / "site", f"{options} --start {start} --seconds 3720")
     page = own_portal(tmp_path / "site")
     page.log_in("admin", "view=job&job=1000&from=600&to=1200")
-    before = page.text(".facts"), page.text("#age")
-    assert "So far 39m" in before[0] and page.text("#range").startswith("10m to 20m")
-    simulate(build, tmp_path / "site", "--seconds 240")
+    assert "So far 59m" in page.text(".facts") and page.text("#range").startswith("10m to 20m")
+    simulate(build, tmp_path / "site", "--seconds 600")
 
     def is_fresh():
         page.let_time_pass(61)
-        return "So far 43m" in " ".join(page.script("return document.body.innerText").split())
+        return "So far 1h 9m" in " ".join(page.script("return document.body.innerText").split())
 
     page.wait(is_fresh)
     assert page.text("#range").startswith("10m to 20m")

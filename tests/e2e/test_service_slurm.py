@@ -215,7 +215,7 @@ def test_each_role_does_its_work_in_a_browser(site, chromium, tmp_path):  # noqa
         page.log_in("sam")
         assert sorted(page.texts("td.job")) == sorted([site.mine, site.hers])
         page.click("a.node[href$='n01']")
-        assert "2 jobs" in page.text("#node-state") and "zmark" in page.text("#marks")
+        assert "2 jobs" in page.text("#node-state") and "zelda" in page.text(".job-view")
         page.follow("Its jobs")
         page.type("#filter-user", "zelda")
         assert page.texts("tbody td.name") == ["zname"]
