@@ -93,6 +93,7 @@ struct sacct_query {
     const char *cluster;  /* or NULL for the local one */
     int64_t since, until; /* nanoseconds; 0 for no bound */
     int timeout;          /* seconds; 0 for none */
+    bool without_steps;   /* which cost Slurm's database a query for each job */
 };
 
 /* Runs sacct from $PATH, and gives records only if it succeeds. A user whom it does not know has

@@ -59,6 +59,8 @@ static int run_sacct(const struct sacct_query *query, const char *delimiter, str
         n++;
     arguments[n++] = arena_printf(memory, "--delimiter=%s", delimiter);
     arguments[n++] = query->users ? arena_printf(memory, "--user=%s", query->users) : "--allusers";
+    if (query->without_steps)
+        arguments[n++] = "--allocations";
     if (query->cluster)
         arguments[n++] = arena_printf(memory, "--clusters=%s", query->cluster);
     if (query->job)

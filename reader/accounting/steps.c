@@ -18,6 +18,12 @@ bool step_state_is_failure(const char *state)
     return state && !catalog_matches("COMPLETED RUNNING SUSPENDED PENDING", state);
 }
 
+bool steps_were_not_asked(const struct accounting_record *record)
+{
+    const char *steps = record->facts[ACCOUNTING_STEPS];
+    return steps && text_starts(steps, STEPS_NOT_ASKED);
+}
+
 bool pending_job_start(struct pending_job *job, const struct accounting_record *record)
 {
     job->record = *record;

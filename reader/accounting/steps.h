@@ -36,6 +36,10 @@ void pending_job_free(struct pending_job *job);
 /* Takes the next step out of a copy of the fact, which it cuts up. False after the last. */
 bool accounting_step_next(char **rest, struct accounting_step *step);
 
+/* The fact of a record for which sacct was not asked about steps. It has none. */
+#define STEPS_NOT_ASKED "\n"
+bool steps_were_not_asked(const struct accounting_record *record);
+
 bool step_state_is_failure(const char *state);
 
 #endif

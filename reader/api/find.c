@@ -6,6 +6,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "reader/accounting/steps.h"
 #include "reader/index/hosts.h"
 #include "reader/index/refresh.h"
 #include "reader/index/sources.h"
@@ -159,7 +160,9 @@ static void refresh(struct index *index, struct run_search *search)
     sources_refresh(index, false);
     if (index->archive->accounting.ask_sacct || !index->only_jobs)
         look_up(index, search);
-    bool asks = !is_over(latest_run(search)) && index->archive->accounting.ask_sacct;
+    bool asks =
+        index->archive->accounting.ask_sacct &&
+        (!is_over(latest_run(search)) || steps_were_not_asked(&latest_run(search)->accounting));
     if (asks) {
         sacct_ask_job(index, search->id, cluster);
         look_up(index, search);

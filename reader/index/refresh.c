@@ -347,7 +347,7 @@ static void ask_sacct_for(struct index *index, const struct filter *filter, cons
     for (size_t i = 0; i < clusters->list.count || !i; i++) {
         const char *cluster = clusters->list.count ? clusters->list.items[i] : view->cluster;
         if (filter->array)
-            sacct_ask_job(index, array, cluster);
+            sacct_ask_array(index, array, cluster);
         else
             sacct_ask_period(index, period, list, cluster);
     }

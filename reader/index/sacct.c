@@ -3,14 +3,20 @@
 #include <stdlib.h>
 
 #include "base/text.h"
+#include "reader/accounting/steps.h"
 #include "reader/index/sources.h"
 
 #define SHORTEST_PIECE NS_PER_DAY
 #define WORTH_KEEPING (3600 * NS_PER_SECOND) /* for an answer with nothing new */
 
+static bool was_too_much(int result)
+{
+    return result == -ETIMEDOUT || result == -EFBIG;
+}
+
 /* 0 or -errno. After one failure it is not asked again for the same question. */
 static int call(struct index *index, struct sacct_query query, struct accounting_records *records,
-                bool may_time_out)
+                bool may_ask_for_less)
 {
     struct source_files *all = index->archive->accounting.ask_sacct ? sources_get(index) : NULL;
     if (!all || all->sacct_failure.code)
@@ -22,17 +28,31 @@ static int call(struct index *index, struct sacct_query query, struct accounting
     int result = accounting_call_sacct(&reader, &query, &failure);
     if (result == -ENOMEM)
         index_note(index, error_set(&index->cause, -result, "%s", failure.message));
-    else if (result < 0 && !(result == -ETIMEDOUT && may_time_out))
+    else if (result < 0 && !(was_too_much(result) && may_ask_for_less))
         all->sacct_failure = failure;
+    for (size_t i = 0; query.without_steps && i < records->list.count; i++)
+        records->list.items[i].facts[ACCOUNTING_STEPS] = STEPS_NOT_ASKED;
     return result;
+}
+
+static void ask_once(struct index *index, struct sacct_query query)
+{
+    struct accounting_records records = {0};
+    if (call(index, query, &records, false) == 0)
+        sources_add_records(index, FROM_SACCT, &records, NULL);
+    accounting_records_free(&records);
 }
 
 void sacct_ask_job(struct index *index, const char *job, const char *cluster)
 {
-    struct accounting_records records = {0};
-    if (call(index, (struct sacct_query){.job = job, .cluster = cluster}, &records, false) == 0)
-        sources_add_records(index, FROM_SACCT, &records, NULL);
-    accounting_records_free(&records);
+    ask_once(index, (struct sacct_query){.job = job, .cluster = cluster});
+}
+
+/* A list shows no steps, but an answer in the shared index takes the place of the writer's. */
+void sacct_ask_array(struct index *index, const char *array, const char *cluster)
+{
+    ask_once(index,
+             (struct sacct_query){array, .cluster = cluster, .without_steps = !index->publishes});
 }
 
 /* The first part of the period that no answer settles. Jobs that had not ended touch the end of
@@ -122,7 +142,8 @@ static bool keep_in_archive(struct index *index, const struct accounting_records
     return !result;
 }
 
-/* A writer takes a long period in pieces if sacct is slow, and each piece stays done. */
+/* A writer takes a long period in pieces if sacct is slow, and each piece stays done. If the
+ * shortest is still too much, it does without steps. */
 static void ask(struct index *index, struct period period, struct sacct_query query, bool keeps)
 {
     char about[4096];
@@ -139,7 +160,8 @@ static void ask(struct index *index, struct period period, struct sacct_query qu
         query.since = gap.since;
         query.until = gap.until < index->now ? gap.until + 1 : 0;
         bool may_halve = keeps && gap.until - gap.since > SHORTEST_PIECE;
-        int result = call(index, query, &records, may_halve);
+        bool may_ask_for_less = may_halve || (keeps && !query.without_steps);
+        int result = call(index, query, &records, may_ask_for_less);
         struct sacct_answer answer = {about, describe(index, gap, &records)};
         if (!result && (!keeps || records.problems.list.count ||
                         !keep_in_archive(index, &records, answer.asked)))
@@ -147,8 +169,10 @@ static void ask(struct index *index, struct period period, struct sacct_query qu
                 index, FROM_SACCT, &records,
                 records.problems.list.count || strlen(about) + 1 == sizeof about ? NULL : &answer);
         accounting_records_free(&records);
-        if (result == -ETIMEDOUT && may_halve)
+        if (was_too_much(result) && may_halve)
             longest = (gap.until - gap.since) / 2;
+        else if (was_too_much(result) && may_ask_for_less)
+            query.without_steps = true;
         else if (result < 0 || gap.until >= period.until)
             return;
         else
@@ -172,7 +196,9 @@ void sacct_ask_period(struct index *index, struct period period, const char *use
                                : period.since;
         }
     }
-    ask(index, period, (struct sacct_query){.users = users, .cluster = cluster}, false);
+    struct sacct_query query = {
+        .users = users, .cluster = cluster, .without_steps = !index->publishes};
+    ask(index, period, query, false);
 }
 
 void sacct_keep_period(struct index *index, struct period period)

@@ -81,6 +81,7 @@ bool sources_are_the_archives(struct index *index);
 /* ---- sacct.c. These do nothing unless the archive was opened with sacct. ---- */
 
 void sacct_ask_job(struct index *index, const char *job, const char *cluster);
+void sacct_ask_array(struct index *index, const char *array, const char *cluster);
 
 /* Asks for what it has not told of the period. `users` and `cluster` may be NULL. */
 void sacct_ask_period(struct index *index, struct period period, const char *users,

@@ -5,6 +5,7 @@
 
 #include "base/hostlist.h"
 #include "base/text.h"
+#include "reader/accounting/steps.h"
 #include "reader/runs/hosts.h"
 
 /* A spreadsheet may have dropped a time's seconds. */
@@ -43,8 +44,11 @@ static void fill_gaps(struct accounting_record *record, const struct accounting_
 {
     record->raw_id = record->raw_id ? record->raw_id : other->raw_id;
     record->hosts = record->hosts ? record->hosts : other->hosts;
+    if (steps_were_not_asked(record) && other->facts[ACCOUNTING_STEPS])
+        record->facts[ACCOUNTING_STEPS] = other->facts[ACCOUNTING_STEPS];
     for (size_t i = 0; i < ACCOUNTING_N_FACTS; i++)
-        record->facts[i] = record->facts[i] ? record->facts[i] : other->facts[i];
+        if (!record->facts[i] && !(i == ACCOUNTING_STEPS && steps_were_not_asked(other)))
+            record->facts[i] = other->facts[i];
 }
 
 /* What is said after the end beats what was said before it. */

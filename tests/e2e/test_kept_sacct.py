@@ -23,9 +23,12 @@ def moment(name, otherwise):
 since, until = moment("--starttime", 0), moment("--endtime", time.time())
 with open(here / "calls", "a") as calls:
     print(json.dumps([since, until, given.get("--user"), given.get("--jobs")]), file=calls)
-if until - since > float((here / "patience").read_text()):
+steps = "--allocations" not in sys.argv
+if until - since > float((here / "patience").read_text()) or steps and (here / "busy").exists():
     time.sleep(60)
 for job in json.loads((here / "jobs").read_text()):
+    if "." in job["JobID"] and not steps:
+        continue
     if job["Start"] <= until and job.get("End", until) >= since:
         cells = (job.get(name, "") for name in given["--format"].split(","))
         print(*cells, sep=given["--delimiter"])
@@ -131,6 +134,33 @@ def test_a_slow_sacct_is_given_up_but_the_writer_asks_for_less(answers, sacct):
     assert jobs(answers, "--since", T0) == [("1", None)] and "sacct" in answers.stderr
     answers.run("index")
     assert answers.stderr == "" and len(jobs(answers, "--since", T0)) == 2
+
+
+def test_steps_are_asked_for_one_job_and_not_for_a_list(answers, sacct):
+    sacct.knows(ended("1", 0), ended("1.0", 0, "FAILED"), ended("2", 0))
+    (sacct.folder / "busy").touch()
+    assert len(jobs(answers, "--since", T0, "--where=cpu_usage > 0 or user == 'ann'")) == 2
+    (sacct.folder / "busy").unlink()
+    sacct.calls()
+    for _ in range(2):
+        assert answers.show("2")["steps"] == []
+        assert [step["state"] for step in answers.show("1")["steps"]] == ["FAILED"]
+    assert [call[3] for call in sacct.calls()] == ["2"]  # this sacct tells of all jobs at once
+
+
+def test_the_writer_keeps_steps_unless_they_are_too_much(answers, sacct):
+    def steps_kept(*command):
+        answers.run(*command)
+        [shown] = answers.objects("show", "1", "--config=/dev/null", "--index=none")
+        return shown["state"], len(shown["steps"])
+
+    sacct.knows()
+    answers.run("index")
+    sacct.knows(ended("1", 0), ended("1.0", 0))
+    (sacct.folder / "busy").touch()
+    assert steps_kept("summarize") == ("COMPLETED", 0)
+    (sacct.folder / "busy").unlink()
+    assert steps_kept("index", "--rebuild") == ("COMPLETED", 1)
 
 
 def test_the_sample_of_kept_accounting(jobstats):
