@@ -10,7 +10,6 @@
 
 /* An estimate is trusted to within this factor. */
 #define ESTIMATE_MARGIN 1.25
-#define FEWEST_INTERVALS_OF_A_RISE 11
 
 static const struct range unknown = {NAN, -INFINITY, INFINITY};
 
@@ -343,10 +342,10 @@ static struct range stalled_for(const struct job_case *job, int metric, double s
 }
 
 /* A level that is only a bound still shows its course. A few readings may rise by chance. */
-static struct range rise(const struct job_case *job, int metric)
+static struct range rise(const struct job_case *job, int metric, double fewest_intervals)
 {
     if (isnan(read_metric(job, metric, NULL).value) ||
-        job->facts->elapsed < FEWEST_INTERVALS_OF_A_RISE * (double)job->run->info.interval / 1e9)
+        job->facts->elapsed < fewest_intervals * (double)job->run->info.interval / 1e9)
         return unknown;
     struct metric_course course = course_of(job, metric);
     return exactly(course_rise((struct course){history_grid(job->history), value_in, &course}));
@@ -392,7 +391,7 @@ static struct range call(const struct job_case *job, const struct formula *node,
     case BUSIEST_AT:
         return busiest_at(job, node->left->index);
     case RISE:
-        return rise(job, node->left->index);
+        return rise(job, node->left->index, judge_figure(job, node->right, NULL).value);
     case STALLED_FOR:
         return stalled_for(job, node->left->index, judge_figure(job, node->right, NULL).value);
     default:

@@ -30,6 +30,7 @@ static const struct {
     [FACT_STEP_ALONE] = {"step_alone", "s"},
     [FACT_STEP_TIME_AFTER] = {"step_time_after", "s"},
     [FACT_STEP_BY_SRUN] = {"step_by_srun", ""},
+    [FACT_STEP_HAS_MPIRUN] = {"step_has_mpirun", ""},
     [FACT_STEP_NODES] = {"step_nodes", ""},
     [FACT_STEP_RANKS] = {"step_ranks", ""},
     [FACT_STEP_PROCESSES] = {"step_processes", ""},
@@ -157,8 +158,8 @@ static int bind_call(struct binding binding, struct formula *node)
     if (node->meaning < 0 || node->meaning == OVER_HOSTS_SPREAD)
         return error_set(binding.error, EINVAL, "rules have no function '%s'", node->name);
     bool of_two = node->meaning == EITHER || node->meaning == WHERE || picks_of_two(node);
-    if ((of_two || node->meaning == STALLED_FOR || node->meaning == LATELY) !=
-        (node->right != NULL))
+    if ((of_two || node->meaning == RISE || node->meaning == STALLED_FOR ||
+         node->meaning == LATELY) != (node->right != NULL))
         return error_set(binding.error, EINVAL, "%s() needs %s", node->name,
                          node->right ? "one argument" : "two arguments");
     if (node->meaning == SUM_STEPS || node->meaning == OTHER_RANKS) {

@@ -59,6 +59,17 @@ const struct work_kill *step_kill(const struct job_case *job)
     return !job->only_step || text_equal(job->only_step, kill->step) ? kill : &none;
 }
 
+/* Slurm's tasks have numbers, and mpirun's ranks do not. */
+static bool has_mpirun(const struct job_case *job, const struct work_item *step)
+{
+    const struct work_list *ranks = list_of(job, WORK_RANK);
+    for (size_t i = 0; i < ranks->all.count; i++)
+        if (!text_is_digit(*ranks->all.items[i].rank) &&
+            text_equal(ranks->all.items[i].step, step->step))
+            return true;
+    return false;
+}
+
 static double of_step(const struct job_case *job, const struct work_item *step, enum fact fact)
 {
     /* The waits and the calls stop at the sampler's last look. */
@@ -74,6 +85,8 @@ static double of_step(const struct job_case *job, const struct work_item *step, 
         return (double)(job->run->info.end - step->end) / 1e9;
     case FACT_STEP_BY_SRUN:
         return text_is_digit(*step->step);
+    case FACT_STEP_HAS_MPIRUN:
+        return has_mpirun(job, step);
     case FACT_STEP_NODES:
         return (double)step->n_hosts;
     case FACT_STEP_RANKS:

@@ -239,6 +239,7 @@ CASES = {
             job(growing(lambda x: 2 + 7 * max(0, 3 * x - 2)), step=30),
             job(growing(lambda x: 8 + x), step=30),
             job(growing(lambda x: 0.01 + 0.1 * x), step=30),
+            job(growing(lambda x: 0.2 + 0.7 * x), step=30),
             job(growing(lambda x: 1 + 40 * x), seconds=600, step=30),
         ],
         [
@@ -467,8 +468,8 @@ def test_a_running_job_is_told_when_it_will_reach_its_limit(make, monkeypatch):
     for module in "tacc_writer", "made_job":
         monkeypatch.setattr(f"{module}.T0", int(time.time()) - 3600)
 
-    def leak(limit):
-        host = growing(lambda x: 7 + x, until=3600)
+    def leak(limit, level=lambda x: 7 + x):
+        host = growing(level, until=3600)
         columns = {"State": "RUNNING", "End": "Unknown", "Timelimit": limit}
         return make(*job(host, step=30, **columns)).findings().get("memory_leak")
 
@@ -476,6 +477,16 @@ def test_a_running_job_is_told_when_it_will_reach_its_limit(make, monkeypatch):
     assert doomed["evidence"]["time_to_memory_limit"]["value"] == pytest.approx(7200, rel=0.02)
     assert "1 GiB an hour" in doomed["message"] and "will reach its limit" in doomed["message"]
     assert leak("02:00:00") is None
+    assert leak("9-00:00:00", lambda x: 1 + x / 10) is None
+
+
+@pytest.mark.parametrize("interval", [1, 2])
+def test_a_leak_that_kills_a_short_job_within_a_few_samples(make, interval):
+    seconds = 7 * interval
+    host = Host(memory=lambda t: (20 + 280 * t // seconds) * (t < seconds) << 20)
+    made = make(*job(host, seconds=seconds, step=interval, State="OUT_OF_MEMORY"))
+    made.add_schema_file("rules", "[figure shortest_job]\nformula = 2\n")
+    assert list(made.findings()) == ["memory_leak", "out_of_memory"]
 
 
 def test_files_that_pile_up_in_dev_shm_are_no_leak(make):
@@ -506,7 +517,7 @@ CAUSES = {
         job(step(*BUSY[1:], Rank(0.2, calls=100, size=10**4))),
         "straggler",
         ("0", "3", "n0"),
-        "waited for I/O",
+        "srun --output=%J.%t.out",
     ),
     "two ranks on one core": (
         job(step(Rank(), Rank(), SHARER, SHARER)),
@@ -524,7 +535,7 @@ CAUSES = {
         job(at_clock(3e9), at_clock(2e9), at_clock(3e9)),
         "straggler",
         (None, None, "n1"),
-        "n1 ran at 2 GHz",
+        "sbatch --exclude=n1.",
     ),
     "threads for the whole node in each rank": (
         job(step(*[Rank(2, 2, threads=4, cpus=(0, 1, 2, 3))] * 2)),
@@ -542,7 +553,37 @@ CAUSES = {
         job(in_script(*[Rank(0.5, 0.5)] * 8)),
         "oversubscribed",
         ("batch", None, "n0"),
-        "at most 4",
+        "mpirun -np 4 at most",
+    ),
+    "too many ranks under mpirun on the other nodes": (
+        job(in_script(*BUSY), step(*[Rank(0.5, 0.5)] * 8, id="0")),
+        "oversubscribed",
+        ("0", None, "n1"),
+        "mpirun -np 8 at most",
+    ),
+    "mpirun bound it on the other nodes": (
+        job(in_script(threads(4, (0,))), *[step(threads(4, (0,)), id="0")] * 2),
+        "bad_pinning",
+        ("0", None, None),
+        "--bind-to none",
+    ),
+    "one rank's threads are bound": (
+        job(in_script(threads(4)), step(threads(4, (0,)), id="0")),
+        "straggler",
+        ("0", "pid0", "n1"),
+        "OMP_PROC_BIND=false",
+    ),
+    "a step with one thread": (
+        CASES["underused_step"][0],
+        "underused_step",
+        ("1", None, "n0"),
+        "OMP_NUM_THREADS=4 srun --cpus-per-task=4. If it uses MPI, try srun --ntasks=4 ",
+    ),
+    "a step on one node of two": (
+        job(in_thirds(BUSY, BUSY, BUSY), with_steps(Step(BUSY, 0, 1200), Step(BUSY, 1200, 2400))),
+        "underused_step",
+        ("2", None, "n0"),
+        "srun --nodes=2 --ntasks=8 --cpus-per-task=1.",
     ),
     "a pool of too many processes": (
         job(step(*[Rank(0.5, 0.5)] * 8, id="batch", has_ranks=False)),
@@ -615,7 +656,7 @@ CAUSES = {
         job(step(*BUSY), with_kill(step(*BUSY), "0/3/lmp", 3500), State="OUT_OF_MEMORY"),
         "out_of_memory",
         ("0", "3", "n1"),
-        "lmp was killed 58m 20s after the start",
+        "lmp was killed 58m 20s after the job's start",
     ),
 }
 

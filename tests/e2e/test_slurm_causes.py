@@ -102,6 +102,7 @@ def test_findings_name_their_step_rank_and_node(jobs):
 
 def test_the_advice_is_what_the_twin_did(jobs):
     assert "OMP_NUM_THREADS=2," in jobs.first_finding("oversubscribed")["advice"]
+    assert "OMP_NUM_THREADS=2 srun" in jobs.first_finding("underused_step")["advice"]
     advice = jobs.first_finding("bad_pinning")["advice"]
     assert "OMP_PROC_BIND=false" in advice and "srun --cpus-per-task=2," in advice
 

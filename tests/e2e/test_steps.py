@@ -258,6 +258,9 @@ def test_a_changed_map_applies_to_pruned_runs(site, job):
     site.map_programs("[application X]\nprogram = x\n")
     site.run("show", "3", status=1)
     assert "site.ini" in site.stderr and "programs" in site.stderr
+    site.map_programs("[application X]\nprograms = a\u00a0b\n")
+    site.run("show", "3", status=1)
+    assert "site.ini" in site.stderr and "no-break space" in site.stderr
 
 
 def test_python_has_what_json_has(binding, site, job):
