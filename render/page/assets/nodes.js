@@ -31,7 +31,9 @@ export function nodeText(node) {
     node.slow && `Slow ${slowSince(node)}`,
     node.jobs.length ? plural(node.jobs.length, "job") : "No jobs",
     node.jobs.length > 0 && node.cpus && `${node.allocated_cpus ?? "?"} of ${node.cpus} CPUs held`,
-    node.jobs.length > 0 && `usage ${percentText(node.cpu_usage)}`,
+    node.jobs.length > 0 &&
+      Number.isFinite(node.cpu_usage) &&
+      `usage ${percentText(node.cpu_usage)}`,
   ];
   return parts.filter(Boolean).join(" · ");
 }
@@ -70,9 +72,11 @@ export function nodeTiles(nodes, doubt) {
 
 /** A square for each node, in groups by the letters that their names start with. */
 export function nodeMap(nodes) {
+  // A node may name its cluster only through its jobs, so idle ones must not be set apart by that.
+  const hasClusters = new Set(nodes.map((node) => node.cluster).filter(Boolean)).size > 1;
   const groups = new Map();
   for (const node of nodes) {
-    const name = [node.cluster, /^\D*/.exec(node.host)[0]].join(" ");
+    const name = [hasClusters && node.cluster, /^\D*/.exec(node.host)[0]].join(" ");
     if (!groups.has(name)) groups.set(name, []);
     groups.get(name).push(node);
   }
@@ -82,7 +86,8 @@ export function nodeMap(nodes) {
       href: portalLinks.to("node", node.host),
       ariaLabel,
     });
-    element.style.setProperty("--share", `${100 * Math.min(1, node.cpu_usage ?? 0)}%`);
+    const usage = node.cpu_usage ?? (node.load / node.allocated_cpus || 0);
+    element.style.setProperty("--share", `${100 * Math.min(1, usage)}%`);
     const unused =
       1 - Math.min(1, node.allocated_cpus ? (node.load ?? Infinity) / node.allocated_cpus : 1);
     element.style.setProperty("--unused", `${100 * unused ** 3}%`);
