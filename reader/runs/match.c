@@ -317,7 +317,8 @@ static int64_t running_until(const struct accounting_run *run)
 static bool end_with_record(struct run_record *run, struct arena *memory)
 {
     const struct accounting_record *record = &run->accounting;
-    if (!record->end || record_is_in(record, "REQUEUED PREEMPTED NODE_FAIL RESIZING") ||
+    if (!run->spans || !record->end ||
+        record_is_in(record, "REQUEUED PREEMPTED NODE_FAIL RESIZING") ||
         (llabs(record_start(record) - run->info.start) > SLACK && !run_fact(run, "began_unseen")))
         return true;
     bool any = false;
