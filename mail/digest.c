@@ -132,9 +132,9 @@ static void write_job(struct notice *notice, const struct wasteful *job)
     notice_job(notice, job->run, job_waste(job->summary));
     for (size_t i = 0; i < MOST_FINDINGS && (finding = js_summary_finding(job->summary, i)); i++)
         if (!finding->follows)
-            notice_finding(notice, finding->message, finding_advice(job->run, finding));
+            notice_finding(notice, finding->message, finding->advice);
     struct phrases options = job_sbatch_options(job->summary);
-    if (job_is_task(job->run) || !options.count)
+    if (!options.count)
         return;
     for (size_t i = 0; i < options.count; i++) {
         screen_line(&notice->details, 2, 4, 1);

@@ -92,7 +92,7 @@ static bool add_job(void *context, const struct js_run *run, const struct js_fin
     notice_add_waste(notice, waste);
     if (notice->count++ < MOST_JOBS) {
         notice_job(notice, run, waste);
-        notice_finding(notice, finding->message, finding_advice(run, finding));
+        notice_finding(notice, finding->message, finding->advice);
     }
     return names_add(&notice->keys, key_of_job(run).text) >= 0 &&
            (!job_is_task(run) || names_add(&notice->keys, key_of_array(run).text) >= 0);

@@ -354,7 +354,8 @@ struct js_node {
     const char *jobs;   /* that run on it, with commas between them */
     size_t n_jobs;
     /* These are NaN if they are not known. `load` is the CPUs that its jobs keep busy, cpu_usage is
-     * that over `cpus`, and memory_used is its jobs' bytes. */
+     * that over `cpus`, and memory_used is its jobs' bytes. With no job they are the whole node's.
+     */
     double cpus, allocated_cpus, load, cpu_usage, memory_used;
     const char *cpu_model; /* or NULL */
     int64_t as_of;         /* now; but if all nodes' samples have stopped, the time of the newest */

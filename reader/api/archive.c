@@ -9,6 +9,7 @@
 #include "reader/api/service.h"
 #include "reader/core/allowed.h"
 #include "reader/core/applications.h"
+#include "reader/index/slow_days.h"
 #include "reader/index/summaries.h"
 #include "reader/input/chunk_cache.h"
 #include "reader/input/files.h"
@@ -219,7 +220,8 @@ static int fill_archive(struct js_archive *archive, const char *path, const char
         return service_open(archive, path, error);
     if (!result)
         result = open_places(archive, path, error);
-    if (!result && !(archive->queue = summary_queue_new()))
+    if (!result &&
+        (!(archive->queue = summary_queue_new()) || !(archive->slow_days = slow_days_new())))
         result = error_no_memory(error);
     if (!result)
         result = read_piped_accounting(archive, error);
@@ -252,6 +254,7 @@ static void destroy(struct js_archive *archive)
     archive->references = 1; /* the index takes one, and gives it back */
     summary_queue_flush(archive);
     summary_queue_free(archive->queue);
+    slow_days_free(archive->slow_days);
     free(archive->fingerprint);
 
     schema_cache_free(archive->schema_cache);

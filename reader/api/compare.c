@@ -9,6 +9,7 @@
 #include "reader/api/nodes.h"
 #include "reader/api/service.h"
 #include "reader/index/jobs.h"
+#include "reader/index/slow_days.h"
 #include "reader/metrics/holdings.h"
 #include "reader/runs/task_id.h"
 
@@ -205,28 +206,15 @@ static void compare_nodes(struct index *index, const struct question *question)
     names_free(&models);
 }
 
-/* That rests on all users' jobs, so a viewer is not told. */
-static void name_slow_nodes(struct index *index, const struct question *question)
+static bool name_slow_node(void *context, const char *host, double ratio, const char *evidence)
 {
-    const struct js_run *run = question->run;
-    struct node_survey survey = {0};
-    if (run->archive->view.user || !run->info.n_hosts)
-        return;
-    survey_make(index, &run->archive->view, survey_usual_period(index, run->info.end), true,
-                &survey);
-    for (size_t i = 0; i < survey.slow.count; i++) {
-        const struct slow_node *slow = &survey.slow.items[i];
-        const char *host = survey.shares.hosts.list.items[slow->host];
-        if ((i && slow[-1].host == slow->host) || !run_span(run->spans, run->info.n_hosts, host))
-            continue;
-        index_note_memory(
-            index, add_difference(question->made,
-                                  (struct js_difference){
-                                      "slow_node", "ratio", slow->evidence.ratio, 1,
-                                      arena_printf(&question->made->text, "%s was a slow node. %s",
-                                                   host, slow->evidence.message)}));
-    }
-    survey_free(&survey);
+    const struct question *question = context;
+    struct js_comparison *made = question->made;
+    return !run_span(question->run->spans, question->run->info.n_hosts, host) ||
+           add_difference(made,
+                          (struct js_difference){
+                              "slow_node", "ratio", ratio, 1,
+                              arena_printf(&made->text, "%s was a slow node. %s", host, evidence)});
 }
 
 static void close_earlier(struct question *question)
@@ -262,7 +250,10 @@ static void answer(struct index *index, void *context)
     if (!index_is_good(index) || !index_note_memory(index, judge(question)) || !made->info.slower)
         return;
     open_earlier(index, question);
-    name_slow_nodes(index, question);
+    /* That rests on all users' jobs, so a viewer is not told. */
+    const struct js_run *run = question->run;
+    if (!run->archive->view.user && run->info.n_hosts)
+        slow_days_find(index, &run->archive->view, run->info.end, name_slow_node, question);
     compare_nodes(index, question);
 }
 

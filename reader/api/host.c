@@ -6,6 +6,7 @@
 #include "base/text.h"
 #include "reader/api/find.h"
 #include "reader/index/hosts.h"
+#include "reader/index/nodes.h"
 #include "reader/index/query.h"
 #include "reader/index/refresh.h"
 #include "reader/index/sources.h"
@@ -127,8 +128,6 @@ static void choose_sections(struct host_search *search, struct sections *section
         find_sections(search, host.text, period, false, sections);
         keep_in_period(sections, period);
     }
-    if (sections->list.count)
-        refuse_namesakes(search, sections);
 }
 
 /* The span reaches to the period's ends until find_end has found the samples nearest to them. */
@@ -209,6 +208,20 @@ static void open_run(struct host_search *search, const struct sections *sections
     hosts_add_general_problems(index, &search->run->problems);
     sources_add_problems(index, &search->run->problems);
     index_note_memory(index, !search->run->problems.out_of_memory);
+}
+
+struct js_run *host_open_briefly(struct index *index, struct js_archive *archive, const char *name,
+                                 struct period period)
+{
+    struct host_search search = {archive, name, .filter.period = period, .index = index,
+                                 .hosts = hosts_for_matching(index)};
+    struct sections sections = {0};
+    choose_sections(&search, &sections);
+    if (sections.list.count && !sections_find_clash(&sections, period))
+        open_run(&search, &sections);
+    free(sections.list.items);
+    arena_free(&search.memory);
+    return search.run;
 }
 
 /* ---- Its jobs ---- */
@@ -292,6 +305,16 @@ static int say_no_samples(const struct host_search *search, const char *why, str
                      time_text(period.since).text, time_text(period.until).text, why);
 }
 
+/* Pruning may have left nothing of it but its place in the list of nodes. */
+static bool was_ever_sampled(struct index *index, const char *name)
+{
+    const struct known_nodes *nodes = nodes_known(index);
+    for (size_t i = 0; nodes && i < nodes->list.count; i++)
+        if (text_equal(nodes->list.items[i].name, name))
+            return true;
+    return false;
+}
+
 static void say_not_found(struct host_search *search)
 {
     struct index *index = search->index;
@@ -299,7 +322,7 @@ static void say_not_found(struct host_search *search)
     struct period sampled = hosts_sampled_period(index, host.text);
     int64_t pruned = index->manifest.pruned_before;
     char why[700] = "";
-    if (!index_fetch(index, ITEM_HOST, host.text, 0, &search->memory).size) {
+    if (!was_ever_sampled(index, host.text)) {
         struct suggestions suggestions = {.wanted = host.text};
         offer_hosts(index, &suggestions);
         index_note(index, error_set(&index->cause, ENOENT, "no host '%s' in %s%s", search->name,
@@ -328,9 +351,11 @@ static void find(struct index *index, void *context)
     index_refresh_for(index, &search->filter, &search->archive->view, &problems);
     search->hosts = hosts_for_matching(index);
     choose_sections(search, &sections);
-    if (!sections.list.count)
+    if (sections.list.count)
+        refuse_namesakes(search, &sections);
+    else
         say_not_found(search);
-    else if (index_is_good(index))
+    if (index_is_good(index))
         open_run(search, &sections);
     if (index_is_good(index))
         find_jobs(search);

@@ -1,20 +1,22 @@
-/* Every node as it is now, from the index alone. */
+/* Every node as it is now. All comes from the index, but for the load of nodes with no job. */
 #include <math.h>
 #include <stdlib.h>
 
 #include "base/quantity.h"
 #include "base/text.h"
+#include "reader/api/find.h"
 #include "reader/api/nodes.h"
 #include "reader/api/service.h"
 #include "reader/index/refresh.h"
 #include "reader/index/summaries.h"
 
 enum {
-    FEW_RUNS = 1000 /* that are summarized without a second thought */
+    FEW_RUNS = 1000, /* that are summarized without a second thought */
+    MOST_NODES_READ = 200
 };
 
 struct question {
-    const struct js_archive *archive;
+    struct js_archive *archive;
     struct filter filter;
     bool compares;
     struct js_nodes *nodes;
@@ -23,6 +25,8 @@ struct question {
 
 static void clear(struct js_nodes *nodes)
 {
+    for (size_t i = 0; i < nodes->list.count; i++)
+        js_run_unref(nodes->list.items[i].whole);
     free(nodes->list.items);
     survey_free(&nodes->survey);
     problems_free(&nodes->problems);
@@ -94,8 +98,11 @@ static void add_nodes(struct index *index, const struct question *question)
                                          node_patience(known->interval),
                                .jobs = "",
                                .cpus = known->latest.cpus ? (double)known->latest.cpus : NAN};
-        index_note_memory(
-            index, ARRAY_PUSH(nodes->list, (struct node){node, .is_listed = node.last_sample}));
+        int64_t interval = known->interval ? known->interval : USUAL_INTERVAL;
+        struct period latest = {node.last_sample - interval * 5 / 2, node.last_sample + 1};
+        index_note_memory(index,
+                          ARRAY_PUSH(nodes->list, (struct node){node, .is_listed = node.last_sample,
+                                                                .latest = latest}));
     }
 }
 
@@ -145,6 +152,8 @@ static void add_running(struct index *index, const struct question *question)
         struct node *node = &nodes->list.items[share->host];
         node->is_listed = true;
         node->public.cluster = node->public.cluster ? node->public.cluster : run->cluster;
+        if (run->period.until > node->latest.since)
+            node->latest.since = run->period.until;
         if (run->running_until > question->as_of)
             index_note_memory(index, ARRAY_PUSH(running, (struct running_share){share, run->job}));
     }
@@ -167,6 +176,49 @@ static void add_slowness(struct js_nodes *nodes)
             node->public.slow_since = slow->evidence.since;
         node->slow = node->n_slow++ ? node->slow : slow;
         node->public.slow = true;
+    }
+}
+
+static int by_name(const void *left, const void *right)
+{
+    return strverscmp(((const struct node *)left)->public.host,
+                      ((const struct node *)right)->public.host);
+}
+
+static void keep_chosen(const struct question *question)
+{
+    struct js_nodes *nodes = question->nodes;
+    const struct names *wanted = &question->filter.sets[FILTER_HOST];
+    size_t n_kept = 0;
+    for (size_t i = 0; i < nodes->list.count; i++) {
+        struct js_node *node = &nodes->list.items[i].public;
+        node->cluster = node->cluster ? node->cluster : question->archive->cluster;
+        if (node->silent || !node->n_jobs)
+            node->load = node->memory_used = NAN;
+        if (node->silent && !node->n_jobs)
+            node->allocated_cpus = NAN;
+        if (nodes->list.items[i].is_listed &&
+            view_shows(&question->archive->view, node->cluster, NULL, NULL) &&
+            (!wanted->list.count || names_find(wanted, node->host) >= 0))
+            nodes->list.items[n_kept++] = nodes->list.items[i];
+    }
+    nodes->list.count = n_kept;
+    ARRAY_SORT(nodes->list, by_name);
+}
+
+/* Only its samples tell whether something else runs on a node that has no job. */
+static void open_jobless(struct index *index, const struct question *question)
+{
+    size_t n_opened = 0;
+    for (size_t i = 0;
+         i < question->nodes->list.count && n_opened < MOST_NODES_READ && index_is_good(index);
+         i++) {
+        struct node *node = &question->nodes->list.items[i];
+        if (node->public.silent || node->public.n_jobs ||
+            node->latest.since >= node->public.last_sample)
+            continue;
+        node->whole = host_open_briefly(index, question->archive, node->public.host, node->latest);
+        n_opened++;
     }
 }
 
@@ -211,36 +263,40 @@ static void answer(struct index *index, void *context)
     }
     add_nodes(index, question);
     add_running(index, question);
-    if (index_note_memory(index, !nodes->problems.out_of_memory))
-        add_slowness(nodes);
+    if (!index_note_memory(index, !nodes->problems.out_of_memory))
+        return;
+    add_slowness(nodes);
+    keep_chosen(question);
+    open_jobless(index, question);
 }
 
-static int by_name(const void *left, const void *right)
+static double metric_of(const struct js_archive *archive, const struct js_summary *summary,
+                        const char *name)
 {
-    return strverscmp(((const struct node *)left)->public.host,
-                      ((const struct node *)right)->public.host);
+    const struct js_metric *metric =
+        js_summary_metric(summary, (size_t)js_archive_find_metric(archive, name, NULL));
+    return metric ? metric->value : NAN;
 }
 
-static void keep_chosen(const struct question *question)
+/* A node whose samples cannot be read has an unknown load. */
+static int read_jobless(const struct question *question, struct js_error *error)
 {
-    struct js_nodes *nodes = question->nodes;
-    const struct names *wanted = &question->filter.sets[FILTER_HOST];
-    size_t n_kept = 0;
-    for (size_t i = 0; i < nodes->list.count; i++) {
-        struct js_node *node = &nodes->list.items[i].public;
-        node->cluster = node->cluster ? node->cluster : question->archive->cluster;
-        if (node->silent) {
-            node->load = node->memory_used = NAN;
-            node->allocated_cpus = node->n_jobs ? node->allocated_cpus : NAN;
+    for (size_t i = 0; i < question->nodes->list.count; i++) {
+        struct node *node = &question->nodes->list.items[i];
+        struct js_summary *summary = NULL;
+        int result = node->whole ? js_run_summarize(node->whole, &summary, error) : 0;
+        if (result == -ENOMEM || result == -EREMOTEIO || result == -ETIME)
+            return result;
+        if (summary) {
+            node->public.load = metric_of(question->archive, summary, "cores_used");
+            node->public.memory_used = metric_of(question->archive, summary, "memory_peak");
         }
-        node->cpu_usage = node->load / node->cpus;
-        if (nodes->list.items[i].is_listed &&
-            view_shows(&question->archive->view, node->cluster, NULL, NULL) &&
-            (!wanted->list.count || names_find(wanted, node->host) >= 0))
-            nodes->list.items[n_kept++] = nodes->list.items[i];
+        node->public.cpu_usage = node->public.load / node->public.cpus;
+        js_summary_free(summary);
+        js_run_unref(node->whole);
+        node->whole = NULL;
     }
-    nodes->list.count = n_kept;
-    ARRAY_SORT(nodes->list, by_name);
+    return 0;
 }
 
 static int read_options(struct question *question, const char *const *options,
@@ -284,12 +340,12 @@ int js_archive_nodes(struct js_archive *archive, const char *const *options,
                      ? index_use(archive, false, false, answer, &question, NULL, error)
                      : error_no_memory(error);
     }
-    if (result) {
+    if (!result)
+        result = read_jobless(&question, error);
+    if (result)
         js_nodes_free(question.nodes);
-    } else {
-        keep_chosen(&question);
+    else
         *nodes = question.nodes;
-    }
     filter_free(&question.filter);
     return result;
 }

@@ -9,6 +9,8 @@ struct node {
     const struct slow_node *slow;
     size_t n_slow;
     bool is_listed;
+    struct period latest; /* what has passed of its latest intervals since it had a job */
+    struct js_run *whole; /* that period, until it has been read */
 };
 
 struct js_nodes {

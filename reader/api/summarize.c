@@ -48,20 +48,28 @@ static int summarize(struct js_run *run, bool recent, struct js_summary **summar
     return result;
 }
 
-static int censor(int result, struct js_summary **summary)
+/* What is stored keeps a task's own advice, since the array's is made from it. */
+static int hand_over(int result, struct js_summary **summary, struct js_error *error)
 {
-    if (!result)
-        run_censor_problems((*summary)->run, &(*summary)->problems);
-    return result;
+    if (result)
+        return result;
+    const struct js_run *run = (*summary)->run;
+    run_censor_problems(run, &(*summary)->problems);
+    if (!run->array || run->info.subject == JS_SUBJECT_ARRAY ||
+        findings_spare_other_tasks(&(*summary)->findings))
+        return 0;
+    js_summary_free(*summary);
+    *summary = NULL;
+    return error_no_memory(error);
 }
 
 int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error)
 {
     if (run->archive->service)
         return run->archive->service->summarize(run, "whole", summary, error);
-    return censor(run->info.subject == JS_SUBJECT_ARRAY ? summarize(run, false, summary, error)
-                                                        : summarize_samples(run, summary, error),
-                  summary);
+    return hand_over(run->info.subject == JS_SUBJECT_ARRAY ? summarize(run, false, summary, error)
+                                                           : summarize_samples(run, summary, error),
+                     summary, error);
 }
 
 int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
@@ -69,12 +77,13 @@ int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
 {
     if (run->archive->service)
         return run->archive->service->summarize(run, "brief", summary, error);
-    return censor(summarize(run, false, summary, error), summary);
+    return hand_over(summarize(run, false, summary, error), summary, error);
 }
 
 int js_run_summarize_recent(struct js_run *run, struct js_summary **summary, struct js_error *error)
 {
     if (run->archive->service)
         return run->archive->service->summarize(run, "recent", summary, error);
-    return censor(summarize(run, run->info.running && run->info.n_hosts, summary, error), summary);
+    return hand_over(summarize(run, run->info.running && run->info.n_hosts, summary, error),
+                     summary, error);
 }

@@ -291,7 +291,8 @@ int js_archive_usage(struct js_archive *archive, const char *const *filter, cons
     const struct period *period = &question.filter.period;
     int64_t since = period->since / NS_PER_SECOND, until = period->until / NS_PER_SECOND + 1;
     question.split = (struct usage_split){made, question.keys, question.filter.is_clipped,
-                                          .period = {(double)since, (double)until}};
+                                          .period = {(double)since, (double)until},
+                                          &question.filter.sets[FILTER_HOST]};
     tzset();
     summary_queue_flush(archive);
     if (!result)

@@ -96,8 +96,14 @@ struct seconds {
 
 struct usage_node {
     struct seconds time; /* from its first sample to its last */
-    double cpus;
     const char *cluster; /* or "" */
+};
+
+/* A part of that time in which its number of CPUs stayed the same. */
+struct usage_offer {
+    size_t node;
+    struct seconds time;
+    double cpus;
 };
 
 /* The day or month that was needed last. */
@@ -106,15 +112,17 @@ struct calendar_part {
     char day[16], month[16];
 };
 
-/* Zero the members after `period`. */
+/* Zero the members after `hosts`. */
 struct usage_split {
     struct js_usage *usage;
     const struct usage_key *keys;
     bool is_clipped;
     struct seconds period;
+    const struct names *hosts; /* that were asked for; empty for all */
 
     struct names node_names; /* of the machine; none if its share is not wanted */
     ARRAY(struct usage_node) nodes;
+    ARRAY(struct usage_offer) offers;
     struct names clusters;
     struct calendar_part part;
 };

@@ -94,6 +94,10 @@ static bool add_time(struct usage_split *split, const struct usage_run *run, str
 {
     struct js_usage_row *row = NULL;
     for (size_t i = 0; i < (run->shares ? run->shares->list.count : 1); i++) {
+        /* Another node's row would have only the jobs that it shared with those asked for. */
+        if (run->shares && has_key(split, KEY_HOST) && split->hosts->list.count &&
+            names_find(split->hosts, run->shares->hosts.list.items[i]) < 0)
+            continue;
         if (!row || has_key(split, KEY_HOST)) {
             row = row_of(split, split->usage, run->names,
                          run->shares ? run->shares->hosts.list.items[i] : NULL);
@@ -138,25 +142,33 @@ bool usage_note_node(struct usage_split *split, const char *host, const char *cl
          !ARRAY_PUSH(split->nodes, (struct usage_node){.time = time})))
         return false;
     struct usage_node *node = &split->nodes.items[number];
-    *node = (struct usage_node){
-        {node->time.since, time.until}, cpus, split->clusters.list.items[of_cluster]};
-    return true;
+    *node =
+        (struct usage_node){{node->time.since, time.until}, split->clusters.list.items[of_cluster]};
+    struct usage_offer *last =
+        split->offers.count ? &split->offers.items[split->offers.count - 1] : NULL;
+    if (last && last->node == (size_t)number) {
+        last->time.until = last->cpus == cpus ? time.until : time.since;
+        if (last->cpus == cpus)
+            return true;
+    }
+    return ARRAY_PUSH(split->offers, (struct usage_offer){(size_t)number, time, cpus});
 }
 
-static bool add_node(struct usage_split *split, struct js_usage *machine, size_t number)
+static bool add_offer(struct usage_split *split, struct js_usage *machine,
+                      const struct usage_offer *offer)
 {
-    const struct usage_node *node = &split->nodes.items[number];
+    const struct usage_node *node = &split->nodes.items[offer->node];
     const char *names[MOST_USAGE_KEYS];
     for (size_t i = 0; i < MOST_USAGE_KEYS; i++)
         names[i] = split->keys[i].kind == KEY_CLUSTER ? node->cluster : NULL;
-    for (struct seconds rest = overlap(node->time, split->period); rest.since < rest.until;) {
+    for (struct seconds rest = overlap(offer->time, split->period); rest.since < rest.until;) {
         struct seconds part = overlap(rest, find_part(split, rest.since));
         struct js_usage_row *row =
-            row_of(split, machine, names, split->node_names.list.items[number]);
+            row_of(split, machine, names, split->node_names.list.items[offer->node]);
         if (!row)
             return false;
-        row->core_hours += node->cpus * (part.until - part.since) / 3600;
-        machine->total.core_hours += node->cpus * (part.until - part.since) / 3600;
+        row->core_hours += offer->cpus * (part.until - part.since) / 3600;
+        machine->total.core_hours += offer->cpus * (part.until - part.since) / 3600;
         rest.since = part.until;
     }
     return true;
@@ -176,8 +188,8 @@ bool usage_add_machine(struct usage_split *split, bool adds_rows)
 {
     struct js_usage *usage = split->usage, *machine = calloc(1, sizeof *machine);
     bool is_good = machine;
-    for (size_t i = 0; is_good && i < split->nodes.count; i++)
-        is_good = add_node(split, machine, i);
+    for (size_t i = 0; is_good && i < split->offers.count; i++)
+        is_good = add_offer(split, machine, &split->offers.items[i]);
     for (size_t i = 0; is_good && adds_rows && !has_key(split, KEY_FACT) && i < machine->sums.count;
          i++)
         is_good = counterpart(split, &machine->sums.items[i].row, usage);
@@ -198,6 +210,7 @@ void usage_split_free(struct usage_split *split)
     names_free(&split->node_names);
     names_free(&split->clusters);
     free(split->nodes.items);
-    *split =
-        (struct usage_split){split->usage, split->keys, split->is_clipped, .period = split->period};
+    free(split->offers.items);
+    *split = (struct usage_split){split->usage, split->keys, split->is_clipped,
+                                  .period = split->period, split->hosts};
 }

@@ -61,6 +61,7 @@ struct js_archive {
     struct chunk_cache *chunk_cache;
     struct rules_fingerprint *fingerprint;
     struct summary_queue *queue;
+    struct slow_days *slow_days;
 
     struct arena memory;
 };

@@ -21,6 +21,7 @@ reader_libreader_la_SOURCES += reader/index/refresh.c reader/index/refresh.h
 reader_libreader_la_SOURCES += reader/index/rows.c reader/index/rows.h
 reader_libreader_la_SOURCES += reader/index/sacct.c
 reader_libreader_la_SOURCES += reader/index/shares.c reader/index/shares.h
+reader_libreader_la_SOURCES += reader/index/slow_days.c reader/index/slow_days.h
 reader_libreader_la_SOURCES += reader/index/slow_nodes.c reader/index/slow_nodes.h
 reader_libreader_la_SOURCES += reader/index/source_changes.c reader/index/source_reading.c
 reader_libreader_la_SOURCES += reader/index/sources.c reader/index/sources.h

@@ -133,15 +133,31 @@ static uint32_t number_of(struct index *index, struct names *names, const char *
     return (uint32_t)(number + 1);
 }
 
+struct row_reader {
+    struct index *index;
+    struct shares *shares;
+};
+
+static bool add_share(void *context, const char *host, const float *figures)
+{
+    const struct row_reader *reader = context;
+    struct shares *shares = reader->shares;
+    struct share share = {.run = (uint32_t)shares->runs.count,
+                          .host = number_of(reader->index, &shares->hosts, host) - 1};
+    memcpy(share.figures, figures, sizeof share.figures);
+    return ARRAY_PUSH(shares->list, share);
+}
+
 static void take_row(struct index *index, sqlite3_stmt *row, struct shares *shares)
 {
     const char *job = index_text(index, row, AT_JOB);
-    const void *blob = sqlite3_column_blob(row, AT_SHARES);
-    if (!index_note_memory(index, job && blob))
+    size_t first = shares->list.count;
+    if (!index_note_memory(index, job))
         return;
-    struct coder coder;
-    coder_start(&coder, index->archive, blob, (size_t)sqlite3_column_bytes(row, AT_SHARES), NULL);
-    size_t n_hosts = codec_count(&coder.codec, 0);
+    shares_read(index, row, AT_SHARES, add_share, &(struct row_reader){index, shares});
+    size_t n_hosts = shares->list.count - first;
+    if (n_hosts > 1)
+        shares->list.items[first].is_first = true;
     int64_t start = sqlite3_column_int64(row, AT_TIME);
     uint32_t cluster = number_of(index, &shares->clusters, index_text(index, row, AT_CLUSTER));
     struct shared_run run = {.job = arena_strdup(&shares->memory, job),
@@ -159,16 +175,7 @@ static void take_row(struct index *index, sqlite3_stmt *row, struct shares *shar
                  sqlite3_column_int(row, AT_SIZE), array);
         run.array = number_of(index, &shares->arrays, key);
     }
-    for (size_t i = 0; i < n_hosts && index_note_coder(index, &coder); i++) {
-        struct share share = {(uint32_t)shares->runs.count,
-                              number_of(index, &shares->hosts, codec_text(&coder.codec, NULL)) - 1,
-                              !i && n_hosts > 1,
-                              {0}};
-        code_figures(&coder.codec, share.figures);
-        index_note_memory(index, ARRAY_PUSH(shares->list, share));
-    }
-    if (index_note_coder(index, &coder))
-        index_note_memory(index, run.job && ARRAY_PUSH(shares->runs, run));
+    index_note_memory(index, run.job && ARRAY_PUSH(shares->runs, run));
 }
 
 void shares_find(struct index *index, const struct view *view, struct period period,

@@ -202,11 +202,9 @@ static void advise_on_tally(struct judging *judging, const struct tally_of_rule 
                             struct js_finding *finding)
 {
     const struct js_finding *worst = tally->worst;
-    bool asks_for_less = *worst->sbatch || (strcasestr(worst->advice, "ask for") &&
-                                            !strcasestr(worst->advice, "ask for more"));
     bool is_of_all = tally->n_tasks == judging->set->counts.n_tasks && !judging->doubt;
     double memory = memory_to_ask(judging, &judging->all);
-    if (!asks_for_less || (is_of_all && !tally->advice_differs)) {
+    if (!finding_asks_for_less(worst) || (is_of_all && !tally->advice_differs)) {
         finding->advice = worst->advice;
         finding->sbatch = worst->sbatch;
     } else if (is_of_all && *worst->sbatch && !tally->options_differ && memory > 0 &&

@@ -162,6 +162,31 @@ bool findings_of_step(struct findings *findings, const struct findings *all, con
     return true;
 }
 
+bool finding_asks_for_less(const struct js_finding *finding)
+{
+    return *finding->sbatch ||
+           (strcasestr(finding->advice, "ask for") && !strcasestr(finding->advice, "ask for more"));
+}
+
+bool findings_spare_other_tasks(struct findings *findings)
+{
+    for (size_t i = 0; i < findings->list.count; i++) {
+        struct js_finding *finding = &findings->list.items[i].public;
+        if (!finding_asks_for_less(finding))
+            continue;
+        /* What it offers in place of a smaller request is still good. */
+        const char *rest = strstr(finding->advice, ", or ask for ");
+        finding->sbatch = "";
+        finding->advice = arena_printf(
+            &findings->memory,
+            "%.*s%sOther tasks may need more, so take the request from the array's report.",
+            rest ? (int)(rest - finding->advice) : 0, finding->advice, rest ? ". " : "");
+        if (!finding->advice)
+            return false;
+    }
+    return true;
+}
+
 void findings_free(struct findings *findings)
 {
     free(findings->list.items);

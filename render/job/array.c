@@ -289,16 +289,6 @@ bool job_is_task(const struct js_run *run)
     return js_run_fact(run, "array") && js_run_get_info(run)->subject != JS_SUBJECT_ARRAY;
 }
 
-const char *finding_advice(const struct js_run *run, const struct js_finding *finding)
-{
-    bool asks_for_less = *finding->sbatch || strcasestr(finding->advice, "ask for less") ||
-                         strcasestr(finding->advice, "ask for fewer") ||
-                         strcasestr(finding->advice, "ask for one core");
-    return asks_for_less && job_is_task(run)
-               ? "Other tasks may need more, so take the request from the array's report."
-               : finding->advice;
-}
-
 static bool may_hold(const struct js_run_info *array, const struct js_run_info *task)
 {
     return (!array->cluster || !task->cluster || text_equal(array->cluster, task->cluster)) &&

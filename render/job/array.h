@@ -25,9 +25,6 @@ int array_refuse_samples(struct js_run *run, struct js_error *error);
 /* Whether the run is one task of an array. Its advice on what to ask for is then for it alone. */
 bool job_is_task(const struct js_run *run);
 
-/* The finding's advice, unless it names a request that could be too small for other tasks. */
-const char *finding_advice(const struct js_run *run, const struct js_finding *finding);
-
 /* The array of a task, and its summary. */
 int task_find_array(struct js_archive *archive, const struct js_run *task, struct js_run **array,
                     struct js_summary **summary, struct js_error *error);

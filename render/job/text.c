@@ -165,9 +165,8 @@ static void print_place(struct screen *screen, const struct js_finding *finding,
         screen_print(screen, " When: %s.", spell_time(finding->time).text);
 }
 
-static void print_finding(struct screen *screen, const struct js_run *run,
-                          const struct js_summary *summary, const struct js_finding *finding,
-                          size_t column, bool verbose)
+static void print_finding(struct screen *screen, const struct js_summary *summary,
+                          const struct js_finding *finding, size_t column, bool verbose)
 {
     size_t most_lines = verbose ? SIZE_MAX : 6;
     struct spelt stake = finding_stake(finding);
@@ -182,13 +181,12 @@ static void print_finding(struct screen *screen, const struct js_run *run,
     if (!*finding->advice)
         return;
     screen_line(screen, column + 2, column + 2, most_lines);
-    screen_print(screen, "%s", finding_advice(run, finding));
+    screen_print(screen, "%s", finding->advice);
 }
 
 /* A short report only names them, since it is their cause's advice that should be followed. */
-static void print_followers(struct screen *screen, const struct js_run *run,
-                            const struct js_summary *summary, const struct js_finding *cause,
-                            bool verbose)
+static void print_followers(struct screen *screen, const struct js_summary *summary,
+                            const struct js_finding *cause, bool verbose)
 {
     const struct js_finding *finding;
     size_t count = 0;
@@ -200,14 +198,14 @@ static void print_followers(struct screen *screen, const struct js_run *run,
             screen_print(screen, "This also explains:");
         }
         if (verbose)
-            print_finding(screen, run, summary, finding, 6, true);
+            print_finding(screen, summary, finding, 6, true);
         else
             screen_print(screen, "%s %s", count > 1 ? "," : "", finding->rule);
     }
 }
 
-static void print_findings(struct screen *screen, const struct js_run *run,
-                           const struct js_summary *summary, bool has_notices, bool verbose)
+static void print_findings(struct screen *screen, const struct js_summary *summary,
+                           bool has_notices, bool verbose)
 {
     const struct js_quality *quality = js_summary_quality(summary);
     const struct js_finding *finding;
@@ -216,8 +214,8 @@ static void print_findings(struct screen *screen, const struct js_run *run,
     for (; (finding = js_summary_finding(summary, n_told)) && !finding->follows; n_told++) {
         if (!verbose && n_told >= FINDINGS_ALWAYS_TOLD && screen->n_lines > LINES_WITH_ROOM)
             break;
-        print_finding(screen, run, summary, finding, 2, verbose);
-        print_followers(screen, run, summary, finding, verbose);
+        print_finding(screen, summary, finding, 2, verbose);
+        print_followers(screen, summary, finding, verbose);
     }
     if (!n_told) {
         bool whole = !has_notices && !quality->n_partial_hosts && !quality->n_shared_hosts;
@@ -317,8 +315,7 @@ static void print_array(struct screen *screen, const struct js_run *run,
     array_text_counts(screen, run, summary);
     print_other_runs(screen, run);
     array_text_figures(screen, summary, verbose);
-    print_findings(screen, run, summary, counts->n_unsampled || !js_summary_spread(summary, 0),
-                   verbose);
+    print_findings(screen, summary, counts->n_unsampled || !js_summary_spread(summary, 0), verbose);
     print_sbatch_lines(screen, summary);
     screen_end_line(screen);
 }
@@ -361,12 +358,11 @@ void job_write_text(FILE *out, const struct js_run *run, const struct js_summary
     if (has_samples)
         print_quality(&screen, run, summary, verbose);
     job_text_comparison(&screen, comparison);
-    print_findings(&screen, run, summary, has_notices, verbose);
+    print_findings(&screen, summary, has_notices, verbose);
     if (js_run_get_info(run)->subject == JS_SUBJECT_STEP && js_summary_finding(summary, 0))
         print_notice(&screen, "This is about one step. Read the job's report before you change "
                               "what the job asks for.");
-    if (!job_is_task(run))
-        print_sbatch_lines(&screen, summary);
+    print_sbatch_lines(&screen, summary);
     screen_end_line(&screen);
 }
 
@@ -381,7 +377,7 @@ void job_write_array_text(FILE *out, const struct js_run *array, const struct js
     const struct js_finding *finding;
     for (size_t i = 0; (finding = js_summary_finding(summary, i)) && !finding->follows; i++)
         if (!i || *finding->sbatch)
-            print_finding(&screen, array, summary, finding, 2, false);
+            print_finding(&screen, summary, finding, 2, false);
     print_sbatch_lines(&screen, summary);
     screen_end_line(&screen);
 }

@@ -3,7 +3,6 @@
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "render/job/array.h"
 #include "render/job/report.h"
 #include "render/job/words.h"
 #include "render/page/page.h"
@@ -116,8 +115,7 @@ static void write_phrases(struct json *json, const char *key, struct phrases phr
 static void write_words(struct json *json, const struct js_run *run,
                         const struct js_summary *summary)
 {
-    struct phrases options = job_is_task(run) ? (struct phrases){0} : job_sbatch_options(summary),
-                   caution = job_sbatch_caution(&options);
+    struct phrases options = job_sbatch_options(summary), caution = job_sbatch_caution(&options);
     json_open(json, "words", '{');
     json_text(json, "title", title_of(run).text);
     write_phrases(json, "notices", job_notices(run, summary));
@@ -126,10 +124,6 @@ static void write_words(struct json *json, const struct js_run *run,
     write_phrases(json, "sbatch", options);
     json_text(json, "sbatch_caution", caution.text[0]);
     json_text(json, "cpu_metric", job_cpu_metric(summary)->definition->name);
-    json_open(json, "advice", '[');
-    for (size_t i = 0; js_summary_finding(summary, i); i++)
-        json_text(json, NULL, finding_advice(run, js_summary_finding(summary, i)));
-    json_close(json, ']');
     json_open(json, "stakes", '[');
     for (size_t i = 0; js_summary_finding(summary, i); i++)
         json_text(json, NULL, finding_stake(js_summary_finding(summary, i)).text);

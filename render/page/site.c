@@ -5,7 +5,6 @@
 #include "base/array.h"
 #include "base/text.h"
 #include "render/format/spell.h"
-#include "render/job/array.h"
 #include "render/job/facts.h"
 #include "render/job/words.h"
 #include "render/page/page.h"
@@ -77,8 +76,8 @@ static struct holding write_row_sizes(struct json *json, const struct js_run *ru
     return held;
 }
 
-static void write_row_finding(struct json *json, const struct js_run *run,
-                              const struct js_finding *finding, struct holding held)
+static void write_row_finding(struct json *json, const struct js_finding *finding,
+                              struct holding held)
 {
     json_open(json, NULL, '{');
     json_text(json, "rule", finding->rule);
@@ -88,7 +87,7 @@ static void write_row_finding(struct json *json, const struct js_run *run,
     if (finding->follows) {
         json_text(json, "follows", finding->follows);
     } else {
-        json_text(json, "advice", finding_advice(run, finding));
+        json_text(json, "advice", finding->advice);
         json_number(json, "core_hours", finding->core_hours);
         json_number(json, "gpu_hours", finding->gpu_hours);
     }
@@ -146,7 +145,7 @@ void table_write_row(struct json *json, const struct js_run *run, const struct j
     write_row_metrics(json, summary);
     json_open(json, "findings", '[');
     for (size_t i = 0; js_summary_finding(summary, i); i++)
-        write_row_finding(json, run, js_summary_finding(summary, i), held);
+        write_row_finding(json, js_summary_finding(summary, i), held);
     json_close(json, ']');
     double nothing = js_summary_quality(summary)->n_hosts_with_data ? 0 : NAN;
     json_number(json, "at_stake", first_known(job_waste(summary).core_hours, nothing));

@@ -6,6 +6,8 @@
 #include "render/format/screen.h"
 #include "render/format/spell.h"
 
+#define STRAY_LOAD 0.9 /* CPUs: more than a node's own services use */
+
 enum {
     LONGEST_ID = 256,
     MOST_JOBS_SHOWN = 3
@@ -111,6 +113,10 @@ static void write_trouble(FILE *out, const struct js_nodes *nodes)
         n_silent += node->silent;
         n_idle += !node->silent && !node->n_jobs;
         n_slow += node->slow;
+        if (!node->n_jobs && node->load >= STRAY_LOAD) {
+            screen_line(&screen, 0, 2, SIZE_MAX);
+            screen_print(&screen, "%s has no job, but its load is %.1f.", node->host, node->load);
+        }
         for (size_t i = 0; (evidence = js_node_evidence(node, i)); i++) {
             if (!i) {
                 screen_line(&screen, 0, 2, SIZE_MAX);

@@ -122,12 +122,14 @@ def test_advice_that_every_task_gets_is_made_to_fit_the_largest(site):
     for index, gib in enumerate([9, 10, 8], 1):
         site.add(f"9_{index}", gib, usage=(1, 0, 0, 0))
     site.set_rules("[rule serial]\nadvice = Use {sbatch}--ntasks=1 --mem={memory_peak:mem}.\n")
-    assert site.findings("9_3")["serial"]["advice"] == "Use --ntasks=1 --mem=8G."
+    assert "--mem" not in site.findings("9_3")["serial"]["advice"]
     assert site.findings()["serial"]["advice"] == "Use --ntasks=1 --mem=12G."
 
 
-def test_one_task_points_to_its_array_and_gives_no_request_of_its_own(uneven):
+def test_one_task_points_to_its_array_and_gives_no_request_of_its_own(uneven, binding):
     shown = uneven.show("9")
+    assert shown["findings"] and "--mem" not in str(shown["findings"])
+    assert binding.open(uneven.path, config=uneven.config).job("9").findings == shown["findings"]
     assert (shown["job"], shown["array"]) == ("9_5", "9") and "tasks" not in shown
     assert "min" not in shown["metrics"]["memory_peak"]
     text = uneven.run("show", "9")

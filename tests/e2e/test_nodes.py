@@ -7,6 +7,7 @@ import random
 import shutil
 import subprocess
 import time
+from pathlib import Path
 
 import pytest
 from booked_jobs import book, row
@@ -100,6 +101,8 @@ def test_pruning_and_a_new_index_change_nothing(site):
     assert list(slow(answers)) == ["n0009"]
     node = nodes(answers)["n0004"]
     assert (node["last_sample"], node["cpus"], node["cpu_model"]) == (None, 1, "Simulated CPU 1")
+    answers.run("show", "host:n0004", "--since", START, status=1)
+    assert "were pruned" in answers.stderr
 
 
 # ---- Other evidence ----
@@ -161,8 +164,8 @@ def test_jobs_and_load_are_those_of_the_running_jobs(site):
         assert sorted(node["jobs"]) == sorted(run["job"] for run in running if host in run["hosts"])
         assert node["cpus"] == (6 if host == "s0001" else 4)
         assert node["allocated_cpus"] == (node["cpus"] if node["jobs"] else 0)
-        assert node["load"] == pytest.approx(0.93 * node["allocated_cpus"], rel=0.1)
-        assert node["memory_used"] == pytest.approx(
+        assert node["load"] == pytest.approx(0.93 * node["allocated_cpus"], rel=0.1, abs=0.1)
+        assert not node["jobs"] or node["memory_used"] == pytest.approx(
             0.79 * node["allocated_cpus"] * 900 * 2**20, rel=0.15
         )
     assert sorted(node["state"] for node in found.values()) == ["busy", "busy", "busy", "idle"]
@@ -186,6 +189,29 @@ def test_a_node_is_silent_by_its_own_interval(answers, age):
     assert "4 nodes: 0 busy, 3 idle and 1 silent." in answers.run("nodes")
     shutil.rmtree(answers.path / "dead")
     assert "dead" not in nodes(answers)
+
+
+def test_a_node_with_no_job_shows_its_stray_process_but_not_its_last_job(answers):
+    def lines(now, busy_until):
+        busy = min(now - start, busy_until - start) * 100
+        return [f"cpu {cpu} {busy} 0 0 {(now - start) * 100 - busy}" for cpu in range(2)]
+
+    start = int(time.time()) - T0 - 300
+    times, end = range(start, start + 271, 30), start + 240
+    write(answers.path, "n1", [CPU], "".join(record(t, "0", *lines(t, times[-1])) for t in times))
+    text = job_records(1, times[:-1], lambda _, now: lines(now, end))
+    write(answers.path, "n2", [CPU], text + record(times[-1], "0", *lines(times[-1], end)))
+    write(answers.path, "n3", [CPU], text.replace(" 1\n", " 2\n"))
+    assert [node["load"] for node in nodes(answers).values()] == [2, 0, None]
+    assert "n1 has no job, but its load is 2.0." in answers.run("nodes")
+
+
+def test_the_sample_of_a_kept_list(jobstats):
+    answers = Answers(jobstats, Path(__file__).parents[1] / "formats/nodes-1.0")
+    rows = answers.objects("usage", "--by=host,cluster", "--clip", "--index=none")
+    found = {row["host"]: (row["cluster"], row["machine_core_hours"]) for row in rows}
+    assert found == {"n0001": ("sim", 4 * 48), "n0002": ("sim", 4 * 48), "s0001": ("sim", 2 * 48)}
+    assert not answers.stderr
 
 
 def test_an_empty_archive_and_a_wrong_time(answers):

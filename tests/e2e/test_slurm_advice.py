@@ -129,20 +129,19 @@ def show_array(cluster, array):
 
 
 def test_one_large_task_of_an_array_is_named_and_can_be_run_apart(cluster):
-    script = "exec load 2 $((SLURM_ARRAY_TASK_ID == 2 ? 300 : 40))"
-    uneven = cluster.submit(script, "--array=1-4", "--mem=400", "--time=2")
-    twin = cluster.submit("exec load 2 300", "--array=1-4", "--mem=400", "--time=2")
+    script = "exec load 3 $((SLURM_ARRAY_TASK_ID == 2 ? 300 : 40))"
+    uneven = cluster.submit(script, "--array=1-3", "--mem=400", "--time=2")
+    twin = cluster.submit("exec load 3 300", "--array=1-3", "--mem=400", "--time=2")
     cluster.wait()
 
-    # A busy machine may leave a task waiting for its core.
-    assert findings(show_array(cluster, twin)).keys() <= {"low_cpu"}
+    assert show_array(cluster, twin)["findings"] == []
     first = show_array(cluster, uneven)["findings"][0]
     assert first["rule"] == "large_task" and f"{uneven}_2 used" in first["message"]
 
     own, rest = re.search(r"sbatch (--array=2 \S+) .* only (\w+)", first["advice"]).groups()
-    parts = [own.split(), ["--array=1,3,4", f"--mem={rest}"]]
+    parts = [own.split(), ["--array=1,3", f"--mem={rest}"]]
     again = [cluster.submit(script, "--time=2", *options) for options in parts]
     cluster.wait()
     for array in again:
         shown = show_array(cluster, array)
-        assert shown["state"] == "COMPLETED" and findings(shown).keys() <= {"low_cpu"}
+        assert shown["state"] == "COMPLETED" and shown["findings"] == []

@@ -143,6 +143,18 @@ def test_the_machines_share_counts_only_nodes_that_it_had(answers, machine):
     assert table(answers.objects("usage", *machine), *names) == [(None, None, None)] * 2
 
 
+def test_rows_by_host_are_only_of_the_hosts_asked_for(answers, machine):
+    rows = answers.objects("usage", "--by", "host", "--host", "n2", *machine)
+    assert table(rows, "host", "core_hours", "share") == near([("n2", 8, 1)])
+
+
+def test_a_node_that_got_more_cpus_did_not_always_have_them(answers):
+    sample(answers, "n1", "1", 4, 100, 0, 3600)
+    sample(answers, "n1", None, 16, 0, 7200, 10800)
+    [row] = answers.objects("usage", "--clip")
+    assert row["machine_core_hours"] == pytest.approx(2 * 4 + 16)
+
+
 def test_accounting_says_when_a_job_ran_where_its_samples_stop(answers):
     sample(answers, "n1", "1", 4, 100, 0, 3600, end=False)
     accounting = book(answers, ("ann", T0, T0 + 10 * 86400, 4, "n1", 1, 0))

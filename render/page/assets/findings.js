@@ -59,7 +59,7 @@ function findingCard(job, finding, index) {
       stake && el("span.badge.warn", `${stake} at stake`),
     ),
     el("p", finding.message),
-    finding.advice && el("p.advice", data.words.advice[index]),
+    finding.advice && el("p.advice", finding.advice),
     whereAndWhen(job, finding, index),
     followers.length > 0 &&
       el(
