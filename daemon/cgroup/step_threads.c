@@ -107,9 +107,12 @@ static void read_thread(struct job_steps *steps, const struct job_reading *readi
         thread->slept = 0;
     }
     thread->is_busy = life >= SHORTEST_BUSY_TIME && runnable >= life / BUSY_ONE_IN;
-    waits->busy += thread->is_busy;
-    waits->cpu += (double)(waited - thread->waited);
-    waits->count++;
+    /* Others may have stood for it until now, so its past has been counted. */
+    if (!is_new || !process->has_unread_threads) {
+        waits->busy += thread->is_busy;
+        waits->cpu += (double)(waited - thread->waited);
+        waits->count++;
+    }
     thread->ran = ran;
     thread->waited = waited;
 }
@@ -129,7 +132,7 @@ static void add_waits(const struct job_steps *steps, struct part *part, struct t
 
 /* With room for only `most` threads, those that are read stand for the others. */
 static void read_threads(struct job_steps *steps, const struct job_reading *reading,
-                         const struct step_process *process, size_t most)
+                         struct step_process *process, size_t most)
 {
     struct thread_waits first = {0}, others = {0};
     char path[PATH_MAX];
@@ -148,7 +151,10 @@ static void read_threads(struct job_steps *steps, const struct job_reading *read
         folder_close(&folder);
     }
     bool is_cut = count == most && count > 1 && process->stat.threads > count;
-    double scale = is_cut ? (double)(process->stat.threads - 1) / (double)(count - 1) : 1;
+    double scale = (is_cut || process->has_unread_threads) && others.count
+                       ? (double)(MAX(process->stat.threads, count) - 1) / (double)others.count
+                       : 1;
+    process->has_unread_threads = is_cut;
     const int places[] = {process->place.step, process->place.rank};
     for (size_t i = 0; i < COUNT_OF(places); i++) {
         add_waits(steps, job_steps_part(steps, places[i]), first, 1);
@@ -209,7 +215,7 @@ void step_threads_look(struct job_steps *steps, const struct job_reading *readin
     bool is_cut = total > steps->room_for_threads;
     steps->lacks_threads |= is_cut;
     for (size_t i = 0; i < steps->processes.count; i++) {
-        const struct step_process *process = &steps->processes.items[i];
+        struct step_process *process = &steps->processes.items[i];
         uint64_t share = MIN(process->stat.threads, UINT32_MAX);
         if (is_cut)
             share = MAX(2, share * steps->room_for_threads / total);

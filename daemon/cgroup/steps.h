@@ -96,6 +96,7 @@ struct step_process {
     struct part_place place;
     struct process_stat stat;
     bool is_found, is_launcher, has_io;
+    bool has_unread_threads; /* as of the last look */
     uint64_t most_resident, counts[PART_N_INHERITED];
 };
 

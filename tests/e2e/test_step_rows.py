@@ -208,6 +208,13 @@ def test_too_many_threads_cost_only_their_user(machine):
     assert ["more threads" in note for note in machine.notes("1")] == [True]
     assert not machine.notes("2")
 
+    # While another process takes some of the room, threads are left out, and then they come back.
+    for threads in 500, 1:
+        with stopped(machine.daemon):
+            machine.process(9, "pool", threads=threads)
+            machine.step("1", "0", tasks={1: [9]})
+        assert machine.sample(30)["step"]["1/0"]["cpu_wait"] == pytest.approx(3000 * SECOND)
+
 
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer has its own allocator")
 def test_a_steady_sample_of_steps_allocates_nothing(machine, node, tmp_path):
