@@ -277,6 +277,8 @@ CASES = {
             job(with_steps(Step(STARVED), outsiders=0.6)),
             job(step(threads(4, (0,)), cpus=1)),
             job(with_steps(Step(BUSY, 0, 3300), Step([threads(8)], 3300))),
+            # Slurm may count one CPU for mpirun's daemon, whose ranks use the whole node.
+            job(step(*BUSY, id="batch"), step(*BUSY, id="0", cpus=1)),
         ],
         [job(Host())],
     ),
@@ -287,6 +289,8 @@ CASES = {
             job(step(threads(2, (0, 1), got=0.3))),
             job(step(threads(32))),
             job(with_steps(*[Step([threads(2, (n,))], cpus=1) for n in range(4)])),
+            # Each thread has its own CPU, and only the first works long enough to count as busy.
+            job(step(Rank(cpu=1.6, wait=0.01))),
         ],
         [job(Host([1, 0, 0, 0]))],
     ),
