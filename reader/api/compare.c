@@ -158,25 +158,21 @@ static bool judge(const struct question *question)
 
 /* ---- What differs: nodes ---- */
 
-static const char *model_of(const struct known_nodes *nodes, const struct span *span)
+static const char *model_of(struct index *index, const struct span *span)
 {
-    struct short_name name = short_name(span->info.full_name);
-    for (size_t i = 0; i < nodes->list.count; i++)
-        if (text_equal(nodes->list.items[i].name, name.text))
-            return nodes->list.items[i].cpu_model;
-    return NULL;
+    const struct known_node *node = nodes_find(index, short_name(span->info.full_name).text);
+    return node ? node->cpu_model : NULL;
 }
 
 static void compare_nodes(struct index *index, const struct question *question)
 {
     const struct js_run *run = question->run;
-    const struct known_nodes *nodes = nodes_known(index);
     struct js_comparison *made = question->made;
     struct names hosts = {0}, models = {0};
-    for (size_t i = 0; nodes && i < question->n_opened; i++) {
+    for (size_t i = 0; i < question->n_opened; i++) {
         for (size_t j = 0; j < question->opened[i]->info.n_hosts; j++) {
             const struct span *span = &question->opened[i]->spans[j];
-            const char *model = model_of(nodes, span);
+            const char *model = model_of(index, span);
             index_note_memory(index, names_add(&hosts, span->info.name) >= 0 &&
                                          names_add(&models, model ? model : "") >= 0);
         }
@@ -184,7 +180,7 @@ static void compare_nodes(struct index *index, const struct question *question)
     const char *message = NULL;
     bool differs = false;
     for (size_t i = 0; models.list.count && i < run->info.n_hosts; i++) {
-        const char *name = run->spans[i].info.name, *model = model_of(nodes, &run->spans[i]);
+        const char *name = run->spans[i].info.name, *model = model_of(index, &run->spans[i]);
         bool has_new_model = model && names_find(&models, model) < 0 && names_find(&models, "") < 0;
         if (has_new_model) {
             differs = true;

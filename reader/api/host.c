@@ -19,9 +19,10 @@ struct host_search {
     struct filter filter;
 
     struct index *index;
-    struct hosts hosts;    /* all of them */
-    const char *full_name; /* if only this one of the short name's nodes is meant */
-    struct arena memory;   /* which the run takes over */
+    struct hosts hosts;             /* all of them */
+    const char *full_name;          /* if only this one of the short name's nodes is meant */
+    struct arena memory;            /* which the run takes over */
+    const struct known_node *known; /* even if pruning has left nothing else of it; or NULL */
     struct js_run *run;
 };
 
@@ -68,7 +69,9 @@ static int read_period(struct host_search *search, const char *since, const char
 
 static const char *cluster_of(const struct host_search *search, const struct host_section *section)
 {
-    return section->cluster ? section->cluster : search->archive->cluster;
+    return section->cluster                          ? section->cluster
+           : search->known && search->known->cluster ? search->known->cluster
+                                                     : search->archive->cluster;
 }
 
 /* As the index's own, but without those of a namesake that the question rules out. */
@@ -120,6 +123,7 @@ static void choose_sections(struct host_search *search, struct sections *section
     struct short_name host = short_name(search->name);
     struct period period = search->filter.period;
     search->full_name = NULL;
+    search->known = nodes_find(search->index, host.text);
     find_sections(search, host.text, period, false, sections);
     keep_in_period(sections, period);
     if (sections_find_clash(sections, period) == CLASH_OF_DOMAINS &&
@@ -148,14 +152,14 @@ static bool make_span(struct host_search *search, const struct sections *section
     span->last =
         last->last.wall > period.until ? (struct instant){.wall = period.until} : last->last;
     span->has_namesake = sections_find_clash(sections, period) == CLASH_OF_BOOTS;
-    const char *name = search->full_name;
+    const char *name = search->full_name, *cluster = cluster_of(search, last);
     span->info = (struct js_host_info){name ? arena_strdup(memory, name)
                                             : arena_strdup(memory, short_name(search->name).text),
                                        arena_strdup(memory, last->full_name), span->first.wall,
                                        span->last.wall, .interval = span->interval};
     return span->info.name && span->info.full_name &&
            (span->job = arena_printf(memory, "host:%s", span->info.name)) &&
-           (!last->cluster || (span->cluster = arena_strdup(memory, last->cluster)));
+           (!cluster || (span->cluster = arena_strdup(memory, cluster)));
 }
 
 /* What the index lends lasts only as long as it does. */
@@ -305,16 +309,6 @@ static int say_no_samples(const struct host_search *search, const char *why, str
                      time_text(period.since).text, time_text(period.until).text, why);
 }
 
-/* Pruning may have left nothing of it but its place in the list of nodes. */
-static bool was_ever_sampled(struct index *index, const char *name)
-{
-    const struct known_nodes *nodes = nodes_known(index);
-    for (size_t i = 0; nodes && i < nodes->list.count; i++)
-        if (text_equal(nodes->list.items[i].name, name))
-            return true;
-    return false;
-}
-
 static void say_not_found(struct host_search *search)
 {
     struct index *index = search->index;
@@ -322,7 +316,7 @@ static void say_not_found(struct host_search *search)
     struct period sampled = hosts_sampled_period(index, host.text);
     int64_t pruned = index->manifest.pruned_before;
     char why[700] = "";
-    if (!was_ever_sampled(index, host.text)) {
+    if (!search->known) {
         struct suggestions suggestions = {.wanted = host.text};
         offer_hosts(index, &suggestions);
         index_note(index, error_set(&index->cause, ENOENT, "no host '%s' in %s%s", search->name,

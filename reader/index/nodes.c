@@ -65,6 +65,15 @@ const struct known_nodes *nodes_known(struct index *index)
     return all ? &all->nodes : NULL;
 }
 
+const struct known_node *nodes_find(struct index *index, const char *name)
+{
+    const struct known_nodes *nodes = nodes_known(index);
+    for (size_t i = 0; nodes && i < nodes->list.count; i++)
+        if (text_equal(nodes->list.items[i].name, name))
+            return &nodes->list.items[i];
+    return NULL;
+}
+
 /* Adds it if it is new. NULL after a failure, and where only one run is being looked for. */
 static struct known_node *edit_node(struct index *index, const char *name)
 {
@@ -118,8 +127,9 @@ void nodes_note(struct index *index, const struct known_node *seen)
     bool is_latest = fresh.period.until >= old.period.until;
     if (seen->last_sample > node->last_sample)
         node->last_sample = seen->last_sample;
-    if (is_latest) {
+    if (is_latest || !node->cluster)
         set_text(index, &node->cluster, seen->cluster);
+    if (is_latest) {
         set_text(index, &node->cpu_model, seen->cpu_model);
         node->interval = seen->interval ? seen->interval : node->interval;
     }

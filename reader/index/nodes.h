@@ -30,6 +30,9 @@ struct uptimes {
 /* NULL only after a failure. They last until the next index_write_layer. */
 const struct known_nodes *nodes_known(struct index *index);
 
+/* One of those by its short name, or NULL. */
+const struct known_node *nodes_find(struct index *index, const char *name);
+
 /* Fills a zeroed list, by node and then time, with the uptimes cut to the period. Those of one
  * node never overlap. Pruning removes none. The caller frees list.items. */
 void nodes_find_uptimes(struct index *index, struct period period, struct uptimes *found);

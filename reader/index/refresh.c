@@ -55,6 +55,15 @@ static void note_section(struct scanned *file, const struct host_section *sectio
     index_note_memory(file->index, day.host && LIST_PUSH(&file->all->memory, known->days, day));
 }
 
+/* Slurm's hooks name the cluster for each job, and then the header need not. */
+static const char *cluster_of_node(const struct file_section *section)
+{
+    const char *cluster = section->cluster;
+    for (size_t i = section->job_sections.count; !cluster && i-- > 0;)
+        cluster = rec_fact(section->job_sections.items[i].facts, "cluster");
+    return cluster;
+}
+
 static void take_section(struct scanned *file, const struct source *source,
                          const struct file_section *found, bool may_grow)
 {
@@ -80,7 +89,7 @@ static void take_section(struct scanned *file, const struct source *source,
     note_section(file, &section, host.text);
     struct period period = section_period(&section);
     nodes_note(index, &(struct known_node){host.text,
-                                           found->cluster,
+                                           cluster_of_node(found),
                                            found->cpu_model,
                                            period.until,
                                            found->interval,

@@ -174,6 +174,13 @@ def test_jobs_and_load_are_those_of_the_running_jobs(site):
     assert not nodes(answers, "--cluster", "other")
 
 
+def test_a_node_is_in_the_cluster_that_the_hooks_gave_its_jobs(site):
+    answers = site(f"{LARGE} --hosts 2 --cpus 1 --widest 1 --seconds 6000 --cluster east")
+    [node] = answers.objects("show", "host:n0001", "-M", "east", "--since", START)
+    assert node["cluster"] == "east"
+    answers.run("show", "host:n0001", "-M", "west", "--since", START, status=1)
+
+
 @pytest.mark.parametrize("age", [0, 86400 * 3])
 def test_a_node_is_silent_by_its_own_interval(answers, age):
     end = int(time.time()) - T0 - age
