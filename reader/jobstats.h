@@ -353,8 +353,9 @@ struct js_node {
     int64_t slow_since; /* or 0 */
     const char *jobs;   /* that run on it, with commas between them */
     size_t n_jobs;
-    /* These are NaN if they are not known. `load` is the CPUs that its jobs keep busy, cpu_usage is
-     * that over `cpus`, and memory_used is its jobs' bytes. With no job they are the whole node's.
+    /* These are NaN if they are not known. The load is the CPUs that its jobs keep busy, cpu_usage
+     * is that over its CPUs, and memory_used is its jobs' bytes. With no job they are the whole
+     * node's.
      */
     double cpus, allocated_cpus, load, cpu_usage, memory_used;
     const char *cpu_model; /* or NULL */
@@ -699,7 +700,7 @@ struct js_step {
     const struct js_work *work;
     double cpus, oom_kills;
     double largest_task; /* bytes: accounting's MaxRSS */
-    bool running;        /* then `end` is its latest sample */
+    bool running;        /* then its end is its latest sample */
     bool sampled;        /* otherwise only accounting knows of it */
 };
 
@@ -750,7 +751,8 @@ struct js_type_quality {
 int js_run_summarize(struct js_run *run, struct js_summary **summary, struct js_error *error);
 /* For going through many runs: the metrics, findings and quality alone, from the index or the
  * archive if they are stored and current, and otherwise worked out and kept in the index.
- * js_summary_history gives NULL, and only a pruned run has marks. */
+ * js_summary_history gives NULL, and only a pruned run has marks. For a running job it may give
+ * what js_run_summarize_recent does. */
 int js_run_summarize_briefly(struct js_run *run, struct js_summary **summary,
                              struct js_error *error);
 /* The same for watching a running job, from what the index has added up as its samples arrived. It

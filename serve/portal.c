@@ -1,10 +1,8 @@
 #include "serve/portal.h"
 
-#include <math.h>
 #include <stdlib.h>
 
 #include "base/text.h"
-#include "render/job/facts.h"
 #include "render/page/page.h"
 #include "render/tables/overviews.h"
 
@@ -52,13 +50,10 @@ int portal_style(struct request *request, struct js_error *error)
 struct row {
     struct js_run *run;
     struct js_summary *summary; /* NULL if the run could not be read */
-    double waste;
 };
 
 struct choice {
     const char *rule; /* or NULL */
-    /* The index orders by whole summaries, for which every running job would be read again. */
-    bool ranks;
     uint64_t offset, limit;
     size_t n_seen, n_passed;
     ARRAY(struct row) rows;
@@ -78,27 +73,17 @@ static void row_free(struct row row)
     js_run_unref(row.run);
 }
 
-/* It keeps only the rows up to the last that is wanted, and the worst first if it ranks them. */
 static bool take_run(void *context, struct js_run **run, struct js_summary **summary)
 {
     struct choice *choice = context;
     choice->n_seen++;
-    if (choice->rule && !has_rule(*summary, choice->rule))
+    if ((choice->rule && !has_rule(*summary, choice->rule)) ||
+        choice->n_passed++ < choice->offset || choice->rows.count == choice->limit)
         return true;
-    if (choice->n_passed++ < choice->offset && !choice->ranks)
-        return true;
-    struct row row = {*run, *summary, *summary ? fmax(job_waste(*summary).core_hours, 0) : -1};
-    if (!ARRAY_PUSH(choice->rows, row))
+    if (!ARRAY_PUSH(choice->rows, (struct row){*run, *summary}))
         return false;
     *run = NULL;
     *summary = NULL;
-    struct row *rows = choice->rows.items;
-    size_t at = choice->rows.count - 1;
-    for (; choice->ranks && at && rows[at - 1].waste < row.waste; at--)
-        rows[at] = rows[at - 1];
-    rows[at] = row;
-    if (choice->rows.count > choice->limit + (choice->ranks ? choice->offset : 0))
-        row_free(rows[--choice->rows.count]);
     return true;
 }
 
@@ -108,10 +93,10 @@ static void write_choice(FILE *out, const struct choice *choice, size_t most_sea
     bool more = choice->n_passed > choice->offset + choice->limit;
     json_open(&json, NULL, '{');
     json_bool(&json, "more", more);
-    if (choice->rule && !choice->ranks && !more && choice->n_seen >= most_searched)
+    if (choice->rule && !more && choice->n_seen >= most_searched)
         json_count(&json, "searched", choice->n_seen);
     json_open(&json, "runs", '[');
-    for (size_t i = choice->ranks ? choice->offset : 0; i < choice->rows.count; i++) {
+    for (size_t i = 0; i < choice->rows.count; i++) {
         json_open(&json, NULL, '{');
         table_write_row(&json, choice->rows.items[i].run, choice->rows.items[i].summary);
         json_close(&json, '}');
@@ -120,17 +105,9 @@ static void write_choice(FILE *out, const struct choice *choice, size_t most_sea
     json_close(&json, '}');
 }
 
-static bool has_value(const struct request *request, const char *name, const char *value)
-{
-    return request_value(request, name) && text_equal(request_value(request, name), value);
-}
-
 int portal_jobs(struct request *request, struct js_error *error)
 {
-    struct choice choice = {.rule = request_value(request, "rule"),
-                            .ranks = has_value(request, "running", "yes") &&
-                                     has_value(request, "sort", "-waste"),
-                            .limit = 100};
+    struct choice choice = {.rule = request_value(request, "rule"), .limit = 100};
     if (request_count(request, "offset", &choice.offset, error) ||
         request_count(request, "limit", &choice.limit, error))
         return -error->code;
@@ -141,8 +118,8 @@ int portal_jobs(struct request *request, struct js_error *error)
     char last[32];
     snprintf(last, sizeof last, "%llu",
              (unsigned long long)(choice.rule ? most_searched : choice.offset + choice.limit + 1));
-    const char *own[] = {"offset", "limit", "rule", choice.ranks ? "sort" : NULL, NULL};
-    const char *more[] = {"summaries", "recent", "limit", choice.ranks ? NULL : last, NULL};
+    const char *own[] = {"offset", "limit", "rule", NULL};
+    const char *more[] = {"summaries", "recent", "limit", last, NULL};
     const char *const *filter;
     struct js_list *list;
     if (request_filter(request, own, more, &filter, error) ||

@@ -66,7 +66,8 @@ static void summarize_ended(struct index *index, struct period period, struct pr
     picks_find_sampled(index, period, "hosts AND running_until <= :now AND " LACKS_FIGURES,
                        &lacking);
     if (lacking.list.count > FEW_RUNS && index_is_fresh(index))
-        picks_find_sampled(index, period, "hosts AND " HAS_FIGURES, &others);
+        picks_find_sampled(index, period, "hosts AND running_until <= :now AND " HAS_FIGURES,
+                           &others);
     if (lacking.list.count >= others.list.count)
         index_summarize(index, &lacking, false, problems);
     picks_free(&lacking);

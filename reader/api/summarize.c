@@ -12,12 +12,6 @@ static int get_no_state(void *context, const char *host, struct bytes *state)
     return 0;
 }
 
-static int put_no_state(void *context, const char *host, const void *state, size_t size)
-{
-    (void)context, (void)host, (void)state, (void)size;
-    return 0;
-}
-
 static int summarize(struct js_run *run, bool recent, struct js_summary **summary,
                      struct js_error *error)
 {
@@ -53,12 +47,14 @@ static int hand_over(int result, struct js_summary **summary, struct js_error *e
 {
     if (result)
         return result;
-    const struct js_run *run = (*summary)->run;
-    run_censor_problems(run, &(*summary)->problems);
-    if (!run->array || run->info.subject == JS_SUBJECT_ARRAY ||
-        findings_spare_other_tasks(&(*summary)->findings))
+    struct js_summary *made = *summary;
+    const struct js_run *run = made->run;
+    run_censor_problems(run, &made->problems);
+    if (run_censor_marks(run, made->marks.items, made->marks.count, &made->memory) &&
+        (!run->array || run->info.subject == JS_SUBJECT_ARRAY ||
+         findings_spare_other_tasks(&made->findings)))
         return 0;
-    js_summary_free(*summary);
+    js_summary_free(made);
     *summary = NULL;
     return error_no_memory(error);
 }

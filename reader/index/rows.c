@@ -184,8 +184,9 @@ static void bind_summaries(const struct row_binding *to, const struct run_record
     if (kept && index_note_memory(index, figures_open(run, kept, &summary, NULL) != -ENOMEM) &&
         summary)
         bind_figures(to, summary);
-    if (recent) {
+    if (recent)
         bind_count(to, RUN_recent_rules, (int64_t)rules_fingerprint(run->archive));
+    if (recent && recent != kept) {
         js_summary_free(summary);
         summary = NULL;
         index_note_memory(index, figures_open(run, recent, &summary, NULL) != -ENOMEM);

@@ -5,6 +5,7 @@
 #include <unistd.h>
 
 #include "base/text.h"
+#include "reader/index/refresh.h"
 #include "reader/metrics/summary.h"
 #include "reader/summaries/entry.h"
 #include "reader/summaries/fingerprint.h"
@@ -163,6 +164,12 @@ static int put_state(void *context, const char *host, const void *state, size_t 
     return -index->failure.code;
 }
 
+int put_no_state(void *context, const char *host, const void *state, size_t size)
+{
+    (void)context, (void)host, (void)state, (void)size;
+    return 0;
+}
+
 void index_summarize_running(struct index *index, struct problems *problems)
 {
     struct picks running = {0};
@@ -180,9 +187,12 @@ void index_summarize_running(struct index *index, struct problems *problems)
     picks_free(&running);
 }
 
+/* Where a writer adds up the running jobs, nobody reads them from their start. While it keeps up,
+ * only the wanted ones are taken further, and so the hosts' states must stay as they are. */
 void index_summarize(struct index *index, struct picks *picks, bool recent,
                      struct problems *problems)
 {
+    const struct state_store writers_states = {index, get_state, put_no_state};
     bool has_running = false;
     int64_t deadline =
         index->deadline; /* it holds between batches, so that what is done is saved */
@@ -191,14 +201,19 @@ void index_summarize(struct index *index, struct picks *picks, bool recent,
     for (size_t first = 0, end; first < picks->list.count && index_is_good(index); first = end) {
         if (deadline_check(deadline, NULL))
             break;
-        struct summary_batch batch = {0};
+        struct summary_batch batch = {0}, running = {0};
         end = picks_batch_end(picks, first);
         for (const struct pick *pick = picks->list.items + first; pick < picks->list.items + end;
              pick++) {
-            has_running |= recent && pick->is_running;
-            if (!recent || !pick->is_running)
+            if (!pick->is_running || !pick->host || !(recent || index->published))
                 add_run(index, pick, false, &batch);
+            else if (index_is_fresh(index))
+                add_run(index, pick, true, &running);
+            else
+                has_running = true;
         }
+        if (running.runs.count)
+            summarize_batch(index, &running, &writers_states, problems);
         summarize_batch(index, &batch, NULL, problems);
     }
     struct problems of_all_users = {0};

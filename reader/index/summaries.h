@@ -27,6 +27,9 @@ int summary_batch_make(struct summary_batch *batch, const struct state_store *st
                        struct js_error *error);
 void summary_batch_free(struct summary_batch *batch); /* the runs too */
 
+/* The `put` of a state_store that keeps nothing. */
+int put_no_state(void *context, const char *host, const void *state, size_t size);
+
 /* Gives these runs figures. It reorders them. `problems` gets those that fail. */
 void index_summarize(struct index *index, struct picks *picks, bool recent,
                      struct problems *problems);

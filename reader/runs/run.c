@@ -122,6 +122,18 @@ void run_censor_problems(const struct js_run *run, struct problems *problems)
     problems->list.count = n_kept;
 }
 
+bool run_censor_marks(const struct js_run *run, struct js_mark *marks, size_t count,
+                      struct arena *memory)
+{
+    for (size_t i = 0; run->archive->view.user && i < count; i++) {
+        const char *text = marks[i].text;
+        if (text_equal(marks[i].kind, REC_MARK_NOTE) && text_starts(text, "source ") &&
+            !(marks[i].text = arena_strndup(memory, text, strcspn(text, ":"))))
+            return false;
+    }
+    return true;
+}
+
 struct js_run *run_new_empty(struct js_archive *archive)
 {
     struct js_run *made = malloc(sizeof *made);

@@ -51,6 +51,11 @@ bool run_is_shown(const struct js_archive *archive, const struct run_record *run
  */
 void run_censor_problems(const struct js_run *run, struct problems *problems);
 
+/* For a viewer, takes the cause from a note that a source failed: it may name any job's cgroup, or
+ * any mount. False if memory ran out. */
+bool run_censor_marks(const struct js_run *run, struct js_mark *marks, size_t count,
+                      struct arena *memory);
+
 /* 0, or -ENODATA if the run was pruned, or is an array. */
 int run_require_samples(const struct js_run *run, struct js_error *error);
 

@@ -171,8 +171,11 @@ static int read_files(struct js_host *host, struct host_request request, size_t 
     int result = host_read_timeline(&request, index, loader, &host->timeline, error);
     if (result < 0)
         return result;
-    run_censor_problems(run, &host->timeline->problems);
-    return list_types(host) && merge_job_marks(host->timeline, run)
+    struct timeline *timeline = host->timeline;
+    run_censor_problems(run, &timeline->problems);
+    return list_types(host) && merge_job_marks(timeline, run) &&
+                   run_censor_marks(run, timeline->marks.items, timeline->marks.count,
+                                    &timeline->memory)
                ? plan_alignment(host, request.align, error)
                : error_no_memory(error);
 }

@@ -240,8 +240,8 @@ const struct kept_summary *run_usable_summary(const struct js_run *run, bool rec
     enum summary_kind first = !run->info.running ? SUMMARY_STORED
                               : recent           ? SUMMARY_RECENT
                                                  : SUMMARY_RUNNING;
-    for (enum summary_kind kind = first; kind <= (run->info.running ? first : SUMMARY_COMPUTED);
-         kind++)
+    enum summary_kind last = run->info.running ? SUMMARY_RECENT : SUMMARY_COMPUTED;
+    for (enum summary_kind kind = first; kind <= last; kind++)
         if (all[kind].is_current && rules_are_current(run->archive, all[kind].rules))
             return &all[kind];
     return NULL;

@@ -67,7 +67,8 @@ void figures_write(struct map_writer *out, const struct js_summary *summary);
 int figures_open(struct js_run *run, const struct kept_summary *kept, struct js_summary **summary,
                  struct js_error *error);
 
-/* The run's summary that can stand for its samples now, or NULL. Unless `recent`, it is exact. */
+/* The run's summary that can stand for its samples now, or NULL. For a running job it is the recent
+ * one if that is asked for, or if there is no exact one. */
 const struct kept_summary *run_usable_summary(const struct js_run *run, bool recent);
 
 #endif

@@ -6,12 +6,14 @@ import os
 import pty
 import re
 import select
+import shutil
 import subprocess
 import time
 
 import pytest
 from made_job import Host, MadeJob, stamp, with_gpus
 from tacc_writer import CPU, T0, Answers, job_records, write
+from test_index import files_opened, indexed
 
 # job: user, account, cores, percent busy (None: no samples). Each runs for two hours.
 JOBS = {
@@ -147,6 +149,30 @@ def test_top_shows_running_jobs_as_they_are_now_the_worst_first(running):
     ]
     assert "stalled" in rows[0]["findings"] and rows[1]["findings"] == ""
     assert "\x1b" not in running[0].run("top")
+
+
+@pytest.mark.parametrize(
+    "words", [["usage"], ["audit"], ["list", "--sort=-cpu_usage"], ["list", "--where=waste > 0"]]
+)
+def test_what_the_writer_added_up_of_a_running_job_is_not_read_again(answers, tmp_path, words):
+    start = int(time.time()) - T0 - 7200
+
+    def ship(first, end):
+        times = range(start + first, start + end, 60)
+
+        def lines(_, time):
+            return [f"cpu {core} {10 * time} 0 0 {90 * time}" for core in range(4)]
+
+        return write(answers.path, "n1", [CPU], job_records("11", times, lines, not first, False))
+
+    oldest = ship(0, 3600)
+    ship(3600, 7140)
+    indexed(answers)
+    ship(7140, 7201)
+    assert str(oldest) not in files_opened(answers, *words)
+    copy = shutil.copytree(answers.path / "n1", tmp_path / "copy/n1").parent
+    [row] = answers.objects(*words)
+    assert [row] == Answers(answers.jobstats, copy).objects(*words)
 
 
 def test_top_gives_states_hosts_and_totals(running):

@@ -79,7 +79,7 @@ function runningPart(page, title, filter, without) {
   return jobsPart(
     page,
     title,
-    { ...filter, running: "yes", sort: "-waste" },
+    { ...filter, running: "yes", sort: "-waste,-findings" },
     {
       empty: "No job is running.",
       inTable: { ...filter, state: "running", days: 1, sort: "-waste" },
