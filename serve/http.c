@@ -85,6 +85,11 @@ static mhd_result send_answer(struct server *server, struct connection *connecti
 {
     struct request *request = connection->task.request;
     struct body *body = &request->body;
+    struct js_error error;
+    /* Requests that were let in together could otherwise fill the disk. */
+    if (body->fd >= 0 && connection->task.quota &&
+        quota_check_unsent(connection->task.quota, &server->service->config, &error))
+        request_refuse(request, &error);
     if (request->log_text)
         log_sparingly(server, request->log_text);
     struct MHD_Response *response =

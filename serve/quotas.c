@@ -40,6 +40,14 @@ void quotas_free(struct quotas *quotas)
     free(quotas->list.items);
 }
 
+int quota_check_unsent(const struct quota *quota, const struct serve_config *config,
+                       struct js_error *error)
+{
+    return quota->unsent >= config->max_answer
+               ? error_set(error, EAGAIN, "read the service's earlier answers before you ask again")
+               : 0;
+}
+
 int quota_admit(struct quota *quota, const struct serve_config *config, struct js_error *error)
 {
     int64_t now = clock_steady();
@@ -48,8 +56,8 @@ int quota_admit(struct quota *quota, const struct serve_config *config, struct j
     if (quota->n_requests >= config->user_requests)
         return error_set(error, EAGAIN, "you have %zu requests open, which is the service's limit",
                          quota->n_requests);
-    if (quota->unsent >= config->max_answer)
-        return error_set(error, EAGAIN, "read the service's earlier answers before you ask again");
+    if (quota_check_unsent(quota, config, error))
+        return -EAGAIN;
     if (paid_until > now + BURST)
         return error_set(error, EAGAIN, "the service takes at most %llu of your requests a second",
                          (unsigned long long)config->user_rate);

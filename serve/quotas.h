@@ -27,4 +27,8 @@ void quotas_free(struct quotas *quotas);
 /* Counts a request, or gives -EAGAIN if the user has had enough for now. */
 int quota_admit(struct quota *quota, const struct serve_config *config, struct js_error *error);
 
+/* -EAGAIN if the user has left as much unread as one answer may hold. */
+int quota_check_unsent(const struct quota *quota, const struct serve_config *config,
+                       struct js_error *error);
+
 #endif

@@ -264,14 +264,13 @@ static void say_not_found(struct index *index, struct run_search *search)
         if (array_id_parse(search->id) &&
             task_id_parse(suggestions.best[i].name).array == array_id_parse(search->id))
             snprintf(damage, sizeof damage, "; for all its tasks, ask for array:%s", search->id);
-    index_note(index,
-               error_set(&index->cause, ENOENT, "no job '%s' in %s%s%s", search->id,
-                         archive->path ? archive->path : "the archive",
-                         suggestions.count
-                             ? suggestions_format(&suggestions, nearest, sizeof nearest)
-                         : archive->view.user || archive->view.cluster ? ""
-                                                                       : ", which holds no jobs",
-                         damage));
+    index_note(
+        index,
+        error_set(&index->cause, ENOENT, "no job '%s' in %s%s%s", search->id, archive_name(archive),
+                  suggestions.count ? suggestions_format(&suggestions, nearest, sizeof nearest)
+                  : archive->view.user || archive->view.cluster ? ""
+                                                                : ", which holds no jobs",
+                  damage));
     problems_free(&problems);
 }
 

@@ -64,6 +64,6 @@ int find_array(struct js_archive *archive, const char *name, struct js_run **run
         result = error_set(error, ENOENT,
                            "no array '%s' in %s; with Slurm, only accounting tells which jobs are "
                            "an array's tasks",
-                           id, archive->path ? archive->path : "the archive");
+                           id, archive_name(archive));
     return result;
 }

@@ -11,6 +11,11 @@ bool archive_is_remote(const struct js_archive *archive)
     return archive->path && store_is_url(archive->path);
 }
 
+const char *archive_name(const struct js_archive *archive)
+{
+    return archive->view.user ? "what you may see" : archive->path ? archive->path : "the archive";
+}
+
 struct js_archive *archive_ref(struct js_archive *archive)
 {
     archive->references++;

@@ -70,6 +70,9 @@ struct js_archive *archive_ref(struct js_archive *archive);
 
 bool archive_is_remote(const struct js_archive *archive);
 
+/* Where a job was looked for, in a message. A viewer is not told the path. */
+const char *archive_name(const struct js_archive *archive);
+
 /* How many threads to use, where the work has so many shares that are each worth one. */
 size_t archive_threads(const struct js_archive *archive, uint64_t shares);
 

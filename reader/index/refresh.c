@@ -351,6 +351,9 @@ static void ask_sacct_for(struct index *index, const struct filter *filter, cons
          index->archive->accounting.ask_sacct && i < users->list.count && index_is_good(index); i++)
         index_note_memory(index, (list = arena_printf(&index->lasting, "%s%s%s", i ? list : "",
                                                       i ? "," : "", users->list.items[i])));
+    /* Otherwise each user's question would have Slurm send the whole site's jobs. */
+    if (view->user && !*view->accounts)
+        list = view->user;
     char array[32];
     sqlite3_snprintf(sizeof array, array, "%lld", (long long)filter->array);
     for (size_t i = 0; i < clusters->list.count || !i; i++) {

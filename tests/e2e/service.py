@@ -92,6 +92,19 @@ class Service:
         finally:
             connection.close()
 
+    def get_by_uid(self, uid, route, /, **query):
+        """Asks on the users' socket, and claims in vain to be sam."""
+        connection, own = Connection(self.socket), os.geteuid()
+        try:
+            os.seteuid(uid)
+            try:
+                connection.connect()
+            finally:
+                os.seteuid(own)
+            return fetch(connection, route, [("X-Remote-User", "sam")], **query)
+        finally:
+            connection.close()
+
     def __enter__(self):
         return self
 

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 from booked_jobs import sampled
+from service import Service
 from tacc_writer import T0, Answers
 
 DAY = 86400
@@ -87,6 +88,15 @@ def test_only_the_job_user_or_period_in_question(answers, sacct):
 
     jobs(answers, "--since", T0 + 3 * DAY, "--until", T0 + 7 * DAY)
     assert [round((call[1] - call[0]) / DAY) for call in sacct.calls()] == [1, 1]
+
+
+def test_the_service_asks_only_for_a_user_s_own_jobs(prefix, answers, sacct):
+    words = ["-a", answers.path, "--accounting", "sacct"]
+    with Service(prefix, *words, settings="coordinator = cora bio") as made:
+        assert [run["job"] for run in made.get("ann", "/v1/jobs").rows()] == ["1", "2"]
+        made.get("bob", "/v1/jobs", user="ann")
+        made.get("cora", "/v1/jobs")
+    assert [call[2] for call in sacct.calls()] == ["ann", "bob", None]
 
 
 def test_a_job_that_had_not_ended_is_asked_about_again(answers, sacct):

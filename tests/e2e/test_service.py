@@ -16,7 +16,7 @@ from model_jobs import T0
 from model_node import Programs
 from sampled_node import SampledNode
 from service import SOURCE, Connection, Service, fetch, routes
-from shared_site import AS_VIEWER, BOOKED, HERS, ME, MINE, MY_LATER, SECRETS, UNOWNED
+from shared_site import AS_VIEWER, BOOKED, HERS, ME, MINE, MY_LATER, SECRETS, UNOWNED, VIEWER
 
 I_AM_STAFF = f"staff_group = {subprocess.getoutput('id -gn')}" if os.geteuid() else ""
 ROLES = "staff_users = sam\ncoordinator = cora lab@alpha\ncoordinator = carl lab@beta other"
@@ -302,9 +302,13 @@ def test_a_running_job_grows_but_not_under_a_reader(
     node("collect")
     with Service(prefix, "-a", node.spool, settings=I_AM_STAFF) as made:
         assert jobs_of(made, ME) == []
+        node("begin", HERS, "--set=user=zelda")
         node("begin", "5", f"--set=user={ME}")
         node("collect")
-        assert [one["job"] for one in made.get(ME, "/v1/top").rows()] == ["5"]
+        for user, job in (ME, "5"), ("zelda", HERS):
+            assert [one["job"] for one in made.get(user, "/v1/top").rows()] == [job]
+            table = made.get(user, "/portal/jobs", running="yes", sort="-waste", where="cores > 0")
+            assert [one["job"] for one in table.json()["runs"]] == [job]
         assert "5" in jobstats("top", "--me", "-a", made.url, cwd="/", **AS_VIEWER).stdout.split()
         archive = binding.open(made.url)
         early = archive.job("5")
@@ -369,11 +373,18 @@ def text_of(answer):
 
 
 def test_no_route_leaves_a_trace_of_another_user(service, jobstats, tmp_path_factory):
+    """The user asks through the kernel with a forged header, and the others through the proxy."""
+
+    def get(user, path, query):
+        if user == ME:
+            return service.get_by_uid(VIEWER.pw_uid, path, **query)
+        return service.get(user, path, **query)
+
     seen_by_staff, n_answered = set(), dict.fromkeys(routes(), 0)
     for path, query in questions(library_version(jobstats, tmp_path_factory)):
         asked = [secret for secret in SECRETS if secret in str(query)]
         for user in (ME, "cora") if not asked else (ME,):
-            answer = service.get(user, path, **query)
+            answer = get(user, path, query)
             n_answered[path] += answer.status == 200
             assert answer.status < 500, (path, query, answer.body)
             found = [secret for secret in SECRETS if secret in text_of(answer)]
@@ -383,7 +394,7 @@ def test_no_route_leaves_a_trace_of_another_user(service, jobstats, tmp_path_fac
             swap = re.compile("|".join(asked))
             unreal = {k: swap.sub(lambda m: others[m[0]], str(v)) for k, v in query.items()}  # noqa: B023
             real = swap.sub(lambda m: others[m[0]], text_of(answer))  # noqa: B023
-            same = text_of(service.get(ME, path, **unreal))
+            same = text_of(get(ME, path, unreal))
             assert CLOCK.sub("", real) == CLOCK.sub("", same), query
         if len(seen_by_staff) < len(SECRETS):
             text = text_of(service.get("sam", path, **query))
@@ -391,6 +402,28 @@ def test_no_route_leaves_a_trace_of_another_user(service, jobstats, tmp_path_fac
     assert seen_by_staff == set(SECRETS), "the search could not have found the others"
     for_staff = re.findall(r'"(/[^"]*)", ROLE_STAFF', (SOURCE / "serve/routes.c").read_text())
     assert [path for path, count in n_answered.items() if not count] == for_staff
+
+
+def test_a_refusal_does_not_name_the_archive(service, site):
+    for subject in HERS, f"{HERS}.0", f"array:{HERS}":
+        assert " in what you may see" in service.get(ME, "/v1/job", id=subject).json()["message"]
+    assert str(site) in service.get("sam", "/v1/job", id="7").json()["message"]
+
+
+def test_only_staff_are_told_why_a_source_failed(prefix, jobstats, jobstatsd, build, tmp_path):
+    """The cause may name any file, such as one in a neighbour's cgroup."""
+    node = SampledNode(jobstatsd, tmp_path, build)
+    node.options["sources"] = "cpu,vm"
+    node.put("proc/vmstat", "pgfault 7\n")
+    node.put("proc/stat", "cpu 1 2 3 4\ncpu0 1 2 3 4\n")
+    node("begin", "5", f"--set=user={ME}")
+    node.put("proc/stat", "")
+    node("end", "5")
+    with Service(prefix, "-a", node.spool, settings="staff_users = sam") as made:
+        exported = output_of(jobstats, "export", "5", "--format=json", "-a", made.url, **AS_VIEWER)
+        for text in exported[1], made.get(ME, "/v1/page", id="5").body:
+            assert b'"source cpu was not read"' in text and b"lists no CPU" not in text
+        assert b"lists no CPU" in made.get("sam", "/v1/page", id="5").body
 
 
 def test_samples_say_only_that_the_node_was_shared(service, jobstats):

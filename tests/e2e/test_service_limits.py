@@ -50,6 +50,23 @@ def test_what_is_too_large_is_refused(prefix, jobstats, site):
         assert answer.status == 413 and "limit of 4" in answer.json()["message"]
 
 
+def test_unread_answers_do_not_pile_up(prefix, answers, tmp_path):
+    """Each answer is more than a socket holds, and over half of the limit."""
+    rows = (f"{job}|ann|{'a' * 200}|{T0}|{T0 + 60}|n1\n" for job in range(1, 1501))
+    (tmp_path / "sacct").write_text(HEADER + "".join(rows))
+    words = ["-a", answers.path, "--accounting", tmp_path / "sacct"]
+    with (
+        Service(prefix, *words, settings="max_answer = 1M") as made,
+        contextlib.ExitStack() as held,
+    ):
+        mine = [held.enter_context(socket.socket(socket.AF_UNIX)) for _ in range(5)]
+        for connection in mine:
+            connection.connect(str(made.proxy_socket))
+            connection.send(b"GET /v1/jobs HTTP/1.1\r\nX-Remote-User: ann\r\n\r\n")
+        assert sorted(int(one.recv(12).split()[1]) for one in mine) == [200, 200, 429, 429, 429]
+        assert made.get("zelda", "/v1/jobs").status == 200
+
+
 def test_a_user_who_asks_too_fast_is_slowed_alone(prefix, site):
     with Service(prefix, *where(site), settings="user_rate = 1") as made:
         refusal = eventually(lambda: (a := made.get(ME, "/v1/me")).status != 200 and a)
@@ -109,6 +126,8 @@ def test_many_at_once_get_the_answers_that_each_gets_alone(
             ("/v1/usage", {}),
             ("/v1/page", {"id": MINE}),
             ("/v1/job", {"id": HERS}),
+            ("/portal/jobs", {"sort": "-waste"}),
+            ("/portal/plots", {"id": f"{MINE},{HERS}"}),
         ]
     ]
 
