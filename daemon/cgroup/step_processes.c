@@ -136,9 +136,13 @@ static void read_member(struct job_steps *steps, const struct job_reading *readi
     if (process && (process->is_found || process->stat.start != stat.start ||
                     process->place.step != member.place.step))
         return;
+    /* One that there was no room for may have been counted earlier. */
+    bool may_be_back = !process && steps->was_cut;
     if (!process && !(process = add(steps, member.pid)))
         return;
-    uint64_t before = process->stat.user + process->stat.system, now = stat.user + stat.system;
+    process->has_unread_threads |= may_be_back;
+    uint64_t now = stat.user + stat.system,
+             before = may_be_back ? now : process->stat.user + process->stat.system;
     if (!text_equal(stat.name, process->stat.name))
         process->is_launcher = fits_any(reading->tree->launchers, stat.name);
     process->stat = stat;

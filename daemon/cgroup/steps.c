@@ -405,6 +405,7 @@ static void look(struct job_steps *steps, const struct job_reading *reading)
     else
         steps->noticed.step[0] = '\0';
     steps->looked = steps->walked;
+    steps->was_cut = reading->is_cut;
     steps->is_for_sample = false;
 }
 

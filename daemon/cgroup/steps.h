@@ -130,6 +130,7 @@ struct job_steps {
     ARRAY(struct step_thread) threads;
     struct hash_table by_pid, by_thread_id;
     int64_t walked, walked_before, looked;
+    bool was_cut; /* at the last look */
 
     uint64_t oom_kills;
     struct oom_kill largest_ended; /* of late, which is the likely victim */

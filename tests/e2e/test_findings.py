@@ -277,6 +277,8 @@ CASES = {
             job(with_steps(Step(STARVED), outsiders=0.6)),
             job(step(threads(4, (0,)), cpus=1)),
             job(with_steps(Step(BUSY, 0, 3300), Step([threads(8)], 3300))),
+            # It was charged two cores, and had their four hardware threads.
+            job(with_steps(Step([threads(4, got=0.99)], cpus=2), Step([Rank(0.01)], cpus=1))),
             # Slurm may count one CPU for mpirun's daemon, whose ranks use the whole node.
             job(step(*BUSY, id="batch"), step(*BUSY, id="0", cpus=1)),
         ],

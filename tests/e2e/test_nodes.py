@@ -216,8 +216,10 @@ def test_a_node_with_no_job_shows_its_stray_process_but_not_its_last_job(answers
 def test_the_sample_of_a_kept_list(jobstats):
     answers = Answers(jobstats, Path(__file__).parents[1] / "formats/nodes-1.0")
     rows = answers.objects("usage", "--by=host,cluster", "--clip", "--index=none")
-    found = {row["host"]: (row["cluster"], row["machine_core_hours"]) for row in rows}
-    assert found == {"n0001": ("sim", 4 * 48), "n0002": ("sim", 4 * 48), "s0001": ("sim", 2 * 48)}
+    hours = 48 - 1 / 6  # from the first sample to the last
+    found = {row["host"]: (row["cluster"], row["machine_core_hours"] / hours) for row in rows}
+    cpus = {"n0001": 4, "n0002": 4, "s0001": 2}
+    assert found == {host: ("sim", pytest.approx(count)) for host, count in cpus.items()}
     assert not answers.stderr
 
 

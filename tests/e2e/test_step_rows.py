@@ -216,6 +216,17 @@ def test_too_many_threads_cost_only_their_user(machine):
         assert machine.sample(30)["step"]["1/0"]["cpu_wait"] == pytest.approx(3000 * SECOND)
 
 
+def test_a_process_that_was_crowded_out_for_a_time_counts_once(machine):
+    machine.job("1")
+    machine.process(10, "solver", ticks=500, ran=5, waited=2)
+    for crowd in 0, 8500, 0:
+        with stopped(machine.daemon):
+            machine.step("1", "0", tasks={0: [*range(100, 100 + crowd), 10]})
+        values = machine.sample(30)
+        assert values["step"]["1/0"]["cpu_wait"] == 2 * SECOND
+        assert values["step_program"]["1/0//solver"]["cpu_time"] == 5 * SECOND
+
+
 @pytest.mark.skipif(SANITIZED, reason="the sanitizer has its own allocator")
 def test_a_steady_sample_of_steps_allocates_nothing(machine, node, tmp_path):
     node.stop()
