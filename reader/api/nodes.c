@@ -282,12 +282,20 @@ static double metric_of(const struct js_archive *archive, const struct js_summar
 /* A node whose samples cannot be read has an unknown load. */
 static int read_jobless(const struct question *question, struct js_error *error)
 {
+    struct problems *problems = &question->nodes->problems;
     for (size_t i = 0; i < question->nodes->list.count; i++) {
+        struct js_error cause;
         struct node *node = &question->nodes->list.items[i];
         struct js_summary *summary = NULL;
-        int result = node->whole ? js_run_summarize(node->whole, &summary, error) : 0;
+        int result = node->whole ? js_run_summarize(node->whole, &summary, &cause) : 0;
         if (result == -ENOMEM || result == -EREMOTEIO || result == -ETIME)
-            return result;
+            return error_set(error, -result, "%s", cause.message);
+        if (result < 0)
+            problems_add(problems, JS_PROBLEM_UNREADABLE, node->public.host, "", "%s",
+                         cause.message);
+        for (size_t j = 0; summary && js_summary_problem(summary, j); j++)
+            if (js_summary_problem(summary, j)->loses_data)
+                problems_add_all(problems, js_summary_problem(summary, j), 1);
         if (summary) {
             node->public.load = metric_of(question->archive, summary, "cores_used");
             node->public.memory_used = metric_of(question->archive, summary, "memory_peak");
@@ -297,7 +305,7 @@ static int read_jobless(const struct question *question, struct js_error *error)
         js_run_unref(node->whole);
         node->whole = NULL;
     }
-    return 0;
+    return problems->out_of_memory ? error_no_memory(error) : 0;
 }
 
 static int read_options(struct question *question, const char *const *options,

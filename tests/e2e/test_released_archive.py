@@ -7,6 +7,7 @@ from pathlib import Path
 import pytest
 
 RELEASED = Path(__file__).resolve().parents[1] / "formats/archive-0.1.0"
+ARRAY_ADVICE = "Other tasks may need more, so take the request from the array's report."
 
 
 def objects(text):
@@ -15,6 +16,9 @@ def objects(text):
 
 def corrected(run):
     """Its rules were others, so pruned runs have a warning and the rest are worded anew."""
+    for finding in run.get("findings", []):
+        if "_" in run["job"] and finding["advice"].startswith("Ask for fewer"):
+            finding["advice"] = ARRAY_ADVICE  # its own could kill another task
     if "quality" not in run:
         return run
     if run.get("pruned"):

@@ -84,4 +84,5 @@ def test_python_knows_the_same_facts():
     [bound] = re.findall(
         r"(?ms)^FACTS = \(.*?^\)", (source / "python/jobstats/_live.py").read_text()
     )
+    shown += {*re.findall(r'host_time\(run, "(\w+)"', (source / "render/job/host.c").read_text())}
     assert "user" in shown and sorted(shown) == sorted(re.findall(r'"(\w+)"', bound))
