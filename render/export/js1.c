@@ -33,7 +33,7 @@ struct document {
     struct json json;
     double seconds;
     uint64_t n_gpus; /* that the job held */
-    size_t n_nodes, n_gpus_seen;
+    size_t n_nodes, n_gpus_seen, n_gpus_whole; /* the last have all their figures */
 };
 
 static double host_value(const struct document *document, const char *metric, size_t host)
@@ -78,33 +78,21 @@ static double gpu_value(const struct js_table *table, size_t device, enum gpu_fi
     return figure == GPU_LOAD ? round(10 * sum / length) / 10 : highest;
 }
 
-/* reportseff takes a GPU that has a size and lacks another figure to be at 0. */
-static double shown_gpu_value(const struct js_table *table, size_t device, enum gpu_figure figure)
-{
-    double value = gpu_value(table, device, figure);
-    return figure == GPU_FITTED && (value == 0 || isnan(gpu_value(table, device, GPU_PEAK) +
-                                                        gpu_value(table, device, GPU_LOAD)))
-               ? NAN
-               : value;
-}
-
-/* A map with nothing known is left out. */
-static void write_gpu_map(struct json *json, enum gpu_figure figure, const double *values,
+/* It is left out unless every GPU has the figure: job_defense_shield stops at maps that differ. */
+static bool write_gpu_map(struct json *json, enum gpu_figure figure, const double *values,
                           size_t count)
 {
-    bool is_open = false;
+    for (size_t i = 0; i < count; i++)
+        if (isnan(values[i]) || (figure == GPU_FITTED && values[i] == 0))
+            return false;
+    json_open(json, gpu_figures[figure].name, '{');
     for (size_t i = 0; i < count; i++) {
         char number[32];
-        if (isnan(values[i]))
-            continue;
-        if (!is_open)
-            json_open(json, gpu_figures[figure].name, '{');
-        is_open = true;
         snprintf(number, sizeof number, "%zu", i);
         json_number(json, number, values[i]);
     }
-    if (is_open)
-        json_close(json, '}');
+    json_close(json, '}');
+    return true;
 }
 
 static int write_gpu_table(struct document *document, const struct js_table *table,
@@ -114,12 +102,14 @@ static int write_gpu_table(struct document *document, const struct js_table *tab
     double *values = calloc(count + 1, sizeof *values);
     if (!values)
         return error_no_memory(error);
-    for (enum gpu_figure figure = 0; figure < N_GPU_FIGURES; figure++) {
+    bool is_whole = true;
+    for (enum gpu_figure figure = 0; count && figure < N_GPU_FIGURES; figure++) {
         for (size_t i = 0; i < count; i++)
-            values[i] = shown_gpu_value(table, i, figure);
-        write_gpu_map(&document->json, figure, values, count);
+            values[i] = gpu_value(table, i, figure);
+        is_whole &= write_gpu_map(&document->json, figure, values, count);
     }
     document->n_gpus_seen += count;
+    document->n_gpus_whole += is_whole ? count : 0;
     free(values);
     return 0;
 }
@@ -186,10 +176,14 @@ static int write_document(struct document *document, struct js_error *error)
         result = write_node(document, i, error);
     json_close(json, '}');
     json_number(json, "total_time", document->seconds);
-    json_count(json, "gpus", knows_gpus ? document->n_gpus : document->n_gpus_seen);
+    /* Given a count, reportseff takes each GPU that lacks a figure to be at 0%. */
+    uint64_t n_gpus = knows_gpus ? document->n_gpus : document->n_gpus_seen;
+    bool is_whole = document->n_gpus_whole >= n_gpus;
+    json_number(json, "gpus", is_whole ? (double)n_gpus : NAN);
     json_close(json, '}');
-    if (knows_gpus && document->n_nodes && document->n_gpus_seen < document->n_gpus)
-        messages_warn(document->export->messages, "some of the job's GPUs have no figures");
+    if (document->n_nodes && !is_whole)
+        messages_warn(document->export->messages,
+                      "some of the job's GPUs lack figures, so their number is left out too");
     return result;
 }
 

@@ -106,6 +106,15 @@ def test_js1_leaves_out_what_is_unknown(jobstats, tmp_path):
     assert job.run("export", "1", "--format=js1") == "JS1:Short\n"
 
 
+def test_js1_gives_no_count_of_gpus_that_would_be_taken_for_idle(jobstats, tmp_path):
+    host = Host([1] * 4).gauges(GPU, "GPU-a", 80, GIB, 40 * GIB).gauges(GPU, "GPU-b", 90, GIB, 0)
+    job = MadeJob(jobstats, tmp_path, [host], AllocTRES="gres/gpu=2")
+    made = js1(job)
+    assert made["gpus"] is None and "GPUs lack figures" in job.stderr
+    assert made["nodes"]["n0"]["gpu_utilization"] == {"0": 80, "1": 90}
+    assert "gpu_total_memory" not in made["nodes"]["n0"]
+
+
 def test_both_work_for_a_pruned_run(jobstats, tmp_path):
     hosts = [Host([0.5] * 4).gauges(GPU, f"GPU-{n}", 30 * n, GIB, 40 * GIB) for n in (1, 2)]
     job = MadeJob(jobstats, tmp_path, hosts, AllocTRES="gres/gpu=2")
@@ -116,7 +125,8 @@ def test_both_work_for_a_pruned_run(jobstats, tmp_path):
     assert job.show("1")["pruned"]
     for node in before["nodes"].values():
         del node["gpu_total_memory"]
-    assert (js1(job), seff(job)) == (before, lines)
+    assert before["gpus"] == 2
+    assert (js1(job), seff(job)) == (before | {"gpus": None}, lines)
 
 
 def test_js1_of_a_released_summary(jobstats, tmp_path):
