@@ -360,6 +360,7 @@ struct js_node {
     double cpus, allocated_cpus, load, cpu_usage, memory_used;
     const char *cpu_model; /* or NULL */
     int64_t as_of;         /* now; but if all nodes' samples have stopped, the time of the newest */
+    double gpu_usage;      /* the highest of its jobs' there, since they began; or NaN */
 };
 
 /* How a node compares with its peers in the same jobs and arrays. */

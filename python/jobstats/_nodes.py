@@ -37,7 +37,7 @@ def _evidence(evidence: Any) -> Json:
 
 def _node(node: Any) -> Json:
     states = {"silent": node.silent, "slow": node.slow, "busy": node.n_jobs, "idle": True}
-    figures = "cpus", "allocated_cpus", "load", "cpu_usage", "memory_used"
+    figures = "cpus", "allocated_cpus", "load", "cpu_usage", "memory_used", "gpu_usage"
     return {
         "host": decode(node.host),
         "cluster": node.cluster and decode(node.cluster),

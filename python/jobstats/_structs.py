@@ -94,6 +94,7 @@ class js_node(Structure):
         *_each(c_double, "cpus allocated_cpus load cpu_usage memory_used"),
         ("cpu_model", c_char_p),
         ("as_of", c_int64),
+        ("gpu_usage", c_double),
     ]
 
 

@@ -98,6 +98,7 @@ static void add_nodes(struct index *index, const struct question *question)
                                .silent = question->as_of - known->last_sample >
                                          node_patience(known->interval),
                                .jobs = "",
+                               .gpu_usage = NAN,
                                .cpus = known->latest.cpus ? (double)known->latest.cpus : NAN};
         int64_t interval = known->interval ? known->interval : USUAL_INTERVAL;
         struct period latest = {node.last_sample - interval * 5 / 2, node.last_sample + 1};
@@ -133,6 +134,7 @@ static void add_jobs(struct index *index, struct js_nodes *nodes, const struct r
         n_measured += !isnan(figures[SHARE_BUSY_NOW]);
         node->load += fmax(figures[SHARE_BUSY_NOW], 0);
         node->memory_used += fmax(figures[SHARE_MEMORY], 0);
+        node->gpu_usage = fmax(node->gpu_usage, figures[SHARE_GPU_USAGE]);
     }
     node->load = n_measured ? node->load : NAN;
     node->memory_used = node->memory_used > 0 ? round(node->memory_used) : NAN;
@@ -195,7 +197,7 @@ static void keep_chosen(const struct question *question)
         struct js_node *node = &nodes->list.items[i].public;
         node->cluster = node->cluster ? node->cluster : question->archive->cluster;
         if (node->silent || !node->n_jobs)
-            node->load = node->memory_used = NAN;
+            node->load = node->memory_used = node->gpu_usage = NAN;
         if (node->silent && !node->n_jobs)
             node->allocated_cpus = NAN;
         if (nodes->list.items[i].is_listed &&

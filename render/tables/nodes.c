@@ -61,6 +61,7 @@ void nodes_json_node(struct json *json, const struct js_node *node)
     json_number(json, "load", rounded(node->load));
     json_number(json, "cpu_usage", rounded(node->cpu_usage));
     json_number(json, "memory_used", node->memory_used);
+    json_number(json, "gpu_usage", rounded(node->gpu_usage));
     json_open(json, "evidence", '[');
     const struct js_node_evidence *evidence;
     for (size_t i = 0; (evidence = js_node_evidence(node, i)); i++) {

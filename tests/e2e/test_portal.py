@@ -181,6 +181,11 @@ def test_staff_find_the_silent_and_the_slow_node_and_the_wasters(site, page):
     assert (
         page.find("a.node.silent").get_attribute("aria-label").startswith("n0003: No sample for 5h")
     )
+    [on_gpus] = [node for node in site.ask("nodes") if node["gpu_usage"] is not None]
+    [job] = site.ask("show", *on_gpus["jobs"])
+    usage = job["metrics"]["gpu_usage"]["value"]
+    assert on_gpus["host"] == "g0001" and on_gpus["gpu_usage"] == pytest.approx(usage, abs=0.05)
+    assert "GPU usage" in page.find("a.node[href$=g0001]").get_attribute("aria-label")
     assert re.search(r"slow ?n0008 .* 2\d% slower", page.text("#troubled"))
     wasters = site.ask("usage", "--sort", "-wasted_core_hours", "-n", 8)
     assert page.texts(".halves > :first-child td:first-child") == [row["user"] for row in wasters]

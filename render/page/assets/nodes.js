@@ -34,6 +34,7 @@ export function nodeText(node) {
     node.jobs.length > 0 &&
       Number.isFinite(node.cpu_usage) &&
       `usage ${percentText(node.cpu_usage)}`,
+    Number.isFinite(node.gpu_usage) && `GPU usage ${percentText(node.gpu_usage)}`,
   ];
   return parts.filter(Boolean).join(" · ");
 }
@@ -86,10 +87,12 @@ export function nodeMap(nodes) {
       href: portalLinks.to("node", node.host),
       ariaLabel,
     });
-    const usage = node.cpu_usage ?? (node.load / node.allocated_cpus || 0);
-    element.style.setProperty("--share", `${100 * Math.min(1, usage)}%`);
+    // A job that keeps its GPUs busy may well leave its CPUs alone.
+    const orGpus = (share) => Math.min(1, Math.max(share, node.gpu_usage ?? 0));
+    const usage = orGpus(node.cpu_usage ?? (node.load / node.allocated_cpus || 0));
+    element.style.setProperty("--share", `${100 * usage}%`);
     const unused =
-      1 - Math.min(1, node.allocated_cpus ? (node.load ?? Infinity) / node.allocated_cpus : 1);
+      1 - orGpus(node.allocated_cpus ? (node.load ?? Infinity) / node.allocated_cpus : 1);
     element.style.setProperty("--unused", `${100 * unused ** 3}%`);
     return element;
   };
@@ -121,7 +124,7 @@ export function nodeMap(nodes) {
       el(
         "p.legend",
         key("busy", "working"),
-        key("busy.unused", "CPUs held, but hardly working"),
+        key("busy.unused", "held, but hardly working"),
         key("idle", "idle"),
         key("slow", "slow"),
         key("silent", "silent"),
