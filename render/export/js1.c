@@ -32,7 +32,7 @@ struct document {
     const struct js_summary *summary;
     struct json json;
     double seconds;
-    uint64_t n_gpus; /* that the job held */
+    uint64_t n_gpus;                           /* that the job held */
     size_t n_nodes, n_gpus_seen, n_gpus_whole; /* the last have all their figures */
 };
 

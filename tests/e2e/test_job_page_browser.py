@@ -249,4 +249,4 @@ def test_a_node_has_its_jobs_marked_and_no_advice(answers, browser, tmp_path):
     assert browser.hover(CPU_CHART, 0.4).endswith("n1 0% jobs none")
     assert browser.texts("#host-jobs td:first-child") == ["11", "10"]
     browser.click("#host-jobs .span-bar")
-    assert browser.driver.current_url.endswith("#from=108000&to=129600")
+    assert browser.driver.current_url.endswith(f"#from={T0 + 108000}&to={T0 + 129600}")

@@ -190,13 +190,20 @@ def test_staff_find_the_silent_and_the_slow_node_and_the_wasters(site, page):
     wasters = site.ask("usage", "--sort", "-wasted_core_hours", "-n", 8)
     assert page.texts(".halves > :first-child td:first-child") == [row["user"] for row in wasters]
     top = site.ask("top", "--once")
-    assert len(page.texts("td.job")) == min(8, len(top))
+    flagged = {run["job"] for run in top if run["findings"]}
+    assert set(page.texts("td.job")) <= flagged and len(page.texts("td.job")) == min(
+        8, len(flagged)
+    )
     wastes = [number(text or "0") for text in page.texts("td.waste")]
     assert wastes == sorted(wastes, reverse=True)
 
     page.click("a.node.slow")
     page.wait(lambda: "slower" in page.text("#node-state"))
     assert page.find("#chart-cpu_usage").is_displayed()
+    page.click("#zoom-in")
+    zoomed = page.text("#range")
+    page.log_in("admin", page.view() + "&since=7d")  # as when its period has moved on
+    assert page.text("#range") == zoomed
     page.follow("Its jobs")
     assert jobs_of(site, host="n0008") <= set(page.texts("tbody td.job"))
     assert not set(page.texts("tbody td.job")) & (jobs_of(site) - jobs_of(site, host="n0008"))
@@ -212,6 +219,9 @@ def test_the_services_table_filters_sorts_adds_up_and_saves(site, page, tmp_path
     assert set(shown()) == jobs_of(site, behaviour="one_gpu") != set()
     assert page.texts("#totals dd")[0] == str(len(shown()))
     page.wait(lambda: page.texts("tbody tr:first-child .plot svg"))
+    page.click("#clear")
+    page.type("#filter-state", "out of memory")
+    assert set(page.texts("tbody td.state")) == {"out of memory"}
     page.click("#clear")
 
     page.type("#filter-name", "WRF-")

@@ -26,14 +26,16 @@ def totals(page):
 
 
 def test_each_field_has_its_own_filter(answers, browser):
-    jobs = [("9", "md", "ed", 0.95), ("10", "cfd", "fred", 0), ("100", "MD big", "fred", 0.8)]
+    jobs = [("9", "md", "ed", 0.95), ("10", "cfd", "fred", 0), ("100", "MD big", "fred", 0.803)]
     browser.open(write_site(answers, jobs), 1280)
     for field, text, found in [
         ("user", "ed", ["9"]),  # neither fred, nor completed
         ("user", "ed, fred", ["9", "10", "100"]),
         ("name", "md", ["9", "100"]),
         ("job", "10", ["10"]),
+        ("job", "10@1", ["10"]),
         ("state", "failed", []),
+        ("cpu_usage", "80", ["100"]),
         ("cpu_usage", "<90", ["10", "100"]),
         ("cpu_usage", "50..90%", ["100"]),
         ("elapsed", ">119m", ["9", "10", "100"]),

@@ -40,9 +40,11 @@ function readDate(text) {
   return [first, time ? first + 60 : date.setDate(date.getDate() + 1) / 1000];
 }
 
-function readNumber(text, unit) {
+/** `slack` is added, in units of the last digit. */
+function readNumber(text, unit, slack) {
   const [, digits, suffix] = /^(\d*\.?\d+) ?([a-z%]?)(?:i?b)?$/.exec(text.toLowerCase()) ?? [];
-  return digits * (NUMBER_UNITS[unit] ?? NUMBER_UNITS[""])[suffix];
+  const number = Number(digits) + slack / 10 ** (digits?.split(".")[1]?.length ?? 0);
+  return number * (NUMBER_UNITS[unit] ?? NUMBER_UNITS[""])[suffix];
 }
 
 /** "<20", "4" or "2..8", as pairs of a comparison and a number. Null if it is none of those. */
@@ -51,10 +53,12 @@ function readRange(text, unit) {
   const ends = rest.split("..").map((end) => end.trim());
   if (ends.length > (sign ? 1 : 2)) return null;
   const [first, last] = [ends[0], ends.at(-1)];
+  // The table rounds its figures, so a number alone finds all that round to it.
+  const slack = !sign && ends.length === 1 ? 0.5 : 0;
   const [from, to] =
     unit === "date"
       ? [readDate(first)[0], readDate(last)[1]]
-      : [readNumber(first, unit), readNumber(last, unit)];
+      : [readNumber(first, unit, -slack), readNumber(last, unit, slack)];
   if (Number.isNaN(from + to)) return null;
   const [upTo, beyond] = unit === "date" ? ["<", ">="] : ["<=", ">"];
   const ranges = { "<": ["<", from], ">=": [">=", from], "<=": [upTo, to], ">": [beyond, to] };
@@ -83,8 +87,10 @@ function rangeFilter(text, { key, unit, value }) {
 }
 
 function namesFilter(text, { key, value }) {
-  const names = (key === "state" ? text.toUpperCase() : text).split(",").map((one) => one.trim());
-  const ask = key === "state" && names.join() === "RUNNING" ? { running: "yes" } : { [key]: text };
+  const spell = (name) => (key === "state" ? name.toUpperCase().replaceAll(" ", "_") : name);
+  const names = text.split(",").map((one) => spell(one.trim()));
+  const isRunning = key === "state" && names.join() === "RUNNING";
+  const ask = isRunning ? { running: "yes" } : { [key]: names.join() };
   return { passes: (run) => names.includes(value(run)), ask };
 }
 
@@ -95,8 +101,9 @@ function nameFilter(text) {
   };
 }
 
-/** An id, which for an array takes in its tasks. */
-function jobFilter(text) {
+/** An id, which takes in all its runs, and an array's tasks. */
+function jobFilter(typed) {
+  const text = typed.replace(/@\d+$/, "");
   if (text.includes('"')) return null;
   const tasks = /^\d+$/.test(text) && ` or (job >= "${text}_0" and job <= "${text}_4294967295")`;
   return {

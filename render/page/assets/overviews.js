@@ -64,10 +64,11 @@ export function emptyCard(text) {
 }
 
 /** The first few jobs that pass a filter, and a link to the table with them all. */
-function jobsPart(page, title, filter, { empty, inTable, without }) {
+function jobsPart(page, title, filter, { empty, inTable, without, shows = () => true }) {
   const all = el("a", { href: urlOf({ view: "jobs", ...inTable }) }, "Open in the job table ›");
   return page.part([el("h2", title), all], async () => {
-    const { runs } = await page.askOne("portal/jobs", { ...filter, limit: SHORT_TABLE_ROWS });
+    const answer = await page.askOne("portal/jobs", { ...filter, limit: SHORT_TABLE_ROWS });
+    const runs = answer.runs.filter(shows);
     if (!runs.length) return emptyCard(empty);
     const element = shortJobTable(runs, portalLinks, ["flops", "partition", ...(without ?? [])]);
     addPlots(runs, element, page.signal);
@@ -75,7 +76,7 @@ function jobsPart(page, title, filter, { empty, inTable, without }) {
   });
 }
 
-function runningPart(page, title, filter, without) {
+function runningPart(page, title, filter, without, choice) {
   return jobsPart(
     page,
     title,
@@ -84,6 +85,7 @@ function runningPart(page, title, filter, without) {
       empty: "No job is running.",
       inTable: { ...filter, state: "running", days: 1, sort: "-waste" },
       without: ["state", ...without],
+      ...choice,
     },
   );
 }
@@ -294,7 +296,10 @@ export function machinePage(page) {
         el("div.machine", nodeMap(nodes), troubledNodes(nodes, doubt)),
       ];
     }),
-    runningPart(page, "Worst running jobs", {}, []),
+    runningPart(page, "Worst running jobs", {}, [], {
+      shows: (run) => run.findings?.length,
+      empty: "No running job has a finding.",
+    }),
     el("header.page-heading.later", el("h2", "Use and waste"), period.chooser),
     totalsPart(page, {}, period),
     el(

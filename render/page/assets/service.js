@@ -39,7 +39,9 @@ export async function askOne(path, parameters, signal) {
 }
 
 export function asSentence(text) {
-  return text.charAt(0).toUpperCase() + text.slice(1) + (/[.?]$/.test(text) ? "" : ".");
+  // A first word that is not all letters is the name of a node or a file.
+  const sentence = text.replace(/^[a-z](?=[a-z]*[ ,:])/, (letter) => letter.toUpperCase());
+  return sentence + (/[.?]$/.test(text) ? "" : ".");
 }
 
 /** One row for all the runs that pass a filter. */

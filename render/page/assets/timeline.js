@@ -91,16 +91,18 @@ export class TimeView {
   onTimeline = [];
   onHost = [];
 
-  constructor({ timeline, hosts, subject }, state, fetchDetail) {
+  constructor({ timeline, hosts, subject, start }, state, fetchDetail) {
     this.hosts = hosts;
     this.host = hosts.length > 1 && hosts.includes(state.get("host")) ? state.get("host") : null;
     this.showsClock = subject === "host" || state.get("axis") === "clock";
     this.wholeTimeline = this.timeline = timeline;
+    // A node's period moves on with the clock, so its zoom is in the URL as epoch seconds.
+    this.origin = subject === "host" ? start : 0;
     this.state = state;
     this.fetchDetail = fetchDetail;
     this.whole = timeline?.edges.at(-1) ?? 0;
     [this.from, this.to] = [0, this.whole];
-    const [from, to] = [Number(state.get("from")), Number(state.get("to"))];
+    const [from, to] = ["from", "to"].map((name) => state.get(name) - this.origin);
     if (timeline && from < to) this.zoom(from, to);
   }
 
@@ -110,7 +112,7 @@ export class TimeView {
     const span = Math.min(this.whole, Math.max(to - from, narrowest));
     this.from = Math.min(Math.max(0, (from + to - span) / 2), this.whole - span);
     this.to = this.from + span;
-    const inUrl = (time) => span < this.whole && Number(time.toFixed(3));
+    const inUrl = (time) => span < this.whole && Number((this.origin + time).toFixed(3));
     this.state.set({ from: inUrl(this.from), to: inUrl(this.to) });
     const { edges } = this.timeline;
     if (this.from < edges[0] || this.to > edges.at(-1)) this.use(this.wholeTimeline);
