@@ -37,12 +37,13 @@ static int write_account(struct notify *notify, struct notice *notice, const cha
         screen_print(screen, "Account %s", account);
         screen_line(screen, 2, 2, 1);
         screen_print(screen, "%-*s%8s %12s %10s %11s %10s", NAME_WIDTH, "user", "jobs",
-                     "core-hours", "unused", "GPU-hours", "unused");
+                     "core-hours", "wasted", "GPU-hours", "wasted");
         for (size_t i = 0; i < MOST_USERS && (row = js_usage_row(usage, i)); i++)
             write_row(screen, row->name ? row->name : "(unknown)", row);
         row = js_usage_total(usage);
         write_row(screen, "(all users)", row);
-        notice_add_waste(notice, (struct waste){row->wasted_core_hours, row->wasted_gpu_hours});
+        notice->waste =
+            waste_add(notice->waste, (struct waste){row->wasted_core_hours, row->wasted_gpu_hours});
     }
     js_usage_free(usage);
     return result < 0 ? result : 0;

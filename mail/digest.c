@@ -10,12 +10,16 @@
 #include "render/job/words.h"
 
 enum {
-    MOST_FINDINGS = 4 /* of a job */
+    MOST_FINDINGS = 4, /* of a job */
+    SPARE_KINDS = 200  /* that are kept beyond digest_jobs, since they may yet grow */
 };
 
+/* The jobs of one name and first finding. The run and the summary are those of the worst. */
 struct wasteful {
     struct js_run *run;
     struct js_summary *summary;
+    size_t count;
+    struct waste waste; /* of them all, as is the weight */
     double weight;
 };
 
@@ -102,28 +106,60 @@ static int read_job(struct notify *notify, const struct notice *notice, struct w
                : 0;
 }
 
-/* It keeps only the largest, since a user may have run very many. */
+static bool is_alike(const struct wasteful *a, const struct wasteful *b)
+{
+    const char *name = js_run_fact(a->run, "name"), *other = js_run_fact(b->run, "name");
+    return name && other && text_equal(name, other) &&
+           text_equal(js_summary_finding(a->summary, 0)->rule,
+                      js_summary_finding(b->summary, 0)->rule);
+}
+
+static void merge(const struct mail_config *config, struct wasteful *kind, struct wasteful job)
+{
+    struct wasteful all = {kind->run, kind->summary, kind->count + 1,
+                           waste_add(kind->waste, job.waste), 0};
+    all.weight = weigh(config, all.waste);
+    if (job.weight > weigh(config, job_waste(kind->summary))) {
+        all.run = job.run;
+        all.summary = job.summary;
+        job = *kind;
+    }
+    release(&job);
+    *kind = all;
+}
+
+/* It keeps only the largest kinds, since a user may have run very many. */
 static int take_job(struct notify *notify, struct notice *notice, struct js_run *run,
                     wasteful_list *largest)
 {
-    struct wasteful job = {.run = run};
+    struct wasteful job = {.run = run, .count = 1};
     int result = read_job(notify, notice, &job);
     if (result < 0 && result != -ECOMM && result != -ENOMEM && result != -EREMOTEIO) {
         messages_warn(notify->options.messages, "job %s is left out: %s",
                       js_run_get_info(job.run)->job, notify->error->message);
         result = 0;
     }
-    job.weight = job.summary ? weigh(&notify->config, job_waste(job.summary)) : 0;
-    if (result < 0 || job.weight <= 0 || !ARRAY_PUSH(*largest, job)) {
+    job.waste = job.summary ? job_waste(job.summary) : job.waste;
+    job.weight = weigh(&notify->config, job.waste);
+    if (result < 0 || job.weight <= 0) {
         release(&job);
-        return result < 0 || job.weight <= 0 ? result : error_no_memory(notify->error);
+        return result;
     }
     notice->count++;
-    notice_add_waste(notice, job_waste(job.summary));
-    ARRAY_SORT(*largest, largest_first);
-    if ((double)largest->count > notify->config.digest_jobs)
+    notice->waste = waste_add(notice->waste, job.waste);
+    for (size_t i = 0; i < largest->count; i++)
+        if (is_alike(&largest->items[i], &job)) {
+            merge(&notify->config, &largest->items[i], job);
+            return 0;
+        }
+    if ((double)largest->count >= notify->config.digest_jobs + SPARE_KINDS) {
+        ARRAY_SORT(*largest, largest_first);
         release(&largest->items[--largest->count]);
-    return 0;
+    }
+    if (ARRAY_PUSH(*largest, job))
+        return 0;
+    release(&job);
+    return error_no_memory(notify->error);
 }
 
 static void write_job(struct notice *notice, const struct wasteful *job)
@@ -134,8 +170,6 @@ static void write_job(struct notice *notice, const struct wasteful *job)
         if (!finding->follows)
             notice_finding(notice, finding->message, finding->advice);
     struct phrases options = job_sbatch_options(job->summary);
-    if (!options.count)
-        return;
     for (size_t i = 0; i < options.count; i++) {
         screen_line(&notice->details, 2, 4, 1);
         screen_print(&notice->details, "#SBATCH %s", options.text[i]);
@@ -144,6 +178,13 @@ static void write_job(struct notice *notice, const struct wasteful *job)
     if (*caution.text[0]) {
         screen_line(&notice->details, 2, 2, 4);
         screen_print(&notice->details, "%s", caution.text[0]);
+    }
+    if (job->count > 1) {
+        screen_line(&notice->details, 2, 2, 4);
+        screen_print(&notice->details,
+                     "This is the worst of %zu such jobs, with %s at stake in all. Check that the "
+                     "advice suits the others.",
+                     job->count, spell_waste(job->waste).text);
     }
 }
 
@@ -165,12 +206,16 @@ static int write_digest(struct notify *notify, struct notice *notice, const void
             notify->options.messages,
             "no job of the period is proven to be %.300s's; see trust_accounting in [serve]",
             notice->user);
+    size_t more = notice->count;
+    ARRAY_SORT(largest, largest_first);
     for (size_t i = 0; i < largest.count; i++) {
-        write_job(notice, &largest.items[i]);
+        if ((double)i + 1 <= notify->config.digest_jobs) {
+            write_job(notice, &largest.items[i]);
+            more -= largest.items[i].count;
+        }
         release(&largest.items[i]);
     }
-    if (notice->count > largest.count) {
-        size_t more = notice->count - largest.count;
+    if (more) {
         notice_paragraph(notice, 2);
         screen_print(&notice->details, "`jobstats audit --me` also lists the other %zu job%s.",
                      more, plural(more));

@@ -71,10 +71,10 @@ int notify_pass_over(struct notify *notify, const char *what, const char *name, 
     return 0;
 }
 
-void notice_add_waste(struct notice *notice, struct waste waste)
+struct waste waste_add(struct waste a, struct waste b)
 {
-    notice->waste.core_hours += fmax(waste.core_hours, 0);
-    notice->waste.gpu_hours += fmax(waste.gpu_hours, 0);
+    return (struct waste){fmax(a.core_hours, 0) + fmax(b.core_hours, 0),
+                          fmax(a.gpu_hours, 0) + fmax(b.gpu_hours, 0)};
 }
 
 void notice_paragraph(struct notice *notice, size_t most_lines)
@@ -98,7 +98,7 @@ void notice_job(struct notice *notice, const struct js_run *run, struct waste wa
     if (info->n_tasks)
         screen_print(screen, ", with %zu task%s", info->n_tasks, plural(info->n_tasks));
     if (waste.core_hours > 0 || waste.gpu_hours > 0)
-        screen_print(screen, ", left %s unused", spell_waste(waste).text);
+        screen_print(screen, ": %s at stake", spell_waste(waste).text);
     if (name) {
         screen_line(screen, 2, 4, 1);
         screen_print(screen, "Name: %s", name);

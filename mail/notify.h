@@ -60,7 +60,9 @@ int notify_user(struct notify *notify, enum mail_kind kind, const char *user,
 int notify_pass_over(struct notify *notify, const char *what, const char *name, int result);
 
 bool notify_is_exempt(const struct notify *notify, const struct js_run *run);
-void notice_add_waste(struct notice *notice, struct waste waste);
+
+/* What is unknown counts as nothing. */
+struct waste waste_add(struct waste a, struct waste b);
 
 /* Starts a paragraph of the details, which is cut off after so many lines. */
 void notice_paragraph(struct notice *notice, size_t most_lines);

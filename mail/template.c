@@ -23,9 +23,9 @@ static const struct {
     struct mail_template text;
 } built_in[N_MAIL_KINDS] = {
     {"digest",
-     {"Your jobs left {waste} unused",
+     {"Your jobs could have saved {waste}",
       "Hello {user},\n\n"
-      "From {since} to {until}, your jobs left about {waste} unused.\n\n"
+      "From {since} to {until}, your jobs could have saved about\n{waste}.\n\n"
       "Jobs that ask only for what they need often start sooner. These have the most\n"
       "to gain:\n\n"
       "{details}\n"
@@ -41,7 +41,7 @@ static const struct {
      {"Your accounts' use of the cluster up to {until}",
       "Hello {user},\n\n"
       "This is what the accounts that you coordinate used from {since} to\n"
-      "{until}. They left about {waste} unused.\n\n"
+      "{until}. They could have saved about {waste}.\n\n"
       "{details}\n"
       "To see the jobs, run `jobstats audit --account ACCOUNT --since 7d`.\n"}},
 };

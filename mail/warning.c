@@ -89,7 +89,7 @@ static bool add_job(void *context, const struct js_run *run, const struct js_fin
 {
     struct notice *notice = context;
     struct waste waste = {finding->core_hours, finding->gpu_hours};
-    notice_add_waste(notice, waste);
+    notice->waste = waste_add(notice->waste, waste);
     if (notice->count++ < MOST_JOBS) {
         notice_job(notice, run, waste);
         notice_finding(notice, finding->message, finding->advice);

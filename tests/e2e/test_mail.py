@@ -108,8 +108,8 @@ def jobs_in(text):
 
 
 def test_a_digest_has_the_users_largest_waste_once(site, sink):
-    site.add(1, host=Host([0.4] * 4))
-    site.add(2, seconds=4 * HOUR, host=Host(IDLE, GIB))
+    site.add(1, host=Host([0.4] * 4), JobName="mild")
+    site.add(2, seconds=4 * HOUR, host=Host(IDLE, GIB), JobName="long")
     site.add(3)
     site.add(4, host=Host(BUSY))
     site.add(5, ago=8 * DAY)
@@ -124,13 +124,23 @@ def test_a_digest_has_the_users_largest_waste_once(site, sink):
     ada, bob = sink.take()
     assert (ada["Envelope"], ada["To"]) == ("ada@example.org", "ada@example.org")
     assert ada["From"] == "hpc@example.org" and ada.text in printed
-    assert ada["Subject"] == "Your jobs left 26 core-hours unused"
+    assert ada["Subject"] == "Your jobs could have saved 26 core-hours"
     assert (jobs_in(ada.text), jobs_in(bob.text)) == (["2", "3"], ["6"])
     assert "#SBATCH --mem=" in ada.text and "the other 1 job." in ada.text
     assert "\n\nJob 3 " in ada.text and "\n\n\n" not in ada.text
     assert "secret" not in ada.text and "secret" in bob.text
     site.send()
     assert not sink.take() and site.run("notify") == ""
+
+
+def test_a_digest_gives_the_advice_for_one_script_once(site):
+    for job, hours in (1, 2), (2, 3), (3, 2):
+        site.add(job, seconds=hours * HOUR)
+    site.add(4, seconds=5 * HOUR, JobName="once")
+    site.add(5, host=Host([0] * 4))  # of the same name, with another finding
+    printed = site.run("notify")
+    assert jobs_in(printed) == ["2", "4", "5"] and "also lists" not in printed
+    assert re.findall("worst of (.*) at stake", printed) == ["3 such jobs, with 25 core-hours"]
 
 
 def test_after_the_cool_down_only_newer_jobs_count(site, sink):
