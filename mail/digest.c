@@ -152,14 +152,15 @@ static int take_job(struct notify *notify, struct notice *notice, struct js_run 
             merge(&notify->config, &largest->items[i], job);
             return 0;
         }
-    if ((double)largest->count >= notify->config.digest_jobs + SPARE_KINDS) {
+    if (!ARRAY_PUSH(*largest, job)) {
+        release(&job);
+        return error_no_memory(notify->error);
+    }
+    if ((double)largest->count > notify->config.digest_jobs + SPARE_KINDS) {
         ARRAY_SORT(*largest, largest_first);
         release(&largest->items[--largest->count]);
     }
-    if (ARRAY_PUSH(*largest, job))
-        return 0;
-    release(&job);
-    return error_no_memory(notify->error);
+    return 0;
 }
 
 static void write_job(struct notice *notice, const struct wasteful *job)

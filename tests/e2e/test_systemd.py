@@ -5,14 +5,17 @@ import shutil
 import signal
 import subprocess
 from pathlib import Path
+from types import SimpleNamespace
 
 import live_file
 import pytest
 from conftest import SOURCE
+from mail_sink import write_script
 from sampled_node import eventually
 from servers import Nginx, find_program
 from service import Connection, fetch
 from shipped_spool import has_ended
+from test_mail import Site as MailSite
 from test_upkeep import hosts_in, write_archive
 
 as_root = pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
@@ -230,12 +233,44 @@ def test_the_archive_s_timers_run_as_its_owner(machine, jobstats, prefix, tmp_pa
 
 
 @pytest.mark.system
+@as_root
+def test_notify_s_unit_lets_a_set_id_sendmail_queue_and_deliver(
+    machine, jobstats, prefix, tmp_path
+):
+    site = MailSite(jobstats, machine.records, SimpleNamespace(sendmail="/var/lib/sendmail"))
+    site.add(1)
+    seen = prefix / "var/spool/jobstats"
+    site.set("state = /var/lib/jobstats-notify", "[archive]", f"path = {seen}/site")
+    write_script(
+        machine.records / "sendmail",
+        "/var/lib/tee /var/lib/queue/mail\n"
+        "(while kill -0 $SYSTEMD_EXEC_PID; do sleep 0.05; done; sleep 0.2\n"
+        "/var/lib/tee /var/lib/queue/delivered) &",
+    )
+    machine("mount", "-t", "tmpfs", "-o", "mode=755", "tmpfs", "/var/lib")
+    machine("install", "-d", "-g", "mail", "-m", "770", "/var/lib/queue")
+    machine("install", "-g", "mail", "-m", "2755", shutil.which("tee"), "/var/lib")
+    machine("install", seen / "sendmail", "/var/lib")
+    (tmp_path / "units/jobstats-notify.service.d").mkdir()
+    (tmp_path / "units/jobstats-notify.service.d/test.conf").write_text(
+        f"[Service]\nUser=nobody\nStandardOutput=null\nStandardError=append:{seen}/log\n"
+        f"Environment=JOBSTATS_CONFIG={seen}/jobstats.conf\n"
+    )
+    machine("systemctl", "daemon-reload")
+    machine("systemctl", "start", "jobstats-notify", check=False)
+    assert (machine.records / "log").read_text() == ""
+    assert "To: ada@example.org" in machine("cat", "/var/lib/queue/mail")
+    assert " digest ada" in machine("cat", "/var/lib/jobstats-notify/sent")
+    eventually(lambda: "delivered" in machine("ls", "/var/lib/queue"))
+
+
+@pytest.mark.system
 def test_systemd_finds_the_units_sound_and_hardened(prefix):
     units = sorted((prefix / UNIT).parent.iterdir())
     checks = [("verify --recursive-errors=no", units)]
-    checks += [
-        ("security --offline=true --threshold=35", [u]) for u in units if u.suffix == ".service"
-    ]
+    # Most restrictions would take away the set-id bit of notify's sendmail.
+    hardened = [u for u in units if u.suffix == ".service" and u.stem != "jobstats-notify"]
+    checks += [("security --offline=true --threshold=35", [unit]) for unit in hardened]
     for words, files in checks:
         done = subprocess.run(
             ["systemd-analyze", *words.split(), *files], capture_output=True, text=True
