@@ -7,6 +7,7 @@
 #include "reader/api/find.h"
 #include "reader/api/nodes.h"
 #include "reader/api/service.h"
+#include "reader/index/hosts.h"
 #include "reader/index/refresh.h"
 #include "reader/index/summaries.h"
 
@@ -72,6 +73,21 @@ static void summarize_ended(struct index *index, struct period period, struct pr
         index_summarize(index, &lacking, false, problems);
     picks_free(&lacking);
     picks_free(&others);
+}
+
+/* A node whose file cannot be read would seem silent, or be missing. */
+static void tell_of_unread_files(struct index *index, struct period present,
+                                 struct problems *problems)
+{
+    const struct problem_files *all = hosts_problem_files(index);
+    for (size_t i = 0; all && i < all->list.count; i++) {
+        const struct problem_file *file = &all->list.items[i];
+        if (!file->id.number || !periods_touch(period_pad(file->period, NS_PER_DAY), present))
+            continue;
+        for (size_t j = 0; j < file->n_problems; j++)
+            if (file->problems[j].kind == JS_PROBLEM_UNREADABLE)
+                problems_add_all(problems, &file->problems[j], 1);
+    }
 }
 
 static const char *keep(struct index *index, struct js_nodes *nodes, const char *text)
@@ -264,6 +280,7 @@ static void answer(struct index *index, void *context)
             shares->runs.items[i].running_until = 0;
         survey_make(index, view, present, false, &nodes->survey);
     }
+    tell_of_unread_files(index, present, &nodes->problems);
     add_nodes(index, question);
     add_running(index, question);
     if (!index_note_memory(index, !nodes->problems.out_of_memory))
