@@ -76,7 +76,8 @@ static int users_job(const struct jobs *jobs, const struct request *request, str
     return owned ? 0 : error_set(error, EPERM, "permission denied: you have no job on this host");
 }
 
-static int limit_marks(struct sampler *sampler, struct load *of_job, uid_t uid, struct js_error *error)
+static int limit_marks(struct sampler *sampler, struct load *of_job, uid_t uid,
+                       struct js_error *error)
 {
     int64_t now = clock_steady();
     if (load_owed(of_job, now) > (MARK_BURST - 1) * MARK_PERIOD)

@@ -7,7 +7,6 @@
 #include "reader/api/find.h"
 #include "reader/api/nodes.h"
 #include "reader/api/service.h"
-#include "reader/index/hosts.h"
 #include "reader/index/refresh.h"
 #include "reader/index/summaries.h"
 
@@ -73,21 +72,6 @@ static void summarize_ended(struct index *index, struct period period, struct pr
         index_summarize(index, &lacking, false, problems);
     picks_free(&lacking);
     picks_free(&others);
-}
-
-/* A node whose file cannot be read would seem silent, or be missing. */
-static void tell_of_unread_files(struct index *index, struct period present,
-                                 struct problems *problems)
-{
-    const struct problem_files *all = hosts_problem_files(index);
-    for (size_t i = 0; all && i < all->list.count; i++) {
-        const struct problem_file *file = &all->list.items[i];
-        if (!file->id.number || !periods_touch(period_pad(file->period, NS_PER_DAY), present))
-            continue;
-        for (size_t j = 0; j < file->n_problems; j++)
-            if (file->problems[j].kind == JS_PROBLEM_UNREADABLE)
-                problems_add_all(problems, &file->problems[j], 1);
-    }
 }
 
 static const char *keep(struct index *index, struct js_nodes *nodes, const char *text)
@@ -254,6 +238,10 @@ static void answer(struct index *index, void *context)
     clear(nodes);
     index_refresh_for(index, &recent, view, &nodes->problems);
     question->as_of = find_present(index, &nodes->problems);
+    /* A node whose file cannot be read would seem silent, or be missing. */
+    if (question->as_of < index->now - 2 * NS_PER_DAY)
+        index_add_file_problems(index, (struct period){question->as_of, question->as_of + 1},
+                                &nodes->problems);
 
     struct period present = {question->as_of - node_patience(0), INT64_MAX},
                   period = question->filter.period;
@@ -280,7 +268,6 @@ static void answer(struct index *index, void *context)
             shares->runs.items[i].running_until = 0;
         survey_make(index, view, present, false, &nodes->survey);
     }
-    tell_of_unread_files(index, present, &nodes->problems);
     add_nodes(index, question);
     add_running(index, question);
     if (!index_note_memory(index, !nodes->problems.out_of_memory))

@@ -365,7 +365,7 @@ static void ask_sacct_for(struct index *index, const struct filter *filter, cons
     }
 }
 
-static void add_file_problems(struct index *index, struct period period, struct problems *problems)
+void index_add_file_problems(struct index *index, struct period period, struct problems *problems)
 {
     const struct problem_files *all = hosts_problem_files(index);
     for (size_t i = 0; all && i < all->list.count; i++) {
@@ -391,7 +391,7 @@ void index_refresh_for(struct index *index, const struct filter *filter, const s
     if (view->user)
         return;
     sources_add_problems(index, problems);
-    add_file_problems(index, period, problems);
+    index_add_file_problems(index, period, problems);
 }
 
 void index_refresh_to_write(struct index *index, struct period period, size_t thorough_below)

@@ -52,4 +52,7 @@ void index_settle(struct index *index);
 /* Whether a writer has published it within the last few rounds of shipping. */
 bool index_is_fresh(const struct index *index);
 
+/* Those of the files within a day of the period. */
+void index_add_file_problems(struct index *index, struct period period, struct problems *problems);
+
 #endif

@@ -34,7 +34,8 @@ static const char *write_config(void)
         return "/dev/null";
     const char *program = fuzz_write("mmpmon", script, strlen(script));
     chmod(program, 0700);
-    return fuzz_write("conf", text, (size_t)snprintf(text, sizeof text, "[gpfs]\nmmpmon = %s\n", program));
+    return fuzz_write("conf", text,
+                      (size_t)snprintf(text, sizeof text, "[gpfs]\nmmpmon = %s\n", program));
 }
 
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
