@@ -20,7 +20,7 @@ from pathlib import Path
 BUILD = Path(__file__).resolve().parents[1] / "build"
 
 
-def measure(label, *command):
+def measure(label: str, *command: str | Path) -> str:
     """Prints the command's CPU time and peak memory, and returns its output."""
     with tempfile.TemporaryFile("w+") as output:
         process = subprocess.Popen(command, stdout=output, stderr=subprocess.DEVNULL)
@@ -33,7 +33,7 @@ def measure(label, *command):
         return output.read()
 
 
-def try_seed(arguments, site, seed):
+def try_seed(arguments: argparse.Namespace, site: str, seed: int) -> bool:
     half, seconds = arguments.hosts // 2, arguments.hours * 3600
     options = f"--seed {seed} --hosts {half} --shared-hosts {half} --cpus 1 --shared-cpus 1"
     options += " --widest 8 --alike --job-seconds 1800 --shared-job-seconds 1200 --users 1500"
@@ -41,7 +41,7 @@ def try_seed(arguments, site, seed):
     options += f" --start {int(time.time()) - seconds - 60} --seconds {seconds}"
     measure("simulating", arguments.build / "tests/helper-site", site, *options.split())
 
-    def jobstats(label, *words):
+    def jobstats(label: str, *words: str) -> str:
         return measure(label, arguments.build / "install/bin/jobstats", *words, "-a", site)
 
     jobstats("index", "index")
@@ -60,7 +60,7 @@ def try_seed(arguments, site, seed):
     return named == slow
 
 
-def main():
+def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__.splitlines()[0])
     parser.add_argument("--hosts", type=int, default=2000)
     parser.add_argument("--hours", type=int, default=24)

@@ -67,7 +67,7 @@ class Service:
             f"[serve]\nsocket = {folder}/users\nproxy_socket = {self.socket}\nstaff_users = staff\n"
             "coordinator = boss a010\nslurm_coordinators = no\nuser_rate = 100000\n"
         )
-        command = [build / "install/bin/jobstats-serve", "--config", folder / "conf"]
+        command = [f"{build}/install/bin/jobstats-serve", "--config", f"{folder}/conf"]
         environment = {**os.environ, "XDG_CACHE_HOME": str(folder / "cache")}
         self.process = subprocess.Popen([*command, "-a", site.site.folder], env=environment)
         while not (folder / "users").exists():
