@@ -138,6 +138,7 @@ def crowd(service: Service, site: LiveSite, visits: int) -> bool:
         for _ in range(visits):
             job = service.jobs(user)[-1]
             paths = ["/v1/status", "/v1/top", "/v1/audit?since=1d", "/v1/usage?by=day&since=1d"]
+            paths += ["/portal/jobs?sort=-start", f"/portal/plots?id={job}"]
             for path in *paths, f"/v1/job?id={job}", f"/v1/page?id={job}":
                 began = time.monotonic()
                 results.append((service.get(user, path)[0], time.monotonic() - began))
