@@ -180,7 +180,7 @@ size_t tasks_group(struct task *tasks, size_t count)
     array_sort(tasks, count, sizeof *tasks, by_submit);
     for (size_t i = 0; i < count; i++)
         tasks[i].instance = none;
-    for (const struct task *first = tasks; first < tasks + count; first++) {
+    for (const struct task *first = tasks; first && first < tasks + count; first++) {
         if (first->instance != none)
             continue;
         int64_t last_seen = first->submit;
