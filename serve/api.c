@@ -52,12 +52,13 @@ int api_status(struct request *request, struct js_error *error)
     if (!result && !latest)
         result =
             find_latest(request->archive, WORDS("sort", "-start", "limit", "100"), &latest, error);
+    int64_t seconds = latest / NS_PER_SECOND, age = (now - latest) / NS_PER_SECOND;
     struct json json = {.out = request->out};
     json_open(&json, NULL, '{');
     json_text(&json, "version", js_version());
     json_time(&json, "now", now);
-    json_number(&json, "last_sample", latest ? (double)(latest / NS_PER_SECOND) : NAN);
-    json_number(&json, "age", latest ? fmax(0, (double)((now - latest) / NS_PER_SECOND)) : NAN);
+    json_number(&json, "last_sample", latest ? (double)seconds : NAN);
+    json_number(&json, "age", latest ? fmax(0, (double)age) : NAN);
     json_close(&json, '}');
     return result;
 }

@@ -241,7 +241,7 @@ static int copy_row(struct js_host *host, const char *call, struct served_rows *
         if ((result = service_done(&in, error)) < 0)
             return result;
     }
-    if (index >= rows->count || !rows->items[index].values)
+    if (!rows->items || index >= rows->count || !rows->items[index].values)
         return 0;
     memcpy(values, rows->items[index].values, n_values * sizeof *values);
     return 1;

@@ -48,7 +48,7 @@ void usage_clear(struct js_usage *usage);
 
 /* The row of these names, which is added if it is new. An unknown name is "", and the second is
  * NULL if there is one key. NULL if memory ran out. */
-struct js_usage_row *usage_row_of(struct js_usage *usage, const char *const *names);
+struct js_usage_row *usage_row_of(struct js_usage *usage, const char *const *wanted);
 
 /* Adds that share of the amounts. */
 void usage_add_amounts(struct js_usage_row *row, const struct js_usage_row *run, double share);
