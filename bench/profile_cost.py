@@ -10,6 +10,7 @@ import os
 import shutil
 import statistics
 import subprocess
+import sys
 import tempfile
 from collections.abc import Sequence
 from contextlib import ExitStack
@@ -18,7 +19,20 @@ from pathlib import Path
 from daemon_cost import cpu_time
 
 SOURCE = Path(__file__).resolve().parents[1]
-WORKLOADS = {"arithmetic": ("compute", "600"), "waking each other": ("ping", "0.1")}
+WORKLOADS = {"arithmetic": ("compute", "600"), "waking each other": ("ping", "0.1"), "Python": ()}
+
+# It takes its turns as workload.c does, 20 calls deep.
+PYTHON = """
+import sys, time
+def work(depth):
+    return work(depth - 1) if depth else sum(i * i for i in range(20_000_000))
+print("ready", flush=True)
+sys.stdin.readline()
+began = time.process_time()
+work(20)
+print(time.process_time() - began, flush=True)
+sys.stdin.readline()
+"""
 
 
 def read_line(process: subprocess.Popen[str]) -> str:
@@ -75,6 +89,7 @@ def main() -> None:
         )
         for name in [options.only] if options.only else WORKLOADS:
             command = [program, "await", "0", *WORKLOADS[name], "await", "0"]
+            command = command if WORKLOADS[name] else [sys.executable, "-c", PYTHON]
             for title, profiler in profilers(options.build, scratch).items():
                 runs = [measure(profiler, command, turn) for turn in range(options.rounds)]
                 slowdown, own = (statistics.mean(column) for column in zip(*runs, strict=True))

@@ -107,6 +107,7 @@ bool cli_is_host_period(const struct invocation *invocation, const char *option)
 #define HOST_PERIOD_OPTIONS                                                                \
     {"since", 'S', "TIME", "for host:NAME, from this time (default: 24 hours before --until)"}, \
     {"until", 'U', "TIME", "for host:NAME, up to this time (default: now)"}
+#define FULL_NAMES_OPTION {"full-names", 0, NULL, "do not shorten long C++ names in text and pictures"}
 /* clang-format on */
 
 /* Opens the archive and finds a subject, for a command that needs no more of the archive. */

@@ -1,6 +1,8 @@
 #include "cli/target_options.h"
 
 #include <limits.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 #include "base/text.h"
 
@@ -32,4 +34,14 @@ int target_options_read(const struct invocation *invocation, struct target_optio
     options->pid = (pid_t)number;
     int status = read_time(invocation, "after", 0, &options->after);
     return status ? status : read_time(invocation, "for", 0.001, &options->duration);
+}
+
+void target_warn_of_shared_output(const struct target *target, const char *option)
+{
+    struct stat status;
+    if (target->options.command && fstat(STDOUT_FILENO, &status) == 0 &&
+        (S_ISFIFO(status.st_mode) ||
+         (S_ISREG(status.st_mode) && (status.st_size || !target->has_ended))))
+        cli_warn("the report shares standard output with the command; %s FILE keeps them apart",
+                 option);
 }

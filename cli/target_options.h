@@ -18,4 +18,8 @@
 /* 0, or an exit status after a message. */
 int target_options_read(const struct invocation *invocation, struct target_options *options);
 
+/* For a report that is to go to standard output: warns if that is a file or a pipe which the
+ * command may write to as well. `option` sends the report elsewhere. */
+void target_warn_of_shared_output(const struct target *target, const char *option);
+
 #endif

@@ -23,6 +23,8 @@ builtin_schemas += schemas/events/power.ini
 builtin_schemas += schemas/imc/controllers.ini
 builtin_schemas += schemas/programs/programs.ini
 builtin_schemas += schemas/prometheus/metrics.ini
+builtin_schemas += schemas/gpu/traces.ini
+builtin_schemas += schemas/python/cpython.ini
 builtin_schemas += schemas/viewers/allowed.ini
 
 schemas/builtin.c: $(builtin_schemas) $(srcdir)/build-aux/embed-schemas Makefile

@@ -27,9 +27,14 @@ static int read_sampling(const struct invocation *invocation, struct profile_opt
     uint64_t stack_size = 0;
     int event =
         cli_choice(invocation, "event", (const char *const[]){"auto", "cycles", "clock", NULL});
+    int split =
+        cli_choice(invocation, "by", (const char *const[]){"thread", "process", "rank", NULL});
     *options = (struct profile_options){.event = event,
-                                        .debug_folder = cli_option(invocation, "debug-dir")};
-    if (event < 0 ||
+                                        .debug_folder = cli_option(invocation, "debug-dir"),
+                                        .split = cli_option(invocation, "by") ? split + 1 : 0,
+                                        .lines = cli_option(invocation, "lines"),
+                                        .no_python = cli_option(invocation, "no-python")};
+    if (event < 0 || split < 0 ||
         cli_number(invocation, "frequency", 1, PROFILE_MAX_FREQUENCY, &options->frequency) ||
         cli_size(invocation, "stack-size", PROFILE_MIN_STACK, PROFILE_MAX_STACK, &stack_size))
         return EXIT_USAGE;
@@ -62,6 +67,13 @@ static const char *path_of(const struct invocation *invocation, const struct out
     return "-";
 }
 
+static void check_table_path(const char *path)
+{
+    if (path_has_ending(path, ".html") || path_has_ending(path, ".htm") ||
+        path_has_ending(path, ".svg"))
+        cli_warn("%s will hold the table; for a picture, use --flame-graph FILE", path);
+}
+
 /* Before the window, which may be long and cannot be had again. A pipe can be opened only once. */
 static int check_outputs(const struct invocation *invocation)
 {
@@ -75,6 +87,8 @@ static int check_outputs(const struct invocation *invocation)
                 return cli_fail_usage(invocation, "--%s and --%s name the same file",
                                       outputs[earlier].option, outputs[i].option);
         }
+        if (path && outputs[i].write == profile_write_table)
+            check_table_path(path);
         if (!path || (stat(path, &status) == 0 && S_ISFIFO(status.st_mode)))
             continue;
         if (output_file_open(&file, path))
@@ -122,7 +136,8 @@ static int profile_and_report(const struct invocation *invocation, struct target
                                     .groups = groups,
                                     .messages = &cli_messages,
                                     .format = invocation->format,
-                                    .most_functions = most_functions};
+                                    .most_functions = most_functions,
+                                    .full_names = cli_option(invocation, "full-names")};
     int status = 0;
     if (profile_target(target, options, &profile, &error) < 0) {
         status = cli_fail("%s", error.message);
@@ -134,6 +149,8 @@ static int profile_and_report(const struct invocation *invocation, struct target
         report.window = target->ended - target->began;
         set_title(&report, target);
         profile_report_warn(&report);
+        if (!cli_option(invocation, "output"))
+            target_warn_of_shared_output(target, "--output");
         status |= write_outputs(invocation, &report);
     }
     profile_free(&profile);
@@ -187,6 +204,10 @@ const struct command profile_command = {
             {"flame-graph", 0, "FILE", "also write a flame graph, as one HTML page"},
             {"group", 'g', "NAME=PATTERN", "sum the time in frames that match (PCRE2); repeatable"},
             {"limit", 'n', "N", "only the first N functions (default: 20 in text, else all)"},
+            {"lines", 0, NULL, "show inlined functions, and the time of each source line"},
+            {"by", 0, "thread|process|rank", "also show each of these apart"},
+            {"no-python", 0, NULL, "show the interpreter's frames, and not Python's own"},
+            FULL_NAMES_OPTION,
             {"frequency", 'F', "HZ", "samples for each second of CPU time (default: 99)"},
             {"event", 0, "auto|cycles|clock",
              "what to count (default: auto, which is cycles if a counter is free)"},

@@ -118,18 +118,24 @@ static int collect_counters(struct launch *launch, struct run_figures *run, stru
     return result;
 }
 
-static int collect_profile(struct launch *launch, struct run_figures *run, struct js_error *error)
+static int collect_profile(struct launch *launch, unsigned frequency, struct run_figures *run,
+                           struct js_error *error)
 {
     struct profiler *profiler = NULL;
     struct profile profile = {0};
-    int result = profiler_open(&profiler, &(struct profile_options){0}, true, error);
+    int result =
+        profiler_open(&profiler, &(struct profile_options){.frequency = frequency}, true, error);
     if (result >= 0)
         result =
             profiler_attach(profiler, &(struct target_thread){launch->pid, launch->pid}, 1, error);
     if (result >= 0)
         launch_release(launch);
-    while (result >= 0 && launch_wait(launch, profiler_fd(profiler), PROFILE_DRAIN_MS))
+    while (result >= 0) {
+        int milliseconds, fd = profiler_fd(profiler, &milliseconds);
+        if (!launch_wait(launch, fd, milliseconds))
+            break;
         result = profiler_drain(profiler, error);
+    }
     int ended = launch_end(launch, result < 0 ? NULL : error);
     if (result >= 0)
         result = ended ? ended : profiler_finish(profiler, &profile, error);
@@ -145,19 +151,20 @@ static int collect_profile(struct launch *launch, struct run_figures *run, struc
     return result < 0 ? result : 0;
 }
 
-int collect(enum collector collector, char *const *words, double timeout, struct run_figures *run,
-            struct js_error *error)
+int collect(enum collector collector, char *const *words, double timeout, unsigned frequency,
+            struct run_figures *run, struct js_error *error)
 {
     static int (*const collectors[])(struct launch *, struct run_figures *,
                                      struct js_error *) = {[COLLECT_TIME] = collect_time,
                                                            [COLLECT_COUNTERS] = collect_counters,
-                                                           [COLLECT_MEMORY] = collect_memory,
-                                                           [COLLECT_PROFILE] = collect_profile};
+                                                           [COLLECT_MEMORY] = collect_memory};
     struct launch launch;
     *run = (struct run_figures){0};
     int result = launch_hold(&launch, words, timeout, error);
     if (!result)
-        result = collectors[collector](&launch, run, error);
+        result = collector == COLLECT_PROFILE ? collect_profile(&launch, frequency, run, error)
+                                              : collectors[collector](&launch, run, error);
+    run->cpu_time = seconds(launch.usage.ru_utime) + seconds(launch.usage.ru_stime);
     run->interruption = launch.interruption;
     return result;
 }

@@ -19,12 +19,12 @@ struct run_figures {
     size_t count;
 
     struct stacks stacks; /* the caller frees them */
-    double seconds_per_sample;
+    double seconds_per_sample, cpu_time;
     int interruption; /* the signal that asked us to stop, or 0 */
 };
 
-/* 0, or -errno if the command or the collector failed. */
-int collect(enum collector collector, char *const *words, double timeout, struct run_figures *run,
-            struct js_error *error);
+/* 0, or -errno if the command or the collector failed. `frequency` is that of a profile. */
+int collect(enum collector collector, char *const *words, double timeout, unsigned frequency,
+            struct run_figures *run, struct js_error *error);
 
 #endif

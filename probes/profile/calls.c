@@ -12,7 +12,7 @@
 
 enum {
     MOST_KERNEL_FRAMES = 256,
-    MOST_FRAMES = 2 + UNWIND_MAX_DEPTH + MOST_KERNEL_FRAMES
+    MOST_FRAMES = 3 + UNWIND_MAX_DEPTH + MOST_KERNEL_FRAMES
 };
 
 struct call {
@@ -71,12 +71,20 @@ static int count_without_callers(struct calls *calls, struct code *code, uint32_
     return result == -ENOSPC ? count_path(calls, &frames[1], 1, SIZE_MAX) : result;
 }
 
-int calls_add(struct calls *calls, struct code *code, const char *program,
+int calls_add(struct calls *calls, struct code *code, const char *part, const char *program,
               const struct backtrace *user, struct chain kernel)
 {
     uint32_t frames[MOST_FRAMES];
     size_t count = 0;
-    if (!add_named_frame(code, program, &frames[count++]) ||
+    if (user->place.text) {
+        uint32_t *samples = lookup_place(&calls->places, user->place.text, user->place.function);
+        if (!samples)
+            return -ENOMEM;
+        ++*samples;
+        calls->has_lines |= user->place.is_line;
+    }
+    if ((part && !add_named_frame(code, part, &frames[count++])) ||
+        !add_named_frame(code, program, &frames[count++]) ||
         (!user->is_whole && !add_named_frame(code, PROFILE_TRUNCATED, &frames[count++])))
         return -ENOMEM;
     calls->truncated += !user->is_whole;
@@ -116,6 +124,28 @@ static int note_file(struct profile *profile, const char *name, const char *file
     return (profile->files.items[frame] = arena_strdup(&profile->memory, file)) ? 0 : -ENOMEM;
 }
 
+static int most_sampled_first(const void *left, const void *right)
+{
+    const struct profile_place *a = left, *b = right;
+    return a->samples != b->samples ? ORDER(b->samples, a->samples) : strcmp(a->place, b->place);
+}
+
+static int export_places(const struct calls *calls, const struct code *code, const char **names,
+                         struct profile *profile)
+{
+    for (size_t i = 0; i < calls->places.entries.count; i++) {
+        const struct lookup_entry *entry = &calls->places.entries.items[i];
+        struct profile_place place = {
+            arena_strdup(&profile->memory, code->places.list.items[entry->a - 1]),
+            arena_strdup(&profile->memory, names[entry->b]), entry->number};
+        if (!place.place || !place.function || !ARRAY_PUSH(profile->places, place))
+            return -ENOMEM;
+    }
+    ARRAY_SORT(profile->places, most_sampled_first);
+    profile->has_lines = calls->has_lines;
+    return 0;
+}
+
 /* `names` has those of the functions, then those of the kernel's addresses. */
 static int export_named(const struct calls *calls, const struct code *code, const char **names,
                         struct profile *profile, struct js_error *error)
@@ -142,7 +172,8 @@ static int export_named(const struct calls *calls, const struct code *code, cons
     for (size_t i = 0; !result && i < n_functions + calls->kernel_addresses.count; i++)
         result =
             note_file(profile, names[i], i < n_functions ? code->file_names.items[i] : KERNEL_FILE);
-    return result < 0 ? error_no_memory(error) : 0;
+    return result < 0 || export_places(calls, code, names, profile) < 0 ? error_no_memory(error)
+                                                                        : 0;
 }
 
 int calls_export(const struct calls *calls, const struct code *code, struct profile *profile,
@@ -168,6 +199,7 @@ void calls_free(struct calls *calls)
 {
     free(calls->nodes.items);
     lookup_free(&calls->children);
+    lookup_free(&calls->places);
     free(calls->kernel_addresses.items);
     lookup_free(&calls->kernel_frames);
 }

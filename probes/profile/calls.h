@@ -12,14 +12,16 @@ struct calls {
     struct lookup children; /* parent and frame to node + 1 */
     ARRAY(uint64_t) kernel_addresses;
     struct lookup kernel_frames;
+    struct lookup places; /* text and function to samples */
+    bool has_lines;
     uint64_t truncated, without_callers;
 };
 
-/* 0 or -ENOMEM. */
-int calls_add(struct calls *calls, struct code *code, const char *program,
+/* `part` is NULL, or a frame outside the program's name. 0 or -ENOMEM. */
+int calls_add(struct calls *calls, struct code *code, const char *part, const char *program,
               const struct backtrace *user, struct chain kernel);
 
-/* Names the frames, and fills the profile's stacks and files. */
+/* Names the frames, and fills the profile's stacks, files and places. */
 int calls_export(const struct calls *calls, const struct code *code, struct profile *profile,
                  struct js_error *error);
 

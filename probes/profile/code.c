@@ -2,16 +2,17 @@
 
 #include <inttypes.h>
 #include <limits.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #include "base/text.h"
+#include "probes/profile/sources.h"
 #include "probes/profile/symbols.h"
 
 #define VDSO "[vdso]"
-#define NO_FILE "[generated code]"
 
 enum {
     MOST_TRIES = 4, /* a process may end before we look; the next one may serve */
@@ -26,14 +27,16 @@ struct elf_file {
 
 /* What has been read of a file. */
 struct contents {
-    struct elf_file own, debug;
+    struct elf_file own, debug, shared_debug;
     struct stat status;
     GElf_Phdr segments[MOST_SEGMENTS]; /* those with code */
     size_t n_segments;
+    GElf_Phdr function_table; /* .eh_frame_hdr */
     struct symbols symbols;
     Dwarf_CFI *eh_frame;
     Dwarf *dwarf;
     bool has_sought_dwarf;
+    Dwarf *sources, *shared_sources;
 };
 
 struct code_file {
@@ -68,6 +71,9 @@ static void unload(struct code *code, struct code_file *file)
     if (contents->eh_frame)
         code->dw.dwarf_cfi_end(contents->eh_frame);
     code->dw.dwarf_end(contents->dwarf);
+    code->dw.dwarf_end(contents->sources);
+    code->dw.dwarf_end(contents->shared_sources);
+    end_elf(&code->dw, &contents->shared_debug);
     end_elf(&code->dw, &contents->own);
     end_elf(&code->dw, &contents->debug);
     symbols_free(&contents->symbols);
@@ -83,11 +89,52 @@ static bool read_segments(const struct libdw *dw, struct contents *contents)
         return false;
     for (size_t i = 0; i < count && contents->n_segments < MOST_SEGMENTS; i++) {
         GElf_Phdr *segment = &contents->segments[contents->n_segments];
-        if (dw->gelf_getphdr(contents->own.elf, (int)i, segment) && segment->p_type == PT_LOAD &&
-            segment->p_flags & PF_X)
-            contents->n_segments++;
+        if (!dw->gelf_getphdr(contents->own.elf, (int)i, segment))
+            continue;
+        if (segment->p_type == PT_GNU_EH_FRAME)
+            contents->function_table = *segment;
+        contents->n_segments += segment->p_type == PT_LOAD && segment->p_flags & PF_X;
     }
     return contents->n_segments;
+}
+
+/* NULL unless the file has that section. libdw reads all the debug sections to get at one. */
+static Dwarf *begin_dwarf(const struct libdw *dw, Elf *elf, const char *section)
+{
+    return elf_section_bytes(dw, elf, section) && !elf_section_bytes(dw, elf, ".zdebug_") &&
+                   elf_section_bytes(dw, elf, ".debug_") <= ELF_MAX_READ
+               ? dw->dwarf_begin_elf(elf, DWARF_C_READ, NULL)
+               : NULL;
+}
+
+static void read_sources(const struct code *code, struct contents *contents,
+                         const struct mapped_file *mapped)
+{
+    const struct libdw *dw = &code->dw;
+    Elf *elf = elf_section_bytes(dw, contents->own.elf, ".debug_info") ? contents->own.elf
+                                                                       : contents->debug.elf;
+    if (!(contents->sources = begin_dwarf(dw, elf, ".debug_info")) ||
+        !elf_section_bytes(dw, elf, ".gnu_debugaltlink"))
+        return;
+    begin_elf(dw, &contents->shared_debug,
+              elf_open_shared_debug_file(dw, contents->sources, mapped, code->debug_folder));
+    if ((contents->shared_sources = begin_dwarf(dw, contents->shared_debug.elf, ".debug_"))) {
+        dw->dwarf_setalt(contents->sources, contents->shared_sources);
+    } else { /* libdw would go looking for it */
+        dw->dwarf_end(contents->sources);
+        contents->sources = NULL;
+    }
+}
+
+/* A program that has Python linked into it keeps its own functions. */
+static enum code_role role_of(const char *file_name, const char *name)
+{
+    if (name && text_equal(name, "_PyEval_EvalFrameDefault"))
+        return CODE_PYTHON_LOOP;
+    return text_starts(file_name, "python") || text_starts(file_name, "libpython") ||
+                   (name && (text_starts(name, "Py") || text_starts(name, "_Py")))
+               ? CODE_PYTHON
+               : CODE_NATIVE;
 }
 
 /* -ENOEXEC if it cannot be read. */
@@ -104,6 +151,9 @@ static int read_contents(struct code *code, struct contents *contents,
     bool has_debug =
         begin_elf(dw, &contents->debug,
                   elf_open_debug_file(dw, contents->own.elf, mapped, code->debug_folder));
+    if (code->wants_lines &&
+        (!code->hides_python || role_of(basename(mapped->path), NULL) == CODE_NATIVE))
+        read_sources(code, contents, mapped);
     return symbols_read_elf(&contents->symbols, dw, fd, has_debug ? contents->debug.fd : -1);
 }
 
@@ -111,7 +161,7 @@ static int load(struct code *code, struct code_file *file, const struct mapping 
 {
     /* A vDSO that lies this low is a 32-bit one. */
     if (file->tries == MOST_TRIES || code->n_open == CODE_MAX_OPEN_FILES ||
-        text_equal(file->path, NO_FILE) ||
+        text_equal(file->path, CODE_NO_FILE) ||
         (text_equal(file->path, VDSO) && mapping->start <= UINT32_MAX))
         return 0;
     if (!(file->contents = calloc(1, sizeof *file->contents)))
@@ -201,17 +251,47 @@ static int name_location(struct code *code, const struct code_file *file, const 
     return number < 0 ? number : 0;
 }
 
-/* For the little code that has no .eh_frame. libdw reads all the debug sections to get at it. */
+/* For the little code that has no .eh_frame. */
 static Dwarf_CFI *debug_frame(const struct libdw *dw, struct contents *contents)
 {
     Elf *const files[] = {contents->own.elf, contents->debug.elf};
     for (size_t i = 0; !contents->has_sought_dwarf && !contents->dwarf && i < COUNT_OF(files); i++)
-        if (elf_section_bytes(dw, files[i], ".debug_frame") &&
-            !elf_section_bytes(dw, files[i], ".zdebug_") &&
-            elf_section_bytes(dw, files[i], ".debug_") <= ELF_MAX_READ)
-            contents->dwarf = dw->dwarf_begin_elf(files[i], DWARF_C_READ, NULL);
+        contents->dwarf = begin_dwarf(dw, files[i], ".debug_frame");
     contents->has_sought_dwarf = true;
     return contents->dwarf ? dw->dwarf_getcfi(contents->dwarf) : NULL;
+}
+
+int code_add_place(struct code *code, struct place *place, const char *format, ...)
+{
+    char text[NAME_MAX + 32];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(text, sizeof text, format, arguments);
+    va_end(arguments);
+    bool has_room = code->places.list.count < CODE_MAX_PLACES;
+    ssize_t number = has_room ? names_add(&code->places, text) : names_find(&code->places, text);
+    place->text = (uint32_t)(number + 1);
+    return number < 0 && has_room ? -ENOMEM : 0;
+}
+
+static int add_source(struct code *code, const struct code_file *file, uint64_t address,
+                      struct location *out)
+{
+    struct source source;
+    sources_find(&code->dw, file->contents->sources, address, &source);
+    uint32_t *inlined = arena_take(&code->cache, source.n_inlined + 1, sizeof *inlined);
+    if (!(out->inlined = inlined))
+        return -ENOMEM;
+    for (; out->n_inlined < source.n_inlined; out->n_inlined++) {
+        int number = code_add_function(code, source.inlined[out->n_inlined], basename(file->path));
+        if (number < 0)
+            return number;
+        out->place.function = inlined[out->n_inlined] = (uint32_t)number;
+    }
+    out->place.is_line = source.path;
+    return source.path
+               ? code_add_place(code, &out->place, "%s:%d", basename(source.path), source.line)
+               : 0;
 }
 
 static int work_out(struct code *code, struct code_file *file, uint64_t offset,
@@ -232,8 +312,42 @@ static int work_out(struct code *code, struct code_file *file, uint64_t offset,
     /* The dynamic loader's entry does not say that it has no caller. */
     if (name && (text_equal(name, "_start") || text_equal(name, "_dl_start_user")))
         out->rules.is_outermost = true;
-    return result ? result
-                  : name_location(code, file, out->rules.is_signal_frame ? "[signal]" : name, out);
+    if (out->rules.is_signal_frame)
+        name = "[signal]";
+    if (result < 0 || (result = name_location(code, file, name, out)) < 0)
+        return result;
+    out->role = role_of(basename(file->path), name);
+    out->place.function = out->function;
+    if (code->wants_lines && (result = add_source(code, file, address, out)) < 0)
+        return result;
+    return name || out->place.is_line
+               ? 0
+               : code_add_place(
+                     code, &out->place, "%s+0x%" PRIx64, basename(file->path),
+                     elf_function_start(contents->own.fd, &contents->function_table, address));
+}
+
+const char *code_file_name(const struct code *code, const struct mapping *mapping)
+{
+    return basename(code->files.items[mapping->file]->path);
+}
+
+uint64_t code_base(const struct code *code, const struct mapping *mapping)
+{
+    const struct contents *contents = code->files.items[mapping->file]->contents;
+    uint64_t past = mapping->offset + (mapping->end - mapping->start);
+    for (size_t i = contents ? contents->n_segments : 0; i--;)
+        if (contents->segments[i].p_offset < past)
+            return mapping->start - mapping->offset + contents->segments[i].p_offset -
+                   contents->segments[i].p_vaddr;
+    return 0;
+}
+
+uint64_t code_find_variable(const struct code *code, const struct mapping *mapping,
+                            const char *name)
+{
+    const struct contents *contents = code->files.items[mapping->file]->contents;
+    return contents ? elf_find_variable(&code->dw, contents->own.elf, name) : 0;
 }
 
 int code_locate(struct code *code, const struct mapping *mapping, uint64_t address, pid_t tid,
@@ -272,7 +386,7 @@ int code_open(struct code *code, const char *debug_folder, struct js_error *erro
 {
     code->debug_folder = debug_folder;
     int result = libdw_load(&code->dw, error);
-    if (!result && add_new_file(code, NO_FILE, 0, NO_FILE, strlen(NO_FILE)) < 0)
+    if (!result && add_new_file(code, CODE_NO_FILE, 0, CODE_NO_FILE, strlen(CODE_NO_FILE)) < 0)
         return error_no_memory(error);
     return result;
 }
@@ -287,6 +401,7 @@ void code_close(struct code *code)
     free(code->file_names.items);
     lookup_free(&code->locations);
     names_free(&code->functions);
+    names_free(&code->places);
     names_free(&code->keys);
     arena_free(&code->cache);
 }

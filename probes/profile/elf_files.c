@@ -15,6 +15,7 @@
 #include "base/array.h"
 #include "base/file.h"
 #include "base/text.h"
+#include "probes/target/proc.h"
 
 #define SYSTEM_DEBUG_FOLDER "/usr/lib/debug"
 
@@ -148,6 +149,86 @@ int elf_open_debug_file(const struct libdw *dw, Elf *elf, const struct mapped_fi
         if ((fd = open_by_id(&wanted, roots[i], SYSTEM_DEBUG_FOLDER)) < 0)
             fd = open_by_link(&wanted, roots[i], file->path);
     return fd;
+}
+
+int elf_open_shared_debug_file(const struct libdw *dw, Dwarf *dwarf, const struct mapped_file *file,
+                               const char *folder)
+{
+    char own_root[32];
+    const char *const roots[] = {own_root, ""}, *name;
+    struct wanted wanted = {.dw = dw};
+    snprintf(own_root, sizeof own_root, "/proc/%d/root", file->tid);
+    if ((wanted.id_size = dw->dwelf_dwarf_gnu_debugaltlink(dwarf, &name, &wanted.id)) <= 0)
+        return -1;
+    int fd = folder ? open_by_id(&wanted, "", folder) : -1;
+    for (size_t i = 0; fd < 0 && i < COUNT_OF(roots); i++)
+        if ((fd = open_by_id(&wanted, roots[i], SYSTEM_DEBUG_FOLDER)) < 0 && *name == '/')
+            fd = keep_if_wanted(&wanted, open_regular(0, "%s%s", roots[i], name));
+    return fd;
+}
+
+/* NStgid:	4711	1
+ * The last id is the one that the process knows. */
+int elf_open_perf_map(pid_t tid)
+{
+    struct bytes text = {0};
+    struct stat status;
+    int fd = -1;
+    const char *uid = proc_read(&text, "/proc/%d/status", tid) ? NULL : strstr(text.data, "\nUid:");
+    const char *ids = uid ? strstr(uid, "\nNStgid:") : NULL;
+    const char *own = ids ? memrchr(ids, '\t', 1 + strcspn(ids + 1, "\n")) : NULL;
+    if (own)
+        fd = open_regular(0, "/proc/%d/root/tmp/perf-%ld.map", tid, strtol(own, NULL, 10));
+    if (fd >= 0 &&
+        (fstat(fd, &status) < 0 || status.st_uid != strtoul(uid + strlen("\nUid:"), NULL, 10))) {
+        close(fd);
+        fd = -1;
+    }
+    free(text.data);
+    return fd;
+}
+
+uint64_t elf_find_variable(const struct libdw *dw, Elf *elf, const char *name)
+{
+    for (Elf_Scn *section = NULL; (section = dw->elf_nextscn(elf, section));) {
+        GElf_Shdr header;
+        GElf_Sym symbol;
+        if (!dw->gelf_getshdr(section, &header) || header.sh_size > ELF_MAX_READ ||
+            (header.sh_type != SHT_DYNSYM && header.sh_type != SHT_SYMTAB))
+            continue;
+        Elf_Data *data = dw->elf_getdata(section, NULL);
+        for (int i = 1; dw->gelf_getsym(data, i, &symbol); i++) {
+            const char *own = dw->elf_strptr(elf, header.sh_link, symbol.st_name);
+            if (own && symbol.st_shndx != SHN_UNDEF && text_equal(own, name))
+                return symbol.st_value;
+        }
+    }
+    return 0;
+}
+
+/* Every linker writes the table in one way: sorted pairs of 32-bit offsets from its head. */
+uint64_t elf_function_start(int fd, const GElf_Phdr *table, uint64_t address)
+{
+    struct {
+        unsigned char encodings[4];
+        uint32_t frames, count;
+    } head;
+    uint64_t start = address;
+    if (pread(fd, &head, sizeof head, (off_t)table->p_offset) != sizeof head ||
+        memcmp(head.encodings, "\x01\x1b\x03\x3b", sizeof head.encodings) != 0)
+        return start;
+    for (uint64_t low = 0, high = head.count; low < high;) {
+        uint64_t middle = (low + high) / 2, at = table->p_offset + sizeof head + 8 * middle;
+        int32_t offset;
+        if (pread(fd, &offset, sizeof offset, (off_t)at) == sizeof offset &&
+            table->p_vaddr + (uint64_t)offset <= address) {
+            start = table->p_vaddr + (uint64_t)offset;
+            low = middle + 1;
+        } else {
+            high = middle;
+        }
+    }
+    return start;
 }
 
 uint64_t elf_section_bytes(const struct libdw *dw, Elf *elf, const char *prefix)

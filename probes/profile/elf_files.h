@@ -1,5 +1,5 @@
 /* Opening the files that hold a process's code. We may be root, and the paths are a user's: only
- * regular files are ever opened. Each function gives a descriptor, or -1. */
+ * regular files are ever opened. Each elf_open function gives a descriptor, or -1. */
 #ifndef PROBES_PROFILE_ELF_FILES_H
 #define PROBES_PROFILE_ELF_FILES_H
 
@@ -26,6 +26,20 @@ int elf_open_vdso(void);
 /* The separate debug file of `elf`, by build id or .gnu_debuglink. `folder` may be NULL. */
 int elf_open_debug_file(const struct libdw *dw, Elf *elf, const struct mapped_file *file,
                         const char *folder);
+
+/* The file in which dwz has put what several debug files share. */
+int elf_open_shared_debug_file(const struct libdw *dw, Dwarf *dwarf, const struct mapped_file *file,
+                               const char *folder);
+
+/* /tmp/perf-PID.map as this thread sees it, if that belongs to the thread's user. */
+int elf_open_perf_map(pid_t tid);
+
+/* The address of a variable in either table of symbols, or 0. */
+uint64_t elf_find_variable(const struct libdw *dw, Elf *elf, const char *name);
+
+/* Where the function at an address begins, by the table in the segment PT_GNU_EH_FRAME. Without
+ * one, the address itself. */
+uint64_t elf_function_start(int fd, const GElf_Phdr *table, uint64_t address);
 
 /* The size, once decompressed, of the sections whose names start like this. */
 uint64_t elf_section_bytes(const struct libdw *dw, Elf *elf, const char *prefix);

@@ -68,6 +68,7 @@ static struct perf_event_attr clock_event(unsigned frequency, unsigned stack_siz
         .sample_regs_user = SAMPLED_REGISTERS,
         .sample_stack_user = stack_size & ~7U,
         .read_format = PERF_FORMAT_TOTAL_TIME_ENABLED | PERF_FORMAT_TOTAL_TIME_RUNNING,
+        .wakeup_events = 1 + (frequency - 1) / 1000,
         .inherit = true,
         .exclude_hv = true,
         .mmap = true,
@@ -151,6 +152,7 @@ static int open_rings(struct events *events, const struct cpulist *cpus, size_t 
         for (int cpu = 0; !result && cpu < CPULIST_MAX; cpu++)
             if (cpulist_has(cpus, (size_t)cpu))
                 result = open_ring(events, cpu, size, error);
+        events->fill_time = (int64_t)(size * NS_PER_SECOND / bytes_a_second);
         if ((result != -EPERM && result != -ENOMEM) || size == SMALLEST_RING)
             return result;
         close_rings(events);

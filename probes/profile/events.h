@@ -16,7 +16,8 @@ struct events {
     struct perf_event_attr attr;
     ARRAY(struct cpu_ring) rings;
     ARRAY(struct pollfd) open;
-    int ready; /* readable when a ring is filling */
+    int ready;         /* readable after each sample, or at most 1,000 times a second and CPU */
+    int64_t fill_time; /* how soon a busy CPU fills its ring */
     struct event_totals closed;
     struct rlimit old_files;
 };

@@ -9,16 +9,21 @@ probes_profile_libprofile_la_SOURCES = \
 	probes/profile/libdw.c probes/profile/libdw.h \
 	probes/profile/machine.h \
 	probes/profile/profile.h probes/profile/profiler.c probes/profile/window.c \
+	probes/profile/python.c probes/profile/python.h \
+	probes/profile/python_layout.c probes/profile/python_layout.h \
+	probes/profile/python_objects.c probes/profile/python_objects.h \
 	probes/profile/rules.c probes/profile/rules.h \
 	probes/profile/sample.c probes/profile/sample.h \
+	probes/profile/sources.c probes/profile/sources.h \
 	probes/profile/symbols.c probes/profile/symbols.h \
 	probes/profile/tasks.c probes/profile/tasks.h \
 	probes/profile/unwind.c probes/profile/unwind.h
 probes_profile_libprofile_la_LIBADD = $(PCRE2_LIBS) $(ZLIB_LIBS)
 PROFILE_LIBS = probes/profile/libprofile.la probes/stacks/libstacks.la probes/libtarget.la \
-	base/libbase.la
+	record/librecord.la base/libbase.la
 
-probes_profile_libprofile_la_SOURCES += probes/profile/report.c probes/profile/report.h
+probes_profile_libprofile_la_SOURCES += probes/profile/report.c probes/profile/report.h \
+	probes/profile/report_warnings.c
 
 EXTRA_DIST += tests/profile
 EXTRA_DIST += bench/profile_cost.py

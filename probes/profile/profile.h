@@ -19,7 +19,6 @@ enum {
     PROFILE_MIN_STACK = 256,
     PROFILE_MAX_STACK = 63488, /* a record has 65,535 bytes at most */
     PROFILE_MAX_NODES = 1000000,
-    PROFILE_DRAIN_MS = 100,
 };
 
 enum profile_event {
@@ -28,12 +27,35 @@ enum profile_event {
     PROFILE_CLOCK
 };
 
+/* What is told apart by one more frame, outside the program's name. */
+enum profile_split {
+    PROFILE_WHOLE,
+    PROFILE_BY_THREAD,
+    PROFILE_BY_PROCESS,
+    PROFILE_BY_RANK
+};
+
 /* A zero is the default. */
 struct profile_options {
     enum profile_event event;
     unsigned frequency;       /* samples for each second of CPU time */
     unsigned stack_size;      /* bytes that are copied with each sample */
     const char *debug_folder; /* looked in before /usr/lib/debug */
+    enum profile_split split;
+    bool lines;     /* and inlined functions */
+    bool no_python; /* show the interpreter's frames, and not Python's own */
+};
+
+/* Samples whose innermost frame in user code is at one source line, or in one unnamed function. */
+struct profile_place {
+    const char *place, *function;
+    uint64_t samples;
+};
+
+/* What came of the samples that were in Python code. */
+struct python_outcome {
+    uint64_t read, missed, refused;
+    char unknown[80]; /* a Python whose layout we do not have, or "" */
 };
 
 /* Release it with profile_free, even after a failure. */
@@ -41,7 +63,11 @@ struct profile {
     struct stacks stacks;      /* in samples; the outermost frame is the program's name */
     ARRAY(const char *) files; /* for each of stacks.frames, the file that it is in, or NULL */
     struct names unreadable;   /* files that hold sampled code, and could not be read */
+    ARRAY(struct profile_place) places; /* the most sampled first */
     struct arena memory;
+    enum profile_split split;
+    bool wanted_lines, has_lines;
+    struct python_outcome python;
 
     enum profile_event event;
     bool has_kernel; /* else time in the kernel is left out */
@@ -70,8 +96,9 @@ int profiler_open(struct profiler **out, const struct profile_options *options, 
 int profiler_attach(struct profiler *profiler, const struct target_thread *threads, size_t count,
                     struct js_error *error);
 
-/* Drain when this descriptor is readable, and at least every PROFILE_DRAIN_MS. */
-int profiler_fd(const struct profiler *profiler);
+/* Drain when this descriptor is readable, or after so many milliseconds. Ask before each wait: the
+ * descriptor is -1 while there is no hurry. */
+int profiler_fd(const struct profiler *profiler, int *milliseconds);
 int profiler_drain(struct profiler *profiler, struct js_error *error);
 
 /* Stops sampling and fills *profile. It forks, and waits for that child only. */

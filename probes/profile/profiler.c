@@ -1,15 +1,21 @@
 #include <stdlib.h>
 #include <string.h>
+#include <sys/syscall.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
 #include "base/clock.h"
 #include "probes/profile/calls.h"
 #include "probes/profile/events.h"
+#include "probes/profile/python.h"
 
 enum {
     /* A fork that ends within this time of our attaching its parent may have begun before it. */
     FORK_TIME = 20000000,
     REREAD_MAPS_AFTER = 1000000000,
+    LONGEST_WAIT_MS = 100,
+    SHORTEST_WAIT_MS = 20,
+    EXPECT_PYTHON_FOR = 1000000000,
 };
 
 struct profiler {
@@ -17,6 +23,9 @@ struct profiler {
     struct code code;
     struct tasks tasks;
     struct calls calls;
+    struct pythons pythons;
+    struct profile_options options;
+    int64_t hurry_until;
     uint64_t repeats; /* samples by a thread's second event */
     uint64_t threads, refused_processes;
     bool has_attached;
@@ -43,6 +52,54 @@ struct mapping_record {
     char path[];
 };
 
+/* NULL if the profile is not split. */
+static const char *name_part(enum profile_split split, const struct thread *thread, char *out,
+                             size_t size)
+{
+    const struct process *process = thread->process;
+    int32_t rank = split == PROFILE_BY_RANK ? thread_rank(thread) : -1;
+    if (split == PROFILE_BY_THREAD)
+        snprintf(out, size, "thread %d", (int)thread->tid);
+    else if (split == PROFILE_BY_PROCESS)
+        snprintf(out, size, "process %d", (int)process->pid);
+    else if (split == PROFILE_BY_RANK)
+        snprintf(out, size, rank < 0 ? "no rank" : "rank %d", (int)rank);
+    return split == PROFILE_WHOLE ? NULL : out;
+}
+
+/* On a full node we would else get a CPU only when the thread's turn ends, or it goes to sleep.
+ * Linux heeds this from 6.12, and before 6.6 it did not make a waking process wait. */
+static void ask_for_short_turns(void)
+{
+    enum {
+        RESET_ON_FORK = 1,
+        SHORTEST_TURN = 100000
+    };
+    struct {
+        uint32_t size, policy;
+        uint64_t flags;
+        int32_t nice;
+        uint32_t priority;
+        uint64_t runtime, deadline, period;
+    } own = {0};
+    if (syscall(SYS_sched_getattr, 0, &own, sizeof own, 0) < 0 || own.policy || own.nice < 0)
+        return;
+    own.flags = RESET_ON_FORK;
+    own.runtime = SHORTEST_TURN;
+    syscall(SYS_sched_setattr, 0, &own, 0);
+}
+
+static int add_python(struct profiler *profiler, struct thread *thread, const struct sample *sample,
+                      int64_t time, struct backtrace *user)
+{
+    if (user->python_loop && profiler->hurry_until != INT64_MAX) {
+        profiler->hurry_until = INT64_MAX;
+        ask_for_short_turns();
+    }
+    return pythons_add_frames(&profiler->pythons, &profiler->code, thread, sample,
+                              clock_monotonic() - time, user);
+}
+
 static int take_sample(struct profiler *profiler, struct thread *thread, uint32_t cpu,
                        const struct perf_event_header *record)
 {
@@ -61,9 +118,13 @@ static int take_sample(struct profiler *profiler, struct thread *thread, uint32_
         tasks_read_maps(&profiler->tasks, thread, stamp->time) < 0)
         return -ENOMEM;
     result = unwind(&profiler->code, thread, &sample, &user);
+    if (!result && !profiler->options.no_python)
+        result = add_python(profiler, thread, &sample, stamp->time, &user);
+    char part[32];
     return result < 0 ? result
-                      : calls_add(&profiler->calls, &profiler->code, thread->process->name, &user,
-                                  sample.kernel);
+                      : calls_add(&profiler->calls, &profiler->code,
+                                  name_part(profiler->options.split, thread, part, sizeof part),
+                                  thread->process->name, &user, sample.kernel);
 }
 
 static int take_fork(struct profiler *profiler, const struct thread *parent,
@@ -81,10 +142,13 @@ static int take_fork(struct profiler *profiler, const struct thread *parent,
     return 0;
 }
 
-static int take_name(struct process *process, const struct name_record *record)
+static int take_name(struct thread *thread, const struct name_record *record)
 {
-    if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC)
-        process->mappings.count = 0;
+    struct process *process = thread->process;
+    if (record->header.misc & PERF_RECORD_MISC_COMM_EXEC) {
+        process_forget_program(process);
+        thread->python_loop = thread->python_state = 0;
+    }
     if (record->tid == process->pid)
         snprintf(process->name, sizeof process->name, "%s", record->name);
     return 0;
@@ -120,7 +184,7 @@ static int take_record(void *context, uint32_t cpu, const struct perf_event_head
     case PERF_RECORD_FORK:
         return take_fork(profiler, thread, (const void *)record);
     case PERF_RECORD_COMM:
-        return take_name(thread->process, (const void *)record);
+        return take_name(thread, (const void *)record);
     case PERF_RECORD_MMAP2:
         return take_mapping(profiler, thread->process, (const void *)record);
     default:
@@ -133,9 +197,13 @@ int profiler_drain(struct profiler *profiler, struct js_error *error)
     return events_drain(&profiler->events, take_record, profiler) < 0 ? error_no_memory(error) : 0;
 }
 
-int profiler_fd(const struct profiler *profiler)
+/* Python's frames must be read at once. Other samples can wait, which disturbs a full node less. */
+int profiler_fd(const struct profiler *profiler, int *milliseconds)
 {
-    return profiler->events.ready;
+    int64_t safe = profiler->events.fill_time / 4 / NS_PER_MS;
+    bool hurries = safe < SHORTEST_WAIT_MS || clock_monotonic() < profiler->hurry_until;
+    *milliseconds = hurries || safe > LONGEST_WAIT_MS ? LONGEST_WAIT_MS : (int)safe;
+    return hurries ? profiler->events.ready : -1;
 }
 
 /* 1 if it is new. The rings are drained first, to learn of threads that have inherited events. */
@@ -176,6 +244,8 @@ int profiler_attach(struct profiler *profiler, const struct target_thread *threa
     if (n_refused > profiler->refused_processes)
         profiler->refused_processes = n_refused;
     profiler->has_attached |= n_new > 0;
+    if (n_new && !profiler->options.no_python && profiler->hurry_until != INT64_MAX)
+        profiler->hurry_until = clock_monotonic() + EXPECT_PYTHON_FOR;
     return result < 0 ? result : refused && !profiler->has_attached ? -EACCES : n_new;
 }
 
@@ -188,6 +258,9 @@ int profiler_open(struct profiler **out, const struct profile_options *options, 
     struct profiler *profiler = *out = calloc(1, sizeof *profiler);
     if (!profiler)
         return error_no_memory(error);
+    profiler->options = settled;
+    profiler->code.wants_lines = options->lines;
+    profiler->code.hides_python = !options->no_python;
     profiler->tasks.code = &profiler->code;
     profiler->calls.most_nodes = PROFILE_MAX_NODES;
     int result = events_open(&profiler->events, &settled, from_exec, error);
@@ -208,6 +281,9 @@ int profiler_finish(struct profiler *profiler, struct profile *profile, struct j
     events_describe(&profiler->events, profile);
     double repeated = (double)profiler->repeats * profile->seconds_per_sample;
     profile->cpu_seconds = profile->cpu_seconds > repeated ? profile->cpu_seconds - repeated : 0;
+    profile->split = profiler->options.split;
+    profile->wanted_lines = profiler->options.lines;
+    profile->python = profiler->pythons.outcome;
     profile->threads = profiler->threads;
     profile->refused_processes = profiler->refused_processes;
     if (code_list_unreadable(&profiler->code, &profile->unreadable) < 0)
@@ -222,6 +298,7 @@ void profiler_close(struct profiler *profiler)
     events_close(&profiler->events);
     tasks_free(&profiler->tasks);
     calls_free(&profiler->calls);
+    pythons_free(&profiler->pythons);
     code_close(&profiler->code);
     free(profiler);
 }
@@ -230,6 +307,7 @@ void profile_free(struct profile *profile)
 {
     stacks_free(&profile->stacks);
     free(profile->files.items);
+    free(profile->places.items);
     names_free(&profile->unreadable);
     arena_free(&profile->memory);
 }

@@ -2,85 +2,21 @@
 
 #include <inttypes.h>
 #include <math.h>
-#include <stdarg.h>
 #include <stdlib.h>
 
+#include "base/text.h"
 #include "probes/stacks/flame.h"
+#include "probes/stacks/short_name.h"
 #include "render/format/json.h"
+#include "render/format/screen.h"
 #include "render/format/spell.h"
 #include "render/format/table.h"
 
 #define OTHER_GROUP "[other]"
 
-static double seconds_of(const struct profile *profile, uint64_t samples)
-{
-    return (double)samples * profile->seconds_per_sample;
-}
-
-static double share_of(const struct profile *profile, uint64_t samples)
-{
-    return profile->stacks.total ? (double)samples / (double)profile->stacks.total : NAN;
-}
-
-__attribute__((format(printf, 2, 3))) static void warn(struct profile_report *report,
-                                                       const char *format, ...)
-{
-    size_t count = 0;
-    while (report->warnings[count])
-        count++;
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(report->texts[count], sizeof report->texts[count], format, arguments);
-    va_end(arguments);
-    report->warnings[count] = report->texts[count];
-    messages_warn(report->messages, "%s", report->texts[count]);
-}
-
-static void warn_of_coverage(struct profile_report *report)
-{
-    const struct profile *profile = report->profile;
-    double sampled = seconds_of(profile, profile->stacks.total + profile->lost);
-    if (profile->cpu_seconds - sampled > fmax(profile->cpu_seconds / 10, seconds_of(profile, 10)))
-        warn(report,
-             "the samples stand for %.2f s of %.2f s of CPU time; the rest is %sin threads and "
-             "processes too brief to be sampled, which a higher --frequency would catch",
-             sampled, profile->cpu_seconds, profile->has_kernel ? "" : "in the kernel, or ");
-    else if (!profile->stacks.total)
-        warn(report, "there are no samples: the target used %.3f s of CPU time in the window",
-             profile->cpu_seconds);
-    if (profile->counted_share < 0.9)
-        warn(report, "a cycle counter was free for only %.0f%% of the time; try --event clock",
-             100 * profile->counted_share);
-    if (profile->refused_processes)
-        warn(report, "processes of other users were left out: %" PRIu64,
-             profile->refused_processes);
-}
-
-void profile_report_warn(struct profile_report *report)
-{
-    const struct profile *profile = report->profile;
-    if (profile->lost)
-        warn(report,
-             "%" PRIu64 " samples and other records were lost, since the buffers were full; "
-             "lower --frequency or --stack-size",
-             profile->lost);
-    if (profile->throttled)
-        warn(report, "the kernel paused sampling %" PRIu64 " times; lower --frequency",
-             profile->throttled);
-    warn_of_coverage(report);
-    if (share_of(profile, profile->truncated) >= 0.05)
-        warn(report,
-             "%.0f%% of the stacks lack their outer frames, and start with " PROFILE_TRUNCATED
-             "; a larger --stack-size may help",
-             100 * share_of(profile, profile->truncated));
-    if (profile->without_callers)
-        warn(report, "%" PRIu64 " samples lack their callers, since there were too many stacks",
-             profile->without_callers);
-    if (profile->unreadable.list.count)
-        warn(report, "%s%s could not be read, so samples there have no names",
-             profile->unreadable.list.items[0],
-             profile->unreadable.list.count > 1 ? " and other files" : "");
-}
+enum {
+    TEXT_PART_FUNCTIONS = 3
+};
 
 static const char *event_name(const struct profile *profile)
 {
@@ -94,29 +30,44 @@ static struct spelt spell_sampling(const struct profile *profile)
                  profile->has_kernel ? "with the kernel" : "user code only");
 }
 
-/* A function or a group. */
+/* A function, a group, or a place in a function. */
 struct row {
     const char *name, *file;
     uint64_t self, total;
 };
 
 struct rows {
-    const char *kind;
+    const char *kind, *file_column; /* that is NULL for groups */
     ARRAY(struct row) list;
 };
 
-static bool list_functions(const struct profile_report *report, struct rows *rows)
+/* A thread, a process or a rank. */
+struct part {
+    const char *name;
+    uint64_t samples;
+    struct rows functions;
+};
+
+struct tables {
+    const struct profile_report *report;
+    struct rows functions, groups, places;
+    ARRAY(struct part) parts;
+    struct stacks of_part; /* the last one */
+};
+
+static bool list_functions(const struct profile *profile, const struct stacks *stacks, size_t most,
+                           struct rows *rows)
 {
-    const struct profile *profile = report->profile;
-    struct stack_function *functions = stacks_functions(&profile->stacks);
+    struct stack_function *functions = stacks_functions(stacks);
     bool is_whole = functions;
-    for (size_t i = 0; is_whole && i < profile->stacks.frames.list.count &&
-                       rows->list.count < report->most_functions;
-         i++) {
+    *rows = (struct rows){.kind = "function", .file_column = "file"};
+    for (size_t i = 0; is_whole && i < stacks->frames.list.count && rows->list.count < most; i++) {
         const struct stack_function *one = &functions[i];
-        const char *file = profile->files.items[names_find(&profile->stacks.frames, one->name)];
-        if (file || one->self) /* else it is a program's name, or a mark */
-            is_whole = ARRAY_PUSH(rows->list, (struct row){one->name, file, one->self, one->total});
+        const struct names *frames = &profile->stacks.frames;
+        struct row row = {frames->list.items[names_find(frames, one->name)],
+                          file_of(profile, one->name), one->self, one->total};
+        if (row.file || row.self)
+            is_whole = ARRAY_PUSH(rows->list, row);
     }
     free(functions);
     return is_whole;
@@ -124,6 +75,7 @@ static bool list_functions(const struct profile_report *report, struct rows *row
 
 static bool list_groups(const struct groups *groups, struct rows *rows)
 {
+    *rows = (struct rows){.kind = "group"};
     for (const struct group *one = groups->list; one < groups->list + groups->count; one++)
         if (!ARRAY_PUSH(rows->list, (struct row){one->name, NULL, one->self, one->total}))
             return false;
@@ -131,29 +83,122 @@ static bool list_groups(const struct groups *groups, struct rows *rows)
            ARRAY_PUSH(rows->list, (struct row){OTHER_GROUP, NULL, groups->others, groups->others});
 }
 
-static void write_text_rows(FILE *out, const struct profile *profile, const struct rows *rows,
-                            bool has_files)
+static bool list_places(const struct profile *profile, size_t most, struct rows *rows)
 {
-    const char *const columns[] = {
-        "self", "time", "total", has_files ? "file" : rows->kind, has_files ? rows->kind : NULL,
-        NULL};
+    *rows = (struct rows){.kind = "place", .file_column = "place"};
+    for (size_t i = 0; i < profile->places.count && i < most; i++) {
+        const struct profile_place *one = &profile->places.items[i];
+        if (!ARRAY_PUSH(rows->list,
+                        (struct row){one->function, one->place, one->samples, one->samples}))
+            return false;
+    }
+    return true;
+}
+
+static bool end_part(struct tables *tables)
+{
+    const struct profile_report *report = tables->report;
+    if (!tables->parts.count)
+        return true;
+    struct part *last = &tables->parts.items[tables->parts.count - 1];
+    last->samples = tables->of_part.total;
+    bool is_whole =
+        list_functions(report->profile, &tables->of_part,
+                       report->format == FORMAT_TEXT ? TEXT_PART_FUNCTIONS : report->most_functions,
+                       &last->functions);
+    stacks_free(&tables->of_part);
+    return is_whole;
+}
+
+/* A part's stacks come one after another. */
+static int add_to_part(void *context, const char *const *frames, size_t n_frames, uint64_t count)
+{
+    struct tables *tables = context;
+    struct js_error error;
+    if ((!tables->parts.count || frames[0] != tables->parts.items[tables->parts.count - 1].name) &&
+        (!end_part(tables) || !ARRAY_PUSH(tables->parts, (struct part){.name = frames[0]})))
+        return -ENOMEM;
+    return stacks_add(&tables->of_part, frames, n_frames, count, &error);
+}
+
+static int by_name(const void *a, const void *b)
+{
+    return strverscmp(((const struct part *)a)->name, ((const struct part *)b)->name);
+}
+
+static bool list_parts(struct tables *tables)
+{
+    const struct profile *profile = tables->report->profile;
+    if (profile->split != PROFILE_WHOLE &&
+        (stacks_each(&profile->stacks, add_to_part, tables) < 0 || !end_part(tables)))
+        return false;
+    ARRAY_SORT(tables->parts, by_name);
+    return true;
+}
+
+static struct cell time_cell(const struct profile *profile, uint64_t samples)
+{
+    return cell_duration(llround(1e9 * seconds_of(profile, samples)));
+}
+
+static void write_text_rows(FILE *out, const struct profile_report *report, const struct rows *rows)
+{
+    const struct profile *profile = report->profile;
+    bool of_places = text_equal(rows->kind, "place");
+    const char *last = rows->file_column ? "function" : NULL;
+    const char *const columns[] = {"self", "time", "total", last ? rows->file_column : rows->kind,
+                                   last,   NULL};
     if (!rows->list.count)
         return;
     putc('\n', out);
-    struct table table = table_start(out, FORMAT_TEXT, columns);
-    for (const struct row *row = rows->list.items; row < rows->list.items + rows->list.count; row++)
-        table_add(&table, (struct cell[]){
-                              cell_quantity(share_of(profile, row->self), "ratio"),
-                              cell_duration(llround(1e9 * seconds_of(profile, row->self))),
-                              cell_quantity(share_of(profile, row->total), "ratio"),
-                              cell_text(has_files ? row->file : row->name),
-                              cell_text(row->name),
-                          });
+    struct table table =
+        table_start(out, FORMAT_TEXT,
+                    of_places ? (const char *[]){"self", "time", "place", last, NULL} : columns);
+    for (size_t i = 0; i < rows->list.count; i++) {
+        const struct row *row = &rows->list.items[i];
+        struct short_name brief;
+        struct cell name =
+            cell_text(report->full_names ? row->name : short_name(row->name, &brief));
+        struct cell file = last ? cell_text(row->file) : cell_text(row->name);
+        table_add(&table,
+                  (struct cell[]){cell_quantity(share_of(profile, row->self), "ratio"),
+                                  time_cell(profile, row->self),
+                                  of_places ? file
+                                            : cell_quantity(share_of(profile, row->total), "ratio"),
+                                  of_places ? name : file, name});
+    }
     table_finish(&table);
 }
 
-static void write_text(FILE *out, const struct profile_report *report, const struct rows *both)
+static void write_text_parts(FILE *out, const struct tables *tables)
 {
+    static const char *const columns[] = {"part", "time", "self", "function", NULL};
+    const struct profile_report *report = tables->report;
+    if (!tables->parts.count)
+        return;
+    putc('\n', out);
+    struct table table = table_start(out, FORMAT_TEXT, columns);
+    for (size_t i = 0; i < tables->parts.count; i++) {
+        const struct part *part = &tables->parts.items[i];
+        for (size_t j = 0; j < part->functions.list.count; j++) {
+            const struct row *row = &part->functions.list.items[j];
+            struct short_name brief;
+            if (!j || row->self * 20 >= part->samples)
+                table_add(
+                    &table,
+                    (struct cell[]){
+                        cell_text(j ? "" : part->name),
+                        j ? cell_text("") : time_cell(report->profile, part->samples),
+                        cell_quantity((double)row->self / (double)part->samples, "ratio"),
+                        cell_text(report->full_names ? row->name : short_name(row->name, &brief))});
+        }
+    }
+    table_finish(&table);
+}
+
+static void write_text(FILE *out, const struct tables *tables)
+{
+    const struct profile_report *report = tables->report;
     const struct profile *profile = report->profile;
     print_safely(out, report->title);
     fprintf(out, ": %s of CPU time in %s\n",
@@ -164,39 +209,66 @@ static void write_text(FILE *out, const struct profile_report *report, const str
             " truncated\n",
             profile->stacks.total, profile->threads, plural(profile->threads),
             spell_sampling(profile).text, profile->lost, profile->truncated);
-    write_text_rows(out, profile, &both[0], true);
-    write_text_rows(out, profile, &both[1], false);
+    write_text_rows(out, report, &tables->functions);
+    write_text_rows(out, report, &tables->groups);
+    if (profile->wanted_lines || *report->hint)
+        write_text_rows(out, report, &tables->places);
+    write_text_parts(out, tables);
+    struct screen screen = screen_start(out);
+    if (*report->hint) {
+        putc('\n', out);
+        screen_line(&screen, 0, 0, SIZE_MAX);
+        screen_print(&screen, "%s", report->hint);
+        screen_end_line(&screen);
+    }
 }
 
-static void write_csv(FILE *out, const struct profile *profile, const struct rows *both)
+static void write_csv_rows(struct table *table, const struct profile *profile,
+                           const struct rows *rows, const char *part)
 {
-    static const char *const columns[] = {
-        "kind",          "name",         "file",          "self_samples",
-        "total_samples", "self_seconds", "total_seconds", NULL};
-    struct table table = table_start(out, FORMAT_CSV, columns);
-    for (const struct rows *rows = both; rows < both + 2; rows++) {
-        for (size_t i = 0; i < rows->list.count; i++) {
-            const struct row *row = &rows->list.items[i];
-            table_add(&table, (struct cell[]){cell_text(rows->kind), cell_text(row->name),
-                                              cell_text(row->file), cell_count(row->self),
-                                              cell_count(row->total),
-                                              cell_number(seconds_of(profile, row->self)),
-                                              cell_number(seconds_of(profile, row->total))});
-        }
+    for (size_t i = 0; i < rows->list.count; i++) {
+        const struct row *row = &rows->list.items[i];
+        table_add(table,
+                  (struct cell[]){cell_text(rows->kind), cell_text(row->name), cell_text(row->file),
+                                  cell_count(row->self), cell_count(row->total),
+                                  cell_number(seconds_of(profile, row->self)),
+                                  cell_number(seconds_of(profile, row->total)), cell_text(part)});
     }
+}
+
+static void write_csv(FILE *out, const struct tables *tables)
+{
+    const struct profile *profile = tables->report->profile;
+    const char *const columns[] = {"kind",
+                                   "name",
+                                   "file",
+                                   "self_samples",
+                                   "total_samples",
+                                   "self_seconds",
+                                   "total_seconds",
+                                   profile->split ? "part" : NULL,
+                                   NULL};
+    struct table table = table_start(out, FORMAT_CSV, columns);
+    write_csv_rows(&table, profile, &tables->functions, NULL);
+    write_csv_rows(&table, profile, &tables->groups, NULL);
+    if (profile->wanted_lines)
+        write_csv_rows(&table, profile, &tables->places, NULL);
+    for (size_t i = 0; i < tables->parts.count; i++)
+        write_csv_rows(&table, profile, &tables->parts.items[i].functions,
+                       tables->parts.items[i].name);
     table_finish(&table);
 }
 
 static void write_json_rows(struct json *json, const char *key, const struct profile *profile,
-                            const struct rows *rows, bool has_files)
+                            const struct rows *rows)
 {
     json_open(json, key, '[');
     for (size_t i = 0; i < rows->list.count; i++) {
         const struct row *row = &rows->list.items[i];
         json_open(json, NULL, '{');
         json_text(json, "name", row->name);
-        if (has_files)
-            json_text(json, "file", row->file);
+        if (rows->file_column)
+            json_text(json, rows->file_column, row->file);
         json_count(json, "self_samples", row->self);
         json_count(json, "total_samples", row->total);
         json_number(json, "self_seconds", seconds_of(profile, row->self));
@@ -206,8 +278,25 @@ static void write_json_rows(struct json *json, const char *key, const struct pro
     json_close(json, ']');
 }
 
-static void write_json(FILE *out, const struct profile_report *report, const struct rows *both)
+static void write_json_parts(struct json *json, const struct tables *tables)
 {
+    const struct profile *profile = tables->report->profile;
+    json_open(json, "parts", '[');
+    for (size_t i = 0; i < tables->parts.count; i++) {
+        const struct part *part = &tables->parts.items[i];
+        json_open(json, NULL, '{');
+        json_text(json, "name", part->name);
+        json_count(json, "samples", part->samples);
+        json_number(json, "seconds", seconds_of(profile, part->samples));
+        write_json_rows(json, "functions", profile, &part->functions);
+        json_close(json, '}');
+    }
+    json_close(json, ']');
+}
+
+static void write_json(FILE *out, const struct tables *tables)
+{
+    const struct profile_report *report = tables->report;
     const struct profile *profile = report->profile;
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
@@ -226,25 +315,35 @@ static void write_json(FILE *out, const struct profile_report *report, const str
     for (const char *const *warning = report->warnings; *warning; warning++)
         json_text(&json, NULL, *warning);
     json_close(&json, ']');
-    write_json_rows(&json, "functions", profile, &both[0], true);
-    write_json_rows(&json, "groups", profile, &both[1], false);
+    write_json_rows(&json, "functions", profile, &tables->functions);
+    write_json_rows(&json, "groups", profile, &tables->groups);
+    write_json_rows(&json, "places", profile, &tables->places);
+    write_json_parts(&json, tables);
     json_close(&json, '}');
 }
 
 int profile_write_table(FILE *out, const struct profile_report *report, struct js_error *error)
 {
-    struct rows both[] = {{.kind = "function"}, {.kind = "group"}};
+    const struct profile *profile = report->profile;
+    struct tables tables = {.report = report};
     int result = 0;
-    if (!list_functions(report, &both[0]) || !list_groups(report->groups, &both[1]))
+    if (!list_functions(profile, &profile->stacks, report->most_functions, &tables.functions) ||
+        !list_groups(report->groups, &tables.groups) ||
+        !list_places(profile, report->most_functions, &tables.places) || !list_parts(&tables))
         result = error_no_memory(error);
     else if (report->format == FORMAT_TEXT)
-        write_text(out, report, both);
+        write_text(out, &tables);
     else if (report->format == FORMAT_CSV)
-        write_csv(out, report->profile, both);
+        write_csv(out, &tables);
     else
-        write_json(out, report, both);
-    free(both[0].list.items);
-    free(both[1].list.items);
+        write_json(out, &tables);
+    free(tables.functions.list.items);
+    free(tables.groups.list.items);
+    free(tables.places.list.items);
+    while (tables.parts.count)
+        free(tables.parts.items[--tables.parts.count].functions.list.items);
+    free(tables.parts.items);
+    stacks_free(&tables.of_part);
     return result;
 }
 
@@ -267,6 +366,7 @@ int profile_write_flame_graph(FILE *out, const struct profile_report *report,
         .stacks = &profile->stacks,
         .weight = profile->seconds_per_sample,
         .unit = "s",
+        .full_names = report->full_names,
     };
     return flame_write(out, &graph, error);
 }

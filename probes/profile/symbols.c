@@ -1,5 +1,6 @@
 #include "probes/profile/symbols.h"
 
+#include <ctype.h>
 #include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
@@ -142,6 +143,30 @@ int symbols_parse_kernel(struct symbols *symbols, const char *text)
     }
     settle(symbols);
     return result == -E2BIG ? 0 : result;
+}
+
+/* 7f3a2c001000 1a0 JS:*solve app.js:12 */
+int symbols_parse_perf_map(struct symbols *symbols, const char *text)
+{
+    uint32_t rank = RANK_LOCAL;
+    for (const char *line = text, *end; *line && symbols->list.count < SYMBOLS_MAX_COUNT;
+         line = end + 1) {
+        char *at;
+        if (!(end = strchr(line, '\n'))) /* it is still being written */
+            break;
+        if (!isxdigit((unsigned char)*line))
+            continue;
+        uint64_t start = strtoull(line, &at, 16), size = *at == ' ' ? strtoull(at, &at, 16) : 0;
+        size_t length = size && at < end && *at == ' ' ? strcspn(++at, "\r\n") : 0;
+        struct symbol symbol = {start, start + size, NULL, rank--};
+        if (length &&
+            (!(symbol.name = arena_strndup(
+                   &symbols->text, at, length < SYMBOLS_MAX_NAME ? length : SYMBOLS_MAX_NAME)) ||
+             !ARRAY_PUSH(symbols->list, symbol)))
+            return -ENOMEM;
+    }
+    settle(symbols);
+    return 0;
 }
 
 const char *symbols_find(const struct symbols *symbols, uint64_t address)

@@ -24,6 +24,9 @@ int symbols_read_elf(struct symbols *symbols, const struct libdw *dw, int fd, in
 /* From the text of /proc/kallsyms. */
 int symbols_parse_kernel(struct symbols *symbols, const char *text);
 
+/* From the text of a perf-PID.map. Of two lines for one address, the later holds. */
+int symbols_parse_perf_map(struct symbols *symbols, const char *text);
+
 /* The name, without a version or the suffixes of a compiler's clones; NULL if there is none. */
 const char *symbols_find(const struct symbols *symbols, uint64_t address);
 

@@ -4,9 +4,15 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
 #include <sys/sysmacros.h>
+#include <unistd.h>
 
+#include "base/clock.h"
+#include "base/text.h"
 #include "probes/target/proc.h"
+
+#define REREAD_PERF_MAP_AFTER (100 * NS_PER_MS)
 
 struct event_use {
     uint32_t cpu;
@@ -122,10 +128,67 @@ struct thread *tasks_find(const struct tasks *tasks, pid_t tid)
     return lookup_get_pointer(&tasks->threads, (uint32_t)tid, 0);
 }
 
+void process_forget_program(struct process *process)
+{
+    symbols_free(&process->generated);
+    process->mappings.count = 0;
+    process->map_size = 0;
+    process->has_sought_rank = false;
+}
+
+/* A compiler adds to the file as it goes, so an address that is missing may be there by now. */
+int thread_name_generated(const struct thread *thread, uint64_t address, const char **name)
+{
+    struct process *process = thread->process;
+    struct bytes text = {0};
+    struct stat status;
+    if ((*name = symbols_find(&process->generated, address)) ||
+        clock_monotonic() - process->map_read_at < REREAD_PERF_MAP_AFTER)
+        return 0;
+    int fd = elf_open_perf_map(thread->tid), result = 0;
+    if (fd >= 0 && fstat(fd, &status) == 0 && status.st_size != process->map_size &&
+        proc_read(&text, "/proc/self/fd/%d", fd) == 0) {
+        process->map_size = status.st_size;
+        symbols_free(&process->generated);
+        result = symbols_parse_perf_map(&process->generated, text.data);
+        *name = result < 0 ? NULL : symbols_find(&process->generated, address);
+    }
+    if (fd >= 0)
+        close(fd);
+    free(text.data);
+    process->map_read_at = clock_monotonic();
+    return result;
+}
+
+/* Under mpirun, Slurm's number is that of the launcher's own task. */
+int32_t thread_rank(const struct thread *thread)
+{
+    static const char *const names[] = {
+        "OMPI_COMM_WORLD_RANK=", "PMIX_RANK=", "PMI_RANK=", "SLURM_PROCID="};
+    struct process *process = thread->process;
+    struct bytes text = {0};
+    if (!process->has_sought_rank && proc_read(&text, "/proc/%d/environ", (int)thread->tid) == 0 &&
+        text.size) {
+        process->has_sought_rank = true;
+        process->rank = -1;
+    }
+    for (size_t i = 0; process->rank < 0 && i < COUNT_OF(names); i++) {
+        uint64_t rank;
+        for (size_t at = 0; at < text.size; at += strlen(text.data + at) + 1)
+            if (text_starts(text.data + at, names[i]) &&
+                text_to_u64(text.data + at + strlen(names[i]), &rank) && rank <= INT32_MAX)
+                process->rank = (int32_t)rank;
+    }
+    free(text.data);
+    return process->rank;
+}
+
 static void free_process(struct process *process)
 {
-    if (process)
+    if (process) {
         free(process->mappings.items);
+        symbols_free(&process->generated);
+    }
     free(process);
 }
 
@@ -155,6 +218,7 @@ static struct process *get_process(struct tasks *tasks, pid_t pid)
     if (process || !(process = calloc(1, sizeof *process)))
         return process;
     process->pid = pid;
+    process->rank = -1;
     if (lookup_put_pointer(&tasks->processes, (uint32_t)pid, 0, process))
         return process;
     free(process);
@@ -199,6 +263,7 @@ struct thread *tasks_fork(struct tasks *tasks, const struct thread *parent, pid_
         to->mappings.items[i] = from->mappings.items[i];
     to->mappings.count = from->mappings.count;
     to->read_at = from->read_at;
+    to->rank = from->rank; /* in case it ends before we can ask */
     memcpy(to->name, from->name, sizeof to->name);
     return thread;
 }

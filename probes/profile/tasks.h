@@ -4,6 +4,7 @@
 #define PROBES_PROFILE_TASKS_H
 
 #include "probes/profile/code.h"
+#include "probes/profile/symbols.h"
 
 #define NOT_WATCHED INT64_MAX
 
@@ -17,6 +18,13 @@ struct process {
     char name[16];
     ARRAY(struct mapping) mappings; /* in order, without overlaps */
     int64_t read_at;                /* when /proc was last asked for them */
+
+    struct symbols generated; /* from its perf-PID.map */
+    off_t map_size;
+    int64_t map_read_at;
+
+    int32_t rank; /* or -1 */
+    bool has_sought_rank;
 };
 
 struct thread {
@@ -24,7 +32,8 @@ struct thread {
     struct process *process;
     int64_t watched_since; /* what it starts after this time inherits all its events */
     bool may_have_inherited;
-    ARRAY(struct event_use) events; /* for each CPU on which it was sampled */
+    ARRAY(struct event_use) events;                /* for each CPU on which it was sampled */
+    uint64_t python_loop, python_state, python_id; /* addresses that earlier samples found, or 0 */
 };
 
 struct tasks {
@@ -56,6 +65,15 @@ int process_parse_maps(struct process *process, struct code *code, const char *t
 
 /* For when records were lost. */
 int tasks_read_maps(struct tasks *tasks, const struct thread *thread, int64_t now);
+
+/* It has executed another program. */
+void process_forget_program(struct process *process);
+
+/* Sets *name to what the process's perf-PID.map calls the code at an address, or to NULL. */
+int thread_name_generated(const struct thread *thread, uint64_t address, const char **name);
+
+/* The rank that an MPI launcher or Slurm gave the process, or -1. */
+int32_t thread_rank(const struct thread *thread);
 
 const struct mapping *process_mapping_at(const struct process *process, uint64_t address);
 

@@ -65,6 +65,32 @@ static bool step(struct walk *walk, const struct rules *rules)
     return slots[SLOT_STACK] >= stack || rules->is_signal_frame;
 }
 
+static void add_frames(struct backtrace *out, const struct location *location, uint64_t address)
+{
+    if (!out->count)
+        out->place = location->place;
+    if (location->role == CODE_PYTHON_LOOP)
+        out->python_loop = address;
+    for (size_t i = location->n_inlined; i-- && out->count < UNWIND_MAX_DEPTH - 1;) {
+        out->roles[out->count] = location->role == CODE_NATIVE ? CODE_NATIVE : CODE_PYTHON;
+        out->functions[out->count++] = location->inlined[i];
+    }
+    out->roles[out->count] = (uint8_t)location->role;
+    out->functions[out->count++] = location->function;
+}
+
+static int locate(struct code *code, const struct thread *thread, const struct mapping *mapping,
+                  uint64_t address, struct location *out)
+{
+    const char *name = NULL;
+    if (code_locate(code, mapping, address, thread->tid, out) < 0 ||
+        (!mapping->file && thread_name_generated(thread, address, &name) < 0))
+        return -ENOMEM;
+    int number = name ? code_add_function(code, name, CODE_NO_FILE) : (int)out->function;
+    out->function = (uint32_t)number;
+    return number < 0 ? number : 0;
+}
+
 int unwind(struct code *code, const struct thread *thread, const struct sample *sample,
            struct backtrace *out)
 {
@@ -75,7 +101,8 @@ int unwind(struct code *code, const struct thread *thread, const struct sample *
                         .next_in_chain = 1};
     if (!sample->has_registers && sample->user.count)
         walk.registers.slots[SLOT_PC] = sample->user.addresses[0];
-    out->count = 0;
+    out->count = out->python_loop = 0;
+    out->place = (struct place){0};
     out->is_whole = !sample->has_registers && !sample->user.count;
     while (!out->is_whole && out->count < UNWIND_MAX_DEPTH) {
         /* A call may be its function's last instruction. */
@@ -84,11 +111,11 @@ int unwind(struct code *code, const struct thread *thread, const struct sample *
         struct location location;
         if (!mapping)
             break;
-        if (code_locate(code, mapping, address, thread->tid, &location) < 0)
+        if (locate(code, thread, mapping, address, &location) < 0)
             return -ENOMEM;
         /* After a call, the link register points into the function itself. */
         if (!walk.took_link || location.function != out->functions[out->count - 1])
-            out->functions[out->count++] = location.function;
+            add_frames(out, &location, address);
         out->is_whole = location.rules.is_outermost;
         if (out->is_whole || !sample->has_registers || !step(&walk, &location.rules))
             break;

@@ -11,8 +11,11 @@ enum {
 
 struct backtrace {
     uint32_t functions[UNWIND_MAX_DEPTH]; /* innermost first; numbers in code->functions */
+    uint8_t roles[UNWIND_MAX_DEPTH];      /* each an enum code_role */
     size_t count;
     bool is_whole;
+    struct place place;   /* of the innermost */
+    uint64_t python_loop; /* the address of a frame with that role, or 0 */
 };
 
 /* Only the frames in user code. 0 or -ENOMEM. */

@@ -29,16 +29,21 @@ static int attach_new(struct profiler *profiler, struct target *target, int scan
 
 static int sample_window(struct profiler *profiler, struct target *target, struct js_error *error)
 {
-    struct pollfd fds[2] = {{.fd = profiler_fd(profiler), .events = POLLIN}};
+    struct pollfd fds[2] = {{.events = POLLIN}};
     int64_t next_scan;
     int scans = 1, result = attach_new(profiler, target, scans, &next_scan, error);
     if (result < 0)
         return result;
     target_begin(target);
-    while (!result && target_wait(target, fds, 1, PROFILE_DRAIN_MS))
+    while (!result) {
+        int milliseconds;
+        fds[0].fd = profiler_fd(profiler, &milliseconds);
+        if (!target_wait(target, fds, 1, milliseconds))
+            break;
         result = clock_monotonic() < next_scan
                      ? profiler_drain(profiler, error)
                      : attach_new(profiler, target, ++scans, &next_scan, error);
+    }
     return result;
 }
 

@@ -3,6 +3,7 @@
 #include <stdlib.h>
 #include <string.h>
 
+#include "probes/stacks/short_name.h"
 #include "render/page/page.h"
 
 /* Of a larger profile the page holds the widest, so that a browser opens it at once. */
@@ -120,6 +121,13 @@ static void write_page(FILE *out, const struct flame_graph *graph, const struct 
     write_texts(&json, "facts", graph->facts, SIZE_MAX);
     write_texts(&json, "warnings", graph->warnings, SIZE_MAX);
     write_texts(&json, "names", drawing->names.list.items, drawing->names.list.count);
+    json_open(&json, "labels", '[');
+    for (size_t i = 0; i < drawing->names.list.count; i++) {
+        struct short_name brief;
+        const char *label = short_name(drawing->names.list.items[i], &brief);
+        json_text(&json, NULL, label == brief.text && !graph->full_names ? label : NULL);
+    }
+    json_close(&json, ']');
     json_count(&json, "left_out", drawing->both.nodes.count - drawing->n_kept);
     json_open(&json, "name", '[');
     for (size_t i = 0; i < drawing->n_kept; i++) {

@@ -14,6 +14,7 @@ struct flame_graph {
     /* What one count of each table stands for; 0 is taken as 1. */
     double weight, weight_before;
     const char *unit; /* of that: "s", or NULL for samples */
+    bool full_names;  /* else long ones are shortened in the frames */
 };
 
 /* 0 or -errno. The caller checks the stream. */

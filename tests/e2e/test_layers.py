@@ -13,7 +13,7 @@ MAY_USE = {
     "base": "",
     "record": "base",
     "store": "base",
-    "probes": "base render",
+    "probes": "base record render",
     "render": "base jobstats.h",
     "daemon": "base record",
     "ship": "base record store",

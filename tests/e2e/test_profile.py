@@ -414,7 +414,9 @@ def test_a_name_that_spells_out_for_ever_stays_mangled(jobstats, plain, tmp_path
     digits = "0123456789ABCDEFGHIJKLMNOPQRSTUVWXYZ"
     name = "_Z1f1AIiiE" + "".join(f"S_IS{d}_S{d}_E" for d in digits)
     subprocess.run(["objcopy", f"--redefine-sym=late={name}", plain, tmp_path / "vast"], check=True)
-    assert name in jobstats("profile", *BRISK, tmp_path / "vast", "late", 0.03).stdout
+    assert (
+        name in jobstats("profile", *BRISK, "--full-names", tmp_path / "vast", "late", 0.03).stdout
+    )
 
 
 @needs_root

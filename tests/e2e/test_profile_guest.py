@@ -13,6 +13,7 @@ pytestmark = pytest.mark.system
 
 SOURCES = ["tests/profile/guest.c", "probes/target/*.c", "probes/perf/*.c"]
 SOURCES += ["probes/stacks/[!f]*.c", "probes/stacks/folded.c", "base/*.c"]  # not flame.c
+SOURCES += ["record/schema_files.c"]
 SOURCES += ["probes/profile/[!r]*.c", "probes/profile/rules.c"]  # nor report.c: they need render/
 
 

@@ -1,10 +1,12 @@
 /* What a profiled user controls: a program's file, and the registers and stack that are unwound by
- * it. The same bytes are also read as a sample, a list of mappings and the kernel's symbols. */
+ * it. The same bytes are also read as a sample, a list of mappings, lists of symbols, and Python's
+ * objects. */
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "probes/profile/python_objects.h"
 #include "probes/profile/symbols.h"
 #include "probes/profile/unwind.h"
 #include "tests/fuzz/fuzz.h"
@@ -54,9 +56,33 @@ static void read_as_sample(struct code *code, struct thread *thread, char *copy,
         unwind(code, thread, &sample, &backtrace);
 }
 
+/* Every other word becomes a pointer to one of them, or nothing would lead anywhere. */
+static void read_as_python(uint64_t *words, size_t count)
+{
+    struct python_layout layout;
+    struct python_reader reader = {&layout, getpid(), false};
+    struct python_stack stack = {0};
+    struct python_code code;
+    char text[PYTHON_MAX_TEXT];
+    uint64_t id;
+    if (!count || python_layout_find(9 + words[0] % 5, &layout) < 0)
+        return;
+    for (size_t i = 0; i < count; i++)
+        words[i] = words[i] & 1 ? (uintptr_t)&words[words[i] / 2 % count] : words[i] / 2;
+    uint64_t thread = python_find_thread(&reader, (uintptr_t)words, words[0], &id);
+    python_read_stack(&reader, thread, id, &stack);
+    for (size_t i = 0; i < count && i < MOST_PLACES; i++) {
+        uint64_t address = (uintptr_t)&words[i];
+        if (python_read_text(&reader, address, text) && strlen(text) >= sizeof text)
+            abort();
+        if (python_read_code(&reader, address, &code))
+            python_line(&reader, &(struct python_frame){address, words[i], false}, &code);
+    }
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
-    struct code code = {0};
+    struct code code = {.wants_lines = true};
     struct process process = {0};
     struct thread thread = {.tid = getpid(), .process = &process};
     struct symbols symbols = {0};
@@ -75,6 +101,10 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     process_parse_maps(&process, &code, copy);
     symbols_parse_kernel(&symbols, copy);
     symbols_free(&symbols);
+    symbols_parse_perf_map(&symbols, copy);
+    symbols_free(&symbols);
+    read_as_python((uint64_t *)copy, size / sizeof(uint64_t));
+    symbols_free(&process.generated);
     free(copy);
     free(process.mappings.items);
     code_close(&code);

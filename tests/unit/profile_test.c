@@ -61,7 +61,7 @@ TEST(a_full_tree_of_calls_still_counts_every_sample_for_its_function)
         for (size_t i = 0; i < stack.count; i++)
             stack.functions[i] = test_random(&seed) % COUNT_OF(names);
         innermost[stack.functions[0]]++;
-        REQUIRE(calls_add(&calls, &code, "program", &stack, (struct chain){0}) == 0);
+        REQUIRE(calls_add(&calls, &code, NULL, "program", &stack, (struct chain){0}) == 0);
     }
     REQUIRE(calls.nodes.count <= 110);
     REQUIRE(calls_export(&calls, &code, &profile, NULL) == 0);

@@ -42,6 +42,7 @@ const search = el("input", { type: "search", id: "search", placeholder: "Search 
 const reset = el("button", { id: "reset", onclick: resetView }, "Reset");
 
 const nameOf = (frame) => data.names[data.name[frame]];
+const labelOf = (frame) => data.labels[data.name[frame]] ?? nameOf(frame);
 const percent = (share) => `${threeDigits(100 * share || 0)}%`;
 const shorten = (text, most) => (text.length > most ? `${text.slice(0, most - 1)}…` : text);
 const signed = (value, spell) => (value < 0 ? "−" : "+") + spell(Math.abs(value));
@@ -125,7 +126,7 @@ function fillOf(frame, dark) {
 
 function label(context, box) {
   const room = box.width - 8;
-  let text = shorten(printable(nameOf(box.frame).slice(0, 500)), Math.floor(room / 4));
+  let text = shorten(printable(labelOf(box.frame).slice(0, 500)), Math.floor(room / 4));
   const width = () => context.measureText(text).width;
   while (text.length > 1 && width() > room)
     text = shorten(text, Math.max(1, Math.floor((text.length * room) / width())));
@@ -253,7 +254,7 @@ function listen() {
   canvas.onpointermove = (event) => {
     const frame = frameAt(event);
     if (frame === undefined || event.pointerType === "touch") tooltip.hide();
-    else tooltip.show(event, { title: shorten(nameOf(frame), 400), lines: figures(frame) });
+    else tooltip.show(event, { title: shorten(labelOf(frame), 400), lines: figures(frame) });
   };
   canvas.onclick = (event) => zoomTo(frameAt(event) ?? view.zoom);
   addEventListener("keydown", (event) => {
