@@ -52,7 +52,7 @@ static int write_flame_graph(const char *path, const struct flame_graph *graph)
 static int compare_folded(const struct invocation *invocation)
 {
     const char *path = cli_option(invocation, "flame-graph");
-    struct profile_pair pair = {0};
+    struct profile_pair pair = {.full_names = cli_option(invocation, "full-names")};
     struct js_error error;
     int status = cli_status(profile_pair_read(&pair, invocation->arguments, &error), &error);
     if (!status)
@@ -68,7 +68,7 @@ static int compare_folded(const struct invocation *invocation)
 static int compare_profiles(const struct invocation *invocation, const struct compared *compared)
 {
     const char *path = cli_option(invocation, "flame-graph");
-    struct profile_pair pair = {0};
+    struct profile_pair pair = {.full_names = cli_option(invocation, "full-names")};
     struct js_error error;
     int status = cli_status(profile_pair_add_up(&pair, compared, &error), &error);
     bool any = pair.before.total || pair.after.total;
@@ -157,7 +157,8 @@ static int run(const struct invocation *invocation)
 
     struct result_folder stored = {0};
     struct compared compared = {
-        .comparison = {.gate = cli_option(invocation, "gate"), .threshold = 0.05},
+        .comparison = {.gate = cli_option(invocation, "gate"), .threshold = DEFAULT_THRESHOLD},
+        .verbose = cli_option(invocation, "verbose"),
         .messages = &cli_messages};
     int status = read_percent(invocation, "threshold", &compared.comparison.threshold);
     if (!status)
@@ -187,6 +188,8 @@ const struct command compare_command = {
             {"noise", 0, "PERCENT", "the standard deviation between runs, for single runs"},
             {"jobs", 0, NULL, "the arguments are jobs; JOB,JOB,... are repeats"},
             {"folded", 0, NULL, "the arguments are files of folded stacks"},
+            {"verbose", 'v', NULL, "give every metric in the text, changed or not"},
+            FULL_NAMES_OPTION,
             RESULTS_OPTION,
             {0},
         },

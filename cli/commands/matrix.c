@@ -13,15 +13,17 @@
 #include "probes/compare/report.h"
 
 static const char *const settings[] = {"command", "workload", "workloads", "collectors",
-                                       "warmups", "repeats",  "timeout"};
+                                       "warmups", "repeats",  "timeout",   "build"};
 
-/* Commands, workloads or collectors on the command line take the place of the file's. */
+/* Lists on the command line take the place of the file's. */
 static void forget_overridden(const struct invocation *invocation, struct plan *plan)
 {
     if (cli_option(invocation, "command") || invocation->n_arguments)
         names_free(&plan->commands);
     if (cli_option(invocation, "workload") || cli_option(invocation, "workloads"))
         names_free(&plan->workloads);
+    if (cli_option(invocation, "build"))
+        plan->builds.count = 0;
     if (cli_option(invocation, "collectors"))
         memset(plan->collects, 0, sizeof plan->collects);
 }
@@ -94,7 +96,8 @@ static int store_and_show(const struct invocation *invocation, struct result_fol
             status = EXIT_FAILURE;
         }
     }
-    status |= cli_status(results_show(stdout, invocation->format, matrix->results, count, &error),
+    status |= cli_status(results_show(stdout, invocation->format, cli_option(invocation, "verbose"),
+                                      matrix->results, count, &error),
                          &error);
     if (matrix->n_failed) {
         (void)fflush(stdout);
@@ -116,6 +119,8 @@ static int measure(const struct invocation *invocation, struct result_folder *st
         status = describe_origin(top, stored, &origin);
     if (!status && matrix_prepare(&matrix, &origin, &error) < 0)
         status = refuse(invocation, NULL, &error);
+    if (!status && matrix_build(&plan, stderr, &error) < 0)
+        status = cli_fail("the build failed, so nothing was measured: %s", error.message);
     if (!status && !(status = results_prepare(stored))) {
         bool counts = plan.collects[COLLECT_COUNTERS] || plan.collects[COLLECT_PROFILE];
         int loan = counts ? counters_borrow(invocation, NULL) : -1;
@@ -150,7 +155,9 @@ static int show_stored(const struct invocation *invocation, struct result_folder
     }
     if (found < 0 || (found = result_folder_find(stored, name, &result, &error)) < 0)
         return cli_fail("%s", error.message);
-    return found ? cli_status(results_show(stdout, invocation->format, result, 1, &error), &error)
+    return found ? cli_status(results_show(stdout, invocation->format,
+                                           cli_option(invocation, "verbose"), result, 1, &error),
+                              &error)
                  : cli_fail("%s has no result %s", stored->path, name);
 }
 
@@ -177,6 +184,7 @@ const struct command matrix_command = {
     .options =
         (const struct option_spec[]){
             {"file", 'f', "FILE", "an INI file with these options; those given here replace them"},
+            {"build", 0, "TEXT", "a command to run first, such as make; repeatable"},
             {"command", 'b', "TEXT", "one more command, with quotes but no shell; repeatable"},
             {"workload", 'w', "TEXT",
              "a workload, which takes the place of {}, else comes last; repeatable"},
@@ -185,6 +193,7 @@ const struct command matrix_command = {
             {"warmups", 0, "N", "runs that are not measured (default: 1)"},
             {"repeats", 'r', "N", "runs that are measured (default: 10)"},
             {"timeout", 0, "DURATION", "a run that takes longer is ended, and fails"},
+            {"verbose", 'v', NULL, "give every metric in the text"},
             {"list", 0, NULL, "list the stored results"},
             {"show", 0, "RESULT", "show one of them again"},
             RESULTS_OPTION,

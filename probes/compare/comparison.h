@@ -5,6 +5,7 @@
 #include "probes/compare/result.h"
 
 #define DEFAULT_GATE "elapsed,cpu_time,cycles,instructions"
+#define DEFAULT_THRESHOLD 0.05
 
 struct side {
     ARRAY(const struct measurement *) measurements;

@@ -1,9 +1,18 @@
 #include "probes/compare/matrix.h"
 
+#include <math.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "base/spawn.h"
 #include "probes/compare/collect.h"
+#include "probes/compare/words.h"
+#include "probes/profile/profile.h"
+
+enum {
+    SAMPLES_OF_A_RUN = 200,
+    HIGHEST_FREQUENCY = 2000
+};
 
 struct matrix_cell {
     size_t place; /* in the plan's order */
@@ -12,6 +21,7 @@ struct matrix_cell {
     char **words;
     struct measurement measurement;
     double sampled_seconds;
+    double cpu_time; /* of its last run, or 0 */
     bool failed;
 };
 
@@ -89,12 +99,24 @@ static int keep_figures(struct matrix *matrix, struct matrix_cell *cell,
     return stacks_merge(&measurement->stacks, &run->stacks, NULL, NULL, error);
 }
 
-static void run_cell(struct matrix *matrix, struct matrix_cell *cell, bool is_warmup)
+/* A brief program needs more samples, and a frequency that differs each time, or every repeat
+ * would be sampled at the same moments. */
+static unsigned choose_frequency(const struct matrix_cell *cell, unsigned short seed[3])
+{
+    double wanted =
+        cell->cpu_time > 0 ? SAMPLES_OF_A_RUN / cell->cpu_time : HIGHEST_FREQUENCY / 4.0;
+    return (unsigned)fmax(PROFILE_DEFAULT_FREQUENCY,
+                          fmin(wanted, HIGHEST_FREQUENCY) * (1 - erand48(seed) / 4));
+}
+
+static void run_cell(struct matrix *matrix, struct matrix_cell *cell, bool is_warmup,
+                     unsigned short seed[3])
 {
     struct run_figures run;
     struct js_error error;
     int result = collect(is_warmup ? COLLECT_TIME : cell->collector, cell->words,
-                         matrix->plan->timeout, &run, &error);
+                         matrix->plan->timeout, choose_frequency(cell, seed), &run, &error);
+    cell->cpu_time = run.cpu_time;
     if (!result && !is_warmup)
         result = keep_figures(matrix, cell, &run, &error);
     stacks_free(&run.stacks);
@@ -130,10 +152,32 @@ static void run_rounds(struct matrix *matrix, bool profiles)
                 continue;
             matrix->progress(matrix->n_done++, n_rounds * matrix->cells.count);
             if (!cell->failed)
-                run_cell(matrix, cell, round < matrix->plan->warmups);
+                run_cell(matrix, cell, round < matrix->plan->warmups, seed);
         }
         shuffle(matrix, seed);
     }
+}
+
+int matrix_build(const struct plan *plan, FILE *output, struct js_error *error)
+{
+    struct arena arena = {0};
+    struct spawn_result ran = {0};
+    int result = 0;
+    for (size_t i = 0; !result && i < plan->builds.count; i++) {
+        char **words;
+        if ((result = words_split(plan->builds.items[i], &arena, &words, error)) < 0 ||
+            (result = spawn_run((const char *const *)words,
+                                (struct spawn_options){.shares_stderr = true}, &ran, error)) < 0)
+            break;
+        if (ran.status) {
+            fwrite(ran.output.data, 1, ran.output.size, output);
+            result = error_set(error, ECHILD, "%.300s: exit status %d", plan->builds.items[i],
+                               ran.status);
+        }
+    }
+    free(ran.output.data);
+    arena_free(&arena);
+    return result;
 }
 
 static int by_place(const void *a, const void *b)

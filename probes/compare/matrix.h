@@ -23,6 +23,9 @@ struct matrix {
 /* Checks that every run can be spelt. Each result starts as a copy of `origin`. */
 int matrix_prepare(struct matrix *matrix, const struct result *origin, struct js_error *error);
 
+/* Runs the plan's build steps. What one that fails has printed goes to `output`. */
+int matrix_build(const struct plan *plan, FILE *output, struct js_error *error);
+
 /* A run that fails is no failure of this. */
 int matrix_run(struct matrix *matrix, struct js_error *error);
 

@@ -1,6 +1,7 @@
 #include "probes/compare/plan.h"
 
 #include <stdio.h>
+#include <stdlib.h>
 #include <strings.h>
 
 #include "base/calendar.h"
@@ -28,6 +29,8 @@ void plan_free(struct plan *plan)
 {
     names_free(&plan->commands);
     names_free(&plan->workloads);
+    free(plan->builds.items);
+    arena_free(&plan->text);
 }
 
 static int add_text(struct names *set, size_t most, const char *text, struct js_error *error)
@@ -62,6 +65,16 @@ static int set_command(struct plan *plan, const char *value, struct js_error *er
         result = plan_add_command(plan, words, error);
     arena_free(&arena);
     return result;
+}
+
+static int set_build(struct plan *plan, const char *value, struct js_error *error)
+{
+    char **words;
+    int result = words_split(value, &plan->text, &words, error);
+    if (result < 0)
+        return result;
+    const char *copy = arena_strdup(&plan->text, value);
+    return copy && ARRAY_PUSH(plan->builds, copy) ? 0 : error_no_memory(error);
 }
 
 static int set_workload(struct plan *plan, const char *value, struct js_error *error)
@@ -158,7 +171,7 @@ int plan_set(struct plan *plan, const char *name, const char *value, struct js_e
     } settings[] = {{"command", set_command},     {"workload", set_workload},
                     {"workloads", set_workloads}, {"collectors", set_collectors},
                     {"warmups", set_warmups},     {"repeats", set_repeats},
-                    {"timeout", set_timeout}};
+                    {"timeout", set_timeout},     {"build", set_build}};
     char nearest[256];
     struct suggestions suggestions = {.wanted = name};
     for (size_t i = 0; i < COUNT_OF(settings); i++) {

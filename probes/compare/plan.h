@@ -18,6 +18,8 @@ extern const char *const collector_names[N_COLLECTORS];
 struct plan {
     struct names commands; /* each spelt in one way: see words_join */
     struct names workloads;
+    ARRAY(const char *) builds; /* commands that come first, in this order */
+    struct arena text;
     bool collects[N_COLLECTORS]; /* none means time */
     size_t warmups, repeats;
     double timeout; /* seconds, or 0 */
@@ -26,8 +28,8 @@ struct plan {
 struct plan plan_start(void);
 void plan_free(struct plan *plan);
 
-/* `name` is command, workload, workloads, collectors, warmups, repeats or timeout. The first four
- * add to what is there. */
+/* `name` is build, command, workload, workloads, collectors, warmups, repeats or timeout. The first
+ * five add to what is there. */
 int plan_set(struct plan *plan, const char *name, const char *value, struct js_error *error);
 int plan_add_command(struct plan *plan, char *const *words, struct js_error *error);
 

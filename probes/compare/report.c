@@ -5,6 +5,8 @@
 
 #include "base/text.h"
 
+#define LARGE_CHANGE 0.1
+
 enum {
     MOST_NAMED = 3
 };
@@ -140,7 +142,7 @@ static struct spelt spell_change(double change)
 {
     struct spelt spelt;
     if (!isfinite(change))
-        return spell("%s", isnan(change) ? "-" : change > 0 ? "+inf" : "-inf");
+        return spell("%s", isnan(change) ? "-" : change > 0 ? "from 0" : "-inf");
     return spell(fabs(change) < 10 ? "%+.1f%%" : "%+.0f%%", 100 * change);
 }
 
@@ -150,13 +152,14 @@ static void add_line(struct table *table, const struct difference *one, bool wit
     snprintf(change, sizeof change, "%7s", spell_change(one->change.estimate).text);
     snprintf(interval, sizeof interval, "%s to %s", spell_change(one->change.low).text,
              spell_change(one->change.high).text);
-    struct cell cells[] = {cell_text(one->pair.after->workload),
-                           cell_text(one->after->name),
-                           median_cell(FORMAT_TEXT, one->before),
-                           median_cell(FORMAT_TEXT, one->after),
-                           cell_text(change),
-                           cell_text(one->change.method ? interval : NULL),
-                           cell_text(one->why_unknown ? one->why_unknown : verdict_of(one))};
+    struct cell cells[] = {
+        cell_text(one->pair.after->workload),
+        cell_text(one->after->name),
+        median_cell(FORMAT_TEXT, one->before),
+        median_cell(FORMAT_TEXT, one->after),
+        cell_text(change),
+        cell_text(one->change.method && isfinite(one->change.high) ? interval : NULL),
+        cell_text(one->why_unknown ? one->why_unknown : verdict_of(one))};
     table_add(table, cells + !with_workload);
 }
 
@@ -189,12 +192,23 @@ static void print_growth(FILE *out, const struct difference *one, bool *first)
     *first = false;
 }
 
-static void report_command(FILE *out, const struct difference *first, const struct difference *end)
+/* The number of samples follows from the frequency, which each profile chooses. */
+static bool matters(const struct difference *one)
+{
+    return one->gate || one->growth_order ||
+           (!text_ends(one->after->name, "samples") &&
+            (one->verdict == VERDICT_CHANGED || results_is_main(one->after->name) ||
+             (one->verdict == VERDICT_UNKNOWN && !one->pair.after->result->command &&
+              fabs(one->change.estimate) >= LARGE_CHANGE)));
+}
+
+static void report_command(FILE *out, const struct difference *first, const struct difference *end,
+                           bool verbose)
 {
     static const char *const columns[] = {"workload", "metric",   "before",  "after",
                                           " change",  "interval", "verdict", NULL};
     bool with_workload = false, first_growth = true;
-    size_t n_unknown = 0;
+    size_t n_unknown = 0, n_quiet = 0;
     for (const struct difference *one = first; one < end; one++)
         with_workload |= of_command(one, first) && one->pair.after->workload;
     if (first->pair.after->result->command)
@@ -204,10 +218,14 @@ static void report_command(FILE *out, const struct difference *first, const stru
     for (const struct difference *one = first; one < end; one++) {
         if (of_command(one, first) && one->before->reason && one->after->reason)
             n_unknown++;
+        else if (of_command(one, first) && !verbose && !matters(one))
+            n_quiet++;
         else if (of_command(one, first))
             add_line(&table, one, with_workload);
     }
     table_finish(&table);
+    if (n_quiet)
+        fprintf(out, "%zu more show no clear change; --verbose lists them.\n", n_quiet);
     if (n_unknown)
         fprintf(out, "%zu more are unknown on both sides; --format csv says why.\n", n_unknown);
     for (const struct difference *one = first; one < end; one++)
@@ -227,7 +245,7 @@ static void report_text(FILE *out, const struct compared *compared)
         while (!of_command(&all[first], &all[i]))
             first++;
         if (first == i)
-            report_command(out, &all[i], all + comparison->differences.count);
+            report_command(out, &all[i], all + comparison->differences.count, compared->verbose);
         has_blocks |= all[i].change.method == METHOD_BLOCKS;
     }
     fputs("\nThe intervals hold all together with 95% confidence.\n", out);
@@ -242,4 +260,58 @@ void compare_report(FILE *out, enum format format, const struct compared *compar
         report_text(out, compared);
     else
         report_records(out, format, &compared->comparison);
+}
+
+static bool fill_side(struct side *side, const struct result *result)
+{
+    for (size_t i = 0; i < result->n_measurements; i++)
+        if (!ARRAY_PUSH(side->measurements, &result->measurements[i]))
+            return false;
+    return true;
+}
+
+static bool has_ratio(const struct difference *one)
+{
+    return isfinite(one->change.estimate) && results_is_main(one->after->name) && matters(one) &&
+           result_same_text(one->pair.before->workload, one->pair.after->workload);
+}
+
+static void add_ratio(struct table *table, const struct difference *one)
+{
+    char ratio[32], interval[64];
+    const struct change *change = &one->change;
+    snprintf(ratio, sizeof ratio, "%.3g", 1 + change->estimate);
+    snprintf(interval, sizeof interval, "%.3g to %.3g", 1 + change->low, 1 + change->high);
+    table_add(table,
+              (struct cell[]){cell_text(one->pair.after->workload), cell_text(one->after->name),
+                              cell_text(ratio), cell_text(change->method ? interval : NULL),
+                              cell_text(one->why_unknown ? one->why_unknown : verdict_of(one)),
+                              cell_text(one->pair.after->result->command)});
+}
+
+bool compare_report_ratios(FILE *out, const struct result *results, size_t count)
+{
+    static const char *const columns[] = {"workload", "metric",  "ratio", "interval",
+                                          "verdict",  "command", NULL};
+    struct table table = table_start(out, FORMAT_TEXT, columns);
+    bool is_whole = true, has_heading = false;
+    for (size_t i = 1; is_whole && i < count && results->n_measurements; i++) {
+        struct comparison comparison = {
+            .by_workload = true, .gate = DEFAULT_GATE, .threshold = DEFAULT_THRESHOLD};
+        is_whole = fill_side(&comparison.before, results) &&
+                   fill_side(&comparison.after, &results[i]) && comparison_make(&comparison);
+        for (size_t j = 0; is_whole && j < comparison.differences.count; j++) {
+            if (!has_ratio(&comparison.differences.items[j]))
+                continue;
+            if (!has_heading) {
+                print_line(out, "\nAs a multiple of ", results->command);
+                putc('\n', out);
+            }
+            has_heading = true;
+            add_ratio(&table, &comparison.differences.items[j]);
+        }
+        comparison_free(&comparison);
+    }
+    (has_heading ? table_finish : table_abandon)(&table);
+    return is_whole;
 }

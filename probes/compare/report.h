@@ -9,8 +9,8 @@
 #include "render/format/table.h"
 
 void results_list(FILE *out, enum format format, const struct result_folder *stored);
-int results_show(FILE *out, enum format format, const struct result *results, size_t count,
-                 struct js_error *error);
+int results_show(FILE *out, enum format format, bool verbose, const struct result *results,
+                 size_t count, struct js_error *error);
 
 /* In text, times keep three digits however short they are. */
 struct cell results_cell(enum format format, double value, const char *unit);
@@ -25,6 +25,7 @@ struct compared {
     struct comparison comparison;
     const char *labels[2]; /* of before and after; NULL without memory */
     bool of_jobs;
+    bool verbose; /* the text has the metrics that neither gate nor changed */
     const struct messages *messages;
     struct arena arena;
 };
@@ -42,8 +43,15 @@ int compare_load_jobs(struct compared *compared, struct js_archive *archive, cha
 void compare_warn(const struct compared *compared);
 void compare_report(FILE *out, enum format format, const struct compared *compared);
 
-/* The profiles of both sides. Start with it zeroed, and free it after any result. */
+/* The main metrics of the other results, as multiples of the first's. False without memory. */
+bool compare_report_ratios(FILE *out, const struct result *results, size_t count);
+
+/* Whether the text of a matrix gives this metric unasked. */
+bool results_is_main(const char *metric);
+
+/* The profiles of both sides. Set only `full_names`, and free it after any result. */
 struct profile_pair {
+    bool full_names;
     struct stacks before, after;
     const char *facts[5];
     struct flame_graph graph;

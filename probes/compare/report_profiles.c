@@ -3,6 +3,7 @@
 #include <string.h>
 
 #include "probes/compare/report.h"
+#include "probes/stacks/short_name.h"
 
 enum {
     SHOWN_FUNCTIONS = 10
@@ -55,11 +56,14 @@ int profile_pair_write(FILE *out, enum format format, const struct profile_pair 
     ARRAY_SORT(shifts.list, largest_first);
     for (size_t i = 0; whole && i < shifts.list.count; i++) {
         const struct shift *one = &shifts.list.items[i];
+        struct short_name brief;
+        const char *name =
+            format == FORMAT_TEXT && !pair->full_names ? short_name(one->name, &brief) : one->name;
         if ((one->self[0] > 0 || one->self[1] > 0) &&
             (format != FORMAT_TEXT || i < SHOWN_FUNCTIONS))
-            table_add(&table, (struct cell[]){results_cell(format, one->self[0], unit),
-                                              results_cell(format, one->self[1], unit),
-                                              cell_text(one->name)});
+            table_add(&table,
+                      (struct cell[]){results_cell(format, one->self[0], unit),
+                                      results_cell(format, one->self[1], unit), cell_text(name)});
     }
     table_finish(&table);
     names_free(&shifts.names);
@@ -78,7 +82,8 @@ static void describe(struct profile_pair *pair, const char *title, const char *b
                                        .before = &pair->before,
                                        .weight = weight,
                                        .weight_before = weight,
-                                       .unit = unit};
+                                       .unit = unit,
+                                       .full_names = pair->full_names};
 }
 
 int profile_pair_read(struct profile_pair *pair, char *const *folded_files, struct js_error *error)

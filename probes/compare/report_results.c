@@ -56,8 +56,19 @@ void results_list(FILE *out, enum format format, const struct result_folder *sto
     table_finish(&table);
 }
 
+bool results_is_main(const char *metric)
+{
+    static const char *const names[] = {"elapsed",      "cpu_time",    "cycles",
+                                        "instructions", "memory_peak", "samples"};
+    for (size_t i = 0; i < COUNT_OF(names); i++)
+        if (text_equal(metric, names[i]))
+            return true;
+    return false;
+}
+
 struct showing {
     enum format format;
+    bool is_brief;
     struct table *table;
     struct names said; /* the lines below the table, each once */
 };
@@ -108,16 +119,17 @@ static bool show_rows(struct showing *showing, const struct result *result)
     bool whole = true;
     for (size_t i = 0; i < result->n_measurements; i++)
         for (size_t j = 0; j < result->measurements[i].n_figures; j++)
-            whole &=
-                show_figure(showing, &result->measurements[i], &result->measurements[i].figures[j]);
+            if (!showing->is_brief || results_is_main(result->measurements[i].figures[j].name))
+                whole &= show_figure(showing, &result->measurements[i],
+                                     &result->measurements[i].figures[j]);
     return whole;
 }
 
-static bool show_text(FILE *out, const struct result *result, bool first)
+static bool show_text(FILE *out, const struct result *result, bool first, bool verbose)
 {
     static const char *const columns[] = {"workload", "metric", "median", "min", "max", NULL};
     struct table table = table_start(out, FORMAT_TEXT, columns);
-    struct showing showing = {.format = FORMAT_TEXT, .table = &table};
+    struct showing showing = {.format = FORMAT_TEXT, .is_brief = !verbose, .table = &table};
     fputs(first ? "Result " : "\nResult ", out);
     print_safely(out, result->id);
     fputs(": ", out);
@@ -134,8 +146,8 @@ static bool show_text(FILE *out, const struct result *result, bool first)
     return whole;
 }
 
-int results_show(FILE *out, enum format format, const struct result *results, size_t count,
-                 struct js_error *error)
+int results_show(FILE *out, enum format format, bool verbose, const struct result *results,
+                 size_t count, struct js_error *error)
 {
     static const char *const columns[] = {"workload",  "metric",    "median",  "min",    "max",
                                           "unit",      "repeats",   "reason",  "model",  "exponent",
@@ -145,8 +157,10 @@ int results_show(FILE *out, enum format format, const struct result *results, si
     bool whole = true;
     for (size_t i = 0, shown = 0; i < count; i++)
         if (results[i].n_measurements)
-            whole &= format == FORMAT_TEXT ? show_text(out, &results[i], !shown++)
+            whole &= format == FORMAT_TEXT ? show_text(out, &results[i], !shown++, verbose)
                                            : show_rows(&showing, &results[i]);
+    if (format == FORMAT_TEXT)
+        whole &= compare_report_ratios(out, results, count);
     (format == FORMAT_TEXT ? table_abandon : table_finish)(&table);
     names_free(&showing.said);
     return whole ? 0 : error_no_memory(error);

@@ -44,6 +44,24 @@ def test_a_tenth_slower_fails_and_faster_does_not(project):
     assert "nearest: elapsed" in project("compare", "--gate", "elapse", base, slow, status=2).stderr
 
 
+def test_the_text_has_what_matters_and_no_ratio_to_zero(project):
+    def store(system_times):
+        measurement = project.timing(1, 1)
+        measurement["metrics"] += [
+            {"name": "system_time", "unit": "s", "values": system_times},
+            {"name": "minor_faults", "unit": "", "values": [5] * 10},
+        ]
+        return project.store(measurements=[measurement])
+
+    ids = store([0] * 9 + [0.009]), store([0.00291] * 10)
+    [row] = [row for row in project.rows("compare", *ids) if row["metric"] == "system_time"]
+    assert (row["before"], row["change"], row["high"]) == (0, None, None)
+    text = project("compare", "--verbose", *ids).stdout
+    assert "from 0" in next(line for line in text.splitlines() if "system_time" in line)
+    brief = project("compare", *ids).stdout
+    assert "minor_faults" in text and "minor_faults" not in brief and "elapsed" in brief
+
+
 def test_linear_to_quadratic_is_named(project):
     linear, quadratic = project.store(), project.store(lambda n: n * n / 16e6)
     text = project("compare", linear, quadratic, status=1).stdout

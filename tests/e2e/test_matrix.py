@@ -2,12 +2,14 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 import time
 from pathlib import Path
 
 import pytest
+from profiled import compile_workload
 from stored_results import Project, objects
 
 ONCE = ["--warmups", 0, "--repeats", 1]
@@ -165,3 +167,40 @@ def test_profiles_are_stored_and_compared(project):
     assert sum(int(line.split()[-1]) for line in folded) == ids[0]["median"] > 0
     project("compare", "--flame-graph", "flame.html")
     assert '"before":{' in (project.path / "flame.html").read_text()
+
+
+def test_the_build_comes_first_and_its_failure_measures_nothing(project):
+    plan = "build = cp source built\nbuild = test -s built\ncommand = cmp source built\n"
+    (project.path / "m.ini").write_text(plan)
+    for _ in range(2):
+        project.commit()
+        project("matrix", "-f", "m.ini", *ONCE)
+    broken = "sh -c 'echo no rule; exit 2'"
+    done = project("matrix", "-f", "m.ini", "--build", broken, status=1)
+    assert "no rule" in done.stderr and "the build failed" in done.stderr
+    assert len(stored(project)) == 2
+
+
+def test_two_commands_get_their_ratio_and_the_text_is_brief(project):
+    sizes = [f"dd if=/dev/zero of=/dev/null count=1 bs={size}M" for size in (20, 60)]
+    text = project("matrix", "-b", sizes[0], "-b", sizes[1], "-c", "time,memory").stdout
+    ratios = text.partition(f"As a multiple of {sizes[0]}")[2]
+    ratio = re.search(r"memory_peak +([\d.]+) +[\d.]+ to [\d.]+ +more +dd .*60M", ratios)
+    assert float(ratio[1]) == pytest.approx(2.8, abs=0.4) and "elapsed" in ratios
+    assert "minor_faults" not in text
+    assert "minor_faults" in project("matrix", "-v", *ONCE, "-c", "memory", "true").stdout
+
+
+@pytest.mark.skipif(os.geteuid() != 0, reason="needs root")
+def test_a_brief_program_is_sampled_at_every_phase(project, tmp_path):
+    program = compile_workload(tmp_path / "brief")
+    steps = ["early", ".008", "late", ".004", "method", ".007"]
+    project("matrix", "-c", "profile", "--repeats", 20, program, *steps)
+    [folded] = project.results_folder.glob("*.folded")
+    lines = folded.read_text().splitlines()
+    counts = [
+        sum(int(line.split()[-1]) for line in lines if name in line)
+        for name in (";early", ";late", "::relax")
+    ]
+    shares = [count / sum(counts) for count in counts]
+    assert shares == pytest.approx([8 / 19, 4 / 19, 7 / 19], abs=0.05)
