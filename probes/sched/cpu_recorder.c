@@ -11,7 +11,8 @@
 
 enum {
     TICK_PERIOD_NS = 40000000,
-    SLEEP_STATES = 0xff /* the bit above them marks a preemption */
+    LONGEST_RECORD = 8192, /* that the kernel allows a tracepoint */
+    SLEEP_STATES = 0xff    /* the bit above them marks a preemption */
 };
 
 struct sample {
@@ -141,9 +142,7 @@ static int take_hit(struct cpu_recorder *recorder, uint64_t time, const struct t
                                 hit->numbers[FIELD_ARG0],
                                 hit->numbers[FIELD_ARG1],
                                 (uint32_t)name,
-                                (uint32_t)next_name,
-                                0,
-                                0};
+                                .next_name = (uint32_t)next_name};
     int result = 0;
     if (hit->kind == EVENT_EXEC) {
         uint32_t halves[2];
@@ -190,6 +189,8 @@ int cpu_recorder_drain(struct cpu_recorder *recorder, struct js_error *error)
     struct ring *ring = &recorder->ring;
     int result = 0;
     ring_refresh(ring);
+    recorder->may_have_filled |= ring->head - recorder->earlier_tail + LONGEST_RECORD > ring->size;
+    recorder->earlier_tail = ring->tail;
     for (const struct perf_event_header *record; !result && (record = ring_peek(ring));
          ring_pop(ring)) {
         if (ring->lost > recorder->lost_in_ring)
@@ -201,7 +202,7 @@ int cpu_recorder_drain(struct cpu_recorder *recorder, struct js_error *error)
 }
 
 /* The ring tells of a loss only with the next event that fits, and there may be none. The events'
- * own counts miss nothing. */
+ * own counts miss nothing; but they can also count a hit that comes as they are switched off. */
 int cpu_recorder_finish(struct cpu_recorder *recorder, struct js_error *error)
 {
     struct sched_cpu *cpu = recorder->cpu;
@@ -214,7 +215,8 @@ int cpu_recorder_finish(struct cpu_recorder *recorder, struct js_error *error)
         n_hits += count;
     }
     cpu->knows_loss = true;
-    cpu->lost = n_hits > recorder->n_hits ? n_hits - recorder->n_hits : 0;
+    cpu->lost =
+        recorder->may_have_filled && n_hits > recorder->n_hits ? n_hits - recorder->n_hits : 0;
     if (!result && cpu->lost > recorder->lost_in_ring)
         result = append_loss(recorder, cpu->lost - recorder->lost_in_ring, error);
     cpu->lost = recorder->lost_in_ring;

@@ -14,6 +14,8 @@ struct cpu_recorder {
     size_t n_fds;
     uint64_t n_hits, bytes, last_time;
     uint64_t lost_in_ring; /* as far as the file says so */
+    uint64_t earlier_tail; /* the ring's, when it was last looked at */
+    bool may_have_filled;
     bool knows_current;
 };
 

@@ -97,7 +97,7 @@ static long read_loss(struct sched_cpu *cpu)
     return cpu->knows_loss ? length + 1 : 0;
 }
 
-static int open_cpu(struct sched_cpu *cpu, struct js_error *error)
+static int open_cpu(struct sched_cpu *cpu, bool salvages, struct js_error *error)
 {
     struct stat status;
     if (stat(cpu->path, &status) < 0)
@@ -109,9 +109,10 @@ static int open_cpu(struct sched_cpu *cpu, struct js_error *error)
     long start = read_loss(cpu);
     if (ferror(cpu->file) || fseek(cpu->file, start, SEEK_SET) < 0)
         return error_from_errno(error, cpu->path);
-    if ((status.st_size - start) % SCHED_DUMP_RECORD)
+    if ((status.st_size - start) % SCHED_DUMP_RECORD && !salvages)
         return error_set(error, EINVAL,
-                         "%s: cut short, or no dump: its %jd bytes are not whole records of %d",
+                         "%s: cut short, or no dump: its %jd bytes are not whole records of "
+                         "%d" SCHED_SALVAGE_HINT,
                          cpu->path, (intmax_t)(status.st_size - start), SCHED_DUMP_RECORD);
     return 0;
 }
@@ -156,7 +157,7 @@ int sched_open_dump(struct sched_log *log, const char *folder, const char *event
         struct sched_cpu *cpu = &log->cpus.items[i];
         if (i && cpu->number == cpu[-1].number)
             return error_set(error, EINVAL, "%s and %s are of one CPU", cpu[-1].path, cpu->path);
-        result = open_cpu(cpu, error);
+        result = open_cpu(cpu, log->salvages, error);
     }
     if (result < 0)
         return result;

@@ -10,6 +10,8 @@
 #include "base/lookup.h"
 #include "base/names.h"
 
+#define SCHED_SALVAGE_HINT "; --salvage reads what is sound"
+
 enum {
     SCHED_MAX_EVENT_NUMBERS = 1024,
     SCHED_MAX_ITEMS = 1 << 22, /* threads; names; pairs of a program and a CPU */
@@ -38,6 +40,7 @@ struct sched_event {
     int32_t pid, number, arg0, arg1;
     uint32_t name, next_name; /* 0 if unknown */
     uint32_t cpu, serial;     /* set by the merge: the CPU's place in `cpus` */
+    bool is_last_sound;       /* of a damaged file */
 };
 
 struct sched_cpu {
@@ -46,6 +49,7 @@ struct sched_cpu {
     FILE *file;
     uint64_t n_events, lost;
     bool knows_loss;
+    bool is_damaged; /* its file is not sound to the end */
 };
 
 struct sched_member {
@@ -56,6 +60,7 @@ struct sched_member {
 
 struct sched_log {
     bool is_dump;
+    bool salvages;                /* a damaged file is read as far as it is sound */
     ARRAY(struct sched_cpu) cpus; /* by rising number */
     struct names names;           /* of programs; the first is "" */
     const char *event_names[SCHED_MAX_EVENT_NUMBERS];

@@ -11,7 +11,7 @@ probes_libsched_la_SOURCES = \
 
 probes_libsched_la_SOURCES += probes/sched/report.c probes/sched/report.h
 probes_libsched_la_SOURCES += probes/sched/report_analysis.c probes/sched/report_npz.c
-probes_libsched_la_SOURCES += probes/sched/report_trace.c
+probes_libsched_la_SOURCES += probes/sched/report_layout.c probes/sched/report_trace.c
 
 check_PROGRAMS += tests/fuzz-sched
 TESTS += tests/fuzz-sched

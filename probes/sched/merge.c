@@ -82,19 +82,25 @@ static int refill(struct merge *merge, uint32_t place, struct js_error *error)
     size_t got = fread(merge->records, 1, wanted * size, cpu->file);
     if (ferror(cpu->file))
         return error_from_errno(error, cpu->path);
-    if (got % size)
+    cpu->is_damaged = got % size;
+    if (cpu->is_damaged && !merge->log->salvages)
         return error_set(error, EINVAL, "%s: it ends inside a record", cpu->path);
     *source = (struct source){source->held, 0, 0, n_kept + got / size, got < wanted * size};
-    source->n_ready = source->has_ended ? source->n_held : source->n_held / 2;
     bool is_sorted = true;
     for (size_t i = n_kept; i < source->n_held; i++) {
         struct sched_event *event = &source->held[i];
         *event = decode(merge->log, merge->records + (i - n_kept) * size);
         event->cpu = place;
-        if (event->number < 0 || event->number >= SCHED_MAX_EVENT_NUMBERS)
+        bool is_sound = event->number >= 0 && event->number < SCHED_MAX_EVENT_NUMBERS;
+        if (!is_sound && merge->log->salvages) {
+            cpu->is_damaged = source->has_ended = true;
+            source->n_held = i;
+            break;
+        }
+        if (!is_sound)
             return error_set(error, EINVAL,
                              "%s: damaged, or no dump: record %" PRIu64
-                             " has the event number %d, and the limit is %d",
+                             " has the event number %d, and the limit is %d" SCHED_SALVAGE_HINT,
                              cpu->path, cpu->n_events + 1, event->number,
                              SCHED_MAX_EVENT_NUMBERS - 1);
         cpu->n_events++;
@@ -104,6 +110,9 @@ static int refill(struct merge *merge, uint32_t place, struct js_error *error)
         source->held[i].serial = (uint32_t)i;
     if (!is_sorted)
         qsort(source->held, source->n_held, sizeof *source->held, by_time);
+    source->n_ready = source->has_ended ? source->n_held : source->n_held / 2;
+    if (cpu->is_damaged && source->n_held)
+        source->held[source->n_held - 1].is_last_sound = true;
     return 0;
 }
 

@@ -271,6 +271,14 @@ static void take_thread_event(struct sched_replay *replay, enum sched_kind kind,
     thread->is_exiting |= kind == EVENT_EXIT;
 }
 
+static void lose_sight(struct sched_replay *replay, uint32_t cpu)
+{
+    end_run(replay, cpu);
+    forget_runner(replay, cpu);
+    replay->cores[cpu].has_begun = false;
+    replay->cores[cpu].unknown_until = STILL_BLIND;
+}
+
 static int outcome(const struct sched_replay *replay, struct js_error *error)
 {
     if (replay->result)
@@ -295,15 +303,14 @@ int sched_replay_event(struct sched_replay *replay, const struct sched_event *ev
     if (kind == EVENT_SWITCH) {
         take_switch(replay, event->cpu, place, coming);
     } else if (kind == EVENT_LOST) {
-        end_run(replay, event->cpu);
-        forget_runner(replay, event->cpu);
-        core->has_begun = false;
-        core->unknown_until = STILL_BLIND;
+        lose_sight(replay, event->cpu);
     } else if (kind == EVENT_TICK && !core->knows_current) {
         set_runner(replay, event->cpu, place);
     } else if (place) {
         take_thread_event(replay, kind, event, thread_at(replay, place));
     }
+    if (event->is_last_sound)
+        lose_sight(replay, event->cpu);
     replay->subject = thread_at(replay, place);
     return outcome(replay, error);
 }
@@ -348,6 +355,8 @@ int sched_replay_finish(struct sched_replay *replay, struct js_error *error)
 {
     replay->now = replay->log->end > replay->now ? replay->log->end : replay->now;
     for (uint32_t cpu = 0; cpu < replay->log->cpus.count; cpu++) {
+        if (replay->log->cpus.items[cpu].is_damaged) /* it may have had no sound event */
+            replay->cores[cpu].unknown_until = STILL_BLIND;
         if (replay->cores[cpu].unknown_until == STILL_BLIND)
             resume_core(replay, &replay->cores[cpu]);
         end_run(replay, cpu);

@@ -188,6 +188,11 @@ void sched_warn(const struct sched_replay *replay, const struct messages *messag
     for (size_t i = 0; i < log->cpus.count; i++) {
         lost += log->cpus.items[i].lost;
         n_lossy += log->cpus.items[i].lost > 0;
+        if (log->cpus.items[i].is_damaged)
+            messages_warn(messages,
+                          "%s is damaged after %" PRIu64
+                          " events; what its CPU did from then on is unknown",
+                          log->cpus.items[i].path, log->cpus.items[i].n_events);
     }
     if (lost)
         messages_warn(messages, "%" PRIu64 " events were lost, on %zu of %zu CPUs%s", lost, n_lossy,

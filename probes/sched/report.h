@@ -27,9 +27,22 @@ void sched_print(FILE *out, const struct sched_replay *replay, enum format forma
                  enum sched_table table);
 void sched_warn(const struct sched_replay *replay, const struct messages *messages);
 
-/* The npz file. Its columns go to temporary files first, since a zip holds one after another. */
-int sched_columns_open(struct sched_columns **columns, const struct output *output,
-                       struct js_error *error);
+enum {
+    SCHED_COLUMNS = 7,
+    SCHED_LAYOUT_FILES = 12
+};
+
+/* The names of the files that RecordSchedLog exports. */
+extern const char *const sched_layout_files[SCHED_LAYOUT_FILES];
+
+/* Writes those. `scratch` has a file with each of the SCHED_COLUMNS, and then an empty one. */
+int sched_layout_write(FILE *const *scratch, size_t n_rows, const struct sched_log *log,
+                       const struct output *outputs, struct js_error *error);
+
+/* For one npz file, the files of that layout, or both; the other is NULL. The columns go to
+ * temporary files first, since a zip holds one after another. */
+int sched_columns_open(struct sched_columns **columns, const struct output *npz,
+                       const struct output *layout, struct js_error *error);
 int sched_columns_add(struct sched_columns *columns, const struct sched_replay *replay,
                       const struct sched_event *event, struct js_error *error);
 int sched_columns_write(struct sched_columns *columns, const struct sched_replay *replay,

@@ -11,19 +11,15 @@ enum {
     LAYOUT_VERSION = 1
 };
 
-static const char *const column_names[] = {"timestamp", "cpu",  "pid", "event",
-                                           "arg0",      "arg1", "comm"};
-
-enum {
-    N_COLUMNS = COUNT_OF(column_names)
-};
+static const char *const column_names[SCHED_COLUMNS] = {"timestamp", "cpu",  "pid", "event",
+                                                        "arg0",      "arg1", "comm"};
 
 struct sched_columns {
-    const struct output *output;
-    FILE *scratch[N_COLUMNS];
+    const struct output *npz, *layout, *output; /* the last is the first of those */
+    FILE *scratch[SCHED_COLUMNS + 1];
     size_t n_rows, n_held;
     uint64_t times[BATCH];
-    int32_t others[N_COLUMNS - 1][BATCH];
+    int32_t others[SCHED_COLUMNS - 1][BATCH];
 };
 
 static size_t width_of(size_t column)
@@ -32,26 +28,30 @@ static size_t width_of(size_t column)
 }
 
 /* Beside the output, since /tmp is often small, or memory. */
-int sched_columns_open(struct sched_columns **columns, const struct output *output,
-                       struct js_error *error)
+int sched_columns_open(struct sched_columns **columns, const struct output *npz,
+                       const struct output *layout, struct js_error *error)
 {
+    const struct output *output = npz ? npz : layout;
     if (!(*columns = calloc(1, sizeof **columns)))
         return error_no_memory(error);
+    (*columns)->npz = npz;
+    (*columns)->layout = layout;
     (*columns)->output = output;
     char path[PATH_MAX];
     snprintf(path, sizeof path, "%s", output->path ? output->path : "");
     const char *folder = output->path ? dirname(path) : NULL;
     int result = 0;
-    for (size_t i = 0; !result && i < N_COLUMNS; i++)
+    for (size_t i = 0; !result && i <= SCHED_COLUMNS; i++)
         result = sched_open_scratch(folder, &(*columns)->scratch[i], error);
     return result;
 }
 
 static int flush(struct sched_columns *columns, struct js_error *error)
 {
-    for (size_t i = 0; i < N_COLUMNS; i++) {
+    for (size_t i = 0; i < SCHED_COLUMNS; i++) {
         const void *items = i ? (const void *)columns->others[i - 1] : columns->times;
-        if (fwrite(items, width_of(i), columns->n_held, columns->scratch[i]) != columns->n_held)
+        if (fwrite(items, width_of(i), columns->n_held, columns->scratch[i]) != columns->n_held ||
+            fflush(columns->scratch[i]) != 0)
             return error_from_errno(error, columns->output->name);
     }
     columns->n_rows += columns->n_held;
@@ -63,13 +63,13 @@ int sched_columns_add(struct sched_columns *columns, const struct sched_replay *
                       const struct sched_event *event, struct js_error *error)
 {
     const struct sched_thread *thread = replay->subject;
-    int32_t row[N_COLUMNS - 1] = {(int32_t)replay->log->cpus.items[event->cpu].number,
-                                  event->pid,
-                                  event->number,
-                                  event->arg0,
-                                  event->arg1,
-                                  thread && !thread->has_inherited_name ? (int32_t)thread->name
-                                                                        : 0};
+    int32_t row[SCHED_COLUMNS - 1] = {(int32_t)replay->log->cpus.items[event->cpu].number,
+                                      event->pid,
+                                      event->number,
+                                      event->arg0,
+                                      event->arg1,
+                                      thread && !thread->has_inherited_name ? (int32_t)thread->name
+                                                                            : 0};
     columns->times[columns->n_held] = event->time;
     for (size_t i = 0; i < COUNT_OF(row); i++)
         columns->others[i][columns->n_held] = row[i];
@@ -81,7 +81,7 @@ static int copy_column(struct sched_columns *columns, struct npz *npz, size_t i,
                        struct js_error *error)
 {
     FILE *in = columns->scratch[i];
-    if (fflush(in) != 0 || fseek(in, 0, SEEK_SET) < 0)
+    if (fseek(in, 0, SEEK_SET) < 0)
         return error_from_errno(error, columns->output->name);
     size_t left = npz_open_array(npz, column_names[i], i ? 'i' : 'u', width_of(i),
                                  (struct npz_shape){1, {columns->n_rows}});
@@ -134,9 +134,14 @@ int sched_columns_write(struct sched_columns *columns, const struct sched_replay
                         struct js_error *error)
 {
     struct npz npz;
-    npz_start(&npz, columns->output, time(NULL));
     int result = flush(columns, error);
-    for (size_t i = 0; !result && i < N_COLUMNS; i++)
+    if (!result && columns->layout)
+        result = sched_layout_write(columns->scratch, columns->n_rows, replay->log, columns->layout,
+                                    error);
+    if (result < 0 || !columns->npz)
+        return result;
+    npz_start(&npz, columns->npz, time(NULL));
+    for (size_t i = 0; !result && i < SCHED_COLUMNS; i++)
         result = copy_column(columns, &npz, i, error);
     if (!result) {
         add_names(&npz, replay->log);
@@ -147,7 +152,7 @@ int sched_columns_write(struct sched_columns *columns, const struct sched_replay
 
 void sched_columns_free(struct sched_columns *columns)
 {
-    for (size_t i = 0; columns && i < N_COLUMNS; i++)
+    for (size_t i = 0; columns && i <= SCHED_COLUMNS; i++)
         if (columns->scratch[i])
             fclose(columns->scratch[i]);
     free(columns);

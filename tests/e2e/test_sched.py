@@ -103,6 +103,39 @@ def test_the_exports_of_a_dump(jobstats, tmp_path):
     ]
 
 
+def test_the_layout_of_recordschedlog(jobstats, tmp_path):
+    events = [(0, 7, EXEC, *named(b"solver")), (1, 7, TICK, 0, 2400), (3, 7, BLOCK, 1, -1)]
+    dump = write_dump(tmp_path / "dump", {0: [*events, (9, 0, TICK)], 4: [(5, 7, WAKEUP)]})
+    done = jobstats(
+        "sched", "--dump", dump, "--columns", tmp_path / "out", "--report", tmp_path / "r"
+    )
+    assert not done.stdout and "solver" in (tmp_path / "r").read_text()
+    columns = {path.stem: np.load(path)[path.stem].tolist() for path in tmp_path.glob("out/*.npz")}
+    names = json.loads((tmp_path / "out/comm.json").read_text())
+    assert len(columns) == 11 and columns["comm"] == [names["solver"]] * 4 + [0]
+    assert columns["cpu"] == [0, 0, 0, 4, 0] and columns["addr"][2] == 0x1FFFFFFFF
+    for name, times in {
+        "timestamp": [0, 1, 3, 5, 9],
+        "nxt_timestamp_of_same_evt_on_same_cpu": [0, 9, 3, 5, 9],
+        "nxt_blk_wkp_of_same_pid": [0, 1, 5, 5, 9],
+    }.items():
+        assert [time - T for time in columns[name]] == times
+    np.testing.assert_equal(columns["prv_frq_on_same_cpu"], [np.nan, 2400, 2400, np.nan, 0])
+
+
+@pytest.mark.parametrize("rest", [b"cut", b"\xff" * 48], ids=["cut", "overwritten"])
+def test_what_is_sound_of_a_damaged_dump_on_request(jobstats, tmp_path, rest):
+    dump = write_dump(tmp_path / "dump", STORY)
+    (dump / "10").write_bytes((dump / "10").read_bytes()[:24] + rest)
+    words = "sched", "--dump", dump, "--pid=7", "--format=json"
+    assert "--salvage" in jobstats(*words, status=1).stderr
+    done = jobstats(*words, "--salvage")
+    report = json.loads(done.stdout)
+    assert figures(report["threads"], "tid", "run_ns") == {7: (45,), 8: (0,)}
+    assert figures(report["cpus"], "cpu", "events", "unknown_ns")[10] == (1, 100)
+    assert report["doubt"] and f"{dump}/10 is damaged after 1 events" in done.stderr
+
+
 def test_many_cpus_nearly_in_order_merge_into_order(jobstats, tmp_path):
     draw = random.Random(1).randrange
     cpus = {
@@ -362,3 +395,11 @@ def test_without_privilege_it_says_what_is_needed_and_runs_nothing(jobstats, tmp
         assert done.returncode == 1 and "root" in done.stderr and done.stdout == ""
     jobstats("sched", "-o", tmp_path / "x.npz", tmp_path / "missing", status=127)
     assert os.listdir(tmp_path) == []
+
+
+@live
+def test_a_brief_command_loses_nothing_and_keeps_its_output(jobstats, tmp_path):
+    for _ in range(10):
+        done = jobstats("sched", "--buffer-size=16M", "--report", tmp_path / "r", "echo", "data")
+        assert done.stdout == "data\n" and "lost" not in done.stderr
+    assert "--report FILE" in jobstats("sched", "echo", "data").stderr
