@@ -96,6 +96,37 @@ static int write_outputs(const struct invocation *invocation, struct gputrace *j
     return status;
 }
 
+enum {
+    TOTALS,
+    GPUS,
+    GAPS
+};
+
+/* The text has all three, unless one is named. */
+static int print_tables(const struct invocation *invocation, const struct gputrace *job, int table)
+{
+    struct gpu_busy busy = {0};
+    enum format format = invocation->format;
+    bool all = format == FORMAT_TEXT && !cli_option(invocation, "table");
+    int status = (all || table != TOTALS) && !gpu_busy_find(&job->trace, &busy)
+                     ? cli_fail("out of memory")
+                     : 0;
+    if (!status && table != TOTALS && !busy.gpus.count)
+        status = cli_fail("the input has no kernels or copies with their times");
+    if (!status && table == TOTALS)
+        gputrace_print_totals(stdout, format, job);
+    for (int one = GPUS; !status && busy.gpus.count && one <= GAPS; one++) {
+        if (all)
+            puts(one == GPUS ? "\nHow busy each GPU was" : "\nThe longest gaps between kernels");
+        if (one == GPUS && (all || table == one))
+            gputrace_print_gpus(stdout, format, &busy);
+        else if (all || table == one)
+            gputrace_print_gaps(stdout, format, job, &busy);
+    }
+    gpu_busy_free(&busy);
+    return status;
+}
+
 static int gputrace(const struct invocation *invocation)
 {
     const struct file_type *const types[] = {&database, &dispatches, &chrome}, *type = NULL;
@@ -106,7 +137,14 @@ static int gputrace(const struct invocation *invocation)
     if (path && !type)
         return cli_fail_usage(invocation,
                               "the output must end in .csv, .db or .json, and '%s' does not", path);
-    struct gputrace job = {.trace = {.skips_arguments = !type || type == &dispatches},
+    int table =
+        cli_choice(invocation, "table", (const char *const[]){"totals", "gpus", "gaps", NULL});
+    if (table < 0)
+        return EXIT_USAGE;
+    if (path && cli_option(invocation, "table"))
+        return cli_fail_usage(invocation, "--table does not go with --output");
+    struct gputrace job = {.full_names = cli_option(invocation, "full-names"),
+                           .trace = {.skips_arguments = !type || type == &dispatches},
                            .messages = &cli_messages,
                            .with_database = type == &database};
     struct js_error error;
@@ -117,7 +155,7 @@ static int gputrace(const struct invocation *invocation)
     if (!status && type)
         status = write_outputs(invocation, &job, path, type);
     else if (!status)
-        gputrace_print_totals(stdout, invocation->format, &job.trace);
+        status = print_tables(invocation, &job, table);
     gpu_free(&job.trace);
     free(job.system.data);
     return status;
@@ -126,6 +164,8 @@ static int gputrace(const struct invocation *invocation)
 static const struct option_spec options[] = {
     {"output", 'o', "FILE",
      "X.csv: the dispatches; X.json: a trace; X.db: SQLite and all the rest"},
+    {"table", 0, "totals|gpus|gaps", "print only this table (default: in text all, else totals)"},
+    FULL_NAMES_OPTION,
     {"sysinfo", 0, "FILE", "what rocminfo printed where the program ran (default: run it here)"},
     {"strict", 0, NULL, "fail on unknown lines, unmatched ranges and the like"},
     {0},

@@ -83,6 +83,11 @@ static int take_copy(struct gpu_parser *parser, enum role name)
     struct gpu_event copy;
     if (!read_event(parser, name, &copy))
         return 0;
+    const char *size = gpu_csv_cell(parser->csv, ROLE_BYTES);
+    double megabytes;
+    if (size && text_to_double(size, &megabytes) && megabytes > 0 && megabytes < 1e12)
+        copy.bytes = (uint64_t)(megabytes * 1e6);
+    read_number(parser, ROLE_SIZE, &copy.bytes);
     gpu_add_event(parser->trace, GPU_COPY, copy);
     return 1;
 }
@@ -190,29 +195,47 @@ static enum gpu_kind kind_in_name(const char *path)
     static const struct {
         const char *word;
         enum gpu_kind kind;
-    } words[] = {{"hip_stats", GPU_HIP},       {"hip_api_stats", GPU_HIP},
-                 {"hsa_stats", GPU_HSA},       {"hsa_api_stats", GPU_HSA},
-                 {"copy_stats", GPU_COPY},     {"roctx_stats", GPU_RANGE},
-                 {"marker_stats", GPU_RANGE},  {"marker_api_stats", GPU_RANGE},
-                 {"domain_stats", GPU_N_KINDS}};
+    } words[] = {{"hip_stats", GPU_HIP},        {"hip_api_stats", GPU_HIP},
+                 {"hsa_stats", GPU_HSA},        {"hsa_api_stats", GPU_HSA},
+                 {"copy_stats", GPU_COPY},      {"roctx_stats", GPU_RANGE},
+                 {"marker_stats", GPU_RANGE},   {"marker_api_stats", GPU_RANGE},
+                 {"domain_stats", GPU_N_KINDS}, {"osrt_sum", GPU_N_KINDS}};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strcasestr(basename(path), words[i].word))
             return words[i].kind;
     return GPU_DISPATCH;
 }
 
+/* nsys's columns tell. */
+static enum gpu_kind kind_of_totals(const struct gpu_parser *parser, const struct gpu_csv *csv)
+{
+    enum gpu_kind kind = kind_in_name(parser->file);
+    return kind != GPU_DISPATCH          ? kind
+           : csv->places[ROLE_API_CALLS] ? GPU_HIP
+           : csv->places[ROLE_RANGE]     ? GPU_RANGE
+           : csv->places[ROLE_OPERATION] ? GPU_COPY
+                                         : GPU_DISPATCH;
+}
+
 int gpu_csv_take_total(struct gpu_parser *parser, struct gpu_csv *csv)
 {
+    if (csv->places[ROLE_CATEGORY])
+        gpu_note(parser->trace,
+                 "rows are left out, since their summary mixes kinds; use cuda_gpu_kern_sum",
+                 parser->file, parser->line, csv->cells.items[csv->name_place - 1]);
+    if (csv->places[ROLE_CATEGORY] || !csv->places[ROLE_TOTAL]) /* the latter gives sizes */
+        return 1;
     struct gpu_total total = {.least = UINT64_MAX};
-    const char *name = gpu_csv_cell(csv, ROLE_NAME);
-    if (!name || text_equal(name, "Total") || !need_number(parser, ROLE_CALLS, &total.calls) ||
+    const char *name = gpu_csv_cell_at(csv, csv->name_place - 1);
+    if (!name || text_equal(name, "Total") ||
+        !need_number(parser, csv->places[ROLE_CALLS] ? ROLE_CALLS : ROLE_API_CALLS, &total.calls) ||
         !need_number(parser, ROLE_TOTAL, &total.total) ||
         !read_number(parser, ROLE_LEAST, &total.least) ||
         !read_number(parser, ROLE_MOST, &total.most))
         return 0;
     total.timed_calls = total.calls;
     total.name = gpu_intern(parser->trace, name);
-    enum gpu_kind kind = kind_in_name(parser->file);
+    enum gpu_kind kind = kind_of_totals(parser, csv);
     if (kind != GPU_N_KINDS)
         GPU_PUSH(parser->trace, parser->trace->stated[kind].rows, total);
     return 1;

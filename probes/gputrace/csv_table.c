@@ -23,8 +23,13 @@ static const struct {
     {" durationns ", NULL, ROLE_DURATION},
     {" countername ", NULL, ROLE_COUNTER_NAME},
     {" countervalue ", NULL, ROLE_COUNTER_VALUE},
-    {" calls ", NULL, ROLE_CALLS},
-    {" totaldurationns ", NULL, ROLE_TOTAL},
+    {" operation ", NULL, ROLE_OPERATION},
+    {" range ", NULL, ROLE_RANGE},
+    {" category ", NULL, ROLE_CATEGORY},
+    {" sizebytes ", NULL, ROLE_SIZE},
+    {" calls instances count ", NULL, ROLE_CALLS},
+    {" numcalls ", NULL, ROLE_API_CALLS},
+    {" totaldurationns totaltimens ", NULL, ROLE_TOTAL},
     {" minns ", NULL, ROLE_LEAST},
     {" maxns ", NULL, ROLE_MOST},
     {" nodeid ", NULL, ROLE_NODE},
@@ -58,6 +63,9 @@ static const struct {
     gpu_csv_row_fn *take;
 } layouts[] = {
     {{ROLE_NAME, ROLE_CALLS, ROLE_TOTAL}, gpu_csv_take_total},
+    {{ROLE_NAME, ROLE_API_CALLS, ROLE_TOTAL}, gpu_csv_take_total},
+    {{ROLE_RANGE, ROLE_CALLS, ROLE_TOTAL}, gpu_csv_take_total},
+    {{ROLE_OPERATION, ROLE_CALLS}, gpu_csv_take_total},
     {{ROLE_KERNEL, ROLE_INDEX}, gpu_csv_take_dispatch},
     {{ROLE_KERNEL, ROLE_BEGIN}, gpu_csv_take_dispatch},
     {{ROLE_KERNEL, ROLE_COUNTER_NAME}, gpu_csv_take_dispatch},
@@ -151,9 +159,9 @@ static struct gpu_csv_column recognise(const char *title)
     return (struct gpu_csv_column){title, ROLE_OTHER};
 }
 
-static int read_header(struct gpu_csv *csv, const char *line)
+static int read_header(struct gpu_csv *csv)
 {
-    int result = split(csv, line, 0);
+    int result = 0;
     for (size_t i = 0; !result && i < csv->cells.count; i++) {
         struct gpu_csv_column column = recognise(csv->cells.items[i]);
         if (!csv->places[column.role])
@@ -170,16 +178,12 @@ static int read_header(struct gpu_csv *csv, const char *line)
     return result;
 }
 
-int gpu_take_header(struct gpu_parser *parser, const char *line)
+/* Its cells are the titles, unless `result` is a failure to get those. */
+static int start_table(struct gpu_parser *parser, struct gpu_csv *csv, int result)
 {
     struct gpu_trace *trace = parser->trace;
-    char separator = line[strcspn(line, ",;\t")];
-    if (!separator)
-        return 0;
-    struct gpu_csv *csv = calloc(1, sizeof *csv);
-    if (csv)
-        csv->separator = separator;
-    int result = csv ? read_header(csv, line) : -ENOMEM;
+    if (!result)
+        result = read_header(csv);
     trace->out_of_memory |= result == -ENOMEM;
     if (result < 0 || !csv->take) {
         gpu_csv_free(csv);
@@ -193,6 +197,38 @@ int gpu_take_header(struct gpu_parser *parser, const char *line)
     gpu_csv_free(parser->csv);
     parser->csv = csv;
     return 1;
+}
+
+int gpu_take_header(struct gpu_parser *parser, const char *line)
+{
+    char separator = line[strcspn(line, ",;\t")];
+    if (!separator)
+        return 0;
+    struct gpu_csv *csv = calloc(1, sizeof *csv);
+    if (csv)
+        csv->separator = separator;
+    return start_table(parser, csv, csv ? split(csv, line, 0) : -ENOMEM);
+}
+
+bool gpu_take_titles(struct gpu_parser *parser, const char *const *titles, size_t count)
+{
+    struct gpu_csv *csv = calloc(1, sizeof *csv);
+    int result = csv ? 0 : -ENOMEM;
+    for (size_t i = 0; !result && i < count; i++)
+        result = ARRAY_PUSH(csv->cells, titles[i]) ? 0 : -ENOMEM;
+    return start_table(parser, csv, result) > 0;
+}
+
+int gpu_take_cells(struct gpu_parser *parser, const char *const *cells)
+{
+    struct gpu_csv *csv = parser->csv;
+    memcpy(csv->cells.items, cells, csv->cells.count * sizeof *cells);
+    int taken = gpu_count_line(parser) ? csv->take(parser, csv) : -E2BIG;
+    parser->trace->n_records += taken > 0;
+    if (!taken)
+        gpu_note(parser->trace, "records lack a name, or a time that is a whole number", NULL, 0,
+                 cells[csv->name_place - 1]);
+    return parser->trace->out_of_memory ? -ENOMEM : taken < 0 ? taken : 0;
 }
 
 int gpu_take_row(struct gpu_parser *parser, const char *line)

@@ -30,7 +30,12 @@ enum role {
     ROLE_DIRECTION,
     ROLE_COUNTER_NAME,
     ROLE_COUNTER_VALUE,
+    ROLE_OPERATION,
+    ROLE_RANGE,
+    ROLE_CATEGORY,
+    ROLE_SIZE,
     ROLE_CALLS,
+    ROLE_API_CALLS,
     ROLE_TOTAL,
     ROLE_LEAST,
     ROLE_MOST,
@@ -53,7 +58,7 @@ struct gpu_csv {
     ARRAY(struct gpu_csv_column) columns;
     size_t places[N_ROLES]; /* a column's number + 1, or 0 */
     size_t name_place;
-    ARRAY(char *) cells;
+    ARRAY(const char *) cells;
     struct bytes text;
     uint64_t n_rows;
 };

@@ -201,6 +201,7 @@ bool gpu_dispatch_event(const struct gpu_trace *trace, const struct gpu_dispatch
                                 .index = dispatch->correlation,
                                 .pid = dispatch->pid,
                                 .tid = dispatch->tid,
+                                .device = dispatch->device,
                                 .name = dispatch->name,
                                 .section = gpu_section(SECTION_FIRST_GPU, dispatch->device),
                                 .lane = trace->first_dispatch_lane +

@@ -1,175 +1,129 @@
-/* Folders, files and lines. */
+/* Folders and files, and which form each file has. */
 #include <dirent.h>
-#include <inttypes.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <stdlib.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#include <zlib.h>
 
 #include "base/text.h"
 #include "probes/gputrace/parser.h"
 
-enum {
-    BLOCK = 256 << 10,
-    LINES_PER_PROGRESS = 65536
+#define UNPACK "unpack it first, since only gzip is read as it is"
+
+/* Forms that are not read, by their first bytes or by their names. */
+static const struct {
+    const char *start, *ending, *what, *remedy;
+} other_forms[] = {
+    {"NVIDIA Tegra Profiler Report", ".nsys-rep", "a report of Nsight Systems",
+     "convert it with nsys export --type sqlite"},
+    {NULL, ".qdrep", "a report of Nsight Systems", "convert it with nsys export --type sqlite"},
+    {NULL, ".qdstrm", "an unfinished report of Nsight Systems",
+     "convert it with nsys import, and then nsys export --type sqlite"},
+    {NULL, ".ncu-rep", "a report of Nsight Compute, which has no timeline",
+     "record with nsys profile"},
+    {NULL, ".pftrace", "a trace for Perfetto", "run rocprofv3 with --output-format rocpd or csv"},
+    {NULL, ".otf2", "an OTF2 trace", "run rocprofv3 with --output-format rocpd or csv"},
+    {"PK\x03\x04", ".zip", "a zip archive", UNPACK},
+    {"\xfd\x37zXZ", ".xz", "compressed by xz", UNPACK},
+    {"\x28\xb5\x2f\xfd", ".zst", "compressed by zstd", UNPACK},
+    {NULL, ".bz2", "compressed by bzip2", UNPACK},
+    {NULL, ".tar", "a tar archive", "unpack it first"},
+    {NULL, ".tgz", "a tar archive", "unpack it first"},
 };
 
-struct lines {
-    FILE *in;
-    struct bytes buffer;
-    size_t next;
-    bool ended, after_return;
-    bool was_cut; /* the last line had no end */
+/* With or without .gz after it. */
+static bool has_ending(const char *name, const char *ending)
+{
+    size_t length = strlen(name) - (text_ends(name, ".gz") ? strlen(".gz") : 0);
+    return length >= strlen(ending) && text_starts(name + length - strlen(ending), ending);
+}
+
+/* A file as it is, or as gzip held it. Its head is read first, to learn its form. */
+struct input {
+    gzFile file;
+    char head[64];
+    size_t head_size, head_used;
+    bool is_damaged;
 };
 
-static int refill(struct lines *lines)
+static ssize_t read_plain(struct input *input, char *out, size_t size)
 {
-    size_t kept = lines->buffer.size - lines->next;
-    if (kept > GPU_MAX_LINE)
-        return -EFBIG;
-    if (bytes_reserve(&lines->buffer, lines->next + kept + BLOCK) < 0)
-        return -ENOMEM;
-    memmove(lines->buffer.data, lines->buffer.data + lines->next, kept);
-    size_t got = fread(lines->buffer.data + kept, 1, BLOCK, lines->in);
-    if (ferror(lines->in))
-        return errno > 0 ? -errno : -EIO;
-    /* A crash leaves zeros, which must not hide the rest of a line. */
-    char *end = lines->buffer.data + kept + got;
-    for (char *at = end - got; (at = memchr(at, 0, (size_t)(end - at)));)
-        *at = '\x1a';
-    bytes_finish(&lines->buffer, kept + got);
-    lines->next = 0;
-    lines->ended = !got;
-    return 0;
+    int code, got = gzread(input->file, out, size < INT_MAX ? (unsigned)size : INT_MAX);
+    gzerror(input->file, &code);
+    if (code == Z_OK || (code == Z_BUF_ERROR && got > 0))
+        return got;
+    input->is_damaged = code != Z_ERRNO && code != Z_MEM_ERROR;
+    errno = input->is_damaged ? EBADMSG : code == Z_MEM_ERROR ? ENOMEM : errno;
+    return -1;
 }
 
-/* 1, 0 at the end, or -errno. A line ends in LF, CR or both. */
-static int next_line(struct lines *lines, char **line)
+static ssize_t read_input(void *context, char *out, size_t size)
 {
-    for (;;) {
-        if (lines->next < lines->buffer.size) {
-            *line = lines->buffer.data + lines->next;
-            size_t length = strcspn(*line, "\r\n");
-            char end = (*line)[length];
-            if (end || lines->ended) {
-                bool is_second_half = lines->after_return && !length && end == '\n';
-                lines->after_return = end == '\r';
-                lines->was_cut = !end;
-                lines->next += length + (end != 0);
-                (*line)[length] = '\0';
-                if (is_second_half)
-                    continue;
-                return length > GPU_MAX_LINE ? -EFBIG : 1;
-            }
-        } else if (lines->ended) {
-            return 0;
-        }
-        int result = refill(lines);
-        if (result < 0)
-            return result;
+    struct input *input = context;
+    size_t left = input->head_size - input->head_used;
+    if (!left)
+        return read_plain(input, out, size);
+    size = size < left ? size : left;
+    memcpy(out, input->head + input->head_used, size);
+    input->head_used += size;
+    return (ssize_t)size;
+}
+
+/* A program's output may begin with a bracket too. */
+static bool is_json(const char *head)
+{
+    head += text_starts(head, "\xef\xbb\xbf") ? 3 : 0;
+    head += strspn(head, " \t\r\n");
+    if (*head != '{' && *head != '[')
+        return false;
+    return head[1 + strspn(head + 1, " \t\r\n")] == (*head == '{' ? '"' : '{');
+}
+
+static int read_form(struct gpu_parser *parser, struct input *input, FILE *in, bool is_file,
+                     struct js_error *error)
+{
+    for (size_t i = 0; i < COUNT_OF(other_forms); i++)
+        if (has_ending(parser->file, other_forms[i].ending) ||
+            (other_forms[i].start && text_starts(input->head, other_forms[i].start)))
+            return error_set(error, ENOTSUP, "%s: this is %s; %s", parser->file,
+                             other_forms[i].what, other_forms[i].remedy);
+    if (text_equal(input->head, "SQLite format 3"))
+        return gpu_read_sqlite(parser, is_file && gzdirect(input->file) ? NULL : in, error);
+    bool is_text = has_ending(parser->file, ".txt") || has_ending(parser->file, ".csv");
+    return (!is_text && is_json(input->head) ? gpu_read_json : gpu_read_lines)(parser, in, error);
+}
+
+int gpu_read_descriptor(struct gpu_trace *trace, int fd, const char *name, struct js_error *error)
+{
+    struct stat status;
+    if (fstat(fd, &status) < 0) {
+        int result = error_from_errno(error, name);
+        close(fd);
+        return result;
     }
-}
-
-/* Gathers the lines of a CSV row that has a line break in quotes. */
-static int join_row(struct gpu_parser *parser, struct lines *lines, char **line,
-                    struct bytes *joined)
-{
-    int more = 1;
-    bool goes_on = true;
-    for (size_t size = 0, n = 0; more > 0; n++) {
-        size_t length = strlen(*line);
-        if (size + length > GPU_MAX_LINE)
-            return -EFBIG;
-        if (bytes_reserve(joined, size + length + 1) < 0)
-            return -ENOMEM;
-        size += (size_t)sprintf(joined->data + size, "%s%s", n ? "\n" : "", *line);
-        if (!goes_on)
-            break;
-        more = next_line(lines, line);
-        parser->line += more > 0;
-        goes_on = more > 0 && gpu_row_goes_on(parser->csv, *line, true);
-    }
-    *line = joined->data;
-    return more < 0 ? more : 0;
-}
-
-static int take_line(struct gpu_parser *parser, char *line, bool was_cut)
-{
-    struct gpu_trace *trace = parser->trace;
-    size_t length = strlen(line);
-    while (length && (line[length - 1] == ' ' || (line[length - 1] == '\t' && !parser->csv)))
-        line[--length] = '\0';
-    if (!line[strspn(line, parser->csv ? " \t,;\"" : " \t")])
-        return 0;
-    int taken = parser->csv ? gpu_take_row(parser, line) : gpu_take_text(parser, line, length);
-    trace->n_records += taken > 0;
-    /* The tools end each line of text, and the last number of one that was cut may be too short. */
-    if (taken > 0 && was_cut && !parser->csv && text_is_digit(line[length - 1]))
-        gpu_note(trace, "lines may have been cut short", parser->file, parser->line, line);
-    if (!taken)
-        taken = gpu_take_header(parser, line);
-    if (!taken)
-        gpu_note(trace,
-                 parser->csv ? "unknown lines (cells missing, or not whole numbers)"
-                             : "unknown lines",
-                 parser->file, parser->line, line);
-    return trace->out_of_memory ? -ENOMEM : taken < 0 ? taken : 0;
-}
-
-static int take_lines(struct gpu_parser *parser, struct lines *lines, struct bytes *joined)
-{
-    struct gpu_trace *trace = parser->trace;
-    for (char *line;;) {
-        parser->line++;
-        int result = next_line(lines, &line);
-        if (result <= 0)
-            return result;
-        if (++trace->n_lines > GPU_MAX_LINES)
-            return -EOVERFLOW;
-        if (trace->progress && trace->n_lines % LINES_PER_PROGRESS == 0)
-            trace->progress(trace->context, parser->file, trace->n_lines);
-        if (parser->line == 1 && (text_starts(line, "\xff\xfe") || text_starts(line, "\xfe\xff")))
-            return -EILSEQ;
-        line += text_starts(line, "\xef\xbb\xbf") ? 3 : 0;
-        if (parser->csv && gpu_row_goes_on(parser->csv, line, false) &&
-            (result = join_row(parser, lines, &line, joined)) < 0)
-            return result;
-        if ((result = take_line(parser, line, lines->was_cut)) < 0)
-            return result;
-    }
-}
-
-static int explain(const struct gpu_parser *parser, int result, struct js_error *error)
-{
-    char cause[160];
-    if (result == -EFBIG)
-        snprintf(cause, sizeof cause, "a line is longer than the limit of %d bytes", GPU_MAX_LINE);
-    else if (result == -E2BIG)
-        snprintf(cause, sizeof cause, "past the limit of %d columns, or of %d bytes in one's name",
-                 GPU_MAX_COLUMNS, GPU_MAX_COLUMN_NAME);
-    else if (result == -EOVERFLOW)
-        snprintf(cause, sizeof cause, "past the limit of %d lines", GPU_MAX_LINES);
-    else
-        snprintf(cause, sizeof cause, "%s",
-                 result == -EILSEQ ? "this is UTF-16; save it as UTF-8" : strerror(-result));
-    return error_set(error, -result, "%s:%" PRIu64 ": %s", parser->file, parser->line, cause);
-}
-
-int gpu_read_stream(struct gpu_trace *trace, FILE *in, const char *name, struct js_error *error)
-{
     struct gpu_parser parser = {.trace = trace, .file = arena_strdup(&trace->memory, name)};
-    if (!trace->patterns)
-        trace->patterns = gpu_patterns_new();
-    struct lines lines = {.in = in};
-    struct bytes joined = {0};
-    int result = parser.file && trace->patterns ? take_lines(&parser, &lines, &joined) : -ENOMEM;
+    struct input input = {.file = gzdopen(fd, "r")};
+    FILE *in = fopencookie(&input, "r", (cookie_io_functions_t){.read = read_input});
+    int result = parser.file && input.file && in ? 0 : error_no_memory(error);
+    ssize_t got = result ? 0 : read_plain(&input, input.head, sizeof input.head - 1);
+    input.head_size = got > 0 ? (size_t)got : 0;
+    if (!result)
+        result = got < 0 ? error_from_errno(error, name)
+                         : read_form(&parser, &input, in,
+                                     S_ISREG(status.st_mode) && fd != STDIN_FILENO, error);
+    if (input.is_damaged)
+        result = error_set(error, EBADMSG, "%s: its gzip data is damaged or cut short", name);
     gpu_record_close(trace, &parser.record);
     gpu_csv_free(parser.csv);
-    free(lines.buffer.data);
-    free(joined.data);
-    if (result == -ENOMEM || trace->out_of_memory)
-        return error_no_memory(error);
-    return result < 0 ? explain(&parser, result, error) : 0;
+    if (in)
+        fclose(in);
+    if (input.file)
+        gzclose(input.file);
+    else
+        close(fd);
+    return trace->out_of_memory ? error_no_memory(error) : result;
 }
 
 static int read_file(struct gpu_trace *trace, const char *path, struct js_error *error)
@@ -178,18 +132,16 @@ static int read_file(struct gpu_trace *trace, const char *path, struct js_error 
     const char *identity = realpath(path, real) ? real : path;
     if (names_find(&trace->files, identity) >= 0)
         return 0;
-    if (names_add(&trace->files, identity) < 0)
-        return error_no_memory(error);
+    int result;
     if (text_ends(path, "sysinfo.txt")) {
         trace->system_file = arena_strdup(&trace->memory, path);
-        return trace->system_file ? 0 : error_no_memory(error);
+        result = trace->system_file ? 0 : error_no_memory(error);
+    } else {
+        int fd = open(path, O_RDONLY | O_CLOEXEC);
+        result =
+            fd < 0 ? error_from_errno(error, path) : gpu_read_descriptor(trace, fd, path, error);
     }
-    FILE *in = fopen(path, "re");
-    if (!in)
-        return error_from_errno(error, path);
-    int result = gpu_read_stream(trace, in, path, error);
-    fclose(in);
-    return result;
+    return result < 0 || names_add(&trace->files, identity) >= 0 ? result : error_no_memory(error);
 }
 
 /* rocprof leaves each process's PID_name.txt beside the name.txt that holds them all. */
@@ -203,10 +155,47 @@ static bool is_part_of_another(const char *folder, const char *name)
            stat(whole, &status) == 0 && status.st_size;
 }
 
-static int read_folder(struct gpu_trace *trace, const char *folder, int depth,
+/* The tools can write one run in several forms, of which the first that is there is read. */
+enum form {
+    FORM_TEXT,
+    FORM_DATABASE,
+    FORM_JSON,
+    FORM_OTHER,
+    N_FORMS
+};
+
+static enum form form_by_name(const char *name)
+{
+    for (size_t i = 0; i < COUNT_OF(other_forms); i++)
+        if (has_ending(name, other_forms[i].ending))
+            return FORM_OTHER;
+    return has_ending(name, ".txt") || has_ending(name, ".csv")     ? FORM_TEXT
+           : has_ending(name, ".db") || has_ending(name, ".sqlite") ? FORM_DATABASE
+           : has_ending(name, ".json")                              ? FORM_JSON
+                                                                    : N_FORMS;
+}
+
+struct search {
+    struct gpu_trace *trace;
+    enum form form;
+    struct js_error refusal; /* of the last file of a form that is not read */
+};
+
+/* Such a file matters only if there is nothing else. It may be an earlier output, so it does not
+ * count as an input. */
+static int try_file(struct search *search, const char *path, struct js_error *error)
+{
+    int result = read_file(search->trace, path, error);
+    if (result != -ENOTSUP)
+        return result;
+    search->refusal = *error;
+    return 0;
+}
+
+static int read_folder(struct search *search, const char *folder, int depth,
                        struct js_error *error);
 
-static int read_entry(struct gpu_trace *trace, const char *folder, const char *name, int depth,
+static int read_entry(struct search *search, const char *folder, const char *name, int depth,
                       struct js_error *error)
 {
     char path[PATH_MAX];
@@ -214,16 +203,15 @@ static int read_entry(struct gpu_trace *trace, const char *folder, const char *n
     if (snprintf(path, sizeof path, "%s/%s", folder, name) >= PATH_MAX)
         return error_set(error, ENAMETOOLONG, "%s: a name in it is too long", folder);
     if (lstat(path, &status) == 0 && S_ISDIR(status.st_mode))
-        return read_folder(trace, path, depth + 1, error);
-    if ((!text_ends(name, ".txt") && !text_ends(name, ".csv")) || is_part_of_another(folder, name))
+        return read_folder(search, path, depth + 1, error);
+    if (form_by_name(name) != search->form || is_part_of_another(folder, name))
         return 0;
     if (stat(path, &status) < 0)
         return error_from_errno(error, path);
-    return S_ISREG(status.st_mode) ? read_file(trace, path, error) : 0;
+    return S_ISREG(status.st_mode) ? try_file(search, path, error) : 0;
 }
 
-static int read_folder(struct gpu_trace *trace, const char *folder, int depth,
-                       struct js_error *error)
+static int read_folder(struct search *search, const char *folder, int depth, struct js_error *error)
 {
     if (depth > GPU_MAX_DEPTH)
         return error_set(error, ELOOP, "%s: past the limit of %d folders deep", folder,
@@ -234,20 +222,37 @@ static int read_folder(struct gpu_trace *trace, const char *folder, int depth,
         return error_from_errno(error, folder);
     for (int i = 0; i < count; i++) {
         if (!result && entries[i]->d_name[0] != '.')
-            result = read_entry(trace, folder, entries[i]->d_name, depth, error);
+            result = read_entry(search, folder, entries[i]->d_name, depth, error);
         free(entries[i]);
     }
     free(entries);
     return result;
 }
 
+static uint64_t count_timed(const struct gpu_trace *trace)
+{
+    uint64_t count = trace->n_dispatch_records + trace->marks.count;
+    for (size_t kind = 0; kind < COUNT_OF(trace->events); kind++)
+        count += trace->events[kind].count;
+    return count;
+}
+
 int gpu_read_path(struct gpu_trace *trace, const char *path, struct js_error *error)
 {
     struct stat status;
     if (text_equal(path, "-"))
-        return gpu_read_stream(trace, stdin, "standard input", error);
+        return gpu_read_descriptor(trace, STDIN_FILENO, "standard input", error);
     if (stat(path, &status) < 0)
         return error_from_errno(error, path);
-    return S_ISDIR(status.st_mode) ? read_folder(trace, path, 0, error)
-                                   : read_file(trace, path, error);
+    if (!S_ISDIR(status.st_mode))
+        return read_file(trace, path, error);
+    struct search search = {.trace = trace};
+    uint64_t n_timed = count_timed(trace), n_records = trace->n_records;
+    int result = 0;
+    for (; !result && search.form < N_FORMS && count_timed(trace) == n_timed; search.form++)
+        result = read_folder(&search, path, 0, error);
+    if (result < 0 || !search.refusal.code || trace->n_records > n_records)
+        return result;
+    *error = search.refusal;
+    return -ENOTSUP;
 }

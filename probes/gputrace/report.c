@@ -52,8 +52,17 @@ static struct cell duration_cell(bool is_known, uint64_t nanoseconds)
     return is_known ? cell_nanoseconds(nanoseconds) : cell_text(NULL);
 }
 
-void gputrace_print_totals(FILE *out, enum format format, const struct gpu_trace *trace)
+struct cell gputrace_name_cell(const struct gputrace *job, enum format format, uint32_t text,
+                               struct short_name *room)
 {
+    const char *name = gpu_text(&job->trace, text);
+    return cell_text(format == FORMAT_TEXT && !job->full_names ? short_name(name, room) : name);
+}
+
+void gputrace_print_totals(FILE *out, enum format format, const struct gputrace *job)
+{
+    const struct gpu_trace *trace = &job->trace;
+    struct short_name room;
     static const char *const for_people[] = {"kind", "calls", "total", "share", "average",
                                              "min",  "max",   "name",  NULL};
     static const char *const for_programs[] = {
@@ -80,7 +89,7 @@ void gputrace_print_totals(FILE *out, enum format format, const struct gpu_trace
                                       duration_cell(timed, timed ? row->total / timed : 0),
                                       duration_cell(row->least <= row->most, row->least),
                                       duration_cell(row->least <= row->most, row->most),
-                                      cell_text(gpu_text(trace, row->name))});
+                                      gputrace_name_cell(job, format, row->name, &room)});
         }
     }
     table_finish(&table);

@@ -14,7 +14,7 @@ enum {
 
 typedef int take_fn(struct gpu_parser *parser, char *const *group);
 static take_fn take_op, take_call, take_async_copy, take_mark, take_counter, take_dispatch,
-    take_start, take_agent;
+    take_start, take_agent, take_banner;
 
 #define SPAN "^ *(\\d++):(\\d++) ++"
 
@@ -36,6 +36,8 @@ static const struct {
      take_dispatch},
     {"^(\\d{10,})$", take_start},
     {"^(0x[[:xdigit:]]++) agent (cpu|gpu)$", take_agent},
+    {"^(?:ROC[Tt]racer(?: \\(.*?\\))?:.*| +(?:HIP|HSA|HSA-activity|KFD|rocTX)-trace\\(.*\\))$",
+     take_banner},
 };
 
 struct gpu_patterns {
@@ -188,6 +190,14 @@ static int take_agent(struct gpu_parser *parser, char *const *group)
     char name[64];
     snprintf(name, sizeof name, "agent %s", group[1]);
     gpu_add_fact(parser->trace, name, group[2]);
+    return 1;
+}
+
+/* ROCTracer (pid=1983):
+ *     HIP-trace() */
+static int take_banner(struct gpu_parser *parser, char *const *group)
+{
+    (void)parser, (void)group;
     return 1;
 }
 

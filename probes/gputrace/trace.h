@@ -46,6 +46,7 @@ enum gpu_kind {
 struct gpu_event {
     uint64_t begin, end;
     uint64_t index; /* the correlation id */
+    uint64_t bytes; /* of a copy; 0 if unknown */
     uint32_t pid, tid, device, queue, stream, lane;
     uint32_t name;
     uint32_t detail; /* a call's arguments; the range in which an op was asked for */
@@ -157,9 +158,11 @@ struct gpu_trace {
     bool out_of_memory; /* checked after each line, and each step of gpu_finish */
 };
 
-/* A file, "-", or a folder with all its .txt and .csv files. */
+/* A file, "-", or a folder. -ENOTSUP for a form that is not read. */
 int gpu_read_path(struct gpu_trace *trace, const char *path, struct js_error *error);
-int gpu_read_stream(struct gpu_trace *trace, FILE *in, const char *name, struct js_error *error);
+
+/* It closes the descriptor. If that is a plain file's, `name` must be its path. */
+int gpu_read_descriptor(struct gpu_trace *trace, int fd, const char *name, struct js_error *error);
 
 /* Takes the facts out of what rocminfo printed. */
 int gpu_read_system(struct gpu_trace *trace, const char *text, struct js_error *error);

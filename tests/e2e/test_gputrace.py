@@ -80,8 +80,9 @@ def test_every_public_file_is_read_to_its_last_record(jobstats, data):
             assert done.stderr == ""
             continue
         assert calls == len(re.findall(r"(?m)^\d+:\d+ |^\d+ \d+:\d+ [013]:", text)), path
-        unknown = re.findall(r"(?m)^(?!\d|$).*", text)
+        unknown = re.findall(r"(?m)^(?!\d|$|ROC[Tt]racer| +[\w-]+-trace\().*", text)
         assert not unknown or f": {len(unknown)} unknown lines" in done.stderr
+    jobstats("gputrace", "--strict", data / "gpu-traces/roctracer/roctx_test_trace.txt")
 
 
 def test_public_calls_lead_to_their_work(convert, data):

@@ -1,8 +1,11 @@
-/* GPU traces, in text and CSV. A form feed starts another file. */
+/* GPU traces, in every form. A form feed starts another file, unless the first is a database. */
+#include <fcntl.h>
 #include <stdlib.h>
 #include <string.h>
 
+#include "probes/gputrace/busy.h"
 #include "probes/gputrace/tables.h"
+#include "probes/stacks/short_name.h"
 #include "tests/fuzz/fuzz.h"
 
 static void check(const struct gpu_trace *trace, enum gpu_kind kind)
@@ -24,6 +27,22 @@ static void check(const struct gpu_trace *trace, enum gpu_kind kind)
     gpu_table_close(&table);
 }
 
+static void check_busy(const struct gpu_trace *trace)
+{
+    struct gpu_busy busy;
+    if (!gpu_busy_find(trace, &busy))
+        abort();
+    for (size_t i = 0; i < busy.gpus.count; i++)
+        if (busy.gpus.items[i].in_kernels > busy.gpus.items[i].in_either ||
+            busy.gpus.items[i].in_either > busy.end - busy.begin)
+            abort();
+    gpu_busy_free(&busy);
+    for (size_t i = 0; i < trace->texts.list.count; i++)
+        if (strlen(short_name(trace->texts.list.items[i], &(struct short_name){0})) >
+            SHORT_NAME_LENGTH)
+            abort();
+}
+
 int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     static struct gpu_patterns *patterns; /* compiling them takes far longer than an input */
@@ -32,17 +51,17 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     char *text = fuzz_copy(data, size);
     int result = gpu_read_system(&trace, text, &error);
     for (char *at = text, *end; !result && at < text + size; at = end + 1) {
-        if (!(end = memchr(at, '\f', size - (size_t)(at - text))))
+        if (!strcmp(text, "SQLite format 3") ||
+            !(end = memchr(at, '\f', size - (size_t)(at - text))))
             end = text + size;
-        FILE *in = end > at ? fmemopen(at, (size_t)(end - at), "r") : NULL;
-        if (in) {
-            result = gpu_read_stream(&trace, in, "7_kernel_trace.csv", &error);
-            fclose(in);
-        }
+        const char *path = fuzz_write(*at == '{' ? "7_results.json" : "7_kernel_trace.csv", at,
+                                      (size_t)(end - at));
+        result = gpu_read_descriptor(&trace, open(path, O_RDONLY | O_CLOEXEC), path, &error);
     }
     if (!result && gpu_finish(&trace, &error) == 0) {
         for (enum gpu_kind kind = 0; kind < GPU_N_KINDS; kind++)
             check(&trace, kind);
+        check_busy(&trace);
         for (size_t i = 0; i < trace.flows.count; i++)
             if (trace.flows.items[i].from.time > trace.flows.items[i].to.time)
                 abort();
