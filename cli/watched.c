@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <math.h>
 #include <pwd.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #include "base/array.h"
+#include "base/clock.h"
 #include "base/spawn.h"
 #include "base/text.h"
 #include "cli/cli.h"
@@ -172,6 +174,10 @@ static bool reap(struct watched *watched, struct rusage *sum)
         timeradd(&sum->ru_utime, &used.ru_utime, &sum->ru_utime);
         timeradd(&sum->ru_stime, &used.ru_stime, &sum->ru_stime);
         sum->ru_maxrss = used.ru_maxrss > sum->ru_maxrss ? used.ru_maxrss : sum->ru_maxrss;
+        sum->ru_minflt += used.ru_minflt;
+        sum->ru_majflt += used.ru_majflt;
+        sum->ru_nvcsw += used.ru_nvcsw;
+        sum->ru_nivcsw += used.ru_nivcsw;
         if (pid == watched->child) {
             watched->wait_status = status;
             ended = true;
@@ -192,6 +198,55 @@ static void await_command(struct watched *watched, struct rusage *used)
     }
 }
 
+/* The kernel adds a child's I/O to that of the process that reaps it, but not to any thread's.
+ * rchar: 3980 */
+static void count_io(struct command_cost *cost)
+{
+    static const char *const labels[] = {
+        "rchar: ", "\nwchar: ", "\nsyscr: ", "\nsyscw: ", "\nread_bytes: ", "\nwrite_bytes: "};
+    double *const counts[] = {&cost->read_bytes,         &cost->written_bytes,
+                              &cost->read_calls,         &cost->write_calls,
+                              &cost->storage_read_bytes, &cost->storage_written_bytes};
+    char texts[2][512] = {0};
+    int fds[] = {open("/proc/self/io", O_RDONLY | O_CLOEXEC),
+                 open("/proc/thread-self/io", O_RDONLY | O_CLOEXEC)};
+    ssize_t first_size = read(fds[0], texts[0], sizeof texts[0] - 1);
+    bool is_read = first_size > 0 && read(fds[1], texts[1], sizeof texts[1] - 1) > 0;
+    for (size_t i = 0; i < COUNT_OF(labels); i++) {
+        const char *all = strstr(texts[0], labels[i]), *own = strstr(texts[1], labels[i]);
+        *counts[i] = is_read && all && own ? strtod(all + strlen(labels[i]), NULL) -
+                                                 strtod(own + strlen(labels[i]), NULL)
+                                           : NAN;
+    }
+    cost->read_bytes += (double)first_size; /* the thread's count has that read in it */
+    cost->read_calls++;
+    close(fds[0]);
+    close(fds[1]);
+}
+
+/* A shell that has executed us may have reaped others before. */
+static struct command_cost cost_of(const struct rusage *used, int64_t elapsed,
+                                   const struct command_cost *before)
+{
+    struct command_cost cost = {
+        .elapsed = (double)elapsed / 1e9,
+        .user_time = (double)used->ru_utime.tv_sec + (double)used->ru_utime.tv_usec / 1e6,
+        .system_time = (double)used->ru_stime.tv_sec + (double)used->ru_stime.tv_usec / 1e6,
+        .largest_process = 1024 * (double)used->ru_maxrss,
+        .minor_faults = (double)used->ru_minflt,
+        .major_faults = (double)used->ru_majflt,
+        .voluntary_switches = (double)used->ru_nvcsw,
+        .involuntary_switches = (double)used->ru_nivcsw};
+    count_io(&cost);
+    cost.read_bytes -= before->read_bytes;
+    cost.written_bytes -= before->written_bytes;
+    cost.read_calls -= before->read_calls;
+    cost.write_calls -= before->write_calls;
+    cost.storage_read_bytes -= before->storage_read_bytes;
+    cost.storage_written_bytes -= before->storage_written_bytes;
+    return cost;
+}
+
 int watched_run(struct watched *watched)
 {
     static const int signals[] = {SIGCHLD, SIGHUP,  SIGINT,  SIGQUIT, SIGTERM,
@@ -207,6 +262,9 @@ int watched_run(struct watched *watched)
         return status;
     watched->channel = -1;
     status = start_sampler(watched);
+    struct command_cost before = {0};
+    count_io(&before);
+    int64_t began = clock_monotonic();
     if (!status)
         send(watched->gate, "", 1, MSG_NOSIGNAL);
     close(watched->gate);
@@ -215,6 +273,7 @@ int watched_run(struct watched *watched)
     } else {
         struct rusage used = {0};
         await_command(watched, &used);
+        watched->cost = cost_of(&used, clock_monotonic() - began, &before);
         send_end(watched, &used);
     }
     /* This ends the job even if that packet could not be made. */

@@ -6,6 +6,8 @@
 #include <signal.h>
 #include <sys/types.h>
 
+#include "render/job/command_cost.h"
+
 struct watched {
     char **command;
     const char *job, *spool, *interval;
@@ -15,6 +17,7 @@ struct watched {
     int channel; /* to the sampler */
     sigset_t passed_on, old_mask;
     int wait_status;
+    struct command_cost cost;
 };
 
 /* Returns once the command and the sampler have ended. After a failure the command never ran. */

@@ -22,6 +22,7 @@ render_librender_la_SOURCES += render/job/seff.c
 render_librender_la_SOURCES += render/job/report.c render/job/report.h
 render_librender_la_SOURCES += render/job/requests.c
 render_librender_la_SOURCES += render/job/steps.c render/job/steps.h render/job/steps_json.c
+render_librender_la_SOURCES += render/job/command_cost.c render/job/command_cost.h
 render_librender_la_SOURCES += render/job/text.c
 render_librender_la_SOURCES += render/job/words.c render/job/words.h
 render_librender_la_SOURCES += render/tables/audit.c

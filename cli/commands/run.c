@@ -18,7 +18,8 @@ static void report(const struct invocation *invocation, const struct watched *wa
         return;
     }
     struct report_options options = {.format = invocation->format,
-                                     .verbose = cli_option(invocation, "verbose")};
+                                     .verbose = cli_option(invocation, "verbose"),
+                                     .cost = &watched->cost};
     if (cli_find_run(archive, watched->job, &run) == 0)
         cli_status(job_write(stderr, run, &options, &cli_messages, &error), &error);
     js_run_unref(run);

@@ -88,6 +88,8 @@ int job_write(FILE *out, struct js_run *run, const struct report_options *option
         job_json_heading(&json, run, summary);
         job_json_summary(&json, run, summary);
         job_json_comparison(&json, comparison);
+        if (options->cost)
+            command_cost_write_json(&json, options->cost);
         json_close(&json, '}');
     } else if (options->format == FORMAT_CSV) {
         if (pruned)
@@ -99,6 +101,8 @@ int job_write(FILE *out, struct js_run *run, const struct report_options *option
         job_write_text(out, run, summary, comparison, options);
         if (options->with_array_from && job_is_task(run))
             write_array_of(out, options->with_array_from, run, messages);
+        if (options->cost)
+            command_cost_write_text(out, options->cost);
     }
     js_comparison_free(comparison);
     js_summary_free(summary);

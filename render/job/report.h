@@ -5,6 +5,7 @@
 #include "render/format/json.h"
 #include "render/format/screen.h"
 #include "render/format/table.h"
+#include "render/job/command_cost.h"
 #include "render/job/facts.h"
 
 struct report_options {
@@ -14,6 +15,7 @@ struct report_options {
     bool wait_ran_out;    /* the caller gave up waiting for job_has_arrived */
     /* If it is set, the text of a task ends with its whole array, which job_write finds there. */
     struct js_archive *with_array_from;
+    const struct command_cost *cost; /* of a command that was just run, or NULL */
 };
 
 /* Summarizes the run and writes its report. */

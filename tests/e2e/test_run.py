@@ -449,3 +449,18 @@ def test_the_whole_hosts_figures_say_that_they_are_shared(jobstats):
     assert not shared & {"cpu_usage", "memory_peak"}
     for name in "disk_traffic", "ethernet_traffic", "core_imbalance":
         assert name in shared or report[name]["value"] is None
+
+
+def test_it_counts_what_time_does(jobstats, tmp_path):
+    script = (
+        "dd if=/dev/zero of=out bs=1M count=30 status=none; exec " + sys.executable + ' -c "$0"'
+    )
+    python = BUSY.format(0.2) + "\nblock = b'x' * (40 << 20)\nfor _ in range(50): time.sleep(1e-4)"
+    done = jobstats("run", "--format=json", "sh", "-c", script, python, cwd=tmp_path)
+    cost = json.loads(done.stderr.splitlines()[-1])["command"]
+    assert 0.2 <= cost["cpu_time"] <= cost["elapsed"] + EXITS
+    assert cost["cpu_time"] == pytest.approx(cost["user_time"] + cost["system_time"])
+    assert (cost["written_bytes"], cost["write_calls"]) == (30 * MIB, 30)
+    assert 30 * MIB < cost["read_bytes"] < 35 * MIB and cost["largest_process"] > 40 * MIB
+    assert cost["minor_faults"] > 256 and cost["voluntary_switches"] >= 25
+    assert "Written          5 B in 1 call;" in jobstats("run", "echo", "data").stderr
