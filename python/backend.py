@@ -30,6 +30,8 @@ Requires-Python: >=3.9
 Requires-Dist: numpy>=1.21
 Provides-Extra: pandas
 Requires-Dist: pandas; extra == "pandas"
+Provides-Extra: xarray
+Requires-Dist: xarray; extra == "xarray"
 Provides-Extra: plot
 Requires-Dist: matplotlib; extra == "plot"
 """

@@ -6,13 +6,14 @@ import os
 from collections.abc import Iterable, Iterator
 from typing import Any, Literal, Union
 
+from . import _overview
 from ._errors import invalid
 from ._job import Job
 from ._library import Handle, call, encode, lib
 from ._live import LiveRun, check_alignment, warn_of_losses
-from ._nodes import read_nodes
+from ._nodes import FIGURES, read_nodes
 from ._source import Json
-from ._usage import usage_rows
+from ._usage import usage_columns, usage_rows
 
 Path = Union[str, "os.PathLike[str]"]
 Align = Literal["linear", "nearest", "none"]
@@ -71,6 +72,8 @@ class Archive:
         """The latest run of a job, its Nth as "ID@N", or "JOB.STEP", "array:ID" or "host:NAME".
 
         The last is the whole node from `since` to `until`, by default for the last 24 hours.
+
+        >>> archive.job("1835740").metrics["cpu_usage"]
         """
         period = [None if time is None else encode(_text(time)) for time in (since, until)]
         if period != [None, None] and not str(id).startswith("host:"):
@@ -98,7 +101,10 @@ class Archive:
         limit: int | None = None,
         align: Align = "linear",
     ) -> Iterator[Job]:
-        """The runs that pass every filter. The filters are those of `jobstats list`."""
+        """The runs that pass every filter. The filters are those of `jobstats list`.
+
+        >>> [job.id for job in archive.jobs(where="cpu_usage < 0.5", limit=10)]
+        """
         filters: dict[str, object] = {
             "since": since,
             "until": until,
@@ -113,6 +119,19 @@ class Archive:
         call(lib.js_archive_list, archive, _pairs(filters.items()), runs)
         return self._each(archive, runs, align)
 
+    def jobs_frame(self, **filters: object) -> Any:
+        """A pandas.DataFrame with a row for each run that jobs() would give, from the index.
+
+        It has the scheduler's facts, and a column of float64 for each metric, with NaN for
+        unknown. `findings` names the rules that hold, and `inexact` the metrics that are bounds
+        or estimates, as in "flops:upper".
+
+        >>> archive.jobs_frame(where="nodes > 1").groupby("user").cpu_usage.mean()
+        """
+        archive, runs = self._opened("none"), Handle(lib.js_list_free)
+        call(lib.js_archive_list, archive, _pairs([("summaries", "brief"), *filters.items()]), runs)
+        return _overview.jobs_frame(archive, runs)
+
     def _each(self, archive: Handle, runs: Handle, align: str) -> Iterator[Job]:
         while call(lib.js_list_next, runs, run := Handle(lib.js_run_unref)):
             yield Job(LiveRun(archive, run, align, self._threads))
@@ -123,26 +142,52 @@ class Archive:
 
         The filters are those of jobs(), but `sort` names a key or column, and `limit` counts rows.
 
-        >>> archive.usage(["account", "month"], clip=True, since="2026-01-01")
+        >>> archive.usage(["account", "month"], clip=True, since="2013-01-01")
         """
+        return usage_rows(self._usage(by, clip, filters))
+
+    def usage_frame(self, by: Words = "user", *, clip: bool = False, **filters: object) -> Any:
+        """What usage() gives, as a pandas.DataFrame.
+
+        >>> archive.usage_frame("account", since="2013-01-01").set_index("account").core_hours
+        """
+        usage = self._usage(by, clip, filters)
+        return _overview.usage_frame(usage_rows(usage), *usage_columns(usage))
+
+    def _usage(self, by: Words, clip: bool, filters: dict[str, object]) -> Handle:
         usage, pairs = Handle(lib.js_usage_free), _pairs([("clip", clip), *filters.items()])
         call(lib.js_archive_usage, self._opened("none"), pairs, encode(_text(by)), usage)
         warn_of_losses(lib.js_usage_problem, usage)
-        return usage_rows(usage)
+        return usage
 
     def nodes(
         self, *, since: Time | None = None, until: Time | None = None, host: Words | None = None
     ) -> list[dict[str, Any]]:
         """Every node, as in `jobstats nodes --format json`. The period is that of the jobs in
-        which slow nodes are looked for."""
+        which slow nodes are looked for.
+
+        >>> [node["host"] for node in archive.nodes() if node["silent"]]
+        """
         options = _pairs([("since", since), ("until", until), ("host", host)])
         nodes = Handle(lib.js_nodes_free)
         call(lib.js_archive_nodes, self._opened("linear"), options, nodes)
         warn_of_losses(lib.js_nodes_problem, nodes)
         return read_nodes(nodes)
 
+    def nodes_frame(
+        self, *, since: Time | None = None, until: Time | None = None, host: Words | None = None
+    ) -> Any:
+        """What nodes() gives, as a pandas.DataFrame. Jobs and evidence become text.
+
+        >>> archive.nodes_frame().query("silent or slow")
+        """
+        return _overview.nodes_frame(self.nodes(since=since, until=until, host=host), FIGURES)
+
     def close(self) -> None:
-        """Lets go of it. It is freed once its jobs and their arrays are gone too."""
+        """Lets go of it. It is freed once its jobs and their arrays are gone too.
+
+        >>> archive.close()
+        """
         self._handle = None
 
     def __enter__(self) -> Archive:
@@ -169,6 +214,8 @@ def open(
 
     `accounting` adds files of the scheduler's, or "sacct". Other options are those of
     js_archive_open, such as config, index and accounting_columns.
+
+    >>> archive = jobstats.open("/path/to/archive")
     """
     location = (os.environ.get("JOBSTATS_ARCHIVE") or None) if path is None else os.fsdecode(path)
     if location == "":

@@ -12,13 +12,14 @@ import numpy
 from ._errors import Error, invalid
 from ._frame import optional
 from ._report import Metric, printable
-from ._source import all_seconds
+from ._source import Rows, all_seconds
 from ._table import Floats, Table
 
 if TYPE_CHECKING:
     from ._job import Job
 
 MOST_IN_LEGEND = 12
+MOST_ROW_LABELS = 24
 BOUND_WORDS = {"lower": "at least ", "upper": "at most ", "estimate": "about "}
 
 
@@ -127,12 +128,26 @@ def plot_key(job: Job, tables: Iterable[Table], key: str, ax: Any) -> Any:
         if entry.is_event:
             values, unit = table.rate(key), f"{entry.unit or 1}/s"
         else:
-            values = numpy.where(table.states[:, column], table.values[:, column], numpy.nan)
-            unit = entry.unit or ""
+            values, unit = table.floats(key), entry.unit or ""
         if count == 1:
             ax = _axes(job, ax, f"{table.type} {key}", unit)
         total = numpy.where(numpy.isnan(values).all(0), numpy.nan, numpy.nansum(values, 0))
         _draw(job, ax, all_seconds(table.times_ns), total, table.host)
     if count <= MOST_IN_LEGEND:
         ax.legend()
+    return ax
+
+
+def heat_map(job: Job, name: str, rows: Rows, ax: Any) -> Any:
+    if numpy.isnan(rows.values).all():
+        raise invalid(f"{name} of job {job.id} is unknown: {job.metrics[name].reason}")
+    ax = _axes(job, ax, "", "")
+    hours, count = (rows.times - job.start_time) / 3600, len(rows.labels)
+    values = numpy.ma.masked_invalid(rows.values)  # type: ignore[no-untyped-call]
+    top = 1 if rows.unit == "ratio" else None
+    mesh = ax.pcolormesh(hours, numpy.arange(count + 1) - 0.5, values, vmin=0, vmax=top)
+    ticks = range(0, count, -(-count // MOST_ROW_LABELS))
+    ax.set_yticks(ticks, [_plain(rows.labels[row]) for row in ticks])
+    ax.set_ylim(count - 0.5, -0.5)
+    ax.figure.colorbar(mesh, ax=ax, label=_plain(f"{name} ({rows.unit})" if rows.unit else name))
     return ax

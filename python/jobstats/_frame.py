@@ -21,7 +21,7 @@ def optional(module: str) -> Any:
         raise ImportError(f"this needs {module.partition('.')[0]}: {error}") from None
 
 
-def long_frame(tables: Iterable[Table], key: str | None, rate: bool) -> Any:
+def long_frame(tables: Iterable[Table], key: str | None, rate: bool, floats: bool) -> Any:
     pandas = optional("pandas")
     names: dict[str, dict[str, int]] = {label: {} for label in LABELS}
     kinds = {"time": "i8", **dict.fromkeys(LABELS, "i4"), "value": "f8" if rate else "u8"}
@@ -53,5 +53,9 @@ def long_frame(tables: Iterable[Table], key: str | None, rate: bool) -> Any:
     for label in LABELS:
         frame[label] = pandas.Categorical.from_codes(whole[label], list(names[label]))
     value = whole["value"]
-    frame["value"] = value if rate else pandas.arrays.IntegerArray(value, whole["state"] == 0)
+    if floats and not rate:
+        value = numpy.where(whole["state"], value, numpy.nan)
+    frame["value"] = (
+        value if rate or floats else pandas.arrays.IntegerArray(value, whole["state"] == 0)
+    )
     return pandas.DataFrame(frame)

@@ -81,22 +81,34 @@ class Host:
         return all_seconds(self._source.times_ns())
 
     def table(self, type_name: str) -> Table:
-        """All devices of a type in one array, with their states and totals."""
+        """All devices of a type in one array, with their states and totals.
+
+        >>> host.table("cpu").totals().total
+        """
         return self._source.table(type_name)
 
     def get_stats(self, type_name: str, dev_name: str | int, key_name: str) -> Values:
-        """One column."""
+        """One column.
+
+        >>> host.get_stats("cpu", 0, "user")
+        """
         table = self.table(type_name)
         at = table.device_index(device_name(dev_name)), table.key_index(key_name)
         return masked_if_absent(table.values[at], table.states[at])
 
     def present(self, type_name: str, dev_name: str | int) -> NDArray[numpy.bool_]:
-        """Which values of stats[type][device] are there."""
+        """Which values of stats[type][device] are there.
+
+        >>> host.present("cpu", 0).all()
+        """
         index = self.table(type_name).device_index(device_name(dev_name))
         return numpy.array(self.stats[type_name]._states[index].T, bool)
 
     def rate(self, type_name: str, key_name: str) -> Floats:
-        """A counter's rates per second: device x interval, NaN where unknown."""
+        """A counter's rates per second: device x interval, NaN where unknown.
+
+        >>> host.rate("cpu", "user").sum(axis=0)
+        """
         return self.table(type_name).rate(key_name)
 
     def __repr__(self) -> str:

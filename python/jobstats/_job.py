@@ -11,13 +11,13 @@ from typing import Any, TypeVar
 
 import numpy
 
-from . import _display, _frame
+from . import _display, _frame, _labelled
 from ._columns import Columns
-from ._errors import DataWarning, Error, NotFound, error_for, not_found
+from ._errors import DataWarning, Error, NotFound, error_for, invalid, not_found
 from ._host import Host, device_name
 from ._report import Finding, Metric
 from ._schema import Names, Schema, SchemaEntry
-from ._source import History, HostSource, Json, RunSource, all_seconds
+from ._source import History, HostSource, Json, Rows, RunSource, all_seconds
 from ._table import Floats, Table, Values
 
 Result = TypeVar("Result")
@@ -87,26 +87,32 @@ class Job:
 
     @property
     def user(self) -> str | None:
+        """Whose it is."""
         return self.acct.get("user")
 
     @property
     def account(self) -> str | None:
+        """What it was charged to."""
         return self.acct.get("account")
 
     @property
     def partition(self) -> str | None:
+        """Its queue."""
         return self.acct.get("partition")
 
     @property
     def cluster(self) -> str | None:
+        """Where it ran."""
         return self.acct.get("cluster")
 
     @property
     def name(self) -> str | None:
+        """What its user called it."""
         return self.acct.get("name")
 
     @property
     def state(self) -> str | None:
+        """The scheduler's word for how it ended, such as COMPLETED."""
         return self.acct.get("state")
 
     @property
@@ -116,6 +122,10 @@ class Job:
 
     @cached_property
     def hosts(self) -> Hosts:
+        """By short or full name.
+
+        >>> job.hosts["c414-901"].stats["cpu"]["0"]
+        """
         return Hosts(self._source, self._columns)
 
     @cached_property
@@ -125,10 +135,18 @@ class Job:
 
     @cached_property
     def metrics(self) -> dict[str, Metric]:
+        """The figures of the whole job, by name.
+
+        >>> job.metrics["cpu_usage"] > 0.5
+        """
         return {name: Metric(one) for name, one in self._source.report("metrics").items()}
 
     @cached_property
     def findings(self) -> list[Finding]:
+        """What is wrong with it, causes first.
+
+        >>> [finding.advice for finding in job.findings]
+        """
         return [Finding(one) for one in self._source.report("findings")]
 
     @property
@@ -138,6 +156,7 @@ class Job:
 
     @property
     def marks(self) -> list[Json]:
+        """The labels that it gave to moments of its run."""
         return list(self._source.report("marks"))
 
     @property
@@ -147,6 +166,7 @@ class Job:
 
     @property
     def ranks(self) -> list[Json]:
+        """What each rank of each step did."""
         return list(self._source.report("ranks"))
 
     @property
@@ -161,6 +181,7 @@ class Job:
 
     @property
     def application(self) -> str | None:
+        """The site's name for its program."""
         return self._source.report("application") or None
 
     @property
@@ -180,22 +201,52 @@ class Job:
 
     @property
     def failed_tasks(self) -> list[Json] | None:
+        """The first thousand."""
         return self._of_array().get("failed_tasks")
 
     @property
     def outlying_tasks(self) -> list[Json] | None:
+        """Those that stand out in time, CPU usage or memory."""
         return self._of_array().get("outlying_tasks")
 
     def _of_array(self) -> Json:
         return dict(self._source.report("array")) if self.id.startswith("array:") else {}
 
     def compare(self) -> Json:
-        """Whether it was slower than the user's earlier runs of that name and size, and how."""
+        """Whether it was slower than the user's earlier runs of that name and size, and how.
+
+        >>> job.compare()["slower"]
+        """
         return self._source.compare()
 
     def history(self, metric: str) -> History:
-        """A metric of the whole job over time: (times, a value an interval, unit)."""
+        """A metric of the whole job over time: (times, a value an interval, unit).
+
+        >>> times, values, unit = job.history("cpu_usage")
+        """
         return self._source.history(metric)
+
+    @cached_property
+    def host_metrics(self) -> dict[str, dict[str, float]]:
+        """Each host's value of each metric, or NaN. They outlast pruning.
+
+        >>> pandas.DataFrame(job.host_metrics).T.cpu_usage
+        """
+        return self._source.host_metrics()
+
+    def host_history(self, metric: str) -> Rows:
+        """A metric of each host over time: (times, host x interval, unit, the hosts).
+
+        >>> job.host_history("cpu_usage").values.mean(axis=1)
+        """
+        return self._source.host_histories([metric])[metric]
+
+    def core_usage(self) -> Rows:
+        """How busy each of the job's CPUs was: (times, CPU x interval, "ratio", "HOST:CPU"s).
+
+        >>> times, usage, _, cpus = job.core_usage()
+        """
+        return self._source.core_usage()
 
     def _sweep(
         self, work: Callable[[HostSource], Result], type_name: str | None, hosts: list[Host]
@@ -255,7 +306,10 @@ class Job:
             self._devices[name] = naturally(devices[name])
 
     def get_schema(self, type_name: str) -> Schema:
-        """The columns of a type's arrays, on every host."""
+        """The columns of a type's arrays, on every host.
+
+        >>> job.get_schema("cpu")["user"].index
+        """
         if type_name not in self._schemas:
             self._survey(self._tables(type_name))
         return self._schemas[type_name]
@@ -267,7 +321,10 @@ class Job:
         return dict(sorted(self._schemas.items()))
 
     def devices(self, type_name: str) -> list[str]:
-        """That any host has, in the order of rate()'s second axis."""
+        """That any host has, in the order of rate()'s second axis.
+
+        >>> job.devices("cpu")
+        """
         self.get_schema(type_name)
         return list(self._devices[type_name])
 
@@ -275,6 +332,8 @@ class Job:
         """A counter's rates per second: host x device x interval, NaN where absent.
 
         The axes follow `hosts`, `devices(type_name)` and `times[:-1]`.
+
+        >>> job.rate("cpu", "user").sum(axis=1)
         """
         n_intervals = len(self._source.times_ns()[1:])
         parts = {}
@@ -294,7 +353,10 @@ class Job:
         return rates
 
     def get_stats(self, type_name: str, dev_name: str | int, key_name: str) -> dict[str, Values]:
-        """One column from each host that has it."""
+        """One column from each host that has it.
+
+        >>> job.get_stats("cpu", 0, "user")
+        """
         columns, message = {}, None
         for name, host in self.hosts.items():
             try:
@@ -314,6 +376,8 @@ class Job:
         """The sum over hosts and devices (time x key), and how many of each it covers.
 
         An absent counter adds its last value, and an absent gauge nothing.
+
+        >>> total, n_hosts, n_devices = job.aggregate_stats("cpu")
         """
         n_times = len(self._source.times_ns())
         schema = self.get_schema(type_name)
@@ -340,18 +404,82 @@ class Job:
         return numpy.ascontiguousarray(total.T), n_hosts, n_devices
 
     def to_dataframe(
-        self, type_name: str | None = None, key_name: str | None = None, *, rate: bool = False
+        self,
+        type_name: str | None = None,
+        key_name: str | None = None,
+        *,
+        rate: bool = False,
+        floats: bool = False,
     ) -> Any:
         """A pandas.DataFrame with the columns time, host, type, device, key and value.
 
-        With `rate`, it holds counters' rates per second instead of values.
+        With `rate`, it holds counters' rates per second instead of values. Values are unsigned, so
+        diff() of one that falls gives 1.8e19. With `floats` they are float64, and it is negative.
+
+        >>> job.to_dataframe("mem", "MemUsed", floats=True).groupby(["host", "device"]).value.diff()
         """
         if key_name is not None and type_name is None:
             raise TypeError("a key needs its type")
-        return _frame.long_frame(self._tables(type_name, key_name), key_name, rate)
+        return _frame.long_frame(self._tables(type_name, key_name), key_name, rate, floats)
+
+    def to_xarray(
+        self, type_name: str | None = None, keys: Iterable[str] | None = None, *, rate: bool = False
+    ) -> Any:
+        """An xarray.Dataset with a variable of host x device x time for each key, or for all.
+
+        Values are float64, with NaN where absent, and each variable has its "units". With `rate`
+        they are counters' rates per second, for the interval that starts at each time. With no
+        type, `keys` are metrics, and each is host x time.
+
+        >>> job.to_xarray("cpu", ["user", "system"], rate=True).sum("device")
+        >>> job.to_xarray(keys=["flops", "cpu_usage"])
+        """
+        _frame.optional("xarray")
+        if self.align == "none" and len(self.hosts) > 1:
+            raise invalid('the hosts have no times in common under align="none"')
+        dataset = (
+            self._metrics_dataset(_listed(keys))
+            if type_name is None
+            else self._keys_dataset(type_name, _listed(keys), rate)
+        )
+        return dataset.assign_attrs(job=self.id)
+
+    def _metrics_dataset(self, names: list[str]) -> Any:
+        found = self._source.host_histories(names or self._source.history_names())
+        return _labelled.of_metrics(
+            {name: rows for name, rows in found.items() if names or numpy.isfinite(rows[1]).any()},
+            next(iter(found.values())),
+        )
+
+    def _keys_dataset(self, type_name: str, keys: list[str], rate: bool) -> Any:
+        tables = list(self._tables(type_name))
+        self._survey(tables)
+        schema = self._schemas[type_name]
+        # A table knows a key's other spellings.
+        keys = [key if key in schema else tables[0].keys[tables[0].key_index(key)] for key in keys]
+        entries = [schema[key] for key in keys] or [
+            entry for entry in schema.values() if entry.is_event or not rate
+        ]
+        axes = list(self.hosts), self._devices[type_name], self._source.times_ns()
+        return _labelled.of_tables(tables, entries, *axes, rate)
+
+    def heat_map(self, metric: str = "cpu_usage", *, by: str = "host", ax: Any = None) -> Any:
+        """Draws a metric as colours, with a row for each "host", or each "core". Gives the Axes.
+
+        >>> job.heat_map("flops")
+        >>> job.heat_map(by="core")
+        """
+        if by != "host" and (by, metric) != ("core", "cpu_usage"):
+            raise invalid('by must be "host", or for cpu_usage "core"')
+        rows = self.host_history(metric) if by == "host" else self.core_usage()
+        return _display.heat_map(self, metric, rows, ax)
 
     def plot(self, name: str = "cpu_usage", key_name: str | None = None, *, ax: Any = None) -> Any:
-        """Draws a metric, or a type and key host by host, against hours. Gives the Axes."""
+        """Draws a metric, or a type and key host by host, against hours. Gives the Axes.
+
+        >>> job.plot("flops")
+        >>> job.plot("cpu", "user")
+        """
         if key_name is None:
             return _display.plot_metric(self, name, ax)
         return _display.plot_key(self, self._tables(name, key_name), key_name, ax)

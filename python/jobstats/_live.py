@@ -3,22 +3,25 @@
 from __future__ import annotations
 
 import ctypes
+import errno
 import itertools
 import threading
 import warnings
-from collections.abc import Callable
-from typing import Any
+from collections.abc import Callable, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from typing import Any, TypeVar
 
 import numpy
 
 from . import _nodes, _report, _steps
-from ._errors import DataWarning, NotFound, invalid
+from ._errors import DataWarning, NotFound, error_for, invalid
 from ._library import Handle, call, decode, each, encode, lib, view, view_times
 from ._schema import SchemaEntry
-from ._source import History, HostSource, Identity, Json, RunSource, all_seconds, seconds
+from ._source import History, HostSource, Identity, Json, Rows, RunSource, all_seconds, seconds
 from ._structs import CONSTANTS
-from ._table import Nanoseconds, Table, Totals
+from ._table import Floats, Nanoseconds, Table, Totals
 
+Result = TypeVar("Result")
 ALIGNMENTS = {name: CONSTANTS["JS_ALIGN_" + name.upper()] for name in ("linear", "nearest", "none")}
 FACTS = (
     *("user", "account", "partition", "name", "state", "exit_code", "raw_id", "node_list"),
@@ -189,7 +192,9 @@ class LiveRun(RunSource):
         if not self._n_hosts:
             return numpy.zeros(0, numpy.int64)
         # One host keeps its own times under any alignment.
-        align = self._align if self._n_hosts > 1 else ALIGNMENTS["linear"]
+        return self._times_ns(self._align if self._n_hosts > 1 else ALIGNMENTS["linear"])
+
+    def _times_ns(self, align: int) -> Nanoseconds:
         times, count = ctypes.c_void_p(), ctypes.c_size_t()
         call(lib.js_run_times, self._run, align, times, count)
         return view(self._run, times.value, "=i8", count.value)
@@ -217,11 +222,69 @@ class LiveRun(RunSource):
         metrics = each(lib.js_archive_metric, self._archive)
         return [decode(metric.name) for metric in metrics if metric.over_time and self._n_hosts]
 
-    def history(self, metric: str) -> History:
+    def _metric_over_time(self, metric: str) -> tuple[int, str]:
+        """Its index and its unit."""
         index = call(lib.js_archive_find_metric, self._archive, encode(metric))
         definition = lib.js_archive_metric(self._archive, index)[0]
         if not definition.over_time:
             raise invalid(f"{metric} is a figure of the whole run, and has no values over time")
+        return index, decode(definition.unit)
+
+    def _host_names(self) -> list[str]:
+        return [decode(host.name) for host in each(lib.js_run_host, self._run)]
+
+    def host_metrics(self) -> dict[str, dict[str, float]]:
+        summary = Handle(lib.js_summary_free)
+        call(lib.js_run_summarize_briefly, self._run, summary)
+        names = [decode(metric.name) for metric in each(lib.js_archive_metric, self._archive)]
+        return {
+            host: {name: lib.js_summary_host_value(summary, i, h) for i, name in enumerate(names)}
+            for h, host in enumerate(self._host_names())
+        }
+
+    def _of_each_host(self, work: Callable[[Handle, int], Result]) -> tuple[Floats, list[Result]]:
+        """Aligned as the job's history is. `work` gets a host and the number of intervals."""
+        if not self._n_hosts:
+            raise error_for(errno.ENOENT, f"job {self.identity.job} has no samples")
+        linear = ALIGNMENTS["linear"]
+        times = all_seconds(self._times_ns(linear))
+
+        def read(index: int) -> Result:
+            return work(LiveHost(self._run, index, linear)._read(None), len(times[1:]))
+
+        with ThreadPoolExecutor(self.threads) as pool:
+            return times, list(pool.map(read, range(self._n_hosts)))
+
+    def host_histories(self, metrics: Sequence[str]) -> dict[str, Rows]:
+        chosen = {name: self._metric_over_time(name) for name in metrics}
+
+        def work(host: Handle, length: int) -> Floats:
+            rows = numpy.full((len(chosen), length), numpy.nan)
+            for row, (index, _) in zip(rows, chosen.values()):
+                call(lib.js_host_metric, host, index, row.ctypes)
+            return rows
+
+        times, parts = self._of_each_host(work)
+        return {
+            name: Rows(times, values, unit, self._host_names())
+            for (name, (_, unit)), values in zip(chosen.items(), numpy.stack(parts, 1))
+        }
+
+    def core_usage(self) -> Rows:
+        def work(host: Handle, length: int) -> dict[str, Floats]:
+            rows: dict[str, Floats] = {}
+            name, row = ctypes.c_char_p(), numpy.empty(length)
+            while call(lib.js_host_core_usage, host, len(rows), name, row.ctypes):
+                rows[decode(name.value or b"")] = row.copy()
+            return rows
+
+        times, parts = self._of_each_host(work)
+        labels = [f"{host}:{cpu}" for host, rows in zip(self._host_names(), parts) for cpu in rows]
+        values = numpy.array([row for rows in parts for row in rows.values()], float)
+        return Rows(times, values.reshape(len(labels), len(times[1:])), "ratio", labels)
+
+    def history(self, metric: str) -> History:
+        index, unit = self._metric_over_time(metric)
         history = self._history
         if history is None:
             history = Handle(lib.js_history_free)
@@ -229,7 +292,7 @@ class LiveRun(RunSource):
             self._history = history
         times = all_seconds(view_times(lib.js_history_times, history))
         values = view(history, lib.js_history_values(history, index), "=f8", len(times[1:]))
-        return History(times, values, decode(definition.unit))
+        return History(times, values, unit)
 
 
 def typed_facts(facts: Json) -> Json:

@@ -21,8 +21,8 @@ from ._errors import Error, error_for, invalid
 from ._job import Job, naturally
 from ._report import printable
 from ._schema import SchemaEntry
-from ._source import HostSource, Identity, Json
-from ._stored import StoredHost, StoredRun, StoredTable, restore, to_nanoseconds
+from ._source import HostSource, Identity, Json, to_nanoseconds
+from ._stored import StoredHost, StoredRun, StoredTable, restore
 from ._table import Nanoseconds, Table
 
 TACC_PACKAGES = ("", "tacc_stats.", "tacc_stats.pickler.", "pickler.", "hpcperfstats.pickler.")
@@ -219,7 +219,10 @@ def _job(value: Any) -> Job:
 
 
 def load(path: str | os.PathLike[str]) -> Job:
-    """Opens a job that TACC Stats or jobstats pickled. Unlike pickle.load, it runs no code."""
+    """Opens a job that TACC Stats or jobstats pickled. Unlike pickle.load, it runs no code.
+
+    >>> job = jobstats.load("/path/to/pickle")
+    """
     name = os.path.expanduser(path)
     try:
         with open(name, "rb") as file:

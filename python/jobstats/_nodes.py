@@ -9,6 +9,8 @@ from typing import Any
 from ._library import Handle, call, decode, each, lib
 from ._source import Json, seconds
 
+FIGURES = "cpus", "allocated_cpus", "load", "cpu_usage", "memory_used", "gpu_usage"
+
 
 def _number(value: float) -> float | None:
     return value if math.isfinite(value) else None
@@ -37,7 +39,6 @@ def _evidence(evidence: Any) -> Json:
 
 def _node(node: Any) -> Json:
     states = {"silent": node.silent, "slow": node.slow, "busy": node.n_jobs, "idle": True}
-    figures = "cpus", "allocated_cpus", "load", "cpu_usage", "memory_used", "gpu_usage"
     return {
         "host": decode(node.host),
         "cluster": node.cluster and decode(node.cluster),
@@ -49,7 +50,7 @@ def _node(node: Any) -> Json:
         "slow_since": seconds(node.slow_since) or None,
         "jobs": _ids(node.jobs),
         "cpu_model": node.cpu_model and decode(node.cpu_model),
-        **{name: _rounded(getattr(node, name)) for name in figures},
+        **{name: _rounded(getattr(node, name)) for name in FIGURES},
         "evidence": [_evidence(one) for one in each(lib.js_node_evidence, addressof(node))],
     }
 

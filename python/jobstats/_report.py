@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from ctypes import addressof
 from typing import Any
 
@@ -13,8 +13,42 @@ from ._source import Json, seconds
 BOUNDS = (None, "lower", "upper", "estimate")
 
 
+def _as_number(method: str) -> Callable[..., Any]:
+    """A method of float, for a metric. Another metric among its arguments is a number too."""
+
+    def apply(self: Metric, *others: Any) -> Any:
+        numbers = (float(other) if isinstance(other, Metric) else other for other in others)
+        return getattr(float(self), method)(*numbers)
+
+    return apply
+
+
 class Metric(dict[str, Any]):
-    """A figure of the whole job. Its members are attributes too; float() gives NaN if unknown."""
+    """A figure of the whole job. Its members are attributes too.
+
+    In arithmetic, comparisons and formats it is its value, or NaN if that is unknown.
+
+    >>> f"{job.metrics['cpu_usage']:.0%}", job.metrics["memory_peak"] / 2**30
+    """
+
+    __add__, __radd__ = _as_number("__add__"), _as_number("__radd__")
+    __sub__, __rsub__ = _as_number("__sub__"), _as_number("__rsub__")
+    __mul__, __rmul__ = _as_number("__mul__"), _as_number("__rmul__")
+    __truediv__, __rtruediv__ = _as_number("__truediv__"), _as_number("__rtruediv__")
+    __floordiv__, __mod__ = _as_number("__floordiv__"), _as_number("__mod__")
+    __pow__, __round__ = _as_number("__pow__"), _as_number("__round__")
+    __neg__, __abs__, __int__ = _as_number("__neg__"), _as_number("__abs__"), _as_number("__int__")
+    __lt__, __le__ = _as_number("__lt__"), _as_number("__le__")
+    __gt__, __ge__ = _as_number("__gt__"), _as_number("__ge__")
+
+    def __eq__(self, other: object) -> bool:
+        return float(self) == other if isinstance(other, (int, float)) else super().__eq__(other)
+
+    def __ne__(self, other: object) -> bool:
+        return float(self) != other if isinstance(other, (int, float)) else super().__ne__(other)
+
+    def __format__(self, spec: str) -> str:
+        return format(float(self), spec) if spec else str(self)
 
     @property
     def value(self) -> float | None:

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from collections.abc import Sequence
 from typing import Any, NamedTuple
+
+import numpy
+from numpy.typing import NDArray
 
 from ._errors import invalid
 from ._table import Floats, Nanoseconds, Table
 
 Json = dict[str, Any]
+NOT_BY_HOST = "a pickle has only the whole job's metrics; open the archive with jobstats.open"
 
 
 class Identity(NamedTuple):
@@ -27,6 +32,15 @@ class History(NamedTuple):
     times: Floats
     values: Floats
     unit: str
+
+
+class Rows(NamedTuple):
+    """A metric over time, with a row of `values` for each of `labels`: hosts, or HOST:CPU."""
+
+    times: Floats
+    values: Floats
+    unit: str
+    labels: list[str]
 
 
 class HostSource(ABC):
@@ -71,6 +85,15 @@ class RunSource(ABC):
     def compare(self) -> Json:
         raise invalid("a pickle holds no earlier runs; open the archive with jobstats.open")
 
+    def host_metrics(self) -> dict[str, dict[str, float]]:
+        raise invalid(NOT_BY_HOST)
+
+    def host_histories(self, metrics: Sequence[str]) -> dict[str, Rows]:
+        raise invalid(NOT_BY_HOST)
+
+    def core_usage(self) -> Rows:
+        raise invalid(NOT_BY_HOST)
+
     @abstractmethod
     def history_names(self) -> list[str]: ...
 
@@ -86,4 +109,11 @@ def seconds(nanoseconds: int) -> float:
 def all_seconds(times: Nanoseconds) -> Floats:
     # Divided at once, whole seconds would not all come out whole.
     result: Floats = times // 10**9 + times % 10**9 / 1e9
+    return result
+
+
+def to_nanoseconds(times: NDArray[Any]) -> Nanoseconds:
+    whole = times.astype(numpy.int64)
+    micro = numpy.rint((times.astype(float) - whole) * 1e6).astype(numpy.int64)
+    result: Nanoseconds = whole * 10**9 + micro * 1000
     return result

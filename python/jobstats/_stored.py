@@ -15,7 +15,7 @@ from ._errors import invalid, not_found
 from ._job import Job
 from ._live import typed_facts
 from ._schema import SchemaEntry
-from ._source import History, HostSource, Identity, Json, RunSource, all_seconds
+from ._source import History, HostSource, Identity, Json, RunSource, all_seconds, to_nanoseconds
 from ._table import Nanoseconds, States, Table, Totals, Values
 
 FORMAT = 1
@@ -195,13 +195,6 @@ class _Writer:
     def history(self, history: History) -> str:
         self.arrays(to_nanoseconds(history.times), history.values)
         return history.unit
-
-
-def to_nanoseconds(times: NDArray[Any]) -> Nanoseconds:
-    whole = times.astype(numpy.int64)
-    micro = numpy.rint((times.astype(float) - whole) * 1e6).astype(numpy.int64)
-    result: Nanoseconds = whole * 10**9 + micro * 1000
-    return result
 
 
 def save(job: Job) -> tuple[int, list[bytearray], str]:

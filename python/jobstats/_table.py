@@ -41,24 +41,49 @@ class Table(ABC):
 
     @abstractmethod
     def entry(self, index: int) -> SchemaEntry:
-        """What keys[index] means."""
+        """What keys[index] means.
+
+        >>> table.entry(0).unit
+        """
 
     @abstractmethod
     def totals(self) -> Totals:
-        """Each counter's total, and how far it can be trusted."""
+        """Each counter's total, and how far it can be trusted.
+
+        >>> table.totals().total.sum(axis=0)
+        """
 
     def device_index(self, device: str) -> int:
+        """Where a device is on the first axis.
+
+        >>> table.values[table.device_index("0")]
+        """
         if device not in self.devices:
             raise not_found(f"{self.type} on {self.host}", "device", device, self.devices)
         return self.devices.index(device)
 
     def key_index(self, key: str) -> int:
+        """Where a key is on the second axis.
+
+        >>> table.values[:, table.key_index("user")]
+        """
         if key not in self.keys:
             raise not_found(f"{self.type} on {self.host}", "key", key, self.keys)
         return self.keys.index(key)
 
+    def floats(self, key: str) -> Floats:
+        """A key's values as float64, which can be subtracted: device x time, NaN where absent.
+
+        >>> numpy.diff(table.floats("user"))
+        """
+        column = self.key_index(key)
+        return numpy.where(self.states[:, column], self.values[:, column], numpy.nan)
+
     def rate(self, key: str) -> Floats:
-        """A counter's rates per second: device x interval, NaN where unknown."""
+        """A counter's rates per second: device x interval, NaN where unknown.
+
+        >>> table.rate("user").mean(axis=1)
+        """
         column = self.key_index(key)
         if not self.entry(column).is_event:
             raise invalid(f"{self.type} {key} is a gauge, and has no rate")

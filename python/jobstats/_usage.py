@@ -37,9 +37,14 @@ def _figures(row: Any, total: Any) -> Json:
     return {name: None if math.isnan(value) else value for name, value in figures.items()}
 
 
-def usage_rows(usage: Handle) -> list[Json]:
+def usage_columns(usage: Handle) -> tuple[list[str], list[str]]:
+    """Those of the keys, and those of the figures."""
     info, total = lib.js_usage_get_info(usage)[0], lib.js_usage_total(usage)[0]
-    keys = [decode(key) for key in (info.key, info.second_key) if key]
+    return [decode(key) for key in (info.key, info.second_key) if key], [*_figures(total, total)]
+
+
+def usage_rows(usage: Handle) -> list[Json]:
+    keys, total = usage_columns(usage)[0], lib.js_usage_total(usage)[0]
     return [
         {key: name and decode(name) for key, name in zip(keys, (row.name, row.second_name))}
         | _figures(row, total)

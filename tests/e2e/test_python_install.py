@@ -44,6 +44,7 @@ def fits(declared, kind):
     if declared.endswith("*") and declared != "char*":
         return hasattr(kind, "contents") and fits(declared[:-1], kind._type_)
     plain = {"void": None, "int": ctypes.c_int, "size_t": ctypes.c_size_t, "char*": ctypes.c_char_p}
+    plain["double"] = ctypes.c_double
     return plain[declared] is kind if declared in plain else declared == kind.__name__
 
 
@@ -96,7 +97,8 @@ def test_the_notebook(prefix, site_packages, tmp_path, monkeypatch):
     outputs = [output for cell in notebook.cells for output in cell.get("outputs", ())]
     assert "simulated" in notebook.cells[0].source
     assert "median: 2.0 GFLOP/s" in json.dumps(outputs)
-    assert sum("image/png" in output.get("data", ()) for output in outputs) == 2
+    assert sum("image/png" in output.get("data", ()) for output in outputs) == 5
+    assert re.findall(r"([\d.]+) FLOPs a byte", json.dumps(outputs)) == ["4.0", "0.1", "0.5"]
     assert "GFLOP/s" in next(
         o.data["text/html"] for o in outputs if "text/html" in o.get("data", ())
     )
