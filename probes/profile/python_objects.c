@@ -153,7 +153,7 @@ bool python_read_text(struct python_reader *reader, uint64_t address, char out[P
 {
     struct object head;
     struct text_state state;
-    wchar_t units[PYTHON_MAX_TEXT];
+    wchar_t units[PYTHON_MAX_TEXT] = {0};
     if (!read_object(reader, address, TEXT_STATE_AT, 0, &head))
         return false;
     memcpy(&state, head.bytes + TEXT_STATE_AT, sizeof state);

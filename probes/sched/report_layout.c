@@ -55,7 +55,7 @@ static bool fill_next(const struct layout *layout, bool of_thread)
     uint64_t *next = layout->derived;
     struct lookup places = {0};
     ARRAY(uint64_t) later = {0};
-    bool is_whole = true;
+    bool is_whole = ARRAY_RESERVE(later, 1);
     for (size_t row = layout->n_rows; is_whole && row--;) {
         int32_t event = cell(layout, EVENT, row);
         next[row] = times[row];

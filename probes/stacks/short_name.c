@@ -55,6 +55,7 @@ const char *short_name(const char *name, struct short_name *out)
     char folded[LONGEST];
     if (strlen(name) <= SHORT_NAME_LENGTH)
         return name;
+    memset(folded, 0, sizeof folded);
     const char *rest = folded;
     for (int depth = DEEPEST; depth >= 0; depth--) {
         const char *after_type = fold(name, depth, folded);
