@@ -189,7 +189,8 @@ int gpu_csv_take_nsys(struct gpu_parser *parser, struct gpu_csv *csv)
     return set_columns(parser, csv, true) < 0 ? -E2BIG : 1;
 }
 
-/* Only its name says what a file of statistics is about. Those of whole domains are left out. */
+/* Only its name says what a file of statistics is about. Those of whole domains, and of the CPU's
+ * work, are left out. */
 static enum gpu_kind kind_in_name(const char *path)
 {
     static const struct {
@@ -199,7 +200,9 @@ static enum gpu_kind kind_in_name(const char *path)
                  {"hsa_stats", GPU_HSA},        {"hsa_api_stats", GPU_HSA},
                  {"copy_stats", GPU_COPY},      {"roctx_stats", GPU_RANGE},
                  {"marker_stats", GPU_RANGE},   {"marker_api_stats", GPU_RANGE},
-                 {"domain_stats", GPU_N_KINDS}, {"osrt_sum", GPU_N_KINDS}};
+                 {"domain_stats", GPU_N_KINDS}, {"osrt_sum", GPU_N_KINDS},
+                 {"openmp_sum", GPU_N_KINDS},   {"mpi_event_sum", GPU_N_KINDS},
+                 {"syscall_sum", GPU_N_KINDS}};
     for (size_t i = 0; i < COUNT_OF(words); i++)
         if (strcasestr(basename(path), words[i].word))
             return words[i].kind;
@@ -209,7 +212,7 @@ static enum gpu_kind kind_in_name(const char *path)
 /* nsys's columns tell. */
 static enum gpu_kind kind_of_totals(const struct gpu_parser *parser, const struct gpu_csv *csv)
 {
-    enum gpu_kind kind = kind_in_name(parser->file);
+    enum gpu_kind kind = kind_in_name(parser->report ? parser->report : parser->file);
     return kind != GPU_DISPATCH          ? kind
            : csv->places[ROLE_API_CALLS] ? GPU_HIP
            : csv->places[ROLE_RANGE]     ? GPU_RANGE
@@ -219,17 +222,17 @@ static enum gpu_kind kind_of_totals(const struct gpu_parser *parser, const struc
 
 int gpu_csv_take_total(struct gpu_parser *parser, struct gpu_csv *csv)
 {
+    struct gpu_total total = {.least = UINT64_MAX};
+    if (!need_number(parser, csv->places[ROLE_CALLS] ? ROLE_CALLS : ROLE_API_CALLS, &total.calls))
+        return 0;
     if (csv->places[ROLE_CATEGORY])
         gpu_note(parser->trace,
                  "rows are left out, since their summary mixes kinds; use cuda_gpu_kern_sum",
                  parser->file, parser->line, csv->cells.items[csv->name_place - 1]);
     if (csv->places[ROLE_CATEGORY] || !csv->places[ROLE_TOTAL]) /* the latter gives sizes */
         return 1;
-    struct gpu_total total = {.least = UINT64_MAX};
     const char *name = gpu_csv_cell_at(csv, csv->name_place - 1);
-    if (!name || text_equal(name, "Total") ||
-        !need_number(parser, csv->places[ROLE_CALLS] ? ROLE_CALLS : ROLE_API_CALLS, &total.calls) ||
-        !need_number(parser, ROLE_TOTAL, &total.total) ||
+    if (!name || text_equal(name, "Total") || !need_number(parser, ROLE_TOTAL, &total.total) ||
         !read_number(parser, ROLE_LEAST, &total.least) ||
         !read_number(parser, ROLE_MOST, &total.most))
         return 0;

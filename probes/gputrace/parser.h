@@ -8,6 +8,7 @@
 struct gpu_parser {
     struct gpu_trace *trace;
     const char *file;
+    const char *report; /* the line in which nsys stats last said what follows, or NULL */
     uint64_t line;
     struct gpu_record record;
     struct gpu_csv *csv; /* after a CSV header */

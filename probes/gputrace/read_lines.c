@@ -97,6 +97,10 @@ static int take_line(struct gpu_parser *parser, char *line, bool was_cut)
         line[--length] = '\0';
     if (!line[strspn(line, parser->csv ? " \t,;\"" : " \t")])
         return 0;
+    if (text_starts(line, "Processing [") && text_ends(line, ".py]...")) {
+        parser->report = gpu_text(trace, gpu_intern(trace, line));
+        return 0;
+    }
     int taken = parser->csv ? gpu_take_row(parser, line) : gpu_take_text(parser, line, length);
     trace->n_records += taken > 0;
     /* The tools end each line of text, and the last number of one that was cut may be too short. */

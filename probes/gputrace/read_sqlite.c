@@ -50,12 +50,15 @@ static int read_rows(struct database *database, sqlite3_stmt *statement)
 
 static int read_table(struct database *database, const struct gpu_layout *layout)
 {
-    const char *titles[GPU_MAX_LAYOUT], *columns = "", *from = layout->values[0];
-    size_t count = 0;
-    int code = try_column(database, "1", from);
+    const char *titles[GPU_MAX_LAYOUT], *columns = "", *from = NULL;
+    size_t count = 0, i = 0;
+    int code = SQLITE_ERROR;
+    for (; i < layout->count && text_equal(layout->titles[i], "from"); i++)
+        if (code == SQLITE_ERROR)
+            code = try_column(database, "1", from = layout->values[i]);
     if (code != SQLITE_OK)
         return code == SQLITE_ERROR ? SQLITE_OK : code;
-    for (size_t i = 1; i < layout->count; i++) {
+    for (; i < layout->count; i++) {
         if ((count && text_equal(titles[count - 1], layout->titles[i])) ||
             (code = try_column(database, layout->values[i], from)) == SQLITE_ERROR)
             continue;

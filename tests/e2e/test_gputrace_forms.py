@@ -1,5 +1,6 @@
 """jobstats gputrace: databases, JSON, summaries and gzip, and how busy each GPU was."""
 
+import csv
 import gzip
 import json
 import sqlite3
@@ -159,6 +160,42 @@ def test_one_run_in_each_form(jobstats, tmp_path, name):
     assert name in jobstats("gputrace", path, status=1).stderr
 
 
+def test_the_counters_of_two_passes_in_rocpd_join(jobstats, tmp_path):
+    for pid, counters in (7, {"WAVES": 2.0**53, "BUSY": 0.5}), (8, {"READS": 3.0}):
+        with sqlite3.connect(tmp_path / f"{pid}_results.db") as database:
+            database.executescript(f"""
+                CREATE TABLE kernels(guid, pid, dispatch_id, name, agent_abs_index, start, end);
+                INSERT INTO kernels VALUES ('g', {pid}, 1, 'a', 2, {pid}00, {pid}10),
+                    ('g', {pid}, 2, 'a', 2, {pid}20, {pid}50);
+                CREATE TABLE counters_collection(guid, pid, dispatch_id, counter_name, value REAL);
+            """)
+            database.executemany(
+                f"INSERT INTO counters_collection VALUES ('g', {pid}, ?, ?, ?)",
+                [(n, name, n * value) for name, value in counters.items() for n in (1, 2)],
+            )
+    assert sums(rows(jobstats, "--strict", tmp_path), "dispatch") == (2, 40)
+    table = tmp_path / "out.csv"
+    jobstats("gputrace", *sorted(tmp_path.glob("*.db")), "-o", table)
+    assert [
+        [row[name] for name in ("BeginNs", "WAVES", "BUSY", "READS")]
+        for row in csv.DictReader(table.read_text().splitlines())
+    ] == [["700", str(2**53), "0.5", "3"], ["720", str(2**54), "1", "6"]]
+
+
+def test_a_graph_of_nsys_keeps_its_gpu_busy(jobstats, tmp_path):
+    with sqlite3.connect(tmp_path / "r.sqlite") as database:
+        database.executescript(f"""
+            CREATE TABLE CUPTI_ACTIVITY_KIND_GRAPH_TRACE(start, end, deviceId, contextId, streamId,
+                correlationId, globalPid, graphId, graphExecId);
+            INSERT INTO CUPTI_ACTIVITY_KIND_GRAPH_TRACE VALUES
+                (100, 400, 1, 1, 7, 5, {9 << 24}, 3, 4), (900, 1100, 1, 1, 7, 6, {9 << 24}, 3, 4);
+        """)
+    [row] = rows(jobstats, "--strict", tmp_path)
+    assert (row["name"], row["calls"], row["total_ns"]) == ("[CUDA graph 3]", 2, 500)
+    [gpu] = rows(jobstats, tmp_path, "--table=gpus")
+    assert (gpu["gpu"], gpu["busy"]) == (1, 0.5)
+
+
 def test_a_folder_with_several_forms_counts_one(jobstats, tmp_path):
     alone = rows(jobstats, write_rocpd(tmp_path / "7_results.db"))
     write_json(tmp_path / "7_results.json")
@@ -176,6 +213,7 @@ def test_the_summaries_of_nsys(jobstats, tmp_path):
         "cuda_gpu_mem_time_sum": f"Count,{times},Operation\n100.0,5,1,5,5,5,5,0,[CUDA memset]",
         "nvtx_sum": f"Instances,{times},Style,Range\n100.0,90,1,90,90,90,90,0,PushPop,:solve",
         "osrt_sum": f"Num Calls,{times},Name\n100.0,70,1,70,70,70,70,0,poll",
+        "openmp_sum": f"Count,{times},Name\n100.0,60,1,60,60,60,60,0,Parallel",
     }.items():
         (tmp_path / f"r_{name}.csv").write_text(f"Time (%),Total Time (ns),{text}\n")
     (tmp_path / "r_cuda_gpu_mem_size_sum.csv").write_text("Total (MB),Count,Operation\n1.5,1,x\n")
@@ -186,6 +224,11 @@ def test_the_summaries_of_nsys(jobstats, tmp_path):
         ("hip", "cudaMalloc", 1, 40, 40),
         ("range", ":solve", 1, 90, 90),
     ]
+    printed = "".join(
+        f"Processing [r.sqlite] with [/opt/reports/{path.stem[2:]}.py]... \n{path.read_text()}\n"
+        for path in sorted(tmp_path.glob("*.csv"))
+    )
+    assert rows(jobstats, "--strict", "-", input=printed) == found
     assert "no kernels or copies" in jobstats("gputrace", tmp_path, "--table=gpus", status=1).stderr
 
 
