@@ -5,6 +5,7 @@
 #include <sys/mman.h>
 #include <time.h>
 
+#include "base/text.h"
 #include "probes/sched/report.h"
 #include "render/format/npz.h"
 
@@ -114,12 +115,27 @@ static int write_column(const struct layout *layout, size_t column, const struct
     return npz_finish(&npz, npz_check(&npz, error), error);
 }
 
+/* The kernel may cut a name within a character. Such bytes are spelt out, since two names that
+ * became one key would leave a number without a name. */
+static void spell_name(const char *name, char *out, const char *end)
+{
+    uint32_t unused;
+    for (size_t length; *name && out + sizeof "\\xff" <= end; name += length ? length : 1)
+        out = (length = text_decode(name, &unused))
+                  ? mempcpy(out, name, length)
+                  : out + sprintf(out, "\\x%02x", (unsigned char)*name);
+    *out = '\0';
+}
+
 static void write_names(const struct sched_log *log, FILE *out)
 {
     struct json json = {.out = out};
     json_open(&json, NULL, '{');
-    for (size_t i = 0; i < log->names.list.count; i++)
-        json_count(&json, log->names.list.items[i], i);
+    for (size_t i = 0; i < log->names.list.count; i++) {
+        char name[128];
+        spell_name(log->names.list.items[i], name, name + sizeof name);
+        json_count(&json, name, i);
+    }
     json_close(&json, '}');
 }
 

@@ -123,6 +123,15 @@ def test_the_layout_of_recordschedlog(jobstats, tmp_path):
     np.testing.assert_equal(columns["prv_frq_on_same_cpu"], [np.nan, 2400, 2400, np.nan, 0])
 
 
+def test_names_that_were_cut_within_a_character_stay_apart(jobstats, tmp_path):
+    names = [b"abcde\xc3\xa9\xc3", b"abcde\xc3\xa9\xc4", b'"\n']
+    events = [(i, 7 + i, EXEC, *named(name)) for i, name in enumerate(names)]
+    jobstats("sched", "--dump", write_dump(tmp_path / "dump", {0: events}), "--columns", tmp_path)
+    spelt = {n: name for name, n in json.loads((tmp_path / "comm.json").read_text()).items()}
+    numbers = np.load(tmp_path / "comm.npz")["comm"]
+    assert [spelt[n] for n in numbers] == ["abcdeé\\xc3", "abcdeé\\xc4", '"\n']
+
+
 @pytest.mark.parametrize("rest", [b"cut", b"\xff" * 48], ids=["cut", "overwritten"])
 def test_what_is_sound_of_a_damaged_dump_on_request(jobstats, tmp_path, rest):
     dump = write_dump(tmp_path / "dump", STORY)
