@@ -20,6 +20,7 @@ python_files += python/jobstats/_steps.py
 python_files += python/jobstats/_stored.py
 python_files += python/jobstats/_structs.py
 python_files += python/jobstats/_table.py
+python_files += python/jobstats/_tables.py
 python_files += python/jobstats/_usage.py
 
 if INSTALL_PYTHON

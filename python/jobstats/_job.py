@@ -1,26 +1,17 @@
 from __future__ import annotations
 
-import dataclasses
-import errno
-import re
-import warnings
-from collections.abc import Callable, Iterable, Iterator
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Iterable
 from functools import cached_property
-from typing import Any, TypeVar
-
-import numpy
+from typing import Any
 
 from . import _display, _frame, _labelled
-from ._columns import Columns
-from ._errors import DataWarning, Error, NotFound, error_for, invalid, not_found
-from ._host import Host, device_name
+from ._errors import NotFound, invalid
+from ._host import device_name
 from ._report import Finding, Metric
-from ._schema import Names, Schema, SchemaEntry
-from ._source import History, HostSource, Json, Rows, RunSource, all_seconds
-from ._table import Floats, Table, Values
-
-Result = TypeVar("Result")
+from ._schema import Schema
+from ._source import History, Json, Rows, RunSource, all_seconds
+from ._table import Floats, Values
+from ._tables import Hosts, Tables
 
 # Our names of facts, and what TACC Stats called them under Slurm and SGE.
 TACC_NAMES = {
@@ -33,42 +24,12 @@ TACC_NAMES = {
 }
 
 
-def naturally(names: Iterable[str]) -> list[str]:
-    def parts(name: str) -> list[Any]:
-        return [int(part) if i % 2 else part for i, part in enumerate(re.split("([0-9]+)", name))]
-
-    return sorted(set(names), key=lambda name: (parts(name), name))
-
-
-class Hosts(Names[Host]):
-    """A job's hosts by short name. A full name finds them too."""
-
-    def __init__(self, run: RunSource, columns: Columns) -> None:
-        self._run = run
-        self._hosts = [Host(source, columns) for source in run.hosts()]
-        self._named = {host.name: host for host in self._hosts}
-
-    def __getitem__(self, name: str) -> Host:
-        return self._named.get(name) or self._hosts[self._run.find_host(name)]
-
-    def __iter__(self) -> Iterator[str]:
-        return iter(self._named)
-
-    def __len__(self) -> int:
-        return len(self._named)
-
-    def __repr__(self) -> str:
-        return f"<hosts {list(self)}>"
-
-
 class Job:
     """One run of a job. Nothing is read until it is touched."""
 
     def __init__(self, source: RunSource) -> None:
         self._source = source
-        self._columns = Columns()
-        self._schemas: dict[str, Schema] = {}
-        self._devices: dict[str, list[str]] = {}
+        self._tables = Tables(source)
         identity = source.identity
         self.id, self.run, self.runs = identity.job, identity.run, identity.runs
         self.start_time, self.end_time = identity.start, identity.end
@@ -126,7 +87,7 @@ class Job:
 
         >>> job.hosts["c414-901"].stats["cpu"]["0"]
         """
-        return Hosts(self._source, self._columns)
+        return self._tables.hosts
 
     @cached_property
     def times(self) -> Floats:
@@ -248,85 +209,24 @@ class Job:
         """
         return self._source.core_usage()
 
-    def _sweep(
-        self, work: Callable[[HostSource], Result], type_name: str | None, hosts: list[Host]
-    ) -> Iterator[Result]:
-        """Reads hosts on all cores, and holds only a few at a time."""
-        batch = 2 * self._source.threads
-        with ThreadPoolExecutor(self._source.threads) as pool:
-            for first in range(0, len(hosts), batch):
-                sources = [host._source.passing(type_name) for host in hosts[first : first + batch]]
-                yield from pool.map(work, sources)
-
-    def _tables(
-        self, type_name: str | None, key: str | None = None, hosts: list[Host] | None = None
-    ) -> Iterator[Table]:
-        """The tables of a type, or of all, that have the key. It is an error if there is none."""
-
-        def read(host: HostSource) -> list[Table] | str:
-            try:
-                names = host.types() if type_name is None else [type_name]
-                tables = [host.table(name) for name in names]
-                if key is not None:
-                    tables[0].key_index(key)
-                return tables
-            except NotFound as error:
-                return str(error)
-
-        hosts = list(self.hosts.values()) if hosts is None else hosts
-        found, message = type_name is None, None
-        for result in self._sweep(read, type_name, hosts):
-            if isinstance(result, str):
-                message = message or result
-            else:
-                found = True
-                yield from result
-        if not found:
-            raise self._nowhere(message)
-
-    def _nowhere(self, message: str | None) -> Error:
-        return error_for(errno.ENOENT, message or f"job {self.id} has no samples")
-
-    def _survey(self, tables: Iterable[Table]) -> None:
-        """Learns the keys and devices of types, from all of their tables."""
-        entries: dict[str, dict[str, SchemaEntry]] = {}
-        devices: dict[str, set[str]] = {}
-        keys = {}
-        for table in tables:
-            keys[table.type] = self._columns.learn(table)
-            devices.setdefault(table.type, set()).update(table.devices)
-            known = entries.setdefault(table.type, {})
-            known.update({k: table.entry(i) for i, k in enumerate(table.keys) if k not in known})
-        for name in sorted(entries):
-            numbered = [
-                dataclasses.replace(entries[name][key], index=index)
-                for index, key in enumerate(keys[name])
-            ]
-            self._schemas[name] = Schema(name, numbered)
-            self._devices[name] = naturally(devices[name])
-
     def get_schema(self, type_name: str) -> Schema:
         """The columns of a type's arrays, on every host.
 
         >>> job.get_schema("cpu")["user"].index
         """
-        if type_name not in self._schemas:
-            self._survey(self._tables(type_name))
-        return self._schemas[type_name]
+        return self._tables.schema(type_name)
 
     @cached_property
     def schemas(self) -> dict[str, Schema]:
         """Of every type that any host has."""
-        self._survey(self._tables(None))
-        return dict(sorted(self._schemas.items()))
+        return self._tables.schemas()
 
     def devices(self, type_name: str) -> list[str]:
         """That any host has, in the order of rate()'s second axis.
 
         >>> job.devices("cpu")
         """
-        self.get_schema(type_name)
-        return list(self._devices[type_name])
+        return self._tables.devices(type_name)
 
     def rate(self, type_name: str, key_name: str) -> Floats:
         """A counter's rates per second: host x device x interval, NaN where absent.
@@ -335,22 +235,7 @@ class Job:
 
         >>> job.rate("cpu", "user").sum(axis=1)
         """
-        n_intervals = len(self._source.times_ns()[1:])
-        parts = {}
-        devices: set[str] = set()
-        for table in self._tables(type_name):
-            devices.update(table.devices)
-            if key_name in table.keys:
-                parts[table.host] = table.devices, table.rate(key_name)
-        if not parts:
-            table.key_index(key_name)
-        places = {device: place for place, device in enumerate(naturally(devices))}
-        rates = numpy.full((len(self.hosts), len(places), n_intervals), numpy.nan)
-        for row, host in zip(rates, self.hosts):
-            if host in parts:
-                names, values = parts.pop(host)
-                row[[places[name] for name in names]] = values
-        return rates
+        return self._tables.rate(type_name, key_name)
 
     def get_stats(self, type_name: str, dev_name: str | int, key_name: str) -> dict[str, Values]:
         """One column from each host that has it.
@@ -364,7 +249,7 @@ class Job:
             except NotFound as error:
                 message = message or str(error)
         if not columns:
-            raise self._nowhere(message)
+            raise self._tables.nowhere(message)
         return columns
 
     def aggregate_stats(
@@ -379,29 +264,9 @@ class Job:
 
         >>> total, n_hosts, n_devices = job.aggregate_stats("cpu")
         """
-        n_times = len(self._source.times_ns())
-        schema = self.get_schema(type_name)
         hosts = [self.hosts[name] for name in _listed(host_names)] or None
-        wanted = [device_name(name) for name in _listed(dev_names)]
-        for name in set(wanted).difference(self._devices[type_name]):
-            raise not_found(type_name, "device", name, self._devices[type_name])
-        is_event = numpy.array([[entry.is_event] for entry in schema.values()])
-        total = numpy.zeros((len(schema), n_times), numpy.uint64)
-        n_hosts, n_devices, overflowed = 0, 0, False
-        for table in self._tables(type_name, hosts=hosts):
-            values, states = self._columns.arrange(table)
-            if not states.all():
-                held = numpy.maximum.accumulate(values, axis=2)
-                values = numpy.where((states == 0) & is_event, held, values)
-            chosen = [v for v, name in zip(values, table.devices) if not wanted or name in wanted]
-            for addend in chosen:
-                total += addend
-                overflowed = overflowed or bool((total < addend).any())
-            n_hosts, n_devices = n_hosts + bool(chosen), n_devices + len(chosen)
-        if overflowed:
-            message = f"a sum of {type_name} is too large for 64 bits, and has wrapped"
-            warnings.warn(message, DataWarning, stacklevel=2)
-        return numpy.ascontiguousarray(total.T), n_hosts, n_devices
+        devices = [device_name(name) for name in _listed(dev_names)]
+        return self._tables.aggregate(type_name, hosts, devices)
 
     def to_dataframe(
         self,
@@ -420,7 +285,7 @@ class Job:
         """
         if key_name is not None and type_name is None:
             raise TypeError("a key needs its type")
-        return _frame.long_frame(self._tables(type_name, key_name), key_name, rate, floats)
+        return _frame.long_frame(self._tables.each(type_name, key_name), key_name, rate, floats)
 
     def to_xarray(
         self, type_name: str | None = None, keys: Iterable[str] | None = None, *, rate: bool = False
@@ -438,30 +303,11 @@ class Job:
         if self.align == "none" and len(self.hosts) > 1:
             raise invalid('the hosts have no times in common under align="none"')
         dataset = (
-            self._metrics_dataset(_listed(keys))
+            _labelled.of_metrics(self._source, _listed(keys))
             if type_name is None
-            else self._keys_dataset(type_name, _listed(keys), rate)
+            else _labelled.of_keys(self._tables, type_name, _listed(keys), rate)
         )
         return dataset.assign_attrs(job=self.id)
-
-    def _metrics_dataset(self, names: list[str]) -> Any:
-        found = self._source.host_histories(names or self._source.history_names())
-        return _labelled.of_metrics(
-            {name: rows for name, rows in found.items() if names or numpy.isfinite(rows[1]).any()},
-            next(iter(found.values())),
-        )
-
-    def _keys_dataset(self, type_name: str, keys: list[str], rate: bool) -> Any:
-        tables = list(self._tables(type_name))
-        self._survey(tables)
-        schema = self._schemas[type_name]
-        # A table knows a key's other spellings.
-        keys = [key if key in schema else tables[0].keys[tables[0].key_index(key)] for key in keys]
-        entries = [schema[key] for key in keys] or [
-            entry for entry in schema.values() if entry.is_event or not rate
-        ]
-        axes = list(self.hosts), self._devices[type_name], self._source.times_ns()
-        return _labelled.of_tables(tables, entries, *axes, rate)
 
     def heat_map(self, metric: str = "cpu_usage", *, by: str = "host", ax: Any = None) -> Any:
         """Draws a metric as colours, with a row for each "host", or each "core". Gives the Axes.
@@ -482,7 +328,7 @@ class Job:
         """
         if key_name is None:
             return _display.plot_metric(self, name, ax)
-        return _display.plot_key(self, self._tables(name, key_name), key_name, ax)
+        return _display.plot_key(self, self._tables.each(name, key_name), key_name, ax)
 
     def __reduce__(self) -> tuple[Any, ...]:
         from ._stored import restore, save  # which import this module
@@ -496,5 +342,5 @@ class Job:
         return _display.html_view(self)
 
 
-def _listed(names: Iterable[Result] | None) -> list[Any]:
+def _listed(names: Iterable[Any] | None) -> list[Any]:
     return [] if names is None else [names] if isinstance(names, str) else list(names)

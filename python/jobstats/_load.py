@@ -18,12 +18,13 @@ import numpy
 from numpy.typing import NDArray
 
 from ._errors import Error, error_for, invalid
-from ._job import Job, naturally
+from ._job import Job
 from ._report import printable
 from ._schema import SchemaEntry
 from ._source import HostSource, Identity, Json, to_nanoseconds
 from ._stored import StoredHost, StoredRun, StoredTable, restore
 from ._table import Nanoseconds, Table
+from ._tables import naturally
 
 TACC_PACKAGES = ("", "tacc_stats.", "tacc_stats.pickler.", "pickler.", "hpcperfstats.pickler.")
 TACC_CLASSES = {

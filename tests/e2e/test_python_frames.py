@@ -109,6 +109,7 @@ def test_a_metric_is_a_number_and_still_a_dict(binding, folder):
     usage, unknown = metrics["cpu_usage"], metrics["flops"]
     assert (100 * usage, usage / usage, 1 - usage, round(usage, 1)) == (20, 1, 0.8, 0.2)
     assert f"{usage:.0%}" == "20%" and 0.1 < usage < 0.3 and sum([usage, usage]) == 0.4
+    assert (0.9 // usage, 0.5 % usage, 2**usage, +usage) == (4, 0.5 % 0.2, 2**0.2, 0.2)
     assert math.isnan(unknown * 2) and not unknown < 1 and not unknown >= 1
     assert usage == dict(usage) and usage == 0.2 and f"{usage}" == str(dict(usage))
     assert (numpy.array([1.0, 2.0]) * usage).tolist() == [0.2, 0.4]
