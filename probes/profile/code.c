@@ -126,13 +126,15 @@ static void read_sources(const struct code *code, struct contents *contents,
     }
 }
 
-/* A program that has Python linked into it keeps its own functions. */
+/* A program that has Python linked into it keeps its own functions. So does an extension, though
+ * numpy's are named like the interpreter's. */
 static enum code_role role_of(const char *file_name, const char *name)
 {
     if (name && text_equal(name, "_PyEval_EvalFrameDefault"))
         return CODE_PYTHON_LOOP;
     return text_starts(file_name, "python") || text_starts(file_name, "libpython") ||
-                   (name && (text_starts(name, "Py") || text_starts(name, "_Py")))
+                   (name && !text_ends(file_name, ".so") &&
+                    (text_starts(name, "Py") || text_starts(name, "_Py")))
                ? CODE_PYTHON
                : CODE_NATIVE;
 }

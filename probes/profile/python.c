@@ -73,14 +73,16 @@ static const char *short_path(const char *path)
     return name;
 }
 
-/* Its number, -ENOENT or -ENOMEM. Addresses are used again, but hardly all three together. */
+/* Its number, -ENOENT or -ENOMEM. Code that is made and dropped in a loop gets the same addresses
+ * each time, so those alone do not tell which it is. */
 static int name_function(struct pythons *pythons, struct code *code, struct python_reader *reader,
                          pid_t pid, uint64_t address, struct python_code *object)
 {
     char name[PYTHON_MAX_TEXT], path[PYTHON_MAX_TEXT], both[2 * PYTHON_MAX_TEXT + 4];
     if (!python_read_code(reader, address, object))
         return -ENOENT;
-    uint64_t a = address ^ object->file << 24, b = object->name ^ (uint64_t)pid << 42;
+    uint64_t a = address ^ object->file << 24;
+    uint64_t b = object->name ^ python_text_hash(reader, object->name) ^ (uint64_t)pid << 42;
     uint32_t known = lookup_get(&pythons->functions, a, b);
     if (known)
         return (int)known - 1;

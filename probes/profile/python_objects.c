@@ -12,6 +12,7 @@ enum {
 
     /* These are the same in every version. */
     LENGTH_AT = 16,
+    TEXT_HASH_AT = 24,
     TEXT_STATE_AT = 32,
     BYTES_AT = 32,
 };
@@ -129,6 +130,11 @@ bool python_read_code(struct python_reader *reader, uint64_t address, struct pyt
         word_at(&object, layout->code_name), word_at(&object, layout->code_file),
         word_at(&object, layout->code_lines), int_at(&object, layout->code_first_line)};
     return true;
+}
+
+uint64_t python_text_hash(struct python_reader *reader, uint64_t address)
+{
+    return python_word(reader, address + TEXT_HASH_AT);
 }
 
 static bool widen_to_utf8(const void *units, size_t width, size_t length, char *out)

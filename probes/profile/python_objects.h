@@ -48,6 +48,9 @@ bool python_read_stack(struct python_reader *reader, uint64_t thread, uint64_t i
 bool python_read_code(struct python_reader *reader, uint64_t address, struct python_code *code);
 bool python_read_text(struct python_reader *reader, uint64_t address, char out[PYTHON_MAX_TEXT]);
 
+/* Python works out that of each name that it compiles. */
+uint64_t python_text_hash(struct python_reader *reader, uint64_t address);
+
 /* The line that a frame has reached. */
 int64_t python_line(struct python_reader *reader, const struct python_frame *frame,
                     const struct python_code *code);

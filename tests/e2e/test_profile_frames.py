@@ -119,6 +119,26 @@ def test_a_deep_recursion_keeps_its_inner_frames(profiler):
     assert stack[1] == "[truncated]" and stack.count("down (<string>)") == 500
 
 
+def test_code_that_takes_the_place_of_other_code_has_its_own_name(profiler):
+    script = """
+import time
+for n in range(6):
+    names = {"now": time.process_time, "end": time.process_time() + 0.03}
+    exec(f"def made{n}():\\n while now() < end: [*range(999)]", names)
+    names[f"made{n}"]()
+    names.clear()
+"""
+    found = profiler(sys.executable, "-c", script)
+    assert all(found.through(f"made{n} (<string>)") for n in range(6))
+
+
+def test_an_extension_keeps_frames_that_are_named_like_pythons(profiler, tmp_path):
+    library = compile_workload(tmp_path / "x.so", "-shared", "-fPIC", "-Dlate=PyArray_Sort")
+    script = f"from ctypes import *; CDLL('{library}').PyArray_Sort(c_double(0.1))"
+    found = profiler(sys.executable, "-c", script)
+    assert "<module> (<string>)" in found.callers("PyArray_Sort")
+
+
 def test_inlined_functions_and_lines(jobstats, profiler, debuggable):
     assert not profiler(debuggable, "late", 0.05).through("spin")
     found = profiler("--lines", debuggable, "late", 0.2)
