@@ -28,12 +28,13 @@ def prüfsumme():
 def main():
     print("ready", flush=True)
     sys.stdin.readline()
-    for _ in range(int(sys.argv[1])):
-        seventy(time.thread_time() + 0.07)
-        sorted([0], key=lambda _: thirty(time.thread_time() + 0.03))
+    # This comes first, since a profiler that has just attached is busy reading symbols.
     thread = threading.Thread(target=prüfsumme)
     thread.start()
     thread.join()
+    for _ in range(int(sys.argv[1])):
+        seventy(time.thread_time() + 0.07)
+        sorted([0], key=lambda _: thirty(time.thread_time() + 0.03))
     print("ready", flush=True)
     sys.stdin.readline()
 
