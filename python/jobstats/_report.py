@@ -49,6 +49,10 @@ class Metric(dict[str, Any]):
     def __ne__(self, other: object) -> bool:
         return float(self) != other if isinstance(other, (int, float)) else super().__ne__(other)
 
+    def __array_ufunc__(self, function: Any, method: str, *inputs: Any, **options: Any) -> Any:
+        numbers = (float(one) if isinstance(one, Metric) else one for one in inputs)
+        return getattr(function, method)(*numbers, **options)
+
     def __format__(self, spec: str) -> str:
         return format(float(self), spec) if spec else str(self)
 

@@ -112,7 +112,8 @@ def test_a_metric_is_a_number_and_still_a_dict(binding, folder):
     assert (0.9 // usage, 0.5 % usage, 2**usage, +usage) == (4, 0.5 % 0.2, 2**0.2, 0.2)
     assert math.isnan(unknown * 2) and not unknown < 1 and not unknown >= 1
     assert usage == dict(usage) and usage == 0.2 and f"{usage}" == str(dict(usage))
-    assert (numpy.array([1.0, 2.0]) * usage).tolist() == [0.2, 0.4]
+    product = numpy.array([1.0, 2.0]) * usage
+    assert (product.dtype, product.tolist()) == (float, [0.2, 0.4]) and numpy.isnan(unknown)
 
 
 def test_each_call_has_an_example_that_runs(binding, data, tmp_path):
