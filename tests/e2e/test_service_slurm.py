@@ -213,10 +213,10 @@ def test_each_role_does_its_work_in_a_browser(site, chromium, tmp_path):  # noqa
             assert f"No job '{site.hers}'" in page.text("#page")
 
         page.log_in("sam")
-        assert sorted(page.texts("td.job")) == sorted([site.mine, site.hers])
         page.click("a.node[href$='n01']")
         assert "2 jobs" in page.text("#node-state") and "zelda" in page.text(".job-view")
         page.follow("Its jobs")
+        assert sorted(page.texts("tbody td.job")) == sorted([site.mine, site.hers])
         page.type("#filter-user", "zelda")
         assert page.texts("tbody td.name") == ["zname"]
         page.check()

@@ -57,8 +57,10 @@ class Jobs:
         subprocess.run([*compiler, "-o", cluster.folder / "bin/slow", FILES / "slow.c"], check=True)
         cluster.judge_short_jobs(2)
         self.ids = {}
-        for rule, (*scripts, options) in JOBS.items():
-            self.ids[rule] = [cluster.submit(script, *options) for script in scripts]
+        for rule, (faulty, twin, options) in JOBS.items():
+            # Files and their inodes count as memory, and cannot be freed until they are on disk.
+            room = ["--mem=400"] * (rule == "small_files")
+            self.ids[rule] = cluster.submit(faulty, *options, *room), cluster.submit(twin, *options)
             cluster.wait()
 
     def report(self, subject, *options):
