@@ -22,5 +22,4 @@ serve_libserve_la_SOURCES += serve/request.c serve/request.h
 serve_libserve_la_SOURCES += serve/routes.c serve/routes.h
 serve_libserve_la_SOURCES += serve/quotas.c serve/quotas.h
 serve_libserve_la_SOURCES += serve/sockets.c serve/sockets.h
-serve_libserve_la_SOURCES += serve/viewer.c serve/viewer.h
 EXTRA_DIST += bench/service_cost.py
