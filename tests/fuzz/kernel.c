@@ -20,7 +20,11 @@ static void sample(struct config *config, struct spool *spool)
         return;
     sampler_sample(sampler, TIMEOUT, -1, &error);
     sampler_sample(sampler, TIMEOUT, -1, &error);
-    gres_order(&sampler->sources.runners->source);
+    /* It is borrowed and may be closed, and then nothing else would free what it has read. */
+    struct source *source = &sampler->sources.runners->source;
+    gres_order(source);
+    free(source->text.data);
+    source->text = (struct bytes){0};
     if (!sampler_free(sampler, TIMEOUT))
         abort();
 }
