@@ -243,12 +243,13 @@ def test_it_needs_no_samples_once_they_are_summarized(uneven):
     assert (after["findings"], after["spread"]) == (before["findings"], before["spread"])
 
 
-def test_it_opens_no_file_of_samples(uneven, tmp_path):
+def test_it_opens_no_file_of_samples(uneven, tmp_path, monkeypatch):
     uneven.run("index")
     uneven.run("summarize")
     log = tmp_path / "calls"
     command = [uneven.jobstats.path, "show", "array:9", "-a", uneven.path]
     command += ["--config", uneven.config]
+    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # that cannot work under strace
     subprocess.run(["strace", "-f", "-e", "trace=open,openat", "-o", log, *command], check=True)
     opened = log.read_text()
     assert "index" in opened and not re.search(r'[/"]17000\d{5}"', opened)
