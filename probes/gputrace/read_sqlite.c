@@ -1,7 +1,6 @@
 /* The databases of rocprofv3 and nsys. */
 #include <limits.h>
 #include <sqlite3.h>
-#include <stdlib.h>
 #include <unistd.h>
 
 #include "base/text.h"
@@ -103,11 +102,9 @@ static int explain(const struct database *database, int code, struct js_error *e
 static int open_copy(struct database *database, FILE *in, struct js_error *error)
 {
     char path[PATH_MAX], block[65536];
-    const char *folder = getenv("TMPDIR");
-    snprintf(path, sizeof path, "%s/jobstats-XXXXXX", folder && *folder ? folder : "/tmp");
-    int fd = mkstemp(path), result = 0;
+    int fd = file_open_temporary(NULL, path, error), result = 0;
     if (fd < 0)
-        return error_from_errno(error, path);
+        return fd;
     int code = sqlite3_open_v2(path, &database->handle, SQLITE_OPEN_READONLY, NULL);
     unlink(path);
     for (size_t got; !result && (got = fread(block, 1, sizeof block, in));)
