@@ -2,18 +2,14 @@
 
 from __future__ import annotations
 
-import math
 from ctypes import addressof
 from typing import Any
 
 from ._library import Handle, call, decode, each, lib
+from ._report import _number
 from ._source import Json, seconds
 
 FIGURES = "cpus", "allocated_cpus", "load", "cpu_usage", "memory_used", "gpu_usage"
-
-
-def _number(value: float) -> float | None:
-    return value if math.isfinite(value) else None
 
 
 def _rounded(value: float) -> float | None:
