@@ -139,9 +139,10 @@ bool statistics_change(struct repeats before, struct repeats after, double tail,
     double *steps = calloc(pairs + 1, sizeof *steps), base = 0;
     if (!steps)
         return false;
-    /* What is mostly 0 has no multiples, though its mean be a little more. */
-    for (size_t i = statistics_median(before) > 0 ? 0 : before.count; i < before.count; i++)
-        base += before.values[i] / (double)before.count;
+    /* What is mostly 0 has no multiples, even if its mean is a little more. */
+    if (statistics_median(before) > 0)
+        for (size_t i = 0; i < before.count; i++)
+            base += before.values[i] / (double)before.count;
     /* Noise multiplies times, so they are compared by ratio. Counts of 0 have no ratio. */
     bool by_ratio = is_positive(before) && is_positive(after);
     for (size_t i = 0; i < pairs; i++) {
