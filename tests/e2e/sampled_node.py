@@ -1,11 +1,13 @@
 """A node under test: a spool, a config file, perhaps a made-up /proc, and daemons on them."""
 
 import os
+import re
 import signal
 import socket
 import struct
 import subprocess
 import time
+from pathlib import Path
 
 import faults
 import live_file
@@ -49,6 +51,20 @@ def ask(host_folder, verb, sent, job="", facts=()):
         os.close(folder)
 
 
+def is_asleep(daemon):
+    """Whether all its threads wait. It looks twice, since one may wake another meanwhile."""
+
+    def look():
+        try:
+            texts = [path.read_text() for path in Path(f"/proc/{daemon.pid}").glob("task/*/status")]
+        except OSError:  # a thread has ended
+            return ["State:\tR"]
+        return re.findall(r"State:\t.|ctxt_switches:.*", "".join(texts))
+
+    first = look()
+    return not {"State:\tR", "State:\tD"} & set(first) and look() == first
+
+
 class Clocks:
     """The daemon's wall clock and time since boot, which move when told to.
 
@@ -63,6 +79,8 @@ class Clocks:
         self.environment = node.shimmed(SHIM_CLOCKS=tmp_path / "clocks")
 
     def move(self, seconds, step=0):
+        # To the daemon, a source that is at work while the clock jumps has hung for that long.
+        eventually(lambda: all(is_asleep(one) for one in self.node.daemons if one.poll() is None))
         self.wall += seconds + step
         self.boot += seconds
         os.pwrite(self.file, struct.pack("qqq", self.wall, self.boot, self.frozen), 0)
