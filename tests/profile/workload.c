@@ -56,11 +56,18 @@ SPINNER(at_bottom)
 void method(double seconds) __asm__("_ZN6solver4GridIdE5relaxEi");
 SPINNER(method)
 
+/* A spin overruns by up to one turn of its loop, which is long under emulation. So each call is
+ * shortened by what the earlier ones took too much. */
 static FUNCTION void split(double seconds)
 {
+    double owed[2] = {0, 0};
     for (int round = 0; round < (int)(seconds * 20); round++) {
-        seventy(0.035);
-        thirty(0.015);
+        double began = cpu_time();
+        seventy(owed[0] += 0.035);
+        double between = cpu_time();
+        thirty(owed[1] += 0.015);
+        owed[0] -= between - began;
+        owed[1] -= cpu_time() - between;
     }
 }
 
