@@ -86,8 +86,12 @@ static int name_function(struct pythons *pythons, struct code *code, struct pyth
     uint32_t known = lookup_get(&pythons->functions, a, b);
     if (known)
         return (int)known - 1;
+    /* The frame may have returned, and its memory be anything by now. */
     if (!python_read_text(reader, object->name, name) ||
-        !python_read_text(reader, object->file, path))
+        !python_read_text(reader, object->file, path) ||
+        !python_has_type(reader, address, "code") ||
+        !python_has_type(reader, object->name, "str") ||
+        !python_has_type(reader, object->file, "str"))
         return -ENOENT;
     if (pythons->functions.entries.count == MOST_REMEMBERED)
         lookup_free(&pythons->functions);
@@ -105,6 +109,7 @@ static int name_function(struct pythons *pythons, struct code *code, struct pyth
 struct named_stack {
     struct python_stack read;
     uint32_t functions[PYTHON_MAX_FRAMES];
+    bool is_shim[PYTHON_MAX_FRAMES];
     struct python_code innermost;
 };
 
@@ -120,6 +125,8 @@ static int read_named(struct pythons *pythons, struct code *code, struct python_
         if (number < 0)
             return number;
         stack->functions[i] = (uint32_t)number;
+        /* 3.13 puts a frame of its own around an __init__, with that word for name and file. */
+        stack->is_shim[i] = stack->innermost.name == stack->innermost.file;
     }
     return 0;
 }
@@ -154,12 +161,14 @@ static void merge(const struct named_stack *python, struct backtrace *stack)
         if (native.roles[i] != CODE_PYTHON_LOOP)
             continue;
         for (surplus++; surplus > 0 && next < python->read.count; next++) {
-            push(stack, python->functions[next]);
+            if (!python->is_shim[next])
+                push(stack, python->functions[next]);
             surplus -= python->read.frames[next].is_entry;
         }
     }
-    while (next < python->read.count)
-        push(stack, python->functions[next++]);
+    for (; next < python->read.count; next++)
+        if (!python->is_shim[next])
+            push(stack, python->functions[next]);
 }
 
 static int take_line(struct code *code, struct python_reader *reader,

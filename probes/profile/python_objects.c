@@ -9,8 +9,11 @@ enum {
     MOST_THREADS = 4096,
     MOST_LINE_BYTES = 65536,
     OWNED_BY_C_STACK = 3,
+    LAST_CODE_POINT = 0x10ffff,
 
     /* These are the same in every version. */
+    TYPE_AT = 8,
+    TYPE_NAME_AT = 24,
     LENGTH_AT = 16,
     TEXT_HASH_AT = 24,
     TEXT_STATE_AT = 32,
@@ -35,6 +38,14 @@ uint64_t python_word(struct python_reader *reader, uint64_t address)
 {
     uint64_t word;
     return read_memory(reader, address, &word, sizeof word) ? word : 0;
+}
+
+bool python_has_type(struct python_reader *reader, uint64_t address, const char *type)
+{
+    char name[8];
+    size_t size = strlen(type) + 1;
+    uint64_t at = python_word(reader, python_word(reader, address + TYPE_AT) + TYPE_NAME_AT);
+    return size <= sizeof name && read_memory(reader, at, name, size) && !memcmp(name, type, size);
 }
 
 struct object {
@@ -140,10 +151,13 @@ uint64_t python_text_hash(struct python_reader *reader, uint64_t address)
 static bool widen_to_utf8(const void *units, size_t width, size_t length, char *out)
 {
     wchar_t wide[PYTHON_MAX_TEXT];
-    for (size_t i = 0; i < length; i++)
+    for (size_t i = 0; i < length; i++) {
         wide[i] = width == 1   ? ((const uint8_t *)units)[i]
                   : width == 2 ? ((const uint16_t *)units)[i]
                                : ((const wchar_t *)units)[i];
+        if (!wide[i] || (uint32_t)wide[i] > LAST_CODE_POINT) /* iconv would take either */
+            return false;
+    }
     char *in = (char *)wide;
     size_t in_left = length * sizeof *wide, out_left = PYTHON_MAX_TEXT - 1;
     iconv_t converter = iconv_open("UTF-8//IGNORE", "WCHAR_T");

@@ -38,6 +38,9 @@ struct python_code {
 /* 0 if it cannot be read. */
 uint64_t python_word(struct python_reader *reader, uint64_t address);
 
+/* Whether it is an object of the type of that name, such as "str". */
+bool python_has_type(struct python_reader *reader, uint64_t address, const char *type);
+
 /* The state of the thread whose native stack has reached `stack`, or 0. Sets its *id. */
 uint64_t python_find_thread(struct python_reader *reader, uint64_t runtime, uint64_t stack,
                             uint64_t *id);

@@ -110,6 +110,18 @@ def test_memory_that_may_not_be_read_is_said(jobstats):
     assert done.returncode == 0 and "kernel.yama.ptrace_scope" in done.stderr
 
 
+@each_python
+def test_a_constructor_is_one_frame(profiler, version):
+    script = """
+import time
+class Grid:
+    def __init__(self): [*range(9999)]
+while time.process_time() < 0.3: Grid()
+"""
+    stack = profiler(python(version), "-c", script).stacks.most_common(1)[0][0]
+    assert stack[-2] == "<module> (<string>)" and stack[-1].endswith("__init__ (<string>)")
+
+
 def test_a_deep_recursion_keeps_its_inner_frames(profiler):
     script = (
         "import time\ndef down(n):\n    while not n and time.process_time() < .2: [*range(9999)]"
@@ -130,6 +142,35 @@ for n in range(6):
 """
     found = profiler(sys.executable, "-c", script)
     assert all(found.through(f"made{n} (<string>)") for n in range(6))
+
+
+@pytest.mark.parametrize(
+    ("damage", "is_named"),
+    [
+        ("pass", True),
+        ("c_void_p.from_buffer(copy, 8).value = id(bytes)", False),
+        ("copy[-8:-4] = b'\\x7f' * 4", False),
+    ],
+    ids=["sound", "no string", "no character"],
+)
+def test_memory_that_only_looks_like_a_name_names_nothing(profiler, damage, is_named):
+    """As when a frame has returned, and its memory has been used again."""
+    script = f"""
+import os, time
+from ctypes import *
+def work():
+    while time.process_time() < 0.2: [*range(999)]
+name = "stale\\U0001f600"
+copy = create_string_buffer(string_at(id(name), name.__sizeof__()), name.__sizeof__())
+{damage}
+words = (c_void_p * 20).from_address(id(work.__code__))
+words[:] = [addressof(copy) if word == id(work.__code__.co_name) else word for word in words]
+work()
+os._exit(0)
+"""
+    found = profiler(sys.executable, "-c", script)
+    assert ("stale" in str(found.stacks)) == is_named
+    assert is_named or found.through("_PyEval_EvalFrameDefault").total() > found.samples / 2
 
 
 def test_an_extension_keeps_frames_that_are_named_like_pythons(profiler, tmp_path):

@@ -6,6 +6,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#include "base/text.h"
 #include "probes/profile/python_objects.h"
 #include "probes/profile/symbols.h"
 #include "probes/profile/unwind.h"
@@ -73,8 +74,12 @@ static void read_as_python(uint64_t *words, size_t count)
     python_read_stack(&reader, thread, id, &stack);
     for (size_t i = 0; i < count && i < MOST_PLACES; i++) {
         uint64_t address = (uintptr_t)&words[i];
-        if (python_read_text(&reader, address, text) && strlen(text) >= sizeof text)
-            abort();
+        uint32_t point;
+        if (python_read_text(&reader, address, text))
+            for (size_t at = 0, length; text[at]; at += length)
+                if (!(length = text_decode(text + at, &point)))
+                    abort();
+        python_has_type(&reader, address, "code");
         if (python_read_code(&reader, address, &code))
             python_line(&reader, &(struct python_frame){address, words[i], false}, &code);
     }
