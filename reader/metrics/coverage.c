@@ -86,8 +86,10 @@ void coverage_apply(const struct coverage *coverage, const struct signal *signal
     reading->unseen = is_material ? fmin(1, missed / held) : 0;
     if (is_material)
         reading_weaken(reading, JS_LOWER_BOUND, "part of the job was not recorded");
-    /* What overstates the part that was seen gives no bound. Its mean is then the best estimate. */
-    if (held - *seconds > negligible(held) && !(is_material && reading->bound == JS_ESTIMATE))
+    /* There is no bound if the part that was seen is overstated, or the job's length is unknown.
+     * That part's mean is then the best estimate. */
+    bool has_no_bound = reading->bound == JS_ESTIMATE || coverage->is_cut;
+    if (held - *seconds > negligible(held) && !(is_material && has_no_bound))
         *seconds =
             reading->is_gauge ? *seconds + reading->missed_seconds + held - reading->span : held;
     if (coverage->suspended <= 0 || signal->goes_on)

@@ -137,6 +137,18 @@ def test_a_neighbours_later_sample_does_not_thin_a_job_that_has_no_end(crowd, no
     assert usage["value"] == pytest.approx(0.5, 1e-3) and usage["bound"] == "estimate"
 
 
+def test_nor_does_a_time_in_which_its_cgroup_was_not_read(crowd, node, show):
+    crowd.work(10)
+    crowd.request("collect")
+    node.stop()
+    node.options["sources"] = "vm"
+    crowd.start()
+    crowd.work(10)
+    crowd.request("collect")
+    usage = show("104", node.spool)["metrics"]["cpu_usage"]
+    assert usage["value"] == pytest.approx(0.5, 1e-3) and usage["bound"] == "estimate"
+
+
 def test_neighbours_read_the_same_as_without_short_jobs(crowd, node, show, jobstats, tmp_path):
     (tmp_path / "quiet").mkdir()
     twin = SampledNode(node.jobstatsd, tmp_path / "quiet", node.build)
