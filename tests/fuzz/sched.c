@@ -18,13 +18,14 @@ static void see_span(void *context, const struct sched_span *span)
         abort();
 }
 
-static void read_dump(bool with_job)
+static void read_dump(bool with_job, bool salvages)
 {
     struct js_error error;
     struct sched_log log;
     struct sched_replay replay = {.log = &log, .see_span = see_span, .context = &log};
-    if (sched_log_start(&log, &error) == 0 &&
-        (!with_job || ARRAY_PUSH(log.members, (struct sched_member){7, 0, -1})) &&
+    int result = sched_log_start(&log, &error);
+    log.salvages = salvages;
+    if (!result && (!with_job || ARRAY_PUSH(log.members, (struct sched_member){7, 0, -1})) &&
         sched_open_dump(&log, fuzz_path("a/b/dump"), NULL, &error) == 0 &&
         sched_replay_start(&replay, &error) == 0 && sched_merge(&log, take, &replay, &error) == 0 &&
         sched_replay_finish(&replay, &error) == 0) {
@@ -44,8 +45,9 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
 {
     fuzz_clear();
     fuzz_write_bundle("a/b/dump", data, size);
-    read_dump(false);
-    read_dump(true);
+    read_dump(false, false);
+    read_dump(true, false);
+    read_dump(true, true);
 
     struct tracepoint tracepoints[N_TRACEPOINTS];
     char *format = fuzz_copy(data, size);
