@@ -7,6 +7,7 @@
 #include "cli/help.h"
 #include "cli/options.h"
 #include "cli/program_names.h"
+#include "cli/standard_output.h"
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/commands/commands.def"
@@ -79,8 +80,6 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
 
-    int status = dispatch(argc, argv);
-    if (fflush(stdout) != 0 || ferror(stdout))
-        return cli_fail("cannot write the output: %m");
-    return status;
+    int status = standard_output_open();
+    return status ? status : standard_output_finish(dispatch(argc, argv));
 }
