@@ -6,12 +6,12 @@ import gzip
 import random
 
 import pytest
+from finding_cases import CASES
 from made_job import Host, MadeJob
 from pictured_jobs import SCHEMAS, host_records, write_three_hosts
 from stepped_job import Step, SteppedJob
 from tacc_writer import T0, header
 from test_arrays import Site
-from test_findings import CASES
 from test_host import DAY, between, day_of_work
 from test_report_browser import CPU_CHART, answers, browser, chromium, report  # noqa: F401
 
