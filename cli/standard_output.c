@@ -21,11 +21,11 @@ static ssize_t write_until_failure(void *unused, const char *data, size_t size)
 
 int standard_output_open(void)
 {
+    if (isatty(STDOUT_FILENO))
+        return 0;
     FILE *stream = fopencookie(NULL, "w", (cookie_io_functions_t){.write = write_until_failure});
     if (!stream)
         return cli_fail("cannot write the output: %m");
-    if (isatty(STDOUT_FILENO))
-        setlinebuf(stream);
     stdout = stream;
     return 0;
 }

@@ -3,7 +3,7 @@
 #ifndef CLI_STANDARD_OUTPUT_H
 #define CLI_STANDARD_OUTPUT_H
 
-/* Replaces stdout. 0, or the exit status after a message. */
+/* Replaces stdout, unless it is a terminal. 0, or the exit status after a message. */
 int standard_output_open(void);
 
 /* `status`, or after a message that of a failure, if not all was written. */

@@ -30,9 +30,8 @@ static bool locale_is_utf8(void)
 struct screen screen_start(FILE *out)
 {
     const char *no_colour = getenv("NO_COLOR"), *terminal = getenv("TERM");
-    int fd = out == stdout ? STDOUT_FILENO : fileno(out); /* the command's stdout is a wrapper */
-    bool fancy =
-        isatty(fd) && !(terminal && text_equal(terminal, "dumb")) && !(no_colour && *no_colour);
+    bool fancy = isatty(fileno(out)) && !(terminal && text_equal(terminal, "dumb")) &&
+                 !(no_colour && *no_colour);
     return (struct screen){out, fancy, fancy && locale_is_utf8(), .column = 0};
 }
 
