@@ -34,6 +34,9 @@ uninstall-docs:
 dist-hook:
 	find $(distdir) -name __pycache__ -prune -exec rm -r {} +
 
+# The benchmarks' programs are built with the tests, so that a change cannot break them unseen.
+check-local: $(EXTRA_PROGRAMS)
+
 # The installed programs do the main job, also under other names.
 AM_DISTCHECK_CONFIGURE_FLAGS = --program-prefix=site-
 installcheck-local:

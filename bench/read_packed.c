@@ -35,7 +35,7 @@ static int correct_host(struct js_run *run, size_t index, struct loader *loader,
 {
     struct js_host *host = NULL;
     const struct js_table *table;
-    int result = host_read(&(struct host_request){run, JS_ALIGN_NONE, WANT_ALL, false}, index,
+    int result = host_read(&(struct host_request){run, JS_ALIGN_NONE, .wanted = WANT_ALL}, index,
                            loader, &host, error);
     for (size_t i = 0; !result && js_host_type(host, i); i++) {
         result = js_host_table(host, js_host_type(host, i), &table, error);
