@@ -11,6 +11,7 @@ import sys
 import time
 
 report, uid, seconds, *command = sys.argv[1:]
+os.get_exec_path()  # as execvp does: it imports a module that the other user may not reach
 began = time.monotonic()
 pid = os.fork()
 if not pid:
