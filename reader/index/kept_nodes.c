@@ -4,7 +4,6 @@
 
 #include "reader/index/nodes.h"
 #include "reader/summaries/folder.h"
-#include "record/frame.h"
 
 #define FORMAT "jobstats nodes"
 
@@ -19,7 +18,7 @@ static int read_node(void *context, const uint8_t *frame, size_t size, struct js
     struct map_reader map;
     struct unpack *in = &map.unpack;
     arena_reset(&kept->memory);
-    map_open(&map, frame + FRAME_PREFIX, size - FRAME_PREFIX, &kept->memory);
+    map_open_frame(&map, frame, size, &kept->memory);
     get_format(&map, FORMAT, error);
     struct known_node node = {.name = get_words(in, map.root, "host"),
                               .cluster = get_named_text(in, map.root, "cluster"),

@@ -4,7 +4,6 @@
 
 #include "base/text.h"
 #include "reader/runs/accounting_runs.h"
-#include "record/frame.h"
 
 #define DAY_FORMAT "jobstats summaries"
 
@@ -27,7 +26,7 @@ static int read_head(struct day_reader *reader, const uint8_t *frame, size_t siz
 {
     struct map_reader head;
     struct unpack *in = &head.unpack;
-    map_open(&head, frame + FRAME_PREFIX, size - FRAME_PREFIX, &reader->memory);
+    map_open_frame(&head, frame, size, &reader->memory);
     get_format(&head, DAY_FORMAT, error);
     uint64_t total = size;
     for (struct fields blocks = get_array(in, head.root, "blocks"); blocks.left && !in->failure;)

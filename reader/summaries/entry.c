@@ -8,7 +8,6 @@
 #include "reader/core/archive.h"
 #include "reader/metrics/summary.h"
 #include "reader/summaries/fingerprint.h"
-#include "record/frame.h"
 
 static void write_hosts(struct map_writer *out, const struct js_run *run)
 {
@@ -180,7 +179,7 @@ struct accounting_record get_accounting(struct unpack *in, struct fields map, co
 int entry_read(const uint8_t *frame, size_t size, struct arena *memory, struct summary_entry *entry)
 {
     struct map_reader reader;
-    map_open(&reader, frame + FRAME_PREFIX, size - FRAME_PREFIX, memory);
+    map_open_frame(&reader, frame, size, memory);
     struct unpack *in = &reader.unpack;
     struct fields run = reader.root, figures = get_member(run, "figures");
     *entry = (struct summary_entry){.info = {.job = get_name(in, run, "job"),

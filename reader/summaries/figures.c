@@ -10,7 +10,6 @@
 #include "reader/metrics/summary.h"
 #include "reader/summaries/array_figures.h"
 #include "reader/summaries/entry.h"
-#include "record/frame.h"
 
 enum {
     MOST_MARKS = 100,
@@ -388,7 +387,7 @@ static int find_figures(const struct kept_summary *kept, msgpack_object_bin *fig
                         uint64_t *size)
 {
     struct map_reader reader;
-    map_open(&reader, kept->frame + FRAME_PREFIX, kept->size - FRAME_PREFIX, NULL);
+    map_open_frame(&reader, kept->frame, kept->size, NULL);
     struct fields member = get_member(reader.root, "figures");
     *figures = unpack_bin(&reader.unpack, &member);
     *size = get_count(&reader.unpack, reader.root, "figures_size");

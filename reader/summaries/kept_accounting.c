@@ -6,7 +6,6 @@
 
 #include "base/text.h"
 #include "reader/summaries/entry.h"
-#include "record/frame.h"
 
 #define FORMAT "jobstats accounting"
 
@@ -55,7 +54,7 @@ static int read_frame(void *context, const uint8_t *frame, size_t size, struct j
     struct map_reader map;
     struct unpack *in = &map.unpack;
     arena_reset(&kept->memory);
-    map_open(&map, frame + FRAME_PREFIX, size - FRAME_PREFIX, &kept->memory);
+    map_open_frame(&map, frame, size, &kept->memory);
     get_format(&map, FORMAT, error);
     for (struct fields all = get_array(in, map.root, "records"); all.left && !in->failure;) {
         struct accounting_record record = get_accounting(in, unpack_map(in, &all), NULL);

@@ -126,6 +126,15 @@ void map_open(struct map_reader *reader, const void *data, size_t size, struct a
     reader->root = unpack_map(&reader->unpack, &(struct fields){&root, 1});
 }
 
+void map_open_frame(struct map_reader *reader, const uint8_t *frame, size_t size,
+                    struct arena *memory)
+{
+    /* One from the index has not had its length checked. An empty body is no map. */
+    bool has_body = size > FRAME_PREFIX;
+    map_open(reader, has_body ? frame + FRAME_PREFIX : (const uint8_t *)"",
+             has_body ? size - FRAME_PREFIX : 0, memory);
+}
+
 int map_close(struct map_reader *reader)
 {
     msgpack_zone_free(reader->zone);

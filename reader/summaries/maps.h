@@ -40,6 +40,8 @@ struct map_reader {
 
 /* Text goes to `memory`. Failures are in reader->unpack.failure. Always close it. */
 void map_open(struct map_reader *reader, const void *data, size_t size, struct arena *memory);
+void map_open_frame(struct map_reader *reader, const uint8_t *frame, size_t size,
+                    struct arena *memory);
 int map_close(struct map_reader *reader); /* returns the failure */
 
 /* A member that is missing or nil gives NULL, 0, NaN, false or nothing. One of another type fails.
