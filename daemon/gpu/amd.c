@@ -103,7 +103,7 @@ static int add_partition(struct source *source, const char *node, struct gpus *g
     snprintf(name, sizeof name, "AMD-%04x:%02x:%02x.", (unsigned)domain,
              (unsigned)(location >> 8 & 0xff), (unsigned)(location >> 3 & 0x1f));
     struct gpu *board = NULL;
-    for (struct gpu *gpu = gpus->list.items; gpu < gpus->list.items + gpus->list.count; gpu++) {
+    ARRAY_EACH (gpu, gpus->list) {
         if (gpu->kfd_id == id)
             return 0;
         if (!board && gpu->kfd_id && text_starts(gpu->name, name))
@@ -150,7 +150,7 @@ static int add_module(struct amd *amd, struct source *source, const struct gpus 
                       const struct gpu *first, struct rec_row readings)
 {
     const struct gpu *second = NULL;
-    for (const struct gpu *gpu = gpus->list.items; gpu < gpus->list.items + gpus->list.count; gpu++)
+    ARRAY_EACH (gpu, gpus->list)
         if (gpu->is_die && strcmp(gpu->name, first->name) > 0 &&
             (!second || strcmp(gpu->name, second->name) < 0))
             second = gpu;

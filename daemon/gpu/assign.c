@@ -73,8 +73,7 @@ static bool add_named(const struct gpus *gpus, enum gpu_order order, const char 
 
 static void add_used(const struct gpus *gpus, const struct source_job *job, struct gpu_set *set)
 {
-    for (const struct gpu_use *use = gpus->uses.items; use < gpus->uses.items + gpus->uses.count;
-         use++)
+    ARRAY_EACH (use, gpus->uses)
         for (size_t i = 0; i < job->n_pids && !set->has[use->gpu]; i++)
             set->has[use->gpu] = job->pids[i] == use->pid;
 }

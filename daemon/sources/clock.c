@@ -121,8 +121,7 @@ static int clock_source_open(struct source *source, void *state)
 static void find_busy_cpus(struct source *source, struct clocks *clocks)
 {
     const char *at = source_proc_stat(source);
-    for (struct clock_cpu *cpu = clocks->cpus.items; cpu < clocks->cpus.items + clocks->cpus.count;
-         cpu++) {
+    ARRAY_EACH (cpu, clocks->cpus) {
         char label[32];
         snprintf(label, sizeof label, "\ncpu%d ", (int)cpu->number);
         const char *line = at ? strstr(at, label) : NULL;

@@ -299,7 +299,7 @@ static int visit(struct source *source, struct procs *procs, bool for_sample)
     int64_t now = clock_wall(), youngest = NEW_JOB_AGE,
             cpu_before = clock_read(CLOCK_THREAD_CPUTIME_ID);
     drop_ended(procs, jobs);
-    for (const struct source_job *job = jobs.items; job < jobs.items + jobs.count; job++) {
+    ARRAY_EACH (job, jobs) {
         int64_t age = llabs(now - job->began);
         youngest = age < youngest ? age : youngest;
         if (for_sample ? !source_samples_job(source, job) : age >= NEW_JOB_AGE)

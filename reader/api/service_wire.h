@@ -112,8 +112,7 @@ int64_t *wire_get_times(struct wire_reader *in, size_t *count);
     (array).count = codec_count(&(in)->codec, 0);                                             \
     if ((array).count && ((in)->codec.out_of_memory |= !ARRAY_RESERVE(array, (array).count))) \
         (array).count = 0;                                                                    \
-    for (__typeof__((array).items) item = (array).items;                                      \
-         (item) && (item) < (array).items + (array).count; (item)++)
+    ARRAY_EACH (item, array)
 
 #define WIRE_GET_ITEMS(in, type, array) \
     WIRE_GET_EACH (in, one, array)      \

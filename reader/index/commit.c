@@ -213,8 +213,7 @@ static void take_inputs(struct matcher *matcher, struct job *job)
 static void keep_summaries(const struct run_records *old, struct run_record *run)
 {
     const struct kept_summary *stored = &run->summaries[SUMMARY_STORED];
-    for (const struct run_record *was = old->list.items;
-         was && was < old->list.items + old->list.count; was++) {
+    ARRAY_EACH (was, old->list) {
         for (size_t kind = SUMMARY_COMPUTED; kind < N_SUMMARY_KINDS; kind++) {
             const struct kept_summary *kept = &was->summaries[kind];
             bool is_spare = stored->is_current && stored->rules == kept->rules;

@@ -67,8 +67,7 @@ static void code_section(struct coder *coder, struct host_section *section)
 static void code_problem_files(struct coder *coder, struct problem_files *all)
 {
     CODE_LIST(coder, all->list);
-    for (struct problem_file *file = all->list.items;
-         file && file < all->list.items + all->list.count; file++) {
+    ARRAY_EACH (file, all->list) {
         code_section_id(coder, &file->id);
         code_text(coder, &file->key);
         code_optional_text(coder, &file->host);

@@ -263,9 +263,9 @@ struct summary_queue *summary_queue_new(void)
 static void store_queued(struct index *index, void *context)
 {
     const struct summary_queue *queue = context;
-    for (const struct queued_summary *one = queue->list.items;
-         !index->is_unsaveable && one < queue->list.items + queue->list.count; one++)
-        attach(index, one->job, one->fingerprint, one->kind, one->frame, one->size);
+    ARRAY_EACH (one, queue->list)
+        if (!index->is_unsaveable)
+            attach(index, one->job, one->fingerprint, one->kind, one->frame, one->size);
     index_write_layer(index);
     index_save(index);
 }

@@ -293,8 +293,7 @@ static void plan_for_rules(const struct rules *rules, bool *metrics, bool *signa
             find_metrics_over_time(one->when, metrics);
             find_metrics_over_time(one->formula, metrics);
         }
-    for (const struct rule *rule = rules->list.items; rule < rules->list.items + rules->list.count;
-         rule++) {
+    ARRAY_EACH (rule, rules->list) {
         find_metrics_over_time(rule->when, metrics);
         find_metrics_over_time(rule->core_hours, metrics);
         find_metrics_over_time(rule->gpu_hours, metrics);

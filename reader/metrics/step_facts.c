@@ -122,8 +122,7 @@ static double count_on_same_cpus(const struct job_case *job, const struct work_i
 {
     const struct work_list *ranks = list_of(job, WORK_RANK);
     double count = isnan(rank->first_cpu) ? NAN : 0;
-    for (const struct work_item *other = ranks->all.items;
-         other < ranks->all.items + ranks->all.count; other++)
+    ARRAY_EACH (other, ranks->all)
         count += other->first_cpu == rank->first_cpu && other->work.cpus == rank->work.cpus &&
                  text_equal(other->host, rank->host) && 2 * overlap(other, rank) >= length_of(rank);
     return count;

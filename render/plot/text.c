@@ -71,8 +71,7 @@ static void print_lane(const struct text_plot *drawing, size_t lane)
     double width = (double)drawing->width;
     size_t used = 0;
     print_label(drawing, lane ? "" : "jobs", false);
-    for (const struct plot_job *job = plot->jobs.items; job < plot->jobs.items + plot->jobs.count;
-         job++) {
+    ARRAY_EACH (job, plot->jobs) {
         size_t from = (size_t)fmin(round(job->from * width), width - 1);
         size_t to = (size_t)fmax(round(job->to * width), (double)from + 1);
         if (job->lane != lane || to <= used)
