@@ -23,8 +23,8 @@
     (ARRAY_RESERVE(a, (a).count + 1) && ((a).items[(a).count] = (__VA_ARGS__), (a).count++, true))
 
 /* An empty array's items may be NULL, and C leaves even NULL + 0 undefined. */
-#define ARRAY_EACH(item, a)                                                                  \
-    for (__typeof__(*(a).items) *item = (a).items; (item) && (item) < (a).items + (a).count; \
+#define ARRAY_EACH(item, a)                                                                    \
+    for (__typeof__(*(a).items) *(item) = (a).items; (item) && (item) < (a).items + (a).count; \
          (item)++)
 
 #define ARRAY_SORT(a, compare) array_sort((a).items, (a).count, sizeof *(a).items, compare)
