@@ -144,6 +144,7 @@ static void code_job(struct coder *coder, struct job *job)
         CODE_NUMBER(coder, job->records.items[i].source);
         code_time(coder, &job->records.items[i].written);
         code_record(coder, &job->records.items[i].record);
+        coder->codec.damaged |= !job->records.items[i].record.id;
     }
 }
 
