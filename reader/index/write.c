@@ -14,6 +14,11 @@ enum {
     SMALLEST_TIER = 256 << 10
 };
 
+/* All that `show` asks of a user's earlier runs. On a server, each row would else be a request. */
+#define EARLIER_RUN_COLUMNS                                                                   \
+    "name, cores, nodes, hosts, gpu_count, cluster, array_id, job, number, item, has_start, " \
+    "length, elapsed, running_until, watch_until, state, exit_code, rules, summary_until"
+
 enum {
     INSERT_ITEM,
     INSERT_RUN
@@ -139,7 +144,8 @@ static void finish_layer(struct index *index, struct layer *layer)
         measure_runs(index, layer);
     if (layer->n_runs > FEW_RUNS)
         execute(index, layer,
-                "CREATE INDEX by_time ON runs (time); CREATE INDEX by_user ON runs (user, time);"
+                "CREATE INDEX by_time ON runs (time);"
+                "CREATE INDEX by_user ON runs (user, time, " EARLIER_RUN_COLUMNS ");"
                 "CREATE INDEX by_array ON runs (array_id) WHERE array_id NOTNULL;"
                 "CREATE INDEX by_account ON runs (account, time);"
                 "CREATE INDEX by_owner ON runs (owner) WHERE owner != '';"

@@ -3,6 +3,7 @@
 import collections
 import csv
 import json
+import os
 import subprocess
 
 import pytest
@@ -87,3 +88,16 @@ def test_a_round_adds_a_segment_for_each_host_and_touches_no_other_file(simulate
     before = identities()
     simulate(site, "--seconds 30")
     assert before < identities() and len(identities() - before) == 4
+
+
+def test_a_users_earlier_runs_are_found_in_few_pages(jobstats, simulate, tmp_path):
+    """On a server, each is a request. The user's runs lie all over the index."""
+    options = "--tiny --live --hosts 20 --cpus 2 --widest 1 --job-seconds 172 --interval 600"
+    site = simulate(tmp_path / "site", f"{options} --users 100 --seconds 86400")
+    jobstats("index", "-a", site)
+    job = max(true_jobs(site), key=lambda job: int(job.partition("_")[0]))
+    trace = ["strace", "-fy", "-o", tmp_path / "trace", "--trace=read,pread64"]
+    environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # that cannot work under strace
+    command = [*trace, jobstats.path, "show", job, "-a", site, "--format=json"]
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
+    assert 0 < (tmp_path / "trace").read_text().count("/index.d/") < 40
