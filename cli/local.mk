@@ -20,7 +20,6 @@ jobstats_SOURCES += cli/progress.c cli/progress.h
 jobstats_SOURCES += cli/results.c cli/results.h
 jobstats_SOURCES += cli/run_spool.c cli/run_spool.h
 jobstats_SOURCES += cli/sibling.c cli/sibling.h
-jobstats_SOURCES += cli/standard_output.c cli/standard_output.h
 jobstats_SOURCES += cli/target_options.c cli/target_options.h
 jobstats_SOURCES += cli/wait.c cli/wait.h
 jobstats_SOURCES += cli/watched.c cli/watched.h

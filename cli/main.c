@@ -7,7 +7,6 @@
 #include "cli/help.h"
 #include "cli/options.h"
 #include "cli/program_names.h"
-#include "cli/standard_output.h"
 
 #define COMMAND(name) extern const struct command name##_command;
 #include "cli/commands/commands.def"
@@ -80,6 +79,10 @@ int main(int argc, char **argv)
     mallopt(M_MMAP_THRESHOLD, 32 << 20);
     mallopt(M_TRIM_THRESHOLD, 64 << 20);
 
-    int status = standard_output_open();
-    return status ? status : standard_output_finish(dispatch(argc, argv));
+    int status = dispatch(argc, argv);
+    /* stdio goes on after a write has failed. A stream of our own cannot take its place, since
+     * puts in Enterprise Linux 8 would not use it. */
+    if (fflush(stdout) != 0 || ferror(stdout))
+        return cli_fail("cannot write the output: %m");
+    return status;
 }

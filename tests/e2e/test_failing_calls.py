@@ -1,5 +1,6 @@
 """With any one allocation or I/O call failing, a program gives the right answer or says why not."""
 
+import os
 import re
 import shutil
 
@@ -91,7 +92,12 @@ def test_the_command(injector, build, jobstats, made, tmp_path, words):
         # Short of memory, a text table is only padded otherwise.
         printed, whole = (" ".join(each.stdout.split()) for each in (done, right))
         written = contents(out)
-        if done.returncode and says_why_it_failed(done):
+        if done.returncode and "cannot write the output" in done.stderr:
+            # stdio drops the one buffer that it could not write, and goes on with the next.
+            head = os.path.commonprefix([done.stdout, right.stdout])
+            assert right.stdout[len(head) :].endswith(done.stdout[len(head) :]), point
+            assert written in ({}, files), point
+        elif done.returncode and says_why_it_failed(done):
             assert whole.startswith(printed) and written in ({}, files), (point, done.stderr)
         elif (done.returncode, printed, written) != (0, whole, files):
             missing = named_as_missing(done, made.path)

@@ -335,8 +335,7 @@ def test_a_step_that_starts_later_is_found(profiler, plain, tmp_path, cgroup_con
 
 @pytest.mark.parametrize("moment", ["as it forks", "as it attaches", "in the window"])
 def test_killing_the_profiler_leaves_the_command_running(jobstats, plain, moment):
-    # The first ioctl asks whether the output is a terminal.
-    kill_at = {"as it forks": "epoll_create1", "as it attaches": "ioctl:when=2"}.get(moment)
+    kill_at = {"as it forks": "epoll_create1", "as it attaches": "ioctl"}.get(moment)
     tracer = ["strace", "-o/dev/null", f"-einject={kill_at}:signal=KILL"] if kill_at else []
     steps = ["await", "0", "late", ".02", "await", "0"]
     with waiting(*tracer, jobstats.path, "profile", plain, *steps) as process:
