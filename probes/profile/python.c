@@ -128,7 +128,7 @@ static int read_named(struct pythons *pythons, struct code *code, struct python_
         /* 3.13 puts a frame of its own around an __init__, with that word for name and file. */
         stack->is_shim[i] = stack->innermost.name == stack->innermost.file;
     }
-    return 0;
+    return stack->is_shim[0] ? -ENOENT : 0; /* it has no line, and is about to return */
 }
 
 static void push(struct backtrace *stack, uint32_t function)
