@@ -215,6 +215,13 @@ static bool is_far_ahead(const struct section_reader *reader, const struct wante
            period->offset > pieces->offset + pieces->buffer->size;
 }
 
+/* Files that were joined in the wrong order have later samples before the section begins. */
+static bool comes_too_soon(const struct section_reader *reader, struct instant at)
+{
+    return at.boot && !period_from(reader, at) &&
+           (!reader->has_reached || instant_order(reader->reached, reader->section->first) < 0);
+}
+
 /* Without a monotonic clock a file may go back in time, so it is read to its end. */
 static int read_rows(struct section_reader *reader)
 {
@@ -222,7 +229,8 @@ static int read_rows(struct section_reader *reader)
     for (int result = 0; result >= 0;) {
         if ((result = reader->holds_sample ? 1 : input_next(input)) < 0)
             return result;
-        bool is_ours = result && is_own(reader, input->sample->header->host, input->at);
+        bool is_ours = result && is_own(reader, input->sample->header->host, input->at) &&
+                       !comes_too_soon(reader, input->at);
         if (reader->doubts_start && (!is_ours || instant_order(input->at, reader->start) > 0)) {
             reader->ignores_offsets = true;
             return start_elsewhere(reader);

@@ -1,5 +1,6 @@
 """A job whose end is not recorded ends at its last sample, and it alone is told why."""
 
+import gzip
 import json
 import shutil
 import subprocess
@@ -176,3 +177,17 @@ def test_a_disk_with_no_room_even_for_the_open_jobs(host, node, tmp_path):
     assert (tmp_path / "trace").read_text().count("ENOSPC") == 2
     host.clocks.move(HOUR)
     host.check("No space left")
+
+
+def test_files_that_were_joined_in_the_wrong_order(host, node):
+    texts = []
+    for job in "1", "2":
+        host("begin", job, after=60)
+        host("end", job, after=600)
+        texts.append(b"".join(path.read_bytes() for path in node.files()))
+        for path in node.files():
+            path.unlink()
+    path.write_bytes(gzip.compress(texts[1] + texts[0]))  # which must be read from its start
+    for job in "1", "2":
+        run = host.show(job)
+        assert run["end"] - run["start"] == pytest.approx(600, abs=100)
