@@ -378,7 +378,8 @@ static int replace_manifest(struct index *index, enum layer_place where, const s
     return 0;
 }
 
-/* Of two writers the last wins, unless the other may have removed its layers. */
+/* Of two writers the last wins, unless the other may have removed its layers. Then `index` starts
+ * again. */
 static int save_in(struct index *index, enum layer_place where)
 {
     struct manifest *manifest = &index->manifest, old = {0};
@@ -390,8 +391,8 @@ static int save_in(struct index *index, enum layer_place where)
          i++)
         if (manifest->layers.items[i]->place == where &&
             !keeps_layer(&old, manifest->layers.items[i]->name))
-            result =
-                error_set(&index->cause, EBUSY, "another process has replaced the index meanwhile");
+            result = error_set(&index->cause, ESTALE,
+                               "another process has replaced the index meanwhile");
     if (!result && !old.id)
         place_prepare(index->archive, &index->places[where], where == IN_CACHE);
     for (size_t i = 0; !result && i < manifest->layers.count; i++)

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from booked_jobs import book, cpu, row, sampled
+from sampled_node import eventually
 from tacc_writer import CPU, T0, Answers, record, write
 
 DAY = 86400
@@ -280,6 +281,24 @@ def test_a_writer_that_hangs_holds_nobody_up(site, tmp_path):
     finally:
         os.killpg(writer.pid, signal.SIGKILL)
         writer.wait()
+
+
+def test_a_writer_whose_index_is_replaced_meanwhile_starts_again(site, tmp_path):
+    indexed(site)
+    sampled(site.archive, "m1", "4", 0, 600)
+    [file], log = (site.archive / "m1").iterdir(), tmp_path / "log"
+    stop = ["strace", "-f", "-o", log, "-P", file, "-e", "inject=read,pread64:signal=STOP:when=1"]
+    command = [*stop, site.jobstats.path, "index", "-a", site.path]
+    environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # that cannot work under strace
+    writer = subprocess.Popen(command, start_new_session=True, env=environment)
+    try:
+        eventually(lambda: log.exists() and "stopped by SIGSTOP" in log.read_text())
+        (site.path / ".jobstats/index").unlink()
+        site.run("index", "--rebuild")
+    finally:
+        eventually(lambda: writer.poll() is not None or os.killpg(writer.pid, signal.SIGCONT))
+    assert writer.returncode == 0 and indexed(site) == (0, 0)
+    assert '"4"' in agreed(site, "list", "--since", T0)
 
 
 def test_the_index_is_no_more_readable_than_the_files(site):
