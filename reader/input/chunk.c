@@ -80,13 +80,24 @@ static bool keep_shared_gpus(struct chunk *chunk, const struct rec_sample *sampl
     return true;
 }
 
-/* A sample is partial only because there are other jobs. */
+static bool begins_or_ends(const struct rec_mark *mark)
+{
+    return text_equal(mark->kind, REC_MARK_BEGIN) || text_equal(mark->kind, REC_MARK_END) ||
+           text_equal(mark->kind, REC_MARK_CUT);
+}
+
+/* A sample is partial only because there are other jobs. As in the scan, a mark alone makes it a
+ * job's too. */
 static bool keep_partial_jobs(struct arena *memory, const struct rec_sample *sample,
                               struct kept_sample *kept)
 {
-    const char **jobs = arena_alloc(memory, sample->n_jobs + 1, sizeof *jobs);
+    const char **jobs = arena_alloc(memory, sample->n_jobs + sample->n_marks + 1, sizeof *jobs);
     for (size_t i = 0; jobs && i < sample->n_jobs; i++)
         if (!(jobs[i] = arena_strdup(memory, sample->jobs[i].id)))
+            return false;
+    for (size_t i = 0, count = sample->n_jobs; jobs && i < sample->n_marks; i++)
+        if (begins_or_ends(&sample->marks[i]) &&
+            !(jobs[count++] = arena_strdup(memory, sample->marks[i].subject)))
             return false;
     kept->has_more_jobs = true;
     return (kept->only_for = jobs);
