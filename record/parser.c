@@ -122,6 +122,11 @@ uint64_t rec_parser_header_offset(const struct rec_parser *parser)
     return parser->header_offset;
 }
 
+uint64_t rec_parser_sample_offset(const struct rec_parser *parser)
+{
+    return parser->frame_offset;
+}
+
 bool rec_parser_met_newer(const struct rec_parser *parser)
 {
     return parser->met_newer;

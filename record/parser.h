@@ -29,7 +29,8 @@ unsigned rec_parser_generation(const struct rec_parser *parser);
 /* Whether it has passed over anything of a newer minor version. */
 bool rec_parser_met_newer(const struct rec_parser *parser);
 
-/* Where the header of the current sample lies. */
+/* Where the current sample lies, and its header. */
+uint64_t rec_parser_sample_offset(const struct rec_parser *parser);
 uint64_t rec_parser_header_offset(const struct rec_parser *parser);
 
 enum rec_needs {

@@ -6,6 +6,8 @@
 #include "reader/input/loader.h"
 #include "record/rows.h"
 
+struct input;
+
 /* The functions mean what those of record/parser.h do. */
 struct input_format {
     const char *position_unit;
@@ -15,7 +17,7 @@ struct input_format {
     int (*next)(void *parser, const struct rec_sample **sample);
     int (*values)(void *parser, const char *type);
     unsigned (*generation)(const void *parser);
-    uint64_t (*header_offset)(const void *parser); /* optional */
+    void (*locate)(const void *parser, struct input *input); /* optional: sets its offsets */
     void (*close)(void *parser);
 };
 
@@ -29,8 +31,9 @@ enum {
 struct input {
     const struct rec_sample *sample;
     struct instant at;
-    unsigned generation; /* changes when the header or a type does */
-    uint64_t offset;     /* in a live file, of the sample's header; else 0 */
+    unsigned generation;    /* changes when the header or a type does */
+    uint64_t offset;        /* in a live file, of the sample's header; else 0 */
+    uint64_t sample_offset; /* likewise, of the sample itself */
 
     const struct input_format *format;
     void *parser;

@@ -95,9 +95,11 @@ static unsigned generation(const void *parser)
     return rec_parser_generation(((const struct live *)parser)->parser);
 }
 
-static uint64_t header_offset(const void *parser)
+static void locate(const void *parser, struct input *input)
 {
-    return rec_parser_header_offset(((const struct live *)parser)->parser);
+    const struct live *live = parser;
+    input->offset = rec_parser_header_offset(live->parser);
+    input->sample_offset = rec_parser_sample_offset(live->parser);
 }
 
 const struct input_format live_format = {
@@ -107,7 +109,7 @@ const struct input_format live_format = {
     .next = next,
     .values = values,
     .generation = generation,
-    .header_offset = header_offset,
+    .locate = locate,
     .close = close_parser,
 };
 

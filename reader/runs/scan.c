@@ -83,10 +83,12 @@ static void finish_section(struct scan *scan)
     scan->open.count = scan->steps.list.count = 0;
 }
 
+/* Only instants that are all of one boot, or all of none, have a consistent order. */
 static bool continues_section(const struct file_section *section, const struct input *input)
 {
     const struct rec_header *header = input->sample->header;
     if (!section || !text_equal(section->full_name, header->host) ||
+        section->last.boot != input->at.boot ||
         (header->interval && header->interval != section->interval))
         return false;
     int64_t elapsed = instant_elapsed(section->last, input->at);
@@ -129,7 +131,8 @@ static bool start_section(struct scan *scan)
                                    .first = input->at,
                                    .interval = header->interval,
                                    .number = scan->section ? scan->section->number + 1 : 0,
-                                   .offset = input->offset};
+                                   .offset = input->offset,
+                                   .start_offset = input->sample_offset};
     finish_section(scan);
     scan->has_jobs = false;
     scan->last_jobless = -1;

@@ -9,8 +9,7 @@
 
 static bool is_own(const struct section_reader *reader, const char *host, struct instant at)
 {
-    uint64_t boot = reader->section->first.boot;
-    return (!boot || !at.boot || boot == at.boot) && text_equal(host, reader->section->full_name);
+    return reader->section->first.boot == at.boot && text_equal(host, reader->section->full_name);
 }
 
 /* The first period that does not end before the instant, or NULL. */
@@ -126,7 +125,8 @@ static int open_file(struct section_reader *reader, struct js_error *error)
                      ? sample_file_open(&reader->file, NULL, 0, error)
                      : sample_file_open(&reader->file, has_resume_point_place(reader, offset),
                                         offset, error);
-    reader->doubts_start = reader->file.moved;
+    reader->doubts_start =
+        !reader->ignores_offsets && (reader->file.moved || section->start_offset);
     reader->is_finished = !result;
     if (result > 0 && reader->file.contents.parts && !list_row_ranges(reader))
         result = -ENOMEM;
@@ -215,11 +215,15 @@ static bool is_far_ahead(const struct section_reader *reader, const struct wante
            period->offset > pieces->offset + pieces->buffer->size;
 }
 
-/* Files that were joined in the wrong order have later samples before the section begins. */
-static bool comes_too_soon(const struct section_reader *reader, struct instant at)
+/* Time rises only within a section: files may have been joined in any order, or more than once. */
+static int next_in_section(struct section_reader *reader)
 {
-    return at.boot && !period_from(reader, at) &&
-           (!reader->has_reached || instant_order(reader->reached, reader->section->first) < 0);
+    struct input *input = &reader->file.input;
+    int result;
+    while ((result = input_next(input)) > 0 && !reader->ignores_offsets &&
+           input->sample_offset < reader->section->start_offset)
+        problems_free(&reader->problems);
+    return result;
 }
 
 /* Without a monotonic clock a file may go back in time, so it is read to its end. */
@@ -227,10 +231,9 @@ static int read_rows(struct section_reader *reader)
 {
     struct input *input = &reader->file.input;
     for (int result = 0; result >= 0;) {
-        if ((result = reader->holds_sample ? 1 : input_next(input)) < 0)
+        if ((result = reader->holds_sample ? 1 : next_in_section(reader)) < 0)
             return result;
-        bool is_ours = result && is_own(reader, input->sample->header->host, input->at) &&
-                       !comes_too_soon(reader, input->at);
+        bool is_ours = result && is_own(reader, input->sample->header->host, input->at);
         if (reader->doubts_start && (!is_ours || instant_order(input->at, reader->start) > 0)) {
             reader->ignores_offsets = true;
             return start_elsewhere(reader);

@@ -1,6 +1,7 @@
 """A job whose end is not recorded ends at its last sample, and it alone is told why."""
 
 import gzip
+import itertools
 import json
 import shutil
 import subprocess
@@ -179,15 +180,27 @@ def test_a_disk_with_no_room_even_for_the_open_jobs(host, node, tmp_path):
     host.check("No space left")
 
 
-def test_files_that_were_joined_in_the_wrong_order(host, node):
-    texts = []
-    for job in "1", "2":
-        host("begin", job, after=60)
-        host("end", job, after=600)
-        texts.append(b"".join(path.read_bytes() for path in node.files()))
+@pytest.mark.parametrize("store", [bytes, gzip.compress])
+@pytest.mark.parametrize("order", ["cba", "bcab", "acabc", "cbcabc", "cA", "bcAb"])
+def test_files_that_were_joined_in_the_wrong_order(host, node, order, store):
+    """A capital stands for a file that has lost its first header, and so its values."""
+    texts, ticks = {}, itertools.count(0, 1000)
+    for name, commands in {
+        "a": ["begin 1", "collect"],
+        "b": ["collect", "collect"],
+        "c": ["end 1", "begin 2", "collect", "end 2", "collect"],
+    }.items():
+        for command in commands:
+            node.put("proc/stat", proc_stat({0: next(ticks)}))
+            host(*command.split(), after=300)
+        texts[name] = b"".join(path.read_bytes() for path in node.files())
+        texts[name.upper()] = texts[name][1:]
         for path in node.files():
             path.unlink()
-    path.write_bytes(gzip.compress(texts[1] + texts[0]))  # which must be read from its start
-    for job in "1", "2":
-        run = host.show(job)
-        assert run["end"] - run["start"] == pytest.approx(600, abs=100)
+
+    def read(order):
+        path.write_bytes(store(b"".join(texts[name] for name in order)))
+        runs = [host.show(job, "--index", "none") for job in "12"]
+        return [(run["start"], run["end"], run["quality"]["samples"]) for run in runs]
+
+    assert read(order) == read(sorted(set(order.lower()), key=str.lower))
