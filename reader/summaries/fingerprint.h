@@ -7,7 +7,7 @@
 
 /* A digest of the summaries of fixed samples. tests/e2e/test_arithmetic.py fails, and gives the
  * new one, when the code finds something else. */
-#define ARITHMETIC_DIGEST UINT64_C(0xafc8e6d874a9ea3c)
+#define ARITHMETIC_DIGEST UINT64_C(0x5fb70b08b077b3b6)
 
 /* It reads the site's schemas, so make it when they are loaded. */
 int rules_fingerprint_new(const char *config_dir, struct rules_fingerprint **fingerprint,

@@ -28,6 +28,10 @@ def awkward_lines(row, time):
     return [*lines, f"mem 0 33554432 {2**20 * (2 + row)} 1048576 65536"]
 
 
+def lines_with_a_lapse(row, time):
+    return awkward_lines(row, time) if row < 12 else []
+
+
 @pytest.fixture
 def figures(jobstats, tmp_path):
     archive = tmp_path / "archive"
@@ -39,6 +43,8 @@ def figures(jobstats, tmp_path):
     schemas = [CPU, MEM, "ib port_rcv_data,E,W=32,U=4B port_xmit_data,E,W=32,U=4B"]
     for host, times in ("t1", range(0, 14401, 600)), ("t2", [7, 650, 1190, 9000, 9600, 14390]):
         write(archive, host, schemas, job_records("5", times, awkward_lines))
+    cut_off = job_records("6", range(0, 14401, 600), lines_with_a_lapse, end=False)
+    write(archive, "t3", schemas, cut_off + job_records("7", [15000, 15600], awkward_lines))
     answers = Answers(jobstats, archive)
     runs = answers.objects(
         "show", *(f"{run['job']}@{run['run']}" for run in answers.objects("list"))
