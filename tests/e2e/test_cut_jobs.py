@@ -8,6 +8,7 @@ import subprocess
 
 import pytest
 from sampled_node import SANITIZED, Clocks, proc_stat, request
+from tacc_writer import Answers
 
 BOOT_ID = "proc/sys/kernel/random/boot_id"
 CGROUP = "sys/fs/cgroup/system.slice/slurmstepd.scope/job_1"
@@ -180,9 +181,9 @@ def test_a_disk_with_no_room_even_for_the_open_jobs(host, node, tmp_path):
     host.check("No space left")
 
 
-@pytest.mark.parametrize("store", [bytes, gzip.compress])
+@pytest.mark.parametrize("form", ["plain", "gzip", "packed"])
 @pytest.mark.parametrize("order", ["cba", "bcab", "acabc", "cbcabc", "cA", "bcAb"])
-def test_files_that_were_joined_in_the_wrong_order(host, node, order, store):
+def test_files_that_were_joined_in_the_wrong_order(host, node, tmp_path, order, form):
     """A capital stands for a file that has lost its first header, and so its values."""
     texts, ticks = {}, itertools.count(0, 1000)
     for name, commands in {
@@ -199,8 +200,12 @@ def test_files_that_were_joined_in_the_wrong_order(host, node, order, store):
             path.unlink()
 
     def read(order):
-        path.write_bytes(store(b"".join(texts[name] for name in order)))
-        runs = [host.show(job, "--index", "none") for job in "12"]
+        text = b"".join(texts[name] for name in order)
+        path.write_bytes(gzip.compress(text) if form == "gzip" else text)
+        archive = tmp_path / f"packed-{order}" if form == "packed" else node.spool
+        if form == "packed":
+            host.jobstats("pack", node.spool, "-o", archive)
+        runs = Answers(host.jobstats, archive).objects("show", "1", "2", "--index", "none")
         return [(run["start"], run["end"], run["quality"]["samples"]) for run in runs]
 
-    assert read(order) == read(sorted(set(order.lower()), key=str.lower))
+    assert read(order) == read("".join(sorted(set(order.lower()))))
