@@ -1,24 +1,19 @@
-"""Jobs' cgroups and processes, in made-up and recorded trees."""
+"""Jobs' cgroups, in made-up and recorded trees."""
 
 import contextlib
 import json
 import os
-import shutil
-import signal
-import subprocess
-import sys
 import tarfile
 import time
 
 import pytest
+from made_cgroups import MOUNT, SCOPE, put, put_process, remove, stopped, v2, watches
 from sampled_node import Clocks, eventually, proc_stat
 
 GB = 10**9
 MIB = 2**20
 UNSEEN = {"began_unseen": "yes"}
 RUNNING = {"suspended": 0}
-MOUNT = "sys/fs/cgroup"
-SCOPE = "system.slice/slurmstepd.scope"
 
 
 @pytest.fixture(autouse=True)
@@ -38,56 +33,12 @@ def clocks(node, tmp_path):
     return Clocks(node, tmp_path, frozen=True)
 
 
-@contextlib.contextmanager
-def stopped(daemon):
-    daemon.send_signal(signal.SIGSTOP)
-    os.waitpid(daemon.pid, os.WUNTRACED)
-    yield
-    daemon.send_signal(signal.SIGCONT)
-
-
-def put(node, path, files):
-    """A new cgroup appears whole, as the kernel's do."""
-    is_new = not (node.root / MOUNT / path).exists()
-    for name, text in files.items():
-        node.put(f"stage/{name}" if is_new else f"{MOUNT}/{path}/{name}", f"{text}\n")
-    if is_new:
-        (node.root / MOUNT / path).parent.mkdir(parents=True, exist_ok=True)
-        (node.root / "stage").rename(node.root / MOUNT / path)
-
-
-def remove(node, path):
-    (node.root / MOUNT / path).rename(node.root / "removed")
-    shutil.rmtree(node.root / "removed")
-
-
-def v2(user=0, anon=0, shmem=0, cache=0, cpus="0", pids=(100,), step="step_batch"):
-    return {
-        "cpu.stat": f"usage_usec {user + 5}\nuser_usec {user}\nsystem_usec 5",
-        "memory.stat": f"anon_thp 1\nanon {anon}\nfile {cache + shmem}\nshmem {shmem}\nshmem_thp 2",
-        "memory.max": "max",
-        "cpuset.cpus.effective": cpus,
-        f"{step}/user/task_0/cgroup.procs": "\n".join(map(str, pids)),
-    }
-
-
-def put_process(node, pid, name, ticks=0, threads=1, pages=0, cpus="0", start=1, state="S"):
-    fields = f"{state} 1 1 1 0 -1 0 0 0 0 0 {ticks} 1 9 9 20 0 {threads} 0 {start} 9 {pages} 9 9"
-    node.put(f"proc/{pid}/stat", f"{pid} ({name}) {fields}\n")
-    node.put(f"proc/{pid}/status", f"Name:\tx\nCpus_allowed:\tf\nCpus_allowed_list:\t{cpus}\n")
-
-
 def cpu_seconds_a_core(shown):
     return round(shown["metrics"]["cpu_usage"]["value"] * (shown["end"] - shown["start"]), 2)
 
 
 def ended(node, job):
     return [sample for sample in node.samples() if (job, "") in sample.marked("end")]
-
-
-def watches(daemon):
-    found = ["grep", "-rs", "^inotify", f"/proc/{daemon.pid}/fdinfo"]
-    return subprocess.run(found, capture_output=True).stdout.count(b"\n")
 
 
 # ---- Recorded trees ----
@@ -786,87 +737,3 @@ def test_jobs_leave_no_watch_behind(node):
     eventually(lambda: watches(daemon) == before + 4)
     (node.root / MOUNT / SCOPE / "job_7").rename(node.root / "elsewhere")
     eventually(lambda: watches(daemon) == before)
-
-
-# ---- Processes ----
-
-
-@pytest.mark.parametrize(
-    "name, shown",
-    [("a) b c", "a) b c"), ("a\nb", r"a\x0ab"), ("\x1b[2J", r"\x1b[2J"), ("a/b", "a/b"), ("", "?")],
-)
-def test_a_processs_name_is_harmless_text(node, name, shown):
-    put(node, f"{SCOPE}/job_7", v2())
-    put_process(node, 100, name, ticks=4, threads=3, pages=2, cpus="0-1,5")
-    sample = node.collect()
-    row = {"cpu_time": 50000, "processes": 1, "threads": 3, "cpus": 3}
-    row["resident"] = 2 * os.sysconf("SC_PAGESIZE")
-    assert sample.values["procs"] == {f"7/{shown}": row} and sample.jobs["7"]["program"] == shown
-
-
-def test_the_main_program_used_most_in_all(node):
-    node.start()
-    for pid, name, ticks in [(1, "slurmstepd", 900), (2, "mpi", 29), (3, "mpi", 29), (4, "gz", 49)]:
-        put_process(node, pid, name, ticks, cpus=pid)
-    put(node, f"{SCOPE}/job_7", v2(pids=[1, 2, 3, 4, 5]))
-    assert node.collect().values["procs"]["7/mpi"]["cpus"] == 2
-    put(node, f"{SCOPE}/job_7", v2(pids=[4]))
-    put_process(node, 4, "gz", ticks=54)
-    sample = node.collect()
-    times = {device: row["cpu_time"] for device, row in sample.values["procs"].items()}
-    assert times == {"7/mpi": 600000, "7/gz": 550000} and sample.jobs["7"]["program"] == "mpi"
-    put_process(node, 4, "gz", ticks=59, start=2)  # another process with the same id
-    assert node.collect().jobs["7"]["program"] == "gz"
-
-
-def test_busy_tasks_are_the_most_at_once(node, clocks):
-    def after_100_seconds(*ticks):
-        for pid, count in enumerate(ticks, 1):
-            put_process(node, pid, "rank", count)
-        clocks.move(100)
-        node("collect", env=clocks.environment)
-        return node.samples()[-1].jobs["7"].get("busy_tasks")
-
-    put(node, f"{SCOPE}/job_7", v2(pids=[1, 2, 3, 4]))
-    node.start(env=clocks.environment)
-    clocks.request("collect")
-    assert after_100_seconds(0, 0, 0, 0) is None
-    assert after_100_seconds(10000, 300, 100, 0) == "2"
-    assert after_100_seconds(10000, 300, 10100, 0) == "2"
-    node.stop()
-    assert after_100_seconds(10000, 0, 0, 0) == "2"
-
-
-def test_many_short_programs_take_few_rows_and_hide_no_later_one(node):
-    node.start()
-    for batch in range(5):
-        pids = range(100 * batch + 1, 100 * batch + 101)
-        for pid in pids:
-            put_process(node, pid, f"tool{pid}", ticks=9000 if pid == 500 else 1)
-        put(node, f"{SCOPE}/job_7", v2(pids=pids))
-        sample = node.collect()
-        assert len(sample.values["procs"]) == 8
-    assert sample.jobs["7"]["program"] == "tool500"
-
-
-def test_real_processes_and_their_threads(node):
-    script = """if True:
-        import os, threading
-        first, *others = sorted(os.sched_getaffinity(0))
-        threading.Thread(target=threading.Event().wait, daemon=True).start()
-        os.sched_setaffinity(0, [first])
-        open("/proc/self/comm", "w").write("a) b c")
-        print(1 + len(others), flush=True)
-        input()"""
-    command = [sys.executable, "-c", script, "secret-argument"]
-    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE) as process:
-        cpus = int(process.stdout.readline())
-        put(node, f"{SCOPE}/job_7", v2(pids=[process.pid]))
-        put(node, f"{SCOPE}/job_8", v2(pids=[]))  # left behind
-        node.config.write_text(f"[cgroup]\nmount = {node.root / MOUNT}\n")
-        node.options["root"] = None
-        sample = node.collect()
-        process.communicate(b"\n")
-    row = sample.values["procs"]["7/a) b c"]
-    assert list(sample.jobs) == ["7"] and (row["threads"], row["cpus"]) == (2, cpus)
-    assert b"secret" not in node.files()[0].read_bytes()

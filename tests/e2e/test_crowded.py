@@ -12,9 +12,9 @@ import live_file
 import msgpack
 import pytest
 from conftest import SOURCE
+from made_cgroups import MOUNT, SCOPE, put, put_process, remove, v2
 from packed_file import PackedFile
 from sampled_node import Clocks, SampledNode, eventually, proc_stat, request
-from test_cgroups import MOUNT, SCOPE, put, put_process, remove, v2
 from test_dashboards import parse
 
 FORMATS = SOURCE / "tests/formats"

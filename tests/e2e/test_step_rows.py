@@ -4,8 +4,8 @@ import time
 from pathlib import Path
 
 import pytest
+from made_cgroups import MOUNT, SCOPE, put, remove, stopped, watches
 from sampled_node import SANITIZED, Clocks, eventually
-from test_cgroups import MOUNT, SCOPE, put, remove, stopped, watches
 
 SECOND = 10**6
 MIB = 2**20
