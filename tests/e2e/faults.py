@@ -12,6 +12,7 @@ IO_CALLS = (
     "openat,read,pread64,write,pwrite64,writev,newfstatat,statx,getdents64,lseek,ftruncate,fsync,"
     "fdatasync,rename,renameat,renameat2,link,linkat,unlink,unlinkat,mkdir,mkdirat,fchmod,flock"
 )
+STRACE = ["strace", "-EASAN_OPTIONS=detect_leaks=0"]  # that check cannot work under a tracer
 SEEDS = 8
 CAUSE = r"(?:Input/output error|Cannot allocate memory|out of memory)"
 

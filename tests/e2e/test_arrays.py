@@ -7,6 +7,7 @@ import re
 import subprocess
 
 import pytest
+from faults import STRACE
 from made_job import GIB, Host, clock
 from tacc_writer import T0, Answers, write
 
@@ -249,8 +250,7 @@ def test_it_opens_no_file_of_samples(uneven, tmp_path, monkeypatch):
     log = tmp_path / "calls"
     command = [uneven.jobstats.path, "show", "array:9", "-a", uneven.path]
     command += ["--config", uneven.config]
-    monkeypatch.setenv("ASAN_OPTIONS", "detect_leaks=0")  # that cannot work under strace
-    subprocess.run(["strace", "-f", "-e", "trace=open,openat", "-o", log, *command], check=True)
+    subprocess.run([*STRACE, "-f", "-e", "trace=open,openat", "-o", log, *command], check=True)
     opened = log.read_text()
     assert "index" in opened and not re.search(r'[/"]17000\d{5}"', opened)
 

@@ -13,6 +13,7 @@ from pathlib import Path
 
 import pytest
 from booked_jobs import book, cpu, row, sampled
+from faults import STRACE
 from sampled_node import eventually
 from tacc_writer import CPU, T0, Answers, record, write
 
@@ -64,9 +65,8 @@ def indexed(site, *options):
 
 def files_opened(site, *args):
     log = site.path.parent / "strace.log"
-    command = ["strace", "-f", "-e", "trace=openat", "-o", log, site.jobstats.path, *args]
-    environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
-    subprocess.run([*command, "-a", site.path], check=True, capture_output=True, env=environment)
+    command = [*STRACE, "-f", "-e", "trace=openat", "-o", log, site.jobstats.path, *args]
+    subprocess.run([*command, "-a", site.path], check=True, capture_output=True)
     return {line.split('"')[1] for line in log.read_text().splitlines() if "/archive/n1/" in line}
 
 
@@ -154,9 +154,8 @@ def test_segments_come_and_go_without_a_look_at_every_file(site, node):
             node(*verb.split())
         site.jobstats("ship", "--config", node.config)
         settle()
-        command = ["strace", "-f", "-o", log, site.jobstats.path, "show", "a", "-a", site.path]
-        environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
-        subprocess.run(command, check=True, capture_output=True, env=environment)
+        command = [*STRACE, "-f", "-o", log, site.jobstats.path, "show", "a", "-a", site.path]
+        subprocess.run(command, check=True, capture_output=True)
         agreed(site, "show", "a")
         return len(re.findall(r'stat\w*\([^"]*"[^"]*\b1\d{9}\b', log.read_text()))
 
@@ -267,7 +266,7 @@ def test_many_at_once_while_files_arrive(site):
 def test_a_writer_that_hangs_holds_nobody_up(site, tmp_path):
     indexed(site)
     sampled(site.archive, "n2", "4", 0, 600)
-    stop = ["strace", "-f", "-o", tmp_path / "log", "-e", "inject=fsync,fdatasync:signal=STOP"]
+    stop = [*STRACE, "-f", "-o", tmp_path / "log", "-e", "inject=fsync,fdatasync:signal=STOP"]
     command = [*stop, site.jobstats.path, "index", "-a", site.path]
     writer = subprocess.Popen(command, start_new_session=True)
     try:
@@ -287,10 +286,9 @@ def test_a_writer_whose_index_is_replaced_meanwhile_starts_again(site, tmp_path)
     indexed(site)
     sampled(site.archive, "m1", "4", 0, 600)
     [file], log = (site.archive / "m1").iterdir(), tmp_path / "log"
-    stop = ["strace", "-f", "-o", log, "-P", file, "-e", "inject=read,pread64:signal=STOP:when=1"]
+    stop = [*STRACE, "-f", "-o", log, "-P", file, "-e", "inject=read,pread64:signal=STOP:when=1"]
     command = [*stop, site.jobstats.path, "index", "-a", site.path]
-    environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # that cannot work under strace
-    writer = subprocess.Popen(command, start_new_session=True, env=environment)
+    writer = subprocess.Popen(command, start_new_session=True)
     try:
         eventually(lambda: log.exists() and "stopped by SIGSTOP" in log.read_text())
         (site.path / ".jobstats/index").unlink()

@@ -8,6 +8,7 @@ import subprocess
 import time
 
 import pytest
+from faults import STRACE
 
 START = 1700090400  # 40 minutes before midnight
 SITE = (
@@ -79,9 +80,8 @@ class History:
 
     def kill_the_indexer(self):
         inject = f"inject={KILLED_AT}:signal=KILL:when={self.noise.randint(1, 3)}"
-        command = ["strace", "-f", "-o", self.log, "-e", inject, self.jobstats.path, "index"]
-        environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
-        subprocess.run([*command, "-a", self.site], env=environment, capture_output=True)
+        command = [*STRACE, "-f", "-o", self.log, "-e", inject, self.jobstats.path, "index"]
+        subprocess.run([*command, "-a", self.site], capture_output=True)
 
     def lose_the_cache(self):
         shutil.rmtree(os.environ["XDG_CACHE_HOME"] + "/jobstats", ignore_errors=True)

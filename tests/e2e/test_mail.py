@@ -9,6 +9,7 @@ import time
 from pathlib import Path
 
 import pytest
+from faults import STRACE
 from made_job import GIB, Host, clock, with_gpus
 from mail_sink import Sink, start_server, write_script
 from sampled_node import eventually
@@ -275,12 +276,11 @@ def test_a_kill_at_each_write_tells_nobody_twice(site, sink):
     for call in "write", "fdatasync", "fsync", "renameat,renameat2", "wait4":
         for nth in range(1, 99):
             shutil.rmtree(site.state.parent, ignore_errors=True)
-            command = ["strace", "-o/dev/null", f"-einject={call}:signal=KILL:when={nth}"]
+            command = [*STRACE, "-o/dev/null", f"-einject={call}:signal=KILL:when={nth}"]
             command += [site.jobstats.path, "notify", "--send", "--config", site.config]
-            environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}
             # A sendmail that was started goes on, and holds this pipe until it ends.
             reading, writing = os.pipe()
-            status = subprocess.call(command, env=environment, pass_fds=[writing])
+            status = subprocess.call(command, pass_fds=[writing])
             os.close(writing)
             os.read(reading, 1)
             os.close(reading)

@@ -14,6 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
+from faults import STRACE
 from profiled import (
     BRISK,
     Profile,
@@ -336,7 +337,7 @@ def test_a_step_that_starts_later_is_found(profiler, plain, tmp_path, cgroup_con
 @pytest.mark.parametrize("moment", ["as it forks", "as it attaches", "in the window"])
 def test_killing_the_profiler_leaves_the_command_running(jobstats, plain, moment):
     kill_at = {"as it forks": "epoll_create1", "as it attaches": "ioctl"}.get(moment)
-    tracer = ["strace", "-o/dev/null", f"-einject={kill_at}:signal=KILL"] if kill_at else []
+    tracer = [*STRACE, "-o/dev/null", f"-einject={kill_at}:signal=KILL"] if kill_at else []
     steps = ["await", "0", "late", ".02", "await", "0"]
     with waiting(*tracer, jobstats.path, "profile", plain, *steps) as process:
         if not kill_at:
@@ -354,9 +355,8 @@ def test_no_signal_or_ptrace_or_network(profiler, plain, tmp_path):
         environment = {
             **os.environ,
             "DEBUGINFOD_URLS": f"http://127.0.0.1:{server.getsockname()[1]}",
-            "ASAN_OPTIONS": "detect_leaks=0",
         }
-        command = ["strace", "-f", "-qq", "-o", log, f"-etrace={calls}", "-esignal=none"]
+        command = [*STRACE, "-f", "-qq", "-o", log, f"-etrace={calls}", "-esignal=none"]
         command += [profiler.jobstats.path, *profiler.words, f"--pid={target.pid}", "--for=0.3"]
         subprocess.run(command, check=True, env=environment, timeout=60)
     assert profiler.result().through("[stripped]")

@@ -12,6 +12,7 @@ from pathlib import Path
 import pytest
 from conftest import SOURCE
 from cross import CACHE
+from faults import STRACE
 from profiled import BRISK, WORKLOAD, compile_workload
 from test_profile import PARANOID, Profiler, waiting
 
@@ -103,10 +104,7 @@ def test_the_interpreter_on_request(profiler):
 def test_memory_that_may_not_be_read_is_said(jobstats):
     refuse = ["-qq", "-o/dev/null", "--inject=process_vm_readv:error=EPERM"]
     words = [jobstats.path, "profile", *BRISK, "-o/dev/null", sys.executable, SCRIPT, "1"]
-    environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # that cannot work under strace
-    done = subprocess.run(
-        ["strace", *refuse, *words], input="", capture_output=True, text=True, env=environment
-    )
+    done = subprocess.run([*STRACE, *refuse, *words], input="", capture_output=True, text=True)
     assert done.returncode == 0 and "kernel.yama.ptrace_scope" in done.stderr
 
 

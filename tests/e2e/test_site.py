@@ -3,10 +3,10 @@
 import collections
 import csv
 import json
-import os
 import subprocess
 
 import pytest
+from faults import STRACE
 
 # An hour around midnight, in which files also end for their size and segments are joined.
 SITE = (
@@ -96,8 +96,7 @@ def test_a_users_earlier_runs_are_found_in_few_pages(jobstats, simulate, tmp_pat
     site = simulate(tmp_path / "site", f"{options} --users 100 --seconds 86400")
     jobstats("index", "-a", site)
     job = max(true_jobs(site), key=lambda job: int(job.partition("_")[0]))
-    trace = ["strace", "-fy", "-o", tmp_path / "trace", "--trace=read,pread64"]
-    environment = {**os.environ, "ASAN_OPTIONS": "detect_leaks=0"}  # that cannot work under strace
+    trace = [*STRACE, "-fy", "-o", tmp_path / "trace", "--trace=read,pread64"]
     command = [*trace, jobstats.path, "show", job, "-a", site, "--format=json"]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL, env=environment)
+    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
     assert 0 < (tmp_path / "trace").read_text().count("/index.d/") < 40
