@@ -56,7 +56,7 @@ static void code_section(struct coder *coder, struct host_section *section)
     CODE_SIGNED(coder, section->interval);
     CODE_NUMBER(coder, section->n_samples);
     CODE_NUMBER(coder, section->offset);
-    CODE_NUMBER(coder, section->start_offset);
+    CODE_NUMBER(coder, section->first_position);
     CODE_COUNT(coder, section->jobless, section->n_jobless);
     for (size_t i = 0; i < section->n_jobless; i++)
         section->jobless[i] = codec_time(

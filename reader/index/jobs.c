@@ -24,7 +24,7 @@ static void code_file(struct coder *coder, struct span_file *file)
     code_instant(coder, &file->first);
     code_instant(coder, &file->last);
     CODE_NUMBER(coder, file->offset);
-    CODE_NUMBER(coder, file->start_offset);
+    CODE_NUMBER(coder, file->first_position);
     CODE_NUMBER(coder, file->has_problems);
     CODE_NUMBER(coder, file->file);
 }

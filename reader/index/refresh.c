@@ -83,7 +83,7 @@ static void take_section(struct scanned *file, const struct source *source,
                                    .interval = found->interval,
                                    .n_samples = found->n_samples,
                                    .offset = found->offset,
-                                   .start_offset = found->start_offset,
+                                   .first_position = found->first_position,
                                    .jobless = found->jobless.items,
                                    .n_jobless = found->jobless.count};
     hosts_add_section(index, &section, source->resumed, may_grow);

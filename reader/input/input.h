@@ -17,7 +17,7 @@ struct input_format {
     int (*next)(void *parser, const struct rec_sample **sample);
     int (*values)(void *parser, const char *type);
     unsigned (*generation)(const void *parser);
-    void (*locate)(const void *parser, struct input *input); /* optional: sets its offsets */
+    void (*locate)(const void *parser, struct input *input); /* optional: offset and position */
     void (*close)(void *parser);
 };
 
@@ -31,9 +31,9 @@ enum {
 struct input {
     const struct rec_sample *sample;
     struct instant at;
-    unsigned generation;    /* changes when the header or a type does */
-    uint64_t offset;        /* in a live file, of the sample's header; else 0 */
-    uint64_t sample_offset; /* likewise, of the sample itself */
+    unsigned generation; /* changes when the header or a type does */
+    uint64_t offset;     /* in a live file, of the sample's header; else 0 */
+    uint64_t position;   /* its own offset there; its number in a packed file; else 0 */
 
     const struct input_format *format;
     void *parser;

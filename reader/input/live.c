@@ -99,7 +99,7 @@ static void locate(const void *parser, struct input *input)
 {
     const struct live *live = parser;
     input->offset = rec_parser_header_offset(live->parser);
-    input->sample_offset = rec_parser_sample_offset(live->parser);
+    input->position = rec_parser_sample_offset(live->parser);
 }
 
 const struct input_format live_format = {

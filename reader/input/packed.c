@@ -93,6 +93,11 @@ static unsigned generation(const void *parser)
     return packed_rows_generation(((const struct packed_input *)parser)->rows);
 }
 
+static void locate(const void *parser, struct input *input)
+{
+    input->position = ((const struct packed_input *)parser)->n_given - 1;
+}
+
 const struct packed_file *packed_input_file(const struct input *input)
 {
     return ((const struct packed_input *)input->parser)->file;
@@ -116,5 +121,6 @@ const struct input_format packed_format = {
     .next = next,
     .values = values,
     .generation = generation,
+    .locate = locate,
     .close = close_parser,
 };

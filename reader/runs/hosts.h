@@ -21,7 +21,7 @@ struct host_section {
     bool starts_idle, has_jobs;
     int64_t interval;
     size_t n_samples;
-    uint64_t offset, start_offset;
+    uint64_t offset, first_position;
     int64_t *jobless;
     size_t n_jobless;
 };

@@ -132,7 +132,7 @@ static bool start_section(struct scan *scan)
                                    .interval = header->interval,
                                    .number = scan->section ? scan->section->number + 1 : 0,
                                    .offset = input->offset,
-                                   .start_offset = input->sample_offset};
+                                   .first_position = input->position};
     finish_section(scan);
     scan->has_jobs = false;
     scan->last_jobless = -1;

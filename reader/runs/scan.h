@@ -40,9 +40,9 @@ struct file_section {
     struct instant idle_until; /* if so, the last sample before any job */
     int64_t interval;          /* 0 if unknown */
     size_t n_samples;
-    size_t number;         /* among the sections of its file, from 0 */
-    uint64_t offset;       /* in a live file, of the header before its first sample; or 0 */
-    uint64_t start_offset; /* likewise, of that sample */
+    size_t number;           /* among the sections of its file, from 0 */
+    uint64_t offset;         /* in a live file, of the header before its first sample; or 0 */
+    uint64_t first_position; /* of that sample, as in struct input */
     ARRAY(struct job_section) job_sections;
     ARRAY(int64_t) jobless; /* the rising wall times of samples that belong to no job */
 };

@@ -51,7 +51,7 @@ static void code_section(struct codec *codec, struct file_section *section)
     section->n_samples = codec_unsigned(codec, section->n_samples);
     section->number = codec_unsigned(codec, section->number);
     section->offset = codec_unsigned(codec, section->offset);
-    section->start_offset = codec_unsigned(codec, section->start_offset);
+    section->first_position = codec_unsigned(codec, section->first_position);
 }
 
 /* All but the open job sections. */

@@ -137,7 +137,7 @@ bool span_find_files(struct span *span, const struct hosts *hosts, struct arena 
                                    section->full_name,
                                    section->first,
                                    section->last,
-                                   .start_offset = section->start_offset,
+                                   .first_position = section->first_position,
                                    .has_problems = has_problems(hosts, section),
                                    .file = section->id.file};
         size_t count = place_in_section(span, section, &file->offset);

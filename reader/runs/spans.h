@@ -12,7 +12,7 @@ struct span_file {
     const char *full_name;      /* of the host, as its header has it */
     struct instant first, last; /* of the section, as far as it had been scanned */
     uint64_t offset;            /* in a live file, of a header before the span's samples; or 0 */
-    uint64_t start_offset;      /* likewise, of the section's first sample */
+    uint64_t first_position;    /* of the section's first sample, as in struct input */
     bool has_problems;          /* the scan found damage, which the run's problems name */
     uint64_t file;              /* as in a section_id */
 };

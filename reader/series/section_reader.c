@@ -72,6 +72,10 @@ static bool list_row_ranges(struct section_reader *reader)
         for (size_t row = 0; row < block->n_samples; row++) {
             const struct packed_sample *sample = &block->samples[row];
             struct instant at = input_instant(input, sample->wall, sample->monotonic);
+            /* The position alone proves nothing, as the file may have been live when scanned. */
+            if (block->first_sample + row == reader->section->first_position &&
+                instant_order(at, reader->section->first) == 0)
+                reader->columns.row_ranges.count = row_range.count = 0;
             if (!is_wanted(reader, period_from(reader, at), at) ||
                 (!row_range.count && !is_own(reader, block->header->host, at)))
                 continue;
@@ -126,7 +130,7 @@ static int open_file(struct section_reader *reader, struct js_error *error)
                      : sample_file_open(&reader->file, has_resume_point_place(reader, offset),
                                         offset, error);
     reader->doubts_start =
-        !reader->ignores_offsets && (reader->file.moved || section->start_offset);
+        !reader->ignores_offsets && (reader->file.moved || section->first_position);
     reader->is_finished = !result;
     if (result > 0 && reader->file.contents.parts && !list_row_ranges(reader))
         result = -ENOMEM;
@@ -221,12 +225,12 @@ static int next_in_section(struct section_reader *reader)
     struct input *input = &reader->file.input;
     int result;
     while ((result = input_next(input)) > 0 && !reader->ignores_offsets &&
-           input->sample_offset < reader->section->start_offset)
+           input->position < reader->section->first_position)
         problems_free(&reader->problems);
     return result;
 }
 
-/* Without a monotonic clock a file may go back in time, so it is read to its end. */
+/* A later sample ends the reading, but only if a monotonic clock says that it is later. */
 static int read_rows(struct section_reader *reader)
 {
     struct input *input = &reader->file.input;

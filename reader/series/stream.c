@@ -34,7 +34,7 @@ static int compare_sections(const struct span_file *a, const struct span_file *b
     order = order ? order : ORDER(a->first.boot, b->first.boot);
     order = order ? order : strcmp(a->name, b->name);
     order = order ? order : ORDER(a->member, b->member);
-    order = order ? order : ORDER(a->start_offset, b->start_offset);
+    order = order ? order : ORDER(a->first_position, b->first_position);
     return order ? order : strcmp(a->full_name, b->full_name);
 }
 

@@ -181,7 +181,7 @@ def test_a_disk_with_no_room_even_for_the_open_jobs(host, node, tmp_path):
     host.check("No space left")
 
 
-@pytest.mark.parametrize("form", ["plain", "gzip", "packed"])
+@pytest.mark.parametrize("form", ["plain", "gzip", "packed", "packed in tar"])
 @pytest.mark.parametrize("order", ["cba", "bcab", "acabc", "cbcabc", "cA", "bcAb"])
 def test_files_that_were_joined_in_the_wrong_order(host, node, tmp_path, order, form):
     """A capital stands for a file that has lost its first header, and so its values."""
@@ -199,13 +199,17 @@ def test_files_that_were_joined_in_the_wrong_order(host, node, tmp_path, order, 
         for path in node.files():
             path.unlink()
 
-    def read(order):
-        text = b"".join(texts[name] for name in order)
-        path.write_bytes(gzip.compress(text) if form == "gzip" else text)
-        archive = tmp_path / f"packed-{order}" if form == "packed" else node.spool
-        if form == "packed":
-            host.jobstats("pack", node.spool, "-o", archive)
-        runs = Answers(host.jobstats, archive).objects("show", "1", "2", "--index", "none")
-        return [(run["start"], run["end"], run["quality"]["samples"]) for run in runs]
-
-    assert read(order) == read("".join(sorted(set(order.lower()))))
+    text, archive = b"".join(texts[name] for name in order), node.spool
+    path.write_bytes(gzip.compress(text) if form == "gzip" else text)
+    if form.startswith("packed"):
+        archive = tmp_path / "packed"
+        host.jobstats("pack", node.spool, "-o", archive)
+    if form.endswith("tar"):
+        archive = shutil.make_archive(archive, "tar", archive)
+    answers = Answers(host.jobstats, archive)
+    first, second = answers.objects("show", "1", "2")
+    assert first["end"] - first["start"] == pytest.approx(1200, abs=100)
+    assert [run["quality"]["samples"] for run in (first, second)] == [3 + 2 * ("b" in order), 3]
+    if order.islower():
+        rows = [0, 1, 2, 3, 4] if "b" in order else [0, 1, 4]
+        assert answers.values("1", "cpu", "user", "--align=none") == [row * 1000 for row in rows]
