@@ -70,6 +70,7 @@ def main() -> None:
                 sys.exit("some tasks are missing")
         measure("audit", options.jobstats, "audit", "-a", site)
         measure("audit, a row a task", options.jobstats, "audit", "--format=csv", "-a", site)
+        measure("audit, an object a task", options.jobstats, "audit", "--format=json", "-a", site)
 
 
 if __name__ == "__main__":

@@ -4,6 +4,7 @@ import csv
 import io
 import os
 import pty
+import random
 import re
 import select
 import shutil
@@ -58,6 +59,19 @@ def test_audit_puts_the_largest_waste_first(day):
     text = answers.run("audit", *accounting)
     assert "Jobs with findings: 2 of 4." in text and "What 1 of the jobs did is not known" in text
     assert "GPU" not in text
+
+
+@pytest.mark.parametrize("form", ["csv", "json"])
+def test_a_limited_audit_is_the_start_of_the_whole_one(answers, form):
+    noise = random.Random(1)
+    for job in range(1, 41):
+        add_job(answers.path, job, noise.randint(1, 9), lambda _: 0, range(0, 7201, 600))
+    whole = answers.run("audit", "--format", form).splitlines()
+    assert len(whole) == 40 + (form == "csv")
+    for limit in 0, 1, 3, 11, 40:
+        lines = answers.run("audit", "--format", form, "-n", limit).splitlines()
+        assert lines == whole[: limit + (form == "csv")]
+    assert "Jobs with findings: 40 of 40." in answers.run("audit", "-n", 3)
 
 
 def test_audit_counts_gpu_hours_but_keeps_its_csv(jobstats, tmp_path):
