@@ -357,6 +357,11 @@ static void read_sample(struct rec_parser *parser, struct unpack *unpack, struct
         lose_step(parser, "a sample does not fit the schemas before it");
     if (sample->is_partial && parser->in_step && parser->needs & REC_NEEDS_VALUES)
         parser_read_own_tables(parser, unpack, unpack_array(unpack, fields, REC_MAX_TYPES));
+    /* A parser that needs no values gives this sample, so every parser must. */
+    if (unpack->failure == -EBADMSG) {
+        unpack->failure = 0;
+        lose_step(parser, "a partial sample's tables are malformed");
+    }
     sample->n_tables = parser->in_step ? parser->tables.count : 0;
     parser->has_samples = true;
 }
