@@ -9,7 +9,7 @@
 #define SIGNATURE "jobstats index "
 
 /* Raise the number with any change to the index's items, or to what a scan or a match finds. */
-#define VERSION_TEXT SIGNATURE PACKAGE_VERSION " 12"
+#define VERSION_TEXT SIGNATURE PACKAGE_VERSION " 13"
 
 enum {
     MOST_ITEMS = 1 << 26, /* in a layer */

@@ -77,9 +77,7 @@ void chunk_cache_put(struct chunk_cache *cache, struct cached_samples *samples)
 {
     struct cached_samples kept = *samples;
     pthread_mutex_lock(&cache->lock);
-    if ((kept.path = arena_strdup(&cache->text, kept.path)) &&
-        (kept.full_name = arena_strdup(&cache->text, kept.full_name)) &&
-        ARRAY_PUSH(cache->list, kept))
+    if ((kept.path = arena_strdup(&cache->text, kept.path)) && ARRAY_PUSH(cache->list, kept))
         memset(&samples->chunks, 0, sizeof samples->chunks);
     pthread_mutex_unlock(&cache->lock);
     cached_samples_clear(samples);
@@ -89,7 +87,7 @@ static bool includes(const struct cached_samples *kept, const struct cached_samp
 {
     return kept->member == wanted->member && instant_order(kept->first, wanted->first) <= 0 &&
            instant_order(kept->last, wanted->last) >= 0 && text_equal(kept->path, wanted->path) &&
-           text_equal(kept->full_name, wanted->full_name);
+           kept->section == wanted->section;
 }
 
 bool chunk_cache_get(struct chunk_cache *cache, struct cached_samples *wanted)

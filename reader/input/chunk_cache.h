@@ -5,10 +5,11 @@
 
 #include "reader/input/chunk.h"
 
-/* All samples of one host in a file, from `first` to `last`. */
+/* All samples of one file section, from `first` to `last`. */
 struct cached_samples {
-    const char *path, *full_name;
+    const char *path;
     size_t member;
+    uint64_t section; /* the position of its first sample */
     uint64_t stamp;
     struct instant first, last;
     ARRAY(struct chunk *) chunks;

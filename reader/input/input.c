@@ -108,8 +108,7 @@ int input_next(struct input *input)
         input_note_header(input, sample->header);
     input->generation = generation;
     input->at = input_instant(input, sample->wall, sample->monotonic);
-    if (input->format->locate)
-        input->format->locate(input->parser, input);
+    input->format->locate(input->parser, input);
     return 1;
 }
 

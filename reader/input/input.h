@@ -17,7 +17,7 @@ struct input_format {
     int (*next)(void *parser, const struct rec_sample **sample);
     int (*values)(void *parser, const char *type);
     unsigned (*generation)(const void *parser);
-    void (*locate)(const void *parser, struct input *input); /* optional: offset and position */
+    void (*locate)(const void *parser, struct input *input); /* sets offset and position */
     void (*close)(void *parser);
 };
 
@@ -33,7 +33,7 @@ struct input {
     struct instant at;
     unsigned generation; /* changes when the header or a type does */
     uint64_t offset;     /* in a live file, of the sample's header; else 0 */
-    uint64_t position;   /* its own offset there; its number in a packed file; else 0 */
+    uint64_t position;   /* rises through the file: a byte, a line or a sample's number */
 
     const struct input_format *format;
     void *parser;

@@ -452,6 +452,11 @@ static unsigned generation(const void *parser)
     return ((const struct tacc *)parser)->generation;
 }
 
+static void locate(const void *parser, struct input *input)
+{
+    input->position = ((const struct tacc *)parser)->values_line;
+}
+
 const struct input_format tacc_format = {
     .position_unit = "line",
     .recognise = recognise,
@@ -459,5 +464,6 @@ const struct input_format tacc_format = {
     .next = next,
     .values = values,
     .generation = generation,
+    .locate = locate,
     .close = close_parser,
 };

@@ -291,7 +291,7 @@ static bool keep_sample(struct scan *scan)
 {
     struct input *input = &scan->file.input;
     if (!scan->builder.chunk) {
-        scan->kept.full_name = scan->section->full_name;
+        scan->kept.section = scan->section->first_position;
         scan->kept.first = input->at;
     }
     scan->kept.last = input->at;

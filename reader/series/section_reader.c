@@ -46,9 +46,9 @@ static void reach(struct section_reader *reader, struct instant at)
 static bool open_cached(struct section_reader *reader)
 {
     const struct span_file *section = reader->section;
-    reader->cached = (struct cached_samples){section->path, section->full_name, section->member,
-                                             .first = reader->periods->first,
-                                             .last = reader->periods[reader->n_periods - 1].last};
+    reader->cached = (struct cached_samples){
+        section->path, section->member, section->first_position, .first = reader->periods->first,
+        .last = reader->periods[reader->n_periods - 1].last};
     if (chunk_cache_get(reader->plan->archive->chunk_cache, &reader->cached)) {
         struct stored_file now = archive_examine(reader->plan->archive, section->path);
         if (file_stamp(&now) == reader->cached.stamp)

@@ -1,5 +1,6 @@
 """Which samples belong to a job, and how hosts' spans make runs."""
 
+import gzip
 import os
 import shutil
 import time
@@ -137,6 +138,16 @@ def test_a_sample_that_is_found_twice_counts_once(answers):
     assert (run["hosts"], run["runs"], run["quality"]["samples"]) == (["n1"], 1, 4)
     assert [problem["kind"] for problem in run["quality"]["problems"]] == ["stray"]
     assert answers.values("1", "t", "x") == [0, 600, 1200, 1500]
+
+
+@pytest.mark.parametrize("order", ["bac", "cab", "acb", "bcab"])
+@pytest.mark.parametrize("store", [bytes, gzip.compress])
+def test_tacc_files_that_were_joined_in_the_wrong_order(answers, order, store):
+    pieces = {"a": ["0 1 begin 1", "600 1"], "b": ["1200 1", "1800 1"], "c": ["2400 1 end 1"]}
+    text = "".join(header("n1", SCHEMA) + samples(*pieces[name]) for name in order)
+    write(answers.path, "n1", SCHEMA, "", name=str(T0)).write_bytes(store(text.encode()))
+    time.sleep(0.03)  # the scan keeps no samples of a file that has only just changed
+    assert answers.values("1", "t", "x", "--index=none") == [0, 600, 1200, 1800, 2400]
 
 
 def test_hosts_that_share_a_short_name_stay_apart(answers):
