@@ -116,6 +116,10 @@ void code_instant(struct coder *coder, struct instant *at)
     at->monotonic =
         codec_time(&coder->codec, at->monotonic,
                    at->booted ? (int64_t)((uint64_t)at->wall - (uint64_t)at->booted) : 0);
+    if (coder->codec.reading && !instant_is_in_range(*at)) {
+        coder->codec.damaged = true;
+        *at = (struct instant){0};
+    }
 }
 
 void code_facts(struct coder *coder, struct rec_facts *facts)

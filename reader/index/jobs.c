@@ -41,7 +41,8 @@ static void code_span(struct coder *coder, struct span *span)
     code_time(coder, &span->info.end);
     CODE_SIGNED(coder, span->interval);
     span->info.interval = codec_time(&coder->codec, span->info.interval, span->interval);
-    span->covered = codec_time(&coder->codec, span->covered, span->info.end - span->info.start);
+    span->covered = codec_time(&coder->codec, span->covered,
+                               (int64_t)((uint64_t)span->info.end - (uint64_t)span->info.start));
     CODE_NUMBER(coder, span->n_samples);
     CODE_NUMBER(coder, span->n_closed_samples);
     code_facts(coder, &span->facts);

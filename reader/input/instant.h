@@ -16,6 +16,13 @@ static inline bool instant_same_boot(struct instant a, struct instant b)
     return a.boot && a.boot == b.boot;
 }
 
+/* Differences within this range cannot overflow, and every sample lies in it. */
+static inline bool instant_is_in_range(struct instant at)
+{
+    const int64_t most = INT64_MAX / 2;
+    return at.wall >= -most && at.wall <= most && at.monotonic >= -most && at.monotonic <= most;
+}
+
 /* The time from a to b, free of clock steps where that can be known. */
 static inline int64_t instant_elapsed(struct instant a, struct instant b)
 {

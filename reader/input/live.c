@@ -133,6 +133,10 @@ void codec_nearby_instant(struct codec *codec, struct instant *at, struct instan
     at->monotonic = codec_time(codec, at->monotonic, near.monotonic);
     at->boot = codec_unsigned(codec, at->boot ^ near.boot) ^ near.boot;
     at->booted = codec_time(codec, at->booted, near.booted);
+    if (codec->reading && !instant_is_in_range(*at)) {
+        codec->damaged = true;
+        *at = (struct instant){0};
+    }
 }
 
 void codec_live_place(struct codec *codec, struct live_place *place)
