@@ -5,6 +5,7 @@ fixture of conftest.py starts one for a module. For another kind, such as one wi
 Cluster with more lines of slurm.conf, and `spawn` its servers between `boot` and `start_slurm`.
 """
 
+import contextlib
 import json
 import os
 import shutil
@@ -18,7 +19,7 @@ FILES = Path(__file__).resolve().parents[1] / "cluster"
 INSIDE = "/run/cluster"
 NODES = ("n01", "n02")
 USER, UID = "ada", 5001
-CONTROLLERS = {"cpu", "cpuacct", "cpuset", "memory", "freezer", "devices"}
+CONTROLLERS = {"cpu", "cpuacct", "cpuset", "memory", "freezer", "devices", "blkio"}
 ENVIRONMENT = {"PATH": f"{INSIDE}/bin:/usr/sbin:/usr/bin:/sbin:/bin", "TZ": "UTC"}
 
 SLURM_CONF = """\
@@ -61,7 +62,7 @@ ConstrainSwapSpace=yes
 
 
 def own_cgroups():
-    """This process's folder in each hierarchy of cgroup v1 that Slurm uses."""
+    """This process's folder in each hierarchy of cgroup v1 that the cluster uses."""
     lines = [line.split(":", 2) for line in Path("/proc/self/cgroup").read_text().splitlines()]
     return {
         names: Path(f"/sys/fs/cgroup/{names}{path}")
@@ -123,6 +124,23 @@ class Cluster:
     def enter_cgroups(self):
         for cgroup in self.cgroups:
             (cgroup / "cgroup.procs").write_text("0")
+
+    @contextlib.contextmanager
+    def slow_disks(self):
+        """Makes a direct write of 1 MiB take 50 ms. On a fast disk and a busy host, a writer waits
+        mostly for a CPU, and the daemon may never find it waiting for the disk."""
+        name = "blkio.throttle.write_bps_device"
+        (limits,) = [cgroup / name for cgroup in self.cgroups if (cgroup / name).exists()]
+
+        def limit_all(rate):
+            for disk in Path("/sys/block").glob("*/dev"):
+                limits.write_text(f"{disk.read_text().strip()} {rate}")
+
+        limit_all(20 * 2**20)
+        try:
+            yield
+        finally:
+            limit_all(0)
 
     def boot(self):
         """The private machine, munged, and a jobstatsd for each node."""

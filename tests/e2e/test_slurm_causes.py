@@ -2,6 +2,7 @@
 
 The cluster's two nodes are the same two CPUs, so each job has a noisy neighbour."""
 
+import contextlib
 import json
 import shutil
 import subprocess
@@ -60,8 +61,10 @@ class Jobs:
         for rule, (faulty, twin, options) in JOBS.items():
             # Files and their inodes count as memory, and cannot be freed until they are on disk.
             room = ["--mem=400"] * (rule == "small_files")
-            self.ids[rule] = cluster.submit(faulty, *options, *room), cluster.submit(twin, *options)
-            cluster.wait()
+            with cluster.slow_disks() if rule == "straggler" else contextlib.nullcontext():
+                with_fault = cluster.submit(faulty, *options, *room)
+                self.ids[rule] = with_fault, cluster.submit(twin, *options)
+                cluster.wait()
 
     def report(self, subject, *options):
         place = "--config", f"{INSIDE}/etc/daemon.conf", "-a", f"{INSIDE}/spool"

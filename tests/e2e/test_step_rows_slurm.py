@@ -59,8 +59,9 @@ class Rows:
 def run_here(request):
     cluster = request.getfixturevalue("cluster")
     install_programs(cluster.folder / "bin")
-    job = cluster.submit("exec steps-job disk", "-N2", "-n4")
-    cluster.wait()
+    with cluster.slow_disks():
+        job = cluster.submit("exec steps-job disk", "-N2", "-n4")
+        cluster.wait()
     return cluster.spool, job
 
 
